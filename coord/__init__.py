@@ -1,0 +1,34 @@
+"""Tune XGBoost and LightGBM models, on a laptop or a fleet."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coord.client import Study, load_study, submit
+    from coord.errors import CoordError, InputError, StudyFailed
+    from coord.model import Model, load_model
+
+__all__ = [
+    "CoordError",
+    "InputError",
+    "Model",
+    "Study",
+    "StudyFailed",
+    "load_model",
+    "load_study",
+    "submit",
+]
+
+# Loaded on first use, so that `coord --help` imports nothing heavy.
+_HOMES = {
+    "coord.client": ("Study", "load_study", "submit"),
+    "coord.errors": ("CoordError", "InputError", "StudyFailed"),
+    "coord.model": ("Model", "load_model"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'coord' has no attribute {name!r}")

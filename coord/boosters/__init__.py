@@ -1,0 +1,83 @@
+"""What both clients and workers need to know of each booster: its parameters and model format."""
+
+import re
+from importlib import import_module
+from typing import Protocol, cast
+
+import numpy as np
+
+from coord.matrices import Matrix
+from coord.plan import Training
+from coord.record import Config
+from coord.spec import BoosterName
+
+MODEL_FILES: dict[BoosterName, str] = {"lightgbm": "model.txt", "xgboost": "model.ubj"}
+_OBJECTIVES = {
+    "lightgbm": {"binary": "binary", "multiclass": "multiclass", "regression": "regression"},
+    "xgboost": {
+        "binary": "binary:logistic",
+        "multiclass": "multi:softprob",
+        "regression": "reg:squarederror",
+    },
+}
+
+BUDGET = "search.max_budget sets the rounds"
+STOPPING = "every job stops early by itself"
+THREADS = "resources.cpus sets the threads"
+DEVICE = "resources.gpus chooses the device"
+SEED = "search.seed sets every seed"
+METRIC = 'the top-level "metric" sets it'
+CLASSES = "the label decides it"
+
+
+class Fitted(Protocol):
+    """A trained model. `rounds` uses only that many of its first rounds."""
+
+    def predict(self, x: np.ndarray, rounds: int | None = None) -> np.ndarray: ...
+
+    def save(self, rounds: int | None = None) -> bytes: ...
+
+
+class Booster(Protocol):
+    RESERVED: dict[str, str]  # Parameters that coord sets, each with what to use in its place.
+
+    def aliases(self) -> dict[str, str]:
+        """Every accepted parameter name, with its main name."""
+
+    def complete(self, training: Training, params: Config) -> Config:
+        """`params` as the booster is to be given them."""
+
+    def refusal(self, training: Training, params: Config, sample: Matrix) -> str | None:
+        """Why the booster will not train with `params`, if it will not."""
+
+    def load(self, content: bytes, threads: int = 0) -> Fitted: ...
+
+
+def module(name: BoosterName) -> Booster:
+    return cast(Booster, import_module(f"coord.boosters.{name}"))
+
+
+def implied(name: BoosterName, training: Training, params: Config) -> Config:
+    """`params` with what the task implies. It imports no booster."""
+    extra: Config = {"objective": _OBJECTIVES[name][training.task]}
+    if training.task == "multiclass":
+        extra["num_class"] = training.data.classes
+    if any(key.endswith("bagging_fraction") for key in params):
+        extra["bagging_freq"] = 1  # Without it, LightGBM ignores the fraction.
+    return {**extra, **params}
+
+
+def brief(error: Exception) -> str:
+    """A booster's error without its C++ file names and stack."""
+    text = str(error).partition("Stack trace")[0]
+    text = re.sub(r"^\[[\d:]+\] \S+: | at /\S+, line \d+", "", text)
+    return " ".join(text.split()).rstrip(" .")
+
+
+def shape_problem(training: Training, predictions: np.ndarray) -> str | None:
+    """An objective of another task trains without complaint, and gives nonsense."""
+    is_wide = training.task == "multiclass"
+    is_probability = bool(((predictions >= 0) & (predictions <= 1)).all())
+    if (predictions.ndim == 2) != is_wide or (training.data.classes and not is_probability):
+        return f"its objective does not predict what the task {training.task} needs"
+    return None

@@ -1,0 +1,84 @@
+"""XGBoost's parameters and model format."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xgboost
+
+from coord import boosters
+from coord.matrices import Matrix
+from coord.plan import Training
+from coord.record import Config
+
+RESERVED = {
+    "n_estimators": boosters.BUDGET,
+    "early_stopping_rounds": boosters.STOPPING,
+    "nthread": boosters.THREADS,
+    "device": boosters.DEVICE,
+    "seed": boosters.SEED,
+    "eval_metric": boosters.METRIC,
+    "num_class": boosters.CLASSES,
+}
+_ALIASES = {
+    "eta": "learning_rate",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "min_split_loss": "gamma",
+    "n_jobs": "nthread",
+    "random_state": "seed",
+    "num_boost_round": "n_estimators",
+    "num_round": "n_estimators",
+}
+# XGBoost has no call that lists its parameters.
+_NAMES = """
+    base_score booster colsample_bylevel colsample_bynode colsample_bytree grow_policy huber_slope
+    interaction_constraints max_bin max_cat_threshold max_cat_to_onehot max_delta_step max_depth
+    max_leaves min_child_weight monotone_constraints multi_strategy normalize_type
+    num_parallel_tree objective one_drop quantile_alpha rate_drop sample_type sampling_method
+    scale_pos_weight skip_drop subsample tree_method tweedie_variance_power verbosity
+"""
+
+
+def aliases() -> dict[str, str]:
+    return {name: name for name in (*_NAMES.split(), *_ALIASES.values(), *RESERVED)} | _ALIASES
+
+
+def complete(training: Training, params: Config) -> Config:
+    if isinstance(constraints := params.get("monotone_constraints"), list):
+        params = {**params, "monotone_constraints": tuple(constraints)}  # JSON has no tuples.
+    return {"verbosity": 0, **boosters.implied("xgboost", training, params)}
+
+
+def feature_types(training: Training) -> list[str]:
+    categorical = set(training.data.categorical)
+    return ["c" if index in categorical else "q" for index in range(training.data.features)]
+
+
+def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
+    if params.get("booster") == "gblinear":
+        return "coord trains trees, with gbtree or dart"
+    try:
+        types = feature_types(training)
+        data = xgboost.DMatrix(sample.x, sample.y, feature_types=types, enable_categorical=True)
+        booster = xgboost.train({**complete(training, params), "nthread": 1}, data, 1)
+    except (TypeError, ValueError) as error:
+        return boosters.brief(error)
+    return boosters.shape_problem(training, Fitted(booster).predict(sample.x))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    booster: xgboost.Booster
+
+    def predict(self, x: np.ndarray, rounds: int | None = None) -> np.ndarray:
+        predictions = self.booster.inplace_predict(x, iteration_range=(0, rounds or 0))
+        return np.asarray(predictions, dtype=np.float64)
+
+    def save(self, rounds: int | None = None) -> bytes:
+        return bytes((self.booster[:rounds] if rounds else self.booster).save_raw("ubj"))
+
+
+def load(content: bytes, threads: int = 0) -> Fitted:
+    booster = xgboost.Booster(model_file=bytearray(content))
+    booster.set_param({"nthread": threads, "device": "cpu"})
+    return Fitted(booster)

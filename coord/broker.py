@@ -1,0 +1,67 @@
+"""The Celery app that the coordinator, the workers and Flower share."""
+
+import os
+import ssl
+from typing import Any
+from urllib.parse import quote
+
+from celery import Celery
+from redis.connection import parse_url
+
+from coord import environment
+
+TASK = "coord.job"
+PREFIX = "coord:celery:"
+
+
+def app(url: str) -> Celery:
+    # Celery prefers these to its configuration, and a user's own app may have set them.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    celery = Celery("coord", set_as_current=False, fixups=[])
+    celery.conf.update(
+        **_address(url),
+        accept_content=["json"],
+        task_serializer="json",
+        result_serializer="json",
+        task_ignore_result=True,  # Outcomes go to the journal.
+        task_acks_late=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
+        broker_transport_options={
+            "global_keyprefix": PREFIX,
+            # A redelivery finds the job claimed or done, so this only clears dead messages.
+            "visibility_timeout": environment.number("COORD_VISIBILITY_SECONDS", 3600),
+            # Dotted, so that no pool can have the same name.
+            "unacked_key": "broker.unacked",
+            "unacked_index_key": "broker.unacked_index",
+            "unacked_mutex_key": "broker.unacked_mutex",
+        },
+    )
+    return celery
+
+
+def _address(url: str) -> dict[str, Any]:
+    """The URL as Celery spells it, with a password only where Celery knows to mask it."""
+    parts = parse_url(url)
+    user, password = (quote(parts.get(key) or "", safe="") for key in ("username", "password"))
+    login = f"{user}:{password}@" if user or password else ""
+    database = parts.get("db", 0)
+    if "path" in parts:
+        return {"broker_url": f"redis+socket://{login}{parts['path']}?virtual_host={database}"}
+    host = parts.get("host", "localhost")
+    host = f"[{host}]" if ":" in host else host
+    address: dict[str, Any] = {
+        "broker_url": f"redis://{login}{host}:{parts.get('port', 6379)}/{database}"
+    }
+    if url.startswith("rediss:"):
+        # Left to itself, Celery does not check the server's certificate.
+        options = {key: value for key, value in parts.items() if key.startswith("ssl_")}
+        address["broker_use_ssl"] = {"ssl_cert_reqs": ssl.CERT_REQUIRED, **options}
+    return address

@@ -1,0 +1,15 @@
+"""Where a job's files are in the store."""
+
+
+def folder(study: str, job: str) -> str:
+    return f"studies/{study}/{job}"
+
+
+def model(study: str, job: str, attempt: int, rounds: int) -> str:
+    """Named by attempt, so that one that was given up for dead overwrites nothing."""
+    return f"{folder(study, job)}/{attempt}-{rounds}.model"
+
+
+def progress(study: str, job: str) -> str:
+    """The result so far of a job that has not finished. It names the newest checkpoint."""
+    return f"{folder(study, job)}/progress.json"

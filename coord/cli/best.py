@@ -1,0 +1,24 @@
+import click
+
+from coord.cli.output import json_option, print_json, print_table
+from coord.errors import CoordError
+
+
+@click.command()
+@click.argument("study")
+@json_option
+def command(study: str, as_json: bool) -> None:
+    """Show a study's best configuration."""
+    from coord import client
+
+    with client.opened(study) as found:
+        summary = found.summary()
+    if not (best := summary["best"]):
+        raise CoordError(f"Study {summary['study']} is {summary['state']}, and has no result.")
+    if as_json:
+        print_json(best)
+        return
+    about = [
+        (key, best[key]) for key in ("trial", "budget", "rounds") if best[key] or key == "trial"
+    ]
+    print_table(None, [(summary["metric"], best["value"]), *about, *best["config"].items()])

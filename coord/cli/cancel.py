@@ -1,0 +1,18 @@
+import click
+
+from coord.cli.output import json_option, print_json, say
+
+
+@click.command()
+@click.argument("study")
+@json_option
+def command(study: str, as_json: bool) -> None:
+    """Stop a study and its running jobs. Its results stay."""
+    from coord import client
+
+    with client.opened(study) as found:
+        found.cancel()
+        summary = found.summary()
+    say(f"Study {summary['study']} is {summary['state']}.")
+    if as_json:
+        print_json(summary)

@@ -1,0 +1,65 @@
+"""How the commands print. Users' text is never read as markup or terminal codes."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def plain(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    click.echo(plain(text), err=True)
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, dict):
+        return " ".join(f"{plain(key)}={cell(item)}" for key, item in value.items())
+    return "-" if value is None else plain(str(value))
+
+
+def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> None:
+    """Never wrapped or cut, so that paths can be copied and rows piped."""
+    lines = [[cell(value) for value in row] for row in [*([header] if header else []), *rows]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def print_summary(info: dict[str, Any]) -> None:
+    best, counts, metric = info["best"], info["counts"], info["metric"]
+    jobs = ", ".join(f"{n} {state}" for state, n in counts.items() if n and state != "trials")
+    rows = [
+        ("study", info["study"] + (f" ({info['name']})" if info["name"] else "")),
+        ("state", info["state"] + (f": {info['reason']}" if info["reason"] else "")),
+        *([("waiting", info["waiting"])] if info["waiting"] else []),
+        ("search", f"{counts['trials']} trials in {info['seconds']:.0f} s. Jobs: {jobs or 'none'}"),
+    ]
+    if best:
+        size = f"{best['rounds']} rounds" if info["task"] else f"budget {best['budget']}"
+        rows.append(("best", f"{metric} {best['value']:.6g} (trial {best['trial']}, {size})"))
+        if (baseline := info["baseline"]) is not None:
+            rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, baseline)}"))
+        rows.append(("config", best["config"] or "the booster's defaults"))
+        rows += list(best["metrics"].items())
+    if info["state"] not in ("queued", "running"):
+        rows.append(("folder", info["folder"]))
+    print_table(None, rows)
+
+
+def _gain(info: dict[str, Any], baseline: float) -> str:
+    change = (info["best"]["value"] - baseline) * (1 if info["direction"] == "max" else -1)
+    if not change or not baseline:
+        return ""
+    return f" (best is {abs(change / baseline):.1%} {'better' if change > 0 else 'worse'})"

@@ -1,0 +1,33 @@
+import time
+
+import click
+
+from coord.cli.output import json_option, print_json, say
+from coord.errors import CoordError, InputError
+
+READY_SECONDS = 180
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Keep the local stack warm until `coord down`."""
+    from coord import environment
+    from coord.link import Link
+
+    if environment.redis_url():
+        raise InputError("COORD_REDIS_URL is set, so coord uses no local stack. Unset it.")
+    with Link() as link:
+        assert link.stack
+        link.stack.request("serve")
+        deadline = time.monotonic() + READY_SECONDS
+        while not ((workers := link.roster.workers()) and link.journal.has_leader()):
+            link.stack.check()
+            if time.monotonic() > deadline:
+                raise CoordError(f"The stack did not start. See {environment.home() / 'logs'}.")
+            time.sleep(0.1)
+        link.stack.request("pin")
+    slots = sum(worker.slots for worker in workers)
+    say(f"The local stack is up, with {slots} slots. Stop it with `coord down`.")
+    if as_json:
+        print_json({"redis": link.connection.url, "slots": slots})

@@ -1,0 +1,59 @@
+"""What coord takes from the environment and the machine."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+from coord.errors import InputError
+
+
+def home() -> Path:
+    path = os.environ.get("COORD_HOME") or platformdirs.user_data_dir("coord")
+    return Path(path).expanduser().resolve()
+
+
+def redis_url() -> str | None:
+    """The fleet's Redis, or None when coord runs its own."""
+    return os.environ.get("COORD_REDIS_URL") or None
+
+
+def store_url() -> str:
+    url = os.environ.get("COORD_STORE") or str(home() / "store")
+    return url if "://" in url else str(Path(url).expanduser().resolve())
+
+
+def number(name: str, default: float) -> float:
+    text = os.environ.get(name)
+    try:
+        value = float(text) if text else default
+    except ValueError:
+        value = 0
+    if not 0 < value < float("inf"):
+        raise InputError(f"{name} is {text!r}. Set it to a number above 0, such as {default:g}.")
+    return value
+
+
+def lease_seconds() -> float:
+    """How long a worker or coordinator may stay silent before another takes its work."""
+    return number("COORD_LEASE_SECONDS", 8)
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, under its CPU affinity and cgroup quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def scratch_folder() -> Path:
+    """A new private folder whose path leaves room for sockets: they are limited to 104 bytes."""
+    base = tempfile.gettempdir()
+    return Path(tempfile.mkdtemp(prefix="coord-", dir=base if len(base) <= 16 else "/tmp"))
+
+
+def python_command(module: str, *arguments: str) -> list[str]:
+    # -P: a `workers/` or `coordinator/` in the user's folder must not shadow ours.
+    return [sys.executable, "-P", "-m", module, *arguments]

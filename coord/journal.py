@@ -1,0 +1,182 @@
+"""The studies' append-only events in Redis. journal.lua describes the keys."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from coord import events
+from coord.connection import Connection
+from coord.errors import CoordError
+from coord.events import Event, Job
+from coord.record import require_format
+from coord.state import StudyState
+
+START = "0-0"
+WAKE = "wake"  # Read it like a study to hear of new studies and workers.
+PAGE = 5000
+
+Order = Literal["run", "stop", "pause", "lost"]
+
+
+class Entry(NamedTuple):
+    id: str
+    event: Event
+
+    @property
+    def at(self) -> float:
+        return int(self.id.partition("-")[0]) / 1000
+
+
+@dataclass(frozen=True)
+class Attempt:
+    study: str
+    job: Job
+    number: int
+
+
+class Fenced(CoordError):
+    """Another coordinator leads."""
+
+
+class Journal:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._call = connection.call
+
+    def names(self) -> dict[str, str]:
+        """Every study's name, or "", by signature. The last to be submitted comes last."""
+        with self.connection.explained() as redis:
+            order, names = redis.zrange("coord:order", 0, -1), redis.hgetall("coord:studies")
+        return {study: names[study] for study in order}
+
+    def active(self) -> set[str]:
+        with self.connection.explained() as redis:
+            return set(redis.smembers("coord:active"))
+
+    def read(self, cursors: dict[str, str], wait: float = 0) -> dict[str, list[Entry]]:
+        """Up to a page of each study's entries after its cursor, which is moved on."""
+        studies = {_stream(study): study for study in cursors}
+        with self.connection.explained() as redis:
+            streams = {stream: cursors[study] for stream, study in studies.items()}
+            found = redis.xread(streams, count=PAGE, block=int(wait * 1000) or None)
+        pages = {}
+        for stream, rows in found or []:
+            study = studies[stream]
+            pages[study] = [] if study == WAKE else [_entry(*row) for row in rows]
+            cursors[study] = rows[-1][0]
+        return pages
+
+    def tell(self, study: str, event: Event) -> None:
+        """Journal a client's event. Pausing or ending a study that has ended does nothing."""
+        self._call("tell", _checked(study), *_fields(event))
+
+    def lead(self, token: str, seconds: float, renew: bool) -> bool:
+        return bool(self._call("lead", token, int(seconds * 1000), int(renew)))
+
+    def resign(self, token: str) -> None:
+        self._call("resign", token)
+
+    def has_leader(self) -> bool:
+        with self.connection.explained() as redis:
+            return bool(redis.exists("coord:leader"))
+
+    def decide(self, study: str, token: str, revision: int, decisions: Sequence[Event]) -> bool:
+        """Journal the leader's events, unless a client has changed the study since `revision`."""
+        fields = [field for event in decisions for field in _fields(event)]
+        answer = self._call("decide", _checked(study), token, revision, *fields)
+        if answer == "fenced":
+            raise Fenced("Another coordinator has taken over.")
+        return bool(answer == "ok")
+
+    def reap(self, study: str) -> None:
+        """Release every attempt whose lease has ended."""
+        self._call("reap", _checked(study))
+
+    def submitted(self, study: str) -> events.Submitted | None:
+        """The plan and settings in force."""
+        with self.connection.explained() as redis:
+            text = redis.hget(f"coord:study:{_checked(study)}:meta", "submitted")
+        return events.Submitted.model_validate_json(text) if text else None
+
+    def peek(self, study: str, job: str) -> tuple[Job | None, int]:
+        """A job that has no outcome yet, and how many of its attempts died."""
+        with self.connection.explained() as redis:
+            batch = redis.pipeline(transaction=False)
+            batch.hget(f"coord:study:{_checked(study)}:open", job)
+            queued, crashes = batch.hget(f"coord:study:{study}:crashes", job).execute()
+        return _job(queued) if queued else None, int(crashes or 0)
+
+    def claim(self, study: str, job: str, worker: str, lease: float) -> Attempt | None:
+        """None if the job is running, has an outcome, or its study is not starting jobs."""
+        claimed = self._call("claim", _checked(study), job, worker, lease)
+        return Attempt(study, _job(claimed[1]), claimed[0]) if claimed else None
+
+    def beat(self, attempt: Attempt) -> Order:
+        order: Order = self._call("beat", attempt.study, attempt.job.id, attempt.number)
+        return order
+
+    def finish(self, attempt: Attempt, outcome: events.Finished) -> bool:
+        """False if the outcome was late or doubled, and so dropped."""
+        fields = attempt.number, int(outcome.result is not None), outcome.model_dump_json()
+        return bool(self._call("finish", attempt.study, attempt.job.id, *fields))
+
+    def release(
+        self, attempt: Attempt, cause: Literal["crashed", "returned", "store"], detail: str = ""
+    ) -> None:
+        self._call("release", attempt.study, attempt.job.id, attempt.number, cause, detail)
+
+    def recover(self, boot: str) -> None:
+        self._call("recover", boot)
+
+
+class Replay:
+    """A study's state, kept up with its journal."""
+
+    def __init__(self, study: str) -> None:
+        self.state = StudyState(study)
+        self.cursors = {study: START}
+
+    @property
+    def exists(self) -> bool:
+        return self.state.revision > 0
+
+    def catch_up(self, journal: Journal, wait: float = 0) -> StudyState:
+        while True:
+            pages: Mapping[str, list[Entry]] = journal.read(self.cursors, wait)
+            page = pages.get(self.state.signature, [])
+            for entry in page:
+                self.state.apply(entry.at, entry.event)
+            if len(page) < PAGE:
+                return self.state
+            wait = 0
+
+
+def _checked(study: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{16}", study):
+        raise CoordError(f"{study!r} is not a signature.")
+    return study
+
+
+def _stream(study: str) -> str:
+    return "coord:wake" if study == WAKE else f"coord:study:{_checked(study)}:journal"
+
+
+def _entry(entry_id: str, fields: dict[str, str]) -> Entry:
+    require_format(int(fields["v"]), events.FORMAT, "A journal")
+    return Entry(entry_id, events.parse(fields["e"]))
+
+
+def _job(queued: str) -> Job:
+    return events.Queued.model_validate_json(queued).job
+
+
+def _fields(event: Event) -> tuple[str, str, str]:
+    subject = ""
+    if isinstance(event, events.Queued):
+        subject = event.job.id
+    elif isinstance(event, events.Finished):
+        subject = event.job
+    elif isinstance(event, events.Submitted | events.Amended):
+        subject = event.settings.name or ""
+    return event.kind, subject, event.model_dump_json()

@@ -1,0 +1,1 @@
+"""The stack that coord runs by itself when there is no COORD_REDIS_URL."""

@@ -1,0 +1,170 @@
+"""The process that runs the local Redis, coordinator and worker while a client wants them."""
+
+import json
+import os
+import selectors
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from coord import environment
+from coord.errors import CoordError
+from coord.local.children import Child, adopt_orphans, kill_descendants
+
+
+class Supervisor:
+    def __init__(self, home: Path, store: str, lock: int) -> None:
+        self.home, self.store, self.lock = home, store, lock
+        self.scratch = self._new_scratch()
+        self.url = f"unix://{self.scratch / 'redis'}"
+        self.boot = uuid.uuid4().hex
+        self.selector = selectors.DefaultSelector()
+        self.clients: dict[socket.socket, bool] = {}  # Whether each wants the services.
+        self.leaving: list[socket.socket] = []
+        self.pinned = self.lingering = self.going_down = False
+        self.redis: list[Child] = []
+        self.services: list[Child] = []
+
+    def _new_scratch(self) -> Path:
+        pointer = self.home / "stack"
+        if pointer.is_symlink():
+            if pointer.readlink().name.startswith("coord-"):
+                shutil.rmtree(pointer.readlink(), ignore_errors=True)
+            pointer.unlink()
+        scratch = environment.scratch_folder()
+        pointer.symlink_to(scratch)
+        return scratch
+
+    def run(self, binary: str, first: socket.socket) -> None:
+        self.clients[first] = False
+        try:
+            listener = socket.create_server(str(self.scratch / "control"), family=socket.AF_UNIX)
+            self.selector.register(listener, selectors.EVENT_READ)
+            self._start_redis(binary)
+            self._greet(first)
+            while self._settle():
+                for key, _ in self.selector.select(0.25):
+                    if key.fileobj is listener:
+                        self._greet(listener.accept()[0])
+                    elif isinstance(key.fileobj, socket.socket):
+                        self._hear(key.fileobj)
+        except (CoordError, OSError) as error:
+            for client in self.clients:
+                _send(client, {"error": str(error)})
+        finally:
+            self._stop()
+
+    def _start_redis(self, binary: str) -> None:
+        folder = self.home / "redis"
+        folder.mkdir(exist_ok=True)
+        options = {"port": "0", "unixsocket": str(self.scratch / "redis"), "dir": str(folder)}
+        options |= {"appendonly": "yes", "appendfsync": "always", "save": ""}
+        command = [binary, *(word for k, v in options.items() for word in (f"--{k}", v))]
+        # Redis keeps the lock too, so that two never write one file. It refuses an unknown locale.
+        env = {**os.environ, "LC_ALL": "C"}
+        self.redis = [Child(command, self.home / "logs/redis.log", env, keep=[self.lock])]
+        while self._ask_redis("PING") != b"+PONG":
+            self._revive()
+            time.sleep(0.005)
+
+    def _ask_redis(self, command: str) -> bytes | None:
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as redis:
+            redis.settimeout(5)
+            redis.connect(str(self.scratch / "redis"))
+            redis.sendall(f"{command}\r\n".encode())
+            return redis.recv(256).strip()
+        return None
+
+    def _greet(self, client: socket.socket) -> None:
+        self.clients[client] = False
+        self.selector.register(client, selectors.EVENT_READ)
+        _send(client, {"url": self.url, "boot": self.boot, "store": self.store})
+
+    def _hear(self, client: socket.socket) -> None:
+        try:
+            requests = client.recv(256).decode().split()
+        except OSError:
+            requests = []
+        self.clients[client] |= "serve" in requests
+        self.pinned |= "pin" in requests
+        self.lingering |= "linger" in requests
+        self.going_down |= "down" in requests
+        if "bye" in requests or not requests:
+            del self.clients[client]
+            self.selector.unregister(client)
+            self.leaving.append(client)
+
+    def _settle(self) -> bool:
+        """Start and stop what is wanted. False when nothing is."""
+        self.lingering = self.lingering and self._ask_redis("SCARD coord:active") != b":0"
+        wanted = self.pinned or self.lingering or any(self.clients.values())
+        if self.going_down or not (wanted or self.clients):
+            return False
+        if wanted and not self.services:
+            self._start_services()
+        elif self.services and not wanted:
+            self.services = []
+            self._kill_strays()
+            self._ask_redis("DEL coord:leader")
+        while self.leaving:
+            with self.leaving.pop() as client:
+                _send(client, {"still": "running"})
+        self._revive()
+        return True
+
+    def _start_services(self) -> None:
+        env = {**os.environ, "COORD_REDIS_URL": self.url, "COORD_STORE": self.store}
+        worker = {"allow_code": True, "events": False, "scratch": str(self.scratch)}
+        commands = {
+            "worker": environment.python_command("workers", json.dumps(worker)),
+            "coordinator": environment.python_command("coordinator", "{}"),
+        }
+        self.services = [
+            Child(command, self.home / f"logs/{name}.log", env)
+            for name, command in commands.items()
+        ]
+
+    def _revive(self) -> None:
+        for child in (*self.redis, *self.services):
+            if child.is_dead():
+                self._kill_strays()
+                child.restart()
+
+    def _kill_strays(self) -> None:
+        kill_descendants(spare=[child.process.pid for child in (*self.redis, *self.services)])
+
+    def _stop(self) -> None:
+        # The services keep nothing that the journal lacks, so they need no gentle stop.
+        self.services = []
+        self._kill_strays()
+        for child in self.redis:
+            child.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.process.wait(10)
+        kill_descendants()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        (self.home / "stack").unlink(missing_ok=True)
+        os.close(self.lock)
+
+
+def _send(client: socket.socket, message: dict[str, str]) -> None:
+    with suppress(OSError):
+        client.sendall(json.dumps(message).encode() + b"\n")
+
+
+def main(home: str, store: str, binary: str, lock: str, client: str) -> None:
+    adopt_orphans()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    supervisor = Supervisor(Path(home), store, int(lock))
+    supervisor.run(binary, socket.socket(fileno=int(client)))
+    os._exit(0)  # Leaving clients take the closing of their sockets to mean that all has ended.
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

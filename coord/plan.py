@@ -1,0 +1,101 @@
+"""A study with nothing left to infer, as the journal holds it."""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic import Field
+
+from coord.record import Config, Record
+from coord.spec import Algorithm, BoosterName, Dimension, Direction, Resources, Stop, Task
+
+# Dimensions that steer coord, and are not passed to a booster.
+MODEL, ACTORS = "model", "actors"
+
+
+class DataPlan(Record):
+    """Each table is named by the hash of its encoded content."""
+
+    encoding: str
+    train: str
+    valid: list[tuple[str, str]]  # The first one steers.
+    test: str | None
+    rows: int
+    features: int
+    categorical: list[int]
+    classes: int
+
+    @property
+    def encoding_key(self) -> str:
+        return f"data/{self.encoding}.json"
+
+
+class BoosterPlan(Record):
+    params: Config  # Fixed, under the booster's main names.
+    names: dict[str, str]  # The booster's main name for each dimension that it takes.
+
+
+class Training(Record):
+    data: DataPlan
+    task: Task
+    boosters: dict[BoosterName, BoosterPlan]
+
+    def choose(self, config: Config) -> tuple[BoosterName, Config]:
+        """The booster that a configuration names, and the parameters to give it."""
+        name = config.get(MODEL) or next(iter(self.boosters))
+        booster = self.boosters[name]
+        chosen = {booster.names[key]: config[key] for key in config if key in booster.names}
+        return name, {**booster.params, **chosen}
+
+
+class SearchPlan(Record):
+    algorithm: Algorithm
+    min_budget: int
+    max_budget: int
+    eta: float
+    initial_trials: int | None
+    seed: int
+
+
+class Plan(Record):
+    """All that decides a study's results, and so its signature."""
+
+    training: Training | None = None
+    function: str | None = None
+    params: Config = {}
+    metric: str
+    direction: Direction
+    space: dict[str, Dimension]
+    search: SearchPlan
+    portfolio: list[Config] = []
+
+    def signature(self) -> str:
+        # Without defaults, so that a key added in a later release leaves signatures as they are.
+        content = self.model_dump(mode="json", exclude={"portfolio"}, exclude_defaults=True)
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+    def loss(self, value: float) -> float:
+        """A value of the metric, turned so that lower is better."""
+        return value if self.direction == "min" else -value
+
+
+class Settings(Record):
+    """What may change between one submit of a study and the next."""
+
+    name: str | None = None
+    comment: str | None = None
+    stop: Stop = Field(default_factory=Stop)
+    resources: Resources = Field(default_factory=Resources)
+    max_parallel: int | None = None
+    iterations: int | None = None
+    sources: dict[str, Any] = {}  # The `data` section, with whole paths.
+    code_folder: str | None = None  # Where a function's module is looked for first.
+
+    def raises_a_limit(self, old: "Settings", plan: Plan) -> bool:
+        def limits(settings: Settings) -> list[float]:
+            stop = settings.stop
+            target = None if stop.target is None else -plan.loss(stop.target)
+            bounds = stop.seconds, stop.trials, stop.patience, settings.iterations, target
+            return [float("inf") if bound is None else bound for bound in bounds]
+
+        return any(new > was for new, was in zip(limits(self), limits(old), strict=True))

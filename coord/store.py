@@ -1,0 +1,100 @@
+"""Where data, checkpoints and models live: a folder or an fsspec URL."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import fsspec
+
+from coord.errors import CoordError, InputError, redacted
+
+# No part may start with a dot, so no key leads out of the store.
+_KEY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
+
+
+class StoreError(CoordError):
+    """The store is full or out of reach. The same call may work later."""
+
+
+class NotStored(CoordError):
+    """The store works, and has nothing under this key."""
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self.name = redacted(url)
+        try:
+            self._files, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise InputError(
+                f"COORD_STORE: cannot use {self.name}: {redacted(str(error))}. "
+                "Name a folder, or install the protocol's package (s3fs for S3)."
+            ) from None
+        self.is_local = "file" in self._files.protocol
+
+    def path(self, key: str) -> str:
+        if not _KEY.fullmatch(key):
+            raise CoordError(f"{key!r} is not a key of the store.")
+        return f"{self._root.rstrip('/')}/{key}"
+
+    def exists(self, key: str) -> bool:
+        with self._explained("read", key):
+            return bool(self._files.isfile(self.path(key)))
+
+    def read(self, key: str) -> bytes:
+        with self._explained("read", key):
+            return bytes(self._files.cat_file(self.path(key)))
+
+    @contextmanager
+    def open(self, key: str) -> Iterator[IO[bytes]]:
+        """A file that fetches only the ranges that are read."""
+        with self._explained("read", key), self._files.open(self.path(key), cache_type="none") as f:
+            yield f
+
+    def write(self, key: str, content: bytes) -> None:
+        """A reader sees all of the content or none of it."""
+        with self._explained("write", key):
+            if self.is_local:
+                write_atomically(Path(self.path(key)), content)
+            else:
+                self._files.pipe_file(self.path(key), content)
+
+    def remove(self, key: str) -> None:
+        """Remove a file, or a folder and all in it."""
+        with suppress(NotStored), self._explained("remove", key):
+            self._files.rm(self.path(key), recursive=True)
+
+    @contextmanager
+    def _explained(self, verb: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except CoordError:
+            raise
+        except Exception as error:  # Each protocol has its own errors.
+            if isinstance(error, FileNotFoundError) and verb != "write":
+                raise NotStored(
+                    f"The store {self.name} has no {key}. "
+                    "Give the client, the coordinator and every worker the same COORD_STORE."
+                ) from None
+            raise StoreError(
+                f"Cannot {verb} {key} in the store {self.name}: {redacted(str(error))}. "
+                "Check its free space, its permissions and COORD_STORE."
+            ) from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,61 @@
+"""Prometheus metrics, read from the coordinator's state when they are scraped."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from coord.errors import InputError
+from coordinator.service import Coordinator
+
+_BY_POOL = {
+    "queue_depth": "Jobs that wait for a slot.",
+    "jobs_running": "Jobs that a worker has claimed.",
+    "studies": "Studies that are queued or running.",
+    "workers": "Workers that are alive.",
+    "slots": "Slots of the workers that are alive.",
+}
+
+
+class Gauges(Collector):
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
+        self._pools = {"cpu", "gpu"}  # A pool that has emptied keeps reporting 0.
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        coordinator = self._coordinator
+        yield GaugeMetricFamily("coord_leader", "1 if it leads.", value=coordinator.leading)
+        if not coordinator.leading:
+            return
+        values = Counter[tuple[str, str]]()
+        jobs = GaugeMetricFamily("coord_study_jobs", "Jobs with an outcome.", labels=["study"])
+        for worker in coordinator.workers:
+            values["workers", worker.pool] += 1
+            values["slots", worker.pool] += worker.slots
+        # Copies, because the loop changes these in another thread.
+        for state in [s.state for s in list(coordinator.studies.values()) if s.state.revision]:
+            pool, open_jobs = state.settings.resources.queue, list(state.open.values())
+            values["studies", pool] += 1
+            for job in open_jobs:
+                values["queue_depth" if job.state == "queued" else "jobs_running", pool] += 1
+            jobs.add_metric([state.signature], len(state.jobs) - len(open_jobs))
+        self._pools |= {pool for _, pool in values}
+        for name, meaning in _BY_POOL.items():
+            gauge = GaugeMetricFamily(f"coord_{name}", meaning, labels=["pool"])
+            for pool in sorted(self._pools):
+                gauge.add_metric([pool], values[name, pool])
+            yield gauge
+        yield jobs
+
+
+def serve(coordinator: Coordinator, host: str, port: int) -> int:
+    registry = CollectorRegistry()
+    registry.register(Gauges(coordinator))
+    try:
+        return start_http_server(port, host, registry)[0].server_port
+    except OSError as error:
+        raise InputError(
+            f"--metrics-port: cannot listen on {host}:{port}: {error.strerror}. Choose another."
+        ) from None

@@ -1,0 +1,135 @@
+"""One study's decisions, as a pure function of its events."""
+
+from coord import events
+from coord.events import Event, Job, Parent
+from coord.state import JobState, StudyState, final_id
+from coordinator.search import ALGORITHMS, Search, stopping
+from coordinator.search.steps import Limits
+
+# After two deaths a worker runs a job alone, so the last two cannot be a neighbour's doing.
+MOST_CRASHES = 4
+
+
+class Scheduler:
+    def __init__(self, signature: str) -> None:
+        self.state = StudyState(signature)
+        self._search: Search | None = None
+        self._latest: dict[int, JobState] = {}  # Each trial's last job with a result.
+        self._unreported: list[JobState] = []
+        self._spent: list[JobState] = []
+
+    @property
+    def search(self) -> Search:
+        self._search = self._search or ALGORITHMS[self.state.plan.search.algorithm](self.state.plan)
+        return self._search
+
+    def apply(self, at: float, event: Event) -> None:
+        is_new = isinstance(event, events.Queued) and event.job.id not in self.state.jobs
+        self.state.apply(at, event)
+        if isinstance(event, events.Queued) and is_new and event.job.kind == "search":
+            self.search.add(event.job)
+        elif isinstance(event, events.Submitted):
+            self._unreported = [job for job in self._unreported if job.state == "failed"]
+        elif isinstance(event, events.Finished):
+            job = self.state.jobs[event.job]
+            (self._unreported if job.job.kind == "search" else self._spent).append(job)
+            # Until a job succeeds, failures may yet be run again: see StudyState._reopen.
+            while self._unreported and self.state.best:
+                self._report(self._unreported.pop(0))
+
+    def _report(self, job: JobState) -> None:
+        trial, result = job.job.trial, job.result
+        assert trial is not None
+        if trial in self._latest:
+            self._spent.append(self._latest.pop(trial))
+        if result:
+            self._latest[trial] = job
+        else:
+            self._spent.append(job)
+        loss = self.state.plan.loss(result.value) if result else None
+        for retired in self.search.report(job.job, loss, bool(result and result.converged)):
+            if retired in self._latest and not self._is_promoted(retired):
+                self._spent.append(self._latest.pop(retired))
+
+    def _is_promoted(self, trial: int) -> bool:
+        return any(job.job.trial == trial for job in self.state.open.values())
+
+    def take_spent(self) -> list[str]:
+        """The jobs whose checkpoints nothing can use any more."""
+        kept = [job for job in self._spent if job is self.state.best or job is self.state.final]
+        spent, self._spent = [job for job in self._spent if all(job is not k for k in kept)], kept
+        if not self.state.plan.training:
+            return []
+        return [
+            job.job.id for job in spent if not job.result or job.result.model or job.attempt > 1
+        ]
+
+    def review(self, now: float) -> list[Event]:
+        """What must be journalled now, however busy the workers are."""
+        state = self.state
+        if state.ended or state.paused:
+            return []
+        if verdict := stopping.verdict(state, now):
+            return [verdict]
+        if crashed := [job for job in state.open.values() if job.crashes >= MOST_CRASHES]:
+            error = f"It killed its worker {MOST_CRASHES} times. Check its memory use."
+            return [events.Finished(job=j.job.id, attempt=j.attempt, error=error) for j in crashed]
+        return self._wind_up(state.stopping) if state.stopping and not state.running() else []
+
+    def _wind_up(self, reason: str) -> list[Event]:
+        best, final = self.state.best, self.state.final
+        if not best or not best.result:
+            return [stopping.failure(self.state)]
+        if not self.state.plan.training or (final and final.state == "done"):
+            return [events.Ended(state="finished", reason=reason)]
+        if final and final.state == "failed" and final.outcome:
+            return [events.Ended(state="failed", reason=f"the export said: {final.outcome.error}")]
+        if final and final.state == "queued":
+            return []
+        parent = Parent(budget=best.job.budget, result=best.result)
+        changes = {"id": final_id(best.job), "kind": "final", "trial": None, "parent": parent}
+        return [events.Queued(job=best.job.model_copy(update=changes))]
+
+    def propose(self) -> Event | None:
+        """The next job, the end if there will be none, or None for now."""
+        state = self.state
+        if state.ended or state.paused or state.stopping:
+            return None
+        if job := self._leftover() or self._baseline() or self._next():
+            return events.Queued(job=job)
+        return None if state.open else stopping.exhausted(state)
+
+    def _leftover(self) -> Job | None:
+        return next((j.job for j in self.state.cancelled.values() if j.job.kind != "final"), None)
+
+    def _baseline(self) -> Job | None:
+        plan = self.state.plan
+        is_a_trial = plan.search.algorithm == "auto" and {} in plan.portfolio
+        if not plan.training or self.state.baseline or is_a_trial:
+            return None
+        return Job(id="baseline", kind="baseline", budget=plan.search.max_budget)
+
+    def _next(self) -> Job | None:
+        state = self.state
+        limits = Limits(state.settings.stop.trials, state.settings.iterations)
+        step = self.search.propose(state.trials, limits)
+        if step is None:
+            return None
+        config, origin, parent = step.config, step.origin, None
+        if config is None:
+            previous = self._latest[step.trial]
+            assert previous.result
+            config, origin = previous.job.config, previous.job.origin
+            parent = Parent(budget=previous.job.budget, result=previous.result)
+        best = state.best.result if state.best else None
+        return Job(
+            id=f"{step.trial}-{step.budget}",
+            trial=step.trial,
+            config=config,
+            budget=step.budget,
+            origin=origin,
+            bracket=step.bracket,
+            rung=step.rung,
+            parent=parent,
+            bar=state.plan.loss(best.value) if best else None,
+        )

@@ -1,0 +1,32 @@
+"""Which job comes next. Nothing here knows of Redis, Celery or the time of day."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from coord.events import Job
+from coord.plan import Plan
+from coordinator.search.brackets import Brackets
+from coordinator.search.ladder import Ladder
+from coordinator.search.samplers import ModelSampler, RandomSampler
+from coordinator.search.steps import Limits, Step
+
+
+class Search(Protocol):
+    """Its state follows from `add` and `report` alone, so a replay rebuilds it."""
+
+    def propose(self, trial: int, limits: Limits) -> Step | None:
+        """The next job, numbered `trial` if it is new. None if there is none for now."""
+
+    def add(self, job: Job) -> None:
+        """A proposed job was journalled."""
+
+    def report(self, job: Job, loss: float | None, converged: bool) -> list[int]:
+        """Take a job's loss, or None if it failed. Returns the trials that will never go on."""
+
+
+ALGORITHMS: dict[str, Callable[[Plan], Search]] = {
+    "auto": lambda plan: Ladder(plan, ModelSampler(plan), plan.portfolio, pooled=True),
+    "bohb": lambda plan: Brackets(plan, ModelSampler(plan)),
+    "hyperband": lambda plan: Brackets(plan, RandomSampler(plan)),
+    "random": lambda plan: Ladder(plan, RandomSampler(plan), top_only=True),
+}

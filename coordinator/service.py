@@ -1,0 +1,179 @@
+"""The coordinator's loop: read events, fold them, decide, journal, publish."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+from coord import checkpoints, environment, events, fleet
+from coord.connection import Connection, Outage
+from coord.errors import redacted
+from coord.events import Event
+from coord.fleet import Roster, Worker
+from coord.journal import PAGE, START, WAKE, Fenced, Journal
+from coord.store import Store, StoreError
+from coordinator.dispatch import Dispatcher
+from coordinator.scheduler import Scheduler
+from coordinator.sharing import Shares
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.2
+CHORES_SECONDS = 1.0
+# Workers of one pool start at different times, and the large one may come last.
+TOO_LARGE_SECONDS = 10.0
+
+
+class Coordinator:
+    def __init__(self, connection: Connection, store: Store) -> None:
+        self.journal, self.roster, self.store = Journal(connection), Roster(connection), store
+        self.dispatcher, self.shares = Dispatcher(connection), Shares()
+        self.token = uuid.uuid4().hex
+        self.lease = environment.lease_seconds()
+        self.leading = False
+        self.studies: dict[str, Scheduler] = {}
+        self.cursors = {WAKE: START}
+        self.workers: list[Worker] = []
+        self._sweeper = ThreadPoolExecutor(1)
+        self._too_large_since: dict[str, float] = {}
+        self._clock_offset = self._next_chores = 0.0
+        self._complaint = ""
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                if time.monotonic() >= self._next_chores:
+                    self._chores()
+                if self.leading:
+                    self._step()
+                else:
+                    stop.wait(TICK_SECONDS)
+                self._complaint = ""
+            except (Outage, Fenced) as error:
+                if str(error) != self._complaint:
+                    log.warning("%s", error)
+                self._complaint = str(error)
+                self._step_down()
+                stop.wait(TICK_SECONDS)
+        with suppress(Outage):
+            self.journal.resign(self.token)
+        self._sweeper.shutdown(cancel_futures=True)
+
+    def _step(self) -> None:
+        if not self._read():
+            return
+        now = time.monotonic() + self._clock_offset
+        ready = []
+        for signature, study in list(self.studies.items()):
+            with self._alone(signature):
+                for job in study.take_spent():
+                    self._sweeper.submit(self._sweep, signature, job)
+                if study.state.ended or study.state.paused:
+                    log.info("Study %s is %s.", signature, study.state.phase)
+                    self._drop(signature)
+                elif decisions := study.review(now):
+                    self._decide(signature, decisions)
+                else:
+                    ready.append(study)
+        proposed, broken = self.shares.fill(ready, self.workers)
+        # Journal first: a job lost between these lines is published again on replay.
+        for signature, decisions in proposed.items():
+            self._decide(signature, decisions)
+        for study in ready:
+            if study.state.signature in self.studies:
+                self.dispatcher.publish(study.state, now)
+        for signature, error in broken.items():
+            self._fail(signature, error)
+
+    def _read(self) -> bool:
+        """Fold what is new. False if there may be more to read before anything is decided."""
+        pages = self.journal.read(self.cursors, TICK_SECONDS)
+        for signature, page in pages.items():
+            with self._alone(signature):
+                for entry in page:
+                    self.studies[signature].apply(entry.at, entry.event)
+        if WAKE in pages and self._adopt():
+            return False
+        return all(len(page) < PAGE for page in pages.values()) and all(
+            study.state.revision for study in self.studies.values()
+        )
+
+    def _chores(self) -> None:
+        was_leading = self.leading
+        self.leading = self.journal.lead(self.token, self.lease, renew=was_leading)
+        if was_leading and not self.leading:
+            raise Fenced("This coordinator's lease ran out.")
+        self._next_chores = time.monotonic() + min(CHORES_SECONDS, self.lease / 4)
+        if not self.leading:
+            return
+        if not was_leading:
+            log.info("Leading.")
+        now = self.journal.connection.now()
+        self._clock_offset = now - time.monotonic()
+        for signature, study in list(self.studies.items()):
+            self.journal.reap(signature)
+            if study.state.revision:
+                self.dispatcher.find_lost(study.state, now)
+                self._check_size(study, now)
+        self._adopt()
+
+    def _adopt(self) -> bool:
+        self.workers = self.roster.workers()
+        new = self.journal.active() - self.studies.keys()
+        for signature in new:
+            log.info("Running study %s.", signature)
+            # Before the replay, or time that passed while all was down would count as search.
+            self.journal.reap(signature)
+            self.studies[signature], self.cursors[signature] = Scheduler(signature), START
+        return bool(new)
+
+    def _check_size(self, study: Scheduler, now: float) -> None:
+        state = study.state
+        obstacle = fleet.obstacle(state.plan, state.settings, self.workers)
+        # A study that has run did fit a worker, which may come back.
+        if not obstacle or obstacle.kind != "too large" or state.has_started:
+            self._too_large_since.pop(state.signature, None)
+        elif now - self._too_large_since.setdefault(state.signature, now) > TOO_LARGE_SECONDS:
+            self._decide(state.signature, [events.Ended(state="failed", reason=obstacle.message)])
+
+    def _decide(self, signature: str, decisions: Sequence[Event]) -> None:
+        revision = self.studies[signature].state.revision
+        if not self.journal.decide(signature, self.token, revision, decisions):
+            self._drop(signature)  # A client changed the study meanwhile: replay it.
+            self._next_chores = 0
+
+    @contextmanager
+    def _alone(self, signature: str) -> Iterator[None]:
+        """A study that the coordinator cannot handle fails by itself, and the others go on."""
+        try:
+            yield
+        except (Outage, Fenced):
+            raise
+        except Exception as error:
+            self._fail(signature, error)
+
+    def _fail(self, signature: str, error: Exception) -> None:
+        log.error("Study %s broke the coordinator.", signature, exc_info=error)
+        reason = redacted(f"the coordinator could not run it: {type(error).__name__}: {error}")
+        self._drop(signature)
+        self.journal.tell(signature, events.Ended(state="failed", reason=reason))
+
+    def _drop(self, signature: str) -> None:
+        for table in self.studies, self.cursors, self._too_large_since:
+            table.pop(signature, None)
+        self.dispatcher.forget(signature)
+
+    def _step_down(self) -> None:
+        """Memory may now be ahead of the journal or behind it, so none of it is kept."""
+        self.leading, self._next_chores = False, 0
+        for signature in list(self.studies):
+            self._drop(signature)
+
+    def _sweep(self, signature: str, job: str) -> None:
+        try:
+            self.store.remove(checkpoints.folder(signature, job))
+        except StoreError as error:
+            log.warning("%s", error)

@@ -1,0 +1,67 @@
+"""How many jobs each study may queue.
+
+Queues stay shallow. So no study waits behind another's backlog, and each configuration is drawn
+as late, and as well informed, as it can be.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from coord import fleet
+from coord.events import Event, Queued
+from coord.fleet import Need, Worker
+from coordinator.scheduler import Scheduler
+
+
+def with_lookahead(slots: int) -> int:
+    """A few more jobs than slots, so that a freed slot finds its next job waiting."""
+    return slots + max(1, math.ceil(slots / 4))
+
+
+class Shares:
+    def __init__(self) -> None:
+        self._turn = 0
+        self._last_turn: dict[str, int] = {}
+
+    def fill(
+        self, studies: Iterable[Scheduler], workers: list[Worker]
+    ) -> tuple[dict[str, list[Event]], dict[str, Exception]]:
+        """Each study's new events, or the error that its search raised.
+
+        New jobs are already folded into the study's state.
+        """
+        slots, used, most = Counter[str](), Counter[str](), {}
+        for worker in workers:
+            slots[worker.pool] += worker.slots
+        hungry = list(studies)
+        for study in hungry:
+            state, pool = study.state, study.state.settings.resources.queue
+            capacity = fleet.capacity(Need.of(state.plan, state.settings), pool, workers)
+            most[study] = min(with_lookahead(capacity), state.settings.max_parallel or math.inf)
+            # A study that waits for the right worker takes no room from the others.
+            used[pool] += len(state.open) if capacity else 0
+        decisions: dict[str, list[Event]] = {}
+        errors: dict[str, Exception] = {}
+        while hungry:
+            study = min(hungry, key=self._claim_on_next_job)
+            state, pool = study.state, study.state.settings.resources.queue
+            has_room = len(state.open) < most[study] and used[pool] < with_lookahead(slots[pool])
+            # A study always has one job out, which keeps its place in the queue.
+            try:
+                event = study.propose() if has_room or not state.open else None
+            except Exception as error:
+                event, errors[state.signature] = None, error
+            if event:
+                decisions.setdefault(state.signature, []).append(event)
+            if isinstance(event, Queued):
+                study.apply(0, event)
+                used[pool] += 1
+                self._turn += 1
+                self._last_turn[state.signature] = self._turn
+            else:
+                hungry.remove(study)
+        return decisions, errors
+
+    def _claim_on_next_job(self, study: Scheduler) -> tuple[int, int]:
+        return len(study.state.open), self._last_turn.get(study.state.signature, 0)

@@ -1,0 +1,45 @@
+"""What a worker hands to a slot, and what comes back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from coord.events import Job, Result
+from coord.fleet import Amounts
+from coord.journal import Order
+from coord.plan import Plan
+from coord.record import Config
+from coord.spec import BoosterName
+
+
+@dataclass(frozen=True)
+class Assignment:
+    study: str
+    plan: Plan
+    job: Job
+    attempt: int
+    store: str
+    threads: int = 1
+    actors: int = 1
+    each: Amounts = field(default_factory=dict)  # What each of several actors takes.
+    placement: str = "spread"
+    devices: dict[BoosterName, Config] = field(default_factory=dict)  # Parameters for the GPU.
+    code_folders: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    """A result, an error, or why the job goes back to its queue."""
+
+    result: Result | None = None
+    error: str | None = None
+    released: Literal["returned", "crashed", "store"] | None = None
+    resumed_from: int | None = None
+    cpu_seconds: float = 0
+    booster_seconds: float = 0
+
+
+class Orders:
+    """Set from another thread while the job runs."""
+
+    def __init__(self) -> None:
+        self.order: Order = "run"

@@ -1,0 +1,179 @@
+"""The life of a job on a worker: claim, heartbeat, journal the outcome."""
+
+import itertools
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+import ray
+
+from coord import environment, events
+from coord.connection import Outage, T, patiently
+from coord.fleet import Amounts, Need, Worker
+from coord.journal import Attempt, Journal, Order
+from coord.record import Config
+from coord.spec import BoosterName
+from coord.store import StoreError
+from workers import data
+from workers.assignment import Assignment, Report
+from workers.room import Room, Seat
+from workers.slots import LEAN, Slots
+
+log = logging.getLogger(__name__)
+
+BEAT_SECONDS = 0.5
+# How long a job has to obey an order before its actor is killed. A booster stops between rounds,
+# and may first have to start its actors. A user's function cannot be told anything.
+BOOSTER_GRACE: dict[Order, float] = {"stop": 120, "pause": 20, "lost": 5}
+FUNCTION_GRACE = 1.0
+# A job whose attempts died this often runs alone, so that it takes no neighbour with it.
+SUSPECT_CRASHES = 2
+STORE_RETRY_SECONDS = 3
+
+
+class Attempts:
+    def __init__(
+        self,
+        journal: Journal,
+        worker: Worker,
+        room: Room,
+        slots: Slots,
+        devices: dict[BoosterName, Config],
+        code_folder: Path,
+    ) -> None:
+        self.journal, self.worker, self.room, self.slots = journal, worker, room, slots
+        self.devices, self.code_folder = devices, code_folder
+        self.draining = threading.Event()
+        self.lease, self.store = environment.lease_seconds(), environment.store_url()
+        self._turns = itertools.count()
+        self._submitted = lru_cache(64)(lambda study, revision: journal.submitted(study))
+
+    def handle(self, study: str, job_id: str, revision: int) -> str:
+        """Run the job that a message names. Returns what became of it, or "unfit"."""
+        submitted = self._patiently(lambda: self._submitted(study, revision))
+        job, crashes = self._patiently(lambda: self.journal.peek(study, job_id))
+        if not submitted or not job:
+            return "dropped"
+        need = Need.of(submitted.plan, submitted.settings, job.config)
+        if submitted.settings.resources.queue != self.worker.pool:
+            return "dropped"  # The study has moved, and the job was published again.
+        if not need.is_allowed(self.worker) or not need.room(self.worker):
+            return "unfit"
+        actors = 1 if job.kind == "final" else need.actors
+        each = need.on(self.worker)
+        flavour = LEAN if actors == 1 else "several actors"
+        if submitted.plan.function:
+            flavour = f"code in {submitted.settings.code_folder}"
+        alone = crashes >= SUSPECT_CRASHES
+        taken = self._taken(need, actors)
+        with self.room.seat(taken, flavour, alone, self.draining.is_set) as seat:
+            if not seat:
+                return "unfit"
+            attempt = self._patiently(
+                lambda: self.journal.claim(study, job_id, self.worker.name, self.lease)
+            )
+            if not attempt:
+                return "dropped"
+            folders = submitted.settings.code_folder, str(self.code_folder)
+            task = Assignment(
+                study=study,
+                plan=submitted.plan,
+                job=attempt.job,
+                attempt=attempt.number,
+                store=self.store,
+                threads=int(each.get("CPU", 1)),
+                actors=actors,
+                each=each,
+                placement=need.placement,
+                devices=self.devices,
+                code_folders=tuple(filter(None, folders)),
+            )
+            limit = submitted.settings.stop.job_seconds
+            report = self._watch(attempt, task, seat, flavour, limit)
+            return self._journal(attempt, report)
+
+    def _taken(self, need: Need, actors: int) -> Amounts:
+        if need.actors > 1 and self.worker.cluster:
+            return {}  # Ray finds the room, on any node.
+        taken = {name: amount * actors for name, amount in need.on(self.worker).items()}
+        if gpus := self.worker.resources.get("GPU"):
+            taken.setdefault("GPU", min(1, gpus / self.worker.slots))
+        return taken
+
+    def _watch(
+        self, attempt: Attempt, task: Assignment, seat: Seat, flavour: str, limit: float | None
+    ) -> Report:
+        actor, turn = self.slots.actor(seat, flavour), next(self._turns)
+        pending = actor.run.remote(turn, task)
+        time_up = time.monotonic() + (limit or float("inf"))
+        told: Order = "run"
+        kill_at = float("inf")
+        while True:
+            try:
+                report: Report = ray.get(pending, timeout=min(BEAT_SECONDS, self.lease / 4))
+                return report
+            except ray.exceptions.GetTimeoutError:
+                pass
+            except ray.exceptions.RayError as error:
+                self.slots.replace(seat)
+                if self.draining.is_set():
+                    return Report(released="returned")
+                return Report(released="crashed", error=f"Its slot died: {type(error).__name__}.")
+            now = time.monotonic()
+            order = self._order(attempt, is_late=now > time_up)
+            if order not in ("run", told):
+                told = order
+                actor.signal.remote(turn, order)
+                grace = BOOSTER_GRACE[order] if task.plan.training else FUNCTION_GRACE
+                kill_at = min(kill_at, now + grace)
+            if now > kill_at:
+                self.slots.replace(seat)
+                if told == "stop" and now > time_up:
+                    return Report(error=f"It ran past stop.job_seconds ({limit:g}).")
+                return Report(released="returned")
+
+    def _order(self, attempt: Attempt, is_late: bool) -> Order:
+        order: Order = "run"
+        with suppress(Outage):  # Train on: the outcome waits for Redis.
+            order = self.journal.beat(attempt)
+        if order == "lost":
+            return order
+        if attempt.job.kind == "final":
+            return "run"
+        if self.draining.is_set():
+            return "pause"
+        return "stop" if is_late and order == "run" else order
+
+    def _journal(self, attempt: Attempt, report: Report) -> str:
+        name = f"{attempt.study} job {attempt.job.id}, attempt {attempt.number}"
+        if cause := report.released:
+            log.warning("%s goes back to its queue. %s", name, report.error or "")
+            self._patiently(lambda: self.journal.release(attempt, cause, report.error or ""))
+            if cause == "store":
+                self.draining.wait(STORE_RETRY_SECONDS)
+            return "released"
+        fields = {key: value for key, value in vars(report).items() if key != "released"}
+        outcome = events.Finished(
+            job=attempt.job.id, attempt=attempt.number, worker=self.worker.name, **fields
+        )
+        try:
+            counted = self.journal.finish(attempt, outcome)
+        except Outage:
+            # The first try may have counted, so the checkpoint stays whatever the answer is.
+            self._patiently(lambda: self.journal.finish(attempt, outcome))
+            counted = True
+        if report.error:
+            log.warning("%s failed: %s", name, report.error)
+        if counted:
+            return "failed" if report.error else f"done: {report.result and report.result.value}"
+        if report.result and report.result.model:
+            with suppress(StoreError):
+                data.store_at(self.store).remove(report.result.model)
+        return "late"
+
+    def _patiently(self, action: Callable[[], T]) -> T:
+        return patiently(action, give_up=self.draining.is_set)

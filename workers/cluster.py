@@ -1,0 +1,83 @@
+"""Start this worker's own Ray without touching the network, or join a cluster."""
+
+import os
+import secrets
+import site
+from pathlib import Path
+
+from coord.errors import InputError
+from coord.fleet import Amounts
+
+_USER_HOME = "COORD_USER_HOME"
+
+
+def start(scratch: Path, resources: Amounts, address: str | None) -> None:
+    os.environ.update(
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+        RAY_IGNORE_UNHANDLED_ERRORS="1",
+        OPENBLAS_NUM_THREADS="1",
+    )
+    if address:
+        _join(address)
+        return
+    home = scratch / "home"
+    home.mkdir(exist_ok=True)
+    # Without this file in its HOME, Ray asks cloud metadata addresses where it runs.
+    (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    os.environ.update(
+        {_USER_HOME: str(Path.home())},
+        PYTHONUSERBASE=site.getuserbase(),
+        HOME=str(home),
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Or it finds its address by way of public DNS.
+        RAY_AUTH_MODE="token",  # Its ports are on loopback, which other users can reach.
+        RAY_AUTH_TOKEN=secrets.token_hex(32),
+    )
+    import ray
+
+    try:
+        ray.init(
+            "local",
+            num_cpus=int(resources["CPU"]),
+            num_gpus=int(resources.get("GPU", 0)),
+            resources={k: v for k, v in resources.items() if k not in ("CPU", "GPU")},
+            object_store_memory=256 << 20,
+            include_dashboard=False,
+            log_to_driver=False,
+            configure_logging=False,
+            _temp_dir=str(scratch),
+            _system_config={
+                "enable_metrics_collection": False,
+                "task_events_report_interval_ms": 0,
+            },
+        )
+    finally:
+        restore_home()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        ray.init(address, log_to_driver=False, configure_logging=False)
+    except Exception as error:  # Ray raises many kinds here.
+        raise InputError(
+            f"--ray-address: cannot join {address}: {error} "
+            "Run the worker on a machine where `ray start` has joined that cluster."
+        ) from None
+
+
+def restore_home() -> None:
+    """Credentials for the store, and users' code, expect the real HOME."""
+    if home := os.environ.get(_USER_HOME):
+        os.environ["HOME"] = home
+
+
+def nodes() -> list[Amounts]:
+    import ray
+
+    def is_asked_for(name: str) -> bool:
+        return ":" not in name and "memory" not in name and "_group_" not in name
+
+    alive = (node["Resources"] for node in ray.nodes() if node["Alive"])
+    return [{name: v for name, v in node.items() if is_asked_for(name)} for node in alive]

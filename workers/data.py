@@ -1,0 +1,85 @@
+"""A slot's data: in memory for the next job, and on disk if the store is remote."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+
+from coord import environment, matrices
+from coord.matrices import Matrix
+from coord.plan import DataPlan
+from coord.store import Store, StoreError, write_atomically
+
+# Two, so that studies that share a pool do not read and bin their data again for every job.
+STUDIES_KEPT = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    train: Matrix
+    valid: dict[str, Matrix]
+
+    @property
+    def steering(self) -> Matrix:
+        return next(iter(self.valid.values()))
+
+
+@lru_cache(4)
+def store_at(url: str) -> Store:
+    return Store(url)
+
+
+def tables(store: Store, data: DataPlan) -> Tables:
+    return _tables(store, data.train, tuple(data.valid))
+
+
+@lru_cache(STUDIES_KEPT)
+def _tables(store: Store, train: str, valid: tuple[tuple[str, str], ...]) -> Tables:
+    return Tables(matrix(store, train), {name: matrix(store, digest) for name, digest in valid})
+
+
+def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:
+    with store.open(matrices.key(digest)) as file:
+        return matrices.read(pa.PythonFile(file, "r"), rank, actors)
+
+
+def matrix(store: Store, digest: str) -> Matrix:
+    if store.is_local:
+        return share(store, digest, 0, 1)
+    return matrices.read(pa.BufferReader(cached(store, matrices.key(digest))))
+
+
+def cached(store: Store, key: str) -> bytes:
+    """Keys name content, so a cached copy is never stale. The least recently used go first."""
+    folder = environment.home() / "cache"
+    path = folder / key.rpartition("/")[2]
+    with suppress(FileNotFoundError):
+        os.utime(path)
+        return path.read_bytes()
+    content = store.read(key)
+    limit = environment.number("COORD_CACHE_GB", 20) * 1e9
+    if len(content) <= limit:
+        try:
+            _trim(folder, limit - len(content))
+            write_atomically(path, content)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write to the cache {folder}: {error.strerror}. "
+                "Free some space, or lower COORD_CACHE_GB."
+            ) from None
+    return content
+
+
+def _trim(folder: Path, limit: float) -> None:
+    files = []
+    for path in folder.glob("*.parquet"):
+        with suppress(FileNotFoundError):  # Another slot trims too.
+            files.append((path.stat(), path))
+    total = 0
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        total += status.st_size
+        if total > limit:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,25 @@
+"""Train in the slot itself, on data that it keeps binned."""
+
+import time
+from dataclasses import replace
+from importlib import import_module
+
+from workers import data
+from workers.assignment import Assignment, Orders, Report
+from workers.run import Run
+
+
+def execute(task: Assignment, orders: Orders) -> Report:
+    assert task.plan.training
+    tables = data.tables(data.store_at(task.store), task.plan.training.data)
+    run = Run(task, tables.valid, orders)
+    run.find_start()
+    engine = import_module(f"workers.engines.{run.name}")
+    began = time.perf_counter()
+    fitted = engine.train(run, tables)
+    booster_seconds = time.perf_counter() - began - run.own_seconds
+    if run.rounds_left and orders.order in ("pause", "lost"):
+        if orders.order == "pause":
+            run.checkpoint(fitted)
+        return Report(released="returned")
+    return replace(run.report(run.result(fitted), fitted.save), booster_seconds=booster_seconds)

@@ -1,0 +1,144 @@
+"""Start a worker: its Ray, its slots, its place on the roster and its Celery consumer."""
+
+import logging
+import os
+import signal
+import socket
+import threading
+import uuid
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+from coord import environment
+from coord.errors import CoordError, InputError
+from coord.fleet import Amounts, Roster, Worker
+from coord.record import Config, Record
+from coord.spec import BoosterName
+from workers import cluster, devices, room
+
+if TYPE_CHECKING:
+    from workers.attempts import Attempts
+
+log = logging.getLogger(__name__)
+
+# More would give a search little to learn from between one draw and the next.
+MOST_DEFAULT_SLOTS = 8
+
+
+class Options(Record):
+    pool: str = "cpu"
+    slots: int | None = None
+    threads: int | None = None
+    gpus: int | None = None
+    custom: Amounts = {}
+    ray_address: str | None = None
+    allow_code: bool = False
+    name: str | None = None
+    optional: bool = False
+    events: bool = True  # For Flower.
+    scratch: str | None = None
+
+
+def describe(options: Options, cores: int, gpus: int) -> Worker:
+    """Jobs that run at once never have more threads than there are cores: see `Room`."""
+    if (options.threads or 1) > cores:
+        raise InputError(f"--threads: this process may use {cores} core(s). Ask for no more.")
+    threads = options.threads or max(1, cores // (options.slots or gpus or MOST_DEFAULT_SLOTS))
+    host = socket.gethostname()
+    return Worker(
+        name=f"{options.name or options.pool}-{uuid.uuid4().hex[:6]}@{host}",
+        pool=options.pool,
+        host=host,
+        pid=os.getpid(),
+        slots=options.slots or gpus or cores // threads,
+        threads=threads,
+        resources={**options.custom, "CPU": cores, **({"GPU": gpus} if gpus else {})},
+        allow_code=options.allow_code,
+    )
+
+
+def serve(options: Options, scratch: Path) -> None:
+    wants_gpus = options.gpus or (options.pool == "gpu" and options.gpus is None)
+    gpus = devices.find(options.gpus) if wants_gpus else []
+    cores = environment.usable_cores()
+    worker = describe(options, cores, len(gpus))
+    code_folder = Path.cwd()
+    os.environ.update(COORD_HOME=str(environment.home()), COORD_STORE=environment.store_url())
+    os.chdir(scratch)  # Ray puts this folder on its actors' import path.
+    cluster.start(scratch, worker.resources, options.ray_address)
+    ray_processes = [p for p in psutil.Process().children() if p.name() in ("raylet", "gcs_server")]
+
+    from workers.slots import LEAN, Slots
+
+    lean = cores // worker.threads
+    seats = room.seats(worker.slots, gpus, [LEAN] * lean + [None] * worker.slots)
+    slots = Slots(seats)
+
+    # These imports overlap the actors' start.
+    from coord import broker
+    from coord.connection import Connection
+    from coord.journal import Journal
+    from workers import app
+    from workers.attempts import Attempts
+
+    connection = Connection(environment.redis_url() or "")
+    on_gpu: dict[BoosterName, Config] = {}
+    if gpus:
+        probes = [slots.actor(seat, LEAN).probe.remote() for seat in seats[: len(gpus)]]
+        on_gpu = devices.agree(import_module("ray").get(probes))
+        worker = worker.model_copy(update={"boosters": list(on_gpu)})
+    if options.ray_address:
+        worker = worker.model_copy(update={"cluster": cluster.nodes()})
+    seating = room.Room(seats, worker.resources)
+    attempts = Attempts(Journal(connection), worker, seating, slots, on_gpu, code_folder)
+    consumer = app.controller(broker.app(connection.url), attempts, options.events)
+    slots.wait_until_warm()
+
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: _drain(attempts))
+    roster = Roster(connection)
+    announcer = threading.Thread(target=_announce, args=(roster, attempts, ray_processes))
+    announcer.start()
+    log.info(
+        "%s is ready: %d slot(s) of %d thread(s) in pool %s, for %s.",
+        *(worker.name, worker.slots, worker.threads, worker.pool, " and ".join(worker.boosters)),
+    )
+    try:
+        consumer.start()
+    finally:
+        was_asked = attempts.draining.is_set()
+        attempts.draining.set()
+        announcer.join()
+    if not was_asked or not all(map(_is_alive, ray_processes)):
+        raise CoordError("This worker's Ray or Celery stopped by itself. Start the worker again.")
+
+
+def _drain(attempts: "Attempts") -> None:
+    """Running jobs checkpoint and go back to their queue, and then the consumer returns."""
+    attempts.draining.set()
+    import_module("celery.worker.state").should_stop = 0  # type: ignore[attr-defined]
+
+
+def _announce(roster: Roster, attempts: "Attempts", ray_processes: list[psutil.Process]) -> None:
+    while True:
+        with suppress(CoordError):
+            roster.announce(attempts.worker, attempts.lease)
+        if attempts.draining.wait(min(1, attempts.lease / 4)):
+            break
+        if not all(map(_is_alive, ray_processes)):
+            _drain(attempts)
+        elif attempts.worker.cluster:
+            with suppress(Exception):  # The last view stands while Ray's head is out of reach.
+                attempts.worker = attempts.worker.model_copy(update={"cluster": cluster.nodes()})
+    with suppress(CoordError):
+        roster.leave(attempts.worker)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

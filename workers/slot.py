@@ -1,0 +1,63 @@
+"""The warm Ray actor that runs one job at a time."""
+
+import os
+import sys
+import time
+from dataclasses import replace
+from importlib import import_module
+
+from coord import boosters
+from coord.errors import CoordError, redacted
+from coord.journal import Order
+from coord.record import Config
+from coord.spec import BoosterName
+from coord.store import StoreError
+from workers import cluster, engines
+from workers.assignment import Assignment, Orders, Report
+
+LONGEST_ERROR = 2000
+
+
+class Slot:
+    """A `lean` slot imports the boosters without scikit-learn and pandas, in a fifth of the time.
+
+    It can run neither users' code nor the libraries that train on several actors.
+    """
+
+    def __init__(self, device: str | None, lean: bool) -> None:
+        cluster.restore_home()
+        os.environ["CUDA_VISIBLE_DEVICES"] = device or ""
+        self._orders: dict[int, Orders] = {}
+        if lean:
+            sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
+            import_module("workers.engines.single")
+            import_module("workers.engines.lightgbm")
+
+    def pid(self) -> int:
+        return os.getpid()
+
+    def probe(self) -> dict[BoosterName, Config | str]:
+        return import_module("workers.devices").probe()  # type: ignore[no-any-return]
+
+    def run(self, turn: int, task: Assignment) -> Report:
+        # `signal` runs in another thread, and may come first.
+        orders = self._orders.setdefault(turn, Orders())
+        began = time.process_time()
+        try:
+            report = engines.choose(task)(task, orders)
+        except StoreError as error:
+            report = Report(released="store", error=str(error))
+        except CoordError as error:
+            report = Report(error=str(error))
+        except Exception as error:
+            report = Report(error=f"{type(error).__name__}: {boosters.brief(error)}")
+        finally:
+            del self._orders[turn]
+        return replace(
+            report,
+            error=report.error and redacted(report.error[:LONGEST_ERROR]),
+            cpu_seconds=report.cpu_seconds + time.process_time() - began,
+        )
+
+    def signal(self, turn: int, order: Order) -> None:
+        self._orders.setdefault(turn, Orders()).order = order
