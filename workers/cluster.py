@@ -34,7 +34,12 @@ def start(scratch: Path, resources: Amounts, address: str | None) -> None:
         RAY_AUTH_TOKEN=secrets.token_hex(32),
     )
     import ray
+    from ray._private.node import Node
 
+    # A private, one-node Ray has no use for these three processes, which are a third of its
+    # start-up. ray.init() has no switch for them.
+    for starter in "start_monitor", "start_api_server", "start_log_monitor":
+        setattr(Node, starter, lambda *_, **__: None)
     try:
         ray.init(
             "local",
