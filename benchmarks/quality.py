@@ -23,6 +23,8 @@ COORD = str(Path(sys.executable).with_name("coord"))
 def untuned_loss(data: dict[str, str], task: str) -> float:
     frames = [pd.read_csv(data[part]) for part in ("train", "valid", "test")]
     labels = [frame.pop(data["label"]) for frame in frames]
+    if task != "regression":
+        labels = [pd.Categorical(y, sorted(labels[0].unique())).codes for y in labels]
     for name in frames[0].select_dtypes(exclude="number"):
         categories = pd.CategoricalDtype(sorted(frames[0][name].dropna().unique()))
         for frame in frames:
@@ -40,7 +42,7 @@ def untuned_loss(data: dict[str, str], task: str) -> float:
 def predicted_loss(study: str, file: str, label: str, folder: Path) -> float:
     out = folder / "predictions.csv"
     subprocess.run([COORD, "predict", study, file, "--out", out], check=True, capture_output=True)
-    predictions = pd.read_csv(out, float_precision="round_trip")
+    predictions = pd.read_csv(out)
     if len(predictions.columns) == 1:
         return float(metrics.root_mean_squared_error(pd.read_csv(file)[label], predictions))
     truth = "proba_" + pd.read_csv(file, dtype=str)[label]

@@ -113,7 +113,7 @@ def _results(state: StudyState) -> bytes:
     plain = [key for key in views.ROW_KEYS if key not in ("config", "metrics")]
     names = list(dict.fromkeys([*plain, *(name for row in rows for name in row)]))
     text = io.StringIO()
-    lines = [names, *([row.get(name) for name in names] for row in rows)]
+    lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
     csv.writer(text).writerows([_cell(value) for value in line] for line in lines)
     return text.getvalue().encode()
 

@@ -84,7 +84,7 @@ def probe(training: Training, space: dict[str, Dimension], train: Matrix) -> Non
             for params in candidates:
                 with _without_stderr():
                     problem = boosters.module(model).refusal(training, params, sample)
-                if problem:
+                if problem := boosters.objective_problem(training, params) or problem:
                     raise InputError(
                         f"{where}: {model} refuses {quoted(params)}: {problem}. Change the value."
                     )

@@ -37,7 +37,7 @@ class Slot:
         return os.getpid()
 
     def probe(self) -> dict[BoosterName, Config | str]:
-        return import_module("workers.devices").probe()  # type: ignore[no-any-return]
+        return import_module("workers.devices").probe()
 
     def run(self, turn: int, task: Assignment) -> Report:
         # `signal` runs in another thread, and may come first.

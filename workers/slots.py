@@ -17,7 +17,9 @@ class Slots:
     def __init__(self, seats: list[Seat]) -> None:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         # They ask Ray for nothing: `Room` shares out the cores, job by job.
-        self._kind: Any = ray.remote(num_cpus=0, max_concurrency=2, scheduling_strategy=here)(Slot)
+        self._kind = ray.remote(Slot).options(
+            num_cpus=0, max_concurrency=2, scheduling_strategy=here
+        )
         self._actors: dict[Seat, Any] = {}
         for seat in seats:
             self._start(seat)

@@ -20,6 +20,11 @@ _OBJECTIVES = {
         "regression": "reg:squarederror",
     },
 }
+# The objectives that predict probabilities.
+_FOR_CLASSES = {
+    "binary": ("binary", "binary:logistic", "cross_entropy", "xentropy"),
+    "multiclass": ("multiclass", "softmax", "multi:softprob"),
+}
 
 BUDGET = "search.max_budget sets the rounds"
 STOPPING = "every job stops early by itself"
@@ -74,10 +79,10 @@ def brief(error: Exception) -> str:
     return " ".join(text.split()).rstrip(" .")
 
 
-def shape_problem(training: Training, predictions: np.ndarray) -> str | None:
-    """An objective of another task trains without complaint, and gives nonsense."""
-    is_wide = training.task == "multiclass"
-    is_probability = bool(((predictions >= 0) & (predictions <= 1)).all())
-    if (predictions.ndim == 2) != is_wide or (training.data.classes and not is_probability):
-        return f"its objective does not predict what the task {training.task} needs"
-    return None
+def objective_problem(training: Training, params: Config) -> str | None:
+    """An objective of another task trains without complaint, and its scores mean nothing."""
+    objective = params.get("objective")
+    tasks = [task for task, names in _FOR_CLASSES.items() if objective in names] or ["regression"]
+    if objective is None or training.task in tasks:
+        return None
+    return f"that objective does not predict what the task {training.task} needs"

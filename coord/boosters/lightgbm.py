@@ -47,10 +47,10 @@ def complete(training: Training, params: Config) -> Config:
 def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
     try:
         data = lightgbm.Dataset(sample.x, sample.y, categorical_feature=training.data.categorical)
-        booster = lightgbm.train({**complete(training, params), "num_threads": 1}, data, 1)
+        lightgbm.train({**complete(training, params), "num_threads": 1}, data, 1)
     except (lightgbm.basic.LightGBMError, TypeError, ValueError) as error:
         return boosters.brief(error)
-    return boosters.shape_problem(training, Fitted(booster, 1).predict(sample.x))
+    return None
 
 
 @dataclass(frozen=True)

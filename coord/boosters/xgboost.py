@@ -60,10 +60,10 @@ def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
     try:
         types = feature_types(training)
         data = xgboost.DMatrix(sample.x, sample.y, feature_types=types, enable_categorical=True)
-        booster = xgboost.train({**complete(training, params), "nthread": 1}, data, 1)
+        xgboost.train({**complete(training, params), "nthread": 1}, data, 1)
     except (TypeError, ValueError) as error:
         return boosters.brief(error)
-    return boosters.shape_problem(training, Fitted(booster).predict(sample.x))
+    return None
 
 
 @dataclass(frozen=True)

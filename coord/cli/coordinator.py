@@ -2,17 +2,18 @@ from typing import Any
 
 import click
 
+from coord.cli.services import become, wait_option
 from coord.errors import InputError
 
 
 @click.command()
 @click.option("--metrics-port", type=click.IntRange(0, 65535), help="Serve Prometheus metrics.")
 @click.option("--metrics-host", default="127.0.0.1", show_default=True)
+@wait_option
 def command(**options: Any) -> None:
     """Run a fleet's coordinator. A second one stands by."""
     from coord import environment
-    from coord.cli.services import become
 
     if not environment.redis_url():
         raise InputError("COORD_REDIS_URL is not set. Set it, or use `coord up` on one machine.")
-    become("coordinator", options)
+    become("coordinator", **options)

@@ -3,6 +3,7 @@ import os
 
 import click
 
+from coord.cli.services import connect, wait_option
 from coord.errors import InputError
 
 LOGIN = "COORD_FLOWER_AUTH"
@@ -11,19 +12,18 @@ LOGIN = "COORD_FLOWER_AUTH"
 @click.command()
 @click.option("--host", "--address", default="127.0.0.1", show_default=True)
 @click.option("--port", type=click.IntRange(1, 65535), default=5555, show_default=True)
-def command(host: str, port: int) -> None:
+@wait_option
+def command(host: str, port: int, wait: float) -> None:
     """Watch workers and jobs in Flower.
 
     Off loopback it needs a login: set COORD_FLOWER_AUTH to USER:PASSWORD.
     """
-    from coord.link import Link
-
     login = os.environ.get(LOGIN)
     if login and not all(login.partition(":")):
         raise InputError(f"{LOGIN} is not a login. Set it to USER:PASSWORD.")
     if not login and not _is_loopback(host):
         raise InputError(f"--host: off loopback, Flower needs a login. Set {LOGIN}=USER:PASSWORD.")
-    with Link() as link:
+    with connect(wait) as link:
         from coord import flower
 
         flower.serve(link.connection.url, host, port, login)

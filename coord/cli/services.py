@@ -2,16 +2,38 @@
 
 import json
 import os
-from typing import Any, NoReturn
+import time
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from coord import environment
+import click
 
-
-def become(module: str, options: dict[str, Any]) -> NoReturn:
-    """Replace this process, once Redis and the store have proved usable."""
+if TYPE_CHECKING:
     from coord.link import Link
 
-    link = Link()
+wait_option = click.option(
+    "--wait",
+    type=click.FloatRange(0),
+    default=10,
+    show_default=True,
+    help="Seconds to wait for Redis at the start. Later outages are waited out.",
+)
+
+
+def connect(wait: float) -> "Link":
+    from coord import logs
+    from coord.connection import patiently
+    from coord.link import Link
+
+    logs.configure()
+    deadline = time.monotonic() + wait
+    return patiently(Link, give_up=lambda: time.monotonic() >= deadline)
+
+
+def become(module: str, wait: float, **options: Any) -> NoReturn:
+    """Replace this process, once Redis has answered."""
+    from coord import environment
+
+    link = connect(wait)
     if link.stack:
         link.stack.socket.set_inheritable(True)  # The service keeps the local Redis up.
     command = environment.python_command(module, json.dumps(options))

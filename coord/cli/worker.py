@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from coord.cli.services import become, wait_option
 from coord.errors import InputError, quoted
 
 _COUNT = click.IntRange(1, 4096)
@@ -19,9 +20,9 @@ _COUNT = click.IntRange(1, 4096)
 @click.option("--allow-code", is_flag=True, help="Run function trials: anyone's code.")
 @click.option("--name", help="The start of its name. By default the pool.")
 @click.option("--optional", is_flag=True, help="With no usable GPU, say why and stay idle.")
+@wait_option
 def command(custom: tuple[str, ...], **options: Any) -> None:
     """Run a worker. With no COORD_REDIS_URL, it joins the local stack."""
-    from coord.cli.services import become
     from coord.spec import POOL_PATTERN
 
     for flag in "pool", "name":
@@ -29,7 +30,7 @@ def command(custom: tuple[str, ...], **options: Any) -> None:
             raise InputError(
                 f'--{flag}: got {quoted(options[flag])}. Use up to 64 letters, digits, "-" and "_".'
             )
-    become("workers", {**options, "custom": dict(map(_resource, custom))})
+    become("workers", custom=dict(map(_resource, custom)), **options)
 
 
 def _resource(text: str) -> tuple[str, float]:

@@ -33,8 +33,12 @@ def ensure() -> str:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not find():
                 # In a process of its own: the caller may be inside an event loop, as in Jupyter.
-                command = environment.python_command(__spec__.name, "install")
+                command = environment.python_command(
+                    "coord.local.conda", "redis-server", str(prefix)
+                )
+                shutil.rmtree(prefix, ignore_errors=True)
                 subprocess.run(command, check=True, capture_output=True, text=True, timeout=600)
+                (prefix / ".complete").touch()
     except (OSError, subprocess.SubprocessError) as error:
         cause = (str(getattr(error, "stderr", None) or error)).strip().splitlines()[-1]
         raise CoordError(
@@ -44,23 +48,5 @@ def ensure() -> str:
     return str(prefix / "bin/redis-server")
 
 
-def _install(prefix: Path) -> None:
-    import asyncio
-
-    import rattler
-
-    async def install() -> None:
-        machine = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], ["redis-server"], virtual_packages=machine)
-        await rattler.install(records, prefix, show_progress=False)
-
-    shutil.rmtree(prefix, ignore_errors=True)
-    asyncio.run(install())
-    (prefix / ".complete").touch()
-
-
 if __name__ == "__main__":
-    if sys.argv[1:] == ["install"]:
-        _install(_prefix())
-    else:
-        print(ensure())
+    print(ensure())

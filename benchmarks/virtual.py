@@ -1,0 +1,113 @@
+"""Run the real scheduler against simulated slots, on a virtual clock."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from coord import events
+from coord.events import Event, Job, Result
+from coord.fleet import Worker
+from coord.plan import Plan, Settings
+from coordinator.scheduler import Scheduler
+from coordinator.sharing import Shares
+
+# A job's seconds, and its result or None if it fails.
+Trainer = Callable[[Job], tuple[float, Result | None]]
+
+
+class Simulation:
+    """The coordinator looks at the journal once a `tick`, however many events have come."""
+
+    def __init__(self, slots: int, trainer: Trainer, tick: float = 0) -> None:
+        self.slots, self.trainer, self.tick = slots, trainer, tick
+        self.now = self.busy_seconds = 0.0
+        self.studies: dict[str, Scheduler] = {}
+        self.journals: dict[str, list[tuple[float, Event]]] = {}
+        self._shares = Shares()
+        self._queue: deque[tuple[str, Job]] = deque()
+        self._running: list[tuple[float, str, str, Result | None]] = []
+        self._worker = Worker(
+            name="virtual",
+            pool="cpu",
+            host="",
+            pid=0,
+            slots=slots,
+            threads=1,
+            resources={"CPU": slots},
+            allow_code=True,
+        )
+
+    def submit(self, plan: Plan, settings: Settings) -> Scheduler:
+        study = plan.signature()
+        self.studies.setdefault(study, Scheduler(study))
+        self._record(study, events.Submitted(plan=plan, settings=settings))
+        return self.studies[study]
+
+    def restart(self) -> None:
+        """Forget all, and replay the journals."""
+        for study, journal in self.journals.items():
+            self.studies[study] = replayed(study, journal)
+
+    def run(self, until: float = float("inf")) -> None:
+        while self.now < until and self.step():
+            pass
+
+    def step(self) -> bool:
+        """Decide, then advance to the next outcome or tick. False when every study has ended."""
+        while self._decide():
+            pass
+        self._claim()
+        if not self._running:
+            return False
+        horizon = self.now + self.tick if self.tick else self._running[0][0]
+        while self._running and self._running[0][0] <= horizon:
+            self._advance(self._running[0][0])
+            _, study, job, result = heapq.heappop(self._running)
+            if job in self.studies[study].state.open:
+                error = None if result else "it failed"
+                self._record(study, events.Finished(job=job, attempt=1, result=result, error=error))
+            self._claim()
+        self._advance(horizon)
+        return True
+
+    def _advance(self, to: float) -> None:
+        self.busy_seconds += len(self._running) * (to - self.now)
+        self.now = to
+
+    def _decide(self) -> bool:
+        decisions, ready = {}, []
+        for study, scheduler in self.studies.items():
+            if reviewed := scheduler.review(self.now):
+                decisions[study] = reviewed
+            elif not scheduler.state.ended:
+                ready.append(scheduler)
+        proposed, errors = self._shares.fill(ready, [self._worker])
+        for error in errors.values():
+            raise error
+        for study, decided in (decisions | proposed).items():
+            for event in decided:
+                self._record(study, event)
+                if isinstance(event, events.Queued):
+                    self._queue.append((study, event.job))
+        return bool(decisions or proposed)
+
+    def _claim(self) -> None:
+        while self._queue and len(self._running) < self.slots:
+            study, job = self._queue.popleft()
+            state = self.studies[study].state
+            is_open = job.id in state.open and state.open[job.id].state == "queued"
+            if is_open and (not state.stopping or job.kind == "final"):
+                self._record(study, events.Started(job=job.id, attempt=1, worker="virtual"))
+                seconds, result = self.trainer(job)
+                heapq.heappush(self._running, (self.now + seconds, study, job.id, result))
+
+    def _record(self, study: str, event: Event) -> None:
+        self.journals.setdefault(study, []).append((self.now, event))
+        self.studies[study].apply(self.now, event)
+
+
+def replayed(study: str, journal: Iterable[tuple[float, Event]]) -> Scheduler:
+    scheduler = Scheduler(study)
+    for at, event in journal:
+        scheduler.apply(at, event)
+    return scheduler

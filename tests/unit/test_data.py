@@ -1,0 +1,172 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as reference
+
+from coord import columns, labels, matrices, metrics, tables
+from coord.errors import InputError
+from coord.resolve import resolve
+from tests import samples
+
+
+def load(train, **data):
+    return resolve({"data": {"train": train, "label": "y", **data}}).dataset
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *((f"t.csv{suffix}", {}) for suffix in ("", ".gz", ".bz2", ".xz", ".zip")),
+        ("t.csv", {"sep": ";", "lineterminator": "\r\n", "encoding": "utf-8-sig"}),
+        ("t.tsv", {"sep": "\t", "encoding": "utf-16", "na_rep": "NA"}),
+    ],
+)
+def test_saved_form_reads_as_the_frame_does(tmp_path, name, options):
+    frame = samples.frame("multiclass", 200, 0)
+    frame.to_csv(tmp_path / name, index=False, **options)
+    from_file, from_frame = load(tmp_path / name), load(frame)
+    assert from_file.encoding == from_frame.encoding
+    np.testing.assert_array_equal(from_file.train.x, from_frame.train.x)
+
+
+words = st.text(st.characters(codec="utf-8", exclude_categories=["Cc", "Cs", "Z"]), max_size=5)
+
+
+@given(st.lists(st.tuples(words, st.floats(-1e30, 1e30)), min_size=1, max_size=20))
+def test_any_text_and_number_survive_a_csv(tmp_path, rows):
+    texts = [f'a,"{text}\nz' for text, _ in rows]
+    pd.DataFrame({"t": texts, "n": [n for _, n in rows]}).to_csv(tmp_path / "t.csv", index=False)
+    table = tables.read(tmp_path / "t.csv")
+    assert table["t"].to_pylist() == texts
+    numbers = columns.Column(name="n", cells=columns.cells_of("n", table["n"])).encode(table["n"])
+    assert numbers.tolist() == [n for _, n in rows]
+
+
+@given(st.binary(max_size=60), st.sampled_from([b"", b"PAR1", b"\x1f\x8b", b"a,y\n"]))
+def test_any_bytes_are_read_or_explained(tmp_path, content, magic):
+    (tmp_path / "t.csv").write_bytes(magic + content)
+    try:
+        assert len(load(tmp_path / "t.csv").train.y)
+    except InputError as error:
+        assert "data." in str(error)
+
+
+def test_encoding_is_fitted_on_train_alone_and_matches_columns_by_name():
+    train = pd.DataFrame({"n": [1.0, 2, 3, 4], "c": ["b", "a", "b", None], "y": [1, 2, 1, 2]})
+    valid = pd.DataFrame({"y": [2, 1], "extra": [0, 0], "c": ["new", "b"], "n": [9, None]})
+    data = load(train, valid=valid)
+    assert data.encoding.features[1].categories == ["a", "b"]
+    np.testing.assert_array_equal(data.valid["valid"].x, [[9, np.nan], [np.nan, 1]])
+    assert data.valid["valid"].y.tolist() == [1, 0]
+
+
+def test_one_category_has_many_spellings():
+    column = columns.fit("c", pa.chunked_array([["10", "2", "2.0"]]), "number", as_category=True)
+    for cells in [2, 10, 7], [2.0, 10.0, None], [" 2", "10.0", "x"]:
+        np.testing.assert_array_equal(column.encode(pa.chunked_array([cells])), [0, 1, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["1", "-2.5e3", "NA", "inf"], "number"),
+        (["007", "12"], "text"),
+        (["TRUE", "false", ""], "boolean"),
+        (["2024-02-29", "2024-03-01 10:00"], "date"),
+        (["10-14", "15-19"], "text"),
+    ],
+)
+def test_cells_are_understood(cells, kind):
+    assert columns.cells_of("c", pa.chunked_array([cells])) == kind
+
+
+@pytest.mark.parametrize("odd", [["1,5"] * 100, ["1.5"] * 99 + ["twelve"]])
+def test_column_of_nearly_numbers_is_refused_not_taken_for_categories(odd):
+    frame = samples.frame("binary", 100, 0).assign(price=[f"{i}{c}" for i, c in enumerate(odd)])
+    with pytest.raises(InputError, match=r'"price" looks numeric, but row \d+ holds'):
+        load(frame)
+    assert load(frame, categorical=["price"]).encoding.features[-1].categories
+
+
+def test_rows_without_a_label_are_left_out_and_reported():
+    frame = samples.frame("regression", 100, 0)
+    frame.loc[:9, "y"] = None
+    data = load(frame, valid=samples.frame("regression", 10, 1))
+    assert data.train.y.tolist() == frame.y[10:].tolist()
+    assert "10 rows have no label" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("valid_labels", "expected"),
+    [("no", "only one class"), ("yes.", 'the label "yes.", which train lacks')],
+)
+def test_unusable_validation_labels_are_refused(valid_labels, expected):
+    frame = samples.frame("binary", 100, 0)
+    with pytest.raises(InputError, match=f"data.valid: .*{expected}"):
+        load(frame, valid=frame.assign(y=valid_labels))
+
+
+@pytest.mark.parametrize(
+    ("values", "task"),
+    [
+        ([1, 2] * 20, "binary"),
+        ([True, False] * 20, "binary"),
+        (list(range(1, 27)) * 10, "multiclass"),
+        (np.random.default_rng(0).poisson(9, 2000).tolist(), "regression"),
+        ([0.5, 1.5, 2.5] * 20, "regression"),
+    ],
+    ids=range(5),
+)
+def test_task_is_inferred(values, task):
+    assert labels.understand("y", pa.chunked_array([values]), None, None)[1] == task
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=6), st.integers(0, 99))
+def test_split_leaves_every_class_in_train_and_takes_a_fifth(sizes, seed):
+    strata = np.repeat(np.arange(len(sizes)), sizes)
+    held_out = np.bincount(strata[labels.split(strata, seed)], minlength=len(sizes))
+    for size, count in zip(sizes, held_out, strict=True):
+        assert count == 0 if size == 1 else 1 <= count < size and abs(count - size / 5) < 1
+
+
+@pytest.mark.parametrize("shares", [2, 3, 7])
+def test_shares_of_a_file_are_even_and_hold_each_row_once(shares):
+    whole = matrices.Matrix(np.arange(2000.0).reshape(1000, 2), np.arange(1000.0))
+    parts = [matrices.read(pa.BufferReader(whole.to_parquet()), i, shares) for i in range(shares)]
+    assert sorted(np.concatenate([part.y for part in parts])) == list(range(1000))
+    assert all((part.x[:, 0] == 2 * part.y).all() for part in parts)
+    assert max(len(part.y) for part in parts) < 1.1 * 1000 / shares
+
+
+def test_metrics_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    y, p = rng.integers(0, 2, 500), rng.uniform(0.05, 0.95, 500).round(1)
+    assert metrics.score_all("binary", y, p) == pytest.approx(
+        {
+            "logloss": reference.log_loss(y, p),
+            "auc": reference.roc_auc_score(y, p),
+            "accuracy": reference.accuracy_score(y, p > 0.5),
+        }
+    )
+    assert metrics.score_all("regression", y, p) == pytest.approx(
+        {
+            "rmse": reference.root_mean_squared_error(y, p),
+            "mae": reference.mean_absolute_error(y, p),
+            "r2": reference.r2_score(y, p),
+        }
+    )
+    y, p = rng.integers(0, 4, 500), rng.dirichlet(np.ones(4), 500)
+    assert metrics.score_all("multiclass", y, p) == pytest.approx(
+        {
+            "logloss": reference.log_loss(y, p),
+            "auc": reference.roc_auc_score(y, p, multi_class="ovr"),
+            "accuracy": reference.accuracy_score(y, p.argmax(axis=1)),
+        }
+    )
+
+
+def test_auc_of_one_class_is_left_out():
+    assert "auc" not in metrics.score_all("binary", np.ones(4), np.full(4, 0.7))
