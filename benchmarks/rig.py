@@ -132,8 +132,9 @@ class Fleet(Machine):
 
     def redis(self) -> subprocess.Popen[bytes]:
         durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
+        durable += ["--set-proc-title", "no"]  # A title would overwrite the mark.
         command = [redis_binary.ensure(), *self.redis_options, "--dir", self.folder, *durable]
-        process = self.spawn(command, SPT_NOENV="1", LC_ALL="C")
+        process = self.spawn(command, LC_ALL="C")
         wait_for(lambda: self.journal.names() is not None, "Redis")
         return process
 
@@ -162,7 +163,7 @@ class Fleet(Machine):
         what = f"study {study.state.signature} to meet the condition"
         return wait_for(lambda: condition(study.catch_up(self.journal)), what, seconds)
 
-    def ended(self, study: Replay, seconds: float = 200) -> StudyState:
+    def ended(self, study: Replay, seconds: float = 120) -> StudyState:
         self.until(study, lambda state: state.ended, seconds)
         return study.state
 

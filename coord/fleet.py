@@ -87,7 +87,15 @@ def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
 
 def obstacle(plan: Plan, settings: Settings, workers: list[Worker]) -> Obstacle | None:
     """Why no worker can run the study, if none can."""
-    need, pool = Need.of(plan, settings), settings.resources.queue
+    # One actor runs on the worker's own machine, where several may have a whole cluster.
+    dimension = plan.space.get(ACTORS) if plan.training else None
+    fewest = {ACTORS: min(dimension.values or [int(dimension.low or 1)])} if dimension else {}
+    needs = (Need.of(plan, settings, config) for config in (None, {}, fewest))
+    found = (_obstacle(need, settings.resources.queue, workers) for need in needs)
+    return next(filter(None, found), None)
+
+
+def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
     members = [worker for worker in workers if worker.pool == pool]
     if capacity(need, pool, members):
         return None

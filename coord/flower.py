@@ -4,28 +4,31 @@ import os
 import signal
 import sys
 
-from flower.app import Flower
-from flower.options import options
-from flower.urls import settings
-
-from coord import broker, logs
+from coord import broker
 from coord.errors import InputError
 
 
 def serve(url: str, host: str, port: int, login: str | None) -> None:
-    logs.configure()
-    # Set here, not as arguments, which `ps` would show.
-    options.address, options.port, options.basic_auth = host, port, [login] if login else None
-    if not login:  # Its pages call its API. Without a login it is on loopback.
+    if not login:  # Then it is on loopback. Flower reads this as it is imported.
         os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
+    from flower.app import Flower
+    from flower.options import options
+    from flower.urls import settings
+
+    # Set here, not as arguments, which `ps` would show.
+    options.address, options.port, options.basic_auth = host, port, [login] if login else []
+    options.read_only = True  # Its controls know nothing of leases and slots.
+    options.tasks_columns = "kwargs,state,result,started,runtime,worker"
     flower = Flower(capp=broker.app(url), options=options, **settings)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    print(f"Flower is at http://{host}:{port}", file=sys.stderr)
     try:
-        flower.start()
+        flower.start_http_server()
     except OSError as error:
         raise InputError(
             f"--port: cannot listen on {host}:{port}: {error.strerror}. Choose another."
         ) from None
+    print(f"Flower is at http://{host}:{port}", file=sys.stderr)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        flower.start()
     finally:
         flower.stop()

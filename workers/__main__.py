@@ -12,6 +12,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before NumPy loads: the cores belong
 from coord import environment, logs
 from coord.errors import CoordError, InputError
 from coord.local.children import adopt_orphans, kill_descendants
+from workers import reaper
 from workers.service import Options, serve
 
 log = logging.getLogger("workers")
@@ -23,13 +24,14 @@ def main(options: Options) -> int:
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: sys.exit(0))
     scratch = Path(options.scratch or environment.scratch_folder())
+    cleaner = reaper.start("" if options.scratch else str(scratch))
     try:
         serve(options, scratch)
     except CoordError as error:
         print(error, file=sys.stderr)
         if not (options.optional and isinstance(error, InputError)):
             return error.exit_status
-        kill_descendants()
+        kill_descendants(spare=[cleaner.pid])
         log.warning("This worker is --optional, so it stays up and takes no jobs.")
         signal.pause()
     except SystemExit:

@@ -78,11 +78,13 @@ def restore_home() -> None:
         os.environ["HOME"] = home
 
 
-def nodes() -> list[Amounts]:
+def nodes(only_this: bool = False) -> list[Amounts]:
     import ray
 
     def is_asked_for(name: str) -> bool:
         return ":" not in name and "memory" not in name and "_group_" not in name
 
-    alive = (node["Resources"] for node in ray.nodes() if node["Alive"])
+    here = ray.get_runtime_context().get_node_id()
+    wanted = (node for node in ray.nodes() if node["NodeID"] == here or not only_this)
+    alive = (node["Resources"] for node in wanted if node["Alive"])
     return [{name: v for name, v in node.items() if is_asked_for(name)} for node in alive]

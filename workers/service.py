@@ -70,6 +70,10 @@ def serve(options: Options, scratch: Path) -> None:
     os.environ.update(COORD_HOME=str(environment.home()), COORD_STORE=environment.store_url())
     os.chdir(scratch)  # Ray puts this folder on its actors' import path.
     cluster.start(scratch, worker.resources, options.ray_address)
+    if options.ray_address:
+        custom = {k: v for k, v in cluster.nodes(only_this=True)[0].items() if k != "GPU"}
+        resources = custom | worker.resources
+        worker = worker.model_copy(update={"resources": resources, "cluster": cluster.nodes()})
     ray_processes = [p for p in psutil.Process().children() if p.name() in ("raylet", "gcs_server")]
 
     from workers.slots import LEAN, Slots
@@ -91,8 +95,6 @@ def serve(options: Options, scratch: Path) -> None:
         probes = [slots.actor(seat, LEAN).probe.remote() for seat in seats[: len(gpus)]]
         on_gpu = devices.agree(import_module("ray").get(probes))
         worker = worker.model_copy(update={"boosters": list(on_gpu)})
-    if options.ray_address:
-        worker = worker.model_copy(update={"cluster": cluster.nodes()})
     seating = room.Room(seats, worker.resources)
     attempts = Attempts(Journal(connection), worker, seating, slots, on_gpu, code_folder)
     consumer = app.controller(broker.app(connection.url), attempts, options.events)

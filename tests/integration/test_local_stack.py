@@ -51,7 +51,7 @@ def test_after_kill_9_of_everything_the_same_command_goes_on(machine, tables):
 @pytest.mark.parametrize("victim", ["submit", "supervisor"])
 def test_no_process_outlives_a_killed_one(machine, tables, victim):
     _, process = running_study(machine, tables)
-    assert len(machine.processes()) >= 8
+    assert {"redis-server", "raylet", "ray::Slot"} <= {p.name() for p in machine.processes()}
     submit = psutil.Process(process.pid)
     (submit if victim == "submit" else submit.children()[0]).kill()
     wait_for(lambda: not machine.processes(), "every process to end", 15)

@@ -95,6 +95,14 @@ def test_request_is_held_against_what_workers_have(tables, resources, cluster, k
     assert (obstacle and obstacle.kind) == kind
 
 
+def test_every_number_of_actors_in_the_space_must_fit(tables):
+    space = {"actors": {"type": "int", "low": 1, "high": 2}}
+    resources = {"actors": 2, "cpus": 4}
+    resolved = resolve({"data": tables["binary"], "space": space, "resources": resources})
+    worker = describe(Options(), 2, 0).model_copy(update={"cluster": [{"CPU": 8}]})
+    assert "1 actor(s)" in fleet.obstacle(resolved.plan, resolved.settings, [worker]).message
+
+
 def test_code_needs_a_worker_that_allows_it():
     resolved = resolve(trials.study("random", {}))
     strict, lenient = (describe(Options(allow_code=allow), 2, 0) for allow in (False, True))
