@@ -148,8 +148,8 @@ class Chaos:
         """Publish again the newest jobs, be they queued, running or done."""
         with broker.app(self.fleet.connection.url) as app:
             for state in [study.state for study in self.studies[-2:]]:
-                for job in list(state.jobs)[-6:] * 2:
-                    message = {"study": state.signature, "job": job, "revision": state.revision}
+                for job in list(state.jobs.values())[-6:] * 2:
+                    message = vars(broker.Message.about(state, job))
                     app.send_task(broker.TASK, kwargs=message, queue="cpu")
 
     def _audit(self, signature: str) -> None:

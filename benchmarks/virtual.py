@@ -81,7 +81,7 @@ class Simulation:
                 decisions[study] = reviewed
             elif not scheduler.state.ended:
                 ready.append(scheduler)
-        proposed, errors = self._shares.fill(ready, [self._worker])
+        proposed, errors = self._shares.fill(ready, [self._worker], self.now)
         for error in errors.values():
             raise error
         for study, decided in (decisions | proposed).items():

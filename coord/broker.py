@@ -2,16 +2,44 @@
 
 import os
 import ssl
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from celery import Celery
 from redis.connection import parse_url
 
-from coord import environment
+from coord.plan import ACTORS
+from coord.state import JobState, StudyState
 
 TASK = "coord.job"
 PREFIX = "coord:celery:"
+
+
+@dataclass(frozen=True)
+class Message:
+    """Enough to show a job in Flower and find it a seat. What to run comes with the claim."""
+
+    study: str
+    trial: int | None
+    budget: int
+    job: str
+    revision: int
+    actors: int | None  # If its configuration says.
+    crashes: int
+
+    @classmethod
+    def about(cls, state: StudyState, job: JobState) -> "Message":
+        about, actors = job.job, job.job.config.get(ACTORS) if state.plan.training else None
+        return cls(
+            state.signature,
+            about.trial,
+            about.budget,
+            about.id,
+            state.revision,
+            actors,
+            job.crashes,
+        )
 
 
 def app(url: str) -> Celery:
@@ -36,12 +64,9 @@ def app(url: str) -> Celery:
         broker_channel_error_retry=True,
         broker_transport_options={
             "global_keyprefix": PREFIX,
-            # A redelivery finds the job claimed or done, so this only clears dead messages.
-            "visibility_timeout": environment.number("COORD_VISIBILITY_SECONDS", 3600),
-            # Dotted, so that no pool can have the same name.
-            "unacked_key": "broker.unacked",
-            "unacked_index_key": "broker.unacked_index",
-            "unacked_mutex_key": "broker.unacked_mutex",
+            # With it, Celery delivers a long job again after a timeout, and holds a dead worker's
+            # message until then. Leases and the coordinator's dispatcher do that work.
+            "ack_emulation": False,
         },
     )
     return celery

@@ -12,6 +12,7 @@ def serve(url: str, host: str, port: int, login: str | None) -> None:
     if not login:  # Then it is on loopback. Flower reads this as it is imported.
         os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
     from flower.app import Flower
+    from flower.events import Events
     from flower.options import options
     from flower.urls import settings
 
@@ -19,6 +20,8 @@ def serve(url: str, host: str, port: int, login: str | None) -> None:
     options.address, options.port, options.basic_auth = host, port, [login] if login else []
     options.read_only = True  # Its controls know nothing of leases and slots.
     options.tasks_columns = "kwargs,state,result,started,runtime,worker"
+    # Task events cost a worker time, so it sends none until Flower asks, which it does this often.
+    Events.events_enable_interval = 250
     flower = Flower(capp=broker.app(url), options=options, **settings)
     try:
         flower.start_http_server()

@@ -15,7 +15,6 @@
 -- coord:study:S:meta        hash    `revision`, the last `submitted`, `order`: run, stop, pause, end
 -- coord:study:S:open        hash    job -> its Queued event, until it has an outcome
 -- coord:study:S:attempts    hash    job -> attempts so far
--- coord:study:S:crashes     hash    job -> attempts that died
 -- coord:study:S:running     hash    job -> the attempt that owns it, and its lease's length
 -- coord:study:S:leases      zset    job -> when that attempt's lease ends
 
@@ -51,9 +50,6 @@ end
 local function requeue(study, job, cause, seen, detail)
   local attempt = tonumber((owner(study, job)))
   disown(study, job)
-  if cause == 'silent' or cause == 'crashed' then
-    redis.call('HINCRBY', key(study, 'crashes'), job, 1)
-  end
   record(study, cjson.encode({
     kind = 'released', job = job, attempt = attempt, cause = cause, seen = seen, detail = detail
   }))
@@ -71,7 +67,6 @@ local function close(study, job, event)
   if redis.call('HDEL', key(study, 'open'), job) == 0 then return 0 end
   disown(study, job)
   redis.call('HDEL', key(study, 'attempts'), job)
-  redis.call('HDEL', key(study, 'crashes'), job)
   record(study, event)
   return 1
 end
@@ -99,9 +94,7 @@ local function write(study, kind, subject, event)
       redis.call('SREM', 'coord:active', study)
     end
     if kind == 'ended' then
-      for _, name in ipairs({'open', 'running', 'leases', 'crashes'}) do
-        redis.call('DEL', key(study, name))
-      end
+      redis.call('DEL', key(study, 'open'), key(study, 'running'), key(study, 'leases'))
     end
     redis.call('HINCRBY', meta, 'revision', 1)
     wake()

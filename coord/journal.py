@@ -99,13 +99,11 @@ class Journal:
             text = redis.hget(f"coord:study:{_checked(study)}:meta", "submitted")
         return events.Submitted.model_validate_json(text) if text else None
 
-    def peek(self, study: str, job: str) -> tuple[Job | None, int]:
-        """A job that has no outcome yet, and how many of its attempts died."""
+    def is_open(self, study: str, job: str) -> bool:
+        """Whether a job of a study that is going on has no outcome yet."""
         with self.connection.explained() as redis:
-            batch = redis.pipeline(transaction=False)
-            batch.hget(f"coord:study:{_checked(study)}:open", job)
-            queued, crashes = batch.hget(f"coord:study:{study}:crashes", job).execute()
-        return _job(queued) if queued else None, int(crashes or 0)
+            is_active = redis.sismember("coord:active", _checked(study))
+            return bool(is_active and redis.hexists(f"coord:study:{study}:open", job))
 
     def claim(self, study: str, job: str, worker: str, lease: float) -> Attempt | None:
         """None if the job is running, has an outcome, or its study is not starting jobs."""

@@ -9,6 +9,8 @@ from coord.clock import SearchClock
 from coord.events import Event, Job, Result
 from coord.plan import Plan, Settings
 
+FINAL = "final-"  # Starts a final job's id. journal.lua knows it too.
+
 JobPhase = Literal["queued", "running", "done", "failed", "cancelled"]
 StudyPhase = Literal["queued", "running", "finished", "failed", "cancelled"]
 
@@ -171,4 +173,4 @@ class StudyState:
 
 
 def final_id(best: Job) -> str:
-    return f"final-{best.id}"
+    return FINAL + best.id

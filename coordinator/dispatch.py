@@ -1,6 +1,7 @@
 """Put a message on its pool's Celery queue for each job that the journal has as queued."""
 
 import uuid
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +11,16 @@ from coord import broker
 from coord.connection import Connection, Outage
 from coord.state import JobState, StudyState
 
-# A job still unclaimed this long after its queue ran empty has lost its message.
-LOST_SECONDS = 3.0
+# A job that is still unclaimed this long after its message left the queue is published again.
+LOST_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Sent:
     attempt: int
     revision: int
-    at: float
+    number: int  # Among the messages sent to its pool.
+    left_queue: float | None = None
 
 
 class Dispatcher:
@@ -27,35 +29,39 @@ class Dispatcher:
         self._app = broker.app(connection.url)
         self._producer: Any = None
         self._sent: dict[str, dict[str, _Sent]] = {}
+        self._count = Counter[str]()
 
-    def publish(self, state: StudyState, now: float) -> None:
+    def publish(self, state: StudyState) -> None:
         """A doubled message is harmless, because only one claim succeeds."""
-        before, sent = self._sent.get(state.signature, {}), {}
+        pool, before, sent = state.settings.resources.queue, self._sent.get(state.signature, {}), {}
         for job in state.open.values():
             if job.state != "queued" or (state.stopping and job.job.kind != "final"):
                 continue
             last = before.get(job.job.id)
             if last is None or (last.attempt, last.revision) != (job.attempt, state.revision):
                 self._send(state, job)
-                last = _Sent(job.attempt, state.revision, now)
+                self._count[pool] += 1
+                last = _Sent(job.attempt, state.revision, self._count[pool])
             sent[job.job.id] = last
         self._sent[state.signature] = sent
 
     def find_lost(self, state: StudyState, now: float) -> None:
-        """Forget messages that left the queue but led to no claim, so they are sent again."""
-        sent = self._sent.get(state.signature, {})
-        old = [job for job, message in sent.items() if message.at < now - LOST_SECONDS]
-        if old:
-            with self._connection.explained() as redis:
-                is_empty = not redis.llen(broker.PREFIX + state.settings.resources.queue)
-            for job in old if is_empty else ():
-                del sent[job]
+        """Forget messages that a worker took and did not act on, so that they are sent again."""
+        pool, sent = state.settings.resources.queue, self._sent.get(state.signature, {})
+        if not sent:
+            return
+        with self._connection.explained() as redis:
+            taken = self._count[pool] - redis.llen(broker.PREFIX + pool)  # First in, first out.
+        for job, message in list(sent.items()):
+            if message.number <= taken:
+                message.left_queue = message.left_queue or now
+                if now >= message.left_queue + LOST_SECONDS:
+                    del sent[job]
 
     def forget(self, study: str) -> None:
         self._sent.pop(study, None)
 
     def _send(self, state: StudyState, job: JobState) -> None:
-        about = {"study": state.signature, "trial": job.job.trial, "budget": job.job.budget}
         try:
             with self._connection.explained():
                 self._producer = self._producer or self._app.amqp.Producer(
@@ -63,7 +69,7 @@ class Dispatcher:
                 )
                 self._app.send_task(
                     broker.TASK,
-                    kwargs={**about, "job": job.job.id, "revision": state.revision},
+                    kwargs=vars(broker.Message.about(state, job)),
                     task_id=f"{state.signature}-{job.job.id}-{uuid.uuid4().hex[:6]}",
                     queue=state.settings.resources.queue,
                     producer=self._producer,

@@ -22,6 +22,7 @@ from coordinator.sharing import Shares
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.2
+BATCH_SECONDS = 0.02  # Events that come within this are handled together.
 CHORES_SECONDS = 1.0
 # Workers of one pool start at different times, and the large one may come last.
 TOO_LARGE_SECONDS = 10.0
@@ -49,6 +50,7 @@ class Coordinator:
                     self._chores()
                 if self.leading:
                     self._step()
+                    stop.wait(BATCH_SECONDS)
                 else:
                     stop.wait(TICK_SECONDS)
                 self._complaint = ""
@@ -78,13 +80,13 @@ class Coordinator:
                     self._decide(signature, decisions)
                 else:
                     ready.append(study)
-        proposed, broken = self.shares.fill(ready, self.workers)
+        proposed, broken = self.shares.fill(ready, self.workers, now)
         # Journal first: a job lost between these lines is published again on replay.
         for signature, decisions in proposed.items():
             self._decide(signature, decisions)
         for study in ready:
             if study.state.signature in self.studies:
-                self.dispatcher.publish(study.state, now)
+                self.dispatcher.publish(study.state)
         for signature, error in broken.items():
             self._fail(signature, error)
 

@@ -5,7 +5,7 @@ as late, and as well informed, as it can be.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
 from coord import fleet
@@ -13,32 +13,42 @@ from coord.events import Event, Queued
 from coord.fleet import Need, Worker
 from coordinator.scheduler import Scheduler
 
-
-def with_lookahead(slots: int) -> int:
-    """A few more jobs than slots, so that a freed slot finds its next job waiting."""
-    return slots + max(1, math.ceil(slots / 4))
+# A queue also holds this long's worth of jobs, which matters only when they are very short.
+BUFFER_SECONDS = 0.1
 
 
 class Shares:
     def __init__(self) -> None:
         self._turn = 0
         self._last_turn: dict[str, int] = {}
+        self._recent: dict[str, deque[float]] = defaultdict(deque)  # When each pool got jobs.
+
+    def _depth(self, pool: str, slots: int, now: float) -> int:
+        """A few more jobs than slots, so that a freed slot finds its next job waiting."""
+        recent = self._recent[pool]
+        while recent and recent[0] <= now - 1:
+            recent.popleft()
+        pace = min(int(len(recent) * BUFFER_SECONDS), 8 * slots)
+        return slots + max(1, math.ceil(slots / 4), pace)
 
     def fill(
-        self, studies: Iterable[Scheduler], workers: list[Worker]
+        self, studies: Iterable[Scheduler], workers: list[Worker], now: float
     ) -> tuple[dict[str, list[Event]], dict[str, Exception]]:
         """Each study's new events, or the error that its search raised.
 
         New jobs are already folded into the study's state.
         """
-        slots, used, most = Counter[str](), Counter[str](), {}
+        slots, used, most, room = Counter[str](), Counter[str](), {}, {}
         for worker in workers:
             slots[worker.pool] += worker.slots
         hungry = list(studies)
         for study in hungry:
             state, pool = study.state, study.state.settings.resources.queue
             capacity = fleet.capacity(Need.of(state.plan, state.settings), pool, workers)
-            most[study] = min(with_lookahead(capacity), state.settings.max_parallel or math.inf)
+            most[study] = min(
+                self._depth(pool, capacity, now), state.settings.max_parallel or math.inf
+            )
+            room[pool] = self._depth(pool, slots[pool], now)
             # A study that waits for the right worker takes no room from the others.
             used[pool] += len(state.open) if capacity else 0
         decisions: dict[str, list[Event]] = {}
@@ -46,7 +56,7 @@ class Shares:
         while hungry:
             study = min(hungry, key=self._claim_on_next_job)
             state, pool = study.state, study.state.settings.resources.queue
-            has_room = len(state.open) < most[study] and used[pool] < with_lookahead(slots[pool])
+            has_room = len(state.open) < most[study] and used[pool] < room[pool]
             # A study always has one job out, which keeps its place in the queue.
             try:
                 event = study.propose() if has_room or not state.open else None
@@ -57,6 +67,7 @@ class Shares:
             if isinstance(event, Queued):
                 study.apply(0, event)
                 used[pool] += 1
+                self._recent[pool].append(now)
                 self._turn += 1
                 self._last_turn[state.signature] = self._turn
             else:

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from celery import Celery, Task
+from celery import Celery
 
 from coord import broker
 from coord.connection import Outage
@@ -13,29 +13,27 @@ from workers.attempts import Attempts
 UNFIT_SECONDS = 0.05
 
 
-def controller(app: Celery, attempts: Attempts, events: bool) -> Any:
+def controller(app: Celery, attempts: Attempts) -> Any:
     worker = attempts.worker
+    app.set_default()  # Or the pool's threads would get Celery's own, which dials RabbitMQ.
 
-    @app.task(name=broker.TASK, bind=True)
-    def run(task: Task, study: str, job: str, revision: int, **about: Any) -> str:
-        """`about` holds the trial and budget, for Flower to show."""
+    @app.task(name=broker.TASK)
+    def run(**fields: Any) -> str:
         try:
-            fate = attempts.handle(study, job, revision)
+            fate = attempts.handle(broker.Message(**fields))
         except Outage:
             return "abandoned"  # The worker is stopping, and the job's lease will end.
         if fate == "unfit":
             time.sleep(UNFIT_SECONDS)
-            task.apply_async(kwargs=task.request.kwargs, queue=worker.pool)
+            app.send_task(broker.TASK, kwargs=fields, queue=worker.pool)
         return fate
 
     app.amqp.queues.select([worker.pool])
-    app.amqp.queues.select_add(worker.pool)
     return app.WorkController(
         hostname=worker.name,
         pool_cls="threads",  # They only wait on actors. Forking after OpenMP has run deadlocks.
         concurrency=worker.slots,
-        task_events=events,
+        task_events=False,  # Flower turns them on.
         without_mingle=True,
         without_gossip=True,
-        without_heartbeat=not events,
     )

@@ -12,11 +12,14 @@ from pathlib import Path
 import ray
 
 from coord import environment, events
+from coord.broker import Message
 from coord.connection import Outage, T, patiently
 from coord.fleet import Amounts, Need, Worker
 from coord.journal import Attempt, Journal, Order
+from coord.plan import ACTORS
 from coord.record import Config
 from coord.spec import BoosterName
+from coord.state import FINAL
 from coord.store import StoreError
 from workers import data
 from workers.assignment import Assignment, Report
@@ -52,29 +55,30 @@ class Attempts:
         self._turns = itertools.count()
         self._submitted = lru_cache(64)(lambda study, revision: journal.submitted(study))
 
-    def handle(self, study: str, job_id: str, revision: int) -> str:
+    def handle(self, message: Message) -> str:
         """Run the job that a message names. Returns what became of it, or "unfit"."""
-        submitted = self._patiently(lambda: self._submitted(study, revision))
-        job, crashes = self._patiently(lambda: self.journal.peek(study, job_id))
-        if not submitted or not job:
+        study = message.study
+        submitted = self._patiently(lambda: self._submitted(study, message.revision))
+        if not submitted:
             return "dropped"
-        need = Need.of(submitted.plan, submitted.settings, job.config)
+        config = {ACTORS: message.actors} if message.actors else {}
+        need = Need.of(submitted.plan, submitted.settings, config)
         if submitted.settings.resources.queue != self.worker.pool:
             return "dropped"  # The study has moved, and the job was published again.
         if not need.is_allowed(self.worker) or not need.room(self.worker):
-            return "unfit"
-        actors = 1 if job.kind == "final" else need.actors
+            return self._decline(message)
+        actors = 1 if message.job.startswith(FINAL) else need.actors
         each = need.on(self.worker)
         flavour = LEAN if actors == 1 else "several actors"
         if submitted.plan.function:
             flavour = f"code in {submitted.settings.code_folder}"
-        alone = crashes >= SUSPECT_CRASHES
+        alone = message.crashes >= SUSPECT_CRASHES
         taken = self._taken(need, actors)
         with self.room.seat(taken, flavour, alone, self.draining.is_set) as seat:
             if not seat:
-                return "unfit"
+                return self._decline(message)
             attempt = self._patiently(
-                lambda: self.journal.claim(study, job_id, self.worker.name, self.lease)
+                lambda: self.journal.claim(study, message.job, self.worker.name, self.lease)
             )
             if not attempt:
                 return "dropped"
@@ -95,6 +99,10 @@ class Attempts:
             limit = submitted.settings.stop.job_seconds
             report = self._watch(attempt, task, seat, flavour, limit)
             return self._journal(attempt, report)
+
+    def _decline(self, message: Message) -> str:
+        is_open = self._patiently(lambda: self.journal.is_open(message.study, message.job))
+        return "unfit" if is_open else "dropped"
 
     def _taken(self, need: Need, actors: int) -> Amounts:
         if need.actors > 1 and self.worker.cluster:

@@ -39,7 +39,6 @@ class Options(Record):
     allow_code: bool = False
     name: str | None = None
     optional: bool = False
-    events: bool = True  # For Flower.
     scratch: str | None = None
 
 
@@ -97,7 +96,7 @@ def serve(options: Options, scratch: Path) -> None:
         worker = worker.model_copy(update={"boosters": list(on_gpu)})
     seating = room.Room(seats, worker.resources)
     attempts = Attempts(Journal(connection), worker, seating, slots, on_gpu, code_folder)
-    consumer = app.controller(broker.app(connection.url), attempts, options.events)
+    consumer = app.controller(broker.app(connection.url), attempts)
     slots.wait_until_warm()
 
     for number in signal.SIGTERM, signal.SIGINT:

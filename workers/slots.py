@@ -18,7 +18,7 @@ class Slots:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         # They ask Ray for nothing: `Room` shares out the cores, job by job.
         self._kind = ray.remote(Slot).options(
-            num_cpus=0, max_concurrency=2, scheduling_strategy=here
+            num_cpus=0, enable_task_events=False, max_concurrency=2, scheduling_strategy=here
         )
         self._actors: dict[Seat, Any] = {}
         for seat in seats:

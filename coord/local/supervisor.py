@@ -121,7 +121,7 @@ class Supervisor:
 
     def _start_services(self) -> None:
         env = {**os.environ, "COORD_REDIS_URL": self.url, "COORD_STORE": self.store}
-        worker = {"allow_code": True, "events": False, "scratch": str(self.scratch)}
+        worker = {"allow_code": True, "scratch": str(self.scratch)}
         commands = {
             "worker": environment.python_command("workers", json.dumps(worker)),
             "coordinator": environment.python_command("coordinator", "{}"),

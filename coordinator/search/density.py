@@ -4,6 +4,7 @@ HpBandSter's own `get_config` hides every error behind a random sample, draws fr
 global generator and scores one candidate at a time.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,9 @@ class Density:
         }
         job = Job(None, config=last, budget=0)
         job.result = {"loss": losses[-1]}
-        generator.new_result(job)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # It uses old spellings of its libraries' calls.
+            generator.new_result(job)
         self.good, self.bad = generator.kde_models[0]["good"], generator.kde_models[0]["bad"]
         self._count, self._widening = generator.num_samples, generator.bw_factor
 

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks import trials
 from benchmarks.rig import COORD, Fleet, free_port, wait_for
-from coord import events
+from coord import broker, events
 
 PASSWORD = "s3cr3t-pw"
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
@@ -27,7 +27,7 @@ def certificate(folder, name):
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    env = {"COORD_VISIBILITY_SECONDS": "1", "COORD_LEASE_SECONDS": "4"}
+    env = {"COORD_LEASE_SECONDS": "4"}
     with Fleet(tmp_path_factory.mktemp("fleet"), **env) as fleet:
         key, cert = certificate(fleet.folder, "redis")
         fleet.redis_options = [
@@ -91,15 +91,36 @@ def test_worker_without_allow_code_runs_none(shared):
     assert not queued and not log.exists()
 
 
+def test_worker_passes_on_a_job_that_only_another_in_its_pool_may_run(shared):
+    strict = shared.worker("--pool", "code")
+    shared.ready(strict)
+    state = shared.ended(shared.detach(code_study({"trials": 12}, 7)))
+    strict.terminate()
+    assert {job.worker for job in state.jobs.values()} == {shared.code_worker}
+    assert strict.wait(60) == 0 and "ERROR" not in shared.log(strict)
+
+
 def test_request_that_no_worker_can_hold_is_an_error(shared, tables):
     file = shared.write({"data": tables["binary"], "resources": {"cpus": 4096}})
     assert "can hold 1 actor(s) with 4096 CPU" in shared.run("submit", file, status=2).stderr
 
 
-def test_job_that_outlives_the_visibility_timeout_runs_once(shared):
+def test_long_job_runs_once_and_celery_holds_no_copy_to_deliver_again(shared):
     log = shared.folder / "long"
-    state = shared.ended(shared.detach(code_study({"trials": 1}, 2, seconds=13, log=str(log))))
-    assert (state.best.attempt, len(log.read_text().splitlines())) == (1, 1)
+    study = shared.detach(code_study({"trials": 1}, 2, seconds=9, log=str(log)))
+    [job] = shared.until(study, lambda state: state.running())
+    # The visibility timeout works on these keys.
+    assert not shared.connection.redis.keys("*unacked*")
+    message = vars(broker.Message.about(study.state, job))
+    broker.app(shared.connection.url).send_task(broker.TASK, kwargs=message, queue="code")
+    assert (shared.ended(study).best.attempt, len(log.read_text().splitlines())) == (1, 1)
+
+
+def test_job_whose_message_is_lost_is_published_again(shared):
+    study = shared.detach(code_study({"trials": 1}, 8) | {"resources": {"pool": "nobody"}})
+    for _ in range(2):
+        assert shared.connection.redis.brpop(f"{broker.PREFIX}nobody", 15)
+    shared.run("cancel", study.state.signature)
 
 
 def test_cancel_stops_running_jobs(shared):

@@ -104,7 +104,7 @@ def test_in_any_order_of_writes_the_fold_agrees_with_what_redis_accepted(journal
             )
     state = Replay(study).catch_up(journal)
     assert {name: job.outcome for name, job in state.jobs.items() if job.outcome} == accepted
-    assert set(state.open) == {name for name in "abc" if journal.peek(study, name)[0]}
+    assert set(state.open) == set(journal.connection.redis.hkeys(f"coord:study:{study}:open"))
     owners = {(a.job.id, a.number) for a in attempts if journal.beat(a) != "lost"}
     assert owners == {(job.job.id, job.attempt) for job in state.running()}
     assert journal.decide(study, "leader", state.revision, [])
