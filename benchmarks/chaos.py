@@ -191,6 +191,22 @@ def run(folder: Path, faults: int, seed: int) -> Books:
         return Chaos(fleet, seed).run(faults)
 
 
+def seconds_to_recover(folder: Path) -> float:
+    """From killing a worker to its job's start on another, with the default lease."""
+    with Fleet(folder) as fleet:
+        trials.install(folder)
+        fleet.redis()
+        fleet.coordinator()
+        started = [fleet.worker("--slots", 1, "--allow-code") for _ in range(2)]
+        workers = {fleet.ready(worker): worker for worker in started}
+        study = fleet.detach(trials.study("random", {"trials": 1}, seconds=600))
+        [job] = fleet.until(study, lambda state: state.running())
+        workers[job.worker].kill()
+        killed = time.time()
+        fleet.until(study, lambda _: job.attempt == 2)
+        return job.started - killed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=105)
@@ -199,6 +215,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         books = run(options.keep or Path(folder), options.faults, options.seed)
+        recovery = seconds_to_recover(Path(folder, "recovery"))
+    print(f"A killed worker's job runs elsewhere after {recovery:.1f} s (target 15)")
     print(f"{books.faults.total()} faults: {dict(books.faults)}")
     print(f"{books.jobs} jobs, {books.retried} of them finished by a later attempt")
     print(

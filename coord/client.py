@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 OUTAGE_SECONDS = 300
 PAUSE_SECONDS = 3
 
+# A study that `submit` started keeps the local stack up, even if its caller keeps no reference.
+_held: set["Study"] = set()
+
 
 class Study:
     """A handle on a study. Each read sees the journal as it is then."""
@@ -87,6 +90,8 @@ class Study:
         """Stop the running jobs. Results stay, and submitting again goes on."""
         with self.connected() as link:
             link.journal.tell(self.signature, events.Ended(state="cancelled", reason="on request"))
+        if self in _held:
+            self.close()
 
     def wait(self, timeout: float | None = None) -> "Study":
         """Return when the study has ended. Raises StudyFailed or TimeoutError."""
@@ -184,6 +189,7 @@ class Study:
 
     def close(self) -> None:
         """Let go of the local stack, which stops unless something else holds it."""
+        _held.discard(self)
         link, self._link = self._link, None
         if link:
             link.close()
@@ -194,7 +200,11 @@ def submit(study: StudySource, overrides: Iterable[str] = (), detach: bool = Fal
 
     On the local stack it runs while this process does, or to its end if `detach` is set.
     """
-    return start(resolve(study, overrides), detach)
+    started = start(resolve(study, overrides), detach)
+    _held.add(started)
+    if detach or started.snapshot().ended:
+        started.close()
+    return started
 
 
 def start(resolved: Resolved, detach: bool = False) -> Study:

@@ -20,6 +20,8 @@ _PATTERNS: dict[Cells, str] = {
 }
 _CODE = r"^0\d+$"
 _LOCAL_NUMBER = r"^[-+]?\d+([.,]\d+)*$"
+# Signs, units and currencies around digits, and dates in any spelling.
+_DISGUISED = r"^([^\pL\d]*\d[^\pL]*(\s?\pL{1,5})?|[^\pL]*\pL{3,9}[^\pL]+\d{2,4})$"
 _LARGEST = float(np.finfo(np.float32).max)  # XGBoost refuses anything larger.
 
 
@@ -111,6 +113,18 @@ def refuse_near_numbers(name: str, array: pa.ChunkedArray) -> None:
             f"{quoted(array[row].as_py())}. Write numbers like 1234.5 and leave missing cells "
             "empty, or add the column to data.categorical."
         )
+
+
+def disguise_warning(name: str, array: pa.ChunkedArray) -> str | None:
+    """Such a column may well hold codes, so it is not refused."""
+    values = pc.unique(cleaned(array).drop_null())
+    if len(values) < 20 or pc.mean(_matches(values, _DISGUISED)).as_py() < 0.95:
+        return None
+    return (
+        f"Column {quoted(name)} is read as categories, but has cells like "
+        f"{quoted(values[0].as_py())}. "
+        "Write numbers like -1234.5 and dates like 2024-12-31, or add it to data.categorical."
+    )
 
 
 def cleaned(array: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -58,7 +58,7 @@ def load(study: StudyFile, data: Data) -> Dataset:
     label = _label(data, table)
     with _about("data.train", data.train):
         table = _labelled(table, label, data.train, notes)
-        cells = _feature_cells(table, label, data)
+        cells = _feature_cells(table, label, data, notes)
     with _about("data.label", data.train):
         wants_classes = metrics.wants_classes(spec.metric)
         label_column, task = labels.understand(label, table[label], spec.task, wants_classes)
@@ -139,7 +139,7 @@ def _labelled(table: pa.Table, label: str, source: str, notes: list[str]) -> pa.
     return table
 
 
-def _feature_cells(table: pa.Table, label: str, data: Data) -> dict[str, Cells]:
+def _feature_cells(table: pa.Table, label: str, data: Data, notes: list[str]) -> dict[str, Cells]:
     names = [name for name in table.column_names if name != label and name not in data.drop]
     if not names:
         raise InputError("it has no column to learn from. Add one, or shorten data.drop.")
@@ -147,4 +147,5 @@ def _feature_cells(table: pa.Table, label: str, data: Data) -> dict[str, Cells]:
     for name in names:
         if cells[name] == "text" and name not in data.categorical:
             columns.refuse_near_numbers(name, table[name])
+            notes += filter(None, [columns.disguise_warning(name, table[name])])
     return cells

@@ -131,7 +131,11 @@ def _from_csv(content: bytes, name: str) -> pa.Table:
     table = pyarrow.csv.read_csv(
         pa.BufferReader((text if text.endswith("\n") else text + "\n").encode()),
         pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24),
-        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
     return table.slice(1).rename_columns([cell.strip() for cell in headers[delimiter]])

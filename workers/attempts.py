@@ -110,6 +110,8 @@ class Attempts:
         taken = {name: amount * actors for name, amount in need.on(self.worker).items()}
         if gpus := self.worker.resources.get("GPU"):
             taken.setdefault("GPU", min(1, gpus / self.worker.slots))
+            if actors > 1:  # Ray picks their devices, and does not know which ones slots use.
+                taken["GPU"] = gpus
         return taken
 
     def _watch(

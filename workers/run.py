@@ -148,6 +148,7 @@ class Run:
         if job.kind == "search" and (may_go_on or may_be_best):
             result = self.save(result, content())
         elif self._last_checkpoint:
+            self.store.remove(checkpoints.progress(*self._job))
             self.store.remove(self._last_checkpoint)
         return Report(result, resumed_from=self.resumed_from)
 

@@ -39,6 +39,9 @@ def aliases() -> dict[str, str]:
 
 
 def complete(training: Training, params: Config) -> Config:
+    # LightGBM gets its parameters as one line of NAME=VALUE words.
+    if any("=" in str(value) for value in params.values()):
+        raise ValueError('a value with "=" in it would set another parameter')
     params = boosters.implied("lightgbm", training, params)
     # With the filter, binned data that is kept for the next job rejects a lower min_data_in_leaf.
     return {"verbosity": -1, **params, "feature_pre_filter": False}

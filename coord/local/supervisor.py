@@ -65,6 +65,8 @@ class Supervisor:
         folder.mkdir(exist_ok=True)
         options = {"port": "0", "unixsocket": str(self.scratch / "redis"), "dir": str(folder)}
         options |= {"appendonly": "yes", "appendfsync": "always", "save": ""}
+        # Plain commands: a snapshot would not open in an older Redis that turns up on PATH.
+        options["aof-use-rdb-preamble"] = "no"
         options["set-proc-title"] = "no"  # So that `ps` shows whose it is.
         command = [binary, *(word for k, v in options.items() for word in (f"--{k}", v))]
         # Redis keeps the lock too, so that two never write one file. It refuses an unknown locale.

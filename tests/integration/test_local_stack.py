@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -69,6 +70,16 @@ def test_ctrl_c_pauses_the_study_and_the_next_one_does_not_wake_it(machine, tabl
     wait_for(lambda: not machine.processes(), "the detached study to end")
     assert machine.json("info", other)["state"] == "finished"
     assert machine.json("trials", "s") == before
+
+
+def test_study_from_python_runs_on_when_its_handle_is_dropped(machine, tables):
+    code = (
+        "import gc, sys, time, coord; coord.submit(sys.argv[1]); gc.collect()\n"
+        "while coord.load_study('s').state != 'finished': time.sleep(0.2)"
+    )
+    file = machine.write({"name": "s", "data": tables["binary"], "stop": {"trials": 1}})
+    assert machine.spawn([sys.executable, "-c", code, file]).wait(90) == 0
+    wait_for(lambda: not machine.processes(), "every process to end", 15)
 
 
 def test_stack_restarts_its_killed_parts(machine, tables):

@@ -91,6 +91,20 @@ def test_column_of_nearly_numbers_is_refused_not_taken_for_categories(odd):
     assert load(frame, categorical=["price"]).encoding.features[-1].categories
 
 
+@pytest.mark.parametrize(
+    "form", ["{}/03/2024", "{} Mar 2024", "March {}, 2024", "({}.5)", "{} kg", "${}"]
+)
+def test_dates_and_amounts_that_become_categories_are_pointed_out(form):
+    frame = samples.frame("binary", 28, 0).assign(odd=[form.format(n) for n in range(1, 29)])
+    assert [note for note in load(frame).notes if '"odd" is read as categories' in note]
+    assert len(load(frame, categorical=["odd"]).notes) == 1
+
+
+def test_line_of_spaces_is_no_row(tmp_path):
+    (tmp_path / "t.csv").write_text("a,y\n1,2\n   \n3,4\n")
+    assert tables.read(tmp_path / "t.csv")["a"].to_pylist() == ["1", "3"]
+
+
 def test_rows_without_a_label_are_left_out_and_reported():
     frame = samples.frame("regression", 100, 0)
     frame.loc[:9, "y"] = None

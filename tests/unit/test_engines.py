@@ -99,9 +99,11 @@ def test_resuming_draws_new_row_samples(tmp_path, tables):
     assert len(seeds) == 3
 
 
-def test_model_that_can_neither_go_on_nor_win_is_not_written(tmp_path, tables):
+def test_model_that_can_neither_go_on_nor_win_is_not_kept(tmp_path, tables, monkeypatch):
+    monkeypatch.setenv("COORD_CHECKPOINT_SECONDS", "0.01")
     bench = Bench(tmp_path, tables["binary"], "lightgbm")
     assert bench.run(2700, bar=0.0).result.model is None
+    assert not list(tmp_path.glob("store/studies/*/*/*"))
     assert bench.run(2700, bar=9.0).result.model and bench.run(5, bar=0.0).result.model
 
 
