@@ -19,7 +19,7 @@ COORD = str(Path(sys.executable).with_name("coord"))
 HEAVY = {"numpy", "pandas", "pyarrow", "pydantic", "ray", "celery", "redis", "lightgbm", "xgboost"}
 BARE_RAY = """
 import time, ray
-ray.init()
+ray.init("local")
 
 @ray.remote
 class Actor:
@@ -52,8 +52,10 @@ def bare_ray() -> float:
         env = {**os.environ, **quiet, "HOME": home}
         began = time.time()
         done = subprocess.run(
-            [sys.executable, "-c", BARE_RAY], env=env, check=True, capture_output=True, cwd=home
+            [sys.executable, "-c", BARE_RAY], env=env, capture_output=True, text=True, cwd=home
         )
+    if done.returncode:
+        raise SystemExit(f"The bare Ray failed:\n{done.stderr}")
     return float(done.stdout.split()[-1]) - began
 
 

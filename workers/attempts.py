@@ -30,9 +30,10 @@ log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 0.5
 # How long a job has to obey an order before its actor is killed. A booster stops between rounds,
-# and may first have to start its actors. A user's function cannot be told anything.
+# and may first have to start its actors. A user's function hears no order, but a short one
+# may finish, which keeps its result and its warm actor.
 BOOSTER_GRACE: dict[Order, float] = {"stop": 120, "pause": 20, "lost": 5}
-FUNCTION_GRACE = 1.0
+FUNCTION_GRACE: dict[Order, float] = {"stop": 5, "pause": 1, "lost": 1}
 # A job whose attempts died this often runs alone, so that it takes no neighbour with it.
 SUSPECT_CRASHES = 2
 STORE_RETRY_SECONDS = 3
@@ -138,9 +139,9 @@ class Attempts:
             if order not in ("run", told):
                 told = order
                 actor.signal.remote(turn, order)
-                grace = BOOSTER_GRACE[order] if task.plan.training else FUNCTION_GRACE
+                grace = (BOOSTER_GRACE if task.plan.training else FUNCTION_GRACE)[order]
                 kill_at = min(kill_at, now + grace)
-            if now > kill_at:
+            if now > kill_at or (now > time_up and task.plan.function):
                 self.slots.replace(seat)
                 if told == "stop" and now > time_up:
                     return Report(error=f"It ran past stop.job_seconds ({limit:g}).")

@@ -1,5 +1,6 @@
 """Jobs that train through xgboost_ray and lightgbm_ray, on a Ray cluster that a worker joins."""
 
+import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from benchmarks.rig import Fleet, free_port, wait_for
-from coord import checkpoints
+from coord import checkpoints, environment
 from tests import samples
 
 both = pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
@@ -31,10 +32,14 @@ def cluster(tmp_path_factory):
         port, ray = free_port(), Path(sys.executable).with_name("ray")
         head = ["--head", "--port", port, "--num-cpus", 2, "--resources", '{"licence": 2}']
         options = ["--include-dashboard=false", "--object-store-memory", 200 << 20, "--block"]
+        # In Ray's usual folder, it would leave its address for anyone's next ray.init() to dial.
+        scratch = environment.scratch_folder()
+        options += ["--temp-dir", scratch]
         process = fleet.spawn([ray, "start", *head, *options], **quiet)
         wait_for(lambda: "Ray runtime started" in fleet.log(process), "Ray")
         fleet.ready(fleet.worker("--ray-address", f"127.0.0.1:{port}", **quiet))
         yield fleet
+    shutil.rmtree(scratch)
 
 
 @both
