@@ -28,6 +28,11 @@ class Message:
     actors: int | None  # If its configuration says.
     crashes: int
 
+    @property
+    def caption(self) -> str:
+        what = self.job if self.trial is None else f"trial {self.trial}, budget {self.budget}"
+        return f"{self.study} {what}"
+
     @classmethod
     def about(cls, state: StudyState, job: JobState) -> "Message":
         about, actors = job.job, job.job.config.get(ACTORS) if state.plan.training else None

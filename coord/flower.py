@@ -19,7 +19,7 @@ def serve(url: str, host: str, port: int, login: str | None) -> None:
     # Set here, not as arguments, which `ps` would show.
     options.address, options.port, options.basic_auth = host, port, [login] if login else []
     options.read_only = True  # Its controls know nothing of leases and slots.
-    options.tasks_columns = "kwargs,state,result,started,runtime,worker"
+    options.tasks_columns = "name,args,state,result,started,runtime,worker"
     # Task events cost a worker time, so it sends none until Flower asks, which it does this often.
     Events.events_enable_interval = 250
     flower = Flower(capp=broker.app(url), options=options, **settings)

@@ -62,6 +62,7 @@ class Dispatcher:
         self._sent.pop(study, None)
 
     def _send(self, state: StudyState, job: JobState) -> None:
+        message = broker.Message.about(state, job)
         try:
             with self._connection.explained():
                 self._producer = self._producer or self._app.amqp.Producer(
@@ -69,7 +70,8 @@ class Dispatcher:
                 )
                 self._app.send_task(
                     broker.TASK,
-                    kwargs=vars(broker.Message.about(state, job)),
+                    kwargs=vars(message),
+                    argsrepr=message.caption,
                     task_id=f"{state.signature}-{job.job.id}-{uuid.uuid4().hex[:6]}",
                     queue=state.settings.resources.queue,
                     producer=self._producer,

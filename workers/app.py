@@ -13,19 +13,26 @@ from workers.attempts import Attempts
 UNFIT_SECONDS = 0.05
 
 
+class JobFailed(Exception):
+    """Raised once the failure is journalled, so that Flower shows it as one."""
+
+
 def controller(app: Celery, attempts: Attempts) -> Any:
     worker = attempts.worker
     app.set_default()  # Or the pool's threads would get Celery's own, which dials RabbitMQ.
 
-    @app.task(name=broker.TASK)
+    @app.task(name=broker.TASK, throws=(JobFailed,))
     def run(**fields: Any) -> str:
+        message = broker.Message(**fields)
         try:
-            fate = attempts.handle(broker.Message(**fields))
+            fate = attempts.handle(message)
         except Outage:
             return "abandoned"  # The worker is stopping, and the job's lease will end.
         if fate == "unfit":
             time.sleep(UNFIT_SECONDS)
-            app.send_task(broker.TASK, kwargs=fields, queue=worker.pool)
+            app.send_task(broker.TASK, kwargs=fields, argsrepr=message.caption, queue=worker.pool)
+        elif fate.startswith("failed"):
+            raise JobFailed(fate)
         return fate
 
     app.amqp.queues.select([worker.pool])

@@ -180,7 +180,9 @@ class Attempts:
         if report.error:
             log.warning("%s failed: %s", name, report.error)
         if counted:
-            return "failed" if report.error else f"done: {report.result and report.result.value}"
+            return (
+                f"done: {report.result.value:.6g}" if report.result else f"failed: {report.error}"
+            )
         if report.result and report.result.model:
             with suppress(StoreError):
                 data.store_at(self.store).remove(report.result.model)

@@ -162,14 +162,14 @@ def test_flower_shows_jobs_behind_a_login_and_no_secret_is_anywhere(shared):
     shared.spawn([COORD, "flower", "--port", port], COORD_FLOWER_AUTH=login.decode())
     assert wait_for(lambda: get(port, "/"), "Flower")[0] == 401
     wait_for(lambda: shared.code_worker in get(port, "/workers?json=1", login)[1], "a worker")
-    state = shared.ended(shared.detach(code_study({"trials": 1}, 6)))
+    state = shared.ended(shared.detach(code_study({"trials": 1}, 6, seconds="wrong")))
 
     def tasks():
         found = json.loads(get(port, "/api/tasks", login)[1]).values()
-        return [task for task in found if state.signature in str(task["kwargs"])]
+        return [task for task in found if task["state"] == "FAILURE"]
 
     [task] = wait_for(tasks, "the task")
-    assert "'trial': 0, 'budget': 27" in task["kwargs"]
+    assert task["args"] == f"{state.signature} trial 0, budget 27"
     paths = "/api/workers?refresh=1", f"/worker/{shared.code_worker}", "/broker"
     pages = [get(port, path, login) for path in paths]
     assert [status for status, _ in pages] == [200] * 3 and "broker_url" in pages[0][1]
