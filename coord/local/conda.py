@@ -1,6 +1,7 @@
 """Install a conda-forge package into a folder: `python -m coord.local.conda PACKAGE FOLDER`."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -14,3 +15,4 @@ async def install(package: str, prefix: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(*sys.argv[1:]))
+    os._exit(0)  # rattler's threads sometimes crash an interpreter that is shutting down.
