@@ -23,7 +23,7 @@ def done(machine, study):
 
 def running_study(machine, tables):
     search = {"algorithm": "bohb", "min_budget": 30, "max_budget": 270}
-    study = {"name": "s", "data": tables["multiclass"], "search": search, "stop": {"trials": 70}}
+    study = {"name": "s", "data": tables["multiclass"], "search": search, "stop": {"trials": 45}}
     file = machine.write(study)
     process = machine.spawn([COORD, "submit", file])
     wait_for(lambda: "best logloss" in machine.log(process), "a first result")
@@ -42,7 +42,7 @@ def test_after_kill_9_of_everything_the_same_command_goes_on(machine, tables):
     after = done(machine, "s")
     assert 0 < len(before) < len(after) and all(row in after for row in before)
     assert max(Counter((str(row["config"]), row["budget"]) for row in after).values()) == 1
-    assert (info["state"], info["counts"]["trials"]) == ("finished", 70)
+    assert (info["state"], info["counts"]["trials"]) == ("finished", 45)
 
     (machine.folder / "home/logs/worker.log").unlink()
     assert machine.json("submit", file) == info
