@@ -1,5 +1,6 @@
 """What one column holds, and how its cells become numbers."""
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -77,6 +78,10 @@ def fit(name: str, array: pa.ChunkedArray, cells: Cells, as_category: bool) -> C
     names = (values if is_typed_boolean else values.cast(pa.string())).to_pylist()
     spellings = dict(zip(column._keys(values).to_pylist(), map(str, names), strict=True))
     return Column(name=name, cells=cells, categories=[spellings[key] for key in sorted(spellings)])
+
+
+def is_number(text: str) -> bool:
+    return re.match(_PATTERNS["number"], text) is not None
 
 
 def cells_of(name: str, array: pa.ChunkedArray) -> Cells:

@@ -55,6 +55,7 @@ def load(study: StudyFile, data: Data) -> Dataset:
     spec, notes = study.spec, list[str]()
     with located("data.train"):
         table = _read(study, data.train)
+    notes += _header_warning(table, data.train)
     label = _label(data, table)
     with _about("data.train", data.train):
         table = _labelled(table, label, data.train, notes)
@@ -110,6 +111,17 @@ def _read(study: StudyFile, source: str) -> pa.Table:
 def _about(field: str, source: str) -> Iterator[None]:
     with located(f"{field}: {redacted(source)}"):
         yield
+
+
+def _header_warning(table: pa.Table, source: str) -> list[str]:
+    """Columns may be named by numbers, but those rise, as years and positions do."""
+    numbers = [float(name) for name in table.column_names if columns.is_number(name)]
+    if numbers == sorted(numbers):
+        return []
+    return [
+        f"{redacted(source)} seems to have no header: its columns are named "
+        f"{listed(table.column_names, 4)}. If that is a row of data, add a header above it."
+    ]
 
 
 def _label(data: Data, table: pa.Table) -> str:

@@ -100,6 +100,12 @@ def test_dates_and_amounts_that_become_categories_are_pointed_out(form):
     assert len(load(frame, categorical=["odd"]).notes) == 1
 
 
+def test_first_row_that_looks_like_data_is_pointed_out():
+    frame = samples.frame("binary", 28, 0)
+    assert "no header" in load(frame.rename(columns={"age": "41", "spend": "0.5"})).notes[0]
+    assert len(load(frame.rename(columns={"age": "2023", "spend": "2024"})).notes) == 1
+
+
 def test_line_of_spaces_is_no_row(tmp_path):
     (tmp_path / "t.csv").write_text("a,y\n1,2\n   \n3,4\n")
     assert tables.read(tmp_path / "t.csv")["a"].to_pylist() == ["1", "3"]
