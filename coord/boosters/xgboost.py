@@ -57,6 +57,8 @@ def feature_types(training: Training) -> list[str]:
 def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
     if params.get("booster") == "gblinear":
         return "coord trains trees, with gbtree or dart"
+    if isinstance(params.get("quantile_alpha"), list):
+        return "a model predicts one number, so it takes one quantile"
     try:
         types = feature_types(training)
         data = xgboost.DMatrix(sample.x, sample.y, feature_types=types, enable_categorical=True)
@@ -72,7 +74,9 @@ class Fitted:
 
     def predict(self, x: np.ndarray, rounds: int | None = None) -> np.ndarray:
         predictions = self.booster.inplace_predict(x, iteration_range=(0, rounds or 0))
-        return np.asarray(predictions, dtype=np.float64)
+        scores = np.asarray(predictions, dtype=np.float64)
+        # 32-bit probabilities miss 1 by enough for scikit-learn's metrics to warn.
+        return scores / scores.sum(axis=1, keepdims=True) if scores.ndim == 2 else scores
 
     def save(self, rounds: int | None = None) -> bytes:
         return bytes((self.booster[:rounds] if rounds else self.booster).save_raw("ubj"))

@@ -58,6 +58,13 @@ def test_promoted_trial_resumes_from_its_checkpoint(tmp_path, tables, model, tas
 
 
 @both
+def test_class_probabilities_sum_to_one(tmp_path, tables, model):
+    bench = Bench(tmp_path, tables["multiclass"], model)
+    fitted = boosters.module(model).load(bench.store.read(bench.run(9).result.model))
+    assert fitted.predict(bench.data.train.x).sum(axis=1) == pytest.approx(1, abs=1e-12)
+
+
+@both
 def test_job_stops_early_and_reports_its_best_round(tmp_path, tables, model):
     bench = Bench(tmp_path, tables["binary"], model)
     result = bench.run(2000, {"learning_rate": 0.2}).result

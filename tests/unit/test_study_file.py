@@ -54,6 +54,7 @@ def unit(low, high, **keys):
         ({"params.num_trees": 4}, "params.num_trees: .*search.max_budget"),
         ({"params": {"eta": 0.1, "learning_rate": 0.2}}, "params.learning_rate: another key"),
         ({"params.num_leaves": "9 forcedsplits_filename=/x"}, "params: .*another parameter"),
+        ({"model": "xgboost", "params.quantile_alpha": [0.1, 0.9]}, "params: .*one quantile"),
         ({"params.num_leaves": 1}, "params: lightgbm refuses"),
         ({"params.objective": "l2"}, "params: .*does not predict what the task binary needs"),
         ({"params.forcedsplits_filename": "/x"}, "params.forcedsplits_filename: coord sets"),
