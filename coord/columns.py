@@ -104,32 +104,34 @@ def cells_of(name: str, array: pa.ChunkedArray) -> Cells:
     return "text"
 
 
-def refuse_near_numbers(name: str, array: pa.ChunkedArray) -> None:
-    """A text column that is nearly all numbers would train, badly, as categories."""
+def check_text(name: str, array: pa.ChunkedArray) -> str | None:
+    """A text column that is nearly all numbers would train, badly, as categories.
+
+    It is refused. If its numbers are disguised it may well hold codes, and a warning is returned.
+    """
     array = cleaned(array)
     values = pc.unique(array.drop_null())
-    if len(values) < 20 or pc.any(_matches(values, _CODE)).as_py():
-        return
+    if len(values) < 20:
+        return None
     is_numeric = pc.or_(_matches(values, _PATTERNS["number"]), _matches(values, _LOCAL_NUMBER))
-    if pc.mean(is_numeric).as_py() >= 0.95:
+    if _nearly_all(is_numeric) and not pc.any(_matches(values, _CODE)).as_py():
         row = pc.index(_matches(array, _PATTERNS["number"]), False).as_py()
         raise InputError(
             f"column {quoted(name)} looks numeric, but row {row + 1} holds "
             f"{quoted(array[row].as_py())}. Write numbers like 1234.5 and leave missing cells "
             "empty, or add the column to data.categorical."
         )
-
-
-def disguise_warning(name: str, array: pa.ChunkedArray) -> str | None:
-    """Such a column may well hold codes, so it is not refused."""
-    values = pc.unique(cleaned(array).drop_null())
-    if len(values) < 20 or pc.mean(_matches(values, _DISGUISED)).as_py() < 0.95:
+    if not _nearly_all(_matches(values, _DISGUISED)):
         return None
     return (
         f"Column {quoted(name)} is read as categories, but has cells like "
         f"{quoted(values[0].as_py())}. "
         "Write numbers like -1234.5 and dates like 2024-12-31, or add it to data.categorical."
     )
+
+
+def _nearly_all(mask: pa.ChunkedArray) -> bool:
+    return bool(pc.mean(mask).as_py() >= 0.95)
 
 
 def cleaned(array: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -158,6 +158,5 @@ def _feature_cells(table: pa.Table, label: str, data: Data, notes: list[str]) ->
     cells = {name: columns.cells_of(name, table[name]) for name in names}
     for name in names:
         if cells[name] == "text" and name not in data.categorical:
-            columns.refuse_near_numbers(name, table[name])
-            notes += filter(None, [columns.disguise_warning(name, table[name])])
+            notes += filter(None, [columns.check_text(name, table[name])])
     return cells

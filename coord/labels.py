@@ -18,7 +18,7 @@ def understand(
     """The label's encoding and the task. `wants_classes` is what the metric implies."""
     cells = columns.cells_of(name, array)
     if cells == "text":
-        columns.refuse_near_numbers(name, array)
+        columns.check_text(name, array)
     if task is not None:
         wants_classes = task != "regression"
     plain = Column(name=name, cells=cells)

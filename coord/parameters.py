@@ -83,8 +83,9 @@ def probe(training: Training, space: dict[str, Dimension], train: Matrix) -> Non
         for where, candidates in cases.items():
             for params in candidates:
                 with _without_stderr():
-                    problem = boosters.module(model).refusal(training, params, sample)
-                if problem := boosters.objective_problem(training, params) or problem:
+                    problem = boosters.objective_problem(training, params)
+                    problem = problem or boosters.module(model).refusal(training, params, sample)
+                if problem:
                     raise InputError(
                         f"{where}: {model} refuses {quoted(params)}: {problem}. Change the value."
                     )
