@@ -23,5 +23,5 @@ lint: setup
 
 # Needs uv. Resolved for the oldest Python that coord supports, so the pins hold on all of them.
 pins:
-	uv pip compile --quiet pyproject.toml --extra dev --python-version 3.11 --no-annotate \
+	uv pip compile --quiet pyproject.toml --all-extras --python-version 3.11 --no-annotate \
 		--no-header --output-file constraints.txt

@@ -10,6 +10,11 @@ def model(study: str, job: str, attempt: int, rounds: int) -> str:
     return f"{folder(study, job)}/{attempt}-{rounds}.model"
 
 
+def predictions(model: str) -> str:
+    """What the model under that key predicts for the set that steers."""
+    return f"{model}.parquet"
+
+
 def progress(study: str, job: str) -> str:
     """The result so far of a job that has not finished. It names the newest checkpoint."""
     return f"{folder(study, job)}/progress.json"

@@ -208,10 +208,11 @@ def submit(study: StudySource, overrides: Iterable[str] = (), detach: bool = Fal
 
 
 def start(resolved: Resolved, detach: bool = False) -> Study:
-    plan, settings = resolved.plan, resolved.settings
-    link = Link()
-    study = Study(plan.signature(), link)
+    settings, link = resolved.settings, Link()
+    study = Study(resolved.plan.signature(), link)
     try:
+        plan = resolved.plan_among(link.journal.names()) if resolved.earlier else resolved.plan
+        study = Study(plan.signature(), link)
         state = study.snapshot()
         exists = study._replay.exists
         if state.phase == "finished" and not settings.raises_a_limit(state.settings, plan):
@@ -246,9 +247,10 @@ def opened(study: StudySource) -> Iterator[Study]:
     """Like `load_study`, with one link kept open."""
     wanted = os.fspath(study) if isinstance(study, str | os.PathLike) else ""
     is_file = isinstance(study, Mapping) or os.path.isfile(wanted)
-    signature = resolve(study).plan.signature() if is_file else None
+    resolved = resolve(study) if is_file else None
     with Link() as link:
         names = link.journal.names()
+        signature = resolved.plan_among(names).signature() if resolved else None
         if signature and signature not in names:
             raise InputError(
                 f"{wanted or 'study'}: it has not been submitted as it stands. Submit it, or name "

@@ -7,6 +7,7 @@ from pydantic import Field, TypeAdapter
 
 from coord.plan import Plan, Settings
 from coord.record import Config, Record
+from coord.spec import BoosterName
 
 FORMAT = 1
 
@@ -21,6 +22,16 @@ class Result(Record):
     converged: bool = False  # It stopped improving, so more budget would change nothing.
     cut: bool = False  # Time ended before the budget did.
     model: str | None = None  # The checkpoint's key in the store, if anything can use it.
+    row_seconds: float = 0  # What predicting a row takes, for a model that may join an ensemble.
+    weights: dict[str, float] = {}  # An ensemble's members, by job.
+
+
+class Member(Record):
+    """A model that may join an ensemble."""
+
+    job: str
+    booster: BoosterName
+    result: Result
 
 
 class Parent(Record):
@@ -40,7 +51,9 @@ class Job(Record):
     bracket: int = 0
     rung: int = 0
     parent: Parent | None = None  # The job that this one continues.
-    bar: float | None = None  # The best loss when it was queued.
+    bar: float | None = None  # The loss that its model must beat to be kept.
+    rival: float | None = None  # It stops once it has no hope of this loss.
+    members: list[Member] = []  # What a final job may choose from.
 
 
 class Submitted(Record):

@@ -1,5 +1,6 @@
 """Which workers are alive, and which of them can hold a study's jobs."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,11 @@ from coord.spec import BoosterName
 
 # Amounts by name: "CPU", "GPU" and any custom resource.
 Amounts = dict[str, float]
+
+# In units of `DataPlan.size`. A job always gets a thread for each of the first, because few such
+# jobs end in a study's time. It gets one for each of the second if they would idle.
+SIZE_PER_THREAD = 50_000_000
+SIZE_PER_SPARE_THREAD = 500_000
 
 
 class Worker(Record):
@@ -33,6 +39,7 @@ class Need:
     each: Amounts  # For each actor.
     placement: str
     boosters: frozenset[BoosterName]  # Empty for a user's own code.
+    size: int = 0  # Of the table.
 
     @classmethod
     def of(cls, plan: Plan, settings: Settings, config: Config | None = None) -> "Need":
@@ -44,16 +51,26 @@ class Need:
             actors = most if config is None else config.get(ACTORS, actors)
         each = {"CPU": resources.cpus or 0, "GPU": resources.gpus, **resources.custom}
         boosters = frozenset(plan.training.boosters if plan.training else ())
-        return cls(actors, {k: v for k, v in each.items() if v}, resources.placement, boosters)
+        size = plan.training.data.size if plan.training else 0
+        each = {name: amount for name, amount in each.items() if amount}
+        return cls(actors, each, resources.placement, boosters, size)
 
     def on(self, worker: Worker) -> Amounts:
         """What each actor takes on this worker. A user's code takes only what it asks for."""
         if not self.boosters:
             return self.each
+        has_gpu, cores = worker.resources.get("GPU"), int(worker.resources.get("CPU", 1))
         if self.actors == 1:
-            return {"CPU": worker.threads, **self.each}
-        has_gpu = worker.resources.get("GPU")
+            wanted = 1 if has_gpu else max(1, self.size // SIZE_PER_THREAD)
+            jobs = math.ceil(cores / wanted)  # They share out all of the cores.
+            return {"CPU": max(worker.threads, cores // jobs), **self.each}
         return {"CPU": 1, **({"GPU": 1} if has_gpu else {}), **self.each}
+
+    def spare_threads(self, worker: Worker, jobs: int | None) -> int:
+        """The most threads to take if they are free, when the study runs only `jobs` at once."""
+        if not jobs or self.actors > 1 or "CPU" in self.each or worker.resources.get("GPU"):
+            return 0
+        return min(int(worker.resources.get("CPU", 1)) // jobs, self.size // SIZE_PER_SPARE_THREAD)
 
     def room(self, worker: Worker) -> int:
         """How many such jobs the worker can run at once."""

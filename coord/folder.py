@@ -42,6 +42,9 @@ def write(state: StudyState, store: Store, now: float) -> Path:
                 write_atomically(folder / name, content)
             for name in set(boosters.MODEL_FILES.values()) - set(files):
                 (folder / name).unlink(missing_ok=True)
+            for path in folder.glob("member-*-model.*"):
+                if path.name not in files:
+                    path.unlink()
     except OSError as error:
         raise CoordError(
             f"Cannot write {folder}: {error.strerror}. The study is safe in its journal: "
@@ -54,7 +57,8 @@ def _is_whole(folder: Path, state: StudyState) -> bool:
     names = ["study.json", "results.csv"]
     if state.best and (training := state.plan.training):
         booster, _ = training.choose(state.best.job.config)
-        names += ["best_params.json", model.CARD, boosters.MODEL_FILES[booster]]
+        members = [part.file(index) for index, (part, _) in enumerate(_parts(state, training))]
+        names += ["best_params.json", model.CARD, *(members or [boosters.MODEL_FILES[booster]])]
     return all((folder / name).exists() for name in names)
 
 
@@ -69,6 +73,7 @@ def _study(state: StudyState) -> dict[str, Any]:
     study = settings.model_dump(include={"name", "comment"}, exclude_none=True)
     if training := plan.training:
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
+        study |= {"final": {"ensemble": plan.ensemble}} if plan.ensemble > 1 else {}
     else:
         study |= {"trial": {"function": plan.function}}
     return study | {
@@ -92,15 +97,35 @@ def _model_files(
     state: StudyState, training: Training, best: JobState, store: Store
 ) -> dict[str, bytes]:
     name, _ = training.choose(best.job.config)
+    encoding = Encoding.model_validate_json(store.read(training.data.encoding_key))
+    card = model.Card(booster=name, task=training.task, encoding=encoding)
+    if parts := _parts(state, training):
+        files = {part.file(index): store.read(key) for index, (part, key) in enumerate(parts)}
+        changes = {"format": model.FORMAT, "members": [part for part, _ in parts]}
+        return files | {model.CARD: _json(card.model_copy(update=changes).model_dump())}
     if state.final and state.final.result and state.final.result.model:
         content = store.read(state.final.result.model)
     else:
         assert best.result and best.result.model
         checkpoint = boosters.module(name).load(store.read(best.result.model))
         content = checkpoint.save(best.result.best_round)
-    encoding = Encoding.model_validate_json(store.read(training.data.encoding_key))
-    card = model.Card(booster=name, task=training.task, encoding=encoding)
-    return {boosters.MODEL_FILES[name]: content, model.CARD: _json(card.model_dump())}
+    described = _json(card.model_dump(exclude={"members"}))
+    return {boosters.MODEL_FILES[name]: content, model.CARD: described}
+
+
+def _parts(state: StudyState, training: Training) -> list[tuple[model.Part, str]]:
+    """The ensemble's members, each with its checkpoint's key."""
+    parts = []
+    for job, weight in views.members(state):
+        assert job.result and job.result.model
+        part = model.Part(
+            booster=training.choose(job.job.config)[0],
+            weight=weight,
+            rounds=job.result.best_round,
+            params=_booster_params(training, job),
+        )
+        parts.append((part, job.result.model))
+    return parts
 
 
 def _results(state: StudyState) -> bytes:

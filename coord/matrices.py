@@ -48,3 +48,21 @@ def read(source: Path | pa.NativeFile, share: int = 0, shares: int = 1) -> Matri
     # Through DLPack, because to_numpy() imports pandas, which a slot does not need.
     *features, label = (np.from_dlpack(column.combine_chunks()) for column in table.columns)
     return Matrix(np.column_stack(features), label.copy())
+
+
+def predictions_file(predictions: np.ndarray) -> bytes:
+    """Row after row in one column. Through a buffer, because pa.array() imports pandas."""
+    flat = np.ascontiguousarray(predictions, dtype=np.float64).ravel()
+    column = pa.Array.from_buffers(pa.float64(), len(flat), [None, pa.py_buffer(flat)])
+    schema = pa.schema({"prediction": pa.float64()}, metadata={"coord_format": str(FORMAT)})
+    sink = pa.BufferOutputStream()
+    table = pa.Table.from_arrays([column], schema=schema)
+    parquet.write_table(table, sink, compression="none", use_dictionary=False)
+    return bytes(sink.getvalue())
+
+
+def read_predictions(content: bytes, rows: int) -> np.ndarray:
+    with parquet.ParquetFile(pa.BufferReader(content)) as file:
+        require_format(int(file.schema_arrow.metadata[b"coord_format"]), FORMAT, "A checkpoint")
+        flat = np.from_dlpack(file.read(use_threads=False).column(0).combine_chunks())
+    return flat if len(flat) == rows else flat.reshape(rows, -1)

@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +13,47 @@ import pyarrow as pa
 from coord import boosters, tables
 from coord.encoding import Encoding
 from coord.errors import CoordError, InputError, located, redacted
-from coord.record import Record, require_format
+from coord.record import Config, Record, require_format
 from coord.spec import BoosterName, Task
 
-FORMAT = 1
+FORMAT = 2  # An ensemble. A single model is still written as 1, which earlier releases read.
 CARD = "model.json"
 
 
-class Card(Record):
-    """What must be known beside the booster's own file."""
+class Part(Record):
+    """A member of an ensemble."""
 
-    format: int = FORMAT
     booster: BoosterName
+    weight: float
+    rounds: int  # Its file may hold more.
+    params: Config
+
+    def file(self, index: int) -> str:
+        return f"member-{index + 1}-{boosters.MODEL_FILES[self.booster]}"
+
+
+class Card(Record):
+    """What must be known beside the boosters' own files."""
+
+    format: int = 1
+    booster: BoosterName  # For an ensemble, that of the best trial.
     task: Task
     encoding: Encoding
+    members: list[Part] = []
+
+
+@dataclass(frozen=True)
+class _Mean:
+    members: list[tuple[Part, boosters.Fitted]]
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(sum(p.weight * fitted.predict(x, p.rounds) for p, fitted in self.members))
 
 
 class Model:
     """Each method takes a path or a DataFrame, and matches its columns to train's by name."""
 
-    def __init__(self, card: Card, fitted: boosters.Fitted) -> None:
+    def __init__(self, card: Card, fitted: boosters.Fitted | _Mean) -> None:
         self.card = card
         self._fitted = fitted
 
@@ -90,6 +112,12 @@ def load_model(folder: str | os.PathLike[str]) -> Model:
         raw = json.loads(path.read_bytes())
         require_format(raw["format"], FORMAT, str(path))
         card = Card.model_validate(raw)
+        members = []
+        for index, part in enumerate(card.members):
+            path = path.with_name(part.file(index))
+            members.append((part, boosters.module(part.booster).load(path.read_bytes())))
+        if members:
+            return Model(card, _Mean(members))
         path = path.with_name(boosters.MODEL_FILES[card.booster])
         return Model(card, boosters.module(card.booster).load(path.read_bytes()))
     except CoordError:

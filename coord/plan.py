@@ -26,6 +26,11 @@ class DataPlan(Record):
     classes: int
 
     @property
+    def size(self) -> int:
+        """In proportion to the time of a round: about 3 ms for a million, on one core."""
+        return self.rows * (self.features + 12) * (self.classes if self.classes > 2 else 1)
+
+    @property
     def encoding_key(self) -> str:
         return f"data/{self.encoding}.json"
 
@@ -68,6 +73,8 @@ class Plan(Record):
     space: dict[str, Dimension]
     search: SearchPlan
     portfolio: list[Config] = []
+    paced: bool = False  # The space is `scaled_space`'s, and the search sets its learning rates.
+    ensemble: int = 1
 
     def signature(self) -> str:
         # Without defaults, so that a key added in a later release leaves signatures as they are.
@@ -90,6 +97,7 @@ class Settings(Record):
     iterations: int | None = None
     sources: dict[str, Any] = {}  # The `data` section, with whole paths.
     code_folder: str | None = None  # Where a function's module is looked for first.
+    test_rows: int = 0  # Set when an ensemble will have to score them.
 
     def raises_a_limit(self, old: "Settings", plan: Plan) -> bool:
         def limits(settings: Settings) -> list[float]:

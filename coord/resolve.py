@@ -1,12 +1,12 @@
 """Check a study against its data, and infer what it leaves out. No process starts here."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coord import dataset, metrics, parameters, spaces, specfile
+from coord import dataset, metrics, parameters, scaled_space, spaces, specfile
 from coord.dataset import Dataset
 from coord.errors import InputError, listed, located, quoted, redacted, suggest
 from coord.plan import Plan, SearchPlan, Settings, Training
@@ -15,6 +15,7 @@ from coord.specfile import StudyFile
 
 DEFAULT_SECONDS = 120.0
 DEFAULT_ROUNDS = 2700
+PACED_ROUNDS = 10_800  # Its slowest fits need more.
 MOST_FIRST_RUNG = 100_000
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
@@ -27,6 +28,15 @@ class Resolved:
     settings: Settings
     dataset: Dataset | None
     notes: list[str]  # What was inferred, to be shown to the user.
+    # The same study on the plain built-in space, as a journal may hold it from an earlier release.
+    earlier: Plan | None = None
+
+    def plan_among(self, signatures: Container[str]) -> Plan:
+        """The plan to go by, given the studies that exist."""
+        is_new = self.plan.signature() not in signatures
+        if self.earlier and is_new and self.earlier.signature() in signatures:
+            return self.earlier
+        return self.plan
 
 
 def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
@@ -40,9 +50,10 @@ def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
             )
         if spec.data and not spec.trial:
             data = _load(study, spec.data)
-            plan = _booster_plan(spec, data)
+            plan, earlier = _booster_plans(spec, data)
             notes = [*_inferred(spec, plan, data), *data.notes]
-            return Resolved(study.where, plan, _settings(study), data, notes)
+            settings = _settings(study, len(data.test.y) if data.test and plan.ensemble > 1 else 0)
+            return Resolved(study.where, plan, settings, data, notes, earlier)
         if spec.trial and not spec.data:
             plan = _function_plan(spec, spec.trial.function)
             return Resolved(study.where, plan, _settings(study), None, [])
@@ -68,33 +79,45 @@ def _load(study: StudyFile, data: Data) -> Dataset:
     return loaded
 
 
-def _booster_plan(spec: Spec, data: Dataset) -> Plan:
+def _booster_plans(spec: Spec, data: Dataset) -> tuple[Plan, Plan | None]:
+    """The study's plan, and its `earlier` one."""
     data_plan = data.plan()
     models = list(dict.fromkeys(spec.model))
     fixed = parameters.fixed(spec.params, models)
-    built_in = spaces.built_in(fixed, data_plan)
-    space = built_in if spec.space is None else spaces.with_models(spec.space, models)
-    _check_space(space)
-    is_own = space != built_in
-    training = Training(
-        data=data_plan, task=data.task, boosters=parameters.plans(fixed, space, is_own)
-    )
-    if spec.params or is_own:
-        parameters.probe(training, space if is_own else {}, data.train)
     metric = spec.metric or metrics.names_for(data.task)[0]
-    return Plan(
-        training=training,
-        params=spec.params,
-        metric=metric,
-        direction=metrics.METRICS[metric].direction,
-        space=space,
-        search=_search(spec, DEFAULT_ROUNDS),
-        portfolio=[] if is_own else spaces.portfolio(models, space),
-    )
+    own = None if spec.space is None else spaces.with_models(spec.space, models)
+
+    def plan(space: dict[str, Dimension], rounds: int, is_own: bool, **more: Any) -> Plan:
+        _check_space(space)
+        boosters = parameters.plans(fixed, space, is_own)
+        return Plan(
+            training=Training(data=data_plan, task=data.task, boosters=boosters),
+            params=spec.params,
+            metric=metric,
+            direction=metrics.METRICS[metric].direction,
+            space=space,
+            search=_search(spec, rounds),
+            ensemble=spec.final.ensemble,
+            **more,
+        )
+
+    plain, earlier = spaces.built_in(fixed, data_plan), None
+    if own in (None, plain) and plain:
+        earlier = plan(plain, DEFAULT_ROUNDS, False, portfolio=spaces.portfolio(models, plain))
+    scaled = scaled_space.space(fixed, scaled_space.Shape.of(data_plan, data.train))
+    if spec.search.algorithm == "auto" and own in (None, scaled):
+        portfolio = scaled_space.portfolio(models, scaled, data_plan.rows)
+        chosen = plan(scaled, PACED_ROUNDS, False, portfolio=portfolio, paced=True)
+    else:
+        chosen, earlier = earlier or plan(own or {}, DEFAULT_ROUNDS, True), None
+    assert chosen.training
+    if spec.params or not chosen.portfolio:
+        parameters.probe(chosen.training, {} if chosen.portfolio else chosen.space, data.train)
+    return chosen, earlier
 
 
 def _function_plan(spec: Spec, function: str) -> Plan:
-    for key in {"model", "task"} & spec.model_fields_set:
+    for key in {"model", "task", "final"} & spec.model_fields_set:
         raise InputError(f"{key}: a function trial has no {key}. Remove it.")
     if spec.resources.actors > 1:
         raise InputError("resources.actors: a function runs in one actor. Remove it.")
@@ -135,7 +158,7 @@ def _search(spec: Spec, default_budget: int) -> SearchPlan:
     )
 
 
-def _settings(study: StudyFile) -> Settings:
+def _settings(study: StudyFile, test_rows: int = 0) -> Settings:
     spec, stop = study.spec, study.spec.stop
     if not (stop.seconds or stop.trials or stop.patience or spec.search.iterations):
         stop = stop.model_copy(update={"seconds": DEFAULT_SECONDS})
@@ -160,6 +183,7 @@ def _settings(study: StudyFile) -> Settings:
         iterations=spec.search.iterations,
         sources=sources,
         code_folder=str(study.folder) if spec.trial else None,
+        test_rows=test_rows,
     )
 
 

@@ -60,7 +60,7 @@ def built_in(fixed: dict[BoosterName, Config], data: DataPlan) -> dict[str, Dime
                 continue  # GOSS draws its own rows, and LightGBM refuses both.
             when: dict[str, list[Any]] = {MODEL: [model]} if len(models) > 1 else {}
             dimension = Dimension(type=kind, low=low, high=high, log=log, when=when)
-            space[_prefix(model, models) + name] = dimension
+            space[prefix(model, models) + name] = dimension
     return with_models(space, models)
 
 
@@ -76,7 +76,7 @@ def portfolio(models: list[BoosterName], space: dict[str, Dimension]) -> list[Co
     configs: list[Config] = [{}]
     for rows in zip(*(_PORTFOLIO[model] for model in models), strict=True):
         for model, row in zip(models, rows, strict=True):
-            names = (_prefix(model, models) + name for name in _RANGES[model])
+            names = (prefix(model, models) + name for name in _RANGES[model])
             values = {MODEL: model, **dict(zip(names, row, strict=True))}
             config = {name: value for name, value in values.items() if name in space}
             if config not in configs:
@@ -84,7 +84,7 @@ def portfolio(models: list[BoosterName], space: dict[str, Dimension]) -> list[Co
     return configs
 
 
-def _prefix(model: BoosterName, models: list[BoosterName]) -> str:
+def prefix(model: BoosterName, models: list[BoosterName]) -> str:
     return f"{model}." if len(models) > 1 else ""
 
 

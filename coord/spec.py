@@ -101,6 +101,10 @@ class Resources(Section):
         return self.pool or ("gpu" if self.gpus else "cpu")
 
 
+class Final(Section):
+    ensemble: Annotated[int, Field(ge=1, le=100)] = 1
+
+
 class Trial(Section):
     function: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
 
@@ -119,3 +123,4 @@ class Spec(Section):
     search: Search = Field(default_factory=Search)
     stop: Stop = Field(default_factory=Stop)
     resources: Resources = Field(default_factory=Resources)
+    final: Final = Field(default_factory=Final)

@@ -20,6 +20,7 @@ SUFFIXES = (".json", ".yaml", ".yml", ".toml")
 _SECTIONS: dict[str, type[spec.Section]] = {
     "data": spec.Data,
     "trial": spec.Trial,
+    "final": spec.Final,
     "search": spec.Search,
     "stop": spec.Stop,
     "resources": spec.Resources,
@@ -27,7 +28,7 @@ _SECTIONS: dict[str, type[spec.Section]] = {
 }
 # Keys that are reserved for the study file but do nothing in this version.
 _RESERVED = {
-    "final",
+    "final.refit",
     *(f"data.{key}" for key in ("weight", "margin", "group", "time", "missing", "folds")),
     *(f"trial.{key}" for key in ("command", "before", "metric", "hpbandster")),
 }

@@ -8,6 +8,7 @@ from coord import events
 from coord.clock import SearchClock
 from coord.events import Event, Job, Result
 from coord.plan import Plan, Settings
+from coord.shortlist import Shortlist
 
 FINAL = "final-"  # Starts a final job's id. journal.lua knows it too.
 
@@ -36,6 +37,7 @@ class StudyState:
 
     plan: Plan
     settings: Settings
+    shortlist: Shortlist
 
     def __init__(self, signature: str) -> None:
         self.signature = signature
@@ -65,7 +67,12 @@ class StudyState:
     @property
     def final(self) -> JobState | None:
         """The job that exports the present best model and scores the test set."""
-        return self.jobs.get(final_id(self.best.job)) if self.best else None
+        return self.jobs.get(self.final_id) if self.best else None
+
+    @property
+    def final_id(self) -> str:
+        assert self.best
+        return FINAL + self.best.job.id + self.shortlist.edition
 
     def running(self) -> list[JobState]:
         return [job for job in self.open.values() if job.state == "running"]
@@ -117,6 +124,8 @@ class StudyState:
             for job in list(self.jobs.values()):
                 if job.state == "failed" and (self.best is None or job.job.kind == "final"):
                     self._cancel(job)
+        if not self.revision:
+            self.shortlist = Shortlist(event.plan)
         self.plan, self.settings, self.submitted = event.plan, event.settings, at
         self.paused, self.stopping, self.ended = False, None, None
         self.has_started = bool(self.running())
@@ -154,7 +163,9 @@ class StudyState:
         self.since_best += job.job.parent is None
         if event.result is None:
             self.failures.append(job)
-        elif self.best is None or self._rank(job) < self._rank(self.best):
+            return
+        self.shortlist.offer(job)
+        if self.best is None or self._rank(job) < self._rank(self.best):
             self.best, self.since_best = job, 0
 
     def _rank(self, job: JobState) -> tuple[int, float]:
@@ -170,7 +181,3 @@ class StudyState:
     def _stop_clock(self, job: JobState, at: float) -> None:
         if job.state == "running" and job.started is not None and job.job.kind != "final":
             self._clock.add(job.started, at)
-
-
-def final_id(best: Job) -> str:
-    return FINAL + best.id

@@ -17,7 +17,10 @@ ROW_KEYS = (
 
 @dataclass(frozen=True)
 class Best:
-    """Read its fields as attributes or as keys."""
+    """Read its fields as attributes or as keys.
+
+    `value` and `metrics` are those of the study's model, which may be an ensemble.
+    """
 
     trial: int
     config: Config
@@ -38,8 +41,23 @@ def best(state: StudyState) -> Best | None:
     if not state.best or not (result := state.best.result):
         return None
     job, final = state.best.job, state.final
-    metrics = final.result.metrics if final and final.result else result.metrics
-    return Best(job.trial or 0, job.config, job.budget, result.value, metrics, result.best_round)
+    chosen = final.result if final and final.result else result
+    trial = job.trial or 0
+    return Best(trial, job.config, job.budget, chosen.value, chosen.metrics, result.best_round)
+
+
+def members(state: StudyState) -> list[tuple[JobState, float]]:
+    """The jobs in the study's ensemble with their weights, once it has one."""
+    weights = state.final.result.weights if state.final and state.final.result else {}
+    return [(state.jobs[job], weight) for job, weight in weights.items()]
+
+
+def _ensemble(state: StudyState) -> dict[str, Any] | None:
+    if not (found := members(state)) or not state.best or not state.best.result:
+        return None
+    keys = "trial", "budget", "value"
+    listed = [{key: _row(job)[key] for key in keys} | {"weight": weight} for job, weight in found]
+    return {"members": listed, "single": state.best.result.value}
 
 
 def summary(state: StudyState, now: float) -> dict[str, Any]:
@@ -55,6 +73,7 @@ def summary(state: StudyState, now: float) -> dict[str, Any]:
         "metric": state.plan.metric,
         "direction": state.plan.direction,
         "best": vars(found) if found else None,
+        "ensemble": _ensemble(state),
         "baseline": baseline.value if baseline else None,
         "counts": state.counts(),
         "seconds": round(state.search_seconds(now), 3),

@@ -1,10 +1,12 @@
 """One study's decisions, as a pure function of its events."""
 
+import math
+
 from coord import events
 from coord.events import Event, Job, Parent
-from coord.state import JobState, StudyState, final_id
+from coord.state import JobState, StudyState
 from coordinator.search import ALGORITHMS, Search, stopping
-from coordinator.search.steps import Limits
+from coordinator.search.steps import Effort, Limits
 
 # After two deaths a worker runs a job alone, so the last two cannot be a neighbour's doing.
 MOST_CRASHES = 4
@@ -47,7 +49,8 @@ class Scheduler:
         else:
             self._spent.append(job)
         loss = self.state.plan.loss(result.value) if result else None
-        for retired in self.search.report(job.job, loss, bool(result and result.converged)):
+        effort = Effort((job.finished or 0) - (job.started or 0), result.rounds if result else 0)
+        for retired in self.search.report(job.job, loss, bool(result and result.converged), effort):
             if retired in self._latest and not self._is_promoted(retired):
                 self._spent.append(self._latest.pop(retired))
 
@@ -56,8 +59,11 @@ class Scheduler:
 
     def take_spent(self) -> list[str]:
         """The jobs whose checkpoints nothing can use any more."""
-        kept = [job for job in self._spent if job is self.state.best or job is self.state.final]
-        spent, self._spent = [job for job in self._spent if all(job is not k for k in kept)], kept
+        wanted = {
+            id(job) for job in (self.state.best, self.state.final, *self.state.shortlist.jobs)
+        }
+        kept = [job for job in self._spent if id(job) in wanted]
+        spent, self._spent = [job for job in self._spent if id(job) not in wanted], kept
         if not self.state.plan.training:
             return []
         return [
@@ -87,15 +93,16 @@ class Scheduler:
         if final and final.state == "queued":
             return []
         parent = Parent(budget=best.job.budget, result=best.result)
-        changes = {"id": final_id(best.job), "kind": "final", "trial": None, "parent": parent}
+        changes = {"id": self.state.final_id, "kind": "final", "trial": None, "parent": parent}
+        changes["members"] = self.state.shortlist.members()
         return [events.Queued(job=best.job.model_copy(update=changes))]
 
-    def propose(self) -> Event | None:
+    def propose(self, now: float = 0, slots: float = math.inf) -> Event | None:
         """The next job, the end if there will be none, or None for now."""
         state = self.state
         if state.ended or state.paused or state.stopping:
             return None
-        if job := self._leftover() or self._baseline() or self._next():
+        if job := self._leftover() or self._baseline() or self._next(now, slots):
             return events.Queued(job=job)
         return None if state.open else stopping.exhausted(state)
 
@@ -104,14 +111,22 @@ class Scheduler:
 
     def _baseline(self) -> Job | None:
         plan = self.state.plan
-        is_a_trial = plan.search.algorithm == "auto" and {} in plan.portfolio
+        trials = self.state.settings.stop.trials
+        is_a_trial = plan.search.algorithm == "auto" and {} in plan.portfolio[:trials]
         if not plan.training or self.state.baseline or is_a_trial:
             return None
         return Job(id="baseline", kind="baseline", budget=plan.search.max_budget)
 
-    def _next(self) -> Job | None:
-        state = self.state
-        limits = Limits(state.settings.stop.trials, state.settings.iterations)
+    def _next(self, now: float, slots: float) -> Job | None:
+        state, settings = self.state, self.state.settings
+        limits = Limits(
+            settings.stop.trials,
+            settings.iterations,
+            settings.stop.seconds,
+            max(0, stopping.seconds_left(state, now)),
+            max(1, slots),
+            one_cpu=settings.resources.queue == "cpu" and settings.resources.actors == 1,
+        )
         step = self.search.propose(state.trials, limits)
         if step is None:
             return None
@@ -121,7 +136,6 @@ class Scheduler:
             assert previous.result
             config, origin = previous.job.config, previous.job.origin
             parent = Parent(budget=previous.job.budget, result=previous.result)
-        best = state.best.result if state.best else None
         return Job(
             id=f"{step.trial}-{step.budget}",
             trial=step.trial,
@@ -131,5 +145,6 @@ class Scheduler:
             bracket=step.bracket,
             rung=step.rung,
             parent=parent,
-            bar=state.plan.loss(best.value) if best else None,
+            bar=state.shortlist.bar,
+            rival=step.rival,
         )

@@ -1,6 +1,7 @@
 """The coordinator's loop: read events, fold them, decide, journal, publish."""
 
 import logging
+import os
 import threading
 import time
 import uuid
@@ -39,6 +40,7 @@ class Coordinator:
         self.cursors = {WAKE: START}
         self.workers: list[Worker] = []
         self._sweeper = ThreadPoolExecutor(1)
+        self._keeps_checkpoints = os.environ.get("COORD_KEEP_CHECKPOINTS") == "1"
         self._too_large_since: dict[str, float] = {}
         self._clock_offset = self._next_chores = 0.0
         self._complaint = ""
@@ -72,7 +74,8 @@ class Coordinator:
         for signature, study in list(self.studies.items()):
             with self._alone(signature):
                 for job in study.take_spent():
-                    self._sweeper.submit(self._sweep, signature, job)
+                    if not self._keeps_checkpoints:
+                        self._sweeper.submit(self._sweep, signature, job)
                 if study.state.ended or study.state.paused:
                     log.info("Study %s is %s.", signature, study.state.phase)
                     self._drop(signature)

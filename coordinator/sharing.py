@@ -38,13 +38,14 @@ class Shares:
 
         New jobs are already folded into the study's state.
         """
-        slots, used, most, room = Counter[str](), Counter[str](), {}, {}
+        slots, used, most, room, fitting = Counter[str](), Counter[str](), {}, {}, {}
         for worker in workers:
             slots[worker.pool] += worker.slots
         hungry = list(studies)
         for study in hungry:
             state, pool = study.state, study.state.settings.resources.queue
             capacity = fleet.capacity(Need.of(state.plan, state.settings), pool, workers)
+            fitting[study] = capacity
             most[study] = min(
                 self._depth(pool, capacity, now), state.settings.max_parallel or math.inf
             )
@@ -59,7 +60,7 @@ class Shares:
             has_room = len(state.open) < most[study] and used[pool] < room[pool]
             # A study always has one job out, which keeps its place in the queue.
             try:
-                event = study.propose() if has_room or not state.open else None
+                event = study.propose(now, fitting[study]) if has_room or not state.open else None
             except Exception as error:
                 event, errors[state.signature] = None, error
             if event:

@@ -68,14 +68,15 @@ class Attempts:
             return "dropped"  # The study has moved, and the job was published again.
         if not need.is_allowed(self.worker) or not need.room(self.worker):
             return self._decline(message)
-        actors = 1 if message.job.startswith(FINAL) else need.actors
-        each = need.on(self.worker)
+        is_final = message.job.startswith(FINAL)
+        actors, each = 1 if is_final else need.actors, need.on(self.worker)
+        spare = need.spare_threads(self.worker, 1 if is_final else submitted.settings.max_parallel)
         flavour = LEAN if actors == 1 else "several actors"
         if submitted.plan.function:
             flavour = f"code in {submitted.settings.code_folder}"
         alone = message.crashes >= SUSPECT_CRASHES
         taken = self._taken(need, actors)
-        with self.room.seat(taken, flavour, alone, self.draining.is_set) as seat:
+        with self.room.seat(taken, flavour, alone, self.draining.is_set, spare) as seat:
             if not seat:
                 return self._decline(message)
             attempt = self._patiently(
@@ -90,7 +91,7 @@ class Attempts:
                 job=attempt.job,
                 attempt=attempt.number,
                 store=self.store,
-                threads=int(each.get("CPU", 1)),
+                threads=int((seat.taken if spare and seat.taken else each).get("CPU", 1)),
                 actors=actors,
                 each=each,
                 placement=need.placement,

@@ -15,6 +15,7 @@ from coord.store import Store, StoreError, write_atomically
 
 # Two, so that studies that share a pool do not read and bin their data again for every job.
 STUDIES_KEPT = 2
+BINNINGS = 4  # As many as the built-in space has.
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,14 +34,21 @@ class Room:
 
     @contextmanager
     def seat(
-        self, need: Amounts, flavour: str, alone: bool, give_up: Callable[[], bool]
+        self, need: Amounts, flavour: str, alone: bool, give_up: Callable[[], bool], cpus: int = 0
     ) -> Iterator[Seat | None]:
-        """Wait, in order of arrival, for a seat. None if `give_up` says so first."""
+        """Wait, in order of arrival, for a seat. None if `give_up` says so first.
+
+        It takes more cores than it needs, up to `cpus`, if they are free and no job waits.
+        """
         ticket, seat = object(), None
         with self._changed:
             self._line.append(ticket)
             while not give_up():
                 if self._line[0] is ticket and (seat := self._free(need, flavour, alone)):
+                    busy = sum(other.taken.get("CPU", 0) for other in self.seats if other.taken)
+                    cpus = min(cpus, int(self._resources.get("CPU", 0) - busy))
+                    if cpus > need.get("CPU", 0) and len(self._line) == 1:
+                        need = {**need, "CPU": cpus}
                     seat.taken, self._is_exclusive = need, alone
                     break
                 self._changed.wait(0.25)

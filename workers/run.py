@@ -3,11 +3,12 @@
 import json
 import math
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
 
-from coord import boosters, checkpoints, environment, metrics
+from coord import boosters, checkpoints, environment, matrices, metrics, shortlist
 from coord.boosters import Fitted
 from coord.events import Result
 from coord.matrices import Matrix
@@ -17,6 +18,9 @@ from workers import data
 from workers.assignment import Assignment, Orders, Report
 
 PROGRESS_FORMAT = 1
+# A job gives up if, at its recent pace, this many times its rounds would not reach its rival.
+HOPE = 2
+TIMED_ROWS = 200
 
 
 class Run:
@@ -42,6 +46,8 @@ class Run:
         self._score = metrics.METRICS[task.plan.metric].score
         self._last_checkpoint: str | None = None
         self._patience = patience(self.name, self.params)
+        self._next_look = 0
+        self._curve: list[tuple[int, float]] = []  # The best loss after each look.
 
     def find_start(self) -> None:
         """Go on from an earlier attempt's checkpoint, or else from the rung below."""
@@ -86,19 +92,47 @@ class Run:
         entropy = [self.task.plan.search.seed, job.trial or 0, start]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
 
-    def after_round(self, predictions: np.ndarray, fitted: Callable[[], Fitted]) -> bool:
-        """Take the predictions for the steering set. True if training should stop."""
-        began = time.perf_counter()
+    def after_round(self, predict: Callable[[], np.ndarray], fitted: Callable[[], Fitted]) -> bool:
+        """`predict` gives the predictions for the steering set. True if training should stop."""
         self.rounds += 1
+        is_told = self.orders.order != "run"
+        if self.rounds >= self._next_look or not self.rounds_left or is_told:
+            predictions = predict()
+            began = time.perf_counter()
+            self._look(predictions)
+            if self.rounds_left and self.best_round and time.monotonic() >= self.next_checkpoint:
+                self.checkpoint(fitted())
+            self.own_seconds += time.perf_counter() - began
+        return self.converged or is_told
+
+    def converge(self, predict: Callable[[], np.ndarray]) -> None:
+        """The booster has nothing more to learn."""
+        self._look(predict())
+        self.converged = True
+
+    def _look(self, predictions: np.ndarray) -> None:
         loss = self.task.plan.loss(self._score(self._labels, predictions))
         if loss < self._best_loss or (self._patience is None and math.isfinite(loss)):
             self._best_loss, self.best_round = loss, self.rounds
             self._best_predictions = predictions.astype(np.float64)
-        self.converged = self.rounds - self.best_round >= (self._patience or math.inf)
-        if self.rounds_left and self.best_round and time.monotonic() >= self.next_checkpoint:
-            self.checkpoint(fitted())
-        self.own_seconds += time.perf_counter() - began
-        return self.converged or self.orders.order != "run"
+        is_flat = self.rounds - self.best_round >= (self._patience or math.inf)
+        self.converged = is_flat or self._is_hopeless()
+        if self.task.plan.paced and self.task.job.config and self._patience:
+            # Scoring can cost as much as a round, and a slow learner's loss moves slowly.
+            self._next_look = self.rounds + min(self._patience // 8, 1 + self.rounds // 10)
+
+    def _is_hopeless(self) -> bool:
+        """Gains shrink as training goes on, so a straight line flatters the job."""
+        rival = self.task.job.rival
+        if rival is None or self._patience is None or not self.rounds_left:
+            return False
+        self._curve.append((self.rounds, self._best_loss))
+        since = self.rounds - max(self._patience // 2, self.rounds // 4)
+        if not (index := bisect_left(self._curve, (since + 1,))):
+            return False
+        then, was = self._curve[index - 1]
+        pace = (was - self._best_loss) / (self.rounds - then)
+        return self._best_loss - pace * min(self.rounds_left, HOPE * self.rounds) > rival
 
     def checkpoint(self, fitted: Fitted) -> None:
         result = self.save(self.result(fitted), fitted.save())
@@ -117,13 +151,12 @@ class Run:
         else:
             scores = {}
             for index, (name, matrix) in enumerate(self.valid.items()):
+                predictions = self._best_predictions
                 # XGBoost's running sums are 32-bit, and drift from what the saved model predicts.
-                is_known = index == 0 and self.name == "lightgbm"
-                predictions = (
-                    self._best_predictions
-                    if is_known
-                    else fitted.predict(matrix.x, self.best_round)
-                )
+                if index or self.name == "xgboost":
+                    predictions = fitted.predict(matrix.x, self.best_round)
+                if not index:
+                    self._best_predictions = predictions
                 scores[name] = metrics.score_all(self.training.task, matrix.y, predictions)
         return Result(
             value=scores[next(iter(self.valid))][self.task.plan.metric],
@@ -132,6 +165,7 @@ class Run:
             best_round=self.best_round,
             converged=self.converged,
             cut=self.rounds_left > 0,
+            row_seconds=self._row_seconds(fitted) if self.task.plan.ensemble > 1 else 0,
         )
 
     def save(self, result: Result, content: bytes) -> Result:
@@ -139,18 +173,32 @@ class Run:
         self.store.write(key, content)
         return result.model_copy(update={"model": key})
 
-    def report(self, result: Result, content: Callable[[], bytes]) -> Report:
-        """Keep the model only if the trial may go on, or it may be the study's best."""
+    def report(self, result: Result, content: Callable[[int | None], bytes]) -> Report:
+        """Keep the model only if the trial may go on, or the study may end with it.
+
+        `content` gives the model's first rounds, or all of them for None.
+        """
         job, plan = self.task.job, self.task.plan
+        loss = plan.loss(result.value)
         may_go_on = not result.converged and job.budget < plan.search.max_budget
-        may_be_best = job.bar is None or plan.loss(result.value) < job.bar
+        may_go_on &= job.rival is None or loss < job.rival
+        may_be_used = job.bar is None or loss < job.bar or shortlist.is_always_kept(plan, job)
         result = result.model_copy(update={"model": None})
-        if job.kind == "search" and (may_go_on or may_be_best):
-            result = self.save(result, content())
+        if job.kind == "search" and (may_go_on or may_be_used):
+            result = self.save(result, content(None if may_go_on else result.best_round))
+            if plan.ensemble > 1 and len(self._best_predictions):
+                key = checkpoints.predictions(str(result.model))
+                self.store.write(key, matrices.predictions_file(self._best_predictions))
         elif self._last_checkpoint:
             self.store.remove(checkpoints.progress(*self._job))
             self.store.remove(self._last_checkpoint)
         return Report(result, resumed_from=self.resumed_from)
+
+    def _row_seconds(self, fitted: Fitted) -> float:
+        rows = next(iter(self.valid.values())).x[:TIMED_ROWS]
+        began = time.perf_counter()
+        fitted.predict(rows, self.best_round)
+        return (time.perf_counter() - began) / len(rows)
 
 
 def patience(booster: str, params: dict[str, object]) -> int | None:

@@ -48,7 +48,12 @@ def print_summary(info: dict[str, Any]) -> None:
     ]
     if best:
         size = f"{best['rounds']} rounds" if info["task"] else f"budget {best['budget']}"
-        rows.append(("best", f"{metric} {best['value']:.6g} (trial {best['trial']}, {size})"))
+        value = best["value"]
+        if ensemble := info["ensemble"]:
+            shares = (f"{one['trial']} ({one['weight']:.0%})" for one in ensemble["members"])
+            rows.append(("ensemble", f"{metric} {value:.6g} from trials {', '.join(shares)}"))
+            value = ensemble["single"]
+        rows.append(("best", f"{metric} {value:.6g} (trial {best['trial']}, {size})"))
         if (baseline := info["baseline"]) is not None:
             rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, baseline)}"))
         rows.append(("config", best["config"] or "the booster's defaults"))

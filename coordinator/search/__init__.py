@@ -7,8 +7,9 @@ from coord.events import Job
 from coord.plan import Plan
 from coordinator.search.brackets import Brackets
 from coordinator.search.ladder import Ladder
+from coordinator.search.paced import Paced
 from coordinator.search.samplers import ModelSampler, RandomSampler
-from coordinator.search.steps import Limits, Step
+from coordinator.search.steps import Effort, Limits, Step
 
 
 class Search(Protocol):
@@ -20,12 +21,18 @@ class Search(Protocol):
     def add(self, job: Job) -> None:
         """A proposed job was journalled."""
 
-    def report(self, job: Job, loss: float | None, converged: bool) -> list[int]:
+    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
         """Take a job's loss, or None if it failed. Returns the trials that will never go on."""
 
 
+def _auto(plan: Plan) -> Search:
+    if plan.paced:
+        return Paced(plan)
+    return Ladder(plan, ModelSampler(plan), plan.portfolio, pooled=True)
+
+
 ALGORITHMS: dict[str, Callable[[Plan], Search]] = {
-    "auto": lambda plan: Ladder(plan, ModelSampler(plan), plan.portfolio, pooled=True),
+    "auto": _auto,
     "bohb": lambda plan: Brackets(plan, ModelSampler(plan)),
     "hyperband": lambda plan: Brackets(plan, RandomSampler(plan)),
     "random": lambda plan: Ladder(plan, RandomSampler(plan), top_only=True),

@@ -11,7 +11,7 @@ from coord.events import Job
 from coord.plan import Plan
 from coordinator.search import steps
 from coordinator.search.samplers import RandomSampler
-from coordinator.search.steps import Limits, Step
+from coordinator.search.steps import Effort, Limits, Step
 
 
 class Bracket(SuccessiveHalving):
@@ -104,7 +104,7 @@ class Brackets:
         self._open[job.bracket].add(job)
         self._sampler.add(job.config)
 
-    def report(self, job: Job, loss: float | None, converged: bool) -> list[int]:
+    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
         assert job.trial is not None
         self._sampler.observe(job.trial, job.config, job.budget, loss)
         self._open[job.bracket].report(job, loss)

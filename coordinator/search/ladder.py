@@ -8,7 +8,7 @@ from coord.plan import Plan
 from coord.record import Config
 from coordinator.search import steps
 from coordinator.search.samplers import RandomSampler
-from coordinator.search.steps import Limits, Step
+from coordinator.search.steps import Effort, Limits, Step
 
 # From this many results on, a trial too far down its rung is given up, and its checkpoint with it.
 SETTLED = 24
@@ -69,7 +69,7 @@ class Ladder:
     def propose(self, trial: int, limits: Limits) -> Step | None:
         if step := self._promotion(at_least=0):
             return step
-        if trial < self._most_trials(limits):
+        if trial < steps.most_trials(self._search, limits):
             if trial < len(self._portfolio):
                 top = len(self._budgets) - 1
                 return Step(trial, self._budgets[top], 0, top, self._portfolio[trial], "portfolio")
@@ -77,16 +77,6 @@ class Ladder:
                 return Step(trial, self._budgets[0], 0, 0, *drawn)
         # No more trials will come: the best of each rung goes on, however few its rivals.
         return None if self._running else self._promotion(at_least=1)
-
-    def _most_trials(self, limits: Limits) -> float:
-        """A ladder has no brackets, so `iterations` allows the trials that they would hold."""
-        most = limits.trials or float("inf")
-        if limits.iterations:
-            rungs = len(steps.budgets(self._search))
-            sizes = [steps.bracket_sizes(self._search, bracket)[0] for bracket in range(rungs)]
-            cycles, rest = divmod(limits.iterations, rungs)
-            most = min(most, cycles * sum(sizes) + sum(sizes[:rest]))
-        return most
 
     def _promotion(self, at_least: int) -> Step | None:
         for rung in reversed(range(1, len(self._rungs))):
@@ -102,7 +92,7 @@ class Ladder:
         else:
             self._sampler.add(job.config)
 
-    def report(self, job: Job, loss: float | None, converged: bool) -> list[int]:
+    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
         assert job.trial is not None
         self._running -= 1
         if job.config:  # The booster's defaults are no point of the space.

@@ -40,6 +40,16 @@ class Space:
                 config[name] = int(value) if dimension.type == "int" else float(value)
         return config
 
+    def inactive(self, vectors: np.ndarray) -> np.ndarray:
+        """True where a dimension's conditions fail, for many vectors at once."""
+        found = np.zeros(vectors.shape, dtype=bool)
+        for name in self._order:
+            for parent, on in self._dimensions[name].when.items():
+                values, index = self._dimensions[parent].values or [], self._index[parent]
+                is_met = np.isin(vectors[:, index], [values.index(value) for value in on])
+                found[:, self._index[name]] |= found[:, index] | ~is_met
+        return found
+
     def vector(self, config: Config) -> np.ndarray:
         vector = np.full(len(self.choices), np.nan)
         for name, value in config.items():

@@ -1,5 +1,6 @@
 """What every algorithm takes and gives, and the budgets that they share."""
 
+import math
 from dataclasses import dataclass
 
 from coord.events import Origin
@@ -11,6 +12,18 @@ from coord.record import Config
 class Limits:
     trials: int | None = None
     iterations: int | None = None
+    seconds: float | None = None
+    seconds_left: float = math.inf
+    slots: float = math.inf  # How many of the study's jobs can run at once.
+    one_cpu: bool = True  # Each job runs in one actor, with no GPU.
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a job took. Its rounds include those that it resumed from."""
+
+    seconds: float = 0
+    rounds: int = 0
 
 
 @dataclass(frozen=True)
@@ -21,6 +34,7 @@ class Step:
     rung: int
     config: Config | None = None  # None for a promotion.
     origin: Origin = "random"
+    rival: float | None = None  # A loss that it must beat to be of any use.
 
 
 def budgets(search: SearchPlan) -> list[int]:
@@ -44,3 +58,14 @@ def bracket_sizes(search: SearchPlan, bracket: int) -> list[int]:
 
 def halved(first: int, rungs: int, eta: float) -> list[int]:
     return [max(1, int(first / eta**rung + 1e-9)) for rung in range(rungs)]
+
+
+def most_trials(search: SearchPlan, limits: Limits) -> float:
+    """For a search with no brackets, `iterations` allows the trials that they would hold."""
+    most = limits.trials or math.inf
+    if limits.iterations:
+        rungs = len(budgets(search))
+        sizes = [bracket_sizes(search, bracket)[0] for bracket in range(rungs)]
+        cycles, rest = divmod(limits.iterations, rungs)
+        most = min(most, cycles * sum(sizes) + sum(sizes[:rest]))
+    return most

@@ -1,10 +1,13 @@
 """When a study stops."""
 
+import math
+
 from coord.events import Ended, Stopping
 from coord.state import StudyState
 
 # A study whose first jobs all fail has something wrong with it.
 FIRST_FAILURES = 5
+MOST_SCORING = 0.25  # Of stop.seconds.
 
 
 def verdict(state: StudyState, now: float) -> Stopping | Ended | None:
@@ -20,9 +23,17 @@ def verdict(state: StudyState, now: float) -> Stopping | Ended | None:
             return Stopping(reason=f"reached stop.target ({stop.target:g})")
         if stop.patience and state.since_best >= stop.patience:
             return Stopping(reason=f"no better result in stop.patience ({stop.patience}) trials")
-    if stop.seconds and state.search_seconds(now) >= stop.seconds and _will_have_a_result(state):
+    if stop.seconds and seconds_left(state, now) <= 0 and _will_have_a_result(state):
         return Stopping(reason=f"reached stop.seconds ({stop.seconds:g})")
     return None
+
+
+def seconds_left(state: StudyState, now: float) -> float:
+    """Of stop.seconds, less the time that an ensemble will need to score the test set."""
+    if not (seconds := state.settings.stop.seconds):
+        return math.inf
+    scoring = state.shortlist.row_seconds() * state.settings.test_rows
+    return seconds - min(scoring, MOST_SCORING * seconds) - state.search_seconds(now)
 
 
 def exhausted(state: StudyState) -> Stopping | Ended:

@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from unittest import mock
 
 import lightgbm
 import pytest
@@ -131,6 +132,38 @@ def test_parameter_takes_effect_on_data_that_is_already_binned(
     first, second = (bench.run(20, {name: value}).result.value for value in values)
     data._tables.cache_clear()
     assert first != second == bench.run(20, {name: values[1]}).result.value
+
+
+@both
+def test_job_with_no_hope_of_its_rival_stops_and_one_with_hope_does_not(tmp_path, tables, model):
+    bench, config = Bench(tmp_path, tables["binary"], model), {"learning_rate": 0.03}
+    whole = bench.run(3000, config).result
+    assert bench.run(3000, config, rival=whole.value * 1.01).result.value == whole.value
+    hopeless = bench.run(3000, config, rival=whole.value / 2, bar=whole.value / 2).result
+    assert hopeless.converged and hopeless.rounds < whole.best_round and not hopeless.model
+
+
+@both
+def test_slow_learner_is_scored_now_and_then_at_almost_no_loss(tmp_path, tables, model):
+    config, looks = {"learning_rate": 0.02}, []
+    bench = Bench(tmp_path, tables["binary"], model)
+    with mock.patch.object(Run, "_look", autospec=True, side_effect=Run._look) as look:
+        result = bench.run(3000, config).result
+        looks.append(look.call_count)
+        bench.plan = bench.plan.model_copy(update={"paced": False})
+        exact = bench.run(3000, config).result
+    assert looks[0] < result.rounds / 5 and look.call_count - looks[0] == exact.rounds
+    assert result.value == pytest.approx(exact.value, rel=0.002)
+    assert bench.rescored(result) == pytest.approx(result.value, abs=1e-9)
+
+
+def test_rounds_that_find_no_split_do_not_misplace_the_best_round(tmp_path, tables):
+    params = {"feature_fraction": 0.2, "min_gain_to_split": 4}
+    bench = Bench(tmp_path, tables["binary"], "lightgbm", params=params)
+    result = bench.run(3000).result
+    model = boosters.module("lightgbm").load(bench.store.read(result.model)).booster
+    assert result.converged and model.current_iteration() == result.best_round
+    assert bench.rescored(result) == pytest.approx(result.value, abs=1e-9)
 
 
 def test_defaults_match_plain_lightgbm(tmp_path, tables):

@@ -64,7 +64,7 @@ def test_data_and_progress_open(model):
 
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
-    [("model.json", '{"format": 2}', "Upgrade coord"), ("model.txt", "?", "is damaged")],
+    [("model.json", '{"format": 3}', "Upgrade coord"), ("model.txt", "?", "is damaged")],
 )
 def test_newer_or_damaged_model_is_refused(tmp_path, name, content, expected):
     shutil.copytree(FIXTURE / "lightgbm", tmp_path / "copy")

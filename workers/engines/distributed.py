@@ -61,7 +61,7 @@ def execute(task: Assignment, orders: Orders) -> Report:
         if error := training.exception():
             return _failure(error, share)
         result, content, cpu_seconds = training.result()
-        return replace(run.report(result, lambda: content), cpu_seconds=cpu_seconds)
+        return replace(run.report(result, lambda _: content), cpu_seconds=cpu_seconds)
     finally:
         ray.util.remove_placement_group(group)
 
@@ -80,7 +80,7 @@ def _so_far(run: Run) -> Report | None:
         content = run.store.read(progress.model) if progress and progress.model else None
     except NotStored:  # A newer one has just replaced it.
         return None
-    return run.report(progress, lambda: content) if progress and content else None
+    return run.report(progress, lambda _: content) if progress and content else None
 
 
 def _failure(error: BaseException, share: "Share") -> Report:

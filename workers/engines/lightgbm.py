@@ -9,8 +9,10 @@ import numpy as np
 from coord.boosters.lightgbm import Fitted, load
 from coord.matrices import Matrix
 from coord.record import Config
-from workers.data import STUDIES_KEPT, Tables
+from workers.data import BINNINGS, STUDIES_KEPT, Tables
 from workers.run import Run
+
+MOST_BARREN = 30  # Rounds in a row with no split, after which there will be none.
 
 
 def train(run: Run, tables: Tables) -> Fitted:
@@ -25,7 +27,7 @@ def train(run: Run, tables: Tables) -> Fitted:
     return boost(run, *sets, {})
 
 
-@lru_cache(STUDIES_KEPT * 2)
+@lru_cache(STUDIES_KEPT * BINNINGS)
 def _binned(
     tables: Tables, categorical: tuple[int, ...], binning: str, threads: int
 ) -> tuple[lightgbm.Dataset, lightgbm.Dataset]:
@@ -63,20 +65,26 @@ def boost(
         latest = predictions
         return "unused", 0, False
 
-    def after_round(env: lightgbm.callback.CallbackEnv) -> None:
-        booster = env.model
-        assert isinstance(booster, lightgbm.Booster)
-        if run.after_round(latest, lambda: Fitted(booster, threads)):
-            raise lightgbm.callback.EarlyStopException(env.iteration, [])
+    def predict() -> np.ndarray:
+        booster.eval_valid(keep)  # The public way to LightGBM's running predictions.
+        return latest
 
     booster = lightgbm.train(
         {**run.params, **network, "metric": "None", "num_threads": threads, "seed": run.seed},
         train_set,
-        run.rounds_left,
+        1,
         valid_sets=[valid_set],
-        feval=keep,
-        callbacks=[after_round],
         init_model=load(run.start).booster if run.start else None,
         keep_training_booster=True,
     )
-    return Fitted(booster, threads)
+    fitted, barren = Fitted(booster, threads), 0
+    is_dropped = booster.current_iteration() == run.rounds
+    while True:
+        # LightGBM drops a round that finds no split. Counting it would misplace the best round.
+        barren = barren + 1 if is_dropped else 0
+        if barren == MOST_BARREN:
+            run.converge(predict)
+            return fitted
+        if not is_dropped and (run.after_round(predict, lambda: fitted) or not run.rounds_left):
+            return fitted
+        is_dropped = booster.update() and booster.current_iteration() == run.rounds

@@ -8,7 +8,7 @@ import xgboost
 from coord.boosters.xgboost import Fitted, feature_types, load
 from coord.matrices import Matrix
 from coord.record import Config
-from workers.data import STUDIES_KEPT, Tables
+from workers.data import BINNINGS, STUDIES_KEPT, Tables
 from workers.run import Run
 
 
@@ -30,7 +30,7 @@ def parameters(run: Run) -> Config:
     return {"device": "cpu", **run.params, "nthread": run.task.threads, "seed": run.seed}
 
 
-@lru_cache(STUDIES_KEPT * 2)
+@lru_cache(STUDIES_KEPT * BINNINGS)
 def _binned(
     tables: Tables, types: tuple[str, ...], binning: tuple[Any, ...], threads: int
 ) -> tuple[xgboost.DMatrix, xgboost.DMatrix]:
@@ -50,5 +50,6 @@ class Watch(xgboost.callback.TrainingCallback):
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         # XGBoost caches a DMatrix's predictions, so this adds only the new trees.
-        predictions = model.predict(self._valid_set, validate_features=False)
-        return self.run.after_round(predictions, lambda: Fitted(model))
+        return self.run.after_round(
+            lambda: model.predict(self._valid_set, validate_features=False), lambda: Fitted(model)
+        )

@@ -1,0 +1,126 @@
+"""Take one part out of `auto` at a time, and see what the same search time then gives.
+
+Studies run as rehearsals. Variants share the jobs that they have in common, and so their luck.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks import rehearsal, tables
+from benchmarks.race.report import markdown
+from coord import environment, experience, scaled_space
+from coord.plan import Plan
+from coord.resolve import Resolved
+from coordinator.search.neighbours import Neighbours
+
+
+@dataclass(frozen=True)
+class Variant:
+    caption: str
+    patches: dict[str, Any] = field(default_factory=dict)
+    params: dict[str, Any] = field(default_factory=dict)
+    plan: Callable[[Resolved], Plan | None] = lambda resolved: resolved.plan
+
+
+def _middle_only(resolved: Resolved) -> Plan:
+    middle = scaled_space.placed("lightgbm", {}, ["lightgbm"], resolved.plan.space)
+    return resolved.plan.model_copy(update={"portfolio": [middle, {}]})
+
+
+def _spendthrift(*arguments: Any, draw: Any = Neighbours.draw, **options: Any) -> Any:
+    return draw(*arguments, **options | {"thrift": 0, "most_cost": np.inf})
+
+
+PACED = "coordinator.search.paced"
+VARIANTS = {
+    "auto": Variant("`auto`"),
+    "rounds": Variant("rungs of rounds, on the plain space", plan=lambda r: r.earlier),
+    "portfolio": Variant("no learned portfolio", plan=_middle_only),
+    "prior": Variant(
+        "no learned prior",
+        {
+            "coord.experience.load": lambda at=experience.load: at().model_copy(
+                update={"effects": {}}
+            )
+        },
+    ),
+    "slower": Variant("no slower fits", {f"{PACED}.SLOW_SHARE": 0, f"{PACED}.LAST_SHARE": 0}),
+    "fast": Variant("searching at twice the rate", {f"{PACED}.RATE": 0.16}),
+    "linear": Variant("no `linear_tree`", params={"linear_tree": False}),
+    "last": Variant("no last fit", {f"{PACED}.LAST_SHARE": 0}),
+    "cost": Variant("blind to cost", {f"{PACED}.Neighbours.draw": _spendthrift}),
+    "hope": Variant("hopeless jobs run on", {"workers.run.Run._is_hopeless": lambda _: False}),
+    "extras": Variant(
+        "no `extra_trees`, `path_smooth` or `linear_tree`",
+        params={"extra_trees": False, "path_smooth": 0, "linear_tree": False},
+    ),
+    "categories": Variant(
+        "LightGBM's defaults for categories",
+        params={
+            "max_cat_to_onehot": 4,
+            "cat_smooth": 10,
+            "max_cat_threshold": 32,
+            "min_data_per_group": 100,
+        },
+    ),
+}
+
+
+def outcome(case: tuple[str, tables.Table], options: argparse.Namespace) -> list[float]:
+    """Valid loss, test loss and the number of trials."""
+    variant, study = VARIANTS[case[0]], {"search": {"seed": options.seed}}
+    with ExitStack() as stack:
+        for target, value in variant.patches.items():
+            stack.enter_context(patch(target, value))
+        stage = stack.enter_context(
+            rehearsal.staged(case[1], options.work, params=variant.params, **study)
+        )
+        plan = variant.plan(stage.resolved)
+        assert plan
+        state = stage.run(plan, options.seconds)
+        if stage.errors:
+            print(f"{case[0]} on {case[1].name}: {stage.errors[0]}")
+        assert state.best and state.best.result
+        return [state.best.result.value, stage.test_loss(state.best.result), state.trials]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    tables.add_options(parser, "design")
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS)[1:])
+    parser.add_argument("--seconds", type=float, default=12)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--work", type=Path, default=Path("build/ablation"))
+    options = parser.parse_args()
+    chosen, base = tables.chosen(options), np.empty(0)
+    header = ["variant", "test loss: mean", "median", "worse on", "valid loss: mean", "trials"]
+    print(markdown(header, []), end="")
+    with ProcessPoolExecutor(environment.usable_cores()) as pool:
+        for name in dict.fromkeys(["auto", *options.variants]):
+            cases = [(name, table) for table in chosen]
+            found = np.array(list(pool.map(partial(outcome, options=options), cases)))
+            by_table = {table.name: list(row) for table, row in zip(chosen, found, strict=True)}
+            (options.work / f"{name}.json").write_text(json.dumps(by_table))
+            base = base if len(base) else found
+            valid, test, _ = np.log(found / base).T
+            error = test.std() / np.sqrt(len(test))
+            print(
+                f"| {VARIANTS[name].caption} | {test.mean():+.2%} ± {error:.2%} "
+                f"| {np.median(test):+.2%} | {(test > 0).sum()}, better on {(test < 0).sum()} "
+                f"| {valid.mean():+.2%} | {np.median(found[:, 2]):.0f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
