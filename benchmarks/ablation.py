@@ -18,10 +18,11 @@ import numpy as np
 
 from benchmarks import rehearsal, tables
 from benchmarks.race.report import markdown
-from coord import environment, experience, scaled_space
+from coord import environment, scaled_space
 from coord.plan import Plan
 from coord.resolve import Resolved
 from coordinator.search.neighbours import Neighbours
+from coordinator.search.steps import Step
 
 
 @dataclass(frozen=True)
@@ -41,25 +42,21 @@ def _spendthrift(*arguments: Any, draw: Any = Neighbours.draw, **options: Any) -
     return draw(*arguments, **options | {"thrift": 0, "most_cost": np.inf})
 
 
+def _without_rival(*arguments: Any, rival: float | None = None) -> Step:
+    return Step(*arguments)
+
+
 PACED = "coordinator.search.paced"
 VARIANTS = {
     "auto": Variant("`auto`"),
     "rounds": Variant("rungs of rounds, on the plain space", plan=lambda r: r.earlier),
     "portfolio": Variant("no learned portfolio", plan=_middle_only),
-    "prior": Variant(
-        "no learned prior",
-        {
-            "coord.experience.load": lambda at=experience.load: at().model_copy(
-                update={"effects": {}}
-            )
-        },
-    ),
     "slower": Variant("no slower fits", {f"{PACED}.SLOW_SHARE": 0, f"{PACED}.LAST_SHARE": 0}),
-    "fast": Variant("searching at twice the rate", {f"{PACED}.RATE": 0.16}),
-    "linear": Variant("no `linear_tree`", params={"linear_tree": False}),
     "last": Variant("no last fit", {f"{PACED}.LAST_SHARE": 0}),
-    "cost": Variant("blind to cost", {f"{PACED}.Neighbours.draw": _spendthrift}),
-    "hope": Variant("hopeless jobs run on", {"workers.run.Run._is_hopeless": lambda _: False}),
+    "cost": Variant(
+        "blind to cost, and hopeless jobs run on",
+        {f"{PACED}.Neighbours.draw": _spendthrift, f"{PACED}.Step": _without_rival},
+    ),
     "extras": Variant(
         "no `extra_trees`, `path_smooth` or `linear_tree`",
         params={"extra_trees": False, "path_smooth": 0, "linear_tree": False},

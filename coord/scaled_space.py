@@ -15,6 +15,7 @@ RATE = "learning_rate"
 ONE_HOT = 100_000  # With this many, every split on a category sets one value against the rest.
 # Each way to bin the data is another copy of it in every slot.
 MOST_CELLS_TO_COPY = 5_000_000
+FAR = 10  # Standard deviations, for an outlier.
 
 # What a starting configuration has where it names no value.
 MIDDLE: dict[BoosterName, Config] = {
@@ -62,6 +63,7 @@ class Shape:
     has_classes: bool
     most_categories: int
     is_fine: bool  # A column has more values than the boosters have bins by default.
+    has_outliers: bool
 
     @classmethod
     def of(cls, data: DataPlan, train: Matrix) -> "Shape":
@@ -70,11 +72,20 @@ class Shape:
         numbers = set(range(data.features)) - set(data.categorical)
         most = max((counts[index] for index in data.categorical), default=0)
         is_fine = any(counts[index] > 256 for index in numbers)
-        return cls(data.rows, data.features, bool(data.classes), most, is_fine)
+        has_outliers = any(counts[i] > 10 and _has_outliers(train.x[:, i]) for i in numbers)
+        return cls(data.rows, data.features, bool(data.classes), most, is_fine, has_outliers)
 
     @property
     def is_cheap_to_copy(self) -> bool:
         return self.rows * self.features <= MOST_CELLS_TO_COPY
+
+
+def _has_outliers(column: np.ndarray) -> bool:
+    known = column[~np.isnan(column)]
+    if not np.isfinite(known).all():
+        return True
+    scaled = known / (np.abs(known).max(initial=0) or 1)  # Or its squares could overflow.
+    return len(known) > 0 and bool(np.abs(scaled - scaled.mean()).max() > FAR * scaled.std())
 
 
 def _number(low: float, high: float, log: bool = True, **when: list[Any]) -> Dimension:
@@ -106,8 +117,10 @@ def _lightgbm(shape: Shape, fixed: Config) -> dict[str, Dimension]:
         space["lambda_l1"] = _choice(0, 0.5, 3)
     if shape.is_fine and shape.is_cheap_to_copy:
         space["max_bin"] = _choice(255, 1023)
-    # Linear leaves break monotone constraints, and several objectives refuse them.
-    if shape.is_cheap_to_copy and fixed.keys() <= {RATE, *MIDDLE["lightgbm"]}:
+    # Linear leaves break monotone constraints, and several objectives refuse them. They also
+    # extrapolate: one far row that validation lacks can ruin a regression.
+    is_safe = shape.has_classes or not shape.has_outliers
+    if is_safe and shape.is_cheap_to_copy and fixed.keys() <= {RATE, *MIDDLE["lightgbm"]}:
         space["linear_tree"] = _choice(False, True)
         space["linear_lambda"] = _number(0.1, 1000, linear_tree=[True])
     if shape.most_categories > 4:

@@ -94,8 +94,8 @@ class Scheduler:
             return []
         parent = Parent(budget=best.job.budget, result=best.result)
         changes = {"id": self.state.final_id, "kind": "final", "trial": None, "parent": parent}
-        changes["members"] = self.state.shortlist.members()
-        return [events.Queued(job=best.job.model_copy(update=changes))]
+        members = {"members": self.state.shortlist.members()}
+        return [events.Queued(job=best.job.model_copy(update={**changes, **members}))]
 
     def propose(self, now: float = 0, slots: float = math.inf) -> Event | None:
         """The next job, the end if there will be none, or None for now."""

@@ -52,8 +52,8 @@ def race(heat: Heat) -> None:
 def _tester(heat: Heat) -> Callable[[Result], float]:
     """Gives the test loss of any job's model."""
     dataset = resolve({"data": heat.data, "task": heat.task, "search": {"seed": heat.seed}}).dataset
-    assert dataset and (rows := dataset.test)
-    store = Store(environment.store_url())
+    assert dataset and dataset.test
+    rows, store = dataset.test, Store(environment.store_url())
 
     def test(result: Result) -> float:
         fitted = boosters.module("lightgbm").load(store.read(str(result.model)))

@@ -29,6 +29,7 @@ class Seen:
 class Neighbours:
     def __init__(self, plan: Plan) -> None:
         self.space, self._seed = Space(plan.space), plan.search.seed
+        self._dimensions = plan.space
         self._names = list(self.space.config_space)
         effects, unknown = experience.load().effects, experience.Effect()
         own = [name.rpartition(".")[2] for name in self._names]
@@ -54,9 +55,12 @@ class Neighbours:
         """`config` with this learning rate, unless the study fixes one."""
         for name in (self._names[index] for index in self._rates):
             if name in (RATE, f"{config.get(MODEL)}.{RATE}"):
-                bounds = self.space.config_space[name]
-                return {**config, name: float(f"{min(bounds.upper, max(bounds.lower, rate)):.3g}")}
+                return {**config, name: self._within(name, rate)}
         return config
+
+    def _within(self, name: str, rate: float) -> float:
+        dimension = self._dimensions[name]
+        return float(f"{min(dimension.high or rate, max(dimension.low or rate, rate)):.3g}")
 
     def for_any_device(self, config: Config) -> Config:
         vector = self.space.vector(config)
@@ -83,8 +87,8 @@ class Neighbours:
         parents = np.array(starts or [np.where(self.space.choices > 0, 0, 0.5)])
         candidates = self.surrogate.near(parents, self.space.choices, rng)
         for index in self._rates:
-            parameter = self.space.config_space[self._names[index]]
-            at = parameter.to_vector(min(parameter.upper, max(parameter.lower, rate)))
+            name = self._names[index]
+            at = self.space.config_space[name].to_vector(self._within(name, rate))
             parents[:, index] = candidates[:, index] = at
         if not one_cpu:
             candidates[:, self._one_cpu] = 0

@@ -39,6 +39,7 @@ class _Trial:
     seconds: float = 0
     rounds: int = 0
     converged: bool = False
+    was_short: bool = False  # It was still improving at the end of its first job.
     may_go_on: bool = False
 
     def cost(self, timed: bool) -> float:
@@ -62,7 +63,7 @@ class Paced:
         self._leaders: dict[int, _Trial] = {}  # Each stage's best search trial.
         self._rivals: dict[int, float] = {}  # Each stage's best first result.
         self._best: _Trial | None = None
-        self._stage = 0
+        self._stage, self._stage_rate = 0, self._first_rate
 
     def propose(self, trial: int, limits: Limits) -> Step | None:
         if trial >= steps.most_trials(self._plan.search, limits):
@@ -90,15 +91,18 @@ class Paced:
 
     def _draw(self, trial: int, limits: Limits) -> Step | None:
         stage, leader = self._stage, self._leaders.get(self._stage)
+        rate = leader.rate if leader else self._stage_rate
         is_due = stage < len(STAGES) and trial >= STAGES[stage]
-        if is_due and leader and leader.converged and leader.rounds * 3 < self._top:
-            stage += 1
+        if leader and leader.was_short:
+            rate *= 1 + trial % 2  # It needs more rounds than it got: every second draw is faster.
+        elif leader and is_due and leader.rounds * 3 < self._top:
+            stage, rate = stage + 1, rate / 2
         timed, left = limits.seconds is not None, limits.seconds_left
         config = self._neighbours.draw(
             trial,
             self._seen[timed],
             [one.point for one in self._running.values() if one.job.config],
-            rate=self._first_rate / 2**stage,
+            rate=rate,
             thrift=left / limits.seconds if limits.seconds else 0,
             most_cost=left,
             one_cpu=limits.one_cpu,
@@ -115,13 +119,16 @@ class Paced:
         timed, eta = limits.seconds is not None, self._plan.search.eta
         slow = self._spent[timed][True]
         slow += sum(eta * self._typical(timed) for one in self._running.values() if one.is_refit)
+        # One that ran on far into the last fit's time would take its place.
+        room = limits.seconds_left - 0.8 * LAST_SHARE * (limits.seconds or 0)
         is_last = trial + 1 == steps.most_trials(self._plan.search, limits)
         for one in filter(None, (self._leaders.get(self._stage), self._best)):
             cost = one.cost(timed) * (eta if one.converged else eta - 1)
             is_fair = slow + cost <= SLOW_SHARE * (slow + cost + self._spent[timed][False])
-            if (is_fair or is_last) and (not timed or cost < limits.seconds_left):
-                if step := self._resume(one) or self._refit(trial, one, one.rate / eta):
-                    return step
+            if not (is_fair or is_last) or cost >= room:
+                continue
+            if step := self._resume(one) or self._refit(trial, one, one.rate / eta):
+                return step
         return None
 
     def _last_fit(self, trial: int, limits: Limits) -> Step | None:
@@ -179,7 +186,8 @@ class Paced:
             self._trials[job.trial], family = one, self._family(job.config)
             self._slowest[family] = min(rate, self._slowest.get(family, math.inf))
             self._neighbours.add(job.config)
-            self._stage = max(self._stage, job.bracket)
+            if job.bracket > self._stage:
+                self._stage, self._stage_rate = job.bracket, rate
         self._running[job.trial] = one
 
     def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
@@ -193,6 +201,7 @@ class Paced:
         one.converged = converged
         one.loss = one.loss if loss is None else loss
         if not job.parent:
+            one.was_short = not converged
             for timed, seen in self._seen.items():
                 seen.append(Seen(one.point, one.loss, one.cost(timed)))
         if loss is not None:

@@ -73,7 +73,8 @@ def test_last_fit_is_planned_to_end_in_time(tables):
 def test_job_that_was_still_improving_goes_on_from_its_checkpoint(tables):
     state = simulate(tables["binary"], lambda job: booster(job, 1e-5, 300), stop={"trials": 20})
     assert state.best.job.parent and state.best.result.converged
-    assert not any(job.job.rung and not job.job.parent.result.rounds for job in done(state)[:8])
+    rates = [job.job.config["learning_rate"] for job in done(state) if job.job.config]
+    assert max(rates) > 1.9 * rates[0]
 
 
 def test_no_job_waits_in_the_queue_behind_long_ones(tables):
@@ -167,6 +168,9 @@ def test_space_is_scaled_to_the_table():
     assert {"max_bin", "cat_smooth", "linear_tree"} <= space(2000).keys()
     assert not {"max_bin", "cat_smooth"} & space(2000, ("age", "y")).keys()
     assert "linear_tree" not in space(2000, params={"monotone_constraints": [1, 0, 0]})
+    far = samples.frame("regression", 2000, 0)
+    far.loc[7, "spend"] = 1e300
+    assert "linear_tree" not in resolve({"data": {"train": far, "label": "y"}}).plan.space
     assert "cat_smooth" not in space(2000, params={"max_cat_to_onehot": scaled_space.ONE_HOT})
 
 
