@@ -25,10 +25,10 @@ from coord import environment, experience, scaled_space
 from coord.events import Job
 from coord.experience import Effect, Experience, Portfolio
 from coord.record import Config
+from coord.sampling.space import identity
 from coordinator.search import surrogate
 from coordinator.search.neighbours import Neighbours
 from coordinator.search.paced import Paced
-from coordinator.search.space import identity
 from coordinator.search.steps import Limits
 
 SIZES = (3000, 30_000)

@@ -15,6 +15,11 @@ def predictions(model: str) -> str:
     return f"{model}.parquet"
 
 
+def trial_folder(study: str, job: str, attempt: int) -> str:
+    """What a function or a command left in its folder."""
+    return f"{folder(study, job)}/{attempt}.zip"
+
+
 def progress(study: str, job: str) -> str:
     """The result so far of a job that has not finished. It names the newest checkpoint."""
     return f"{folder(study, job)}/progress.json"

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from coord import events, fleet, folder, views
+from coord import events, fleet, folder, nameserver, views
 from coord.connection import Outage, patiently
 from coord.errors import CoordError, InputError, StudyFailed, listed, quoted, suggest
 from coord.journal import Replay
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 OUTAGE_SECONDS = 300
 PAUSE_SECONDS = 3
+NAMESERVER_SECONDS = 30
 
 # A study that `submit` started keeps the local stack up, even if its caller keeps no reference.
 _held: set["Study"] = set()
@@ -68,7 +69,21 @@ class Study:
         """Like `info`, but it leaves the folder alone."""
         with self.connected() as link:
             summary = views.summary(self.snapshot(), link.connection.now())
-            return summary | {"waiting": self.waiting()}
+            return summary | {"waiting": self.waiting(), "nameserver": self.nameserver()}
+
+    def nameserver(self) -> dict[str, Any] | None:
+        """What an HpBandSter worker needs to join, once the coordinator serves the study."""
+        with self.connected() as link:
+            run_id = self.snapshot().settings.run_id
+            if not run_id or not (address := nameserver.Book(link.connection).address()):
+                return None
+        try:
+            file = nameserver.write_credentials(self.signature, run_id, address)
+        except OSError as error:
+            raise CoordError(
+                f"Cannot write {error.filename}: {error.strerror}. Fix that."
+            ) from None
+        return {**address._asdict(), "run_id": run_id, "credentials": str(file)}
 
     def trials(self) -> "pandas.DataFrame":
         """A row per job."""
@@ -81,7 +96,7 @@ class Study:
         with self.connected():
             state = self.snapshot()
             if not state.plan.training:
-                raise InputError(f"Study {self.signature} tunes a function, so it has no model.")
+                raise InputError(f"Study {self.signature} trains no booster, so it has no model.")
             if not state.best:
                 raise CoordError(f"Study {self.signature} is {state.phase}, and has no model yet.")
             return load_model(self.folder)
@@ -163,13 +178,18 @@ class Study:
                 return "It was interrupted. Submit it again to go on."
             if state.store_problem:
                 return state.store_problem
-            if link.stack and state.settings.resources.queue == "cpu":
+            if link.stack and state.settings.queue == "cpu":
                 return None
-            if found := fleet.obstacle(state.plan, state.settings, link.roster.workers()):
-                return found.message
-            if not link.stack and not link.journal.has_leader():
+            found = fleet.obstacle(state.plan, state.settings, link.roster.workers())
+            is_led = link.stack or link.journal.has_leader()
+            if not is_led and (not found or state.plan.hpbandster):
                 return "No coordinator is running. Start one with `coord coordinator`."
-            return None
+            if found and (pyro := self.nameserver()):
+                return (
+                    f"No HpBandSter worker is there. Start one with run_id {pyro['run_id']}, "
+                    f"nameserver {pyro['host']} and nameserver_port {pyro['port']}."
+                )
+            return found.message if found else None
 
     def snapshot(self) -> StudyState:
         with self.connected() as link:
@@ -230,6 +250,13 @@ def start(resolved: Resolved, detach: bool = False) -> Study:
             link.journal.tell(study.signature, events.Submitted(plan=plan, settings=settings))
         if link.stack and detach:
             link.stack.request("linger")
+        if plan.hpbandster and (link.stack or link.journal.has_leader()):
+            deadline = time.monotonic() + NAMESERVER_SECONDS
+            # Its first job is queued in the step that starts the nameserver.
+            while not (study.snapshot().open and study.nameserver()) and not study.snapshot().ended:
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.05)
     except BaseException:
         study.close()
         raise

@@ -1,6 +1,7 @@
 """What coord takes from the environment and the machine."""
 
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -39,6 +40,16 @@ def number(name: str, default: float) -> float:
 def lease_seconds() -> float:
     """How long a worker or coordinator may stay silent before another takes its work."""
     return number("COORD_LEASE_SECONDS", 8)
+
+
+def nameserver(option: str | None = None) -> tuple[str, int | None]:
+    """The host and port for the Pyro nameserver. With no port, it keeps the one that it had."""
+    where = "--nameserver" if option else "COORD_NAMESERVER"
+    text = option or os.environ.get(where) or "127.0.0.1"
+    parts = re.fullmatch(r"([A-Za-z0-9][A-Za-z0-9.-]*)(?::(\d{1,5}))?", text)
+    if not parts or set(parts[1]) <= set("0.") or int(parts[2] or 0) > 65535:
+        raise InputError(f"{where} is {text!r}. Write HOST or HOST:PORT, as workers reach it.")
+    return parts[1], int(parts[2] or 0) or None
 
 
 def usable_cores() -> int:

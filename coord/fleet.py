@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from coord.connection import Connection
-from coord.plan import ACTORS, Plan, Settings
+from coord.plan import ACTORS, HPBANDSTER_POOL, Plan, Settings
 from coord.record import Config, Record
 from coord.spec import BoosterName
 
@@ -108,7 +108,7 @@ def obstacle(plan: Plan, settings: Settings, workers: list[Worker]) -> Obstacle 
     dimension = plan.space.get(ACTORS) if plan.training else None
     fewest = {ACTORS: min(dimension.values or [int(dimension.low or 1)])} if dimension else {}
     needs = (Need.of(plan, settings, config) for config in (None, {}, fewest))
-    found = (_obstacle(need, settings.resources.queue, workers) for need in needs)
+    found = (_obstacle(need, settings.queue, workers) for need in needs)
     return next(filter(None, found), None)
 
 
@@ -116,6 +116,10 @@ def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
     members = [worker for worker in workers if worker.pool == pool]
     if capacity(need, pool, members):
         return None
+    if pool.startswith(HPBANDSTER_POOL):
+        run_id = pool.removeprefix(HPBANDSTER_POOL)
+        message = f"No HpBandSter worker has run id {run_id}. `coord info` shows the nameserver."
+        return Obstacle("no worker", message)
     if not members:
         message = f"Pool {pool} has no worker. Start one with `coord worker --pool {pool}`."
         return Obstacle("no worker", message)
@@ -128,7 +132,7 @@ def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
         "too large",
         f"resources: no worker in pool {pool} can hold {need.actors} actor(s) with "
         f"{describe(need.on(largest))} each ({need.placement}) for "
-        f"{' and '.join(sorted(need.boosters)) or 'a function'}. The largest has "
+        f"{' and '.join(sorted(need.boosters)) or 'a trial'}. The largest has "
         f"{' + '.join(map(describe, nodes))} and runs {' and '.join(largest.boosters)}. "
         "Ask for less, or start a larger worker.",
     )

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from coord import boosters, model, views
+from coord import boosters, hpbandster_log, model, views
 from coord.encoding import Encoding
 from coord.errors import CoordError
 from coord.plan import Training
@@ -17,6 +17,7 @@ from coord.store import Store, write_atomically
 
 FORMAT = 1
 SUMMARY = "summary.json"
+CHECKPOINT = "checkpoint.zip"
 
 
 def write(state: StudyState, store: Store, now: float) -> Path:
@@ -27,11 +28,14 @@ def write(state: StudyState, store: Store, now: float) -> Path:
         if (folder / SUMMARY).read_bytes() == summary and _is_whole(folder, state):
             return folder
     files = {"study.json": _json(_study(state)), "results.csv": _results(state)}
+    files |= hpbandster_log.files(state)
     if state.best:
         params = {**state.plan.params, **state.best.job.config}
         if training := state.plan.training:
             params = _booster_params(training, state.best)
             files |= _model_files(state, training, state.best, store)
+        elif state.best.result and state.best.result.model:
+            files[CHECKPOINT] = store.read(state.best.result.model)
         files["best_params.json"] = _json(params)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -40,7 +44,7 @@ def write(state: StudyState, store: Store, now: float) -> Path:
             # The summary goes last: it says that the rest is there.
             for name, content in {**files, SUMMARY: summary}.items():
                 write_atomically(folder / name, content)
-            for name in set(boosters.MODEL_FILES.values()) - set(files):
+            for name in {*boosters.MODEL_FILES.values(), CHECKPOINT} - set(files):
                 (folder / name).unlink(missing_ok=True)
             for path in folder.glob("member-*-model.*"):
                 if path.name not in files:
@@ -54,7 +58,7 @@ def write(state: StudyState, store: Store, now: float) -> Path:
 
 
 def _is_whole(folder: Path, state: StudyState) -> bool:
-    names = ["study.json", "results.csv"]
+    names = ["study.json", "results.csv", *hpbandster_log.FILES]
     if state.best and (training := state.plan.training):
         booster, _ = training.choose(state.best.job.config)
         members = [part.file(index) for index, (part, _) in enumerate(_parts(state, training))]
@@ -75,7 +79,8 @@ def _study(state: StudyState) -> dict[str, Any]:
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
         study |= {"final": {"ensemble": plan.ensemble}} if plan.ensemble > 1 else {}
     else:
-        study |= {"trial": {"function": plan.function}}
+        study |= {"trial": _trial(state)}
+    search |= {"forbid": plan.forbid or None, "start": plan.start_from or plan.start or None}
     return study | {
         "metric": plan.metric,
         "direction": plan.direction,
@@ -85,6 +90,15 @@ def _study(state: StudyState) -> dict[str, Any]:
         "stop": settings.stop.model_dump(exclude_none=True),
         "resources": settings.resources.model_dump(exclude_defaults=True),
     }
+
+
+def _trial(state: StudyState) -> dict[str, Any]:
+    if command := state.plan.command:
+        reading = command.metric.model_dump(exclude_none=True)
+        return {"command": command.arguments, "before": command.before, "metric": reading}
+    if state.plan.hpbandster:
+        return {"hpbandster": True, "run_id": state.settings.run_id}
+    return {"function": state.plan.function}
 
 
 def _booster_params(training: Training, best: JobState) -> dict[str, Any]:

@@ -8,6 +8,8 @@
 -- coord:workers             hash    worker -> its description
 -- coord:workers:until       zset    worker -> when it counts as gone
 -- coord:boot                string  which start of the local stack last cleaned up
+-- coord:nameserver          string  HOST:PORT of the Pyro nameserver, when it last ran
+-- coord:nameserver:names    hash    an HpBandSter worker's Pyro name -> its URI
 -- coord:celery:*                    Celery's queues and bookkeeping
 -- coord:study:S:journal     stream  the events: fields `v` (format) and `e` (JSON)
 --
@@ -173,6 +175,15 @@ function operations.workers()
     operations.leave(worker)
   end
   return redis.call('HVALS', 'coord:workers')
+end
+
+function operations.nameserver(address)
+  redis.call('SET', 'coord:nameserver', address)
+end
+
+function operations.register(name, uri)
+  if uri == '' then return redis.call('HDEL', 'coord:nameserver:names', name) end
+  redis.call('HSET', 'coord:nameserver:names', name, uri)
 end
 
 -- The local stack has just started, so whatever Redis remembers as alive is dead.

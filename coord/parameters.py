@@ -1,12 +1,14 @@
 """Check a study's booster parameters, and give each its booster's main name."""
 
+import difflib
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from coord import boosters
-from coord.errors import InputError, located, quoted, suggest
+from coord import boosters, clauses
+from coord.errors import InputError, listed, located, quoted, suggest
 from coord.matrices import Matrix
 from coord.plan import ACTORS, MODEL, BoosterPlan, Training
 from coord.record import Config
@@ -31,19 +33,53 @@ def plans(
 ) -> dict[BoosterName, BoosterPlan]:
     """`is_own` is false for the built-in space, which needs no booster imported to name it."""
     names: dict[BoosterName, dict[str, str]] = {model: {} for model in params}
+    sets: dict[BoosterName, dict[str, dict[str, str]]] = {model: {} for model in params}
+    setters = {model: dict.fromkeys(params[model], "") for model in params}
+    if is_own:
+        _check_all_are_parameters(space, list(params))
     for key, dimension in space.items():
         if key == ACTORS:
             _check_actors(dimension)
         if key in (MODEL, ACTORS):
             continue
-        models = dimension.when.get(MODEL) or list(params)
+        models = [m for m in params if clauses.holds(_on_model(dimension), {MODEL: m})]
         with located(f"space.{key}"):
-            taken = _main_names(key, models) if is_own else {models[0]: key.rpartition(".")[2]}
-            for model, name in taken.items():
-                if name in params[model] or name in names[model].values():
-                    raise InputError(f"another key also sets {model}'s {name}. Remove one.")
-                names[model][key] = name
-    return {model: BoosterPlan(params=params[model], names=names[model]) for model in params}
+            for own in _keys(key, dimension):
+                taken = _main_names(own, models) if is_own else {models[0]: key.rpartition(".")[2]}
+                for model, name in taken.items():
+                    if setters[model].setdefault(name, key) != key:
+                        raise InputError(f"another key also sets {model}'s {name}. Remove one.")
+                    (sets[model].setdefault(key, {}) if dimension.is_sets else names[model])[
+                        own
+                    ] = name
+    return {m: BoosterPlan(params=params[m], names=names[m], sets=sets[m]) for m in params}
+
+
+def _on_model(dimension: Dimension) -> clauses.Clause:
+    return {name: test for name, test in dimension.when.items() if name == MODEL}
+
+
+def _keys(key: str, dimension: Dimension) -> list[str]:
+    """The parameters that a dimension sets."""
+    if not dimension.is_sets:
+        return [key]
+    return list(dict.fromkeys(own for one in dimension.values or () for own in one))
+
+
+def _check_all_are_parameters(space: dict[str, Dimension], models: list[BoosterName]) -> None:
+    """Name all at once: a space from another tool often has several that are not."""
+    known = {name for model in models for name in boosters.module(model).aliases()}
+    known |= {MODEL, ACTORS, *(f"{model}.{name}" for model in models for name in known)}
+    unknown = [
+        key for key, dimension in space.items() if key not in known and not dimension.is_sets
+    ]
+    if unknown:
+        close = difflib.get_close_matches(unknown[0], sorted(known), n=1, cutoff=0.8)
+        hint = f"Did you mean {quoted(close[0])}? If not, leave" if close else "Leave"
+        raise InputError(
+            f"space.{unknown[0]}: {' or '.join(models)} has no parameter {listed(unknown, 30)}. "
+            f'{hint} out what is no parameter: "search": {{"ignore": {json.dumps(unknown)}}}.'
+        )
 
 
 def _check_actors(dimension: Dimension) -> None:
@@ -74,12 +110,12 @@ def probe(training: Training, space: dict[str, Dimension], train: Matrix) -> Non
     sample = Matrix(train.x[::step], train.y[::step])
     for model, booster in training.boosters.items():
         cases = {"params": [booster.params]}
-        for key, name in booster.names.items():
+        for key in *booster.names, *booster.sets:
             # A dimension with a condition may be wrong alone and right beside its parent.
-            if key in space and not set(space[key].when) - {MODEL}:
-                parent = any(key in dimension.when for dimension in space.values())
+            if key in space and not set(space[key].parents) - {MODEL}:
+                parent = any(key in dimension.parents for dimension in space.values())
                 values = [] if parent else _extremes(space[key])
-                cases[f"space.{key}"] = [{**booster.params, name: value} for value in values]
+                cases[f"space.{key}"] = [training.choose({MODEL: model, key: v})[1] for v in values]
         for where, candidates in cases.items():
             for params in candidates:
                 with _without_stderr():
@@ -94,8 +130,7 @@ def probe(training: Training, space: dict[str, Dimension], train: Matrix) -> Non
 def _extremes(dimension: Dimension) -> list[Any]:
     if dimension.values:
         return dimension.values[:50]
-    number = int if dimension.type == "int" else float
-    return [number(dimension.low or 0), number(dimension.high or 0)]
+    return [dimension.nearest(dimension.low or 0), dimension.nearest(dimension.high or 0)]
 
 
 @contextmanager

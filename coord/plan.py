@@ -6,11 +6,13 @@ from typing import Any
 
 from pydantic import Field
 
+from coord.clauses import Clause
 from coord.record import Config, Record
-from coord.spec import Algorithm, BoosterName, Dimension, Direction, Resources, Stop, Task
+from coord.spec import Algorithm, BoosterName, Dimension, Direction, Reading, Resources, Stop, Task
 
 # Dimensions that steer coord, and are not passed to a booster.
 MODEL, ACTORS = "model", "actors"
+HPBANDSTER_POOL = "hpbandster:"
 
 
 class DataPlan(Record):
@@ -38,6 +40,7 @@ class DataPlan(Record):
 class BoosterPlan(Record):
     params: Config  # Fixed, under the booster's main names.
     names: dict[str, str]  # The booster's main name for each dimension that it takes.
+    sets: dict[str, dict[str, str]] = {}  # Likewise for the keys in each choice of whole sets.
 
 
 class Training(Record):
@@ -49,7 +52,13 @@ class Training(Record):
         """The booster that a configuration names, and the parameters to give it."""
         name = config.get(MODEL) or next(iter(self.boosters))
         booster = self.boosters[name]
-        chosen = {booster.names[key]: config[key] for key in config if key in booster.names}
+        chosen = {}
+        for key, value in config.items():
+            if key in booster.names:
+                chosen[booster.names[key]] = value
+            elif key in booster.sets:
+                names = booster.sets[key]
+                chosen |= {names[own]: item for own, item in value.items() if own in names}
         return name, {**booster.params, **chosen}
 
 
@@ -60,6 +69,24 @@ class SearchPlan(Record):
     eta: float
     initial_trials: int | None
     seed: int
+    points: int | None = None
+
+    @property
+    def budgets(self) -> list[int]:
+        """The rungs' budgets, rising to max_budget.
+
+        Counted by multiplication: HpBandSter's logarithm loses a rung for 1 to 243 with eta 3.
+        """
+        rungs = 1
+        while self.min_budget * self.eta**rungs <= self.max_budget * (1 + 1e-9):
+            rungs += 1
+        return sorted({round(self.max_budget / self.eta**step) for step in range(rungs)})
+
+
+class Command(Record):
+    arguments: list[str]
+    before: list[list[str]]
+    metric: Reading
 
 
 class Plan(Record):
@@ -67,18 +94,25 @@ class Plan(Record):
 
     training: Training | None = None
     function: str | None = None
+    command: Command | None = None
+    hpbandster: bool = False
     params: Config = {}
     metric: str
     direction: Direction
     space: dict[str, Dimension]
+    forbid: list[Clause] = []
     search: SearchPlan
+    start: list[Config] = []
+    start_from: str | None = None  # The study that `start` was taken from.
     portfolio: list[Config] = []
     paced: bool = False  # The space is `scaled_space`'s, and the search sets its learning rates.
     ensemble: int = 1
 
     def signature(self) -> str:
         # Without defaults, so that a key added in a later release leaves signatures as they are.
-        content = self.model_dump(mode="json", exclude={"portfolio"}, exclude_defaults=True)
+        # An earlier study stands for its configurations, which change if it goes on.
+        left_out = {"portfolio", "start"} if self.start_from else {"portfolio"}
+        content = self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     def loss(self, value: float) -> float:
@@ -98,6 +132,13 @@ class Settings(Record):
     sources: dict[str, Any] = {}  # The `data` section, with whole paths.
     code_folder: str | None = None  # Where a function's module is looked for first.
     test_rows: int = 0  # Set when an ensemble will have to score them.
+    keep_scratch: bool = False
+    run_id: str | None = None  # What HpBandSter's workers know the study by.
+
+    @property
+    def queue(self) -> str:
+        """The pool. No worker of coord's can join that of HpBandSter's, whose name has a colon."""
+        return HPBANDSTER_POOL + self.run_id if self.run_id else self.resources.queue
 
     def raises_a_limit(self, old: "Settings", plan: Plan) -> bool:
         def limits(settings: Settings) -> list[float]:

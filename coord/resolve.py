@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coord import dataset, metrics, parameters, scaled_space, spaces, specfile
+from coord import booster_plan, dataset, environment, metrics, specfile, trial_plan
 from coord.dataset import Dataset
 from coord.errors import InputError, listed, located, quoted, redacted, suggest
-from coord.plan import Plan, SearchPlan, Settings, Training
-from coord.spec import Data, Dimension, Spec
+from coord.plan import Plan, Settings
+from coord.sampling import grid
+from coord.spec import Data, Resources, Spec
 from coord.specfile import StudyFile
 
 DEFAULT_SECONDS = 120.0
-DEFAULT_ROUNDS = 2700
-PACED_ROUNDS = 10_800  # Its slowest fits need more.
-MOST_FIRST_RUNG = 100_000
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -50,13 +48,15 @@ def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
             )
         if spec.data and not spec.trial:
             data = _load(study, spec.data)
-            plan, earlier = _booster_plans(spec, data)
-            notes = [*_inferred(spec, plan, data), *data.notes]
-            settings = _settings(study, len(data.test.y) if data.test and plan.ensemble > 1 else 0)
+            plan, earlier = booster_plan.plans(study, data)
+            notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
+            test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
+            settings = _settings(study, plan, test_rows)
             return Resolved(study.where, plan, settings, data, notes, earlier)
         if spec.trial and not spec.data:
-            plan = _function_plan(spec, spec.trial.function)
-            return Resolved(study.where, plan, _settings(study), None, [])
+            plan = trial_plan.plan(study, spec.trial)
+            notes = _about_search(study, plan)
+            return Resolved(study.where, plan, _settings(study, plan), None, notes)
         raise InputError(
             'data: a study takes either "data" or "trial". '
             'Write {"data": {"train": "train.csv", "label": "COLUMN"}}.'
@@ -79,89 +79,22 @@ def _load(study: StudyFile, data: Data) -> Dataset:
     return loaded
 
 
-def _booster_plans(spec: Spec, data: Dataset) -> tuple[Plan, Plan | None]:
-    """The study's plan, and its `earlier` one."""
-    data_plan = data.plan()
-    models = list(dict.fromkeys(spec.model))
-    fixed = parameters.fixed(spec.params, models)
-    metric = spec.metric or metrics.names_for(data.task)[0]
-    own = None if spec.space is None else spaces.with_models(spec.space, models)
-
-    def plan(space: dict[str, Dimension], rounds: int, is_own: bool, **more: Any) -> Plan:
-        _check_space(space)
-        boosters = parameters.plans(fixed, space, is_own)
-        return Plan(
-            training=Training(data=data_plan, task=data.task, boosters=boosters),
-            params=spec.params,
-            metric=metric,
-            direction=metrics.METRICS[metric].direction,
-            space=space,
-            search=_search(spec, rounds),
-            ensemble=spec.final.ensemble,
-            **more,
-        )
-
-    plain, earlier = spaces.built_in(fixed, data_plan), None
-    if own in (None, plain) and plain:
-        earlier = plan(plain, DEFAULT_ROUNDS, False, portfolio=spaces.portfolio(models, plain))
-    scaled = scaled_space.space(fixed, scaled_space.Shape.of(data_plan, data.train))
-    if spec.search.algorithm == "auto" and own in (None, scaled):
-        portfolio = scaled_space.portfolio(models, scaled, data_plan.rows)
-        chosen = plan(scaled, PACED_ROUNDS, False, portfolio=portfolio, paced=True)
-    else:
-        chosen, earlier = earlier or plan(own or {}, DEFAULT_ROUNDS, True), None
-    assert chosen.training
-    if spec.params or not chosen.portfolio:
-        parameters.probe(chosen.training, {} if chosen.portfolio else chosen.space, data.train)
-    return chosen, earlier
-
-
-def _function_plan(spec: Spec, function: str) -> Plan:
-    for key in {"model", "task", "final"} & spec.model_fields_set:
-        raise InputError(f"{key}: a function trial has no {key}. Remove it.")
-    if spec.resources.actors > 1:
-        raise InputError("resources.actors: a function runs in one actor. Remove it.")
-    _check_space(spec.space or {})
-    return Plan(
-        function=function,
-        params=spec.params,
-        metric=spec.metric or "loss",
-        direction=spec.direction or "min",
-        space=spec.space or {},
-        search=_search(spec, 27),
-    )
-
-
-def _check_space(space: dict[str, Dimension]) -> None:
-    if not space:
-        raise InputError("space: there is nothing to search. Give it at least one dimension.")
-    spaces.check_conditions(space)
-
-
-def _search(spec: Spec, default_budget: int) -> SearchPlan:
-    search = spec.search
-    high = search.max_budget or max(default_budget, search.min_budget or 1)
-    low = search.min_budget or max(1, int(high / search.eta**3))
-    if low > high:
-        raise InputError(f"search.min_budget: {low} is above max_budget, {high}. Lower it.")
-    if high / low > MOST_FIRST_RUNG:
-        raise InputError(
-            f"search.min_budget: max_budget is over {MOST_FIRST_RUNG:,} times {low}. Raise it."
-        )
-    return SearchPlan(
-        algorithm=search.algorithm,
-        min_budget=low,
-        max_budget=high,
-        eta=search.eta,
-        initial_trials=search.initial_trials,
-        seed=search.seed,
-    )
-
-
-def _settings(study: StudyFile, test_rows: int = 0) -> Settings:
-    spec, stop = study.spec, study.spec.stop
-    if not (stop.seconds or stop.trials or stop.patience or spec.search.iterations):
-        stop = stop.model_copy(update={"seconds": DEFAULT_SECONDS})
+def _settings(study: StudyFile, plan: Plan, test_rows: int = 0) -> Settings:
+    spec, stop, iterations = study.spec, study.spec.stop, study.spec.search.iterations
+    algorithm, run_id = plan.search.algorithm, None
+    ends_itself = algorithm == "none" or (algorithm == "grid" and spec.space is not None)
+    if not (stop.seconds or stop.trials or stop.patience or iterations or ends_itself):
+        if algorithm in ("hyperband", "bohb") and (
+            spec.search.max_budget or spec.search.min_budget
+        ):
+            iterations = len(plan.search.budgets)  # Each kind of bracket once.
+        else:
+            stop = stop.model_copy(update={"seconds": DEFAULT_SECONDS})
+    if spec.trial and spec.trial.hpbandster:
+        run_id = spec.trial.run_id or plan.signature()
+        environment.nameserver()
+        if spec.resources != Resources():
+            raise InputError("resources: HpBandSter's workers bring their own. Remove it.")
 
     def whole(source: str) -> str:
         is_path = source not in study.frames and not source.startswith("sklearn:")
@@ -180,11 +113,24 @@ def _settings(study: StudyFile, test_rows: int = 0) -> Settings:
         stop=stop,
         resources=spec.resources,
         max_parallel=spec.search.max_parallel,
-        iterations=spec.search.iterations,
+        iterations=iterations,
         sources=sources,
         code_folder=str(study.folder) if spec.trial else None,
         test_rows=test_rows,
+        run_id=run_id,
     )
+
+
+def _about_search(study: StudyFile, plan: Plan) -> list[str]:
+    notes = list(study.notes)
+    if plan.search.algorithm == "none" and study.spec.space:
+        notes.append('The algorithm is "none", so the space is not used.')
+    if plan.search.algorithm == "grid":
+        count = grid.most_configs(plan.space, plan.search.points)
+        notes.append(f"The grid has up to {count:,} configurations.")
+    if plan.start_from:
+        notes.append(f"It starts from {len(plan.start)} trial(s) of study {plan.start_from}.")
+    return notes
 
 
 def _inferred(spec: Spec, plan: Plan, data: Dataset) -> list[str]:

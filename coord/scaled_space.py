@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from coord import experience, spaces
+from coord import experience, space_rules, spaces
 from coord.matrices import Matrix
 from coord.plan import MODEL, DataPlan
 from coord.record import Config
@@ -182,16 +182,16 @@ def placed(
 ) -> Config:
     """The point of the space that is nearest to `values`. The search sets its learning rate."""
     prefix = spaces.prefix(model, models)
-    wanted = {MODEL: model} | {prefix + k: v for k, v in (MIDDLE[model] | values).items()}
+    wanted: Config = {prefix + name: value for name, value in (MIDDLE[model] | values).items()}
+    wanted[MODEL] = model
     config: Config = {}
-    for name in spaces.parents_first(space):
+    for name in space_rules.parents_first(space):
         dimension = space[name]
-        if name in wanted and all(config.get(p) in on for p, on in dimension.when.items()):
+        if name in wanted and dimension.is_active(config):
             value = wanted[name]
-            if dimension.low is not None and dimension.high is not None:
-                value = min(dimension.high, max(dimension.low, value))
-                value = int(value) if dimension.type == "int" else float(value)
-            elif dimension.values and value not in dimension.values:
+            if not dimension.values:
+                value = dimension.nearest(value)
+            elif value not in dimension.values:
                 value = dimension.values[0]
             config[name] = value
     return config

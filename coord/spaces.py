@@ -1,9 +1,8 @@
-"""The built-in spaces and starting configurations, and the checks on a user's space."""
+"""The plain built-in spaces and their starting configurations."""
 
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from coord.errors import InputError, listed, quoted, suggest
+from coord.errors import InputError
 from coord.plan import MODEL, DataPlan
 from coord.record import Config
 from coord.spec import BoosterName, Dimension
@@ -86,31 +85,3 @@ def portfolio(models: list[BoosterName], space: dict[str, Dimension]) -> list[Co
 
 def prefix(model: BoosterName, models: list[BoosterName]) -> str:
     return f"{model}." if len(models) > 1 else ""
-
-
-def check_conditions(space: dict[str, Dimension]) -> None:
-    for name, dimension in space.items():
-        for parent, values in dimension.when.items():
-            where = f"space.{name}.when"
-            if parent not in space:
-                raise InputError(
-                    f"{where}: no dimension {quoted(parent)}. {suggest(parent, space)}"
-                )
-            choices = space[parent].values
-            if choices is None:
-                raise InputError(f'{where}: {quoted(parent)} is a range. Make it a "choice".')
-            for value in values:
-                if value not in choices:
-                    raise InputError(
-                        f"{where}: {parent} is never {quoted(value)}. Use {listed(choices)}."
-                    )
-    try:
-        parents_first(space)
-    except CycleError as error:
-        raise InputError(
-            f'space: {listed(error.args[1][1:])} depend on each other. Remove one "when".'
-        ) from None
-
-
-def parents_first(space: dict[str, Dimension]) -> list[str]:
-    return list(TopologicalSorter({name: dim.when for name, dim in space.items()}).static_order())

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from coord import spec
+from coord import space_files, spec
 from coord.errors import InputError, located, quoted, suggest
 
 SUFFIXES = (".json", ".yaml", ".yml", ".toml")
@@ -30,7 +30,6 @@ _SECTIONS: dict[str, type[spec.Section]] = {
 _RESERVED = {
     "final.refit",
     *(f"data.{key}" for key in ("weight", "margin", "group", "time", "missing", "folds")),
-    *(f"trial.{key}" for key in ("command", "before", "metric", "hpbandster")),
 }
 
 
@@ -40,6 +39,7 @@ class StudyFile:
     where: str
     folder: Path
     frames: dict[str, Any] = field(default_factory=dict)  # DataFrames, by their stand-in paths
+    notes: list[str] = field(default_factory=list)
 
 
 def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[str]) -> StudyFile:
@@ -51,28 +51,53 @@ def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[
         raw = _plain(study if is_dict else _parse(path), frames)
         if not isinstance(raw, dict):
             raise InputError('a study is an object. Write {"data": {"train": ..., "label": ...}}.')
-        if isinstance(raw.get("space"), str):
-            with located(f"space: {raw['space']}"):
-                raw["space"] = _plain(_parse(folder / raw["space"]), frames)
-        for override in overrides:
+        # An override may name the space's file, or change a dimension in that file.
+        overrides = list(overrides)
+        for override in (one for one in overrides if one.startswith("space=")):
+            _override(raw, override)
+        read = _space(raw["space"], folder) if raw.get("space") is not None else space_files.Read()
+        raw |= {"space": read.space} if raw.get("space") is not None else {}
+        for override in (one for one in overrides if not one.startswith("space=")):
             _override(raw, override)
         try:
-            return StudyFile(spec.Spec.model_validate(raw), str(path), folder, frames)
+            parsed = spec.Spec.model_validate(raw)
+            search = parsed.search.model_copy(update={"forbid": read.forbid + parsed.search.forbid})
+            parsed = parsed.model_copy(update={"search": search})
+            return StudyFile(parsed, str(path), folder, frames, read.notes)
         except ValidationError as error:
             # A misspelt key also leaves the right one missing: name the misspelling.
             first = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
             raise InputError(_explain(first)) from None
 
 
-def _parse(path: Path) -> Any:
+def _space(given: Any, folder: Path) -> space_files.Read:
+    if not isinstance(given, str):
+        with located("space"):
+            return space_files.from_data(given)
+    with located(f"space: {given}"):
+        path = folder / Path(given).expanduser()
+        if path.suffix.lower() == ".pcs":
+            read = space_files.from_pcs(_text(path))
+        else:
+            read = space_files.from_data(_plain(_parse(path), {}))
+        if not read.space:
+            raise InputError("it holds no dimension. Name a file in a format that has some.")
+        return read
+
+
+def _text(path: Path) -> str:
     try:
-        text = path.read_bytes().decode("utf-8-sig")
+        return path.read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise InputError(
             f"cannot read it: {error.strerror}. Check the path, or write a study with `coord init`."
         ) from None
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _parse(path: Path) -> Any:
+    text = _text(path)
     try:
         if path.suffix.lower() in (".yaml", ".yml"):
             return _parse_yaml(text)
@@ -101,6 +126,8 @@ def _parse_yaml(text: str) -> Any:
     # YAML 1.1 takes 1e-3 for text.
     exponent = re.compile(r"^[-+]?[0-9]+\.?[0-9]*[eE][-+]?[0-9]+$")
     Loader.add_implicit_resolver("tag:yaml.org,2002:float", exponent, list("-+0123456789"))
+    # ConfigSpace writes its lists of choices with this tag.
+    Loader.add_constructor("tag:yaml.org,2002:python/tuple", Loader.construct_yaml_seq)
     try:
         return yaml.load(text, Loader)
     except (yaml.YAMLError, ValueError) as error:
@@ -149,7 +176,8 @@ def _override(raw: dict[str, Any], override: str) -> None:
         if not isinstance(raw, dict):
             raise InputError(f"{key}: {parent} is not an object. Set {parent} as a whole.")
     try:
-        is_text = key in ("name", "comment", "data.label")
+        is_text = key in ("name", "comment", "data.label", "trial.run_id")
+        is_text |= key == "search.start" and not text.startswith("[")  # A signature may be digits.
         raw[last] = text if is_text else _plain(json.loads(text), {})
     except json.JSONDecodeError:
         raw[last] = text
@@ -162,6 +190,7 @@ def _explain(error: ErrorDetails) -> str:
         if where in _RESERVED:
             return f"{where}: this version of coord does not support this key. Remove it."
         section = _SECTIONS[path[0]] if len(path) > 1 else spec.Spec
+        section = spec.Reading if where.startswith("trial.metric.") else section
         return f"{where}: unknown key. {suggest(path[-1], section.model_fields)}"
     if kind == "missing":
         return f"{where}: this key is required. Add it."

@@ -165,10 +165,10 @@ class StudyState:
             self.failures.append(job)
             return
         self.shortlist.offer(job)
-        if self.best is None or self._rank(job) < self._rank(self.best):
+        if self.best is None or self.rank(job) < self.rank(self.best):
             self.best, self.since_best = job, 0
 
-    def _rank(self, job: JobState) -> tuple[int, float]:
+    def rank(self, job: JobState) -> tuple[int, float]:
         """A booster's model is as good as its score. A function's cheap score is an estimate."""
         assert job.result
         return 0 if self.plan.training else -job.job.budget, self.plan.loss(job.result.value)

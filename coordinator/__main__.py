@@ -15,7 +15,9 @@ from coord.store import Store
 log = logging.getLogger("coordinator")
 
 
-def main(metrics_host: str = "127.0.0.1", metrics_port: int | None = None) -> None:
+def main(
+    metrics_host: str = "127.0.0.1", metrics_port: int | None = None, nameserver: str | None = None
+) -> None:
     logs.configure()
     stop = threading.Event()
     for number in signal.SIGTERM, signal.SIGINT:
@@ -25,7 +27,9 @@ def main(metrics_host: str = "127.0.0.1", metrics_port: int | None = None) -> No
     from coordinator.service import Coordinator
 
     connection = Connection(environment.redis_url() or "")
-    coordinator = Coordinator(connection, Store(environment.store_url()))
+    coordinator = Coordinator(
+        connection, Store(environment.store_url()), environment.nameserver(nameserver)
+    )
     if metrics_port is not None:
         from coordinator import gauges
 

@@ -33,7 +33,7 @@ class Dispatcher:
 
     def publish(self, state: StudyState) -> None:
         """A doubled message is harmless, because only one claim succeeds."""
-        pool, before, sent = state.settings.resources.queue, self._sent.get(state.signature, {}), {}
+        pool, before, sent = state.settings.queue, self._sent.get(state.signature, {}), {}
         for job in state.open.values():
             if job.state != "queued" or (state.stopping and job.job.kind != "final"):
                 continue
@@ -47,7 +47,7 @@ class Dispatcher:
 
     def find_lost(self, state: StudyState, now: float) -> None:
         """Forget messages that a worker took and did not act on, so that they are sent again."""
-        pool, sent = state.settings.resources.queue, self._sent.get(state.signature, {})
+        pool, sent = state.settings.queue, self._sent.get(state.signature, {})
         if not sent:
             return
         with self._connection.explained() as redis:
@@ -73,7 +73,7 @@ class Dispatcher:
                     kwargs=vars(message),
                     argsrepr=message.caption,
                     task_id=f"{state.signature}-{job.job.id}-{uuid.uuid4().hex[:6]}",
-                    queue=state.settings.resources.queue,
+                    queue=state.settings.queue,
                     producer=self._producer,
                     ignore_result=True,
                 )

@@ -36,7 +36,7 @@ class Gauges(Collector):
             values["slots", worker.pool] += worker.slots
         # Copies, because the loop changes these in another thread.
         for state in [s.state for s in list(coordinator.studies.values()) if s.state.revision]:
-            pool, open_jobs = state.settings.resources.queue, list(state.open.values())
+            pool, open_jobs = state.settings.queue, list(state.open.values())
             values["studies", pool] += 1
             for job in open_jobs:
                 values["queue_depth" if job.state == "queued" else "jobs_running", pool] += 1

@@ -65,7 +65,7 @@ class Scheduler:
         kept = [job for job in self._spent if id(job) in wanted]
         spent, self._spent = [job for job in self._spent if id(job) not in wanted], kept
         if not self.state.plan.training:
-            return []
+            return [job.job.id for job in spent if job.result and job.result.model]
         return [
             job.job.id for job in spent if not job.result or job.result.model or job.attempt > 1
         ]
@@ -112,7 +112,9 @@ class Scheduler:
     def _baseline(self) -> Job | None:
         plan = self.state.plan
         trials = self.state.settings.stop.trials
-        is_a_trial = plan.search.algorithm == "auto" and {} in plan.portfolio[:trials]
+        is_a_trial = plan.search.algorithm == "none" or (
+            plan.search.algorithm == "auto" and {} in [*plan.start, *plan.portfolio][:trials]
+        )
         if not plan.training or self.state.baseline or is_a_trial:
             return None
         return Job(id="baseline", kind="baseline", budget=plan.search.max_budget)
@@ -125,7 +127,7 @@ class Scheduler:
             settings.stop.seconds,
             max(0, stopping.seconds_left(state, now)),
             max(1, slots),
-            one_cpu=settings.resources.queue == "cpu" and settings.resources.actors == 1,
+            one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,
         )
         step = self.search.propose(state.trials, limits)
         if step is None:

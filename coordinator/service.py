@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, cast
 
 from coord import checkpoints, environment, events, fleet
 from coord.connection import Connection, Outage
@@ -20,6 +21,9 @@ from coordinator.dispatch import Dispatcher
 from coordinator.scheduler import Scheduler
 from coordinator.sharing import Shares
 
+if TYPE_CHECKING:
+    from coordinator.nameserver import Nameserver
+
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.2
@@ -30,7 +34,14 @@ TOO_LARGE_SECONDS = 10.0
 
 
 class Coordinator:
-    def __init__(self, connection: Connection, store: Store) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        store: Store,
+        pyro: tuple[str, int | None] = ("127.0.0.1", None),
+    ) -> None:
+        """`pyro` is where the nameserver is to listen, once a study needs it."""
+        self._pyro, self._nameserver = pyro, cast("Nameserver | None", None)
         self.journal, self.roster, self.store = Journal(connection), Roster(connection), store
         self.dispatcher, self.shares = Dispatcher(connection), Shares()
         self.token = uuid.uuid4().hex
@@ -88,10 +99,28 @@ class Coordinator:
         for signature, decisions in proposed.items():
             self._decide(signature, decisions)
         for study in ready:
-            if study.state.signature in self.studies:
+            if study.state.signature in self.studies and not study.state.plan.hpbandster:
                 self.dispatcher.publish(study.state)
+        self._serve_hpbandster()
         for signature, error in broken.items():
             self._fail(signature, error)
+
+    def _serve_hpbandster(self) -> None:
+        states = [study.state for study in self.studies.values() if study.state.plan.hpbandster]
+        if states and not self._nameserver:
+            from coordinator.nameserver import Nameserver
+
+            try:
+                self._nameserver = Nameserver(self.journal.connection, *self._pyro)
+            except OSError as error:
+                reason = (
+                    f"the Pyro nameserver cannot listen on {self._pyro[0]}, port "
+                    f"{self._pyro[1] or 'any'}: {error.strerror}. Change COORD_NAMESERVER."
+                )
+                for state in states:
+                    self._decide(state.signature, [events.Ended(state="failed", reason=reason)])
+        if self._nameserver:
+            self._nameserver.serve(states)
 
     def _read(self) -> bool:
         """Fold what is new. False if there may be more to read before anything is decided."""
@@ -109,6 +138,9 @@ class Coordinator:
     def _chores(self) -> None:
         was_leading = self.leading
         self.leading = self.journal.lead(self.token, self.lease, renew=was_leading)
+        if not self.leading and self._nameserver:  # The next leader may need its port.
+            self._nameserver.close()
+            self._nameserver = None
         if was_leading and not self.leading:
             raise Fenced("This coordinator's lease ran out.")
         self._next_chores = time.monotonic() + min(CHORES_SECONDS, self.lease / 4)

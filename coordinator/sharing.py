@@ -43,7 +43,7 @@ class Shares:
             slots[worker.pool] += worker.slots
         hungry = list(studies)
         for study in hungry:
-            state, pool = study.state, study.state.settings.resources.queue
+            state, pool = study.state, study.state.settings.queue
             capacity = fleet.capacity(Need.of(state.plan, state.settings), pool, workers)
             fitting[study] = capacity
             most[study] = min(
@@ -56,7 +56,7 @@ class Shares:
         errors: dict[str, Exception] = {}
         while hungry:
             study = min(hungry, key=self._claim_on_next_job)
-            state, pool = study.state, study.state.settings.resources.queue
+            state, pool = study.state, study.state.settings.queue
             has_room = len(state.open) < most[study] and used[pool] < room[pool]
             # A study always has one job out, which keeps its place in the queue.
             try:

@@ -24,6 +24,8 @@ class Assignment:
     placement: str = "spread"
     devices: dict[BoosterName, Config] = field(default_factory=dict)  # Parameters for the GPU.
     code_folders: tuple[str, ...] = ()
+    scratch: str = ""  # The job's own folder. Whoever needs it makes it, and the worker removes it.
+    device: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,4 @@ class Orders:
 
     def __init__(self) -> None:
         self.order: Order = "run"
+        self.is_killed = False

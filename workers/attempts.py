@@ -1,36 +1,36 @@
 """The life of a job on a worker: claim, heartbeat, journal the outcome."""
 
-import itertools
 import logging
+import shutil
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-
-import ray
 
 from coord import environment, events
 from coord.broker import Message
 from coord.connection import Outage, T, patiently
 from coord.fleet import Amounts, Need, Worker
 from coord.journal import Attempt, Journal, Order
-from coord.plan import ACTORS
+from coord.plan import ACTORS, Plan, Settings
 from coord.record import Config
 from coord.spec import BoosterName
 from coord.state import FINAL
 from coord.store import StoreError
 from workers import data
 from workers.assignment import Assignment, Report
-from workers.room import Room, Seat
+from workers.room import Room
+from workers.runners import InActor, InThread, Runner
 from workers.slots import LEAN, Slots
 
 log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 0.5
 # How long a job has to obey an order before its actor is killed. A booster stops between rounds,
-# and may first have to start its actors. A user's function hears no order, but a short one
+# and may first have to start its actors. A user's code hears no order, but a short one
 # may finish, which keeps its result and its warm actor.
 BOOSTER_GRACE: dict[Order, float] = {"stop": 120, "pause": 20, "lost": 5}
 FUNCTION_GRACE: dict[Order, float] = {"stop": 5, "pause": 1, "lost": 1}
@@ -48,12 +48,13 @@ class Attempts:
         slots: Slots,
         devices: dict[BoosterName, Config],
         code_folder: Path,
+        keeps_scratch: bool = False,
     ) -> None:
         self.journal, self.worker, self.room, self.slots = journal, worker, room, slots
         self.devices, self.code_folder = devices, code_folder
         self.draining = threading.Event()
         self.lease, self.store = environment.lease_seconds(), environment.store_url()
-        self._turns = itertools.count()
+        self.keeps_scratch = keeps_scratch
         self._submitted = lru_cache(64)(lambda study, revision: journal.submitted(study))
 
     def handle(self, message: Message) -> str:
@@ -64,7 +65,7 @@ class Attempts:
             return "dropped"
         config = {ACTORS: message.actors} if message.actors else {}
         need = Need.of(submitted.plan, submitted.settings, config)
-        if submitted.settings.resources.queue != self.worker.pool:
+        if submitted.settings.queue != self.worker.pool:
             return "dropped"  # The study has moved, and the job was published again.
         if not need.is_allowed(self.worker) or not need.room(self.worker):
             return self._decline(message)
@@ -96,10 +97,16 @@ class Attempts:
                 each=each,
                 placement=need.placement,
                 devices=self.devices,
+                device=seat.device,
                 code_folders=tuple(filter(None, folders)),
             )
-            limit = submitted.settings.stop.job_seconds
-            report = self._watch(attempt, task, seat, flavour, limit)
+            plan, settings = submitted.plan, submitted.settings
+            with self._scratch(attempt, settings) as scratch:
+                task = replace(task, scratch=str(scratch))
+                runner = (
+                    InThread(task) if plan.command else InActor(task, self.slots, seat, flavour)
+                )
+                report = self._watch(attempt, runner, plan, settings.stop.job_seconds)
             return self._journal(attempt, report)
 
     def _decline(self, message: Message) -> str:
@@ -116,37 +123,38 @@ class Attempts:
                 taken["GPU"] = gpus
         return taken
 
-    def _watch(
-        self, attempt: Attempt, task: Assignment, seat: Seat, flavour: str, limit: float | None
-    ) -> Report:
-        actor, turn = self.slots.actor(seat, flavour), next(self._turns)
-        pending = actor.run.remote(turn, task)
+    @contextmanager
+    def _scratch(self, attempt: Attempt, settings: Settings) -> Iterator[Path]:
+        is_kept = self.keeps_scratch or settings.keep_scratch
+        # The working folder is the worker's own scratch, which goes even if the worker is killed.
+        root = environment.home() / "scratch" if is_kept else Path.cwd() / "jobs"
+        folder = root / attempt.study / f"{attempt.job.id}-{attempt.number}"
+        try:
+            yield folder
+        finally:
+            if not is_kept:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _watch(self, attempt: Attempt, runner: Runner, plan: Plan, limit: float | None) -> Report:
         time_up = time.monotonic() + (limit or float("inf"))
         told: Order = "run"
         kill_at = float("inf")
-        while True:
-            try:
-                report: Report = ray.get(pending, timeout=min(BEAT_SECONDS, self.lease / 4))
-                return report
-            except ray.exceptions.GetTimeoutError:
-                pass
-            except ray.exceptions.RayError as error:
-                self.slots.replace(seat)
-                if self.draining.is_set():
-                    return Report(released="returned")
-                return Report(released="crashed", error=f"Its slot died: {type(error).__name__}.")
+        while not (report := runner.wait(min(BEAT_SECONDS, self.lease / 4))):
             now = time.monotonic()
             order = self._order(attempt, is_late=now > time_up)
             if order not in ("run", told):
                 told = order
-                actor.signal.remote(turn, order)
-                grace = (BOOSTER_GRACE if task.plan.training else FUNCTION_GRACE)[order]
-                kill_at = min(kill_at, now + grace)
-            if now > kill_at or (now > time_up and task.plan.function):
-                self.slots.replace(seat)
+                runner.tell(order)
+                grace = BOOSTER_GRACE if plan.training else FUNCTION_GRACE
+                kill_at = min(kill_at, now + grace[order])
+            if now > kill_at or (now > time_up and not plan.training):
+                runner.kill()
                 if told == "stop" and now > time_up:
                     return Report(error=f"It ran past stop.job_seconds ({limit:g}).")
                 return Report(released="returned")
+        if report.released == "crashed" and self.draining.is_set():
+            return Report(released="returned")
+        return report
 
     def _order(self, attempt: Attempt, is_late: bool) -> Order:
         order: Order = "run"

@@ -9,9 +9,16 @@ from coord.errors import InputError
 from coord.fleet import Amounts
 
 _USER_HOME = "COORD_USER_HOME"
+_before: dict[str, str] = {}
+
+
+def users_environment() -> dict[str, str]:
+    """The environment as it was before it was set up for Ray."""
+    return dict(_before or os.environ)
 
 
 def start(scratch: Path, resources: Amounts, address: str | None) -> None:
+    _before.update(os.environ)
     os.environ.update(
         RAY_USAGE_STATS_ENABLED="0",
         RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",

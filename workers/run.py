@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from coord import boosters, checkpoints, environment, matrices, metrics, shortlist
-from coord.boosters import Fitted
+from coord.boosters import Fitted, patience
 from coord.events import Result
 from coord.matrices import Matrix
 from coord.record import require_format
@@ -199,14 +199,3 @@ class Run:
         began = time.perf_counter()
         fitted.predict(rows, self.best_round)
         return (time.perf_counter() - began) / len(rows)
-
-
-def patience(booster: str, params: dict[str, object]) -> int | None:
-    """Rounds without a gain after which a job stops: more for a slow learner.
-
-    None for DART, which rescales earlier trees, so that its first rounds are no model.
-    """
-    if "dart" in (params.get("boosting"), params.get("booster")) or params.get("rate_drop"):
-        return None
-    rate = float(str(params.get("learning_rate") or (0.1 if booster == "lightgbm" else 0.3)))
-    return round(min(300, max(30, 4 / rate)))

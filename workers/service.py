@@ -39,6 +39,7 @@ class Options(Record):
     allow_code: bool = False
     name: str | None = None
     optional: bool = False
+    keep_scratch: bool = False
     scratch: str | None = None
 
 
@@ -95,7 +96,9 @@ def serve(options: Options, scratch: Path) -> None:
         on_gpu = devices.agree(import_module("ray").get(probes))
         worker = worker.model_copy(update={"boosters": list(on_gpu)})
     seating = room.Room(seats, worker.resources)
-    attempts = Attempts(Journal(connection), worker, seating, slots, on_gpu, code_folder)
+    attempts = Attempts(
+        Journal(connection), worker, seating, slots, on_gpu, code_folder, options.keep_scratch
+    )
     consumer = app.controller(broker.app(connection.url), attempts)
     slots.wait_until_warm()
 

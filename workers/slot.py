@@ -6,16 +6,11 @@ import time
 from dataclasses import replace
 from importlib import import_module
 
-from coord import boosters
-from coord.errors import CoordError, redacted
 from coord.journal import Order
 from coord.record import Config
 from coord.spec import BoosterName
-from coord.store import StoreError
 from workers import cluster, engines
 from workers.assignment import Assignment, Orders, Report
-
-LONGEST_ERROR = 2000
 
 
 class Slot:
@@ -44,20 +39,10 @@ class Slot:
         orders = self._orders.setdefault(turn, Orders())
         began = time.process_time()
         try:
-            report = engines.choose(task)(task, orders)
-        except StoreError as error:
-            report = Report(released="store", error=str(error))
-        except CoordError as error:
-            report = Report(error=str(error))
-        except Exception as error:
-            report = Report(error=f"{type(error).__name__}: {boosters.brief(error)}")
+            report = engines.attempt(task, orders)
         finally:
             del self._orders[turn]
-        return replace(
-            report,
-            error=report.error and redacted(report.error[:LONGEST_ERROR]),
-            cpu_seconds=report.cpu_seconds + time.process_time() - began,
-        )
+        return replace(report, cpu_seconds=report.cpu_seconds + time.process_time() - began)
 
     def signal(self, turn: int, order: Order) -> None:
         self._orders.setdefault(turn, Orders()).order = order

@@ -86,3 +86,16 @@ def objective_problem(training: Training, params: Config) -> str | None:
     if objective is None or training.task in tasks:
         return None
     return f"that objective does not predict what the task {training.task} needs"
+
+
+def patience(booster: str, params: dict[str, object]) -> int | None:
+    """Rounds without a gain after which a job stops: more for a slow learner.
+
+    None for DART and the linear booster. They change what earlier rounds made, so their first
+    rounds are no model.
+    """
+    kind = params.get("boosting") or params.get("booster")
+    if kind in ("dart", "gblinear") or params.get("rate_drop"):
+        return None
+    rate = float(str(params.get("learning_rate") or (0.1 if booster == "lightgbm" else 0.3)))
+    return round(min(300, max(30, 4 / rate)))

@@ -1,5 +1,6 @@
 """XGBoost's parameters and model format."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,18 +50,18 @@ def complete(training: Training, params: Config) -> Config:
     return {"verbosity": 0, **boosters.implied("xgboost", training, params)}
 
 
-def feature_types(training: Training) -> list[str]:
-    categorical = set(training.data.categorical)
+def feature_types(training: Training, params: Config | None = None) -> list[str]:
+    """A linear booster refuses categories, so it gets their codes as numbers."""
+    is_linear = params and params.get("booster") == "gblinear"
+    categorical = set(() if is_linear else training.data.categorical)
     return ["c" if index in categorical else "q" for index in range(training.data.features)]
 
 
 def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
-    if params.get("booster") == "gblinear":
-        return "coord trains trees, with gbtree or dart"
     if isinstance(params.get("quantile_alpha"), list):
         return "a model predicts one number, so it takes one quantile"
     try:
-        types = feature_types(training)
+        types = feature_types(training, params)
         data = xgboost.DMatrix(sample.x, sample.y, feature_types=types, enable_categorical=True)
         xgboost.train({**complete(training, params), "nthread": 1}, data, 1)
     except (TypeError, ValueError) as error:
@@ -72,14 +73,24 @@ def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
 class Fitted:
     booster: xgboost.Booster
 
+    @property
+    def _is_linear(self) -> bool:
+        """Then it has only its last round's weights."""
+        learner = json.loads(self.booster.save_config())["learner"]
+        return bool(learner["gradient_booster"]["name"] == "gblinear")
+
     def predict(self, x: np.ndarray, rounds: int | None = None) -> np.ndarray:
-        predictions = self.booster.inplace_predict(x, iteration_range=(0, rounds or 0))
+        if self._is_linear:
+            predictions = self.booster.predict(xgboost.DMatrix(x), validate_features=False)
+        else:
+            predictions = self.booster.inplace_predict(x, iteration_range=(0, rounds or 0))
         scores = np.asarray(predictions, dtype=np.float64)
         # 32-bit probabilities miss 1 by enough for scikit-learn's metrics to warn.
         return scores / scores.sum(axis=1, keepdims=True) if scores.ndim == 2 else scores
 
     def save(self, rounds: int | None = None) -> bytes:
-        return bytes((self.booster[:rounds] if rounds else self.booster).save_raw("ubj"))
+        kept = self.booster[:rounds] if rounds and not self._is_linear else self.booster
+        return bytes(kept.save_raw("ubj"))
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:

@@ -46,6 +46,9 @@ def print_summary(info: dict[str, Any]) -> None:
         *([("waiting", info["waiting"])] if info["waiting"] else []),
         ("search", f"{counts['trials']} trials in {info['seconds']:.0f} s. Jobs: {jobs or 'none'}"),
     ]
+    if (pyro := info["nameserver"]) and info["state"] in ("queued", "running"):
+        rows.append(("nameserver", f"{pyro['host']}:{pyro['port']}"))
+        rows += [("run id", pyro["run_id"]), ("credentials", pyro["credentials"])]
     if best:
         size = f"{best['rounds']} rounds" if info["task"] else f"budget {best['budget']}"
         value = best["value"]

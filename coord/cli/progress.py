@@ -46,7 +46,7 @@ class Progress:
             state = study.snapshot()
             if state.ended:
                 return
-            pool = state.settings.resources.queue
+            pool = state.settings.queue
             slots = sum(worker.slots for worker in link.roster.workers() if worker.pool == pool)
             waiting = study.waiting() if now > self._began + START_SECONDS else None
             lines = describe(state, link.connection.now(), slots, waiting)

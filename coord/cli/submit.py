@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import click
 
@@ -10,8 +11,11 @@ from coord.errors import StudyFailed
 @click.argument("file")
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
 @click.option("--detach", is_flag=True, help="Return at once, and let the study run on.")
+@click.option("--keep-scratch", is_flag=True, help="Keep each job's folder, in COORD_HOME/scratch.")
 @json_option
-def command(file: str, overrides: tuple[str, ...], detach: bool, as_json: bool) -> None:
+def command(
+    file: str, overrides: tuple[str, ...], detach: bool, keep_scratch: bool, as_json: bool
+) -> None:
     """Run a study and follow it.
 
     Run it again to attach, to resume, or to go on with a higher limit such as stop.seconds=600.
@@ -20,6 +24,10 @@ def command(file: str, overrides: tuple[str, ...], detach: bool, as_json: bool) 
     from coord.resolve import resolve
 
     resolved = resolve(file, overrides)
+    if keep_scratch:
+        settings = resolved.settings.model_copy(update={"keep_scratch": True})
+        resolved = replace(resolved, settings=settings)
+        say("Jobs' folders stay in COORD_HOME/scratch, on the workers that run them.")
     for note in resolved.notes:
         say(note)
     study = client.start(resolved, detach)

@@ -5,10 +5,12 @@ from typing import Protocol
 
 from coord.events import Job
 from coord.plan import Plan
+from coord.sampling.gaussian import GaussianSampler
+from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
 from coordinator.search.brackets import Brackets
 from coordinator.search.ladder import Ladder
+from coordinator.search.once import Once
 from coordinator.search.paced import Paced
-from coordinator.search.samplers import ModelSampler, RandomSampler
 from coordinator.search.steps import Effort, Limits, Step
 
 
@@ -35,5 +37,10 @@ ALGORITHMS: dict[str, Callable[[Plan], Search]] = {
     "auto": _auto,
     "bohb": lambda plan: Brackets(plan, ModelSampler(plan)),
     "hyperband": lambda plan: Brackets(plan, RandomSampler(plan)),
+    "asha": lambda plan: Ladder(plan, RandomSampler(plan)),
+    "bo_kde": lambda plan: Ladder(plan, ModelSampler(plan), top_only=True),
+    "gp": lambda plan: Ladder(plan, GaussianSampler(plan), top_only=True),
+    "grid": lambda plan: Ladder(plan, GridSampler(plan), top_only=True),
+    "none": Once,
     "random": lambda plan: Ladder(plan, RandomSampler(plan), top_only=True),
 }

@@ -9,8 +9,8 @@ from hpbandster.optimizers.iterations import SuccessiveHalving
 
 from coord.events import Job
 from coord.plan import Plan
+from coord.sampling.samplers import RandomSampler
 from coordinator.search import steps
-from coordinator.search.samplers import RandomSampler
 from coordinator.search.steps import Effort, Limits, Step
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from coord.events import Job
 from coord.plan import Plan
 from coord.record import Config
+from coord.sampling.samplers import RandomSampler
 from coordinator.search import steps
-from coordinator.search.samplers import RandomSampler
 from coordinator.search.steps import Effort, Limits, Step
 
 # From this many results on, a trial too far down its rung is given up, and its checkpoint with it.
@@ -64,15 +64,17 @@ class Ladder:
         self._pooled = pooled and plan.training is not None
         self._budgets = [plan.search.max_budget] if top_only else steps.budgets(plan.search)
         self._rungs = [Rung(plan.search.eta) for _ in self._budgets]
-        self._running = 0
+        self._start, self._running = plan.start, 0
 
     def propose(self, trial: int, limits: Limits) -> Step | None:
         if step := self._promotion(at_least=0):
             return step
         if trial < steps.most_trials(self._search, limits):
-            if trial < len(self._portfolio):
-                top = len(self._budgets) - 1
-                return Step(trial, self._budgets[top], 0, top, self._portfolio[trial], "portfolio")
+            # The user's own starts come before these, from the sampler.
+            if 0 <= (place := trial - len(self._start)) < len(self._portfolio):
+                top, config = len(self._budgets) - 1, self._portfolio[place]
+                if config not in self._start:
+                    return Step(trial, self._budgets[top], 0, top, config, "portfolio")
             if drawn := self._sampler.draw(trial):
                 return Step(trial, self._budgets[0], 0, 0, *drawn)
         # No more trials will come: the best of each rung goes on, however few its rivals.

@@ -9,8 +9,8 @@ import numpy as np
 from coord import experience
 from coord.plan import MODEL, Plan
 from coord.record import Config
+from coord.sampling.space import Space, identity
 from coord.scaled_space import RATE
-from coordinator.search.space import Space, identity
 from coordinator.search.surrogate import PARENTS, Surrogate
 
 # The surrogate sees this many of the best trials, the latest and the running ones.

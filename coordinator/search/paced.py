@@ -13,9 +13,9 @@ import numpy as np
 from coord.events import Job, Origin
 from coord.plan import Plan
 from coord.record import Config
+from coord.sampling.space import identity
 from coordinator.search import steps
 from coordinator.search.neighbours import Neighbours, Seen
-from coordinator.search.space import identity
 from coordinator.search.steps import Effort, Limits, Step
 
 RATE = 0.08  # The search starts at this on a table of middling size, and higher on a larger one.
@@ -68,7 +68,9 @@ class Paced:
     def propose(self, trial: int, limits: Limits) -> Step | None:
         if trial >= steps.most_trials(self._plan.search, limits):
             return None if self._running or not self._best else self._resume(self._best)
-        if trial < len(self._plan.portfolio):
+        if trial < len(self._plan.start):
+            return self._search_step(trial, self._plan.start[trial], 0, "user")
+        if trial < len(self._plan.start) + len(self._plan.portfolio):
             return self._start(trial, limits)
         if len(self._running) >= limits.slots and self._typical(True) > LONG_SECONDS:
             return None
@@ -79,7 +81,7 @@ class Paced:
         )
 
     def _start(self, trial: int, limits: Limits) -> Step | None:
-        config = self._plan.portfolio[trial]
+        config = self._plan.portfolio[trial - len(self._plan.start)]
         if not config:
             return Step(trial, min(self._top, UNTUNED_ROUNDS), 0, 0, config, "portfolio")
         if not limits.one_cpu:

@@ -38,14 +38,7 @@ class Step:
 
 
 def budgets(search: SearchPlan) -> list[int]:
-    """The rungs' budgets, rising to max_budget.
-
-    Counted by multiplication: HpBandSter's logarithm loses a rung for 1 to 243 with eta 3.
-    """
-    rungs = 1
-    while search.min_budget * search.eta**rungs <= search.max_budget * (1 + 1e-9):
-        rungs += 1
-    return sorted({round(search.max_budget / search.eta**step) for step in range(rungs)})
+    return search.budgets
 
 
 def bracket_sizes(search: SearchPlan, bracket: int) -> list[int]:

@@ -4,6 +4,8 @@ import math
 
 from coord.events import Ended, Stopping
 from coord.state import StudyState
+from coordinator.search import steps
+from coordinator.search.steps import Limits
 
 # A study whose first jobs all fail has something wrong with it.
 FIRST_FAILURES = 5
@@ -41,9 +43,13 @@ def exhausted(state: StudyState) -> Stopping | Ended:
     trials, iterations = state.settings.stop.trials, state.settings.iterations
     if state.best is None:
         return failure(state)
+    if state.plan.search.algorithm == "none":
+        return Stopping(reason="ran the fixed params once")
     if trials and state.trials >= trials:
         return Stopping(reason=f"reached stop.trials ({trials})")
-    if iterations:
+    if iterations and (
+        state.trials >= steps.most_trials(state.plan.search, Limits(None, iterations))
+    ):
         return Stopping(reason=f"finished search.iterations ({iterations})")
     return Stopping(reason="tried every configuration in the space")
 

@@ -7,6 +7,7 @@ import subprocess
 import urllib.error
 import urllib.request
 
+import psutil
 import pytest
 
 from benchmarks import trials
@@ -81,9 +82,13 @@ def test_jobs_go_to_their_pool_and_a_gpu_study_waits_and_says_why(shared, tables
     assert shared.ended(shared.detach(study | {"search": {"seed": 1}})).phase == "finished"
 
 
-def test_worker_without_allow_code_runs_none(shared):
+@pytest.mark.parametrize("kind", ["function", "command"])
+def test_worker_without_allow_code_runs_none(shared, kind):
     log = shared.folder / "ran"
-    study = shared.detach(trials.study("random", {"trials": 1}, 1, log=str(log)))
+    spec = trials.study("random", {"trials": 1}, 1, log=str(log))
+    study = shared.detach(
+        spec | ({"trial": {"command": ["touch", str(log)]}} if kind == "command" else {})
+    )
     queued = shared.until(study, lambda state: state.open)
     assert "--allow-code" in shared.json("info", study.state.signature)["waiting"]
     shared.run("cancel", study.state.signature)
@@ -133,6 +138,21 @@ def test_cancel_stops_running_jobs(shared):
 def test_job_past_job_seconds_fails_and_says_so(shared):
     study = code_study({"trials": 1, "job_seconds": 1}, 5, seconds=900)
     assert "ran past stop.job_seconds (1)" in shared.ended(shared.detach(study)).ended.reason
+
+
+@pytest.mark.parametrize("end", ["timeout", "cancel"])
+def test_timeout_or_cancel_ends_a_commands_whole_process_group(shared, end):
+    file = shared.folder / end
+    command = ["sh", "-c", 'sleep 600 & echo $! > "$0.new"; mv "$0.new" "$0"; wait', str(file)]
+    stop = {"trials": 1, "job_seconds": 1 if end == "timeout" else 600}
+    study = shared.detach(code_study(stop, 1) | {"trial": {"command": command}})
+    wait_for(file.exists, "the command")
+    if end == "cancel":
+        shared.run("cancel", study.state.signature)
+    assert ("stop.job_seconds" if end == "timeout" else "request") in shared.ended(
+        study
+    ).ended.reason
+    assert wait_for(lambda: not psutil.pid_exists(int(file.read_text())), "its child to end", 20)
 
 
 def test_job_that_kills_its_slot_fails_alone(shared):

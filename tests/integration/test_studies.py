@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -103,6 +104,18 @@ def test_folder_holds_a_study_that_resubmits_and_a_model_that_needs_no_services(
     assert float(accuracy) == metrics["first"]["accuracy"]
 
 
+def test_ensemble_of_both_boosters_predicts_like_one_model(warm, tables):
+    study = {
+        "data": tables["regression"],
+        "model": ["lightgbm", "xgboost"],
+        "final": {"ensemble": 4},
+    }
+    info = warm.json("submit", warm.write(study), "stop.trials=6")
+    assert info["best"]["value"] < info["ensemble"]["single"]
+    assert_predict_reproduces(warm, info, tables["regression"]["test"], "test")
+    assert "from trials" in warm.run("info", info["study"]).stdout
+
+
 def test_python_api_takes_dataframes_and_returns_the_original_labels(warm, monkeypatch):
     monkeypatch.setenv("COORD_HOME", warm.env["COORD_HOME"])
     frame = samples.frame("binary", 1500, 5)
@@ -142,6 +155,24 @@ def test_failing_function_fails_the_study_and_the_mended_one_finishes_it(warm):
     assert "ZeroDivisionError" in failed.stderr and "mine.py, line 2" in failed.stderr
     (warm.folder / "mine.py").write_text("def f(c, budget):\n    return {'loss': abs(c['x'] - 4)}")
     assert warm.json("submit", file)["best"]["config"] == {"x": 4}
+
+
+def test_command_example_resumes_across_rungs_and_a_later_study_starts_from_it(warm):
+    file = Path(__file__).parents[2] / "configs/command.json"
+    command = [sys.executable, *json.loads(file.read_text())["trial"]["command"][1:]]
+    keys = [f"trial.command={json.dumps(command)}", "search.iterations=1"]
+    info = warm.json("submit", file, *keys, "--keep-scratch")
+    rows = warm.json("trials", "command")
+    assert [row["resumed_from"] for row in rows] == [None] * 9 + [9, 9, 9, 27]
+    kept = warm.folder / "home/scratch" / info["study"] / f"{info['best']['trial']}-81-1"
+    assert (kept / "stdout.log").read_text().startswith("step 28 ")
+    assert zipfile.ZipFile(Path(info["folder"], "checkpoint.zip")).namelist() == ["model.npz"]
+    assert warm.json("check", Path(info["folder"], "study.json"))["study"] == info["study"]
+
+    later = warm.json("submit", file, *keys, "name=later", "search.start=command", "stop.trials=1")
+    assert later["best"]["config"] == info["best"]["config"]
+    assert warm.json("trials", "later")[0]["origin"] == "user"
+    assert not (warm.folder / "home/scratch" / later["study"]).exists()
 
 
 @pytest.mark.skipif(not shared_tables.DEFAULT.exists(), reason="../shared/data is not here")

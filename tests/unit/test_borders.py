@@ -19,6 +19,8 @@ ROOT = Path(__file__).parents[2]
 def imports(folder):
     found = set()
     for file in (ROOT / folder).rglob("*.py"):
+        if folder == "coord" and file.parent.name == "tune":
+            continue
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import):
                 found |= {alias.name.partition(".")[0] for alias in node.names}
@@ -32,6 +34,8 @@ def imports(folder):
     ("folder", "forbidden"),
     [
         ("coord", {"coordinator", "workers", "ray", "pickle"}),
+        ("coord/tune", {"coordinator", "workers", "pickle"}),
+        ("coord/sampling", {"redis", "celery", "time", "datetime", "os"}),
         ("coordinator", {"workers", "ray", "pickle"}),
         ("coordinator/search", {"redis", "celery", "time", "datetime", "os"}),
         ("workers", {"coordinator", "pickle"}),

@@ -180,9 +180,16 @@ def test_defaults_match_plain_lightgbm(tmp_path, tables):
     assert result.value == pytest.approx(plain.best_score["valid_0"]["rmse"], rel=1e-6)
 
 
-@pytest.mark.parametrize(("model", "key"), [("lightgbm", "boosting"), ("xgboost", "booster")])
-def test_dart_is_never_cut_back_to_an_earlier_round(tmp_path, tables, model, key):
-    bench = Bench(tmp_path, tables["binary"], model, params={key: "dart", "eta": 0.9})
+@pytest.mark.parametrize(
+    ("model", "params"),
+    [
+        ("lightgbm", {"boosting": "dart"}),
+        ("xgboost", {"booster": "dart"}),
+        ("xgboost", {"booster": "gblinear"}),
+    ],
+)
+def test_dart_and_linear_are_never_cut_back_to_an_earlier_round(tmp_path, tables, model, params):
+    bench = Bench(tmp_path, tables["binary"], model, params={**params, "eta": 0.9})
     result = bench.run(60, parent=bench.run(20).result).result
     assert result.best_round == 60
     assert bench.rescored(result) == pytest.approx(result.value, abs=1e-7)

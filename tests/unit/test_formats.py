@@ -9,7 +9,7 @@ import pytest
 
 import coord
 from benchmarks.virtual import replayed
-from coord import events, folder, views
+from coord import events, folder, matrices, views
 from coord.resolve import resolve
 from coord.store import Store
 from tests import samples
@@ -60,6 +60,17 @@ def test_data_and_progress_open(model):
     tables = data.tables(Store(task.store), state.plan.training.data)
     assert tables.train.digest() == state.plan.training.data.train
     assert 0 < Run(task, tables.valid, Orders()).progress().rounds < state.best.job.budget
+
+
+def test_ensemble_of_format_2_and_its_members_predictions_open(tmp_path):
+    stored, table = FIXTURE.with_name("ensemble-2"), FIXTURE / "table.csv"
+    model = coord.load_model(stored)
+    model.predict_table(table).to_pandas().to_csv(tmp_path / "out.csv", index=False)
+    value = json.loads((stored / "summary.json").read_text())["best"]["value"]
+    assert samples.loss(tmp_path / "out.csv", table) == pytest.approx(value, abs=1e-6)
+    assert len(model.card.members) == 2
+    content = (stored / "predictions.parquet").read_bytes()
+    assert matrices.read_predictions(content, 2).tolist() == [[0.25, 0.75], [0.5, 0.5]]
 
 
 @pytest.mark.parametrize(

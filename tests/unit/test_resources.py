@@ -33,6 +33,27 @@ def test_jobs_at_once_never_take_more_cores_than_there_are():
     assert [seat is not None for seat in seats] == [True, True, False, True, True]
 
 
+def test_job_takes_spare_cores_only_while_they_are_free():
+    place = room.Room(room.seats(4, [], [None] * 4), {"CPU": 4})
+    with (
+        place.seat({"CPU": 1}, "", False, bool, 3) as first,
+        place.seat({"CPU": 1}, "", False, bool, 3) as second,
+    ):
+        assert (first.taken, second.taken) == ({"CPU": 3}, {"CPU": 1})
+
+
+@pytest.mark.parametrize(
+    ("size", "threads", "spare"), [(1e5, 1, 0), (2e6, 1, 4), (1.6e8, 2, 8), (1e10, 8, 8)]
+)
+def test_larger_table_gets_more_threads(size, threads, spare):
+    worker, need = (
+        describe(Options(), 8, 0),
+        fleet.Need(1, {}, "spread", frozenset(["lightgbm"]), int(size)),
+    )
+    assert (need.on(worker)["CPU"], need.room(worker)) == (threads, 8 // threads)
+    assert (need.spare_threads(worker, 1), need.spare_threads(worker, None)) == (spare, 0)
+
+
 def test_suspect_job_runs_alone():
     assert [seat is not None for seat in seated(4, {}, [{}, {}], alone=True)] == [True, False]
 

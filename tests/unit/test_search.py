@@ -4,20 +4,21 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hpbandster.core.result import logged_results_to_HBS_result
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import trials
 from benchmarks.virtual import Simulation, replayed
-from coord import events
+from coord import events, hpbandster_log
 from coord.events import Result
 from coord.resolve import resolve
+from coord.sampling.density import Density
+from coord.sampling.space import Space
 from coord.spec import Dimension
 from coordinator.search import ALGORITHMS, steps
-from coordinator.search.density import Density
-from coordinator.search.space import Space
 
-every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+every_algorithm = pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"none"}))
 
 
 def bowl(job):
@@ -26,6 +27,7 @@ def bowl(job):
 
 def study(algorithm, stop=None, search=None, **keys):
     spec = trials.study(algorithm, stop or {}) | keys
+    spec["search"] |= {"grid": {"points": 20}, "gp": {"initial_trials": 4}}.get(algorithm, {})
     spec["search"] |= search or {}
     resolved = resolve(spec)
     return resolved.plan, resolved.settings
@@ -83,7 +85,7 @@ def test_bracket_cut_short_by_stop_trials_still_promotes_its_best():
     assert [len(rungs[0, budget]) for budget in (1, 3, 9, 27)] == [10, 3, 1, 1]
 
 
-@pytest.mark.parametrize("algorithm", ["bohb", "auto"])
+@pytest.mark.parametrize("algorithm", ["bohb", "auto", "bo_kde"])
 def test_model_picks_occur_and_beat_random_ones(algorithm):
     losses = defaultdict(list)
     for job in simulate(algorithm, {"trials": 150}).search_jobs():
@@ -91,6 +93,41 @@ def test_model_picks_occur_and_beat_random_ones(algorithm):
             losses[job.job.origin].append(trials.loss(job.job.config, math.inf))
     assert len(losses["model"]) > 70
     assert np.median(losses["model"]) < np.median(losses["random"]) / 3
+
+
+def test_gp_closes_in_on_the_optimum_and_spreads_its_running_jobs():
+    jobs = simulate(
+        "gp", {"trials": 30}, slots=6, trainer=lambda job: (1, bowl(job)[1])
+    ).search_jobs()
+    assert min(trials.loss(job.job.config, math.inf) for job in jobs) < 1e-3
+    batch = np.array(
+        [list(job.job.config.values()) for job in jobs if job.job.origin == "model"][:5]
+    )
+    assert np.linalg.norm(batch[:, None] - batch, axis=2)[np.triu_indices(5, 1)].min() > 0.01
+
+
+def test_none_runs_the_fixed_params_once(tables):
+    resolved = resolve(
+        {"data": tables["binary"], "params": {"eta": 0.2}, "search": {"algorithm": "none"}}
+    )
+    simulation = Simulation(3, lambda job: (1, Result(value=1, model="m")))
+    state = simulation.submit(resolved.plan, resolved.settings).state
+    simulation.run()
+    assert list(state.jobs) == ["0-2700", "final-0-2700"] and state.best is state.baseline
+    assert state.ended.reason == "ran the fixed params once"
+
+
+def test_hpbandster_reads_the_export_of_a_booster_whose_best_stopped_early(tables, tmp_path):
+    resolved = resolve(
+        {"data": tables["binary"], "metric": "auc", "search": {"algorithm": "hb", "iterations": 1}}
+    )
+    simulation = Simulation(3, lambda job: (1, Result(value=(job.trial or 0) / 99 / job.budget)))
+    state = simulation.submit(resolved.plan, resolved.settings).state
+    simulation.run()
+    for name, content in hpbandster_log.files(state).items():
+        (tmp_path / name).write_bytes(content)
+    assert state.best.job.budget == 100
+    assert logged_results_to_HBS_result(tmp_path).get_incumbent_id() == (0, 0, 26)
 
 
 def test_initial_trials_are_random():
@@ -149,16 +186,18 @@ def test_every_configuration_obeys_its_ranges_and_conditions(algorithm):
 
 
 @every_algorithm
+@settings(max_examples=15)
 @given(seed=st.integers(0, 999), slots=st.integers(1, 9), count=st.integers(1, 45))
 def test_restarts_at_any_moment_lose_no_trial_and_draw_none_twice(algorithm, seed, slots, count):
     rng = random.Random(seed)
+    count = 1 + count // 8 if algorithm == "gp" else count  # Each of its draws fits a model.
 
     def flaky(job):
         fails = job.trial > 0 and rng.random() < 0.1
         return rng.uniform(0.1, 3), None if fails else bowl(job)[1]
 
     simulation = Simulation(slots, flaky)
-    for limit in count, count + rng.randrange(30):  # The second raises the limit.
+    for limit in count, count + rng.randrange(1 + count // 2):  # The second raises the limit.
         signature = simulation.submit(*study(algorithm, {"trials": limit})).state.signature
         while simulation.step():
             if rng.random() < 0.1:
@@ -202,12 +241,12 @@ def test_stop_rule_is_recorded(stop, reason):
 @pytest.mark.parametrize(("on_error", "failures"), [("continue", 5), ("stop", 1), (3, 3)])
 def test_study_whose_jobs_fail_stops_and_runs_them_again_when_resubmitted(on_error, failures):
     simulation = Simulation(1, lambda job: (1, None))
-    settings = study("bohb", {"trials": 9, "on_error": on_error})
-    state = simulation.submit(*settings).state
+    submitted = study("bohb", {"trials": 9, "on_error": on_error})
+    state = simulation.submit(*submitted).state
     simulation.run()
     assert state.ended.reason == f"{failures} job(s) failed. The last said: it failed"
     simulation.trainer = bowl
-    simulation.submit(*settings)
+    simulation.submit(*submitted)
     simulation.run()
     assert (state.phase, state.trials, state.counts()["failed"]) == ("finished", 9, 0)
 

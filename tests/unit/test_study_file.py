@@ -156,4 +156,4 @@ def test_example_is_valid(file):
     if file.suffix != ".py":
         assert resolve(file).plan.space
     else:
-        assert any(f'"{file.stem}:' in other.read_text() for other in CONFIGS)
+        assert any(file.stem in other.read_text() for other in CONFIGS if other != file)

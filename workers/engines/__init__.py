@@ -1,14 +1,35 @@
 """The ways to run a job. Each module has `execute(task, orders) -> Report`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 
+from coord import boosters
+from coord.errors import CoordError, redacted
+from coord.store import StoreError
 from workers.assignment import Assignment, Orders, Report
+
+LONGEST_ERROR = 2500
+
+
+def attempt(task: Assignment, orders: Orders) -> Report:
+    """Run the job. Whatever goes wrong is in the report."""
+    try:
+        report = choose(task)(task, orders)
+    except StoreError as error:
+        report = Report(released="store", error=str(error))
+    except CoordError as error:
+        report = Report(error=str(error))
+    except Exception as error:
+        report = Report(error=f"{type(error).__name__}: {boosters.brief(error)}")
+    return replace(report, error=report.error and redacted(report.error[:LONGEST_ERROR]))
 
 
 def choose(task: Assignment) -> Callable[[Assignment, Orders], Report]:
     if task.plan.function:
         name = "function"
+    elif task.plan.command:
+        name = "command"
     elif task.job.kind == "final":
         name = "final"
     elif task.job.parent and task.job.parent.result.converged:

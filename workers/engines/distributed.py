@@ -122,7 +122,8 @@ class Share(xgboost_ray.RayDMatrix):
         assert training
         cluster.restore_home()
         rows = data.share(data.store_at(self._task.store), training.data.train, rank, num_actors)
-        extras = {"weight": None, "base_margin": None, "feature_types": feature_types(training)}
+        types = feature_types(training, training.choose(self._task.job.config)[1])
+        extras = {"weight": None, "base_margin": None, "feature_types": types}
         return {"data": rows.x, "label": rows.y, **extras}
 
     def _nothing_to_do(self, *_: Any, **__: Any) -> None:
@@ -212,7 +213,10 @@ class _XGBoostWatch(xgboost.callback.TrainingCallback):
 
     def before_training(self, model: Any) -> Any:
         run = self._brief.run()
-        valid, types = next(iter(run.valid.values())), tuple(feature_types(run.training))
+        valid, types = (
+            next(iter(run.valid.values())),
+            tuple(feature_types(run.training, run.params)),
+        )
         self._watch = xgboost_engine.Watch(
             run, xgboost_engine.dmatrix(valid, types, run.task.threads)
         )

@@ -13,7 +13,7 @@ from workers.run import Run
 
 
 def train(run: Run, tables: Tables) -> Fitted:
-    types = tuple(feature_types(run.training))
+    types = tuple(feature_types(run.training, run.params))
     binning = run.params.get("max_bin"), run.params.get("tree_method")
     train_set, valid_set = _binned(tables, types, binning, run.task.threads)
     booster = xgboost.train(

@@ -1,0 +1,67 @@
+"""The plan of a study that trains boosters."""
+
+from contextlib import suppress
+from typing import Any
+
+from coord import metrics, parameters, scaled_space, search_plan, spaces
+from coord.dataset import Dataset
+from coord.errors import InputError
+from coord.plan import Plan, Training
+from coord.space_rules import Dimensions
+from coord.specfile import StudyFile
+
+DEFAULT_ROUNDS = 2700
+PACED_ROUNDS = 10_800  # Its slowest fits need more.
+
+
+def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
+    """The study's plan, and the one that it had when `auto` used the plain built-in space."""
+    spec, data_plan = study.spec, data.plan()
+    models = list(dict.fromkeys(spec.model))
+    fixed = parameters.fixed(spec.params, models)
+    metric = spec.metric or metrics.names_for(data.task)[0]
+    own = None if spec.space is None else spaces.with_models(spec.space, models)
+    if spec.search.algorithm == "none" and len(models) > 1:
+        raise InputError('model: the algorithm "none" trains one booster. Name one.')
+
+    def plan(space: Dimensions, rounds: int, is_own: bool, **more: Any) -> Plan:
+        searched = search_plan.space(study, space)
+        boosters = parameters.plans(fixed, searched["space"], is_own)
+        fill = more["portfolio"][0] if more.get("paced") else {}
+        return Plan(
+            training=Training(data=data_plan, task=data.task, boosters=boosters),
+            params=spec.params,
+            metric=metric,
+            direction=metrics.METRICS[metric].direction,
+            search=search_plan.search(spec, rounds),
+            ensemble=spec.final.ensemble,
+            **searched,
+            **search_plan.start(study, searched, fill),
+            **more,
+        )
+
+    def on_plain_space() -> Plan:
+        return plan(plain, DEFAULT_ROUNDS, False, portfolio=spaces.portfolio(models, plain))
+
+    plain, earlier = spaces.built_in(fixed, data_plan), None
+    scaled = scaled_space.space(fixed, scaled_space.Shape.of(data_plan, data.train))
+    if own is None and (spec.search.ignore or spec.search.forbid):
+        key = "ignore" if spec.search.ignore else "forbid"
+        raise InputError(
+            f"search.{key}: it needs a space of your own. Fix values in params instead."
+        )
+    is_unchanged = not (spec.search.ignore or spec.search.forbid)
+    if spec.search.algorithm == "auto" and own in (None, scaled) and is_unchanged:
+        portfolio = scaled_space.portfolio(models, scaled, data_plan.rows)
+        chosen = plan(scaled, PACED_ROUNDS, False, portfolio=portfolio, paced=True)
+        if own is None and not spec.search.start:
+            with suppress(InputError):  # It could not have been submitted.
+                earlier = on_plain_space()
+    elif own in (None, plain) and is_unchanged:
+        chosen = on_plain_space()
+    else:
+        chosen = plan(own or {}, DEFAULT_ROUNDS, True)
+    assert chosen.training
+    if spec.params or not chosen.portfolio:
+        parameters.probe(chosen.training, {} if chosen.portfolio else chosen.space, data.train)
+    return chosen, earlier

@@ -1,0 +1,19 @@
+"""The algorithm `none`: the study's fixed parameters, once, at the full budget."""
+
+from coord.events import Job
+from coord.plan import Plan
+from coordinator.search.steps import Effort, Limits, Step
+
+
+class Once:
+    def __init__(self, plan: Plan) -> None:
+        self._budget = plan.search.max_budget
+
+    def propose(self, trial: int, limits: Limits) -> Step | None:
+        return None if trial else Step(0, self._budget, 0, 0, {}, "user")
+
+    def add(self, job: Job) -> None:
+        pass
+
+    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
+        return [0]
