@@ -28,6 +28,7 @@ from hpbandster.optimizers import BOHB
 from hpbandster.optimizers.config_generators.bohb import BOHB as Generator
 
 from benchmarks import problems
+from benchmarks.stock import give_plain_values
 from coord import environment
 from coord.record import Config
 from coord.resolve import resolve
@@ -67,10 +68,6 @@ def config_space(seed: int) -> ConfigSpace.ConfigurationSpace:
     return ConfigSpace.ConfigurationSpace(space=ranges, seed=seed)
 
 
-def plain(config: Config) -> Config:
-    return {name: (int if name in BINARY else float)(value) for name, value in config.items()}
-
-
 def stock(seed: int, iterations: int) -> tuple[Runs, int]:
     """HpBandSter's own master, nameserver and worker, on loopback. With its model's picks."""
     rng, runs = np.random.default_rng(seed), Runs()
@@ -86,10 +83,7 @@ def stock(seed: int, iterations: int) -> tuple[Runs, int]:
     address |= {"nameserver_port": nameserver.start()[1]}
     Counter(**address, logger=logging.getLogger("worker")).run(background=True)
     optimizer = BOHB(config_space(seed), eta=ETA, min_budget=LOW, max_budget=HIGH, **address)
-    generator = optimizer.config_generator
-    get_config = generator.get_config
-    # Today's ConfigSpace gives NumPy's scalars, which Pyro cannot send.
-    generator.get_config = lambda budget: (plain((found := get_config(budget))[0]), found[1])
+    give_plain_values(optimizer)
     result = optimizer.run(iterations, min_n_workers=1)
     optimizer.shutdown(shutdown_workers=True)
     nameserver.shutdown()

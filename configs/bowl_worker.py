@@ -3,13 +3,14 @@
 import sys
 import time
 
+import numpy as np
 from hpbandster.core.worker import Worker
 
 
 class Bowl(Worker):
     def compute(self, config, budget, **_):
         time.sleep(budget / 100)
-        return {"loss": (config["x"] - 0.3) ** 2 + 1 / budget, "info": {"budget": budget}}
+        return {"loss": np.square(config["x"] - 0.3) + 1 / budget, "info": {"budget": budget}}
 
 
 worker = Bowl(run_id="bowl", host="127.0.0.1")

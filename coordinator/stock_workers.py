@@ -144,9 +144,11 @@ class StockWorker:
             return False
         receiver.attempt, receiver.worker = attempt.number, self._worker.name
         receiver.has_result.clear()
+        callback = Pyro4.Proxy(offer.uri)
+        callback._pyroSerializer = "json"  # Pyro's default garbles a loss that is a NumPy float.
         try:
             self._proxy.start_computation(
-                Pyro4.Proxy(offer.uri),
+                callback,
                 (job.bracket, 0, job.trial),
                 config={**receiver.plan.params, **job.config},
                 budget=float(job.budget),

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -79,8 +80,13 @@ def main() -> None:
     import_module(f"benchmarks.race.{TUNERS[heat.tuner][0]}").race(heat)
     curve = [[round(at, 3), valid, test()] for at, valid, test in heat.leaders]
     Path("result.json").write_text(json.dumps({"curve": curve, "notes": heat.notes}))
-    os._exit(0)  # A peer's threads may never end. The race ends its processes.
 
 
 if __name__ == "__main__":
-    main()
+    # A peer's threads may never end. The race ends its processes.
+    try:
+        main()
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)

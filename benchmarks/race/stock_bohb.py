@@ -15,6 +15,7 @@ from hpbandster.optimizers import BOHB
 
 from benchmarks.race import fitting
 from benchmarks.race.heat import Heat, Rows
+from benchmarks.stock import give_plain_values
 
 HOST = "127.0.0.1"
 GRACE_SECONDS = 2  # For the fit that the deadline stops to save its model.
@@ -66,15 +67,25 @@ def race(heat: Heat) -> None:
     for name, (low, high, log) in fitting.SPACE.items():
         kind = ConfigSpace.Integer if isinstance(low, int) else ConfigSpace.Float
         space.add(kind(name, (low, high), log=log))
-    _, port = NameServer("race", host=HOST, port=0).start()
+    nameserver = NameServer("race", host=HOST, port=0)  # It stops when nothing refers to it.
+    _, port = nameserver.start()
     address = {"run_id": "race", "nameserver": HOST, "nameserver_port": port, "host": HOST}
     worker = Trainer(**address)
     worker.heat, worker.folder = heat, Path("models").resolve()
     worker.folder.mkdir()
     worker.run(background=True)
     optimizer = BOHB(space, min_budget=300, max_budget=2700, **address)
+    give_plain_values(optimizer)
     heat.start()
     worker.rows = heat.read("valid")
     threading.Thread(target=optimizer.run, args=(10_000,), daemon=True).start()
     time.sleep(heat.deadline + GRACE_SECONDS - time.time())
+    failures = [
+        error
+        for iteration in optimizer.iterations
+        for datum in iteration.data.values()
+        for error in datum.exceptions.values()
+        if error
+    ]
+    assert heat.notes["trials"] and not failures, failures
     fitting.collect(heat, worker.folder)

@@ -51,7 +51,7 @@ def race(heat: Heat) -> None:
         log_to_driver=False,
         runtime_env={"worker_process_setup_hook": f"{__name__}._import"},
     )
-    ray.get([ray.remote(time.sleep).remote(1) for _ in range(heat.cores)])
+    ray.get([ray.remote(lambda: time.sleep(1)).remote() for _ in range(heat.cores)])
     np.random.seed(heat.seed)
     folder = Path("models").resolve()
     folder.mkdir()
