@@ -106,7 +106,7 @@ def one_seed(seed: int, iterations: int) -> tuple[dict[str, float], int]:
 
 
 def suggestion_times(observations: int = 500, repeats: int = 30) -> dict[str, float]:
-    """Mean seconds to take in one more result and then make a pick from the model."""
+    """Mean CPU seconds to take in one more result and then make a pick from the model."""
     warnings.simplefilter("ignore")
     rng, generator = np.random.default_rng(0), Generator(config_space(0))
     sampler = ModelSampler(resolve({"trial": {"function": "a:b"}, "space": SPACE}).plan)
@@ -115,14 +115,14 @@ def suggestion_times(observations: int = 500, repeats: int = 30) -> dict[str, fl
         config = sampler.space.config(sampler.space.sample(rng, 1)[0])
         job = Job(trial, config=config, budget=HIGH)
         job.result, is_timed = {"loss": loss(config, HIGH, rng)}, trial >= observations
-        began = time.perf_counter()
+        began = time.process_time()
         generator.new_result(job, update_model=is_timed)
         if is_timed and generator.get_config(HIGH)[1]["model_based_pick"]:
-            times["HpBandSter"].append(time.perf_counter() - began)
-        began = time.perf_counter()
+            times["HpBandSter"].append(time.process_time() - began)
+        began = time.process_time()
         sampler.observe(trial, config, HIGH, job.result["loss"])
         if is_timed and sampler.draw(trial)[1] == "model":
-            times["coord"].append(time.perf_counter() - began)
+            times["coord"].append(time.process_time() - began)
     return {name: statistics.mean(seconds) for name, seconds in times.items()}
 
 

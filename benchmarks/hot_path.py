@@ -9,7 +9,7 @@ from benchmarks import tables
 from benchmarks.rig import Fleet
 from coord.state import JobState
 
-SAME_JOBS = {"algorithm": "random", "max_budget": 300}
+TURNS = 5
 
 
 def jobs_of(fleet: Fleet, study: dict[str, Any], seconds: float) -> tuple[list[JobState], float]:
@@ -21,11 +21,24 @@ def jobs_of(fleet: Fleet, study: dict[str, Any], seconds: float) -> tuple[list[J
     return jobs, max(job.finished for job in jobs) - min(job.started for job in jobs)
 
 
+def pace(fleet: Fleet, table: tables.Table, slots: int, seed: int, seconds: float) -> float:
+    """Rounds a second, on jobs that are all the same work."""
+    study = {
+        "data": table.data,
+        "params": {"learning_rate": 0.01},
+        "space": {"lambda_l2": {"type": "float", "low": 1, "high": 1.001}},
+        "search": {"algorithm": "random", "max_budget": 300, "max_parallel": slots, "seed": seed},
+        "resources": {"cpus": 1},
+    }
+    jobs, span = jobs_of(fleet, study, seconds)
+    return sum(job.result.rounds for job in jobs) / span
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     tables.add_options(parser, "email movies")
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--scaling-seconds", type=float, default=15, help="0 leaves that out")
+    parser.add_argument("--scaling-seconds", type=float, default=5, help="0 leaves that out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet:
         fleet.redis()
@@ -37,18 +50,13 @@ def main() -> None:
             print(f"{table.name}: {share:.1%} of two slots' time in the booster, {len(jobs)} jobs")
             if not options.scaling_seconds:
                 continue
-            paces = []
-            for slots in 1, 2:
-                # Every job is the same work, and the second study has a signature of its own.
-                space = {"lambda_l2": {"type": "float", "low": 1, "high": 1.001}}
-                search = {**SAME_JOBS, "max_parallel": slots, "seed": slots}
-                study = {"data": table.data, "space": space, "search": search}
-                study |= {"params": {"learning_rate": 0.01}, "resources": {"cpus": 1}}
-                jobs, span = jobs_of(fleet, study, options.scaling_seconds)
-                paces.append(sum(job.result.rounds for job in jobs) / span)
-            print(
-                f"{table.name}: two slots train {paces[1] / paces[0]:.2f} times the rounds of one"
-            )
+            # In turns, because a shared machine's speed drifts.
+            paces = [
+                pace(fleet, table, 1 + turn % 2, turn, options.scaling_seconds)
+                for turn in range(2 * TURNS)
+            ]
+            ratio = sum(paces[1::2]) / sum(paces[::2])
+            print(f"{table.name}: two slots train {ratio:.2f} times the rounds of one")
 
 
 if __name__ == "__main__":

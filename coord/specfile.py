@@ -177,7 +177,7 @@ def _override(raw: dict[str, Any], override: str) -> None:
             raise InputError(f"{key}: {parent} is not an object. Set {parent} as a whole.")
     try:
         is_text = key in ("name", "comment", "data.label", "trial.run_id")
-        is_text |= key == "search.start" and not text.startswith("[")  # A signature may be digits.
+        is_text |= key == "search.start" and text[:1] not in '["'  # A signature may be digits.
         raw[last] = text if is_text else _plain(json.loads(text), {})
     except json.JSONDecodeError:
         raw[last] = text

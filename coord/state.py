@@ -74,6 +74,14 @@ class StudyState:
         assert self.best
         return FINAL + self.best.job.id + self.shortlist.edition
 
+    @property
+    def bar(self) -> float | None:
+        """The loss that a job at the top budget must beat for its checkpoint to be of use."""
+        if self.plan.training or not self.best:
+            return self.shortlist.bar
+        is_at_top = self.best.job.budget == self.plan.search.max_budget
+        return self.rank(self.best)[1] if is_at_top else None
+
     def running(self) -> list[JobState]:
         return [job for job in self.open.values() if job.state == "running"]
 

@@ -22,6 +22,10 @@ def text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def placeholders(argument: str) -> list[str]:
+    return _PLACEHOLDER.findall(argument)
+
+
 def of_params(params: Config) -> dict[str, Any]:
     """`params.NAME` for each parameter, and for each key of one that is a set of parameters."""
     sets = (value for value in params.values() if isinstance(value, dict))
@@ -31,13 +35,13 @@ def of_params(params: Config) -> dict[str, Any]:
 
 def filled(arguments: list[str], values: Mapping[str, Any]) -> list[str]:
     """An argument that names an inactive dimension is left out."""
-    kept = (one for one in arguments if all(name in values for name in _PLACEHOLDER.findall(one)))
+    kept = (one for one in arguments if all(name in values for name in placeholders(one)))
     return [_PLACEHOLDER.sub(lambda found: text(values[found[1]]), one) for one in kept]
 
 
 def uses_folder(command: Command) -> bool:
     arguments = (one for line in (*command.before, command.arguments) for one in line)
-    return any(FOLDER in _PLACEHOLDER.findall(one) for one in arguments)
+    return any(FOLDER in placeholders(one) for one in arguments)
 
 
 def check(command: Command, params: Config, space: Dimensions) -> None:
@@ -61,7 +65,7 @@ def check(command: Command, params: Config, space: Dimensions) -> None:
 def _problems(line: list[str], possible: dict[str, list[Any]], always: set[str]) -> Iterator[str]:
     script = _script_place(line)
     for place, argument in enumerate(line):
-        for name in _PLACEHOLDER.findall(argument):
+        for name in placeholders(argument):
             shown = f"{{{{ {name} }}}}"
             if name not in possible:
                 yield f"there is no {shown}. {suggest(name, possible)}"

@@ -84,7 +84,9 @@ class Nameserver:
                 if name in self._workers:
                     self._workers.pop(name).stop()
         for name, uri in names.items():
-            if name not in self._workers and (parts := WORKER_NAME.fullmatch(name)):
+            # Any other kind of URI would be looked up by a broadcast.
+            parts = WORKER_NAME.fullmatch(name) if uri.startswith("PYRO:") else None
+            if parts and name not in self._workers:
                 self._book.register(name, uri)
                 self._names[name] = uri
                 self._workers[name] = StockWorker(

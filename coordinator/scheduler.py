@@ -147,6 +147,6 @@ class Scheduler:
             bracket=step.bracket,
             rung=step.rung,
             parent=parent,
-            bar=state.shortlist.bar,
+            bar=state.bar,
             rival=step.rival,
         )

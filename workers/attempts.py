@@ -129,6 +129,8 @@ class Attempts:
         # The working folder is the worker's own scratch, which goes even if the worker is killed.
         root = environment.home() / "scratch" if is_kept else Path.cwd() / "jobs"
         folder = root / attempt.study / f"{attempt.job.id}-{attempt.number}"
+        if is_kept:  # A job that is run again after its study failed counts attempts from one.
+            shutil.rmtree(folder, ignore_errors=True)
         try:
             yield folder
         finally:

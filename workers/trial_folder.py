@@ -31,11 +31,17 @@ def restore(task: Assignment) -> int | None:
 
 
 def keep(task: Assignment, report: Report, but: Container[str] = ()) -> Report:
-    """Store the folder of a job that has a result, if it holds anything."""
+    """Store the folder if it holds anything, and the trial may go on or be the study's best."""
+    job, plan = task.job, task.plan
+    if not report.result:
+        return report
+    is_beaten = job.bar is not None and plan.loss(report.result.value) >= job.bar
+    if is_beaten and job.budget == plan.search.max_budget:
+        return report
     folder, buffer = Path(task.scratch), io.BytesIO()
     names = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.exists())
     names = [name for name in names if name not in but]
-    if not report.result or not names:
+    if not names:
         return report
     with zipfile.ZipFile(buffer, "w", strict_timestamps=False) as archive:
         archive.comment = str(FORMAT).encode()

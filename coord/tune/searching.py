@@ -51,8 +51,10 @@ class Searcher(search.Searcher):
         self._configs: dict[str, Config] = {}  # By Tune's trial id, in the order of the draws.
         self._losses: dict[str, float | None] = {}
         self._built: RandomSampler | None = None
+        if isinstance(study, Mapping) and not {"data", "trial"} & study.keys():
+            study, space = None, study
         if study is not None:
-            overrides = [f"search.{key}={json.dumps(value)}" for key, value in search.items()]
+            overrides = [f"search.{k}={json.dumps(value)}" for k, value in self._options.items()]
             self._plan = resolve(study, overrides).plan
             metric, mode = metric or self._plan.metric, mode or self._plan.direction
         elif space is not None:

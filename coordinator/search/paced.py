@@ -71,7 +71,9 @@ class Paced:
         if trial < len(self._plan.start):
             return self._search_step(trial, self._plan.start[trial], 0, "user")
         if trial < len(self._plan.start) + len(self._plan.portfolio):
-            return self._start(trial, limits)
+            # On a table so large that time ends first, the leader goes on instead.
+            last = self._last_fit(trial, limits)
+            return last if last and last.config is None else self._start(trial, limits)
         if len(self._running) >= limits.slots and self._typical(True) > LONG_SECONDS:
             return None
         return (

@@ -159,14 +159,13 @@ def test_failing_function_fails_the_study_and_the_mended_one_finishes_it(warm):
 
 def test_command_example_resumes_across_rungs_and_a_later_study_starts_from_it(warm):
     file = Path(__file__).parents[2] / "configs/command.json"
-    command = [sys.executable, *json.loads(file.read_text())["trial"]["command"][1:]]
-    keys = [f"trial.command={json.dumps(command)}", "search.iterations=1"]
+    keys = ["search.iterations=1"]
     info = warm.json("submit", file, *keys, "--keep-scratch")
     rows = warm.json("trials", "command")
     assert [row["resumed_from"] for row in rows] == [None] * 9 + [9, 9, 9, 27]
     kept = warm.folder / "home/scratch" / info["study"] / f"{info['best']['trial']}-81-1"
     assert (kept / "stdout.log").read_text().startswith("step 28 ")
-    assert zipfile.ZipFile(Path(info["folder"], "checkpoint.zip")).namelist() == ["model.npz"]
+    assert zipfile.ZipFile(Path(info["folder"], "checkpoint.zip")).namelist() == ["model.json"]
     assert warm.json("check", Path(info["folder"], "study.json"))["study"] == info["study"]
 
     later = warm.json("submit", file, *keys, "name=later", "search.start=command", "stop.trials=1")

@@ -41,14 +41,21 @@ def execute(task: Assignment, orders: Orders) -> Report:
     (folder / PARAMS).write_text(json.dumps(params))
     values = templates.of_params(params) | {"trial.id": task.job.trial, "budget": task.job.budget}
     values |= {"params_file": str(folder / PARAMS), "folder": str(folder)}
-    source = folder / next(iter(templates.filled([command.metric.file or STDOUT], values)), STDOUT)
-    stale, cpu_seconds = _stamp(source), list[float]()
+    stamps = {path: _stamp(path) for path in _sources(task, command, values)}
+    cpu_seconds: list[float] = []
     try:
         for line in *command.before, command.arguments:
             # What `before` prints is no result.
             output = STDOUT if line is command.arguments else STDERR
             _run(templates.filled(line, values), task, orders, output, cpu_seconds)
-        answer = _answer(command, task.plan.metric, source, stale)
+        # A file that did not change is an earlier rung's.
+        source = next((p for p, was in stamps.items() if p.is_file() and _stamp(p) != was), None)
+        if not source:
+            raise Failed(
+                f"It did not write {quoted(command.metric.file)}. Have it write that file in "
+                "{{ folder }}, or change trial.metric.file."
+            )
+        answer = _answer(command, task.plan.metric, source)
         if not (result := answers.result(answer, task.plan.metric)):
             raise Failed(
                 f'{source.name} gives {quoted(answer)}, not a finite "{task.plan.metric}".'
@@ -61,6 +68,18 @@ def execute(task: Assignment, orders: Orders) -> Report:
     return replace(report, cpu_seconds=sum(cpu_seconds))
 
 
+def _working_folder(task: Assignment) -> Path:
+    return Path(next(filter(os.path.isdir, task.code_folders), task.scratch))
+
+
+def _sources(task: Assignment, command: Command, values: dict[str, Any]) -> list[Path]:
+    """Jobs share the working folder, so a file there counts only if it is named for the trial."""
+    file = command.metric.file or STDOUT
+    folders = [Path(task.scratch)]
+    folders += [_working_folder(task)] if "trial.id" in templates.placeholders(file) else []
+    return [folder / name for folder in folders for name in templates.filled([file], values)]
+
+
 def _run(line: list[str], task: Assignment, orders: Orders, output: str, cpu: list[float]) -> None:
     folder, env = Path(task.scratch), cluster.users_environment()
     env["CUDA_VISIBLE_DEVICES"] = task.device or ""
@@ -68,7 +87,7 @@ def _run(line: list[str], task: Assignment, orders: Orders, output: str, cpu: li
         try:
             process = subprocess.Popen(
                 line,
-                cwd=next(filter(os.path.isdir, task.code_folders), folder),
+                cwd=_working_folder(task),
                 env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
@@ -129,12 +148,7 @@ def _end_of(path: Path, size: int) -> str:
         return file.read().decode("utf-8-sig", errors="replace")
 
 
-def _answer(command: Command, metric: str, source: Path, stale: tuple[int, int] | None) -> Any:
-    if not source.is_file() or _stamp(source) == stale:
-        raise Failed(
-            f"It did not write {quoted(command.metric.file)}. Have it write that file in "
-            "{{ folder }}, or change trial.metric.file."
-        )
+def _answer(command: Command, metric: str, source: Path) -> Any:
     text = _end_of(source, MOST_READ)
     if command.metric.file and not command.metric.pattern:
         try:
