@@ -27,7 +27,7 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
     def plan(space: Dimensions, rounds: int, is_own: bool, **more: Any) -> Plan:
         searched = search_plan.space(study, space)
         boosters = parameters.plans(fixed, searched["space"], is_own)
-        fill = more["portfolio"][0] if more.get("paced") else {}
+        fill = next(filter(None, more["portfolio"]), {}) if more.get("paced") else {}
         return Plan(
             training=Training(data=data_plan, task=data.task, boosters=boosters),
             params=spec.params,

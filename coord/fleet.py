@@ -46,9 +46,8 @@ class Need:
         """The need of the job with `config`, or of the study's largest job."""
         resources = settings.resources
         actors = resources.actors
-        if plan.training and (dimension := plan.space.get(ACTORS)):
-            most = max(dimension.values or [int(dimension.high or 1)])
-            actors = most if config is None else config.get(ACTORS, actors)
+        if counts := _actor_counts(plan):
+            actors = max(counts) if config is None else config.get(ACTORS, actors)
         each = {"CPU": resources.cpus or 0, "GPU": resources.gpus, **resources.custom}
         boosters = frozenset(plan.training.boosters if plan.training else ())
         size = plan.training.data.size if plan.training else 0
@@ -92,6 +91,13 @@ class Need:
         return bool(self.boosters) or worker.allow_code
 
 
+def _actor_counts(plan: Plan) -> list[int]:
+    """The values or the ends of the dimension `actors`, if the space has it."""
+    if not plan.training or not (dimension := plan.space.get(ACTORS)):
+        return []
+    return dimension.values or [int(dimension.low or 1), int(dimension.high or 1)]
+
+
 @dataclass(frozen=True)
 class Obstacle:
     kind: Literal["no worker", "no permission", "too large"]
@@ -105,8 +111,7 @@ def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
 def obstacle(plan: Plan, settings: Settings, workers: list[Worker]) -> Obstacle | None:
     """Why no worker can run the study, if none can."""
     # One actor runs on the worker's own machine, where several may have a whole cluster.
-    dimension = plan.space.get(ACTORS) if plan.training else None
-    fewest = {ACTORS: min(dimension.values or [int(dimension.low or 1)])} if dimension else {}
+    fewest = {ACTORS: min(counts)} if (counts := _actor_counts(plan)) else {}
     needs = (Need.of(plan, settings, config) for config in (None, {}, fewest))
     found = (_obstacle(need, settings.queue, workers) for need in needs)
     return next(filter(None, found), None)

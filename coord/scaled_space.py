@@ -166,7 +166,10 @@ def space(fixed: dict[BoosterName, Config], shape: Shape) -> dict[str, Dimension
 
 
 def portfolio(models: list[BoosterName], space: dict[str, Dimension], rows: int) -> list[Config]:
-    """Configurations that suit tables of this size, then the first booster's defaults."""
+    """Configurations that suit tables of this size, and the first booster's defaults.
+
+    Those come last, unless `params` sets the learning rate: then it is likely a tuned set itself.
+    """
     starts = {"lightgbm": experience.load().portfolio(rows), "xgboost": _XGBOOST_PORTFOLIO}
     configs: list[Config] = []
     for place in range(max(len(starts[model]) for model in models)):
@@ -174,7 +177,8 @@ def portfolio(models: list[BoosterName], space: dict[str, Dimension], rows: int)
             for values in starts[model][place : place + 1]:
                 config = placed(model, values, models, space)
                 configs += [config] if config and config not in configs else []
-    return [*configs, {}]
+    is_rate_free = any(name.rpartition(".")[2] == RATE for name in space)
+    return [*configs, {}] if is_rate_free else [{}, *configs]
 
 
 def placed(

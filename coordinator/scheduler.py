@@ -102,7 +102,9 @@ class Scheduler:
         state = self.state
         if state.ended or state.paused or state.stopping:
             return None
-        if job := self._leftover() or self._baseline() or self._next(now, slots):
+        # A paced search's first jobs are good models, so they go before the baseline.
+        job = self._leftover() or (None if state.plan.paced else self._baseline())
+        if job := job or self._next(now, slots) or self._baseline():
             return events.Queued(job=job)
         return None if state.open else stopping.exhausted(state)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coord import scaled_space
 from coord.events import Job, Origin
 from coord.plan import Plan
 from coord.record import Config
@@ -53,6 +54,10 @@ class Paced:
         self._budgets, self._top = steps.budgets(plan.search), plan.search.max_budget
         size = plan.training.data.size
         self._first_rate = min(0.3, max(RATE * max(0.4, (size / 1e6) ** 0.2), 10 / self._top))
+        rates = (
+            booster.params.get(scaled_space.RATE) for booster in plan.training.boosters.values()
+        )
+        self._fixed_rate = float(next(filter(None, rates), 0))
         self._reach = 35 if size > 2e6 else 80  # Rate times rounds, in a trial's first job.
         self._trials: dict[int, _Trial] = {}
         self._running: dict[int, _Trial] = {}
@@ -85,7 +90,8 @@ class Paced:
     def _start(self, trial: int, limits: Limits) -> Step | None:
         config = self._plan.portfolio[trial - len(self._plan.start)]
         if not config:
-            return Step(trial, min(self._top, UNTUNED_ROUNDS), 0, 0, config, "portfolio")
+            budget = self._top if self._fixed_rate else min(self._top, UNTUNED_ROUNDS)
+            return Step(trial, budget, 0, 0, config, "portfolio")
         if not limits.one_cpu:
             config = self._neighbours.for_any_device(config)
         config = self._neighbours.at_rate(config, self._first_rate)
@@ -114,7 +120,9 @@ class Paced:
         return None if config is None else self._search_step(trial, config, stage, "model")
 
     def _search_step(self, trial: int, config: Config, stage: int, origin: Origin) -> Step:
-        rounds = self._reach / (self._neighbours.rate(config) or self._first_rate)
+        rounds = self._reach / (
+            self._neighbours.rate(config) or self._fixed_rate or self._first_rate
+        )
         budget = next((budget for budget in self._budgets if budget >= rounds), self._top)
         return Step(trial, budget, stage, 0, config, origin, rival=self._rivals.get(stage))
 

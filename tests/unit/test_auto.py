@@ -96,9 +96,19 @@ def test_study_without_a_time_limit_draws_the_same_trials_on_any_machine(tables)
     assert configs(0.0001) == configs(0.1)
 
 
+def test_study_of_one_trial_gets_the_best_start_and_a_baseline_beside_it(tables):
+    first, baseline, _ = simulate(tables["binary"], stop={"trials": 1}).jobs.values()
+    assert first.job.config and baseline.job.kind == "baseline"
+
+
+def test_leader_goes_on_when_time_would_end_among_the_starting_configurations(tables):
+    state = simulate(tables["binary"], lambda job: booster(job, 0.01, 300), stop={"seconds": 110})
+    assert state.trials < 7 and any(job.job.parent for job in state.search_jobs())
+
+
 def test_fixed_learning_rate_is_left_alone(tables):
     state = simulate(tables["binary"], params={"eta": 0.07}, stop={"seconds": 5})
-    assert state.trials > 20
+    assert state.trials > 20 and state.baseline.job.id == "0-10800"
     assert not any("learning_rate" in job.job.config for job in done(state))
 
 

@@ -81,7 +81,10 @@ def test_metric_is_the_last_match_or_in_a_json_file(tmp_path, code, metric, valu
         ({"command": python("print('so far')")}, "Nothing in stdout.log matches.*so far"),
         ({"command": python("print('loss=1'); sys.exit('no memory')")}, "exited with 1.*no memory"),
         ({"command": python("pass"), "metric": {"file": "m.json"}}, 'did not write "m.json"'),
-        ({"command": python("print(1, file=open('m', 'w'))"), "metric": {"file": "m"}}, "not write"),
+        (
+            {"command": python("print(1, file=open('m', 'w'))"), "metric": {"file": "m"}},
+            "not write",
+        ),
         ({"command": ["no-such-program"]}, "Cannot run .*Install it"),
         ({"command": python("pass"), "before": python("print('loss=1')")}, "Nothing in"),
         ({"command": python("print('loss=1')"), "before": [["true"], ["false"]]}, '"false" exited'),
