@@ -1,5 +1,6 @@
 """The stack that coord is built from, as it comes: HpBandSter's BOHB calling lightgbm_ray."""
 
+import math
 import threading
 import time
 from pathlib import Path
@@ -57,6 +58,8 @@ class Trainer(Worker):
             callbacks=[Leave(heat.deadline, self.folder)],
             ray_params=lightgbm_ray.RayParams(num_actors=1, cpus_per_actor=heat.cores),
         )
+        if time.time() > heat.deadline:  # It may have been stopped before its first score.
+            return {"loss": math.inf, "info": {}}
         return {"loss": float(min(evaluations["valid"][fitting.METRICS[heat.task]])), "info": {}}
 
 
