@@ -9,7 +9,8 @@ from coordinator.search.steps import Limits
 
 # A study whose first jobs all fail has something wrong with it.
 FIRST_FAILURES = 5
-MOST_SCORING = 0.25  # Of stop.seconds.
+# Of stop.seconds. The estimate errs high: it knows neither the members nor the free cores.
+MOST_SCORING = 0.1
 
 
 def verdict(state: StudyState, now: float) -> Stopping | Ended | None:

@@ -90,4 +90,5 @@ def test_search_ends_early_enough_for_the_ensemble_to_score_the_test_set(tables)
         return state.search_seconds(simulation.now)
 
     # Four members, and a thousand rows.
-    assert seconds(0) - seconds(0.00075) == pytest.approx(3, abs=0.6)
+    early = [seconds(0) - seconds(row_seconds) for row_seconds in (0.00025, 1)]
+    assert early == pytest.approx([1, 2], abs=0.4)
