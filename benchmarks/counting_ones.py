@@ -91,8 +91,14 @@ def stock(seed: int, iterations: int) -> tuple[Runs, int]:
     return runs, sum(info["model_based_pick"] for info in infos)
 
 
-def one_seed(seed: int, iterations: int) -> tuple[dict[str, float], int]:
+def quiet() -> None:
+    """HpBandSter logs both densities whenever a binary dimension is constant in one."""
     warnings.simplefilter("ignore")
+    logging.getLogger("hpbandster").setLevel(logging.ERROR)
+
+
+def one_seed(seed: int, iterations: int) -> tuple[dict[str, float], int]:
+    quiet()
     hyperband = ours("hyperband", seed, iterations=iterations)
     trials = round(sum(budget for _, budget, _ in hyperband) / HIGH)
     theirs, picks = stock(seed, iterations)
@@ -107,7 +113,7 @@ def one_seed(seed: int, iterations: int) -> tuple[dict[str, float], int]:
 
 def suggestion_times(observations: int = 500, repeats: int = 30) -> dict[str, float]:
     """Mean CPU seconds to take in one more result and then make a pick from the model."""
-    warnings.simplefilter("ignore")
+    quiet()
     rng, generator = np.random.default_rng(0), Generator(config_space(0))
     sampler = ModelSampler(resolve({"trial": {"function": "a:b"}, "space": SPACE}).plan)
     times: dict[str, list[float]] = {"coord": [], "HpBandSter": []}
