@@ -81,11 +81,13 @@ def stock(seed: int, iterations: int) -> tuple[Runs, int]:
     nameserver = NameServer("ones", host=HOST, port=0)
     address = {"run_id": "ones", "nameserver": HOST, "host": HOST}
     address |= {"nameserver_port": nameserver.start()[1]}
-    Counter(**address, logger=logging.getLogger("worker")).run(background=True)
+    worker = Counter(**address, logger=logging.getLogger("worker"))
+    worker.run(background=True)
     optimizer = BOHB(config_space(seed), eta=ETA, min_budget=LOW, max_budget=HIGH, **address)
     give_plain_values(optimizer)
     result = optimizer.run(iterations, min_n_workers=1)
     optimizer.shutdown(shutdown_workers=True)
+    worker.thread.join(10)  # It takes its name off the nameserver as it ends.
     nameserver.shutdown()
     infos = [entry["config_info"] for entry in result.get_id2config_mapping().values()]
     return runs, sum(info["model_based_pick"] for info in infos)

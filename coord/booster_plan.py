@@ -7,6 +7,7 @@ from coord import metrics, parameters, scaled_space, search_plan, spaces
 from coord.dataset import Dataset
 from coord.errors import InputError
 from coord.plan import Plan, Training
+from coord.record import Config
 from coord.space_rules import Dimensions
 from coord.specfile import StudyFile
 
@@ -27,7 +28,7 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
     def plan(space: Dimensions, rounds: int, is_own: bool, **more: Any) -> Plan:
         searched = search_plan.space(study, space)
         boosters = parameters.plans(fixed, searched["space"], is_own)
-        fill = next(filter(None, more["portfolio"]), {}) if more.get("paced") else {}
+        fill: Config = next(filter(None, more["portfolio"]), {}) if more.get("paced") else {}
         return Plan(
             training=Training(data=data_plan, task=data.task, boosters=boosters),
             params=spec.params,

@@ -123,11 +123,14 @@ def _parse_yaml(text: str) -> Any:
             _without_repeats([(str(key.value), None) for key, _ in node.value])
             return super().construct_mapping(node, deep)
 
+    def as_list(loader: Loader, node: Any) -> list[Any]:
+        return loader.construct_sequence(node, deep=True)
+
     # YAML 1.1 takes 1e-3 for text.
     exponent = re.compile(r"^[-+]?[0-9]+\.?[0-9]*[eE][-+]?[0-9]+$")
     Loader.add_implicit_resolver("tag:yaml.org,2002:float", exponent, list("-+0123456789"))
     # ConfigSpace writes its lists of choices with this tag.
-    Loader.add_constructor("tag:yaml.org,2002:python/tuple", Loader.construct_yaml_seq)
+    Loader.add_constructor("tag:yaml.org,2002:python/tuple", as_list)
     try:
         return yaml.load(text, Loader)
     except (yaml.YAMLError, ValueError) as error:
