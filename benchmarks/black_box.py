@@ -47,7 +47,6 @@ PROBLEMS = {
     "Branin": (branin, [(-5, 10), (0, 15)], 0.397887, 50),
     "Hartmann-6": (hartmann, [(0, 1)] * 6, -3.32237, 100),
 }
-ALGORITHMS = ("random", "bo_kde", "gp")
 
 
 def gap(problem: str, algorithm: str, seed: int) -> float:
@@ -62,14 +61,16 @@ def gap(problem: str, algorithm: str, seed: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=16)
-    seeds = range(parser.parse_args().seeds)
+    parser.add_argument("--algorithms", nargs="+", default=["bo_kde", "gp"])
+    options = parser.parse_args()
+    seeds, algorithms = range(options.seeds), ["random", *options.algorithms]
     print("| problem | algorithm | mean gap | median | seeds won against `random` |")
     print("|---|---|---|---|---|")
     with ProcessPoolExecutor(environment.usable_cores()) as pool:
         for problem in PROBLEMS:
-            found = pool.map(gap, *zip(*product([problem], ALGORITHMS, seeds), strict=True))
-            gaps = np.array(list(found)).reshape(len(ALGORITHMS), -1)
-            for name, row in zip(ALGORITHMS, gaps, strict=True):
+            found = pool.map(gap, *zip(*product([problem], algorithms, seeds), strict=True))
+            gaps = np.array(list(found)).reshape(len(algorithms), -1)
+            for name, row in zip(algorithms, gaps, strict=True):
                 wins = "" if name == "random" else f"{(row < gaps[0]).sum()} of {len(row)}"
                 print(
                     f"| {problem} | `{name}` | {row.mean():.3g} | {np.median(row):.3g} | {wins} |"

@@ -15,6 +15,7 @@ from scipy import special
 from coord.sampling.space import Space
 
 MOST_POINTS = 400
+LEAST_WIDTH = 1e-3  # HpBandSter's own.
 
 
 class Density:
@@ -24,7 +25,12 @@ class Density:
         return 2 * (len(space.choices) + 1)
 
     def __init__(
-        self, space: Space, vectors: np.ndarray, losses: np.ndarray, rng: np.random.Generator
+        self,
+        space: Space,
+        vectors: np.ndarray,
+        losses: np.ndarray,
+        rng: np.random.Generator,
+        least_width: float = LEAST_WIDTH,
     ) -> None:
         self._choices = space.choices
         # Evenly by rank, which keeps the line between good and bad where it was.
@@ -32,7 +38,7 @@ class Density:
         kept = np.argsort(losses, kind="stable")[np.linspace(0, len(losses) - 1, count, dtype=int)]
         vectors, losses = _imputed(space, vectors[kept], rng), losses[kept]
 
-        generator = BOHB(space.config_space)
+        generator = BOHB(space.config_space, min_bandwidth=least_width)
         # All but one point go in as history. Reporting the last one makes it fit.
         generator.configs[0], generator.losses[0] = list(vectors[:-1]), list(losses[:-1])
         last = {

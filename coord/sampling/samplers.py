@@ -10,10 +10,11 @@ from coord.events import Origin
 from coord.plan import Plan
 from coord.record import Config
 from coord.sampling import grid
-from coord.sampling.density import Density
+from coord.sampling.density import LEAST_WIDTH, Density
 from coord.sampling.space import Space, identity
 
 RANDOM_FRACTION = 1 / 3
+FLOOR = 2.5  # Over the number of results: the narrowest kernel that `bo_kde` may have.
 # After this many draws in a row that are old or forbidden, the space is gone through in order.
 MOST_DRAWS = 300
 FINEST_GRID = 1000  # Points on a range, when that is done.
@@ -80,6 +81,7 @@ class ModelSampler(RandomSampler):
         super().__init__(plan)
         self._initial_trials = plan.search.initial_trials or 0
         self._levels: dict[int, dict[int, tuple[Config, float]]] = defaultdict(dict)
+        self._has_floor = plan.search.algorithm == "bo_kde"
         self._vectors: dict[int, np.ndarray] = {}
         self._density: Density | None = None
         self._fitted_level = self._unfitted = 0
@@ -96,6 +98,10 @@ class ModelSampler(RandomSampler):
                 return config, "model"
         return super()._draw(trial, rng)
 
+    def _least_width(self, results: int) -> float:
+        """`bo_kde` has few results. Without a floor, its good density shrinks onto the first."""
+        return max(LEAST_WIDTH, FLOOR / results) if self._has_floor else LEAST_WIDTH
+
     def _fit(self, rng: np.random.Generator) -> Density | None:
         fewest = Density.fewest_points(self.space)
         level = max((at for at, seen in self._levels.items() if len(seen) >= fewest), default=None)
@@ -108,6 +114,6 @@ class ModelSampler(RandomSampler):
                 self._vectors[trial] = self.space.vector(observed[trial][0])
             vectors = np.array([self._vectors[trial] for trial in observed])
             losses = np.array([loss for _, loss in observed.values()])
-            self._density = Density(self.space, vectors, losses, rng)
+            self._density = Density(self.space, vectors, losses, rng, self._least_width(len(losses)))
             self._fitted_level, self._unfitted = level, 0
         return self._density

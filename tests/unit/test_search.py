@@ -8,7 +8,7 @@ from hpbandster.core.result import logged_results_to_HBS_result
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks import trials
+from benchmarks import black_box, trials
 from benchmarks.virtual import Simulation, replayed
 from coord import events, hpbandster_log
 from coord.events import Result
@@ -104,6 +104,10 @@ def test_gp_closes_in_on_the_optimum_and_spreads_its_running_jobs():
         [list(job.job.config.values()) for job in jobs if job.job.origin == "model"][:5]
     )
     assert np.linalg.norm(batch[:, None] - batch, axis=2)[np.triu_indices(5, 1)].min() > 0.01
+
+
+def test_bo_kde_does_not_close_in_on_its_first_good_points():
+    assert np.mean([black_box.gap("Branin", "bo_kde", seed) for seed in range(100, 106)]) < 0.45
 
 
 def test_none_runs_the_fixed_params_once(tables):
