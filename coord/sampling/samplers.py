@@ -114,6 +114,8 @@ class ModelSampler(RandomSampler):
                 self._vectors[trial] = self.space.vector(observed[trial][0])
             vectors = np.array([self._vectors[trial] for trial in observed])
             losses = np.array([loss for _, loss in observed.values()])
-            self._density = Density(self.space, vectors, losses, rng, self._least_width(len(losses)))
+            self._density = Density(
+                self.space, vectors, losses, rng, self._least_width(len(losses))
+            )
             self._fitted_level, self._unfitted = level, 0
         return self._density
