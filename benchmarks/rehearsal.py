@@ -13,8 +13,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.tables import Table
 from benchmarks.virtual import Simulation
 from coord import boosters, metrics
@@ -84,15 +82,11 @@ class Stage:
         simulation.run()
         return state
 
-    def test_predictions(self, result: Result) -> np.ndarray:
+    def test_loss(self, result: Result) -> float:
         assert self.resolved.dataset and self.resolved.dataset.test and result.model
         fitted = boosters.module("lightgbm").load(Store(self.store).read(result.model), 1)
-        return fitted.predict(self.resolved.dataset.test.x, result.best_round)
-
-    def test_loss(self, result: Result) -> float:
-        assert self.resolved.dataset and self.resolved.dataset.test
-        score = metrics.METRICS[self.resolved.plan.metric].score
-        return score(self.resolved.dataset.test.y, self.test_predictions(result))
+        test, score = self.resolved.dataset.test, metrics.METRICS[self.resolved.plan.metric].score
+        return score(test.y, fitted.predict(test.x, result.best_round))
 
 
 @contextmanager

@@ -87,10 +87,8 @@ class Run:
 
     @property
     def seed(self) -> int:
-        """The same seed on resuming would replay the row samples of the first rounds."""
         job, start = self.task.job, self.origin.rounds if self.origin else 0
-        entropy = [self.task.plan.search.seed, job.trial or 0, start]
-        return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
+        return boosters.seed([self.task.plan.search.seed, job.trial or 0, start])
 
     def after_round(self, predict: Callable[[], np.ndarray], fitted: Callable[[], Fitted]) -> bool:
         """`predict` gives the predictions for the steering set. True if training should stop."""

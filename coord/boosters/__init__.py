@@ -99,3 +99,8 @@ def patience(booster: str, params: dict[str, object]) -> int | None:
         return None
     rate = float(str(params.get("learning_rate") or (0.1 if booster == "lightgbm" else 0.3)))
     return round(min(300, max(30, 4 / rate)))
+
+
+def seed(entropy: list[int]) -> int:
+    """Include the starting round: the same seed on resuming would replay the first row samples."""
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)

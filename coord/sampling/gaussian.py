@@ -17,6 +17,11 @@ CANDIDATES = 400  # At random, and as many near the best trials.
 MOST_SCALES = 12  # With more features than this, they share one length scale.
 
 
+def expected_improvement(best: float, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    z = (best - mean) / spread
+    return np.asarray(spread * (z * special.ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi)))
+
+
 class GaussianSampler(RandomSampler):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -79,8 +84,7 @@ class GaussianSampler(RandomSampler):
         mean, spread = model.predict(self._features(seen_as), return_std=True)
         noise = model.kernel_.k2.noise_level
         spread = np.sqrt(np.maximum(spread**2 - noise, 1e-12))
-        z = (y.min() - mean) / spread
-        gain = spread * (z * special.ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+        gain = expected_improvement(y.min(), mean, spread)
         return np.asarray(vectors[np.argsort(-gain, kind="stable")])
 
     def _near(self, best: np.ndarray, rng: np.random.Generator) -> np.ndarray:

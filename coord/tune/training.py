@@ -57,8 +57,7 @@ def train(config: Config, plan: Plan, data: Dataset, threads: int, on_gpu: bool)
     rounds, best_round = progress["rounds"], progress["best_round"]
     best_loss = math.inf if progress["best_loss"] is None else progress["best_loss"]
     patience = boosters.patience(name, params) or math.inf
-    # The same seed on resuming would replay the row samples of the first rounds.
-    seed = int(np.random.SeedSequence([plan.search.seed, rounds]).generate_state(1)[0] >> 1)
+    seed = boosters.seed([plan.search.seed, rounds])
     boost = _lightgbm if name == "lightgbm" else _xgboost
     steps = boost(plan.training, data, {**params, "seed": seed}, start, threads, on_gpu)
     card = model.Card(booster=name, task=data.task, encoding=data.encoding)

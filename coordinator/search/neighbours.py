@@ -29,7 +29,6 @@ class Seen:
 class Neighbours:
     def __init__(self, plan: Plan) -> None:
         self.space, self._seed = Space(plan.space), plan.search.seed
-        self._dimensions = plan.space
         self._names = list(self.space.config_space)
         effects, unknown = experience.load().effects, experience.Effect()
         own = [name.rpartition(".")[2] for name in self._names]
@@ -59,7 +58,7 @@ class Neighbours:
         return config
 
     def _within(self, name: str, rate: float) -> float:
-        dimension = self._dimensions[name]
+        dimension = self.space.dimensions[name]
         return float(f"{min(dimension.high or rate, max(dimension.low or rate, rate)):.3g}")
 
     def for_any_device(self, config: Config) -> Config:

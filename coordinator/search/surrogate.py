@@ -7,9 +7,10 @@ from the third result on, and a suggestion takes a few milliseconds.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from coord.experience import Effect
+from coord.sampling.gaussian import expected_improvement
 
 NOISE = 0.12  # The share of a score's variance that is luck.
 CANDIDATES = 300
@@ -71,8 +72,7 @@ class Surrogate:
             weights = linalg.solve_triangular(lower[:count, :count], targets - centre, lower=True)
             predicted = reach[:count].T @ weights + centre
             mean, cost = mean + predicted[:, 0], np.exp(predicted[len(parents) :, 1])
-        z = (mean[: len(parents)].min() - mean[len(parents) :]) / spread
-        return spread * (z * special.ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)), cost
+        return expected_improvement(mean[: len(parents)].min(), mean[len(parents) :], spread), cost
 
     def near(
         self, parents: np.ndarray, choices: np.ndarray, rng: np.random.Generator
