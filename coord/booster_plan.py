@@ -45,14 +45,16 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
         return plan(plain, DEFAULT_ROUNDS, False, portfolio=spaces.portfolio(models, plain))
 
     plain, earlier = spaces.built_in(fixed, data_plan), None
-    scaled = scaled_space.space(fixed, scaled_space.Shape.of(data_plan, data.train))
-    if own is None and (spec.search.ignore or spec.search.forbid):
+    is_unchanged = not (spec.search.ignore or spec.search.forbid)
+    if own is None and not is_unchanged:
         key = "ignore" if spec.search.ignore else "forbid"
         raise InputError(
             f"search.{key}: it needs a space of your own. Fix values in params instead."
         )
-    is_unchanged = not (spec.search.ignore or spec.search.forbid)
-    if spec.search.algorithm == "auto" and own in (None, scaled) and is_unchanged:
+    scaled = None
+    if spec.search.algorithm == "auto" and is_unchanged:  # Finding the shape reads all of train.
+        scaled = scaled_space.space(fixed, scaled_space.Shape.of(data_plan, data.train))
+    if scaled is not None and own in (None, scaled):
         portfolio = scaled_space.portfolio(models, scaled, data_plan.rows)
         chosen = plan(scaled, PACED_ROUNDS, False, portfolio=portfolio, paced=True)
         if own is None and not spec.search.start:

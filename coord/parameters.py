@@ -49,9 +49,8 @@ def plans(
                 for model, name in taken.items():
                     if setters[model].setdefault(name, key) != key:
                         raise InputError(f"another key also sets {model}'s {name}. Remove one.")
-                    (sets[model].setdefault(key, {}) if dimension.is_sets else names[model])[
-                        own
-                    ] = name
+                    table = sets[model].setdefault(key, {}) if dimension.is_sets else names[model]
+                    table[own] = name
     return {m: BoosterPlan(params=params[m], names=names[m], sets=sets[m]) for m in params}
 
 

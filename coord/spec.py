@@ -129,6 +129,9 @@ class Dimension(Section):
             number = float(Decimal(repr(self.low)) + place * Decimal(repr(self.step)))
         return round(number) if self.type == "int" else float(number)
 
+    def at_step(self, place: int) -> Any:
+        return self.nearest((self.low or 0) + place * (self.step or 1))
+
     def place(self, value: Any) -> int:
         """Where `value` is in `values`. To Python, True equals 1, and a choice may have both."""
         values = self.values or []

@@ -37,9 +37,7 @@ class _Steps(Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         if index >= self._size:
             raise IndexError(index)
-        return self._dimension.nearest(
-            (self._dimension.low or 0) + index * (self._dimension.step or 1)
-        )
+        return self._dimension.at_step(index)
 
 
 def most_configs(space: Dimensions, count: int | None) -> int:

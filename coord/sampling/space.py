@@ -58,7 +58,7 @@ class Space:
             place = min(size - 1, int(at * size))
             if dimension.values:
                 return dimension.values[place]
-            return dimension.nearest((dimension.low or 0) + place * (dimension.step or 1))
+            return dimension.at_step(place)
         return dimension.nearest(float(self.config_space[name].to_value(at)))
 
     def inactive(self, vectors: np.ndarray) -> np.ndarray:
