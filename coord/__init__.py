@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     from coord.client import Study, load_study, submit
     from coord.errors import CoordError, InputError, StudyFailed
     from coord.model import Model, load_model
+    from coord.reports.page import report
+    from coord.sharing.importing import import_study
+    from coord.suites.results import compare
+    from coord.suites.running import bench
 
 __all__ = [
     "CoordError",
@@ -14,8 +18,12 @@ __all__ = [
     "Model",
     "Study",
     "StudyFailed",
+    "bench",
+    "compare",
+    "import_study",
     "load_model",
     "load_study",
+    "report",
     "submit",
 ]
 
@@ -24,6 +32,10 @@ _HOMES = {
     "coord.client": ("Study", "load_study", "submit"),
     "coord.errors": ("CoordError", "InputError", "StudyFailed"),
     "coord.model": ("Model", "load_model"),
+    "coord.reports.page": ("report",),
+    "coord.sharing.importing": ("import_study",),
+    "coord.suites.results": ("compare",),
+    "coord.suites.running": ("bench",),
 }
 
 

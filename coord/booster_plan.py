@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
-from coord import metrics, parameters, scaled_space, search_plan, spaces
+from coord import idle_parameters, objectives, parameters, scaled_space, search_plan, spaces
 from coord.dataset import Dataset
 from coord.errors import InputError
-from coord.plan import Plan, Training
+from coord.plan import ACTORS, Plan, Training
 from coord.record import Config
 from coord.space_rules import Dimensions
 from coord.specfile import StudyFile
@@ -19,8 +19,8 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
     """The study's plan, and the one that it had when `auto` used the plain built-in space."""
     spec, data_plan = study.spec, data.plan()
     models = list(dict.fromkeys(spec.model))
-    fixed = parameters.fixed(spec.params, models)
-    metric = spec.metric or metrics.names_for(data.task)[0]
+    fixed = parameters.by_position(parameters.fixed(spec.params, models), data.encoding.features)
+    metric, direction = objectives.metric(spec, data.task, fixed)
     own = None if spec.space is None else spaces.with_models(spec.space, models)
     if spec.search.algorithm == "none" and len(models) > 1:
         raise InputError('model: the algorithm "none" trains one booster. Name one.')
@@ -33,9 +33,10 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
             training=Training(data=data_plan, task=data.task, boosters=boosters),
             params=spec.params,
             metric=metric,
-            direction=metrics.METRICS[metric].direction,
+            direction=direction,
             search=search_plan.search(spec, rounds),
             ensemble=spec.final.ensemble,
+            refit=spec.final.refit,
             **searched,
             **search_plan.start(study, searched, fill),
             **more,
@@ -65,6 +66,14 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
     else:
         chosen = plan(own or {}, DEFAULT_ROUNDS, True)
     assert chosen.training
+    for problem in idle_parameters.problems(chosen.training, not chosen.portfolio):
+        raise InputError(problem)
+    objectives.check_labels(chosen, data, study.folder)
+    if (spec.resources.actors > 1 or ACTORS in chosen.space) and (
+        data_plan.folds or data.task == "ranking"
+    ):
+        what = "folds" if data_plan.folds else "ranking"
+        raise InputError(f"resources.actors: a job with {what} has one actor. Use resources.cpus.")
     if spec.params or not chosen.portfolio:
         parameters.probe(chosen.training, {} if chosen.portfolio else chosen.space, data.train)
     return chosen, earlier

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import uuid
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -75,6 +76,19 @@ def app(url: str) -> Celery:
         },
     )
     return celery
+
+
+def send(celery: Celery, message: Message, pool: str, producer: Any = None) -> None:
+    """The task's id names its study and its job, for `coord info` and `coord logs`."""
+    celery.send_task(
+        TASK,
+        kwargs=vars(message),
+        argsrepr=message.caption,
+        task_id=f"{message.study}-{message.job}-{uuid.uuid4().hex[:6]}",
+        queue=pool,
+        producer=producer,
+        ignore_result=True,
+    )
 
 
 def _address(url: str) -> dict[str, Any]:

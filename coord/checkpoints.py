@@ -1,8 +1,17 @@
 """Where a job's files are in the store."""
 
 
+def root(study: str) -> str:
+    return f"studies/{study}"
+
+
 def folder(study: str, job: str) -> str:
-    return f"studies/{study}/{job}"
+    return f"{root(study)}/{job}"
+
+
+def logs(study: str, job: str | None = None) -> str:
+    """Apart from the job's folder, which goes when its checkpoint is spent."""
+    return f"{root(study)}/logs" + (f"/{job}" if job else "")
 
 
 def model(study: str, job: str, attempt: int, rounds: int) -> str:

@@ -1,9 +1,11 @@
 """What coord takes from the environment and the machine."""
 
+import json
 import os
 import re
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +16,16 @@ from coord.errors import InputError
 def home() -> Path:
     path = os.environ.get("COORD_HOME") or platformdirs.user_data_dir("coord")
     return Path(path).expanduser().resolve()
+
+
+def study_folders() -> dict[str, str]:
+    """The name, or "", of each study that has a folder here. The newest comes last."""
+    found = []
+    for path in (home() / "studies").glob("*/summary.json"):
+        with suppress(OSError, ValueError, LookupError):
+            name = json.loads(path.read_bytes())["name"] or ""
+            found.append((path.stat().st_mtime, path.parent.name, name))
+    return {study: name for _, study, name in sorted(found)}
 
 
 def redis_url() -> str | None:

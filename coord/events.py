@@ -9,7 +9,7 @@ from coord.plan import Plan, Settings
 from coord.record import Config, Record
 from coord.spec import BoosterName
 
-FORMAT = 1
+FORMAT = 2  # Only `Erased` and imported entries need it. The others are still written as 1.
 
 Origin = Literal["portfolio", "random", "model", "user"]
 
@@ -24,6 +24,13 @@ class Result(Record):
     model: str | None = None  # The checkpoint's key in the store, if anything can use it.
     row_seconds: float = 0  # What predicting a row takes, for a model that may join an ensemble.
     weights: dict[str, float] = {}  # An ensemble's members, by job.
+    curve: list[tuple[int, float]] = []  # The metric at some of this job's rounds.
+    starts: list[int] = []  # The rounds at which training resumed, each with a new seed.
+    refits: dict[str, str] = {}  # The keys of an ensemble's members, trained again.
+
+    def brief(self) -> "Result":
+        """As another job needs it."""
+        return self.model_copy(update={"curve": []})
 
 
 class Member(Record):
@@ -32,6 +39,7 @@ class Member(Record):
     job: str
     booster: BoosterName
     result: Result
+    config: Config = {}  # Given only if it is to be trained again.
 
 
 class Parent(Record):
@@ -56,12 +64,26 @@ class Job(Record):
     members: list[Member] = []  # What a final job may choose from.
 
 
+class Provenance(Record):
+    """Of the machine that submitted."""
+
+    commit: str | None = None
+    branch: str | None = None
+    dirty: bool | None = None
+    libraries: dict[str, str] = {}
+    platform: str = ""
+    data: dict[str, str] = {}  # The SHA-256 of each set, as encoded.
+    seed: int = 0
+
+
 class Submitted(Record):
     """Opens a study, or opens it again with new settings."""
 
     kind: Literal["submitted"] = "submitted"
     plan: Plan
     settings: Settings
+    provenance: Provenance | None = None
+    retry: bool = False  # Its failed jobs run again.
 
 
 class Amended(Record):
@@ -127,7 +149,16 @@ class Ended(Record):
     reason: str
 
 
-Event = Submitted | Amended | Paused | Queued | Started | Released | Finished | Stopping | Ended
+class Erased(Record):
+    """All before this is gone. What follows is a new study with the same signature."""
+
+    kind: Literal["erased"] = "erased"
+    revision: int
+
+
+Change = Submitted | Amended | Paused | Ended  # Each raises a study's revision.
+Event = Change | Queued | Started | Released | Finished | Stopping | Erased
+History = list[tuple[float, Event]]
 
 
 @cache

@@ -40,6 +40,7 @@ class Need:
     placement: str
     boosters: frozenset[BoosterName]  # Empty for a user's own code.
     size: int = 0  # Of the table.
+    has_code: bool = False  # A booster's job that calls a user's metric.
 
     @classmethod
     def of(cls, plan: Plan, settings: Settings, config: Config | None = None) -> "Need":
@@ -52,7 +53,7 @@ class Need:
         boosters = frozenset(plan.training.boosters if plan.training else ())
         size = plan.training.data.size if plan.training else 0
         each = {name: amount for name, amount in each.items() if amount}
-        return cls(actors, each, resources.placement, boosters, size)
+        return cls(actors, each, resources.placement, boosters, size, plan.runs_code)
 
     def on(self, worker: Worker) -> Amounts:
         """What each actor takes on this worker. A user's code takes only what it asks for."""
@@ -88,7 +89,7 @@ class Need:
         return min(worker.slots, sum(fits) // self.actors)
 
     def is_allowed(self, worker: Worker) -> bool:
-        return bool(self.boosters) or worker.allow_code
+        return worker.allow_code or (bool(self.boosters) and not self.has_code)
 
 
 def _actor_counts(plan: Plan) -> list[int]:

@@ -1,18 +1,24 @@
 """The study folder: the resolved study, its results, the best parameters and the model."""
 
-import csv
 import fcntl
-import io
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from coord import boosters, hpbandster_log, model, views
-from coord.encoding import Encoding
+from coord import (
+    boosters,
+    documents,
+    history,
+    hpbandster_log,
+    model,
+    model_files,
+    reproduction,
+    sheets,
+    views,
+)
 from coord.errors import CoordError
-from coord.plan import Training
-from coord.state import JobState, StudyState
+from coord.events import History
+from coord.state import StudyState
 from coord.store import Store, write_atomically
 
 FORMAT = 1
@@ -20,23 +26,32 @@ SUMMARY = "summary.json"
 CHECKPOINT = "checkpoint.zip"
 
 
-def write(state: StudyState, store: Store, now: float) -> Path:
+def write(
+    state: StudyState,
+    store: Store,
+    now: float,
+    events: History | None = None,
+    folder: Path | None = None,
+) -> Path:
     """Bring the folder up to date with the journal."""
-    folder = views.folder(state.signature)
-    summary = _json({"format": FORMAT, "revision": state.revision, **views.summary(state, now)})
-    with suppress(OSError):
+    folder = folder or views.folder(state.signature)
+    about = views.summary(state, now) | {"folder": str(folder)}
+    summary = documents.encoded({"format": FORMAT, "revision": state.revision, **about})
+    with suppress(OSError, ValueError):
         if (folder / SUMMARY).read_bytes() == summary and _is_whole(folder, state):
             return folder
-    files = {"study.json": _json(_study(state)), "results.csv": _results(state)}
+    files = {"study.json": documents.encoded(study_file(state)), "results.csv": _results(state)}
     files |= hpbandster_log.files(state)
+    files |= {history.FILE: history.dump(state.signature, events)} if events else {}
     if state.best:
         params = {**state.plan.params, **state.best.job.config}
-        if training := state.plan.training:
-            params = _booster_params(training, state.best)
-            files |= _model_files(state, training, state.best, store)
+        if state.plan.training:
+            params = model_files.recipe(state, state.best).exported
+            files |= model_files.files(state, store)
+            files[reproduction.FILE] = reproduction.script(state, store.name).encode()
         elif state.best.result and state.best.result.model:
             files[CHECKPOINT] = store.read(state.best.result.model)
-        files["best_params.json"] = _json(params)
+        files["best_params.json"] = documents.encoded(params)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / ".lock").open("w") as lock:
@@ -58,26 +73,24 @@ def write(state: StudyState, store: Store, now: float) -> Path:
 
 
 def _is_whole(folder: Path, state: StudyState) -> bool:
-    names = ["study.json", "results.csv", *hpbandster_log.FILES]
-    if state.best and (training := state.plan.training):
-        booster, _ = training.choose(state.best.job.config)
-        members = [part.file(index) for index, (part, _) in enumerate(_parts(state, training))]
-        names += ["best_params.json", model.CARD, *(members or [boosters.MODEL_FILES[booster]])]
+    names = ["study.json", "results.csv", history.FILE, *hpbandster_log.FILES]
+    if state.best and state.plan.training:
+        card = model.Card.model_validate_json((folder / model.CARD).read_bytes())
+        members = [part.file(index) for index, part in enumerate(card.members)]
+        names += ["best_params.json", *(members or [boosters.MODEL_FILES[card.booster]])]
+        names += [model.PREPROCESSOR] if card.encoding.preprocessor else []
     return all((folder / name).exists() for name in names)
 
 
-def _json(value: Any) -> bytes:
-    return json.dumps(value, indent=2, ensure_ascii=False).encode() + b"\n"
-
-
-def _study(state: StudyState) -> dict[str, Any]:
+def study_file(state: StudyState) -> dict[str, Any]:
     """A study file that, submitted, has the same signature."""
     plan, settings = state.plan, state.settings
     search = plan.search.model_dump() | settings.model_dump(include={"iterations", "max_parallel"})
     study = settings.model_dump(include={"name", "comment"}, exclude_none=True)
     if training := plan.training:
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
-        study |= {"final": {"ensemble": plan.ensemble}} if plan.ensemble > 1 else {}
+        final = plan.model_dump(include={"ensemble", "refit"}, exclude_defaults=True)
+        study |= {"final": final} if final else {}
     else:
         study |= {"trial": _trial(state)}
     search |= {"forbid": plan.forbid or None, "start": plan.start_from or plan.start or None}
@@ -101,47 +114,6 @@ def _trial(state: StudyState) -> dict[str, Any]:
     return {"function": state.plan.function}
 
 
-def _booster_params(training: Training, best: JobState) -> dict[str, Any]:
-    name, params = training.choose(best.job.config)
-    assert best.result
-    return {**boosters.implied(name, training, params), "n_estimators": best.result.best_round}
-
-
-def _model_files(
-    state: StudyState, training: Training, best: JobState, store: Store
-) -> dict[str, bytes]:
-    name, _ = training.choose(best.job.config)
-    encoding = Encoding.model_validate_json(store.read(training.data.encoding_key))
-    card = model.Card(booster=name, task=training.task, encoding=encoding)
-    if parts := _parts(state, training):
-        files = {part.file(index): store.read(key) for index, (part, key) in enumerate(parts)}
-        changes = {"format": model.FORMAT, "members": [part for part, _ in parts]}
-        return files | {model.CARD: _json(card.model_copy(update=changes).model_dump())}
-    if state.final and state.final.result and state.final.result.model:
-        content = store.read(state.final.result.model)
-    else:
-        assert best.result and best.result.model
-        checkpoint = boosters.module(name).load(store.read(best.result.model))
-        content = checkpoint.save(best.result.best_round)
-    described = _json(card.model_dump(exclude={"members"}))
-    return {boosters.MODEL_FILES[name]: content, model.CARD: described}
-
-
-def _parts(state: StudyState, training: Training) -> list[tuple[model.Part, str]]:
-    """The ensemble's members, each with its checkpoint's key."""
-    parts = []
-    for job, weight in views.members(state):
-        assert job.result and job.result.model
-        part = model.Part(
-            booster=training.choose(job.job.config)[0],
-            weight=weight,
-            rounds=job.result.best_round,
-            params=_booster_params(training, job),
-        )
-        parts.append((part, job.result.model))
-    return parts
-
-
 def _results(state: StudyState) -> bytes:
     rows = []
     for row in views.rows(state):
@@ -151,13 +123,4 @@ def _results(state: StudyState) -> bytes:
         rows.append(row)
     plain = [key for key in views.ROW_KEYS if key not in ("config", "metrics")]
     names = list(dict.fromkeys([*plain, *(name for row in rows for name in row)]))
-    text = io.StringIO()
-    lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
-    csv.writer(text).writerows([_cell(value) for value in line] for line in lines)
-    return text.getvalue().encode()
-
-
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value
+    return sheets.csv_file(names, rows)

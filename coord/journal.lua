@@ -11,7 +11,9 @@
 -- coord:nameserver          string  HOST:PORT of the Pyro nameserver, when it last ran
 -- coord:nameserver:names    hash    an HpBandSter worker's Pyro name -> its URI
 -- coord:celery:*                    Celery's queues and bookkeeping
--- coord:study:S:journal     stream  the events: fields `v` (format) and `e` (JSON)
+-- coord:grid:G              set     the studies that a grid wants
+-- coord:study:S:wants       hash    `submit` or a grid -> 1 while it wants the study, then 0
+-- coord:study:S:journal     stream  the events: `v` (format), `e` (JSON) and, if imported, `t` (time)
 --
 -- The rest index the journal, so that a write can be refused without a replay:
 -- coord:study:S:meta        hash    `revision`, the last `submitted`, `order`: run, stop, pause, end
@@ -106,6 +108,48 @@ local function write(study, kind, subject, event)
 end
 
 local operations = {tell = write}
+
+-- The journal keeps one entry, which tells its readers. The revision goes on counting, so that no
+-- decision about the erased study fits the next one.
+function operations.erase(study)
+  if redis.call('HDEL', 'coord:studies', study) == 0 then return end
+  redis.call('ZREM', 'coord:order', study)
+  redis.call('SREM', 'coord:active', study)
+  redis.call('HDEL', key(study, 'meta'), 'submitted')
+  redis.call('HSET', key(study, 'meta'), 'order', 'end')
+  for _, name in ipairs({'open', 'attempts', 'running', 'leases'}) do
+    redis.call('DEL', key(study, name))
+  end
+  local revision = redis.call('HINCRBY', key(study, 'meta'), 'revision', 1)
+  local event = cjson.encode({kind = 'erased', revision = revision})
+  redis.call('XADD', key(study, 'journal'), 'MAXLEN', 1, '*', 'v', 2, 'e', event)
+  wake()
+end
+
+-- A whole journal, of a study that has ended or has no job. Pairs of time and event follow.
+function operations.restore(study, name, revisions, state, submitted)
+  if redis.call('HSETNX', 'coord:studies', study, name) == 0 then return 0 end
+  redis.call('ZADD', 'coord:order', now, study)
+  redis.call('HINCRBY', key(study, 'meta'), 'revision', revisions)
+  redis.call('HSET', key(study, 'meta'), 'order', state, 'submitted', submitted)
+  for i = 7, #ARGV, 2 do
+    redis.call('XADD', key(study, 'journal'), '*', 'v', 2, 't', ARGV[i], 'e', ARGV[i + 1])
+  end
+  return 1
+end
+
+function operations.want(study, wanter, wanted)
+  local wants = key(study, 'wants')
+  if redis.call('HEXISTS', 'coord:studies', study) == 0 then
+    redis.call('HDEL', wants, 'submit')
+  elseif redis.call('EXISTS', wants) == 0 then
+    redis.call('HSET', wants, 'submit', 1)  -- It was imported, or is older than grids.
+  end
+  redis.call('HSET', wants, wanter, wanted)
+  if wanter ~= 'submit' then
+    redis.call(wanted == '1' and 'SADD' or 'SREM', 'coord:grid:' .. wanter, study)
+  end
+end
 
 function operations.decide(study, token, revision)
   if redis.call('GET', 'coord:leader') ~= token then return 'fenced' end

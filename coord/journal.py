@@ -22,10 +22,11 @@ Order = Literal["run", "stop", "pause", "lost"]
 class Entry(NamedTuple):
     id: str
     event: Event
+    time: float | None = None  # Of an imported event.
 
     @property
     def at(self) -> float:
-        return int(self.id.partition("-")[0]) / 1000
+        return self.time or int(self.id.partition("-")[0]) / 1000
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,32 @@ class Journal:
     def tell(self, study: str, event: Event) -> None:
         """Journal a client's event. Pausing or ending a study that has ended does nothing."""
         self._call("tell", _checked(study), *_fields(event))
+
+    def erase(self, study: str) -> None:
+        self._call("erase", _checked(study))
+
+    def restore(self, study: str, history: events.History) -> bool:
+        """Write the whole journal of a study that is not running. False if the study exists."""
+        changes = [event for _, event in history if isinstance(event, events.Change)]
+        *_, named = (e for e in changes if isinstance(e, events.Submitted | events.Amended))
+        *_, submitted = (e for e in changes if isinstance(e, events.Submitted))
+        order = "pause" if isinstance(changes[-1], events.Paused) else "end"
+        head = named.settings.name or "", len(changes), order, submitted.model_dump_json()
+        pairs = (field for at, event in history for field in (repr(at), event.model_dump_json()))
+        return bool(self._call("restore", _checked(study), *head, *pairs))
+
+    def want(self, study: str, wanter: str, is_wanted: bool) -> None:
+        self._call("want", _checked(study), wanter, int(is_wanted))
+
+    def wanters(self, study: str) -> set[str]:
+        """The grids that want a study that exists, and "submit" if a plain submit does."""
+        with self.connection.explained() as redis:
+            wants = redis.hgetall(f"coord:study:{_checked(study)}:wants") or {"submit": "1"}
+        return {wanter for wanter, is_wanted in wants.items() if is_wanted == "1"}
+
+    def wanted_by(self, grid: str) -> set[str]:
+        with self.connection.explained() as redis:
+            return set(redis.smembers(f"coord:grid:{grid}"))
 
     def lead(self, token: str, seconds: float, renew: bool) -> bool:
         return bool(self._call("lead", token, int(seconds * 1000), int(renew)))
@@ -134,10 +161,11 @@ class Replay:
     def __init__(self, study: str) -> None:
         self.state = StudyState(study)
         self.cursors = {study: START}
+        self.history: events.History = []
 
     @property
     def exists(self) -> bool:
-        return self.state.revision > 0
+        return self.state.exists
 
     def catch_up(self, journal: Journal, wait: float = 0) -> StudyState:
         while True:
@@ -145,6 +173,9 @@ class Replay:
             page = pages.get(self.state.signature, [])
             for entry in page:
                 self.state.apply(entry.at, entry.event)
+                self.history.append((entry.at, entry.event))
+                if not self.state.exists:
+                    self.history = []
             if len(page) < PAGE:
                 return self.state
             wait = 0
@@ -162,7 +193,7 @@ def _stream(study: str) -> str:
 
 def _entry(entry_id: str, fields: dict[str, str]) -> Entry:
     require_format(int(fields["v"]), events.FORMAT, "A journal")
-    return Entry(entry_id, events.parse(fields["e"]))
+    return Entry(entry_id, events.parse(fields["e"]), float(fields.get("t", 0)) or None)
 
 
 def _job(queued: str) -> Job:

@@ -3,12 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
-from coord import columns
+from coord import columns, limits
 from coord.columns import Column
 from coord.errors import InputError, listed, quoted
+from coord.matrices import Matrix
+from coord.scoring import fold_slices
 from coord.spec import Task
 
-MOST_CLASSES = 1000
+MOST_CLASSES = limits.CLASSES
 VALID_SHARE = 0.2
 
 
@@ -20,7 +22,7 @@ def understand(
     if cells == "text":
         columns.check_text(name, array)
     if task is not None:
-        wants_classes = task != "regression"
+        wants_classes = task in ("binary", "multiclass")
     plain = Column(name=name, cells=cells)
     if cells == "number":
         numbers = plain.encode(array)
@@ -30,10 +32,14 @@ def understand(
     if wants_classes is False:
         if cells not in ("number", "boolean"):
             raise InputError(
-                f"{quoted(name)} holds {cells}, and regression needs numbers. "
+                f"{quoted(name)} holds {cells}, and {task or 'regression'} needs numbers. "
                 "Choose another label, task or metric."
             )
-        return plain, "regression"
+        return plain, task or "regression"
+    if cells == "time":
+        raise InputError(
+            f"{quoted(name)} holds times of day. Write them as numbers, such as hours."
+        )
     label = columns.fit(name, array, cells, as_category=True)
     classes = label.categories or []
     if len(classes) < 2:
@@ -45,6 +51,39 @@ def understand(
             "Choose another label or task."
         )
     return label, task or ("binary" if len(classes) == 2 else "multiclass")
+
+
+def with_positive(label: Column, task: Task, positive: str | None) -> Column:
+    """The positive class is the second."""
+    if positive is None:
+        return label
+    if task != "binary" or not label.categories:
+        raise InputError(f"the task is {task}, and only binary has a positive class. Remove it.")
+    code = label.encode(pa.chunked_array([[positive]]))[0]
+    if np.isnan(code):
+        raise InputError(f"no label is {quoted(positive)}. Use one of {listed(label.categories)}.")
+    return label if code else label.model_copy(update={"categories": label.categories[::-1]})
+
+
+def check_classes(label: Column, train: Matrix, steering: Matrix, where: str) -> None:
+    """Rows of weight 0 count for nothing."""
+
+    def classes(rows: Matrix, part: slice = slice(None)) -> np.ndarray:
+        counts = slice(None) if rows.weight is None else rows.weight[part] > 0
+        return np.unique(rows.y[part][counts]).astype(int)
+
+    names = label.categories or []
+    for part in fold_slices(steering):
+        if len(found := classes(steering, part)) < 2:
+            raise InputError(
+                f"{where} has only one class, {listed(names[code] for code in found)}, so it "
+                "cannot rank models. Give it rows of at least two, or split another way."
+            )
+    if len(absent := np.setdiff1d(classes(steering), classes(train))):
+        raise InputError(
+            f"{where} has the label {listed(names[code] for code in absent)}, which train lacks. "
+            "Remove those rows, or split another way."
+        )
 
 
 def _are_classes(numbers: np.ndarray) -> bool:

@@ -1,13 +1,20 @@
 """A client's way to Redis and the store: the fleet's, or the local stack's."""
 
+import logging
+import time
 from typing import Self
 
 from coord import environment
 from coord.connection import Connection
-from coord.fleet import Roster
+from coord.errors import CoordError, redacted
+from coord.fleet import Roster, Worker
 from coord.journal import Journal
 from coord.local.stack import Stack
 from coord.store import Store
+
+log = logging.getLogger(__name__)
+
+READY_SECONDS = 180
 
 
 class Link:
@@ -25,10 +32,24 @@ class Link:
                 self.journal.recover(self.stack.boot)
             else:
                 self.connection.now()
+            log.debug(
+                "Redis is %s, and the store %s.", redacted(self.connection.url), self.store.name
+            )
         except BaseException:
             if self.stack:
                 self.stack.close()
             raise
+
+    def wait_until_served(self) -> list[Worker]:
+        """The local stack's workers, once they and its coordinator are up."""
+        assert self.stack
+        deadline = time.monotonic() + READY_SECONDS
+        while not ((workers := self.roster.workers()) and self.journal.has_leader()):
+            self.stack.check()
+            if time.monotonic() > deadline:
+                raise CoordError(f"The stack did not start. See {environment.home() / 'logs'}.")
+            time.sleep(0.1)
+        return workers
 
     def close(self) -> None:
         self.connection.redis.close()

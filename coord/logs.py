@@ -1,6 +1,7 @@
 """The services' log format, which never shows a secret."""
 
 import logging
+import os
 
 from coord.errors import redacted
 
@@ -10,9 +11,13 @@ class _Redacting(logging.Formatter):
         return redacted(super().format(record))
 
 
+VERBOSE = "COORD_VERBOSE"  # Set by --verbose, so that the processes that it starts inherit it.
+
+
 def configure() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in "coord", "coordinator", "workers":
-        logging.getLogger(package).setLevel(logging.INFO)
+        level = logging.DEBUG if os.environ.get(VERBOSE) else logging.INFO
+        logging.getLogger(package).setLevel(level)

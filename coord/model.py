@@ -1,27 +1,35 @@
 """A tuned model with its encoding. It needs no Redis or Ray."""
 
 import json
+import logging
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from pydantic import Field
 
-from coord import boosters, tables
+from coord import boosters, preprocessing, tables
 from coord.encoding import Encoding
-from coord.errors import CoordError, InputError, located, redacted
+from coord.errors import CoordError, InputError, listed, located
 from coord.record import Config, Record, require_format
-from coord.spec import BoosterName, Task
+from coord.spec import BoosterName, Format, Task
 
-FORMAT = 2  # An ensemble. A single model is still written as 1, which earlier releases read.
-CARD = "model.json"
+log = logging.getLogger(__name__)
+
+# 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. Each model is written in the
+# lowest that can hold it, so that the most releases read it.
+FORMAT = 3
+CARD, PREPROCESSOR = "model.json", "preprocessor.zip"
 
 
 class Part(Record):
-    """A member of an ensemble."""
+    """A member of an ensemble, or one fold's model."""
 
     booster: BoosterName
     weight: float
@@ -39,27 +47,46 @@ class Card(Record):
     booster: BoosterName  # For an ensemble, that of the best trial.
     task: Task
     encoding: Encoding
-    members: list[Part] = []
+    members: list[Part] = Field([], exclude_if=lambda members: not members)
+    written: Format = Field(default_factory=Format)  # How train was.
+
+    @classmethod
+    def of(cls, booster: BoosterName, task: Task, encoding: Encoding, **more: Any) -> Self:
+        is_new = task == "ranking" or not encoding.is_plain
+        version = FORMAT if is_new else 2 if more.get("members") else 1
+        return cls(format=version, booster=booster, task=task, encoding=encoding, **more)
 
 
 @dataclass(frozen=True)
 class _Mean:
     members: list[tuple[Part, boosters.Fitted]]
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(sum(p.weight * fitted.predict(x, p.rounds) for p, fitted in self.members))
+    def predict(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
+        each = (part.weight * one.predict(x, part.rounds, margin) for part, one in self.members)
+        return np.asarray(sum(each))
+
+    def gains(self) -> np.ndarray:
+        """Shares, since two boosters' gains have different scales."""
+        each = [(part.weight, one.gains()) for part, one in self.members]
+        return np.asarray(sum(weight * gains / (gains.sum() or 1) for weight, gains in each))
 
 
 class Model:
     """Each method takes a path or a DataFrame, and matches its columns to train's by name."""
 
-    def __init__(self, card: Card, fitted: boosters.Fitted | _Mean) -> None:
+    def __init__(
+        self,
+        card: Card,
+        fitted: boosters.Fitted | _Mean,
+        package: bytes | None = None,
+        allow_code: bool = False,
+    ) -> None:
         self.card = card
-        self._fitted = fitted
+        self._fitted, self._package, self._allows_code = fitted, package, allow_code
 
     @property
     def classes(self) -> np.ndarray | None:
-        """The labels, in the order of `predict_proba`'s columns. None for regression."""
+        """The labels, in the order of `predict_proba`'s columns. None if it predicts numbers."""
         label = self.card.encoding.label
         if label.categories is None:
             return None
@@ -72,54 +99,91 @@ class Model:
         return np.array(label.categories, dtype=object)
 
     def predict(self, data: Any) -> np.ndarray:
-        classes, scores = self.classes, self._scores(data)
+        classes, scores = self.classes, np.concatenate(list(self._scores(data)))
         return scores if classes is None else classes[scores.argmax(axis=1)]
 
     def predict_proba(self, data: Any) -> np.ndarray:
         if self.classes is None:
-            raise InputError("A regression model has no probabilities. Use predict().")
-        return self._scores(data)
+            raise InputError(f"A {self.card.task} model has no probabilities. Use predict().")
+        return np.concatenate(list(self._scores(data)))
 
     def predict_table(self, data: Any, as_spelt: bool = False) -> pa.Table:
         """The columns `prediction` and, for classes, `proba_<class>`.
 
         With `as_spelt`, a predicted label is the text that train has for it.
         """
-        label, scores = self.card.encoding.label, self._scores(data)
-        if self.classes is None or label.categories is None:
-            return pa.table({"prediction": scores})
-        probabilities = {f"proba_{name}": scores[:, i] for i, name in enumerate(label.categories)}
-        labels = label.categories if as_spelt else self.classes.tolist()
-        predictions = pa.array(labels).take(scores.argmax(axis=1))
-        return pa.table({"prediction": predictions, **probabilities})
+        return pa.concat_tables(self.predict_batches(data, as_spelt))
 
-    def _scores(self, data: Any) -> np.ndarray:
-        table = tables.read(data)
-        is_path = isinstance(data, str | os.PathLike)
-        with located(redacted(str(data)) if is_path else "the DataFrame"):
-            x = self.card.encoding.matrix(table)
-        if not len(x):
-            classes = self.classes
-            return np.empty(0 if classes is None else (0, len(classes)))
-        scores = self._fitted.predict(x)
-        return np.column_stack([1 - scores, scores]) if self.card.task == "binary" else scores
+    def predict_batches(
+        self, data: Any, as_spelt: bool = False, written: Format | None = None
+    ) -> Iterator[pa.Table]:
+        """Like `predict_table`, in pieces, for a file that is larger than memory."""
+        label, classes = self.card.encoding.label, self.classes
+        for scores in self._scores(data, written):
+            if classes is None or label.categories is None:
+                yield pa.table({"prediction": scores})
+                continue
+            shares = {f"proba_{name}": scores[:, i] for i, name in enumerate(label.categories)}
+            labels = pa.array(label.categories if as_spelt else classes.tolist())
+            yield pa.table({"prediction": labels.take(scores.argmax(axis=1)), **shares})
+
+    def importances(self) -> dict[str, float]:
+        """Each feature's share of the gain of all splits, the largest first."""
+        gains = self._fitted.gains()
+        shares = zip(self.card.encoding.features, gains / (gains.sum() or 1), strict=True)
+        return {column.title: float(share) for column, share in sorted(shares, key=lambda s: -s[1])}
+
+    def raw(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
+        """For rows that are already encoded, and in the shape that the metrics take."""
+        return self._fitted.predict(x, margin=margin)
+
+    @cached_property
+    def _preprocessor(self) -> preprocessing.Preprocessor | None:
+        package = self._package
+        return preprocessing.load(package, self._allows_code, Path.cwd()) if package else None
+
+    def _scores(self, data: Any, written: Format | None = None) -> Iterator[np.ndarray]:
+        encoding, classes, name = self.card.encoding, self.classes, tables.name_of(data)
+        request = encoding.request(given=written or Format(), learnt=self.card.written)
+        preprocessor, done, strangers = self._preprocessor, 0, None
+        for table in tables.stream(data, request):
+            with located(name):
+                encoding.require(table, list(request.kinds or ()))
+                if not len(table):
+                    continue
+                features = preprocessor.apply(encoding.inputs, table) if preprocessor else table
+                x, margin = encoding.matrix(features, done), encoding.margins(table, done)
+            strangers = encoding.strangers(features, x) if strangers is None else strangers
+            scores, done = self.raw(x, margin), done + len(table)
+            yield np.column_stack([1 - scores, scores]) if self.card.task == "binary" else scores
+        if not done:
+            yield np.empty(0 if classes is None else (0, len(classes)))
+        for note in request.notes:
+            log.warning("%s", note)
+        if strangers:
+            log.warning(
+                "Warning: in %s, most cells of %s are categories that train lacks, and count as "
+                "missing. Check their spelling.",
+                *(name, listed(strangers)),
+            )
 
 
-def load_model(folder: str | os.PathLike[str]) -> Model:
-    """The model in a study folder."""
+def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Model:
+    """The model in a study folder. `allow_code` lets a preprocessor from elsewhere run."""
     path = Path(folder).expanduser() / CARD
     try:
         raw = json.loads(path.read_bytes())
         require_format(raw["format"], FORMAT, str(path))
-        card = Card.model_validate(raw)
-        members = []
+        card, package, members = Card.model_validate(raw), None, []
+        if card.encoding.preprocessor:
+            package = (path := path.with_name(PREPROCESSOR)).read_bytes()
         for index, part in enumerate(card.members):
             path = path.with_name(part.file(index))
-            members.append((part, boosters.module(part.booster).load(path.read_bytes())))
+            members.append((part, boosters.load(part.booster, path.read_bytes())))
         if members:
-            return Model(card, _Mean(members))
+            return Model(card, _Mean(members), package, allow_code)
         path = path.with_name(boosters.MODEL_FILES[card.booster])
-        return Model(card, boosters.module(card.booster).load(path.read_bytes()))
+        return Model(card, boosters.load(card.booster, path.read_bytes()), package, allow_code)
     except CoordError:
         raise
     except OSError as error:

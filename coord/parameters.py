@@ -5,9 +5,13 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from coord import boosters, clauses
+from coord.columns import Column
 from coord.errors import InputError, listed, located, quoted, suggest
 from coord.matrices import Matrix
 from coord.plan import ACTORS, MODEL, BoosterPlan, Training
@@ -15,6 +19,7 @@ from coord.record import Config
 from coord.spec import BoosterName, Dimension
 
 PROBE_ROWS = 200
+_PER_FEATURE = {"monotone_constraints": 0, "feature_contri": 1, "max_bin_by_feature": 255}
 
 
 def fixed(params: Config, models: list[BoosterName]) -> dict[BoosterName, Config]:
@@ -26,6 +31,38 @@ def fixed(params: Config, models: list[BoosterName]) -> dict[BoosterName, Config
                     raise InputError(f"another key also sets {model}'s {name}. Remove one.")
                 result[model][name] = value
     return result
+
+
+def by_position(
+    params: dict[BoosterName, Config], features: list[Column]
+) -> dict[BoosterName, Config]:
+    """The boosters know a feature only by its place, and constraints may name it."""
+    names = [column.title for column in features]
+    own = sum(not column.part for column in features)
+
+    def place(name: Any) -> Any:
+        if isinstance(name, str) and name not in names:
+            raise InputError(f"there is no feature {quoted(name)}. {suggest(name, names)}")
+        return names.index(name) if isinstance(name, str) else name
+
+    def placed(model: BoosterName, key: str, value: Any) -> Any:
+        if key == "monotone_constraints" and isinstance(value, dict):
+            signs = {place(name): sign for name, sign in value.items()}
+            return [signs.get(index, 0) for index in range(len(names))]
+        if key in _PER_FEATURE and isinstance(value, list) and len(value) == own:
+            return value + [_PER_FEATURE[key]] * (len(names) - own)  # For the parts of dates.
+        is_nested = isinstance(value, list) and all(isinstance(one, list) for one in value)
+        if key == "interaction_constraints" and is_nested:
+            groups = [list(map(place, one)) for one in value]
+            return json.dumps(groups) if model == "xgboost" else groups
+        return value
+
+    found: dict[BoosterName, Config] = {model: {} for model in params}
+    for model, each in params.items():
+        for key, value in each.items():
+            with located(f"params.{key}"):
+                found[model][key] = placed(model, key, value)
+    return found
 
 
 def plans(
@@ -105,8 +142,10 @@ def _main_names(key: str, models: list[BoosterName]) -> dict[BoosterName, str]:
 
 def probe(training: Training, space: dict[str, Dimension], train: Matrix) -> None:
     """Let each booster judge the values, in a fit of one round, before any job would fail."""
-    step = max(1, len(train.y) // PROBE_ROWS)
-    sample = Matrix(train.x[::step], train.y[::step])
+    step = 1 if train.group is not None else max(1, len(train.y) // PROBE_ROWS)
+    # Poisson's objective refuses a sample whose labels are all 0.
+    spread = np.arange(0, min(len(train.y), 2 * PROBE_ROWS * step), step)
+    sample = replace(train.take(np.union1d(spread, [train.y.argmax()])), weight=None)
     for model, booster in training.boosters.items():
         cases = {"params": [booster.params]}
         for key in *booster.names, *booster.sets:

@@ -8,7 +8,17 @@ from pydantic import Field
 
 from coord.clauses import Clause
 from coord.record import Config, Record
-from coord.spec import Algorithm, BoosterName, Dimension, Direction, Reading, Resources, Stop, Task
+from coord.spec import (
+    Algorithm,
+    BoosterName,
+    Dimension,
+    Direction,
+    Format,
+    Reading,
+    Resources,
+    Stop,
+    Task,
+)
 
 # Dimensions that steer coord, and are not passed to a booster.
 MODEL, ACTORS = "model", "actors"
@@ -26,11 +36,33 @@ class DataPlan(Record):
     features: int
     categorical: list[int]
     classes: int
+    folds: int = 0  # If so, the set that steers is the rows that they hold out.
+    ordered: bool = False  # Each fold trains only on the folds before it.
+    preprocessor: str | None = None  # The hash of what it was fitted on.
 
     @property
     def size(self) -> int:
         """In proportion to the time of a round: about 3 ms for a million, on one core."""
-        return self.rows * (self.features + 12) * (self.classes if self.classes > 2 else 1)
+        models = (self.classes if self.classes > 2 else 1) * max(1, self.folds)
+        return self.rows * (self.features + 12) * models
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {
+            "train": self.train,
+            **dict(self.valid),
+            **({"test": self.test} if self.test else {}),
+        }
+
+    @property
+    def keys(self) -> list[str]:
+        """All that it has in the store."""
+        tables = (f"data/{digest}.parquet" for digest in self.digests.values())
+        return [self.encoding_key, *tables, *filter(None, [self.preprocessor_key])]
+
+    @property
+    def preprocessor_key(self) -> str | None:
+        return self.preprocessor and f"preprocessors/{self.preprocessor}.zip"
 
     @property
     def encoding_key(self) -> str:
@@ -107,6 +139,7 @@ class Plan(Record):
     portfolio: list[Config] = []
     paced: bool = False  # The space is `scaled_space`'s, and the search sets its learning rates.
     ensemble: int = 1
+    refit: bool = False
 
     def signature(self) -> str:
         # Without defaults, so that a key added in a later release leaves signatures as they are.
@@ -115,9 +148,26 @@ class Plan(Record):
         content = self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
+    @property
+    def runs_code(self) -> bool:
+        """Whether a worker of coord's must run a user's code for it."""
+        return ":" in self.metric if self.training else not self.hpbandster
+
     def loss(self, value: float) -> float:
         """A value of the metric, turned so that lower is better."""
         return value if self.direction == "min" else -value
+
+
+class Snapshot(Record):
+    """A commit's files, in the store."""
+
+    commit: str = Field(pattern=r"^[0-9a-f]{40,64}$")
+    digest: str = Field(pattern=r"^[0-9a-f]{64}$")  # Of the tar file.
+    folder: str  # The study file's, within the repository.
+
+    @property
+    def key(self) -> str:
+        return f"code/{self.digest}.tar"
 
 
 class Settings(Record):
@@ -134,6 +184,8 @@ class Settings(Record):
     test_rows: int = 0  # Set when an ensemble will have to score them.
     keep_scratch: bool = False
     run_id: str | None = None  # What HpBandSter's workers know the study by.
+    snapshot: Snapshot | None = None  # If set, its code is run in place of `code_folder`'s.
+    format: Format = Field(default_factory=Format)  # How train was written, for `predict`.
 
     @property
     def queue(self) -> str:

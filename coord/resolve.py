@@ -1,22 +1,41 @@
 """Check a study against its data, and infer what it leaves out. No process starts here."""
 
+import logging
 import os
-from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from coord import booster_plan, dataset, environment, metrics, specfile, trial_plan
+from coord import (
+    booster_plan,
+    dataset,
+    environment,
+    footprint,
+    idle_parameters,
+    metrics,
+    objectives,
+    specfile,
+    trial_plan,
+)
 from coord.dataset import Dataset
-from coord.errors import InputError, listed, located, quoted, redacted, suggest
+from coord.errors import InputError, located, quoted, redacted
 from coord.plan import Plan, Settings
+from coord.record import Config
 from coord.sampling import grid
 from coord.spec import Data, Resources, Spec
 from coord.specfile import StudyFile
 
+log = logging.getLogger(__name__)
+
 DEFAULT_SECONDS = 120.0
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+Loader = Callable[[StudyFile, Data], Dataset]
 
 
 @dataclass(frozen=True)
@@ -28,6 +47,9 @@ class Resolved:
     notes: list[str]  # What was inferred, to be shown to the user.
     # The same study on the plain built-in space, as a journal may hold it from an earlier release.
     earlier: Plan | None = None
+    folder: Path = field(default_factory=Path.cwd)  # The study file's.
+    track: dict[str, Config] = field(default_factory=dict)  # Not journalled: it may hold a secret.
+    as_before: "Callable[[], Resolved | None] | None" = None
 
     def plan_among(self, signatures: Container[str]) -> Plan:
         """The plan to go by, given the studies that exist."""
@@ -36,9 +58,26 @@ class Resolved:
             return self.earlier
         return self.plan
 
+    def among(self, signatures: Callable[[], Container[str]]) -> "Resolved":
+        """Itself, or the form in which an earlier release submitted it."""
+        if not (self.earlier or self.as_before) or not (known := signatures()):
+            return self
+        if (plan := self.plan_among(known)).signature() in known:
+            return replace(self, plan=plan)
+        before = self.as_before and self.as_before()
+        if before and (plan := before.plan_among(known)).signature() in known:
+            return replace(before, plan=plan, settings=self.settings)
+        return self
+
+    def with_settings(self, **changes: Any) -> "Resolved":
+        return replace(self, settings=self.settings.model_copy(update=changes))
+
 
 def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
-    study = specfile.load(source, overrides)
+    return resolve_file(specfile.load(source, overrides))
+
+
+def resolve_file(study: StudyFile, load: Loader = dataset.load) -> Resolved:
     spec = study.spec
     with located(study.where):
         if spec.resources.gpus > 1:
@@ -47,36 +86,44 @@ def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
                 "resources.actors to use more."
             )
         if spec.data and not spec.trial:
-            data = _load(study, spec.data)
-            plan, earlier = booster_plan.plans(study, data)
-            notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
-            test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
-            settings = _settings(study, plan, test_rows)
-            return Resolved(study.where, plan, settings, data, notes, earlier)
-        if spec.trial and not spec.data:
+            objectives.check_name(spec)
+            found = _boosters(study, data := load(study, spec.data))
+            plan = found.plan
+            is_usual = plan.metric == (spec.metric or metrics.names_for(data.task)[0])
+            if not is_usual or any(column.part for column in data.encoding.features):
+                found = replace(found, as_before=lambda: _as_before(study, data))
+        elif spec.trial and not spec.data:
             plan = trial_plan.plan(study, spec.trial)
             notes = _about_search(study, plan)
-            return Resolved(study.where, plan, _settings(study, plan), None, notes)
-        raise InputError(
-            'data: a study takes either "data" or "trial". '
-            'Write {"data": {"train": "train.csv", "label": "COLUMN"}}.'
-        )
+            found = Resolved(study.where, plan, _settings(study, plan), None, notes)
+        else:
+            raise InputError(
+                'data: a study takes either "data" or "trial". '
+                'Write {"data": {"train": "train.csv", "label": "COLUMN"}}.'
+            )
+    log.debug("%s resolves to study %s.", study.where, plan.signature())
+    return replace(found, folder=study.folder, track=spec.track.chosen())
 
 
-def _load(study: StudyFile, data: Data) -> Dataset:
-    metric, direction = study.spec.metric, study.spec.direction
-    if metric and metric not in metrics.METRICS:
-        raise InputError(f"metric: unknown: {quoted(metric)}. {suggest(metric, metrics.METRICS)}")
-    loaded = dataset.load(study, data)
-    names = metrics.names_for(loaded.task)
-    if metric and metric not in names:
-        raise InputError(f"metric: {metric} does not fit {loaded.task}. Use {listed(names)}.")
-    metric = metric or names[0]
-    if direction not in (None, natural := metrics.METRICS[metric].direction):
-        raise InputError(
-            f'direction: "{direction}" seeks the worst {metric}. Set "{natural}", or remove it.'
-        )
-    return loaded
+def _boosters(study: StudyFile, data: Dataset) -> Resolved:
+    plan, earlier = booster_plan.plans(study, data)
+    assert plan.training
+    notes = [*_inferred(study.spec, plan, data), *data.notes, *_about_search(study, plan)]
+    notes += idle_parameters.warnings(plan.training, not plan.portfolio)
+    notes += footprint.warnings(plan.training, data)
+    test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
+    settings = _settings(study, plan, test_rows).model_copy(update={"format": data.format})
+    track = study.spec.track.chosen()
+    return Resolved(study.where, plan, settings, data, notes, earlier, study.folder, track)
+
+
+def _as_before(study: StudyFile, data: Dataset) -> Resolved | None:
+    """The study as it resolved while a date was one feature, and no objective chose a metric."""
+    metric = study.spec.metric or metrics.names_for(data.task)[0]
+    study = replace(study, spec=study.spec.model_copy(update={"metric": metric}))
+    with suppress(InputError):
+        return _boosters(study, data.without_date_parts())
+    return None
 
 
 def _settings(study: StudyFile, plan: Plan, test_rows: int = 0) -> Settings:
@@ -97,10 +144,11 @@ def _settings(study: StudyFile, plan: Plan, test_rows: int = 0) -> Settings:
             raise InputError("resources: HpBandSter's workers bring their own. Remove it.")
 
     def whole(source: str) -> str:
-        is_path = source not in study.frames and not source.startswith("sklearn:")
-        if is_path and "://" not in source:
-            return os.path.normpath(study.folder / Path(source).expanduser())
-        return redacted(source)
+        return (
+            redacted(source)
+            if "://" in source
+            else specfile.whole(source, study.folder, study.frames)
+        )
 
     sources: dict[str, Any] = {}
     if data := spec.data:
@@ -115,7 +163,7 @@ def _settings(study: StudyFile, plan: Plan, test_rows: int = 0) -> Settings:
         max_parallel=spec.search.max_parallel,
         iterations=iterations,
         sources=sources,
-        code_folder=str(study.folder) if spec.trial else None,
+        code_folder=str(study.folder) if spec.trial or plan.runs_code else None,
         test_rows=test_rows,
         run_id=run_id,
     )
@@ -130,6 +178,9 @@ def _about_search(study: StudyFile, plan: Plan) -> list[str]:
         notes.append(f"The grid has up to {count:,} configurations.")
     if plan.start_from:
         notes.append(f"It starts from {len(plan.start)} trial(s) of study {plan.start_from}.")
+    for name in study.spec.track.chosen():
+        if not find_spec(name):
+            notes.append(f"track.{name}: {name} is not installed, so it will get nothing.")
     return notes
 
 
@@ -138,6 +189,7 @@ def _inferred(spec: Spec, plan: Plan, data: Dataset) -> list[str]:
     task = data.task + ("" if spec.task else " (inferred)")
     if data.task == "binary":
         task += f", positive class {quoted(classes[1])}"
+        task += "" if spec.data and spec.data.positive else " (data.positive picks the other)"
     elif classes:
         task += f", {len(classes)} classes"
     metric = f"{plan.metric}{'' if spec.metric else ' (inferred)'}, {plan.direction}"

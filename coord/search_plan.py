@@ -4,7 +4,7 @@ import os
 from contextvars import ContextVar
 from typing import Any
 
-from coord import space_rules
+from coord import limits, space_rules
 from coord.errors import InputError, located, quoted
 from coord.plan import SearchPlan
 from coord.record import Config
@@ -12,7 +12,7 @@ from coord.space_rules import Dimensions
 from coord.spec import Spec
 from coord.specfile import StudyFile
 
-MOST_FIRST_RUNG = 100_000
+MOST_FIRST_RUNG = limits.BUDGET_RATIO
 TAKEN_FROM_EARLIER = 5
 TRIES = 5000  # Draws that may all be forbidden before a space counts as having no room.
 
@@ -105,8 +105,11 @@ def start(study: StudyFile, searched: dict[str, Any], fill: Config) -> dict[str,
 
 def _earlier(study: StudyFile, name: str) -> tuple[str, list[Config]]:
     """Its signature, and its configurations from the best down."""
-    from coord import client
+    if name in study.starts:
+        return name, study.starts[name]
+    from coord import client, finding
 
+    name, trial = finding.split_trial(name)
     path = os.path.realpath(study.folder / name)
     if name == study.spec.name or path in _opening.get():
         raise InputError(f"{quoted(name)} is this study. Name an earlier one by its signature.")
@@ -116,5 +119,7 @@ def _earlier(study: StudyFile, name: str) -> tuple[str, list[Config]]:
             state = found.snapshot()
     finally:
         _opening.reset(token)
+    if trial is not None:
+        return f"{state.signature}:{trial}", [finding.job_of(state, trial).job.config]
     jobs = sorted((job for job in state.search_jobs() if job.result), key=state.rank)
     return state.signature, [job.job.config for job in jobs if job.job.config]

@@ -53,7 +53,12 @@ class Shortlist:
         if not training or self._plan.ensemble == 1:
             return []
         return [
-            Member(job=job.job.id, booster=training.choose(job.job.config)[0], result=job.result)
+            Member(
+                job=job.job.id,
+                booster=training.choose(job.job.config)[0],
+                result=job.result.brief(),
+                config=job.job.config if self._plan.refit else {},
+            )
             for job in self._ranked
             if job.result
         ]

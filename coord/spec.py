@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from coord import clauses
+from coord import clauses, limits
 from coord.record import Config, Record
 
-Task = Literal["binary", "multiclass", "regression"]
+Task = Literal["binary", "multiclass", "regression", "ranking"]
 Direction = Literal["min", "max"]
 BoosterName = Literal["lightgbm", "xgboost"]
 Algorithm = Literal["auto", "bohb", "hyperband", "asha", "bo_kde", "gp", "random", "grid", "none"]
@@ -31,13 +31,64 @@ class Section(Record):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Data(Section):
+def _spelt(value: Any) -> Any:
+    """A cell or a column's name may be written as a number or a boolean."""
+    return str(value) if isinstance(value, bool | int | float) else value
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        b"".decode(name) or "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("Python knows no such encoding. Write one like shift_jis.") from None
+    return name
+
+
+def _as_marks(value: Any) -> Any:
+    def marks(given: Any) -> list[str]:
+        each = given if isinstance(given, list) else [given]
+        if not all(isinstance(mark, str | int | float) for mark in each):
+            raise ValueError('write a list of values, or {"COLUMN": [values]}.')
+        return [str(mark).strip() for mark in each]
+
+    return {k: marks(v) for k, v in value.items()} if isinstance(value, dict) else marks(value)
+
+
+Spelt = Annotated[str, BeforeValidator(_spelt)]
+ColumnName = Annotated[Text, BeforeValidator(_spelt)]
+Reference = Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
+
+
+class Format(Section):
+    """How a table is written. Each key settles only what a file leaves in doubt."""
+
+    columns: Annotated[list[ColumnName], Field(min_length=1)] | None = None
+    delimiter: Annotated[str, Field(pattern=r"^[\t !#-&(-/:-@^_|~]$")] | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["day-first", "month-first", "year-first"] | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    sheet: ColumnName | None = None
+
+
+class Data(Format):
     train: Text
-    label: Text | None = None
+    label: ColumnName | None = None
     valid: Annotated[dict[Text, Text], _AS_NAMED] = {}
     test: Text | None = None
-    drop: Annotated[list[str], _AS_LIST] = []
-    categorical: Annotated[list[str], _AS_LIST] = []
+    drop: Annotated[list[Spelt], _AS_LIST] = []
+    categorical: Annotated[list[Spelt], _AS_LIST] = []
+    positive: Spelt | None = None
+    weight: ColumnName | None = None
+    margin: Annotated[list[ColumnName], _AS_LIST] = []
+    group: ColumnName | None = None
+    time: ColumnName | None = None
+    missing: Annotated[list[str] | dict[str, list[str]], BeforeValidator(_as_marks)] = []
+    folds: Annotated[int, Field(ge=2, le=limits.FOLDS)] | None = None
+    preprocessor: Reference | None = None
+
+    @property
+    def format(self) -> Format:
+        return Format(**self.model_dump(include=set(Format.model_fields)))
 
 
 class Dimension(Section):
@@ -203,6 +254,7 @@ class Resources(Section):
 
 class Final(Section):
     ensemble: Annotated[int, Field(ge=1, le=100)] = 1
+    refit: bool = False
 
 
 class Reading(Section):
@@ -228,7 +280,7 @@ def _as_commands(value: Any) -> Any:
 
 
 class Trial(Section):
-    function: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
+    function: Reference | None = None
     command: Arguments | None = None
     before: Annotated[list[Arguments], BeforeValidator(_as_commands)] = []
     metric: Reading = Field(default_factory=Reading)
@@ -246,6 +298,37 @@ class Trial(Section):
         return self
 
 
+class MLflow(Section):
+    uri: Text | None = None
+    experiment: Text = "coord"
+
+
+class Wandb(Section):
+    project: Text = "coord"
+    entity: Text | None = None
+    mode: Literal["online", "offline"] | None = None
+    dir: Text | None = None
+    tags: list[Text] = []
+
+
+class Track(Section):
+    mlflow: MLflow | None = None
+    wandb: Wandb | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_name_is_enough(cls, raw: Any) -> Any:
+        names = [raw] if isinstance(raw, str) else raw
+        if isinstance(names, list):
+            return {str(name): {} for name in names}
+        if not isinstance(raw, dict):
+            return raw
+        return {name: {} if on is True else on for name, on in raw.items() if on is not False}
+
+    def chosen(self) -> dict[str, Config]:
+        return self.model_dump(exclude_none=True)
+
+
 class Spec(Section):
     name: str | None = None
     comment: str | None = None
@@ -261,3 +344,4 @@ class Spec(Section):
     stop: Stop = Field(default_factory=Stop)
     resources: Resources = Field(default_factory=Resources)
     final: Final = Field(default_factory=Final)
+    track: Track = Field(default_factory=Track)

@@ -33,7 +33,7 @@ class JobState:
 
 
 class StudyState:
-    """`apply` the journal's events in order. The first is always `Submitted`."""
+    """`apply` the journal's events in order. It `exists` from the first `Submitted`."""
 
     plan: Plan
     settings: Settings
@@ -41,13 +41,21 @@ class StudyState:
 
     def __init__(self, signature: str) -> None:
         self.signature = signature
+        self._clear(0)
+
+    def _clear(self, revision: int) -> None:
+        self.exists = False
+        # Ends its jobs' ids, so that an erased study's last attempts cannot pass for them.
+        self.tag = f".{revision}" if revision else ""
+        self.provenance: list[events.Provenance] = []  # The first submit's, and each new one.
+        self.retrying: set[str] = set()  # Failed jobs that are to run again, whatever the limits.
         self.jobs: dict[str, JobState] = {}
         self.open: dict[str, JobState] = {}  # Queued or running.
         self.cancelled: dict[str, JobState] = {}  # To be queued again if the study goes on.
         self.trials = 0
         self.best: JobState | None = None
         self.baseline: JobState | None = None  # The job that trains the booster's defaults.
-        self.revision = 0  # Counts the events that a coordinator must see before it may write.
+        self.revision = revision  # Counts the events that a coordinator must see before it writes.
         self.submitted = 0.0
         self.paused = False
         self.has_started = False
@@ -88,6 +96,14 @@ class StudyState:
     def search_jobs(self) -> list[JobState]:
         return [job for job in self.jobs.values() if job.job.kind == "search"]
 
+    def failed(self) -> list[JobState]:
+        return [job for job in self.jobs.values() if job.state == "failed"]
+
+    def last_job(self, trial: int) -> JobState | None:
+        """The trial's last job with a result, or else its last."""
+        jobs = [job for job in self.search_jobs() if job.job.trial == trial]
+        return max(jobs, key=lambda job: (bool(job.result), job.job.budget), default=None)
+
     def counts(self) -> dict[str, int]:
         found = Counter(job.state for job in self.search_jobs())
         phases: list[JobPhase] = ["queued", "running", "done", "failed", "cancelled"]
@@ -123,17 +139,23 @@ class StudyState:
                 for job in list(self.open.values()):
                     self._stop_clock(job, at)
                     self._cancel(job)
-        if event.kind in ("submitted", "amended", "paused", "ended"):
+            case events.Erased():
+                self._clear(event.revision)
+        if isinstance(event, events.Change):
             self.revision += 1
 
     def _reopen(self, at: float, event: events.Submitted) -> None:
-        if self.phase == "failed":
+        for job in self.failed():
             # What failed a whole study is likely in the set-up, so its jobs get another chance.
-            for job in list(self.jobs.values()):
-                if job.state == "failed" and (self.best is None or job.job.kind == "final"):
-                    self._cancel(job)
-        if not self.revision:
-            self.shortlist = Shortlist(event.plan)
+            if self.phase == "failed" and (self.best is None or job.job.kind == "final"):
+                self._cancel(job)
+            elif event.retry and job.job.kind != "final":
+                self._cancel(job)
+                self.retrying.add(job.job.id)
+        if not self.exists:
+            self.exists, self.shortlist = True, Shortlist(event.plan)
+        if event.provenance and event.provenance not in self.provenance:
+            self.provenance.append(event.provenance)
         self.plan, self.settings, self.submitted = event.plan, event.settings, at
         self.paused, self.stopping, self.ended = False, None, None
         self.has_started = bool(self.running())
@@ -161,6 +183,7 @@ class StudyState:
 
     def _finish(self, at: float, event: events.Finished) -> None:
         job = self.open.pop(event.job)
+        self.retrying.discard(event.job)
         self._stop_clock(job, at)
         job.state = "done" if event.result else "failed"
         job.outcome, job.finished, job.started = event, at, job.started or at

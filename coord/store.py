@@ -24,6 +24,10 @@ class NotStored(CoordError):
     """The store works, and has nothing under this key."""
 
 
+def is_key(text: str) -> bool:
+    return _KEY.fullmatch(text) is not None
+
+
 class Store:
     def __init__(self, url: str) -> None:
         self.name = redacted(url)
@@ -37,7 +41,7 @@ class Store:
         self.is_local = "file" in self._files.protocol
 
     def path(self, key: str) -> str:
-        if not _KEY.fullmatch(key):
+        if not is_key(key):
             raise CoordError(f"{key!r} is not a key of the store.")
         return f"{self._root.rstrip('/')}/{key}"
 
@@ -63,6 +67,14 @@ class Store:
             else:
                 self._files.pipe_file(self.path(key), content)
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The bytes under each key in a folder, at any depth."""
+        with self._explained("list", folder):
+            root = self.path(folder)
+            found = self._files.find(root, detail=True)
+        sizes = {folder + path.removeprefix(root): about["size"] for path, about in found.items()}
+        return {key: size for key, size in sorted(sizes.items()) if is_key(key)}
+
     def remove(self, key: str) -> None:
         """Remove a file, or a folder and all in it."""
         with suppress(NotStored), self._explained("remove", key):
@@ -87,14 +99,35 @@ class Store:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only if all of it is written."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    partial = path.with_name(f".{path.name[:200]}.{uuid.uuid4().hex[:8]}")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)
         raise
+
+
+@contextmanager
+def output(path: Path) -> Iterator[IO[bytes]]:
+    """A file that a user named with --out. A pipe or a device is written to, not replaced."""
+    try:
+        path = path.expanduser()
+        is_special = path.exists() and not path.is_file()
+        with path.open("wb") if is_special else replacing(path.resolve()) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"--out: cannot write {path}: {error.strerror}. Choose another.") from None

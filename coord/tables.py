@@ -1,31 +1,122 @@
-"""Read a user's table. CSV cells stay text here: `columns` decides what they mean."""
+"""Read a user's table, whole or in batches. `columns` decides what its cells mean."""
 
-import csv
-import io
+import logging
 import os
-import zipfile
+import time
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
-from coord.errors import InputError, listed, quoted, redacted, suggest
+from coord import limits
+from coord.errors import InputError, listed, redacted
+from coord.reading import files, formats, layout, named_sets
+from coord.reading.files import File
+from coord.reading.request import Request
+from coord.reading.spelling import Survey
 
-NAMED_SETS = ("breast_cancer", "diabetes", "digits", "iris", "wine")
-NAMED_LABEL = "target"
+log = logging.getLogger(__name__)
+
+NAMED_SETS, NAMED_LABEL = named_sets.SKLEARN, named_sets.SKLEARN_LABEL
+QUERY = "query"  # The column that a .query file adds.
+
+Batches = Callable[[], Iterator[pa.Table]]
 
 
-def read(source: Any, folder: Path | None = None) -> pa.Table:
-    """The table at a path, a URL or `sklearn:NAME`, or in a DataFrame."""
+def name_of(source: Any) -> str:
+    return redacted(str(source)) if isinstance(source, str | os.PathLike) else "the DataFrame"
+
+
+def read(source: Any, folder: Path | None = None, request: Request | None = None) -> pa.Table:
+    """The table at a path, a URL or a name such as `sklearn:digits`, or in a DataFrame."""
+    request, name, began = request or Request(), name_of(source), time.monotonic()
+    with _opened(source, folder or Path(), request) as batches:
+        parts, size = [], 0
+        for batch in batches():
+            parts.append(batch)
+            size += batch.nbytes
+            request.must_fit(2 * size, name)  # For the copies that are still to be made.
+    table = _joined(parts, name, request)
+    if request.kinds is None:
+        table = table.drop_columns([one for one in table.column_names if _is_padding(table, one)])
+    survey = Survey(name, request)
+    survey.add(table)
+    survey.decide()
+    table = survey.respelt(table)
+    log.debug("Read %s, %d by %d, in %.2f s.", name, *table.shape, time.monotonic() - began)
+    return table
+
+
+def stream(source: Any, request: Request) -> Iterator[pa.Table]:
+    """The rows of `read`, a few at a time. It goes over a file twice: first for its spelling."""
+    request.streams, survey = True, Survey(name_of(source), request)
+    with _opened(source, Path(), request) as batches:
+        names: dict[str, None] = {}
+        for batch in batches():
+            survey.add(batch)
+            names |= dict.fromkeys(batch.column_names)
+        survey.decide()
+        for batch in batches():
+            yield survey.respelt(_filled(batch, list(names), request))
+
+
+@contextmanager
+def _opened(source: Any, folder: Path, request: Request) -> Iterator[Batches]:
+    name = name_of(source)
+    if isinstance(source, str) and named_sets.is_named(source):
+        source, request.own_label = named_sets.load(source)
     if not isinstance(source, str | os.PathLike):
-        name, table = "the DataFrame", _from_frame(source)
-    elif str(source).startswith("sklearn:"):
-        name, table = str(source), _named_set(str(source).removeprefix("sklearn:"))
-    else:
-        name = redacted(str(source))
-        table = _from_bytes(_content(str(source), folder or Path()), name)
+        table = _checked(from_frame(source), name)
+        yield lambda: iter([table])
+        return
+    with files.found(os.fspath(source), folder) as found:
+        yield lambda: _of_files(found, request)
+
+
+def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
+    first: set[str] = set()
+    for file in found:
+        names, rows = set[str](), 0
+        ends = _query_ends(file) if file.queries and not request.streams else None
+        for batch in formats.batches(file, request):
+            extra = {key: pa.repeat(value, len(batch)) for key, value in file.partition.items()}
+            if ends is not None:
+                request.own_group = QUERY
+                extra[QUERY] = pa.array(
+                    np.searchsorted(ends, rows + np.arange(len(batch)), "right")
+                )
+            for key, array in extra.items():
+                batch = batch if key in batch.column_names else batch.append_column(key, array)
+            names, rows = names | set(batch.column_names), rows + len(batch)
+            yield _checked(batch, file.name)
+        if ends is not None and rows != ends[-1]:
+            raise InputError(
+                f"{file.name} has {rows:,} rows, and its .query file lists {ends[-1]:,}. Mend one."
+            )
+        first = first or names
+        if names != first and not request.is_sparse:
+            raise InputError(
+                f"{file.name} and {found[0].name} differ in the columns "
+                f"{listed(sorted(names ^ first))}. Give every file the same."
+            )
+
+
+def _query_ends(file: File) -> np.ndarray:
+    assert file.queries
+    words = file.queries.read_text("utf-8-sig", errors="replace").split()
+    if not words or not all(word.isdecimal() and len(word) < 10 for word in words):
+        raise InputError(f"{file.name}: its .query file must hold each query's rows, one a line.")
+    return np.cumsum(list(map(int, words)))
+
+
+def _checked(table: pa.Table, name: str) -> pa.Table:
+    if table.num_columns > limits.COLUMNS:
+        raise InputError(f"{name} has over {limits.COLUMNS:,} columns, the limit. Keep fewer.")
     repeated = [column for column, count in Counter(table.column_names).items() if count > 1]
     if repeated:
         raise InputError(
@@ -35,7 +126,34 @@ def read(source: Any, folder: Path | None = None) -> pa.Table:
     return table
 
 
-def _from_frame(frame: Any) -> pa.Table:
+def _filled(batch: pa.Table, names: list[str], request: Request) -> pa.Table:
+    """JSON and LIBSVM name a column only in the rows that have a value for it."""
+    if request.is_sparse:
+        numbered = {name for name in (*names, *(request.kinds or ())) if name.isdecimal()}
+        names = [name for name in names if not name.isdecimal()] + sorted(numbered, key=int)
+    if names == batch.column_names:
+        return batch
+    present = set(batch.column_names)
+    absent = pa.repeat(0.0, len(batch)) if request.is_sparse else pa.nulls(len(batch))
+    return pa.table([batch[name] if name in present else absent for name in names], names=names)
+
+
+def _joined(parts: list[pa.Table], name: str, request: Request) -> pa.Table:
+    names = list(dict.fromkeys(column for part in parts for column in part.column_names))
+    parts = [_filled(part, names, request) for part in parts]
+    try:
+        return pa.concat_tables(parts, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"the files of {name} disagree: {error}. Save them alike.") from None
+
+
+def _is_padding(table: pa.Table, name: str) -> bool:
+    if not layout.is_unnamed(name) or not pa.types.is_string(table[name].type):
+        return False
+    return bool(pc.all(pc.match_substring_regex(table[name], layout.NOTHING), min_count=0).as_py())
+
+
+def from_frame(frame: Any) -> pa.Table:
     if isinstance(frame, pa.Table):
         return frame
     if not hasattr(frame, "columns"):
@@ -44,98 +162,10 @@ def _from_frame(frame: Any) -> pa.Table:
         return pa.table(frame)
     arrays = []
     for _, series in frame.items():
+        series = series.sparse.to_dense() if hasattr(series, "sparse") else series
         try:
             arrays.append(pa.array(series, from_pandas=True))
-        except pa.ArrowException:  # Mixed types: read them as a CSV of the frame would be read.
+        except (pa.ArrowException, OverflowError):
+            # Mixed types: read them as a CSV of the frame would be read.
             arrays.append(pa.array(series.astype("string"), from_pandas=True))
     return pa.table(arrays, names=[str(name) for name in frame.columns])
-
-
-def _named_set(name: str) -> pa.Table:
-    if name not in NAMED_SETS:
-        raise InputError(f"scikit-learn has no set {quoted(name)}. {suggest(name, NAMED_SETS)}")
-    from sklearn import datasets
-
-    return _from_frame(getattr(datasets, f"load_{name}")(as_frame=True).frame)
-
-
-def _content(source: str, folder: Path) -> bytes:
-    if "://" in source:
-        import fsspec
-
-        try:
-            with fsspec.open(source) as file:
-                return bytes(file.read())
-        except Exception as error:  # Each protocol has its own errors.
-            problem = f"cannot read {source} ({type(error).__name__}: {error} )"
-            raise InputError(f"{redacted(problem)}. Check the URL and your credentials.") from None
-    path = folder / Path(source).expanduser()
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        near = [file.name for file in path.parent.glob("*")] if path.parent.is_dir() else []
-        hint = suggest(path.name, near)
-        hint = hint if hint.startswith("Did") else f"Check the path: it leads to {path.absolute()}."
-        raise InputError(f"there is no file {source}. {hint}") from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {source}: {error}. Name a CSV or Parquet file.") from None
-
-
-def _from_bytes(content: bytes, name: str) -> pa.Table:
-    try:
-        if content.startswith(b"PAR1"):
-            from pyarrow import parquet
-
-            table = parquet.ParquetFile(pa.BufferReader(content)).read()
-            return table.select([c for c in table.column_names if not c.startswith("__index_lev")])
-        return _from_csv(_unpacked(content, name), name)
-    except InputError:
-        raise
-    except Exception as error:  # Each format and codec has its own errors for a damaged file.
-        raise InputError(
-            f"cannot read {name}: {error}. Save it as Parquet, or as CSV with a header in the "
-            "first row and the same number of cells in every row."
-        ) from None
-
-
-def _unpacked(content: bytes, name: str) -> bytes:
-    for magic, codec in ((b"\x1f\x8b", "gzip"), (b"BZh", "bz2"), (b"\x28\xb5\x2f\xfd", "zstd")):
-        if content.startswith(magic):
-            return bytes(pa.CompressedInputStream(pa.BufferReader(content), codec).read())
-    if content.startswith(b"\xfd7zXZ"):
-        import lzma
-
-        return lzma.decompress(content)
-    if content.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = [m for m in archive.namelist() if not m.endswith("/") and "__MAC" not in m]
-            if len(members) != 1:
-                raise InputError(f"{name} is not a single zipped CSV. Save it as CSV or Parquet.")
-            return archive.read(members[0])
-    return content
-
-
-def _from_csv(content: bytes, name: str) -> pa.Table:
-    try:
-        is_utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig").lstrip("\r\n")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line}, is not UTF-8 text. Save it as UTF-8.") from None
-    if not text.strip():
-        raise InputError(f"{name} is empty. Give it a header and rows.")
-    head = text[: 1 << 22]
-    headers = {d: next(csv.reader(io.StringIO(head, newline=""), delimiter=d)) for d in ",;\t|"}
-    delimiter = max(headers, key=lambda d: len(headers[d]))
-    names = [f"c{i}" for i in range(len(headers[delimiter]))]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader((text if text.endswith("\n") else text + "\n").encode()),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    return table.slice(1).rename_columns([cell.strip() for cell in headers[delimiter]])

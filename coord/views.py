@@ -56,7 +56,7 @@ def _ensemble(state: StudyState) -> dict[str, Any] | None:
     if not (found := members(state)) or not state.best or not state.best.result:
         return None
     keys = "trial", "budget", "value"
-    listed = [{key: _row(job)[key] for key in keys} | {"weight": weight} for job, weight in found]
+    listed = [{key: row(job)[key] for key in keys} | {"weight": weight} for job, weight in found]
     return {"members": listed, "single": state.best.result.value}
 
 
@@ -77,16 +77,26 @@ def summary(state: StudyState, now: float) -> dict[str, Any]:
         "baseline": baseline.value if baseline else None,
         "counts": state.counts(),
         "seconds": round(state.search_seconds(now), 3),
+        "comment": state.settings.comment,
+        "provenance": _provenance(state),
     }
 
 
+def _provenance(state: StudyState) -> dict[str, Any] | None:
+    if not state.provenance:
+        return None
+    first, *later = (one.model_dump() for one in state.provenance)
+    changes = [{key: value for key, value in one.items() if value != first[key]} for one in later]
+    return first | {"git_saved": state.settings.snapshot is not None, "later": changes}
+
+
 def rows(state: StudyState) -> list[dict[str, Any]]:
-    return [_row(job) for job in state.search_jobs()]
+    return [row(job) for job in state.search_jobs()]
 
 
-def _row(state: JobState) -> dict[str, Any]:
+def row(state: JobState) -> dict[str, Any]:
     parts = [state, state.job, state.outcome, state.result]
-    row = dict.fromkeys(ROW_KEYS)
+    cells = dict.fromkeys(ROW_KEYS)
     for part in reversed(parts):
-        row |= {key: value for key, value in vars(part).items() if key in row} if part else {}
-    return row
+        cells |= {key: value for key, value in vars(part).items() if key in cells} if part else {}
+    return cells

@@ -1,6 +1,5 @@
 """Put a message on its pool's Celery queue for each job that the journal has as queued."""
 
-import uuid
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -68,15 +67,7 @@ class Dispatcher:
                 self._producer = self._producer or self._app.amqp.Producer(
                     self._app.connection_for_write()
                 )
-                self._app.send_task(
-                    broker.TASK,
-                    kwargs=vars(message),
-                    argsrepr=message.caption,
-                    task_id=f"{state.signature}-{job.job.id}-{uuid.uuid4().hex[:6]}",
-                    queue=state.settings.queue,
-                    producer=self._producer,
-                    ignore_result=True,
-                )
+                broker.send(self._app, message, state.settings.queue, self._producer)
         except (KombuError, Outage) as error:
             self._producer = None
             raise Outage(f"Cannot publish a job: {error}") from None

@@ -35,7 +35,7 @@ class Gauges(Collector):
             values["workers", worker.pool] += 1
             values["slots", worker.pool] += worker.slots
         # Copies, because the loop changes these in another thread.
-        for state in [s.state for s in list(coordinator.studies.values()) if s.state.revision]:
+        for state in [s.state for s in list(coordinator.studies.values()) if s.state.exists]:
             pool, open_jobs = state.settings.queue, list(state.open.values())
             values["studies", pool] += 1
             for job in open_jobs:

@@ -15,7 +15,11 @@ MOST_CRASHES = 4
 class Scheduler:
     def __init__(self, signature: str) -> None:
         self.state = StudyState(signature)
+        self._clear()
+
+    def _clear(self) -> None:
         self._search: Search | None = None
+        self._written_off: set[str] = set()  # Jobs that the search knows as failed.
         self._latest: dict[int, JobState] = {}  # Each trial's last job with a result.
         self._unreported: list[JobState] = []
         self._spent: list[JobState] = []
@@ -30,11 +34,14 @@ class Scheduler:
         self.state.apply(at, event)
         if isinstance(event, events.Queued) and is_new and event.job.kind == "search":
             self.search.add(event.job)
+        elif isinstance(event, events.Erased):
+            self._clear()
         elif isinstance(event, events.Submitted):
             self._unreported = [job for job in self._unreported if job.state == "failed"]
         elif isinstance(event, events.Finished):
             job = self.state.jobs[event.job]
-            (self._unreported if job.job.kind == "search" else self._spent).append(job)
+            is_news = job.job.kind == "search" and job.job.id not in self._written_off
+            (self._unreported if is_news else self._spent).append(job)
             # Until a job succeeds, failures may yet be run again: see StudyState._reopen.
             while self._unreported and self.state.best:
                 self._report(self._unreported.pop(0))
@@ -48,6 +55,7 @@ class Scheduler:
             self._latest[trial] = job
         else:
             self._spent.append(job)
+            self._written_off.add(job.job.id)
         loss = self.state.plan.loss(result.value) if result else None
         effort = Effort((job.finished or 0) - (job.started or 0), result.rounds if result else 0)
         for retired in self.search.report(job.job, loss, bool(result and result.converged), effort):
@@ -64,6 +72,8 @@ class Scheduler:
         }
         kept = [job for job in self._spent if id(job) in wanted]
         spent, self._spent = [job for job in self._spent if id(job) not in wanted], kept
+        # A job that ran again has the same folder as its failure had.
+        spent = [j for j in spent if self.state.jobs[j.job.id] is j and j.state != "cancelled"]
         if not self.state.plan.training:
             return [job.job.id for job in spent if job.result and job.result.model]
         return [
@@ -92,7 +102,7 @@ class Scheduler:
             return [events.Ended(state="failed", reason=f"the export said: {final.outcome.error}")]
         if final and final.state == "queued":
             return []
-        parent = Parent(budget=best.job.budget, result=best.result)
+        parent = Parent(budget=best.job.budget, result=best.result.brief())
         changes = {"id": self.state.final_id, "kind": "final", "trial": None, "parent": parent}
         members = {"members": self.state.shortlist.members()}
         return [events.Queued(job=best.job.model_copy(update={**changes, **members}))]
@@ -102,6 +112,9 @@ class Scheduler:
         state = self.state
         if state.ended or state.paused or state.stopping:
             return None
+        if state.retrying:
+            waiting = (job.job for name, job in state.cancelled.items() if name in state.retrying)
+            return next((events.Queued(job=job) for job in waiting), None)
         # A paced search's first jobs are good models, so they go before the baseline.
         job = self._leftover() or (None if state.plan.paced else self._baseline())
         if job := job or self._next(now, slots) or self._baseline():
@@ -119,7 +132,7 @@ class Scheduler:
         )
         if not plan.training or self.state.baseline or is_a_trial:
             return None
-        return Job(id="baseline", kind="baseline", budget=plan.search.max_budget)
+        return Job(id=f"baseline{self.state.tag}", kind="baseline", budget=plan.search.max_budget)
 
     def _next(self, now: float, slots: float) -> Job | None:
         state, settings = self.state, self.state.settings
@@ -139,9 +152,9 @@ class Scheduler:
             previous = self._latest[step.trial]
             assert previous.result
             config, origin = previous.job.config, previous.job.origin
-            parent = Parent(budget=previous.job.budget, result=previous.result)
+            parent = Parent(budget=previous.job.budget, result=previous.result.brief())
         return Job(
-            id=f"{step.trial}-{step.budget}",
+            id=f"{step.trial}-{step.budget}{state.tag}",
             trial=step.trial,
             config=config,
             budget=step.budget,

@@ -129,10 +129,12 @@ class Coordinator:
             with self._alone(signature):
                 for entry in page:
                     self.studies[signature].apply(entry.at, entry.event)
+                if page and not self.studies[signature].state.exists:
+                    self._drop(signature)  # It was erased.
         if WAKE in pages and self._adopt():
             return False
         return all(len(page) < PAGE for page in pages.values()) and all(
-            study.state.revision for study in self.studies.values()
+            study.state.exists for study in self.studies.values()
         )
 
     def _chores(self) -> None:
@@ -152,7 +154,7 @@ class Coordinator:
         self._clock_offset = now - time.monotonic()
         for signature, study in list(self.studies.items()):
             self.journal.reap(signature)
-            if study.state.revision:
+            if study.state.exists:
                 self.dispatcher.find_lost(study.state, now)
                 self._check_size(study, now)
         self._adopt()

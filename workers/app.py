@@ -30,7 +30,7 @@ def controller(app: Celery, attempts: Attempts) -> Any:
             return "abandoned"  # The worker is stopping, and the job's lease will end.
         if fate == "unfit":
             time.sleep(UNFIT_SECONDS)
-            app.send_task(broker.TASK, kwargs=fields, argsrepr=message.caption, queue=worker.pool)
+            broker.send(app, message, worker.pool)
         elif fate.startswith("failed"):
             raise JobFailed(fate)
         return fate

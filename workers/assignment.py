@@ -26,6 +26,9 @@ class Assignment:
     code_folders: tuple[str, ...] = ()
     scratch: str = ""  # The job's own folder. Whoever needs it makes it, and the worker removes it.
     device: str | None = None
+    log: str = ""  # The file for what it prints.
+    in_foreground: bool = False  # It prints to a user's terminal.
+    debugger: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pathlib import Path
 from coord import environment, events
 from coord.broker import Message
 from coord.connection import Outage, T, patiently
+from coord.errors import CoordError
 from coord.fleet import Amounts, Need, Worker
 from coord.journal import Attempt, Journal, Order
 from coord.plan import ACTORS, Plan, Settings
@@ -20,9 +21,11 @@ from coord.record import Config
 from coord.spec import BoosterName
 from coord.state import FINAL
 from coord.store import StoreError
-from workers import data
+from workers import data, snapshots
 from workers.assignment import Assignment, Report
-from workers.room import Room
+from workers.engines.command import STDERR, STDOUT
+from workers.output import Shipper
+from workers.room import Room, Seat
 from workers.runners import InActor, InThread, Runner
 from workers.slots import LEAN, Slots
 
@@ -73,8 +76,8 @@ class Attempts:
         actors, each = 1 if is_final else need.actors, need.on(self.worker)
         spare = need.spare_threads(self.worker, 1 if is_final else submitted.settings.max_parallel)
         flavour = LEAN if actors == 1 else "several actors"
-        if submitted.plan.function:
-            flavour = f"code in {submitted.settings.code_folder}"
+        if submitted.plan.runs_code:
+            flavour = f"code in {submitted.settings.snapshot or submitted.settings.code_folder}"
         alone = message.crashes >= SUSPECT_CRASHES
         taken = self._taken(need, actors)
         with self.room.seat(taken, flavour, alone, self.draining.is_set, spare) as seat:
@@ -85,7 +88,6 @@ class Attempts:
             )
             if not attempt:
                 return "dropped"
-            folders = submitted.settings.code_folder, str(self.code_folder)
             task = Assignment(
                 study=study,
                 plan=submitted.plan,
@@ -98,16 +100,34 @@ class Attempts:
                 placement=need.placement,
                 devices=self.devices,
                 device=seat.device,
-                code_folders=tuple(filter(None, folders)),
             )
-            plan, settings = submitted.plan, submitted.settings
-            with self._scratch(attempt, settings) as scratch:
-                task = replace(task, scratch=str(scratch))
-                runner = (
-                    InThread(task) if plan.command else InActor(task, self.slots, seat, flavour)
-                )
-                report = self._watch(attempt, runner, plan, settings.stop.job_seconds)
+            log.debug("Running %s job %s, attempt %d.", study, message.job, attempt.number)
+            report = self._run(attempt, task, submitted.settings, seat, flavour)
             return self._journal(attempt, report)
+
+    def _run(
+        self, attempt: Attempt, task: Assignment, settings: Settings, seat: Seat, flavour: str
+    ) -> Report:
+        store = data.store_at(self.store)
+        folders = tuple(filter(None, [settings.code_folder, str(self.code_folder)]))
+        try:
+            if settings.snapshot:
+                folders = snapshots.folders(settings.snapshot, store, Path.cwd())
+        except CoordError as error:
+            is_passing = isinstance(error, StoreError)
+            return Report(error=str(error), released="store" if is_passing else None)
+        printed = Path.cwd() / f"{attempt.study}-{attempt.job.id}-{attempt.number}.log"
+        with self._scratch(attempt, settings) as scratch:
+            task = replace(task, scratch=str(scratch), code_folders=folders, log=str(printed))
+            files = [scratch / STDOUT, scratch / STDERR] if task.plan.command else [printed]
+            shipper = Shipper(store, attempt.study, attempt.job.id, attempt.number, files)
+            is_process = task.plan.command is not None
+            runner = InThread(task) if is_process else InActor(task, self.slots, seat, flavour)
+            try:
+                return self._watch(attempt, runner, task.plan, settings.stop.job_seconds, shipper)
+            finally:
+                shipper.finish()
+                printed.unlink(missing_ok=True)
 
     def _decline(self, message: Message) -> str:
         is_open = self._patiently(lambda: self.journal.is_open(message.study, message.job))
@@ -137,11 +157,14 @@ class Attempts:
             if not is_kept:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _watch(self, attempt: Attempt, runner: Runner, plan: Plan, limit: float | None) -> Report:
+    def _watch(
+        self, attempt: Attempt, runner: Runner, plan: Plan, limit: float | None, shipper: Shipper
+    ) -> Report:
         time_up = time.monotonic() + (limit or float("inf"))
         told: Order = "run"
         kill_at = float("inf")
         while not (report := runner.wait(min(BEAT_SECONDS, self.lease / 4))):
+            shipper.nudge()
             now = time.monotonic()
             order = self._order(attempt, is_late=now > time_up)
             if order not in ("run", told):

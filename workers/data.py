@@ -1,16 +1,22 @@
 """A slot's data: in memory for the next job, and on disk if the store is remote."""
 
 import os
+from collections import OrderedDict
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
-from coord import environment, matrices
+from coord import boosters, environment, matrices
+from coord.boosters import folds
 from coord.matrices import Matrix
-from coord.plan import DataPlan
+from coord.plan import DataPlan, Training
+from coord.record import Config
+from coord.spec import BoosterName
 from coord.store import Store, StoreError, write_atomically
 
 # Two, so that studies that share a pool do not read and bin their data again for every job.
@@ -40,6 +46,29 @@ def tables(store: Store, data: DataPlan) -> Tables:
 @lru_cache(STUDIES_KEPT)
 def _tables(store: Store, train: str, valid: tuple[tuple[str, str], ...]) -> Tables:
     return Tables(matrix(store, train), {name: matrix(store, digest) for name, digest in valid})
+
+
+_binned: OrderedDict[Hashable, list[Any]] = OrderedDict()
+
+
+def binned(
+    tables: Tables, training: Training, name: BoosterName, params: Config, threads: int
+) -> list[Any]:
+    """For each fold, its rows to train on and to score, as the booster keeps them."""
+    booster = boosters.module(name)
+    key = tables, name, tuple(training.data.categorical), booster.binning(training, params), threads
+    if key not in _binned:
+        if len(_binned) >= STUDIES_KEPT * BINNINGS:
+            _binned.popitem(last=False)
+        parts = _parts(tables, training.data.ordered)
+        _binned[key] = [booster.bin(training, params, list(part), threads) for part in parts]
+    _binned.move_to_end(key)
+    return _binned[key]
+
+
+@lru_cache(STUDIES_KEPT)
+def _parts(tables: Tables, ordered: bool) -> list[tuple[Matrix, Matrix]]:
+    return folds.parts(tables.train, tables.steering, ordered)
 
 
 def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:

@@ -8,11 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from coord import boosters, checkpoints, environment, matrices, metrics, shortlist
-from coord.boosters import Fitted, patience
+from coord import boosters, checkpoints, environment, matrices, shortlist
+from coord.boosters import Fit, Fitted, folds, patience
 from coord.events import Result
 from coord.matrices import Matrix
 from coord.record import require_format
+from coord.scoring import Scorer
 from coord.store import NotStored
 from workers import data
 from workers.assignment import Assignment, Orders, Report
@@ -21,6 +22,8 @@ PROGRESS_FORMAT = 1
 # A job gives up if, at its recent pace, this many times its rounds would not reach its rival.
 HOPE = 2
 TIMED_ROWS = 200
+CURVE_POINTS = 16
+PRINT_SECONDS = 2.0
 
 
 class Run:
@@ -42,12 +45,13 @@ class Run:
         self.checkpoint_seconds = environment.number("COORD_CHECKPOINT_SECONDS", 20)
         self.next_checkpoint = time.monotonic() + self.checkpoint_seconds
         self._best_loss, self._best_predictions = math.inf, np.empty(0)
-        self._labels = next(iter(valid.values())).y
-        self._score = metrics.METRICS[task.plan.metric].score
+        self._scorers = [Scorer(task.plan, rows, task.code_folders) for rows in valid.values()]
         self._last_checkpoint: str | None = None
         self._patience = patience(self.name, self.params)
         self._next_look = 0
         self._curve: list[tuple[int, float]] = []  # The best loss after each look.
+        self._looks: list[tuple[int, float]] = []
+        self._next_print = time.monotonic() + PRINT_SECONDS
 
     def find_start(self) -> None:
         """Go on from an earlier attempt's checkpoint, or else from the rung below."""
@@ -90,6 +94,16 @@ class Run:
         job, start = self.task.job, self.origin.rounds if self.origin else 0
         return boosters.seed([self.task.plan.search.seed, job.trial or 0, start])
 
+    def boost(self, fit: Fit) -> Fitted:
+        def predict() -> np.ndarray:
+            return fit.predict()[0]
+
+        while fit.step():
+            if self.after_round(predict, lambda: fit.fitted) or not self.rounds_left:
+                return fit.fitted
+        self.converge(predict)
+        return fit.fitted
+
     def after_round(self, predict: Callable[[], np.ndarray], fitted: Callable[[], Fitted]) -> bool:
         """`predict` gives the predictions for the steering set. True if training should stop."""
         self.rounds += 1
@@ -109,7 +123,13 @@ class Run:
         self.converged = True
 
     def _look(self, predictions: np.ndarray) -> None:
-        loss = self.task.plan.loss(self._score(self._labels, predictions))
+        value = self._scorers[0].value(predictions)
+        loss = self.task.plan.loss(value)
+        if math.isfinite(value):
+            self._looks.append((self.rounds, value))
+        if (now := time.monotonic()) >= self._next_print:
+            self._next_print = now + PRINT_SECONDS
+            print(f"round {self.rounds}: {self.task.plan.metric} {value:.6g}", flush=True)
         if loss < self._best_loss or (self._patience is None and math.isfinite(loss)):
             self._best_loss, self.best_round = loss, self.rounds
             self._best_predictions = predictions.astype(np.float64)
@@ -151,11 +171,11 @@ class Run:
             for index, (name, matrix) in enumerate(self.valid.items()):
                 predictions = self._best_predictions
                 # XGBoost's running sums are 32-bit, and drift from what the saved model predicts.
-                if index or self.name == "xgboost":
-                    predictions = fitted.predict(matrix.x, self.best_round)
+                if index or self.name == "xgboost" or matrix.fold is not None:
+                    predictions = folds.predict(fitted, matrix, self.best_round)
                 if not index:
                     self._best_predictions = predictions
-                scores[name] = metrics.score_all(self.training.task, matrix.y, predictions)
+                scores[name] = self._scorers[index].all(predictions)
         return Result(
             value=scores[next(iter(self.valid))][self.task.plan.metric],
             metrics=scores,
@@ -164,7 +184,15 @@ class Run:
             converged=self.converged,
             cut=self.rounds_left > 0,
             row_seconds=self._row_seconds(fitted) if self.task.plan.ensemble > 1 else 0,
+            curve=self._learning_curve(),
+            starts=[*self.origin.starts, self.origin.rounds] if self.origin else [],
         )
+
+    def _learning_curve(self) -> list[tuple[int, float]]:
+        """Closer together at the start, where it bends."""
+        steps = (step / (CURVE_POINTS - 1) for step in range(CURVE_POINTS) if self._looks)
+        places = sorted({round(len(self._looks) ** step) - 1 for step in steps})
+        return [(self._looks[i][0], float(f"{self._looks[i][1]:.6g}")) for i in places]
 
     def save(self, result: Result, content: bytes) -> Result:
         key = checkpoints.model(*self._job, self.task.attempt, result.rounds)

@@ -3,13 +3,14 @@
 import os
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
 from coord.journal import Order
 from coord.record import Config
 from coord.spec import BoosterName
-from workers import cluster, engines
+from workers import cluster, engines, output
 from workers.assignment import Assignment, Orders, Report
 
 
@@ -23,10 +24,12 @@ class Slot:
         cluster.restore_home()
         os.environ["CUDA_VISIBLE_DEVICES"] = device or ""
         self._orders: dict[int, Orders] = {}
+        with suppress(AttributeError):  # So that a job's lines can be followed as they come.
+            sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if lean:
             sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
             import_module("workers.engines.single")
-            import_module("workers.engines.lightgbm")
+            import_module("coord.boosters.lightgbm")
 
     def pid(self) -> int:
         return os.getpid()
@@ -39,7 +42,8 @@ class Slot:
         orders = self._orders.setdefault(turn, Orders())
         began = time.process_time()
         try:
-            report = engines.attempt(task, orders)
+            with output.captured(task.log):
+                report = engines.attempt(task, orders)
         finally:
             del self._orders[turn]
         return replace(report, cpu_seconds=report.cpu_seconds + time.process_time() - began)

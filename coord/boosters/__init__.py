@@ -1,29 +1,30 @@
 """What both clients and workers need to know of each booster: its parameters and model format."""
 
 import re
+from collections.abc import Hashable, Sequence
 from importlib import import_module
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from coord.matrices import Matrix
 from coord.plan import Training
 from coord.record import Config
-from coord.spec import BoosterName
+from coord.spec import BoosterName, Task
 
 MODEL_FILES: dict[BoosterName, str] = {"lightgbm": "model.txt", "xgboost": "model.ubj"}
-_OBJECTIVES = {
-    "lightgbm": {"binary": "binary", "multiclass": "multiclass", "regression": "regression"},
-    "xgboost": {
-        "binary": "binary:logistic",
-        "multiclass": "multi:softprob",
-        "regression": "reg:squarederror",
+# The objectives that predict what a task needs, its default first. Any other is a regression's.
+_OBJECTIVES: dict[Task, dict[BoosterName, tuple[str, ...]]] = {
+    "binary": {
+        "lightgbm": ("binary", "cross_entropy", "xentropy"),
+        "xgboost": ("binary:logistic",),
     },
-}
-# The objectives that predict probabilities.
-_FOR_CLASSES = {
-    "binary": ("binary", "binary:logistic", "cross_entropy", "xentropy"),
-    "multiclass": ("multiclass", "softmax", "multi:softprob"),
+    "multiclass": {"lightgbm": ("multiclass", "softmax"), "xgboost": ("multi:softprob",)},
+    "regression": {"lightgbm": ("regression",), "xgboost": ("reg:squarederror",)},
+    "ranking": {
+        "lightgbm": ("lambdarank", "rank_xendcg", "xendcg"),
+        "xgboost": ("rank:ndcg", "rank:pairwise", "rank:map"),
+    },
 }
 
 BUDGET = "search.max_budget sets the rounds"
@@ -38,9 +39,27 @@ CLASSES = "the label decides it"
 class Fitted(Protocol):
     """A trained model. `rounds` uses only that many of its first rounds."""
 
-    def predict(self, x: np.ndarray, rounds: int | None = None) -> np.ndarray: ...
+    def predict(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray: ...
 
     def save(self, rounds: int | None = None) -> bytes: ...
+
+    def gains(self) -> np.ndarray:
+        """What each feature's splits took off the loss."""
+
+
+class Fit(Protocol):
+    """A model in training."""
+
+    @property
+    def fitted(self) -> Fitted: ...
+
+    def step(self) -> bool:
+        """Train a round. False if there is nothing more to learn."""
+
+    def predict(self) -> list[np.ndarray]:
+        """For each of its validation sets, at the cost of the new rounds alone."""
 
 
 class Booster(Protocol):
@@ -57,14 +76,53 @@ class Booster(Protocol):
 
     def load(self, content: bytes, threads: int = 0) -> Fitted: ...
 
+    def binning(self, training: Training, params: Config) -> Hashable:
+        """Equal for parameters that can train on the same binned data."""
+
+    def bin(self, training: Training, params: Config, sets: list[Matrix], threads: int) -> Any:
+        """Train and then the validation sets, as the booster keeps them."""
+
+    def start(
+        self, params: Config, binned: Any, model: bytes | None, threads: int, seed: int
+    ) -> Fit:
+        """Training that goes on from `model`, if there is one."""
+
 
 def module(name: BoosterName) -> Booster:
     return cast(Booster, import_module(f"coord.boosters.{name}"))
 
 
+def load(name: BoosterName, checkpoint: bytes, threads: int = 0) -> Fitted:
+    from coord.boosters import folds
+
+    members = [module(name).load(content, threads) for content in folds.contents(checkpoint)]
+    return members[0] if len(members) == 1 else folds.Folded(members)
+
+
+def start(
+    name: BoosterName,
+    params: Config,
+    binned: list[Any],
+    model: bytes | None,
+    threads: int,
+    seed: int,
+) -> Fit:
+    """`binned` has an entry for each fold, or just one."""
+    from coord.boosters import folds
+
+    models: Sequence[bytes | None] = folds.contents(model) if model else [None] * len(binned)
+    pairs = zip(binned, models, strict=True)
+    return folds.together([module(name).start(params, *pair, threads, seed) for pair in pairs])
+
+
+def task_of(objective: object) -> Task:
+    named = (t for t, each in _OBJECTIVES.items() if any(objective in one for one in each.values()))
+    return next(named, "regression")
+
+
 def implied(name: BoosterName, training: Training, params: Config) -> Config:
     """`params` with what the task implies. It imports no booster."""
-    extra: Config = {"objective": _OBJECTIVES[name][training.task]}
+    extra: Config = {"objective": _OBJECTIVES[training.task][name][0]}
     if training.task == "multiclass":
         extra["num_class"] = training.data.classes
     if any(key.endswith("bagging_fraction") for key in params):
@@ -82,8 +140,7 @@ def brief(error: Exception) -> str:
 def objective_problem(training: Training, params: Config) -> str | None:
     """An objective of another task trains without complaint, and its scores mean nothing."""
     objective = params.get("objective")
-    tasks = [task for task, names in _FOR_CLASSES.items() if objective in names] or ["regression"]
-    if objective is None or training.task in tasks:
+    if objective is None or training.task == task_of(objective):
         return None
     return f"that objective does not predict what the task {training.task} needs"
 
@@ -104,3 +161,7 @@ def patience(booster: str, params: dict[str, object]) -> int | None:
 def seed(entropy: list[int]) -> int:
     """Include the starting round: the same seed on resuming would replay the first row samples."""
     return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
+
+
+def refit_seed(search_seed: int) -> int:
+    return seed([search_seed, 0, 0])

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xgboost
@@ -37,6 +38,8 @@ _NAMES = """
     max_leaves min_child_weight monotone_constraints multi_strategy normalize_type
     num_parallel_tree objective one_drop quantile_alpha rate_drop sample_type sampling_method
     scale_pos_weight skip_drop subsample tree_method tweedie_variance_power verbosity
+    lambdarank_normalization lambdarank_num_pair_per_sample lambdarank_pair_method
+    lambdarank_score_normalization ndcg_exp_gain
 """
 
 
@@ -61,9 +64,8 @@ def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
     if isinstance(params.get("quantile_alpha"), list):
         return "a model predicts one number, so it takes one quantile"
     try:
-        types = feature_types(training, params)
-        data = xgboost.DMatrix(sample.x, sample.y, feature_types=types, enable_categorical=True)
-        xgboost.train({**complete(training, params), "nthread": 1}, data, 1)
+        params = complete(training, params)
+        start(params, bin(training, params, [sample], 1), None, 1, 0).step()
     except (TypeError, ValueError) as error:
         return boosters.brief(error)
     return None
@@ -79,11 +81,15 @@ class Fitted:
         learner = json.loads(self.booster.save_config())["learner"]
         return bool(learner["gradient_booster"]["name"] == "gblinear")
 
-    def predict(self, x: np.ndarray, rounds: int | None = None) -> np.ndarray:
+    def predict(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
         if self._is_linear:
-            predictions = self.booster.predict(xgboost.DMatrix(x), validate_features=False)
+            rows = xgboost.DMatrix(x, base_margin=margin)
+            predictions = self.booster.predict(rows, validate_features=False)
         else:
-            predictions = self.booster.inplace_predict(x, iteration_range=(0, rounds or 0))
+            span = 0, rounds or 0
+            predictions = self.booster.inplace_predict(x, iteration_range=span, base_margin=margin)
         scores = np.asarray(predictions, dtype=np.float64)
         # 32-bit probabilities miss 1 by enough for scikit-learn's metrics to warn.
         return scores / scores.sum(axis=1, keepdims=True) if scores.ndim == 2 else scores
@@ -92,8 +98,67 @@ class Fitted:
         kept = self.booster[:rounds] if rounds and not self._is_linear else self.booster
         return bytes(kept.save_raw("ubj"))
 
+    def gains(self) -> np.ndarray:
+        gains = np.zeros(self.booster.num_features())
+        kind = "weight" if self._is_linear else "total_gain"
+        for name, gain in self.booster.get_score(importance_type=kind).items():
+            gains[int(name[1:])] = np.abs(gain).sum()
+        return gains
+
 
 def load(content: bytes, threads: int = 0) -> Fitted:
     booster = xgboost.Booster(model_file=bytearray(content))
     booster.set_param({"nthread": threads, "device": "cpu"})
     return Fitted(booster)
+
+
+def binning(training: Training, params: Config) -> str:
+    """A DMatrix keeps the bins of its first fit."""
+    return repr([params.get("max_bin"), params.get("tree_method"), feature_types(training, params)])
+
+
+def bin(training: Training, params: Config, sets: list[Matrix], threads: int) -> list[Any]:
+    def dmatrix(rows: Matrix) -> xgboost.DMatrix:
+        sizes, weight = rows.query_sizes, rows.weight
+        if sizes is not None and weight is not None:
+            weight = weight[np.cumsum(sizes) - 1]  # XGBoost weighs queries, and not their rows.
+        return xgboost.DMatrix(
+            rows.x,
+            rows.y,
+            weight=weight,
+            base_margin=rows.margin,
+            group=sizes,
+            feature_types=feature_types(training, params),
+            enable_categorical=True,
+            nthread=threads,
+        )
+
+    return list(map(dmatrix, sets))
+
+
+class Fit:
+    def __init__(self, params: Config, binned: list[xgboost.DMatrix], model: bytes | None) -> None:
+        self._binned, origin = binned, load(model).booster if model else None
+        self._booster = xgboost.Booster(params, binned[:1], origin)
+        self._rounds = origin.num_boosted_rounds() if origin else 0
+
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self._booster)
+
+    def step(self) -> bool:
+        self._booster.update(self._binned[0], self._rounds)
+        self._rounds += 1
+        return True
+
+    def predict(self) -> list[np.ndarray]:
+        # XGBoost caches a DMatrix's predictions, so this adds only the new trees.
+        return [self._booster.predict(rows, validate_features=False) for rows in self._binned[1:]]
+
+
+def running(params: Config, threads: int, seed: int) -> Config:
+    return {"device": "cpu", **params, "nthread": threads, "seed": seed}
+
+
+def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: int) -> Fit:
+    return Fit(running(params, threads, seed), binned, model)

@@ -1,16 +1,39 @@
 """The `coord` command. A command's module imports what is heavy only when it runs."""
 
+import logging
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 
 import click
 
 from coord.errors import CoordError
 
 COMMANDS = (
-    *("init", "check", "doctor", "submit", "status", "info", "trials", "best", "predict"),
-    *("cancel", "workers", "up", "down", "coordinator", "worker", "flower"),
+    *("init", "check", "doctor", "submit", "run", "grid", "bench"),
+    *("status", "info", "trials", "best", "logs", "report", "predict"),
+    *("cancel", "clean", "export", "import"),
+    *("workers", "up", "down", "coordinator", "worker", "flower", "completion"),
+)
+
+
+def _be_verbose(context: click.Context, parameter: click.Parameter, is_on: bool) -> None:
+    if is_on and not context.resilient_parsing:
+        from coord import logs
+
+        os.environ[logs.VERBOSE] = "1"
+        logs.configure()
+        logging.getLogger("coord").debug("Python is %s, in %s.", sys.executable, os.getcwd())
+
+
+_VERBOSE = click.Option(
+    ["--verbose", "-v"],
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_be_verbose,
+    help="Say on stderr what is being done.",
 )
 
 
@@ -21,17 +44,22 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"coord.cli.{cmd_name}").command
+        module = cmd_name + "_" * iskeyword(cmd_name)
+        command: click.Command = import_module(f"coord.cli.{module}").command
         command.name = cmd_name
+        if _VERBOSE not in command.params:
+            command.params.append(_VERBOSE)
         return command
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands, params=[_VERBOSE], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="coord")
 def group() -> None:
     """Tune XGBoost and LightGBM models, on a laptop or a fleet.
 
-    STUDY is a signature, a unique prefix of one, a name or a study file.
+    STUDY is a signature, a unique prefix of one, a name, a study file or a study folder.
     """
 
 
@@ -46,5 +74,8 @@ def main() -> None:
     except CoordError as error:
         click.echo(str(error), err=True)
         sys.exit(error.exit_status)
+    except MemoryError:
+        click.echo("Memory ran out. Use fewer rows or columns, or a larger machine.", err=True)
+        sys.exit(2)
     except BrokenPipeError:
         os._exit(0)

@@ -1,11 +1,11 @@
 import click
 
-from coord.cli.output import json_option, print_json, print_table
+from coord.cli.output import json_option, print_json, print_table, study_argument
 from coord.errors import CoordError
 
 
 @click.command()
-@click.argument("study")
+@study_argument()
 @json_option
 def command(study: str, as_json: bool) -> None:
     """Show a study's best configuration."""

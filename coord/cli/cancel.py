@@ -1,10 +1,10 @@
 import click
 
-from coord.cli.output import json_option, print_json, say
+from coord.cli.output import json_option, print_json, say, study_argument
 
 
 @click.command()
-@click.argument("study")
+@study_argument()
 @json_option
 def command(study: str, as_json: bool) -> None:
     """Stop a study and its running jobs. Its results stay."""

@@ -1,12 +1,29 @@
 """How the commands print. Users' text is never read as markup or terminal codes."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+
+
+def complete_study(context: click.Context, parameter: click.Parameter, start: str) -> list[Any]:
+    """From the study folders, so that a tab starts no Redis. With no match, files."""
+    from click.shell_completion import CompletionItem
+
+    from coord import environment
+
+    words = (word for pair in environment.study_folders().items() for word in pair)
+    # A shell puts the word on the line as it is, so only harmless ones are offered.
+    found = {word for word in words if word.startswith(start) and re.fullmatch(r"[\w./-]+", word)}
+    return sorted(found) or [CompletionItem(start, type="file")]
+
+
+def study_argument(**options: Any) -> Any:
+    return click.argument("study", shell_complete=complete_study, **options)
 
 
 def print_json(value: Any) -> None:
@@ -30,11 +47,15 @@ def cell(value: Any) -> str:
 
 
 def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> None:
+    for line in table_lines(header, rows):
+        click.echo(line)
+
+
+def table_lines(header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> list[str]:
     """Never wrapped or cut, so that paths can be copied and rows piped."""
     lines = [[cell(value) for value in row] for row in [*([header] if header else []), *rows]]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 def print_summary(info: dict[str, Any]) -> None:
@@ -43,6 +64,7 @@ def print_summary(info: dict[str, Any]) -> None:
     rows = [
         ("study", info["study"] + (f" ({info['name']})" if info["name"] else "")),
         ("state", info["state"] + (f": {info['reason']}" if info["reason"] else "")),
+        *([("comment", info["comment"])] if info["comment"] else []),
         *([("waiting", info["waiting"])] if info["waiting"] else []),
         ("search", f"{counts['trials']} trials in {info['seconds']:.0f} s. Jobs: {jobs or 'none'}"),
     ]
@@ -61,6 +83,12 @@ def print_summary(info: dict[str, Any]) -> None:
             rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, baseline)}"))
         rows.append(("config", best["config"] or "the booster's defaults"))
         rows += list(best["metrics"].items())
+    if (about := info["provenance"]) and about["commit"]:
+        state = "dirty" if about["dirty"] else "saved" if about["git_saved"] else "clean"
+        rows.append(("commit", f"{about['commit'][:12]} ({state})"))
+    if job := info.get("job"):
+        what = f"trial {job['trial']}, budget {job['budget']}: {job['state']}"
+        rows.append(("job", what + (f" on {job['worker']}" if job["worker"] else "")))
     if info["state"] not in ("queued", "running"):
         rows.append(("folder", info["folder"]))
     print_table(None, rows)

@@ -1,10 +1,10 @@
 import click
 
-from coord.cli.output import json_option, print_json, print_table, say
+from coord.cli.output import json_option, print_json, print_table, say, study_argument
 
 
 @click.command()
-@click.argument("study", required=False)
+@study_argument(required=False)
 @json_option
 def command(study: str | None, as_json: bool) -> None:
     """List every study, or one."""

@@ -1,12 +1,12 @@
 import click
 
-from coord.cli.output import json_option, print_json, print_table
+from coord.cli.output import json_option, print_json, print_table, study_argument
 
 SHOWN = "trial", "budget", "state", "value", "rounds", "origin", "resumed_from", "attempt"
 
 
 @click.command()
-@click.argument("study")
+@study_argument()
 @json_option
 def command(study: str, as_json: bool) -> None:
     """List a study's jobs, in the order they were queued."""

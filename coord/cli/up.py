@@ -1,11 +1,7 @@
-import time
-
 import click
 
 from coord.cli.output import json_option, print_json, say
-from coord.errors import CoordError, InputError
-
-READY_SECONDS = 180
+from coord.errors import InputError
 
 
 @click.command()
@@ -20,12 +16,7 @@ def command(as_json: bool) -> None:
     with Link() as link:
         assert link.stack
         link.stack.request("serve")
-        deadline = time.monotonic() + READY_SECONDS
-        while not ((workers := link.roster.workers()) and link.journal.has_leader()):
-            link.stack.check()
-            if time.monotonic() > deadline:
-                raise CoordError(f"The stack did not start. See {environment.home() / 'logs'}.")
-            time.sleep(0.1)
+        workers = link.wait_until_served()
         link.stack.request("pin")
     slots = sum(worker.slots for worker in workers)
     say(f"The local stack is up, with {slots} slots. Stop it with `coord down`.")

@@ -3,25 +3,24 @@
 import json
 import math
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ray import tune
 
-from coord import boosters, metrics, model, parameters
+from coord import boosters, model, parameters
+from coord.boosters import folds
 from coord.dataset import Dataset
 from coord.errors import InputError
 from coord.plan import MODEL, Plan, Training
 from coord.record import Config, require_format
 from coord.resolve import StudySource, resolve
+from coord.scoring import Scorer
 from coord.spec import BoosterName
 
 PROGRESS, FORMAT = "progress.json", 1
-
-# After each round: the model, and a way to get its predictions for each validation set.
-Rounds = Iterator[tuple[boosters.Fitted, Callable[[], list[np.ndarray]]]]
 
 
 def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
@@ -39,12 +38,24 @@ def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
         raise InputError(f"{resolved.where}: resources.actors: a Tune trial has one. Use cpus.")
     threads = asked.cpus or 1
     bound = tune.with_parameters(
-        train, plan=resolved.plan, data=resolved.dataset, threads=threads, on_gpu=asked.gpus > 0
+        train,
+        plan=resolved.plan,
+        data=resolved.dataset,
+        threads=threads,
+        on_gpu=asked.gpus > 0,
+        code_folders=[str(resolved.folder)],
     )
     return tune.with_resources(bound, {"CPU": threads, "GPU": asked.gpus, **asked.custom})
 
 
-def train(config: Config, plan: Plan, data: Dataset, threads: int, on_gpu: bool) -> None:
+def train(
+    config: Config,
+    plan: Plan,
+    data: Dataset,
+    threads: int,
+    on_gpu: bool,
+    code_folders: Sequence[str] = (),
+) -> None:
     assert plan.training
     name, params = _parameters(plan.training, config)
     start = None
@@ -58,23 +69,32 @@ def train(config: Config, plan: Plan, data: Dataset, threads: int, on_gpu: bool)
     best_loss = math.inf if progress["best_loss"] is None else progress["best_loss"]
     patience = boosters.patience(name, params) or math.inf
     seed = boosters.seed([plan.search.seed, rounds])
-    boost = _lightgbm if name == "lightgbm" else _xgboost
-    steps = boost(plan.training, data, {**params, "seed": seed}, start, threads, on_gpu)
-    card = model.Card(booster=name, task=data.task, encoding=data.encoding)
+    params |= _on_gpu(name) if on_gpu else {}
+    steering, *others = data.valid.values()
+    binned = [
+        boosters.module(name).bin(plan.training, params, [*part, *others], threads)
+        for part in folds.parts(data.train, steering, plan.training.data.ordered)
+    ]
+    fit = boosters.start(name, params, binned, start, threads, seed)
+    scorers = {part: Scorer(plan, rows, code_folders) for part, rows in data.valid.items()}
+    card = model.Card.of(name, data.task, data.encoding)
     while rounds < plan.search.max_budget and rounds - best_round < patience:
         for _ in range(min(plan.search.min_budget, plan.search.max_budget - rounds)):
-            (fitted, predict), rounds = next(steps), rounds + 1
+            fit.step()
+            rounds += 1
         report: dict[str, Any] = {"rounds": rounds}
-        for (part, rows), predictions in zip(data.valid.items(), predict(), strict=True):
-            for metric, value in metrics.score_all(data.task, rows.y, predictions).items():
+        for (part, scorer), predictions in zip(scorers.items(), fit.predict(), strict=True):
+            for metric, value in scorer.all(predictions).items():
                 report[f"{part}-{metric}"] = value
                 report.setdefault(metric, value)
         if (loss := plan.loss(report.get(plan.metric, math.nan))) < best_loss:
             best_loss, best_round = loss, rounds
         progress |= {"rounds": rounds, "best_round": best_round, "best_loss": best_loss}
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, boosters.MODEL_FILES[name]).write_bytes(fitted.save())
+            Path(folder, boosters.MODEL_FILES[name]).write_bytes(fit.fitted.save())
             Path(folder, model.CARD).write_text(card.model_dump_json())
+            if data.preprocessor:
+                Path(folder, model.PREPROCESSOR).write_bytes(data.preprocessor)
             Path(folder, PROGRESS).write_text(json.dumps(progress))
             tune.report(report, checkpoint=tune.Checkpoint.from_directory(folder))
 
@@ -91,66 +111,13 @@ def _parameters(training: Training, config: Config) -> tuple[BoosterName, Config
     return name, boosters.module(name).complete(training, chosen)
 
 
-def _lightgbm(
-    training: Training,
-    data: Dataset,
-    params: Config,
-    start: bytes | None,
-    threads: int,
-    on_gpu: bool,
-) -> Rounds:
-    import lightgbm
-
-    from coord.boosters.lightgbm import Fitted, load
-
-    options: dict[str, Any] = {
-        "categorical_feature": training.data.categorical,
-        "free_raw_data": False,
-    }
-    train_set = lightgbm.Dataset(data.train.x, data.train.y, **options)
-    valid_sets = [lightgbm.Dataset(v.x, v.y, train_set, **options) for v in data.valid.values()]
-    params = {**params, "metric": "None", "num_threads": threads}
-    booster = lightgbm.train(
-        params | ({"device_type": "gpu"} if on_gpu else {}),
-        train_set,
-        1,
-        valid_sets,
-        init_model=load(start).booster if start else None,
-        keep_training_booster=True,
-    )
-
-    def predict() -> list[np.ndarray]:
-        found = []
-        booster.eval_valid(lambda scores, _: (found.append(scores), ("unused", 0, False))[1])  # type: ignore[func-returns-value]
-        return found
-
-    while True:
-        yield Fitted(booster, threads), predict
-        booster.update()
-
-
-def _xgboost(
-    training: Training,
-    data: Dataset,
-    params: Config,
-    start: bytes | None,
-    threads: int,
-    on_gpu: bool,
-) -> Rounds:
+def _on_gpu(name: BoosterName) -> Config:
+    if name == "lightgbm":
+        return {"device_type": "gpu"}
     import xgboost
 
-    from coord.boosters.xgboost import Fitted, feature_types, load
-
-    types = feature_types(training, params)
-    train_set, *valid_sets = (
-        xgboost.DMatrix(m.x, m.y, feature_types=types, enable_categorical=True, nthread=threads)
-        for m in (data.train, *data.valid.values())
-    )
-    params = {**params, "nthread": threads, "device": "cuda" if on_gpu else "cpu"}
-    booster = xgboost.train(params, train_set, 1, xgb_model=load(start).booster if start else None)
-    device = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
-    if on_gpu and device == "cpu":
+    # With no usable GPU, XGBoost only warns, and trains on the CPU.
+    probe = xgboost.train({"device": "cuda"}, xgboost.DMatrix(np.eye(2), np.arange(2)), 1)
+    if json.loads(probe.save_config())["learner"]["generic_param"]["device"] == "cpu":
         raise InputError("resources.gpus: XGBoost found no GPU. Remove it, or give Ray a real one.")
-    while True:
-        yield Fitted(booster), lambda: [booster.predict(rows) for rows in valid_sets]
-        booster.update(train_set, booster.num_boosted_rounds())
+    return {"device": "cuda"}

@@ -18,7 +18,7 @@ def verdict(state: StudyState, now: float) -> Stopping | Ended | None:
     allowed = {"continue": None, "stop": 1}.get(stop.on_error, stop.on_error)
     if failures >= (allowed or (FIRST_FAILURES if state.best is None else float("inf"))):
         return failure(state)
-    if state.stopping:
+    if state.stopping or state.retrying:
         return None
     if state.best and state.best.result:
         loss = state.plan.loss

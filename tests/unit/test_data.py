@@ -83,27 +83,20 @@ def test_cells_are_understood(cells, kind):
     assert columns.cells_of("c", pa.chunked_array([cells])) == kind
 
 
-@pytest.mark.parametrize("odd", [["1,5"] * 100, ["1.5"] * 99 + ["twelve"]])
-def test_column_of_nearly_numbers_is_refused_not_taken_for_categories(odd):
-    frame = samples.frame("binary", 100, 0).assign(price=[f"{i}{c}" for i, c in enumerate(odd)])
-    with pytest.raises(InputError, match=r'"price" looks numeric, but row \d+ holds'):
+@pytest.mark.parametrize("form", ["{}.5", "{},5", "{}/03/2024"])
+def test_stray_word_among_numbers_or_dates_is_named_and_not_taken_for_a_category(form):
+    cells = [form.format(1 + n % 28) for n in range(99)] + ["twelve"]
+    frame = samples.frame("binary", 100, 0).assign(price=cells)
+    with pytest.raises(InputError, match=r'"price" looks .*, but row 100 holds "twelve"'):
         load(frame)
-    assert load(frame, categorical=["price"]).encoding.features[-1].categories
+    assert load(frame, categorical=["price"]).encoding.features[5].categories
+    assert load(frame, missing=["twelve"]).gaps["price"] == 1
 
 
-@pytest.mark.parametrize(
-    "form", ["{}/03/2024", "{} Mar 2024", "March {}, 2024", "({}.5)", "{} kg", "${}"]
-)
-def test_dates_and_amounts_that_become_categories_are_pointed_out(form):
-    frame = samples.frame("binary", 28, 0).assign(odd=[form.format(n) for n in range(1, 29)])
+def test_amounts_with_units_are_pointed_out():
+    frame = samples.frame("binary", 28, 0).assign(odd=[f"{n} kg" for n in range(1, 29)])
     assert [note for note in load(frame).notes if '"odd" is read as categories' in note]
     assert len(load(frame, categorical=["odd"]).notes) == 1
-
-
-def test_first_row_that_looks_like_data_is_pointed_out():
-    frame = samples.frame("binary", 28, 0)
-    assert "no header" in load(frame.rename(columns={"age": "41", "spend": "0.5"})).notes[0]
-    assert len(load(frame.rename(columns={"age": "2023", "spend": "2024"})).notes) == 1
 
 
 def test_line_of_spaces_is_no_row(tmp_path):

@@ -75,7 +75,7 @@ def test_ensemble_of_format_2_and_its_members_predictions_open(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
-    [("model.json", '{"format": 3}', "Upgrade coord"), ("model.txt", "?", "is damaged")],
+    [("model.json", '{"format": 99}', "Upgrade coord"), ("model.txt", "?", "is damaged")],
 )
 def test_newer_or_damaged_model_is_refused(tmp_path, name, content, expected):
     shutil.copytree(FIXTURE / "lightgbm", tmp_path / "copy")

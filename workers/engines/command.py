@@ -83,13 +83,15 @@ def _sources(task: Assignment, command: Command, values: dict[str, Any]) -> list
 def _run(line: list[str], task: Assignment, orders: Orders, output: str, cpu: list[float]) -> None:
     folder, env = Path(task.scratch), cluster.users_environment()
     env["CUDA_VISIBLE_DEVICES"] = task.device or ""
+    env.setdefault("PYTHONUNBUFFERED", "1")  # So that its lines can be followed as they come.
+    shown = {name: (_stamp(folder / name) or (0, 0))[1] for name in (STDOUT, STDERR)}
     with (folder / output).open("ab") as stdout, (folder / STDERR).open("ab") as stderr:
         try:
             process = subprocess.Popen(
                 line,
                 cwd=_working_folder(task),
                 env=env,
-                stdin=subprocess.DEVNULL,
+                stdin=None if task.in_foreground else subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
@@ -103,14 +105,24 @@ def _run(line: list[str], task: Assignment, orders: Orders, output: str, cpu: li
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             if orders.is_killed:
                 raise Failed(f"{quoted(line[0])} was ended.")
+            _echo(task, shown)
             time.sleep(POLL_SECONDS)
         process.returncode = status = os.waitstatus_to_exitcode(ended[1])
         cpu.append(ended[2].ru_utime + ended[2].ru_stime)
     finally:
         _end_group(process)
+        _echo(task, shown)
     if status:
         how = f"exited with {status}" if status > 0 else f"was killed by signal {-status}"
         raise Failed(f"{quoted(line[0])} {how}.")
+
+
+def _echo(task: Assignment, shown: dict[str, int]) -> None:
+    """In the foreground, copy what is new in its logs to the terminal."""
+    for name, descriptor in ((STDOUT, 1), (STDERR, 2)) if task.in_foreground else ():
+        with suppress(OSError), Path(task.scratch, name).open("rb") as file:
+            file.seek(shown[name])
+            shown[name] += os.write(descriptor, file.read())
 
 
 def _end_group(process: subprocess.Popen[bytes]) -> None:

@@ -21,15 +21,13 @@ from ray.util.placement_group import PlacementGroup
 from xgboost_ray.session import get_actor_rank, put_queue
 
 from coord import boosters
-from coord.boosters.xgboost import Fitted, feature_types, load
+from coord.boosters.xgboost import Fitted, feature_types, load, running
 from coord.errors import CoordError
 from coord.events import Result
 from coord.matrices import Matrix
 from coord.store import NotStored, StoreError
 from workers import cluster, data
 from workers.assignment import Assignment, Orders, Report
-from workers.engines import lightgbm as lightgbm_engine
-from workers.engines import xgboost as xgboost_engine
 from workers.run import Run
 
 PLACEMENT_SECONDS = 60
@@ -123,7 +121,7 @@ class Share(xgboost_ray.RayDMatrix):
         cluster.restore_home()
         rows = data.share(data.store_at(self._task.store), training.data.train, rank, num_actors)
         types = feature_types(training, training.choose(self._task.job.config)[1])
-        extras = {"weight": None, "base_margin": None, "feature_types": types}
+        extras = {"weight": rows.weight, "base_margin": rows.margin, "feature_types": types}
         return {"data": rows.x, "label": rows.y, **extras}
 
     def _nothing_to_do(self, *_: Any, **__: Any) -> None:
@@ -172,7 +170,7 @@ def _train(run: Run, share: Share, group: PlacementGroup, outcome: Future[Any]) 
             result, content = model.result, model.content
         else:
             booster = library.train(
-                xgboost_engine.parameters(run),
+                running(run.params, task.threads, run.seed),
                 share,
                 ray_params=ray_params,
                 xgb_model=load(run.start).booster if run.start else None,
@@ -195,12 +193,13 @@ class _LightGBMModel:
         self._brief, self._network = brief, {key: params[key] for key in keys}
         self.evals_result_, self._other_params = dict[str, Any](), dict[str, Any]()
 
-    def fit(self, x: Any, y: Any, **_: Any) -> None:
+    def fit(self, x: Any, y: Any, sample_weight: Any, init_score: Any, **_: Any) -> None:
         try:
             run = self._brief.run()
-            valid, categorical = next(iter(run.valid.values())), run.training.data.categorical
-            sets = lightgbm_engine.datasets(Matrix(x, y), valid, categorical, run.params)
-            fitted = lightgbm_engine.boost(run, *sets, self._network)
+            sets = [Matrix(x, y, sample_weight, init_score), next(iter(run.valid.values()))]
+            params, threads = run.params | self._network, run.task.threads
+            binned = run.booster.bin(run.training, params, sets, threads)
+            fitted = run.boost(run.booster.start(params, binned, run.start, threads, run.seed))
             put_queue(time.process_time())
             self.result, self.content = run.result(fitted), fitted.save()
         except Exception as error:  # lightgbm_ray passes on no other kind.
@@ -212,25 +211,22 @@ class _XGBoostWatch(xgboost.callback.TrainingCallback):
         self._brief = brief
 
     def before_training(self, model: Any) -> Any:
-        run = self._brief.run()
-        valid, types = (
-            next(iter(run.valid.values())),
-            tuple(feature_types(run.training, run.params)),
-        )
-        self._watch = xgboost_engine.Watch(
-            run, xgboost_engine.dmatrix(valid, types, run.task.threads)
-        )
+        self._run = run = self._brief.run()
+        steering = [next(iter(run.valid.values()))]
+        [self._valid] = run.booster.bin(run.training, run.params, steering, run.task.threads)
         return model
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         try:
-            return self._watch.after_iteration(model, epoch, evals_log)
+            return self._run.after_round(
+                lambda: model.predict(self._valid, validate_features=False), lambda: Fitted(model)
+            )
         except StoreError as error:  # xgboost_ray passes on no other kind.
             raise xgboost.core.XGBoostError(f"{type(error).__name__}: {error}") from error
 
     def after_training(self, model: Any) -> Any:
         put_queue(time.process_time())
-        model.set_attr(result=self._watch.run.result(Fitted(model)).model_dump_json())
+        model.set_attr(result=self._run.result(Fitted(model)).model_dump_json())
         return model
 
 

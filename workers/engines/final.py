@@ -1,68 +1,98 @@
-"""Choose the study's model, cut it down to its best round, and score the test set with it."""
+"""Choose the study's model, cut it to its best round or train it again, and score the test set."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from coord import boosters, checkpoints, matrices, metrics
-from coord.events import Member, Result
+from coord import boosters, checkpoints, matrices
+from coord.boosters import Fitted, folds
+from coord.errors import CoordError
+from coord.events import Member
 from coord.matrices import Matrix
+from coord.scoring import Scorer
 from coord.store import NotStored
 from workers import data, ensemble
 from workers.assignment import Assignment, Orders, Report
 
 
 def execute(task: Assignment, orders: Orders) -> Report:
-    training, parent, store = task.plan.training, task.job.parent, data.store_at(task.store)
-    assert training and parent and parent.result.model
-    if task.job.members:
-        return Report(_ensemble(task, parent.result))
-    best, booster = parent.result, boosters.module(training.choose(task.job.config)[0])
-    fitted = booster.load(store.read(parent.result.model), task.threads)
-    scores = dict(best.metrics)
-    if training.data.test:
-        test = data.matrix(store, training.data.test)
-        predictions = fitted.predict(test.x, best.best_round)
-        scores["test"] = metrics.score_all(training.task, test.y, predictions)
-    key = checkpoints.model(task.study, task.job.id, task.attempt, best.best_round)
-    store.write(key, fitted.save(best.best_round))
-    return Report(best.model_copy(update={"metrics": scores, "model": key}))
-
-
-def _ensemble(task: Assignment, best: Result) -> Result:
-    """It names its members, whose checkpoints stay where they are."""
-    plan, store, members = task.plan, data.store_at(task.store), task.job.members
-    assert plan.training
+    plan, parent, store = task.plan, task.job.parent, data.store_at(task.store)
+    assert plan.training and parent and parent.result.model
+    best, config = parent.result, task.job.config
     (name, digest), *others = plan.training.data.valid
-    steering = data.matrix(store, digest)
-    loaded: dict[str, boosters.Fitted] = {}
+    alone = Member(job="", booster=plan.training.choose(config)[0], result=best, config=config)
+    loaded: dict[str, Fitted] = {}
 
-    def predict(member: Member, rows: Matrix) -> np.ndarray:
+    def fitted(member: Member) -> Fitted:
         if member.job not in loaded:
             content = store.read(str(member.result.model))
-            loaded[member.job] = boosters.module(member.booster).load(content, task.threads)
-        return loaded[member.job].predict(rows.x, member.result.best_round)
+            loaded[member.job] = boosters.load(member.booster, content, task.threads)
+        return loaded[member.job]
 
-    def kept(member: Member) -> np.ndarray:
-        try:
-            content = store.read(checkpoints.predictions(str(member.result.model)))
-        except NotStored:  # Several actors trained it, or it gained nothing after resuming.
-            return predict(member, steering)
-        return matrices.read_predictions(content, len(steering.y))
-
-    predictions = {member.job: kept(member) for member in members}
-    score = metrics.METRICS[plan.metric].score
-    weights = ensemble.select(predictions, lambda p: plan.loss(score(steering.y, p)), plan.ensemble)
-
-    def scores(rows: Matrix, of: Callable[[Member], np.ndarray]) -> dict[str, float]:
-        assert plan.training
-        mixed = sum(weights[m.job] * of(m) for m in members if m.job in weights)
-        return metrics.score_all(plan.training.task, rows.y, np.asarray(mixed))
-
-    found = {name: scores(steering, lambda member: predictions[member.job])}
-    for other, digest in [*others, ("test", plan.training.data.test or "")]:
+    weights, scores = {"": 1.0}, dict(best.metrics)
+    if task.job.members:
+        weights, scores[name] = _chosen(task, data.matrix(store, digest), fitted)
+    members = [member for member in task.job.members or [alone] if member.job in weights]
+    if plan.refit:
+        loaded = {member.job: _refit(task, member, orders) for member in members}
+    # The set that steers keeps the score that it had before the refit saw it.
+    again = others if plan.refit or task.job.members else []
+    for other, digest in [*again, ("test", plan.training.data.test or "")]:
         if digest:
             rows = data.matrix(store, digest)
-            found[other] = scores(rows, lambda member: predict(member, rows))  # noqa: B023
-    changes = {"value": found[name][plan.metric], "metrics": found, "weights": weights}
-    return best.model_copy(update={**changes, "model": None})
+            each = (
+                weights[m.job] * folds.predict(fitted(m), rows, _rounds(task, m)) for m in members
+            )
+            scores[other] = Scorer(plan, rows, task.code_folders).all(np.asarray(sum(each)))
+    keys = {}
+    # An ensemble that was not trained again names its members, whose checkpoints stay.
+    for place, member in enumerate(members if plan.refit or not task.job.members else ()):
+        key = checkpoints.model(task.study, task.job.id, task.attempt, member.result.best_round)
+        keys[member.job] = f"{key}.{place}" if task.job.members else key
+        store.write(keys[member.job], fitted(member).save(member.result.best_round))
+    changes = {"value": scores[name][plan.metric], "metrics": scores, "model": keys.pop("", None)}
+    changes |= {"weights": weights, "refits": keys} if task.job.members else {}
+    return Report(best.model_copy(update=changes))
+
+
+def _rounds(task: Assignment, member: Member) -> int | None:
+    return None if task.plan.refit else member.result.best_round
+
+
+def _chosen(
+    task: Assignment, steering: Matrix, fitted: Callable[[Member], Fitted]
+) -> tuple[dict[str, float], dict[str, float]]:
+    """The ensemble's weights, and its scores on the set that steers."""
+
+    def kept(member: Member) -> np.ndarray:
+        key = checkpoints.predictions(str(member.result.model))
+        try:
+            return matrices.read_predictions(data.store_at(task.store).read(key), len(steering.y))
+        except NotStored:  # Several actors trained it, or it gained nothing after resuming.
+            return folds.predict(fitted(member), steering, member.result.best_round)
+
+    plan, scorer = task.plan, Scorer(task.plan, steering, task.code_folders)
+    predictions = {member.job: kept(member) for member in task.job.members}
+    weights = ensemble.select(predictions, lambda p: plan.loss(scorer.value(p)), plan.ensemble)
+    return weights, scorer.all(np.asarray(sum(w * predictions[job] for job, w in weights.items())))
+
+
+def _refit(task: Assignment, member: Member, orders: Orders) -> Fitted:
+    """For as many rounds as were best, on train and the set that steers together."""
+    training, store = task.plan.training, data.store_at(task.store)
+    assert training
+    tables = data.tables(store, training.data)
+    rows = tables.train if training.data.folds else tables.train.joined(tables.steering)
+    name, chosen = training.choose(member.config)
+    booster = boosters.module(name)
+    params = booster.complete(training, chosen) | task.devices.get(name, {})
+    binned = booster.bin(training, params, [rows], task.threads)
+    fit = booster.start(
+        params, binned, None, task.threads, boosters.refit_seed(task.plan.search.seed)
+    )
+    for _ in range(member.result.best_round):
+        if orders.order == "lost":
+            raise CoordError("Another attempt has this job.")
+        if not fit.step():
+            break
+    return fit.fitted

@@ -2,8 +2,8 @@
 
 import time
 from dataclasses import replace
-from importlib import import_module
 
+from coord import boosters
 from workers import data
 from workers.assignment import Assignment, Orders, Report
 from workers.run import Run
@@ -14,9 +14,11 @@ def execute(task: Assignment, orders: Orders) -> Report:
     tables = data.tables(data.store_at(task.store), task.plan.training.data)
     run = Run(task, tables.valid, orders)
     run.find_start()
-    engine = import_module(f"workers.engines.{run.name}")
     began = time.perf_counter()
-    fitted = engine.train(run, tables)
+    binned = data.binned(tables, run.training, run.name, run.params, task.threads)
+    fitted = run.boost(
+        boosters.start(run.name, run.params, binned, run.start, task.threads, run.seed)
+    )
     booster_seconds = time.perf_counter() - began - run.own_seconds
     if run.rounds_left and orders.order in ("pause", "lost"):
         if orders.order == "pause":

@@ -1,0 +1,25 @@
+"""What `submit` and `run` share: a study comes from a file, from another study, or from both."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from coord.cli.output import complete_study
+from coord.errors import InputError
+
+
+def from_option(help: str) -> Any:
+    return click.option(
+        "--from", "source", metavar="STUDY[:TRIAL]", shell_complete=complete_study, help=help
+    )
+
+
+def split_arguments(arguments: Sequence[str], source: str | None) -> tuple[str | None, list[str]]:
+    """FILE, if there is one, and the overrides."""
+    if arguments and (not source or "=" not in arguments[0] or os.path.isfile(arguments[0])):
+        return arguments[0], list(arguments[1:])
+    if not source:
+        raise InputError("Name a study file, or another study with --from.")
+    return None, list(arguments)

@@ -1,0 +1,1 @@
+"""Many studies from one file: a base study and its variations."""

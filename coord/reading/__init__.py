@@ -1,0 +1,1 @@
+"""The forms that a table may come in. `coord.tables` is the way in."""

@@ -1,0 +1,1 @@
+"""`coord bench`: experiments over several data sets, each profiled and exported."""

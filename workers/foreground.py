@@ -1,0 +1,106 @@
+"""`coord run` starts this to train one job on its terminal, with no queue.
+
+Its argument is a file that holds the assignment. It writes the outcomes in that file's place.
+"""
+
+import os
+import pdb
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from coord import environment, events, logs
+from coord.errors import CoordError
+from coord.foreground import Order
+from coord.local.children import adopt_orphans, kill_descendants
+from coord.state import FINAL
+from workers import cluster, data, devices, engines, reaper, snapshots
+from workers.assignment import Assignment, Orders
+
+
+def _assignment(order: Order, scratch: Path) -> Assignment:
+    resources, cores = order.settings.resources, environment.usable_cores()
+    folders: tuple[str, ...] = tuple(filter(None, [order.settings.code_folder]))
+    if snapshot := order.settings.snapshot:
+        folders = snapshots.folders(snapshot, data.store_at(environment.store_url()), scratch)
+    threads = resources.cpus or (max(1, cores // resources.actors) if order.plan.training else 1)
+    task = Assignment(
+        study=order.plan.signature(),
+        plan=order.plan,
+        job=order.job,
+        attempt=1,
+        store=order.store,
+        threads=threads,
+        actors=resources.actors,
+        each={"CPU": threads},
+        placement="pack",
+        code_folders=folders,
+        scratch=str(scratch / "job"),
+        in_foreground=True,
+        debugger=order.debugger,
+    )
+    gpus = devices.find(resources.actors) if resources.gpus else []
+    if gpus:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        on_gpu = devices.agree([devices.probe()]) if order.plan.training else {}
+        if order.plan.training and not order.plan.training.boosters.keys() <= on_gpu.keys():
+            raise CoordError("This booster does not run on the GPU here. Set resources.gpus=0.")
+        task = replace(task, device=gpus[0], devices=on_gpu, each=task.each | {"GPU": 1})
+    if task.actors > 1:
+        os.chdir(scratch)  # Ray puts this folder on its actors' import path.
+        cluster.start(scratch, {"CPU": threads * task.actors, "GPU": len(gpus)}, None)
+    return task
+
+
+def _train(task: Assignment) -> events.History:
+    began, cpu = time.time(), time.process_time()
+    if task.debugger and not task.plan.function and task.job.kind == "search":
+        report = pdb.runcall(engines.choose(task), task, Orders())
+        if report is None:
+            raise KeyboardInterrupt
+    else:
+        report = engines.attempt(task, Orders())
+    job = task.job.id
+    outcome = events.Finished(
+        job=job,
+        attempt=1,
+        worker="foreground",
+        result=report.result,
+        error=None if report.result else report.error,
+        cpu_seconds=report.cpu_seconds + time.process_time() - cpu,
+        booster_seconds=report.booster_seconds,
+    )
+    started = events.Started(job=job, attempt=1, worker="foreground")
+    return [(began, events.Queued(job=task.job)), (began, started), (time.time(), outcome)]
+
+
+def main(file: Path) -> None:
+    task = _assignment(Order.model_validate_json(file.read_bytes()), file.parent)
+    history = _train(task)
+    outcome = history[-1][1]
+    if task.plan.training and isinstance(outcome, events.Finished) and outcome.result:
+        parent = events.Parent(budget=task.job.budget, result=outcome.result)
+        changes = {"id": FINAL + task.job.id, "kind": "final", "trial": None, "parent": parent}
+        history += _train(replace(task, job=task.job.model_copy(update=changes), actors=1))
+    file.write_bytes(TypeAdapter(events.History).dump_json(history))
+
+
+if __name__ == "__main__":
+    logs.configure()
+    adopt_orphans()
+    reaper.start("")
+    status = 0
+    try:
+        main(Path(sys.argv[1]))
+    except KeyboardInterrupt:
+        status = 130
+    except CoordError as error:
+        print(error, file=sys.stderr)
+        status = error.exit_status
+    finally:
+        kill_descendants()
+    sys.stdout.flush()
+    os._exit(status)  # Ray's exit handlers would wait for the processes that were just killed.
