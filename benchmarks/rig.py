@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -11,7 +12,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import psutil
 
@@ -39,6 +40,20 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 90) 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as server:
         return int(server.getsockname()[1])
+
+
+def peak_memory(pid: int) -> int:
+    """The most bytes that a process has had resident, as Linux records it. 0 once it has ended."""
+    with suppress(OSError, TypeError):
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+    return 0
+
+
+class Capped(NamedTuple):
+    status: int
+    output: str
+    peak_bytes: int
+    seconds: float
 
 
 class Machine:
@@ -70,6 +85,16 @@ class Machine:
 
     def json(self, *arguments: Any, status: int = 0) -> Any:
         return json.loads(self.run(*arguments, "--json", status=status).stdout)
+
+    def capped(self, command: Sequence[Any], most_bytes: float, seconds: float) -> "Capped":
+        """Run a command, and kill it if its resident memory or its time goes over a cap."""
+        process, began, peak = self.spawn(command), time.monotonic(), 0
+        while process.poll() is None:
+            peak = max(peak, peak_memory(process.pid))
+            if peak > most_bytes or time.monotonic() > began + seconds:
+                process.kill()
+            time.sleep(0.02)
+        return Capped(process.returncode, self.log(process), peak, time.monotonic() - began)
 
     def write(self, study: dict[str, Any]) -> Path:
         path = self.folder / f"study-{uuid.uuid4().hex[:6]}.json"

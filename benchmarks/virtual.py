@@ -65,7 +65,12 @@ class Simulation:
             _, study, job, result = heapq.heappop(self._running)
             if job in self.studies[study].state.open:
                 error = None if result else "it failed"
-                self._record(study, events.Finished(job=job, attempt=1, result=result, error=error))
+                self._record(
+                    study,
+                    events.Finished(
+                        job=job, attempt=1, worker="virtual", result=result, error=error
+                    ),
+                )
             self._claim()
         self._advance(horizon)
         return True

@@ -1,11 +1,12 @@
 """The plan of a study that trains boosters."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from coord import idle_parameters, objectives, parameters, scaled_space, search_plan, spaces
 from coord.dataset import Dataset
-from coord.errors import InputError
+from coord.errors import InputError, quoted
 from coord.plan import ACTORS, Plan, Training
 from coord.record import Config
 from coord.space_rules import Dimensions
@@ -54,7 +55,8 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
         )
     scaled = None
     if spec.search.algorithm == "auto" and is_unchanged:  # Finding the shape reads all of train.
-        scaled = scaled_space.space(fixed, scaled_space.Shape.of(data_plan, data.train))
+        shape = scaled_space.Shape.of(data_plan, data.train)
+        scaled = scaled_space.space(fixed, replace(shape, is_finite=not data.infinite()))
     if scaled is not None and own in (None, scaled):
         portfolio = scaled_space.portfolio(models, scaled, data_plan.rows)
         chosen = plan(scaled, PACED_ROUNDS, False, portfolio=portfolio, paced=True)
@@ -68,6 +70,7 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
     assert chosen.training
     for problem in idle_parameters.problems(chosen.training, not chosen.portfolio):
         raise InputError(problem)
+    _check_linear_leaves(chosen.training, data)
     objectives.check_labels(chosen, data, study.folder)
     if (spec.resources.actors > 1 or ACTORS in chosen.space) and (
         data_plan.folds or data.task == "ranking"
@@ -77,3 +80,16 @@ def plans(study: StudyFile, data: Dataset) -> tuple[Plan, Plan | None]:
     if spec.params or not chosen.portfolio:
         parameters.probe(chosen.training, {} if chosen.portfolio else chosen.space, data.train)
     return chosen, earlier
+
+
+def _check_linear_leaves(training: Training, data: Dataset) -> None:
+    booster = training.boosters.get("lightgbm")
+    if not booster or not (
+        booster.params.get("linear_tree") or "linear_tree" in booster.names.values()
+    ):
+        return
+    if name := data.infinite():
+        raise InputError(
+            f"linear_tree: column {quoted(name)} has infinite values, which ruin a linear leaf. "
+            'Remove linear_tree, or set data.missing to ["inf", "-inf"].'
+        )

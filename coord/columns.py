@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from coord.errors import InputError, quoted
+from coord.matrices import LARGEST
 from coord.record import Record
 
 Cells = Literal["number", "boolean", "date", "time", "text"]
@@ -27,7 +28,6 @@ _WRAPPED = r"^0+(\d+)$|^'(.*)'$"
 _LOCAL_NUMBER = r"^[-+]?\d+([.,]\d+)*$"
 # Signs, units and currencies around digits, and dates in any spelling.
 _DISGUISED = r"^([^\pL\d]*\d[^\pL]*(\s?\pL{1,5})?|[^\pL]*\pL{3,9}[^\pL]+\d{2,4})$"
-LARGEST = float(np.finfo(np.float32).max)  # XGBoost refuses anything larger.
 
 
 class Column(Record):

@@ -77,6 +77,14 @@ class Dataset:
         if plan.preprocessor_key and self.preprocessor:
             store.write(plan.preprocessor_key, self.preprocessor)
 
+    def infinite(self) -> str | None:
+        """A feature that is infinite in some row that is trained on or validated with."""
+        for rows in self.train, *self.valid.values():
+            ends = np.fmax(np.fmax.reduce(rows.x), -np.fmin.reduce(rows.x))
+            for index in np.flatnonzero(ends >= matrices.LARGEST):
+                return self.encoding.features[index].name
+        return None
+
     def without_date_parts(self) -> "Dataset":
         own = [column for column in self.encoding.features if not column.part]
 

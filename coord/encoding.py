@@ -9,6 +9,7 @@ from pydantic import Field
 from coord import columns
 from coord.columns import Cells, Column
 from coord.errors import InputError, listed, quoted
+from coord.matrices import LARGEST
 from coord.reading.request import Request
 from coord.record import Record
 
@@ -79,12 +80,13 @@ class Encoding(Record):
         labels = self.label.encode(cells)
         unknown = np.flatnonzero(np.isnan(labels))
         if len(unknown):
+            found = columns.cleaned(cells).take(unknown).unique().to_pylist()
             raise InputError(
-                f"it has the label {quoted(columns.cleaned(cells)[int(unknown[0])].as_py())}, "
-                f"which train lacks: train has {listed(self.label.categories or [])}. Spell the "
-                "labels alike, or remove those rows."
+                f"it has the label {listed(found)}, which train lacks: train has "
+                f"{listed(self.label.categories or [])}. Spell the labels alike, or remove those "
+                "rows."
             )
-        if np.abs(labels).max(initial=0) >= columns.LARGEST:
+        if np.abs(labels).max(initial=0) >= LARGEST:
             raise InputError(
                 f"{quoted(self.label.name)} holds an infinite value. Remove those rows."
             )

@@ -71,7 +71,7 @@ _NEEDS: dict[BoosterName, dict[str, Need]] = {
         ),
     },
     "xgboost": {
-        "rate_drop one_drop skip_drop sample_type normalize_type": _none_of("booster", "gblinear"),
+        "rate_drop one_drop skip_drop sample_type normalize_type": _one_of("booster", "dart"),
         "max_depth max_leaves min_child_weight gamma subsample colsample_bytree colsample_bylevel "
         "colsample_bynode grow_policy tree_method num_parallel_tree monotone_constraints": _none_of(
             "booster", "gblinear"

@@ -11,6 +11,7 @@ from pyarrow import parquet
 from coord.record import require_format
 
 FORMAT = 2  # With weights, margins, queries or folds. Any other file is still written as 1.
+LARGEST = float(np.finfo(np.float32).max)  # It stands for infinity, which XGBoost refuses.
 # Actors share a file by row groups, so even a small table has many.
 ROW_GROUPS = 64
 CELLS_AT_ONCE = 2_000_000  # So that reading or writing a file makes no second copy of it.

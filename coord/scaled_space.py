@@ -64,6 +64,7 @@ class Shape:
     most_categories: int
     is_fine: bool  # A column has more values than the boosters have bins by default.
     has_outliers: bool
+    is_finite: bool = True
 
     @classmethod
     def of(cls, data: DataPlan, train: Matrix) -> "Shape":
@@ -119,7 +120,7 @@ def _lightgbm(shape: Shape, fixed: Config) -> dict[str, Dimension]:
         space["max_bin"] = _choice(255, 1023)
     # Linear leaves break monotone constraints, and several objectives refuse them. They also
     # extrapolate: one far row that validation lacks can ruin a regression.
-    is_safe = shape.has_classes or not shape.has_outliers
+    is_safe = shape.is_finite and (shape.has_classes or not shape.has_outliers)
     if is_safe and shape.is_cheap_to_copy and fixed.keys() <= {RATE, *MIDDLE["lightgbm"]}:
         space["linear_tree"] = _choice(False, True)
         space["linear_lambda"] = _number(0.1, 1000, linear_tree=[True])

@@ -3,8 +3,11 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from benchmarks.rig import Fleet, Machine
 from tests import samples
+from tests.machines import Fleet, Machine
+
+# Tests share the cores, and a thread that spins while it waits would starve its own partner.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 settings.register_profile(
     "seeded",
@@ -34,6 +37,24 @@ def machine(tmp_path):
 def fleet(tmp_path):
     with Fleet(tmp_path) as fleet:
         yield fleet
+
+
+@pytest.fixture(scope="session")
+def _stack(tmp_path_factory):
+    with Machine(tmp_path_factory.mktemp("warm")) as machine:
+        machine.run("up")
+        yield machine
+        machine.run("down")
+        assert not machine.processes()
+
+
+@pytest.fixture
+def warm(_stack, tmp_path, monkeypatch):
+    """A local stack that tests share, each from a folder of its own."""
+    _stack.folder = tmp_path
+    monkeypatch.setenv("COORD_HOME", _stack.env["COORD_HOME"])
+    monkeypatch.chdir(tmp_path)
+    return _stack
 
 
 @pytest.fixture(scope="session")

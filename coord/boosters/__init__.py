@@ -125,6 +125,8 @@ def implied(name: BoosterName, training: Training, params: Config) -> Config:
     extra: Config = {"objective": _OBJECTIVES[training.task][name][0]}
     if training.task == "multiclass":
         extra["num_class"] = training.data.classes
+    if name == "xgboost" and training.data.folds:
+        extra["seed_per_iteration"] = True  # Or the folds would share one stream of random numbers.
     if any(key.endswith("bagging_fraction") for key in params):
         extra["bagging_freq"] = 1  # Without it, LightGBM ignores the fraction.
     return {**extra, **params}

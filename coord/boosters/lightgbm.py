@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 
 from coord import boosters
-from coord.matrices import Matrix
+from coord.matrices import LARGEST, Matrix
 from coord.plan import Training
 from coord.record import Config
 
@@ -84,8 +84,18 @@ class Fitted:
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
         options: Config = {"num_iteration": rounds or -1, "n_jobs": self.threads}
+        x = self._bounded(x) if self.booster.params.get("linear_tree") else x
         scores = np.asarray(self.booster.predict(x, raw_score=margin is not None, **options))
         return scores if margin is None else self._linked(scores + margin)
+
+    def _bounded(self, x: np.ndarray) -> np.ndarray:
+        """A linear leaf would extrapolate to an infinity, so that becomes train's extreme."""
+        if not (is_infinite := np.abs(x) >= LARGEST).any():
+            return x
+        spans = self.booster.dump_model(1)["feature_infos"]
+        each = [spans.get(name, {}) for name in self.booster.feature_name()]
+        low, high = ([span.get(end, 0) for span in each] for end in ("min_value", "max_value"))
+        return np.where(is_infinite, np.clip(x, low, high), x)
 
     def _linked(self, raw: np.ndarray) -> np.ndarray:
         """LightGBM takes a margin to train, and none to predict."""

@@ -59,8 +59,10 @@ def batches(file: File, codec: str, head: str, request: Request) -> Iterator[pa.
 
 def _sniffed(head: str, request: Request) -> tuple[Dialect, int]:
     """The delimiter that gives the most rows one width."""
-    size = max(1 << 15, 20 * head.find("\n"))
-    head = head[: head.find("\n", size) + 1 or 8 * size]
+    mark = "\n" if "\n" in head else "\r"
+    head = head[: head.find(mark, max(1 << 15, 20 * head.find(mark))) + 1 or None].replace(
+        mark, "\n"
+    )
     stated = re.match(r'"?sep=(.)"?\r?\n', head)
     asked = request.given.delimiter if (request.given.delimiter or "\0") in head else None
     names = request.given.columns or request.learnt.columns or ()

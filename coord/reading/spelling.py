@@ -22,8 +22,9 @@ STRAYS = 0.05  # Up to this share of values may fit no spelling, to be named in 
 
 _KINDS: dict[str, Cells] = {".": "number", ",": "number"}
 _KINDS |= {**dict.fromkeys(dates.ORDERS, "date"), "time": "time"}
+_MISSING = pa.array(columns.MISSING)
 _TYPES = {"number": pa.float64(), "date": pa.timestamp("us"), "time": pa.time64("us")}
-_GROUPED = r"^[-+]?(\d+|[1-9]\d{0,2}\.\d{3})([eE][-+]?\d+)?$|^[-+]?[iI]"  # The point may be either.
+_GROUPED = r"^[-+]?[1-9]\d{0,2}\.\d{3}([eE]|$)"  # Its point may part thousands.
 # Among numbers or dates, these can only mean that there is none.
 _GAP = r"(?i)^([-\x{2013}\x{2014}]+|\.|n[./]?a\.?|none|null|nan|nat|nil|missing|\\N|#[A-Z/0]+[!?])$"
 
@@ -44,6 +45,14 @@ def _readings(values: pa.Array, wanted: set[str]) -> dict[str, pa.Array]:
     return {spelling: found[spelling] for spelling in _KINDS if spelling in wanted}
 
 
+def _plain_numbers(array: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The usual column, which needs no respelling. Arrow's parser is far faster than patterns."""
+    if pa.types.is_string(array.type):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return pc.if_else(pc.is_in(array, _MISSING), None, array).cast(pa.float64())
+    return None
+
+
 @dataclass
 class _Evidence:
     possible: set[str]
@@ -57,21 +66,26 @@ class _Evidence:
     has_hundreds: bool = False
     is_plain: bool = True
 
+    def add_plain(self, array: pa.ChunkedArray, numbers: pa.ChunkedArray, is_known: bool) -> bool:
+        """False if they must be looked at one by one after all."""
+        if "." not in self.possible or (not is_known and columns.has_codes(array)):
+            return False
+        pointed = array.filter(pc.match_substring(array, "."))
+        if len(pointed) and pc.all(pc.match_substring_regex(pointed[:100], _GROUPED)).as_py():
+            return False
+        self.possible &= {"."} if len(pointed) else {".", ","}
+        self.values += pc.count_distinct(numbers[:1000]).as_py()
+        return True
+
     def add(self, values: pa.Array, is_known: bool) -> None:
         is_gap = pc.match_substring_regex(values, _GAP)
         self.has_gaps |= bool(pc.any(is_gap).as_py())
         values = values.filter(pc.invert(is_gap))
         if not is_known and columns.has_codes(values):
             self.possible.clear()
-        if len(values) and pc.all(columns.matches(values, "number")).as_py():
-            if not is_known or "." in self.possible:  # The usual case, and a quick one.
-                is_either = pc.all(pc.match_substring_regex(values, _GROUPED)).as_py()
-                self.possible &= {".", ","} if is_either else {"."}
-        elif (
-            len(values)
-            and not is_known
-            and not pc.any(pc.match_substring_regex(values, r"\d")).as_py()
-        ):
+        if not len(values):
+            return
+        if not is_known and not pc.any(pc.match_substring_regex(values, r"(?i)\d|inf")).as_py():
             self.possible.clear()
         elif len(values) > 400:  # Most spellings are ruled out by a sample.
             sample = values.take(list(range(0, len(values), len(values) // 200)))
@@ -130,7 +144,10 @@ class Survey:
             if self._is_text(name, array):
                 possible = {s for s, kind in _KINDS.items() if not kinds or kinds[name] == kind}
                 evidence = self._evidence.setdefault(name, _Evidence(possible))
-                evidence.add(self._values(name, array)[1].drop_null(), kinds is not None)
+                numbers, is_known = _plain_numbers(array), kinds is not None
+                is_plain = numbers is not None and numbers.null_count < len(numbers)
+                if not (is_plain and evidence.add_plain(array, numbers, is_known)):
+                    evidence.add(self._values(name, array)[1].drop_null(), is_known)
 
     def decide(self) -> None:
         request = self._request
@@ -187,10 +204,12 @@ class Survey:
         if not spelling or not self._is_text(name, array):
             return self._blanked(name, array)
         evidence, kind = self._evidence[name], _KINDS[spelling]
+        stays_text = kind != "time" and (not self._request.typed or name == self._request.label)
+        if spelling == "." and not stays_text and (numbers := _plain_numbers(array)) is not None:
+            return self._blanked(name, numbers)
         cells, values = self._values(name, array)
         meant = _readings(values, {spelling})[spelling]
         is_gap = pc.match_substring_regex(values, _GAP)
-        stays_text = kind != "time" and (not self._request.typed or name == self._request.label)
         if evidence.misfits[spelling] or stays_text:
             # What fits no spelling stays as it is, for an error to name.
             is_kept = columns.matches(values, kind) if spelling != "," else pc.is_null(values)

@@ -23,7 +23,8 @@ def encoding(file: File, request: Request) -> str:
         choices = ["utf-16"]
     elif b"\0" in head:
         choices = ["utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"]
-        if not re.search(rb"\n\0|\0\n", head) and head.count(0) < len(head) / 3:
+        start = head.decode(choices[0], errors="replace")
+        if "\0" in start or not re.search(r"[\n,;\t|]", start):
             raise InputError(f"{file.name} is not a table that coord reads. Save it as CSV.")
     else:
         choices = ["utf-8-sig", request.given.encoding or request.learnt.encoding or "cp1252"]

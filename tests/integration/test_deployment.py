@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.rig import COORD, Fleet, free_port, wait_for
+from benchmarks.rig import COORD, free_port, wait_for
 from coord.journal import Replay
 from coord.local import redis_binary
 from tests import samples
+from tests.machines import Fleet
 
 HAS_GPU = bool(shutil.which("nvidia-smi")) and not subprocess.run(["nvidia-smi", "-L"]).returncode
 
@@ -39,7 +40,7 @@ def test_procfile_runs_a_study_with_or_without_a_gpu(fleet, tables):
 @pytest.mark.skipif(HAS_GPU, reason="this machine has a GPU")
 def test_gpu_worker_refuses_to_start_when_its_probe_lands_on_the_cpu(fleet):
     fleet.redis()
-    refused = fleet.run("worker", "--pool", "gpu", status=2, CUDA_VISIBLE_DEVICES="0")
+    refused = fleet.run("worker", "--pool", "gpu", status=2, apart=True, CUDA_VISIBLE_DEVICES="0")
     assert "xgboost: it fell back to the CPU" in refused.stderr
     assert len(fleet.processes()) == 1
 

@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from benchmarks import trials
-from benchmarks.rig import COORD, Fleet, free_port, wait_for
+from benchmarks.rig import COORD, free_port, wait_for
 from coord import broker, events
+from tests.machines import Fleet
 
 PASSWORD = "s3cr3t-pw"
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")

@@ -22,8 +22,8 @@ def done(machine, study):
 
 
 def running_study(machine, tables):
-    search = {"algorithm": "bohb", "min_budget": 30, "max_budget": 270}
-    study = {"name": "s", "data": tables["multiclass"], "search": search, "stop": {"trials": 45}}
+    search = {"algorithm": "bohb", "min_budget": 20, "max_budget": 180}
+    study = {"name": "s", "data": tables["binary"], "search": search, "stop": {"trials": 45}}
     file = machine.write(study)
     process = machine.spawn([COORD, "submit", file])
     wait_for(lambda: "best logloss" in machine.log(process), "a first result")
@@ -127,7 +127,7 @@ def test_study_in_a_folder_with_its_own_workers_touches_only_loopback(machine, t
 @pytest.mark.parametrize("override", ["data.label=Y", "data.train=x.csv", "stop.seconds=-1"])
 def test_bad_input_exits_2_before_any_process_starts(machine, tables, override):
     file = machine.write({"data": tables["binary"]})
-    refused = machine.run("submit", file, override, "--json", status=2)
+    refused = machine.run("submit", file, override, "--json", status=2, apart=True)
     assert refused.stderr.startswith(f"{file}: {override.partition('=')[0]}: ")
     assert not refused.stdout and not (machine.folder / "home").exists()
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks.rig import Fleet, free_port, wait_for
+from benchmarks.rig import free_port, wait_for
 from coord import checkpoints, environment
 from tests import samples
+from tests.machines import Fleet
 
 both = pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
 

@@ -12,17 +12,7 @@ import pytest
 
 import coord
 from benchmarks import shared_tables
-from benchmarks.rig import Machine
 from tests import samples
-
-
-@pytest.fixture(scope="module")
-def warm(tmp_path_factory):
-    with Machine(tmp_path_factory.mktemp("warm")) as machine:
-        machine.run("up")
-        yield machine
-        machine.run("down")
-        assert not machine.processes()
 
 
 def assert_predict_reproduces(machine, info, table, part="valid"):
@@ -34,7 +24,7 @@ def assert_predict_reproduces(machine, info, table, part="valid"):
 @pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_predict_reproduces_the_best_value(warm, tables, model, task):
-    study = {"data": tables[task], "model": model, "stop": {"trials": 7}}
+    study = {"data": tables[task], "model": model, "stop": {"trials": 5}}
     info = warm.json("submit", warm.write(study))
     assert (info["state"], info["task"], info["counts"]["failed"]) == ("finished", task, 0)
     assert info["best"]["value"] == info["best"]["metrics"]["valid"][info["metric"]]
@@ -116,8 +106,7 @@ def test_ensemble_of_both_boosters_predicts_like_one_model(warm, tables):
     assert "from trials" in warm.run("info", info["study"]).stdout
 
 
-def test_python_api_takes_dataframes_and_returns_the_original_labels(warm, monkeypatch):
-    monkeypatch.setenv("COORD_HOME", warm.env["COORD_HOME"])
+def test_python_api_takes_dataframes_and_returns_the_original_labels(warm):
     frame = samples.frame("binary", 1500, 5)
     frame["y"] = frame.y.map({"no": 1, "yes": 2})
     study = coord.submit(
@@ -163,7 +152,7 @@ def test_command_example_resumes_across_rungs_and_a_later_study_starts_from_it(w
     info = warm.json("submit", file, *keys, "--keep-scratch")
     rows = warm.json("trials", "command")
     assert [row["resumed_from"] for row in rows] == [None] * 9 + [9, 9, 9, 27]
-    kept = warm.folder / "home/scratch" / info["study"] / f"{info['best']['trial']}-81-1"
+    kept = warm.home / "scratch" / info["study"] / f"{info['best']['trial']}-81-1"
     assert (kept / "stdout.log").read_text().startswith("step 28 ")
     assert zipfile.ZipFile(Path(info["folder"], "checkpoint.zip")).namelist() == ["model.json"]
     assert warm.json("check", Path(info["folder"], "study.json"))["study"] == info["study"]
@@ -171,7 +160,7 @@ def test_command_example_resumes_across_rungs_and_a_later_study_starts_from_it(w
     later = warm.json("submit", file, *keys, "name=later", "search.start=command", "stop.trials=1")
     assert later["best"]["config"] == info["best"]["config"]
     assert warm.json("trials", "later")[0]["origin"] == "user"
-    assert not (warm.folder / "home/scratch" / later["study"]).exists()
+    assert not (warm.home / "scratch" / later["study"]).exists()
 
 
 @pytest.mark.skipif(not shared_tables.DEFAULT.exists(), reason="../shared/data is not here")

@@ -1,18 +1,16 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import coord
 from benchmarks.virtual import Simulation
-from coord import folder, views
+from coord import views
 from coord.events import Result
 from coord.resolve import resolve
-from coord.store import Store
 from tests import samples
-from workers import engines, ensemble
-from workers.assignment import Assignment, Orders
+from tests.studio import Studio
+from workers import ensemble
 
 
 def squared(predictions):
@@ -30,29 +28,6 @@ def test_selection_keeps_to_its_size():
     predictions = dict(enumerate(np.random.default_rng(0).normal(size=(30, 500))))
     weights = ensemble.select(predictions, squared, 4)
     assert len(weights) == 4 and sum(weights.values()) == pytest.approx(1)
-
-
-class Studio:
-    """A study with real engines and a real store, in this process."""
-
-    def __init__(self, tmp_path, spec):
-        self.resolved, self.store = resolve(spec), Store(str(tmp_path / "store"))
-        self.resolved.dataset.upload(self.resolved.plan.training.data, self.store)
-        self.simulation = Simulation(2, self.train)
-
-    def train(self, job):
-        task = Assignment("study", self.resolved.plan, job, 1, self.store.name)
-        return 1, engines.choose(task)(task, Orders()).result
-
-    def run(self, trials):
-        settings = self.resolved.settings
-        stop = settings.stop.model_copy(update={"trials": trials, "seconds": None})
-        self.resolved = replace(self.resolved, settings=settings.model_copy(update={"stop": stop}))
-        scheduler = self.simulation.submit(self.resolved.plan, self.resolved.settings)
-        while self.simulation.step():
-            for job in scheduler.take_spent():
-                self.store.remove(f"studies/study/{job}")
-        return scheduler.state, folder.write(scheduler.state, self.store, 0)
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
