@@ -140,7 +140,7 @@ class Fit:
     def __init__(self, params: Config, binned: list[xgboost.DMatrix], model: bytes | None) -> None:
         self._binned, origin = binned, load(model).booster if model else None
         self._booster = xgboost.Booster(params, binned[:1], origin)
-        self._rounds = origin.num_boosted_rounds() if origin else 0
+        self._rounds = 0  # From here, as in xgboost.train: it enters the seeds.
 
     @property
     def fitted(self) -> Fitted:
