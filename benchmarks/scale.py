@@ -1,8 +1,9 @@
 """How time and memory grow with a table: `flights`, and a copy ten times as long.
 
 Each study starts its own local stack, and trains the boosters' defaults and two drawn
-configurations. Beside it runs a plain script: pandas, and the booster on one thread. Memory is
-each process's peak resident size. Run it on Linux, with no network.
+configurations. A plain script then trains and saves each of those, with pandas and the booster on
+one thread, in a process of its own. Memory is each process's peak resident size. Run it on Linux,
+with no network.
 """
 
 import argparse
@@ -24,8 +25,8 @@ from benchmarks.rig import COORD, Machine, peak_memory
 ROUNDS = 30
 PREDICT_CAP = 500e6
 PLAIN = """
-import sys, pandas
-model, label, rounds = sys.argv[1], sys.argv[2], int(sys.argv[3])
+import json, sys, pandas
+model, label, rounds, config = sys.argv[1], sys.argv[2], int(sys.argv[3]), json.loads(sys.argv[4])
 booster = __import__(model)
 train, valid = (pandas.read_csv(name) for name in ("train.csv", "valid.csv"))
 for name in train.select_dtypes(exclude="number"):
@@ -33,13 +34,14 @@ for name in train.select_dtypes(exclude="number"):
     valid[name] = valid[name].where(valid[name].isin(train[name])).astype(train[name].dtype)
 sets = [(one.drop(columns=label), one[label] == train[label].iloc[0]) for one in (train, valid)]
 if model == "lightgbm":
-    rows = booster.Dataset(*sets[0])
-    params = {"objective": "binary", "num_threads": 1, "verbosity": -1}
-    booster.train(params, rows, rounds, [rows.create_valid(*sets[1])])
+    params = {"objective": "binary", "num_threads": 1, "verbosity": -1, **config}
+    rows = booster.Dataset(*sets[0], params=params)
+    fitted = booster.train(params, rows, rounds, [rows.create_valid(*sets[1])])
 else:
     rows, others = (booster.DMatrix(*one, enable_categorical=True) for one in sets)
-    params = {"objective": "binary:logistic", "nthread": 1}
-    booster.train(params, rows, rounds, evals=[(others, "valid")], verbose_eval=False)
+    params = {"objective": "binary:logistic", "nthread": 1, **config}
+    fitted = booster.train(params, rows, rounds, evals=[(others, "valid")], verbose_eval=False)
+fitted.save_model("plain.ubj" if model == "xgboost" else "plain.txt")
 """
 
 
@@ -49,7 +51,8 @@ class Measured:
     client: int
     total: int  # Of all its processes, Ray's too.
     slot: float  # The largest slot, with its share of the worker's own process.
-    plain: int
+    plain: int  # With the configuration that takes the most.
+    untuned: int  # The plain script with the booster's defaults.
     folder: str
 
 
@@ -85,17 +88,29 @@ def measure(machine: Machine, model: str, label: str) -> Measured:
     if submit.returncode:
         raise SystemExit(machine.log(submit))
     *_, info = machine.json("status")
-    first = min(row["finished"] for row in machine.json("trials", info["study"]))
+    jobs = machine.json("trials", info["study"])
+    first = min(job["finished"] for job in jobs)
     slots, workers = ([peaks[p] for p in peaks if kinds[p] == kind] for kind in ("slot", "worker"))
-    plain = machine.capped([sys.executable, "-c", PLAIN, model, label, ROUNDS], np.inf, 3600)
-    if plain.status:
-        raise SystemExit(plain.output)
+    configs = [{}, *(job["config"] for job in jobs)]
+    plain = [plain_peak(machine, model, label, config) for config in configs]
     slot = max(slots) + max(workers) / len(slots)
     totals = peaks[submit.pid], sum(peaks.values())
-    return Measured(first - began, *totals, slot, plain.peak_bytes, info["folder"])
+    return Measured(first - began, *totals, slot, max(plain), plain[0], info["folder"])
+
+
+def plain_peak(machine: Machine, model: str, label: str, config: dict[str, object]) -> int:
+    command = [sys.executable, "-c", PLAIN, model, label, ROUNDS, json.dumps(config)]
+    if (ran := machine.capped(command, np.inf, 3600)).status:
+        raise SystemExit(ran.output)
+    return ran.peak_bytes
+
+
+def size_of(folder: str) -> int:
+    return sum(path.stat().st_size for path in Path(folder).iterdir())
 
 
 def stream(machine: Machine, folder: str) -> bool:
+    """The cap covers the model too, so give it a small one."""
     with (machine.folder / "train.csv").open("rb") as source:
         header, rows = source.readline(), source.read()
     copies = 1 + int(1.2 * PREDICT_CAP) // len(rows)
@@ -118,24 +133,25 @@ def main() -> None:
     options = parser.parse_args()
     label = shared_tables.index(options.data)["flights"]["label"]
     found: dict[str, list[Measured]] = {model: [] for model in options.models}
-    print("model     copies  first result  client   all      a slot   plain script")
+    print("model     copies  first result  client   all      a slot   plain    untuned")
     with tempfile.TemporaryDirectory() as folder:
         for copies in 1, 10:
             with Machine(Path(folder, str(copies))) as machine:
                 write_tables(options.data, machine.folder, copies)
                 for model, runs in found.items():
                     runs.append(one := measure(machine, model, label))
-                    sizes = (one.client, one.total, one.slot, one.plain)
+                    sizes = (one.client, one.total, one.slot, one.plain, one.untuned)
                     cells = "".join(f"{size / 1e6:6.0f} MB" for size in sizes)
                     print(f"{model:10}{copies:6}{one.seconds:12.1f} s{cells}", flush=True)
-                is_met = copies == 1 or stream(machine, one.folder)
+                smallest = min((runs[-1].folder for runs in found.values()), key=size_of)
+                is_met = copies == 1 or stream(machine, smallest)
     for model, (short, long) in found.items():
         growth = [
             getattr(long, k) / getattr(short, k) for k in ("seconds", "client", "total", "slot")
         ]
         shares = [one.slot / one.plain for one in (short, long)]
         print(
-            "{}: time grows {:.1f} times; memory {:.1f} (client), {:.1f} (all) and {:.1f} (a slot); "
+            "{}: time grows {:.1f} times; memory {:.1f} (client), {:.1f} (all), {:.1f} (a slot); "
             "target 12. A slot takes {:.2f} and {:.2f} times the plain script; target 1.5".format(
                 model, *growth, *shares
             )

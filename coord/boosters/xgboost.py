@@ -95,7 +95,9 @@ class Fitted:
         return scores / scores.sum(axis=1, keepdims=True) if scores.ndim == 2 else scores
 
     def save(self, rounds: int | None = None) -> bytes:
-        kept = self.booster[:rounds] if rounds and not self._is_linear else self.booster
+        # A slice copies the trees, which may be most of a slot's memory.
+        is_cut = rounds and rounds < self.booster.num_boosted_rounds() and not self._is_linear
+        kept = self.booster[:rounds] if is_cut else self.booster
         return bytes(kept.save_raw("ubj"))
 
     def gains(self) -> np.ndarray:

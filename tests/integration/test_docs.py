@@ -25,7 +25,9 @@ USER = {
 def steps(page):
     """Each line of a shell block, and each other block, with its language and its file."""
     for language, file, text in re.findall(r"(?ms)^```(\w+) ?(\S*)\n(.*?)^```", page.read_text()):
-        yield from ((language, file, one) for one in (text.splitlines() if language == "sh" else [text]))
+        yield from (
+            (language, file, one) for one in (text.splitlines() if language == "sh" else [text])
+        )
 
 
 def follow(machine, language, file, text):
@@ -73,7 +75,10 @@ def test_how_to_page_works_as_written(tutorial, page, monkeypatch):
 def commands_in(page):
     inline = re.findall(r"`(coord [^`]+)`", page.read_text())
     lines = (text for language, _, text in steps(page) if language == "sh")
-    return [*inline, *(found for line in lines for found in re.findall(r"\bcoord [^#]+", line))]
+    return [
+        *inline,
+        *(found for line in lines for found in re.findall(r"\bcoord [^# ][^#]*", line)),
+    ]
 
 
 def test_every_command_and_option_that_a_page_names_exists():
