@@ -14,7 +14,7 @@ demo: setup
 	$(BIN)/coord submit configs/demo.json
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from coord import idle_parameters, objectives, parameters, scaled_space, search_plan, spaces
-from coord.dataset import Dataset
+from coord.encoded_data import Dataset
 from coord.errors import InputError, quoted
 from coord.plan import ACTORS, Plan, Training
 from coord.record import Config

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coord import dataset, folder, specfile
-from coord.dataset import Dataset
+from coord import dataset, encoded_data, folder, specfile
+from coord.encoded_data import Dataset
 from coord.resolve import Loader, Resolved, resolve_file
 from coord.spec import Data
 from coord.specfile import StudyFile
@@ -38,7 +38,7 @@ def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loade
     def load(wanted: StudyFile, data: Data) -> Dataset:
         is_same = dataset.identity(wanted) == dataset.identity(before)
         if plan.training and is_same and all(map(store.exists, plan.training.data.keys)):
-            return replace(dataset.stored(plan.training, store), format=state.settings.format)
+            return replace(encoded_data.stored(plan.training, store), format=state.settings.format)
         return dataset.load(wanted, data)
 
     return file, load

@@ -1,7 +1,7 @@
 """About how much memory a study's jobs need."""
 
 from coord import environment, memory
-from coord.dataset import Dataset
+from coord.encoded_data import Dataset
 from coord.errors import InputError
 from coord.plan import Training
 

@@ -13,7 +13,7 @@ from coord.scoring import Scorer
 from coord.spec import BoosterName, Direction, Spec, Task
 
 if TYPE_CHECKING:
-    from coord.dataset import Dataset
+    from coord.encoded_data import Dataset
 
 _ALIASES = ("objective", "objective_type", "app", "application", "loss")
 # The metric that suits an objective, where RMSE would choose the wrong model. Then the parameter

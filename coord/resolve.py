@@ -20,7 +20,7 @@ from coord import (
     specfile,
     trial_plan,
 )
-from coord.dataset import Dataset
+from coord.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
 from coord.plan import Plan, Settings
 from coord.record import Config

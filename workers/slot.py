@@ -1,5 +1,6 @@
 """The warm Ray actor that runs one job at a time."""
 
+import ctypes
 import os
 import sys
 import time
@@ -12,6 +13,8 @@ from coord.record import Config
 from coord.spec import BoosterName
 from workers import cluster, engines, output
 from workers.assignment import Assignment, Orders, Report
+
+TRIM_SECONDS = 1.0  # After a shorter job, taking the pages again would cost more than they hold.
 
 
 class Slot:
@@ -46,7 +49,15 @@ class Slot:
                 report = engines.attempt(task, orders)
         finally:
             del self._orders[turn]
+        if time.process_time() - began > TRIM_SECONDS:
+            _return_free_memory()
         return replace(report, cpu_seconds=report.cpu_seconds + time.process_time() - began)
 
     def signal(self, turn: int, order: Order) -> None:
         self._orders.setdefault(turn, Orders()).order = order
+
+
+def _return_free_memory() -> None:
+    """glibc keeps what a large model freed, so the next job's peak would come on top of it."""
+    with suppress(AttributeError):  # Other C libraries have no such call.
+        ctypes.CDLL(None).malloc_trim(0)

@@ -5,7 +5,7 @@ import click
 from coord.cli.output import json_option, plain, print_json, print_table
 
 if TYPE_CHECKING:
-    from coord.dataset import Dataset
+    from coord.encoded_data import Dataset
 
 MOST_CLASSES_SHOWN = 30
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from coord import dataset, documents, limits, specfile, usercode, validation
-from coord.dataset import Dataset
+from coord.encoded_data import Dataset
 from coord.errors import InputError, located
 from coord.record import Config
 from coord.resolve import Resolved, resolve_file

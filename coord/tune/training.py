@@ -12,7 +12,7 @@ from ray import tune
 
 from coord import boosters, model, parameters
 from coord.boosters import folds
-from coord.dataset import Dataset
+from coord.encoded_data import Dataset
 from coord.errors import InputError
 from coord.plan import MODEL, Plan, Training
 from coord.record import Config, require_format

@@ -49,7 +49,11 @@ def execute(task: Assignment, orders: Orders) -> Report:
     for place, member in enumerate(members if plan.refit or not task.job.members else ()):
         key = checkpoints.model(task.study, task.job.id, task.attempt, member.result.best_round)
         keys[member.job] = f"{key}.{place}" if task.job.members else key
-        store.write(keys[member.job], fitted(member).save(member.result.best_round))
+        if not plan.refit and member.result.best_round == member.result.rounds:
+            content = store.read(str(member.result.model))  # There is nothing to cut.
+        else:
+            content = fitted(member).save(member.result.best_round)
+        store.write(keys[member.job], content)
     changes = {"value": scores[name][plan.metric], "metrics": scores, "model": keys.pop("", None)}
     changes |= {"weights": weights, "refits": keys} if task.job.members else {}
     return Report(best.model_copy(update=changes))
