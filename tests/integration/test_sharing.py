@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import coord
@@ -143,3 +144,14 @@ def test_study_folder_is_readable_when_redis_is_gone(warm):
     with pytest.raises(coord.InputError, match="damaged at line"):
         Path("copy/journal.jsonl").write_text("{}")
         coord.load_study("copy")
+
+
+def test_archive_of_format_1_imports_predicts_and_goes_on(warm):
+    stored = Path(__file__).parents[1] / "fixtures/format-2"
+    before = json.loads((stored / "folds.info.json").read_text())
+    warm.run("import", stored / "folds.zip")
+    assert warm.json("info", before["study"])["best"] == before["best"]
+    warm.run("predict", before["study"], stored / "table.csv", "--out", "out.csv")
+    pd.testing.assert_frame_equal(*map(pd.read_csv, ("out.csv", stored / "folds.predictions.csv")))
+    after = warm.json("submit", "--from", before["study"], "stop.trials=5")
+    assert (after["study"], after["counts"]["trials"]) == (before["study"], 5)
