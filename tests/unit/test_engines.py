@@ -134,6 +134,20 @@ def test_parameter_takes_effect_on_data_that_is_already_binned(
     assert first != second == bench.run(20, {name: values[1]}).result.value
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "binnings"), [("max_bin", [255, 4], 2), ("min_data_in_leaf", [400, 2], 1)]
+)
+def test_binned_data_is_kept_from_job_to_job(tmp_path, tables, name, values, binnings):
+    """LightGBM bins again where a parameter does not suit, if it has the raw rows to do so."""
+    bench = Bench(
+        tmp_path, tables["binary"], "lightgbm", space={name: {"type": "choice", "values": values}}
+    )
+    real = lightgbm.Dataset._lazy_init
+    with mock.patch.object(lightgbm.Dataset, "_lazy_init", autospec=True, side_effect=real) as bins:
+        assert all(bench.run(2, {name: value}).result for value in 2 * values)
+    assert bins.call_count == binnings * (1 + len(bench.data.valid))
+
+
 @both
 def test_job_with_no_hope_of_its_rival_stops_and_one_with_hope_does_not(tmp_path, tables, model):
     bench, config = Bench(tmp_path, tables["binary"], model), {"learning_rate": 0.03}

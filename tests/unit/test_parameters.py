@@ -76,3 +76,12 @@ def test_constraint_may_name_its_column(tmp_path, model):
     rising = FRAME.iloc[[0] * 40].assign(spend=np.linspace(-2, 2, 40))
     assert (np.diff(fitted.predict_proba(rising)[:, 1]) <= 0).all()
     assert (np.diff(tuned(tmp_path, DATA, model).model().predict_proba(rising)[:, 1]) > 0).any()
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
+@pytest.mark.parametrize("algorithm", ["asha", "bohb", "hyperband"])
+def test_rungs_of_rounds_cannot_promote_a_high_learning_rate(tables, model, algorithm):
+    """It would lead at the first rung, and lose at the last."""
+    study = {"data": tables["binary"], "model": model, "search": {"algorithm": algorithm}}
+    rate = resolve(study).plan.space["learning_rate"]
+    assert rate.high <= 0.1 and rate.high <= 5 * rate.low
