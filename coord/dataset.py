@@ -127,6 +127,7 @@ class _Loading:
             labels.check_classes(self.encoding.label, train, steering, where)
         self.notes += hazards.about_overlap(train, {k: v for k, v in others.items() if v}, False)
         self.notes += hazards.about_columns(self.encoding.features, train, has_classes)
+        self.notes += hazards.about_spellings([self.encoding.label, *self.encoding.features])
         found = Dataset(
             self.encoding, self.task, train, valid, test, self.notes, self.format, split
         )
@@ -228,7 +229,9 @@ class _Loading:
         if count:
             rows = "1 row has" if count == 1 else f"{count:,} rows have"
             self.notes.append(f"Warning: {tables.name_of(source)}: {rows} no label: left out.")
-        return table.filter(cells.is_valid()) if count else table
+            table = table.filter(cells.is_valid())
+        hazards.refuse_totals(table, self.roles.label)
+        return table
 
     def _cells(self, table: pa.Table, names: list[str]) -> dict[str, Cells]:
         cells = {name: columns.cells_of(name, table[name]) for name in names}

@@ -1,11 +1,14 @@
 """Signs that a table would give a confident score for a wrong model."""
 
 import re
+import unicodedata
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from coord.columns import Column
-from coord.errors import quoted
+from coord.columns import Column, cells_of, is_text
+from coord.errors import InputError, listed, quoted
 from coord.matrices import Matrix
 
 FEWEST_ROWS = 50
@@ -14,6 +17,47 @@ SAMPLE_CELLS = 2_000_000
 BINS = 64
 ALMOST_ALONE = 0.05  # The share of the label's error that is left, given one column.
 NATURAL_OVERLAP = 0.01  # Of the rows of a split. Tables of few columns repeat rows by chance.
+FEWEST_SUMMED = 10
+
+
+def refuse_totals(table: pa.Table, label: str) -> None:
+    """A spreadsheet's last row of sums would be trained on, as the largest of outliers."""
+    if is_text(table[label]) and cells_of(label, table[label]) == "number":
+        numbers = Column(name=label, cells="number").encode(table[label])
+        table = table.set_column(table.column_names.index(label), label, pa.array(numbers))
+    numeric = [
+        name
+        for name, cells in zip(table.column_names, table.columns, strict=True)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+    ]
+    sums = [name for name in numeric if _ends_in_its_sum(table[name])]
+    if sums and 2 * len(sums) >= sum(table[name][-1].is_valid for name in numeric):
+        raise InputError(f"its last row holds the totals of {listed(sums)}. Remove that row.")
+
+
+def _ends_in_its_sum(cells: pa.ChunkedArray) -> bool:
+    last, rest = cells[-1].as_py(), cells[:-1]
+    if not last or not np.isclose(last, pc.sum(rest).as_py() or 0, rtol=1e-4, atol=0):
+        return False
+    terms = np.abs(rest.drop_null().to_numpy())
+    return bool(np.count_nonzero(terms) >= FEWEST_SUMMED and abs(last) > terms.max())
+
+
+def about_spellings(columns: list[Column]) -> list[str]:
+    """Case may matter, as in a code, so the categories stay apart."""
+    found = []
+    for column in columns:
+        seen: dict[str, object] = {}
+        for category in column.categories or ():
+            plain = unicodedata.normalize("NFKC", str(category)).casefold().rstrip(".")
+            if len(plain) > 1 and seen.setdefault(plain, category) != category:
+                found.append(
+                    f"Warning: column {quoted(column.name)} has both {quoted(seen[plain])} and "
+                    f"{quoted(category)}, which count as two values. If they are one, spell them "
+                    "alike."
+                )
+                break
+    return found
 
 
 def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> list[str]:

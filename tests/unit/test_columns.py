@@ -157,3 +157,27 @@ def test_ids_leaks_and_shared_rows_are_pointed_out(task):
     valid = pd.concat([samples.frame(task, 200, 1), frame[:3]])
     assert "3 of the 203 rows of data.valid are also in train" in notes(frame, valid=valid)
     assert "rows of the split are also in train" in notes(pd.concat([frame, frame]))
+
+
+@pytest.mark.parametrize("part", ["train", "valid"])
+@pytest.mark.parametrize("form", ["csv", "excel", "parquet"])
+def test_row_of_totals_is_refused(tmp_path, part, form):
+    frame = samples.frame("regression", 80, 0).round(2).assign(y=lambda rows: rows.y.abs())
+    totals = pd.DataFrame([{"city": "Total", "age": frame.age.sum(), "y": frame.y.sum()}])
+    path = tmp_path / f"t.{form.replace('excel', 'xlsx')}"
+    getattr(pd.concat([frame, totals]), f"to_{form}")(path, index=False)
+    with pytest.raises(InputError, match=f'data.{part}: .*totals of "age", "y". Remove'):
+        notes(frame, **{part: path})
+
+
+def test_column_that_ends_in_its_sum_by_chance_is_no_total():
+    frame = samples.frame("binary", 80, 0).assign(rare=[1] * 12 + [0] * 67 + [12])
+    assert "total" not in notes(frame)
+
+
+@pytest.mark.parametrize("twin", ["KÖLN", "Köln.", "Ko\u0308ln", "\uff2böln"])
+def test_category_with_two_spellings_is_pointed_out(twin):
+    frame = samples.frame("binary", 200, 0)
+    assert "has both" not in notes(frame)
+    frame.loc[:9, "city"] = twin
+    assert 'column "city" has both' in notes(frame)
