@@ -32,7 +32,8 @@ train, valid = (pandas.read_csv(name) for name in ("train.csv", "valid.csv"))
 for name in train.select_dtypes(exclude="number"):
     train[name] = train[name].astype("category")
     valid[name] = valid[name].where(valid[name].isin(train[name])).astype(train[name].dtype)
-sets = [(one.drop(columns=label), one[label] == train[label].iloc[0]) for one in (train, valid)]
+positive = train[label].cat.categories[-1]  # As coord's. XGBoost's model size depends on it.
+sets = [(one.drop(columns=label), one[label] == positive) for one in (train, valid)]
 if model == "lightgbm":
     params = {"objective": "binary", "num_threads": 1, "verbosity": -1, **config}
     rows = booster.Dataset(*sets[0], params=params)
