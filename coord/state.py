@@ -53,6 +53,7 @@ class StudyState:
         self.open: dict[str, JobState] = {}  # Queued or running.
         self.cancelled: dict[str, JobState] = {}  # To be queued again if the study goes on.
         self.trials = 0
+        self._first_trial = 0  # Above 0 only for `coord run`, which keeps its trial's number.
         self.best: JobState | None = None
         self.baseline: JobState | None = None  # The job that trains the booster's defaults.
         self.revision = revision  # Counts the events that a coordinator must see before it writes.
@@ -107,7 +108,7 @@ class StudyState:
     def counts(self) -> dict[str, int]:
         found = Counter(job.state for job in self.search_jobs())
         phases: list[JobPhase] = ["queued", "running", "done", "failed", "cancelled"]
-        return {"trials": self.trials, **{phase: found[phase] for phase in phases}}
+        return {"trials": self.trials - self._first_trial, **{one: found[one] for one in phases}}
 
     def search_seconds(self, now: float) -> float:
         starts = [job.started for job in self.running() if job.started and job.job.kind != "final"]
@@ -168,6 +169,7 @@ class StudyState:
         self.cancelled.pop(job.id, None)
         self.jobs[job.id] = self.open[job.id] = JobState(job)
         if job.trial is not None:
+            self._first_trial = min(self._first_trial, job.trial) if self.trials else job.trial
             self.trials = max(self.trials, job.trial + 1)
         if self.plan.training and job.kind != "final" and not job.config:
             self.baseline = self.jobs[job.id]

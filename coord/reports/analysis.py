@@ -97,12 +97,19 @@ def importances(state: StudyState) -> dict[str, float]:
 
 
 def rank_agreement(state: StudyState) -> list[tuple[int, int, int, float]]:
-    """For neighbouring budgets: the trials that ran at both, and their Spearman correlation."""
+    """For neighbouring budgets: the trials that ran at both, and their Spearman correlation.
+
+    Where the search sets the learning rates, it gives rungs and not budgets: there a higher rung
+    is a new trial of the same configuration, at a lower rate.
+    """
     from scipy.stats import spearmanr
 
-    values: dict[int, dict[int | None, float]] = {}
+    values: dict[int, dict[object, float]] = {}
     for job in state.search_jobs():
-        if job.result:
+        if job.result and state.plan.paced:
+            family = repr(sorted((job.job.config | {"learning_rate": 0}).items()))
+            values.setdefault(job.job.rung, {})[family] = job.result.value
+        elif job.result:
             values.setdefault(job.job.budget, {})[job.job.trial] = job.result.value
     found = []
     for low, high in pairwise(sorted(values)):

@@ -173,7 +173,9 @@ def agreement(state: StudyState) -> Figure | None:
     }
     low = min(0, *(correlation - 0.05 for *_, correlation in found))
     return _figure(
-        [bars], "budgets", {"title": {"text": "Spearman correlation"}, "range": [low, 1.02]}
+        [bars],
+        "rungs" if state.plan.paced else "budgets",
+        {"title": {"text": "Spearman correlation"}, "range": [low, 1.02]},
     )
 
 

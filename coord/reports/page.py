@@ -67,9 +67,9 @@ def _section(study: Study) -> dict[str, Any]:
         ),
         (
             "Rank agreement between rungs",
-            "Near 1, a small budget orders trials as a large one does. Only promoted trials count.",
+            "Near 1, a low rung orders trials as the next does. Only promoted trials count.",
             figures.agreement(state),
-            f"Fewer than {analysis.FEWEST_PAIRS} trials went on from one budget to the next.",
+            f"Fewer than {analysis.FEWEST_PAIRS} trials went on from one rung to the next.",
             False,
         ),
         (

@@ -121,7 +121,7 @@ def _run(suite: Suite, experiment: Experiment, folder: Path, link: Link, replace
         with measured(phases, "evaluate"):
             found |= _evaluate(resolved, study) | {"state": "finished"}
     except CoordError as error:
-        found["error"] = str(error)
+        found["error"] = str(error).removeprefix(f"{experiment.name}: ")
     except Exception as error:  # Whatever it is, the other experiments are still wanted.
         log.debug("It raised:", exc_info=True)
         found["error"] = redacted(f"{type(error).__name__}: {error}")

@@ -27,7 +27,7 @@ def test_run_repeats_a_trial_and_takes_overrides(warm, tables):
     warm.run("submit", warm.write(study))
     row = warm.json("trials", "ran")[1]
     again = warm.json("run", "--from", "ran:1", "resources.cpus=1")
-    assert again["best"]["value"] == row["value"]
+    assert (again["best"]["value"], again["counts"]["trials"]) == (row["value"], 1)
     other = warm.json("run", "--from", "ran", "max_leaves=2", "--budget", 3, "--out", "mine")
     assert (other["best"]["config"]["num_leaves"], other["best"]["rounds"]) == (2, 3)
     warm.run("predict", "mine", tables["binary"]["test"], "--out", "out.csv")

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from benchmarks.virtual import Simulation, replayed
 from coord import events, scaled_space
 from coord.events import Result
+from coord.reports import analysis
 from coord.resolve import resolve
 from coordinator.search import surrogate
 from tests import samples
@@ -62,6 +63,12 @@ def test_search_finds_the_optimum_and_ends_on_a_slow_fit_of_it(tables):
         if job.job.config | {"learning_rate": 0} == best.config | {"learning_rate": 0}
     ]
     assert max(faster) > 1.4 * best.config["learning_rate"]
+
+
+def test_report_sets_configurations_beside_their_slower_fits(tables):
+    state = simulate(tables["binary"], lambda job: booster(job, 1e-5), stop={"trials": 80})
+    (low, high, count, correlation), *_ = analysis.rank_agreement(state)
+    assert (low, high) == (0, 1) and count >= 3 and correlation > 0.5
 
 
 def test_last_fit_is_planned_to_end_in_time(tables):
