@@ -19,5 +19,5 @@ def configure() -> None:
     handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in "coord", "coordinator", "workers":
-        level = logging.DEBUG if os.environ.get(VERBOSE) else logging.INFO
+        level = logging.DEBUG if os.environ.get(VERBOSE) == "1" else logging.INFO
         logging.getLogger(package).setLevel(level)

@@ -14,6 +14,7 @@ from coord.errors import CoordError, InputError, redacted
 
 # No part may start with a dot, so no key leads out of the store.
 _KEY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
+REMOVE_TRIES = 10
 
 
 class StoreError(CoordError):
@@ -78,7 +79,16 @@ class Store:
     def remove(self, key: str) -> None:
         """Remove a file, or a folder and all in it."""
         with suppress(NotStored), self._explained("remove", key):
-            self._files.rm(self.path(key), recursive=True)
+            # A job that is stopping may add a file meanwhile, or take one away.
+            for tries_left in reversed(range(REMOVE_TRIES)):
+                try:
+                    self._files.rm(self.path(key), recursive=True)
+                    return
+                except OSError:
+                    if not self._files.exists(self.path(key)):
+                        return
+                    if not tries_left:
+                        raise
 
     @contextmanager
     def _explained(self, verb: str, key: str) -> Iterator[None]:

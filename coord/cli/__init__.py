@@ -31,6 +31,7 @@ _VERBOSE = click.Option(
     ["--verbose", "-v"],
     is_flag=True,
     is_eager=True,
+    envvar="COORD_VERBOSE",
     expose_value=False,
     callback=_be_verbose,
     help="Say on stderr what is being done.",

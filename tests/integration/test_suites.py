@@ -34,6 +34,7 @@ def test_suite_with_a_broken_experiment_reports_and_exports_all_four(warm):
     assert len(pd.read_csv("far/run/results.csv")) == 4
     assert all(Path("far/run", one["name"], "study.json").exists() for one in run["experiments"])
     credit, broken, *_ = run["experiments"]
+    assert broken["error"].startswith("data.label: ")
     assert list(broken["phases"]) == ["load"] and list(credit["phases"]) == [
         "load",
         "search",
