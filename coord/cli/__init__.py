@@ -19,9 +19,11 @@ COMMANDS = (
 
 
 def _be_verbose(context: click.Context, parameter: click.Parameter, is_on: bool) -> None:
-    if is_on and not context.resilient_parsing:
+    # The group and its command both have the option, and they share `meta`.
+    if is_on and not context.resilient_parsing and "coord.verbose" not in context.meta:
         from coord import logs
 
+        context.meta["coord.verbose"] = True
         os.environ[logs.VERBOSE] = "1"
         logs.configure()
         logging.getLogger("coord").debug("Python is %s, in %s.", sys.executable, os.getcwd())

@@ -180,7 +180,8 @@ def test_every_command_takes_verbose_and_the_shell_completes_studies(warm, tmp_p
     file = warm.write(echo_study(tmp_path.name, 1, name="completed"))
     loud = warm.run("submit", file, "--verbose", "--json", apart=True)
     assert "DEBUG coord.launch" in loud.stderr and json.loads(loud.stdout)["state"] == "finished"
-    assert "DEBUG coord.link" in warm.run("best", file, apart=True, COORD_VERBOSE="1").stderr
+    said = warm.run("best", file, apart=True, COORD_VERBOSE="1").stderr
+    assert "DEBUG coord.link" in said and said.count("Python is") == 1
     script = warm.run("completion", "bash").stdout
 
     def completed(*words):
