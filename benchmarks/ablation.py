@@ -18,10 +18,11 @@ import numpy as np
 
 from benchmarks import rehearsal, tables
 from benchmarks.race.report import markdown
-from coord import environment, scaled_space
-from coord.plan import Plan
-from coord.resolve import Resolved
-from coordinator.search.neighbours import Neighbours
+from coord.base import environment
+from coord.planning import scaled_space
+from coord.planning.resolve import Resolved
+from coord.schema.plan import Plan
+from coordinator.search.auto.neighbours import Neighbours
 from coordinator.search.steps import Step
 
 
@@ -46,7 +47,7 @@ def _without_rival(*arguments: Any, rival: float | None = None) -> Step:
     return Step(*arguments)
 
 
-PACED = "coordinator.search.paced"
+PACED = "coordinator.search.auto.paced"
 VARIANTS = {
     "auto": Variant("`auto`"),
     "rounds": Variant("rungs of rounds, on the plain space", plan=lambda r: r.earlier),

@@ -9,8 +9,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import problems
-from coord import environment
-from coord.record import Config
+from coord.base import environment
+from coord.base.record import Config
 
 HEIGHTS = np.array([1.0, 1.2, 3.0, 3.2])
 WIDTHS = np.array(

@@ -19,8 +19,10 @@ import psutil
 
 from benchmarks import trials
 from benchmarks.rig import Fleet, wait_for
-from coord import broker, events, views
-from coord.journal import Replay
+from coord.backend import broker
+from coord.backend.journal import Replay
+from coord.schema import events
+from coord.state import views
 
 LEASE = 3
 FAULTS = (

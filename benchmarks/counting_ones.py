@@ -29,9 +29,9 @@ from hpbandster.optimizers.config_generators.bohb import BOHB as Generator
 
 from benchmarks import problems
 from benchmarks.stock import give_plain_values
-from coord import environment
-from coord.record import Config
-from coord.resolve import resolve
+from coord.base import environment
+from coord.base.record import Config
+from coord.planning.resolve import resolve
 from coord.sampling.samplers import ModelSampler
 
 BINARY, CONTINUOUS = [f"b{i}" for i in range(8)], [f"c{i}" for i in range(8)]

@@ -21,14 +21,16 @@ from scipy import linalg, optimize
 
 from benchmarks import rehearsal, tables
 from benchmarks.tables import Table
-from coord import environment, experience, scaled_space
-from coord.events import Job
-from coord.experience import Effect, Experience, Portfolio
-from coord.record import Config
+from coord.base import environment
+from coord.base.record import Config
+from coord.boosters import experience
+from coord.boosters.experience import Effect, Experience, Portfolio
+from coord.planning import scaled_space
 from coord.sampling.space import identity
-from coordinator.search import surrogate
-from coordinator.search.neighbours import Neighbours
-from coordinator.search.paced import Paced
+from coord.schema.events import Job
+from coordinator.search.auto import surrogate
+from coordinator.search.auto.neighbours import Neighbours
+from coordinator.search.auto.paced import Paced
 from coordinator.search.steps import Limits
 
 SIZES = (3000, 30_000)

@@ -11,7 +11,7 @@ import ConfigSpace
 from threadpoolctl import threadpool_limits
 
 from benchmarks import problems
-from coord.record import Config
+from coord.base.record import Config
 from coordinator.search import ALGORITHMS
 
 SEARCHING = [name for name in ALGORITHMS if name != "none"]

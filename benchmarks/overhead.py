@@ -60,7 +60,7 @@ def bare_ray() -> float:
 
 
 def booster_share(data: dict[str, str], seconds: float) -> None:
-    from coord import environment
+    from coord.base import environment
     from workers.service import Options, describe
 
     slots = describe(Options(), environment.usable_cores(), 0).slots

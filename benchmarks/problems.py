@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from benchmarks.virtual import Simulation
-from coord.events import Result
-from coord.record import Config
-from coord.resolve import resolve
+from coord.base.record import Config
+from coord.planning.resolve import resolve
+from coord.schema.events import Result
 from coord.state import JobState
 
 

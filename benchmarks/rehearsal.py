@@ -16,12 +16,12 @@ from pathlib import Path
 from benchmarks.tables import Table
 from benchmarks.virtual import Simulation
 from coord import boosters, metrics
-from coord.events import Job, Result
-from coord.journal import Order
-from coord.plan import Plan
-from coord.resolve import Resolved, resolve
+from coord.backend.journal import Order
+from coord.planning.resolve import Resolved, resolve
+from coord.schema.events import Job, Result
+from coord.schema.plan import Plan
 from coord.state import StudyState
-from coord.store import Store
+from coord.storage.store import Store
 from workers import engines
 from workers.assignment import Assignment, Orders
 

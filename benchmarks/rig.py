@@ -16,9 +16,9 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import psutil
 
-from coord.connection import Connection, Outage
-from coord.fleet import Roster
-from coord.journal import START, Entry, Journal, Replay
+from coord.backend.connection import Connection, Outage
+from coord.backend.fleet import Roster
+from coord.backend.journal import START, Entry, Journal, Replay
 from coord.local import redis_binary
 from coord.state import StudyState
 

@@ -16,10 +16,12 @@ from scipy import stats
 
 from benchmarks import rehearsal, tables
 from benchmarks.race.report import markdown
-from coord import boosters, environment, scaled_space
-from coord.matrices import Matrix
-from coord.plan import Training
-from coord.record import Config
+from coord import boosters
+from coord.base import environment
+from coord.base.record import Config
+from coord.planning import scaled_space
+from coord.schema.plan import Training
+from coord.storage.matrices import Matrix
 
 RUNGS = ("three times the rate", "a third of the rounds", "a third of the rows")
 SLOW_RATE, FINALISTS, FOLDS = 0.04, 4, 4

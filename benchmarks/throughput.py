@@ -11,8 +11,8 @@ import psutil
 from benchmarks import trials
 from benchmarks.rig import Fleet
 from benchmarks.virtual import Simulation
-from coord.events import Job, Result
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
+from coord.schema.events import Job, Result
 from coordinator.scheduler import Scheduler
 
 

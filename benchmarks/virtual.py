@@ -4,10 +4,10 @@ import heapq
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from coord import events
-from coord.events import Event, Job, Result
-from coord.fleet import Worker
-from coord.plan import Plan, Settings
+from coord.backend.fleet import Worker
+from coord.schema import events
+from coord.schema.events import Event, Job, Result
+from coord.schema.plan import Plan, Settings
 from coordinator.scheduler import Scheduler
 from coordinator.sharing import Shares
 

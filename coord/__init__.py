@@ -1,14 +1,17 @@
 """Tune XGBoost and LightGBM models, on a laptop or a fleet."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from coord import moves
+
 if TYPE_CHECKING:
     from coord.client import Study, load_study, submit
+    from coord.client.importing import import_study
     from coord.errors import CoordError, InputError, StudyFailed
     from coord.model import Model, load_model
-    from coord.reports.page import report
-    from coord.sharing.importing import import_study
+    from coord.outputs.reports.page import report
     from coord.suites.results import compare
     from coord.suites.running import bench
 
@@ -27,13 +30,15 @@ __all__ = [
     "submit",
 ]
 
+sys.meta_path.insert(0, moves.Finder())
+
 # Loaded on first use, so that `coord --help` imports nothing heavy.
 _HOMES = {
     "coord.client": ("Study", "load_study", "submit"),
     "coord.errors": ("CoordError", "InputError", "StudyFailed"),
     "coord.model": ("Model", "load_model"),
-    "coord.reports.page": ("report",),
-    "coord.sharing.importing": ("import_study",),
+    "coord.outputs.reports.page": ("report",),
+    "coord.client.importing": ("import_study",),
     "coord.suites.results": ("compare",),
     "coord.suites.running": ("bench",),
 }
@@ -43,4 +48,6 @@ def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(module), name)
+    if f"coord.{name}" in moves.MOVES:
+        return import_module(f"coord.{name}")
     raise AttributeError(f"module 'coord' has no attribute {name!r}")

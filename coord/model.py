@@ -14,11 +14,12 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from coord import boosters, preprocessing, tables
-from coord.encoding import Encoding
+from coord import boosters
+from coord.base.record import Config, Record, require_format
+from coord.data import preprocessing, tables
+from coord.data.encoding import Encoding
 from coord.errors import CoordError, InputError, listed, located
-from coord.record import Config, Record, require_format
-from coord.spec import BoosterName, Format, Task
+from coord.schema.spec import BoosterName, Format, Task
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ import signal
 import sys
 import threading
 
-from coord import environment, logs
-from coord.connection import Connection
+from coord.backend.connection import Connection
+from coord.base import environment, logs
 from coord.errors import CoordError
-from coord.store import Store
+from coord.storage.store import Store
 
 log = logging.getLogger("coordinator")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from kombu.exceptions import KombuError
 
-from coord import broker
-from coord.connection import Connection, Outage
+from coord.backend import broker
+from coord.backend.connection import Connection, Outage
 from coord.state import JobState, StudyState
 
 # A job that is still unclaimed this long after its message left the queue is published again.

@@ -2,8 +2,8 @@
 
 import math
 
-from coord import events
-from coord.events import Event, Job, Parent
+from coord.schema import events
+from coord.schema.events import Event, Job, Parent
 from coord.state import JobState, StudyState
 from coordinator.search import ALGORITHMS, Search, stopping
 from coordinator.search.steps import Effort, Limits

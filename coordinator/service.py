@@ -10,19 +10,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, cast
 
-from coord import checkpoints, environment, events, fleet
-from coord.connection import Connection, Outage
+from coord.backend import fleet
+from coord.backend.connection import Connection, Outage
+from coord.backend.fleet import Roster, Worker
+from coord.backend.journal import PAGE, START, WAKE, Fenced, Journal
+from coord.base import environment
 from coord.errors import redacted
-from coord.events import Event
-from coord.fleet import Roster, Worker
-from coord.journal import PAGE, START, WAKE, Fenced, Journal
-from coord.store import Store, StoreError
+from coord.schema import events
+from coord.schema.events import Event
+from coord.storage import checkpoints
+from coord.storage.store import Store, StoreError
 from coordinator.dispatch import Dispatcher
 from coordinator.scheduler import Scheduler
 from coordinator.sharing import Shares
 
 if TYPE_CHECKING:
-    from coordinator.nameserver import Nameserver
+    from coordinator.hpbandster.nameserver import Nameserver
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +111,7 @@ class Coordinator:
     def _serve_hpbandster(self) -> None:
         states = [study.state for study in self.studies.values() if study.state.plan.hpbandster]
         if states and not self._nameserver:
-            from coordinator.nameserver import Nameserver
+            from coordinator.hpbandster.nameserver import Nameserver
 
             try:
                 self._nameserver = Nameserver(self.journal.connection, *self._pyro)

@@ -8,9 +8,9 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
-from coord import fleet
-from coord.events import Event, Queued
-from coord.fleet import Need, Worker
+from coord.backend import fleet
+from coord.backend.fleet import Need, Worker
+from coord.schema.events import Event, Queued
 from coordinator.scheduler import Scheduler
 
 # A queue also holds this long's worth of jobs, which matters only when they are very short.

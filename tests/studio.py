@@ -2,9 +2,10 @@
 
 import coord
 from benchmarks.virtual import Simulation
-from coord import checkpoints, folder
-from coord.resolve import resolve
-from coord.store import Store
+from coord.outputs import folder
+from coord.planning.resolve import resolve
+from coord.storage import checkpoints
+from coord.storage.store import Store
 from workers import engines
 from workers.assignment import Assignment, Orders
 

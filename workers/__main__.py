@@ -9,7 +9,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before NumPy loads: the cores belong to the boosters.
 
-from coord import environment, logs
+from coord.base import environment, logs
 from coord.errors import CoordError, InputError
 from coord.local.children import adopt_orphans, kill_descendants
 from workers import reaper

@@ -5,8 +5,8 @@ from typing import Any
 
 from celery import Celery
 
-from coord import broker
-from coord.connection import Outage
+from coord.backend import broker
+from coord.backend.connection import Outage
 from workers.attempts import Attempts
 
 # A worker that cannot run a job must not pass it round the pool at full speed.

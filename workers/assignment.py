@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from coord.events import Job, Result
-from coord.fleet import Amounts
-from coord.journal import Order
-from coord.plan import Plan
-from coord.record import Config
-from coord.spec import BoosterName
+from coord.backend.fleet import Amounts
+from coord.backend.journal import Order
+from coord.base.record import Config
+from coord.schema.events import Job, Result
+from coord.schema.plan import Plan
+from coord.schema.spec import BoosterName
 
 
 @dataclass(frozen=True)

@@ -10,24 +10,26 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from coord import environment, events
-from coord.broker import Message
-from coord.connection import Outage, T, patiently
+from coord.backend.broker import Message
+from coord.backend.connection import Outage, T, patiently
+from coord.backend.fleet import Amounts, Need, Worker
+from coord.backend.journal import Attempt, Journal, Order
+from coord.base import environment
+from coord.base.record import Config
 from coord.errors import CoordError
-from coord.fleet import Amounts, Need, Worker
-from coord.journal import Attempt, Journal, Order
-from coord.plan import ACTORS, Plan, Settings
-from coord.record import Config
-from coord.spec import BoosterName
+from coord.schema import events
+from coord.schema.plan import ACTORS, Plan, Settings
+from coord.schema.spec import BoosterName
 from coord.state import FINAL
-from coord.store import StoreError
-from workers import data, snapshots
+from coord.storage.store import StoreError
+from workers import snapshots
 from workers.assignment import Assignment, Report
+from workers.engines import data
 from workers.engines.command import STDERR, STDOUT
 from workers.output import Shipper
-from workers.room import Room, Seat
-from workers.runners import InActor, InThread, Runner
-from workers.slots import LEAN, Slots
+from workers.slots.actors import LEAN, Slots
+from workers.slots.allocation import Room, Seat
+from workers.slots.runners import InActor, InThread, Runner
 
 log = logging.getLogger(__name__)
 

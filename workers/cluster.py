@@ -5,8 +5,8 @@ import secrets
 import site
 from pathlib import Path
 
+from coord.backend.fleet import Amounts
 from coord.errors import InputError
-from coord.fleet import Amounts
 
 _USER_HOME = "COORD_USER_HOME"
 _before: dict[str, str] = {}

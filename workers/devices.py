@@ -8,9 +8,9 @@ import subprocess
 import numpy as np
 
 from coord import boosters
+from coord.base.record import Config
 from coord.errors import InputError
-from coord.record import Config
-from coord.spec import BoosterName
+from coord.schema.spec import BoosterName
 
 
 def find(wanted: int | None) -> list[str]:

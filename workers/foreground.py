@@ -12,13 +12,15 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from coord import environment, events, logs
+from coord.base import environment, logs
+from coord.client.foreground import Order
 from coord.errors import CoordError
-from coord.foreground import Order
 from coord.local.children import adopt_orphans, kill_descendants
+from coord.schema import events
 from coord.state import FINAL
-from workers import cluster, data, devices, engines, reaper, snapshots
+from workers import cluster, devices, engines, reaper, snapshots
 from workers.assignment import Assignment, Orders
+from workers.engines import data
 
 
 def _assignment(order: Order, scratch: Path) -> Assignment:

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from coord import job_logs, limits
-from coord.store import Store, StoreError
+from coord.backend import job_logs
+from coord.base import limits
+from coord.storage.store import Store, StoreError
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import psutil
 
-from coord import environment
+from coord.base import environment
 
 MARK = "COORD_WORKER_MARK"
 

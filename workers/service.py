@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from coord import environment
+from coord.backend.fleet import Amounts, Roster, Worker
+from coord.base import environment
+from coord.base.record import Config, Record
 from coord.errors import CoordError, InputError
-from coord.fleet import Amounts, Roster, Worker
-from coord.record import Config, Record
-from coord.spec import BoosterName
-from workers import cluster, devices, room
+from coord.schema.spec import BoosterName
+from workers import cluster, devices
+from workers.slots import allocation
 
 if TYPE_CHECKING:
     from workers.attempts import Attempts
@@ -76,16 +77,16 @@ def serve(options: Options, scratch: Path) -> None:
         worker = worker.model_copy(update={"resources": resources, "cluster": cluster.nodes()})
     ray_processes = [p for p in psutil.Process().children() if p.name() in ("raylet", "gcs_server")]
 
-    from workers.slots import LEAN, Slots
+    from workers.slots.actors import LEAN, Slots
 
     lean = cores // worker.threads
-    seats = room.seats(worker.slots, gpus, [LEAN] * lean + [None] * worker.slots)
+    seats = allocation.seats(worker.slots, gpus, [LEAN] * lean + [None] * worker.slots)
     slots = Slots(seats)
 
     # These imports overlap the actors' start.
-    from coord import broker
-    from coord.connection import Connection
-    from coord.journal import Journal
+    from coord.backend import broker
+    from coord.backend.connection import Connection
+    from coord.backend.journal import Journal
     from workers import app
     from workers.attempts import Attempts
 
@@ -95,7 +96,7 @@ def serve(options: Options, scratch: Path) -> None:
         probes = [slots.actor(seat, LEAN).probe.remote() for seat in seats[: len(gpus)]]
         on_gpu = devices.agree(import_module("ray").get(probes))
         worker = worker.model_copy(update={"boosters": list(on_gpu)})
-    seating = room.Room(seats, worker.resources)
+    seating = allocation.Room(seats, worker.resources)
     attempts = Attempts(
         Journal(connection), worker, seating, slots, on_gpu, code_folder, options.keep_scratch
     )

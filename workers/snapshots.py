@@ -6,8 +6,8 @@ import threading
 from pathlib import Path
 
 from coord.errors import CoordError
-from coord.plan import Snapshot
-from coord.store import Store
+from coord.schema.plan import Snapshot
+from coord.storage.store import Store
 
 _lock = threading.Lock()
 _unpacked: set[Path] = set()

@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn import metrics
 
 from benchmarks.race import TUNERS
-from coord import environment
+from coord.base import environment
 
 Rows = tuple[pd.DataFrame, np.ndarray]
 

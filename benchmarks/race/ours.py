@@ -12,10 +12,11 @@ from pathlib import Path
 import coord
 from benchmarks.race.heat import Heat
 from benchmarks.rig import COORD
-from coord import boosters, client, environment
-from coord.events import Result
-from coord.resolve import resolve
-from coord.store import Store
+from coord import boosters, client
+from coord.base import environment
+from coord.planning.resolve import resolve
+from coord.schema.events import Result
+from coord.storage.store import Store
 
 # stop.seconds counts only the search. These are taken off it, so that it ends by the deadline.
 STOPPING_SECONDS = 1

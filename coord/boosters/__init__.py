@@ -7,10 +7,10 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from coord.matrices import Matrix
-from coord.plan import Training
-from coord.record import Config
-from coord.spec import BoosterName, Task
+from coord.base.record import Config
+from coord.schema.plan import Training
+from coord.schema.spec import BoosterName, Task
+from coord.storage.matrices import Matrix
 
 MODEL_FILES: dict[BoosterName, str] = {"lightgbm": "model.txt", "xgboost": "model.ubj"}
 # The objectives that predict what a task needs, its default first. Any other is a regression's.
@@ -89,7 +89,7 @@ class Booster(Protocol):
 
 
 def module(name: BoosterName) -> Booster:
-    return cast(Booster, import_module(f"coord.boosters.{name}"))
+    return cast(Booster, import_module(f"coord.boosters.{name}.training"))
 
 
 def load(name: BoosterName, checkpoint: bytes, threads: int = 0) -> Fitted:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from coord.base.record import require_format
 from coord.boosters import Fit, Fitted
-from coord.matrices import Matrix
-from coord.record import require_format
-from coord.scoring import fold_slices
+from coord.metrics.scoring import fold_slices
+from coord.storage.matrices import Matrix
 
 FORMAT = 1
 

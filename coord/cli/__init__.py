@@ -10,18 +10,18 @@ import click
 
 from coord.errors import CoordError
 
-COMMANDS = (
-    *("init", "check", "doctor", "submit", "run", "grid", "bench"),
-    *("status", "info", "trials", "best", "logs", "report", "predict"),
-    *("cancel", "clean", "export", "import"),
-    *("workers", "up", "down", "coordinator", "worker", "flower", "completion"),
-)
+_FOLDERS = {
+    "start": "init check doctor submit run grid bench",
+    "studies": "status info trials best logs report predict cancel clean export import",
+    "fleet": "workers up down coordinator worker flower completion",
+}
+COMMANDS = {name: folder for folder, names in _FOLDERS.items() for name in names.split()}
 
 
 def _be_verbose(context: click.Context, parameter: click.Parameter, is_on: bool) -> None:
     # The group and its command both have the option, and they share `meta`.
     if is_on and not context.resilient_parsing and "coord.verbose" not in context.meta:
-        from coord import logs
+        from coord.base import logs
 
         context.meta["coord.verbose"] = True
         os.environ[logs.VERBOSE] = "1"
@@ -47,7 +47,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = cmd_name + "_" * iskeyword(cmd_name)
+        module = f"{COMMANDS[cmd_name]}.{cmd_name}" + "_" * iskeyword(cmd_name)
         command: click.Command = import_module(f"coord.cli.{module}").command
         command.name = cmd_name
         if _VERBOSE not in command.params:

@@ -14,7 +14,7 @@ def complete_study(context: click.Context, parameter: click.Parameter, start: st
     """From the study folders, so that a tab starts no Redis. With no match, files."""
     from click.shell_completion import CompletionItem
 
-    from coord import environment
+    from coord.base import environment
 
     words = (word for pair in environment.study_folders().items() for word in pair)
     # A shell puts the word on the line as it is, so only harmless ones are offered.

@@ -11,14 +11,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from coord import dataset, documents, limits, specfile, usercode, validation
-from coord.encoded_data import Dataset
+from coord.base import documents, limits, usercode, validation
+from coord.base.record import Config
+from coord.data import dataset
+from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located
-from coord.record import Config
-from coord.resolve import Resolved, resolve_file
-from coord.spec import Data, Section
-from coord.specfile import StudyFile
-from coord.templates import text
+from coord.planning.resolve import Resolved, resolve_file
+from coord.schema import specfile
+from coord.schema.spec import Data, Section
+from coord.schema.specfile import StudyFile
+from coord.schema.templates import text
 
 
 class Keys(Section):

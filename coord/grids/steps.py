@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from coord import events, launch, retention
+from coord.backend.journal import Replay
+from coord.base.record import Config
+from coord.client import launch, retention
+from coord.client.launch import Launch
 from coord.errors import InputError, listed
 from coord.grids.gridfile import Grid
-from coord.journal import Replay
-from coord.launch import Launch
-from coord.link import Link
-from coord.record import Config
+from coord.local.link import Link
+from coord.schema import events
+from coord.schema.templates import text
 from coord.state import StudyState
-from coord.templates import text
 
 Action = launch.Action | Literal["register", "cancel", "release"]
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from coord import views
 from coord.grids.steps import Step
-from coord.state import JobState, StudyState
+from coord.state import JobState, StudyState, views
 
 
 def finished_jobs(state: StudyState) -> list[JobState]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from coord import environment
+from coord.base import environment
 from coord.errors import CoordError
 
 

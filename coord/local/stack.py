@@ -13,7 +13,7 @@ import time
 from contextlib import suppress
 from typing import Any, Literal
 
-from coord import environment
+from coord.base import environment
 from coord.errors import CoordError, InputError, redacted
 from coord.local import redis_binary
 

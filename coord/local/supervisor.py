@@ -13,7 +13,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from coord import environment
+from coord.base import environment
 from coord.errors import CoordError
 from coord.local.children import Child, adopt_orphans, kill_descendants
 

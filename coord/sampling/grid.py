@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from coord import clauses
-from coord.clauses import Clause
-from coord.record import Config
-from coord.space_rules import Dimensions, parents_first
-from coord.spec import Dimension
+from coord.base.record import Config
+from coord.schema import clauses
+from coord.schema.clauses import Clause
+from coord.schema.space_rules import Dimensions, parents_first
+from coord.schema.spec import Dimension
 
 POINTS = 5  # On a range, unless the study says.
 MOST_WHOLE = 20  # An int with at most this many values gets them all.

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from coord.events import Origin
-from coord.plan import Plan
-from coord.record import Config
+from coord.base.record import Config
 from coord.sampling import grid
 from coord.sampling.density import LEAST_WIDTH, Density
 from coord.sampling.space import Space, identity
+from coord.schema.events import Origin
+from coord.schema.plan import Plan
 
 RANDOM_FRACTION = 1 / 3
 FLOOR = 2.5  # Over the number of results: the narrowest kernel that `bo_kde` may have.

@@ -7,11 +7,11 @@ from typing import Any
 import ConfigSpace
 import numpy as np
 
-from coord import clauses
-from coord.clauses import Clause
-from coord.record import Config
-from coord.space_rules import parents_first
-from coord.spec import Dimension
+from coord.base.record import Config
+from coord.schema import clauses
+from coord.schema.clauses import Clause
+from coord.schema.space_rules import parents_first
+from coord.schema.spec import Dimension
 
 
 class Space:

@@ -9,13 +9,16 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from coord import checkpoints, events, history, limits, matrices, memory, retention
+from coord.base import limits, memory
+from coord.base.record import require_format
+from coord.client import retention
 from coord.errors import InputError, quoted
-from coord.events import History
-from coord.link import Link
-from coord.record import require_format
-from coord.state import StudyState
-from coord.store import NotStored, Store, is_key, output
+from coord.local.link import Link
+from coord.schema import events
+from coord.schema.events import History
+from coord.state import StudyState, history
+from coord.storage import checkpoints, matrices
+from coord.storage.store import NotStored, Store, is_key, output
 
 FORMAT = 1
 MANIFEST = "coord-export.json"

@@ -4,9 +4,10 @@ import base64
 import json
 import zlib
 
-from coord import events, limits
+from coord.base import limits
+from coord.base.record import require_format
 from coord.errors import InputError
-from coord.record import require_format
+from coord.schema import events
 from coord.state import StudyState
 
 FORMAT = 1

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from coord.errors import CoordError
-from coord.link import Link
+from coord.local.link import Link
 from coord.suites.results import Usage
 
 SAMPLE_SECONDS = 0.05

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import fsspec
 
+from coord.base.record import Record, require_format
 from coord.errors import CoordError, InputError, redacted
-from coord.record import Record, require_format
 
 if TYPE_CHECKING:
     import pandas

@@ -12,13 +12,16 @@ from typing import Any
 
 import fsspec
 
-from coord import client, documents, scoring, sheets, specfile, usercode
+from coord import client
+from coord.base import documents, sheets, usercode
+from coord.base.record import Config
+from coord.client.study import Study
 from coord.errors import CoordError, InputError, located, redacted
-from coord.link import Link
-from coord.record import Config
-from coord.resolve import Resolved, resolve_file
-from coord.store import write_atomically
-from coord.study import Study
+from coord.local.link import Link
+from coord.metrics import scoring
+from coord.planning.resolve import Resolved, resolve_file
+from coord.schema import specfile
+from coord.storage.store import write_atomically
 from coord.suites import results, suitefile
 from coord.suites.profiling import measured
 from coord.suites.results import Outcome, Run, Usage

@@ -9,11 +9,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from coord import documents, specfile, usercode, validation
+from coord.base import documents, usercode, validation
+from coord.base.record import Config
+from coord.data.readers import named_sets
 from coord.errors import InputError, located, quoted
-from coord.reading import named_sets
-from coord.record import Config
-from coord.spec import Section, Text
+from coord.schema import specfile
+from coord.schema.spec import Section, Text
 
 Name = Annotated[str, Field(pattern=r"^\w[\w .+=-]{0,99}$")]  # It names a folder.
 Hook = Callable[[Config, Config], Config | None]

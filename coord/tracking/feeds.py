@@ -10,8 +10,8 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import IO, Any
 
-from coord import environment
-from coord.resolve import Resolved
+from coord.base import environment
+from coord.planning.resolve import Resolved
 from coord.tracking.pump import Pump
 
 log = logging.getLogger(__name__)

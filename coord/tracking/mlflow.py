@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from coord.base.record import Config
 from coord.errors import CoordError
-from coord.record import Config
-from coord.templates import text
+from coord.schema.templates import text
 from coord.tracking import Row, flat
 
 _STATUS = {"finished": "FINISHED", "done": "FINISHED", "failed": "FAILED"}

@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from coord import environment, events, views
-from coord.connection import patiently
+from coord.backend.connection import patiently
+from coord.backend.journal import Replay
+from coord.base import environment
 from coord.errors import CoordError, redacted
-from coord.journal import Replay
-from coord.link import Link
+from coord.local.link import Link
+from coord.schema import events
+from coord.state import views
 from coord.tracking import Row
 
 POLL_SECONDS = 0.2

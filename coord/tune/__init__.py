@@ -3,7 +3,7 @@
 from coord.errors import CoordError
 
 try:
-    import ray.tune  # noqa: F401
+    import ray.tune
 except ImportError as error:
     raise CoordError(f"{error} Run: pip install 'coord[tune]'") from None
 

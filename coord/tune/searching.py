@@ -11,12 +11,12 @@ from ray.tune import search
 from ray.tune.search import sample
 from ray.tune.search.variant_generator import parse_spec_vars
 
+from coord.base.record import Config, require_format
 from coord.errors import InputError, listed, quoted
-from coord.plan import Plan
-from coord.record import Config, require_format
-from coord.resolve import StudySource, resolve
+from coord.planning.resolve import StudySource, resolve
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
+from coord.schema.plan import Plan
 
 FORMAT = 1
 SAMPLERS = {

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from ray import tune
 
-from coord import boosters, model, parameters
+from coord import boosters, model
+from coord.base.record import Config, require_format
 from coord.boosters import folds
-from coord.encoded_data import Dataset
+from coord.data.encoded_data import Dataset
 from coord.errors import InputError
-from coord.plan import MODEL, Plan, Training
-from coord.record import Config, require_format
-from coord.resolve import StudySource, resolve
-from coord.scoring import Scorer
-from coord.spec import BoosterName
+from coord.metrics.scoring import Scorer
+from coord.planning import parameters
+from coord.planning.resolve import StudySource, resolve
+from coord.schema.plan import MODEL, Plan, Training
+from coord.schema.spec import BoosterName
 
 PROGRESS, FORMAT = "progress.json", 1
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from coord.events import Job
-from coord.plan import Plan
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
+from coord.schema.events import Job
+from coord.schema.plan import Plan
+from coordinator.search.auto.paced import Paced
 from coordinator.search.brackets import Brackets
 from coordinator.search.ladder import Ladder
 from coordinator.search.once import Once
-from coordinator.search.paced import Paced
 from coordinator.search.steps import Effort, Limits, Step
 
 

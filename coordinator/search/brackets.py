@@ -7,9 +7,9 @@ import numpy as np
 from hpbandster.core.dispatcher import Job as Run
 from hpbandster.optimizers.iterations import SuccessiveHalving
 
-from coord.events import Job
-from coord.plan import Plan
 from coord.sampling.samplers import RandomSampler
+from coord.schema.events import Job
+from coord.schema.plan import Plan
 from coordinator.search import steps
 from coordinator.search.steps import Effort, Limits, Step
 

@@ -3,10 +3,10 @@
 from bisect import bisect_left, insort
 from collections.abc import Sequence
 
-from coord.events import Job
-from coord.plan import Plan
-from coord.record import Config
+from coord.base.record import Config
 from coord.sampling.samplers import RandomSampler
+from coord.schema.events import Job
+from coord.schema.plan import Plan
 from coordinator.search import steps
 from coordinator.search.steps import Effort, Limits, Step
 

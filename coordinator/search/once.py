@@ -1,7 +1,7 @@
 """The algorithm `none`: the study's fixed parameters, once, at the full budget."""
 
-from coord.events import Job
-from coord.plan import Plan
+from coord.schema.events import Job
+from coord.schema.plan import Plan
 from coordinator.search.steps import Effort, Limits, Step
 
 

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from coord.events import Origin
-from coord.plan import SearchPlan
-from coord.record import Config
+from coord.base.record import Config
+from coord.schema.events import Origin
+from coord.schema.plan import SearchPlan
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 
-from coord.events import Ended, Stopping
+from coord.schema.events import Ended, Stopping
 from coord.state import StudyState
 from coordinator.search import steps
 from coordinator.search.steps import Limits

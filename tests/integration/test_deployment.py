@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.rig import COORD, free_port, wait_for
-from coord.journal import Replay
+from coord.backend.journal import Replay
 from coord.local import redis_binary
 from tests import samples
 from tests.machines import Fleet

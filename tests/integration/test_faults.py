@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks import chaos
 from benchmarks.rig import wait_for
-from coord import checkpoints, events
+from coord.schema import events
+from coord.storage import checkpoints
 from tests import samples
 
 

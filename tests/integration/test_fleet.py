@@ -12,7 +12,8 @@ import pytest
 
 from benchmarks import trials
 from benchmarks.rig import COORD, free_port, wait_for
-from coord import broker, events
+from coord.backend import broker
+from coord.schema import events
 from tests.machines import Fleet
 
 PASSWORD = "s3cr3t-pw"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.rig import wait_for
-from coord.journal import START
-from coord.link import Link
+from coord.backend.journal import START
+from coord.local.link import Link
 from tests.machines import echo_study
 
 NOWHERE = {"resources": {"pool": "nobody"}}  # Such a study stays queued.

@@ -9,7 +9,7 @@ import pytest
 from hpbandster.core.result import logged_results_to_HBS_result
 
 from benchmarks.rig import Fleet, wait_for
-from coord.journal import Replay
+from coord.backend.journal import Replay
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 BY_ADDRESS = """

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from benchmarks import trials
 from benchmarks.rig import Fleet, wait_for
-from coord import events
+from coord.backend.journal import Fenced, Replay
 from coord.errors import CoordError
-from coord.journal import Fenced, Replay
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
+from coord.schema import events
 
 numbers = itertools.count()
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from benchmarks.rig import COORD
-from coord import limits
+from coord.base import limits
 from tests import samples
 from tests.machines import echo_study
 from tests.studio import tuned

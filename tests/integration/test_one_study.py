@@ -8,9 +8,9 @@ import pytest
 
 import coord
 from benchmarks.rig import COORD, wait_for
-from coord import broker
+from coord.backend import broker
 from coord.cli import COMMANDS
-from coord.link import Link
+from coord.local.link import Link
 from tests import samples
 from tests.machines import echo_study
 

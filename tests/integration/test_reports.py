@@ -9,10 +9,10 @@ import pytest
 import coord
 from benchmarks import trials
 from benchmarks.virtual import Simulation
-from coord import folder
-from coord.events import Result
-from coord.resolve import resolve
-from coord.store import Store
+from coord.outputs import folder
+from coord.planning.resolve import resolve
+from coord.schema.events import Result
+from coord.storage.store import Store
 from tests.machines import echo_study
 
 SCRIPT = "<script>alert(1)</script>"

@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from benchmarks.rig import free_port, wait_for
-from coord import checkpoints, environment
+from coord.base import environment
+from coord.storage import checkpoints
 from tests import samples
 from tests.machines import Fleet
 

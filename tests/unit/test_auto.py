@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.virtual import Simulation, replayed
-from coord import events, scaled_space
-from coord.events import Result
-from coord.reports import analysis
-from coord.resolve import resolve
-from coordinator.search import surrogate
+from coord.outputs.reports import analysis
+from coord.planning import scaled_space
+from coord.planning.resolve import resolve
+from coord.schema import events
+from coord.schema.events import Result
+from coordinator.search.auto import surrogate
 from tests import samples
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from benchmarks.overhead import HEAVY
-from coord import broker
+from coord.backend import broker
 from coord.cli.output import cell
-from coord.clock import SearchClock
 from coord.errors import CoordError, redacted
-from coord.store import Store
+from coord.state.clock import SearchClock
+from coord.storage.store import Store
 
 ROOT = Path(__file__).parents[2]
 

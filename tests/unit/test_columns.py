@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from coord.errors import InputError
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
 from tests import samples
 from tests.machines import call
 from tests.studio import tuned

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from coord import columns, labels, matrices, metrics, tables
+from coord import metrics
+from coord.data import columns, labels, tables
 from coord.errors import InputError
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
+from coord.storage import matrices
 from tests import samples
 
 

@@ -6,12 +6,13 @@ import lightgbm
 import pytest
 
 from coord import boosters, metrics
-from coord.events import Job, Parent
-from coord.resolve import resolve
-from coord.store import Store
-from workers import data, engines
+from coord.planning.resolve import resolve
+from coord.schema.events import Job, Parent
+from coord.storage.store import Store
+from workers import engines
 from workers.assignment import Assignment, Orders
-from workers.run import Run
+from workers.engines import data
+from workers.engines.run import Run
 
 both = pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
 

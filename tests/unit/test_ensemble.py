@@ -5,12 +5,12 @@ import pytest
 
 import coord
 from benchmarks.virtual import Simulation
-from coord import views
-from coord.events import Result
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
+from coord.schema.events import Result
+from coord.state import views
 from tests import samples
 from tests.studio import Studio
-from workers import ensemble
+from workers.engines import ensemble
 
 
 def squared(predictions):

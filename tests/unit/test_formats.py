@@ -9,13 +9,16 @@ import pytest
 
 import coord
 from benchmarks.virtual import replayed
-from coord import events, folder, matrices, views
-from coord.resolve import resolve
-from coord.store import Store
+from coord.outputs import folder
+from coord.planning.resolve import resolve
+from coord.schema import events
+from coord.state import views
+from coord.storage import matrices
+from coord.storage.store import Store
 from tests import samples
-from workers import data
 from workers.assignment import Assignment, Orders
-from workers.run import Run
+from workers.engines import data
+from workers.engines.run import Run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1"
 both = pytest.mark.parametrize("model", ["lightgbm", "xgboost"])

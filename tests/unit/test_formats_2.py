@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 import coord
-from coord import history, journal, views
-from coord.resolve import resolve
+from coord.backend import journal
+from coord.planning.resolve import resolve
 from coord.sharing import paste
-from coord.state import StudyState
+from coord.state import StudyState, history, views
 from tests import samples
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-2"

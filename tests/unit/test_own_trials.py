@@ -10,8 +10,8 @@ import pytest
 
 from benchmarks.rig import wait_for
 from coord.errors import InputError
-from coord.events import Job, Parent
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
+from coord.schema.events import Job, Parent
 from workers import engines
 from workers.assignment import Assignment, Orders
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from coord.errors import InputError
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
 from tests import samples
 from tests.studio import tuned
 

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 
 from benchmarks import black_box, trials
 from benchmarks.virtual import Simulation, replayed
-from coord import events, hpbandster_log
-from coord.events import Result
-from coord.resolve import resolve
+from coord.outputs import hpbandster_log
+from coord.planning.resolve import resolve
 from coord.sampling.density import Density
 from coord.sampling.space import Space
-from coord.spec import Dimension
+from coord.schema import events
+from coord.schema.events import Result
+from coord.schema.spec import Dimension
 from coordinator.search import ALGORITHMS, steps
 
 every_algorithm = pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"none"}))

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from benchmarks import obedience, problems, shared_tables
 from coord.errors import InputError
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
 from coord.sampling import grid
 from coord.sampling.space import Space
-from coord.spec import Dimension
+from coord.schema.spec import Dimension
 
 FILES = shared_tables.DEFAULT.parent / "files/spaces"
 real = pytest.mark.skipif(not FILES.exists(), reason="../shared/files is not here")

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from coord.store import Store, StoreError
+from coord.storage.store import Store, StoreError
 
 
 @pytest.fixture

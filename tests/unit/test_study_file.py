@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coord.errors import InputError
-from coord.resolve import resolve
-from coord.spec import Spec
+from coord.planning.resolve import resolve
+from coord.schema.spec import Spec
 
 CONFIGS = sorted(Path(__file__).parents[2].glob("configs/*.*"))
 

@@ -8,12 +8,12 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 from benchmarks import shared_tables
-from coord import tables
-from coord.columns import cleaned
+from coord.data import tables
+from coord.data.columns import cleaned
+from coord.data.readers.request import Request
 from coord.errors import InputError
-from coord.reading.request import Request
-from coord.resolve import resolve
-from coord.spec import Format
+from coord.planning.resolve import resolve
+from coord.schema.spec import Format
 from tests.machines import call
 from tests.studio import Studio, tuned
 

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 import coord
-from coord import metrics, splitting
+from coord import metrics
+from coord.data import splitting
 from coord.errors import InputError
-from coord.resolve import resolve
+from coord.planning.resolve import resolve
 from tests import samples
 from tests.studio import Studio, tuned
 

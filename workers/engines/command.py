@@ -14,11 +14,12 @@ from typing import Any
 
 import psutil
 
-from coord import answers, templates
 from coord.errors import CoordError, quoted
-from coord.plan import Command
-from workers import cluster, trial_folder
+from coord.schema import answers, templates
+from coord.schema.plan import Command
+from workers import cluster
 from workers.assignment import Assignment, Orders, Report
+from workers.engines import trial_folder
 
 PARAMS, STDOUT, STDERR = OWN_FILES = "params.json", "stdout.log", "stderr.log"
 LAST_LINES, LONGEST_LINE = 8, 120

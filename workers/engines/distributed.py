@@ -21,14 +21,15 @@ from ray.util.placement_group import PlacementGroup
 from xgboost_ray.session import get_actor_rank, put_queue
 
 from coord import boosters
-from coord.boosters.xgboost import Fitted, feature_types, load, running
+from coord.boosters.xgboost.training import Fitted, feature_types, load, running
 from coord.errors import CoordError
-from coord.events import Result
-from coord.matrices import Matrix
-from coord.store import NotStored, StoreError
-from workers import cluster, data
+from coord.schema.events import Result
+from coord.storage.matrices import Matrix
+from coord.storage.store import NotStored, StoreError
+from workers import cluster
 from workers.assignment import Assignment, Orders, Report
-from workers.run import Run
+from workers.engines import data
+from workers.engines.run import Run
 
 PLACEMENT_SECONDS = 60
 # A stopped job reports its last checkpoint, so they come more often than in one actor.

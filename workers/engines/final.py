@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from coord import boosters, checkpoints, matrices
+from coord import boosters
 from coord.boosters import Fitted, folds
 from coord.errors import CoordError
-from coord.events import Member
-from coord.matrices import Matrix
-from coord.scoring import Scorer
-from coord.store import NotStored
-from workers import data, ensemble
+from coord.metrics.scoring import Scorer
+from coord.schema.events import Member
+from coord.storage import checkpoints, matrices
+from coord.storage.matrices import Matrix
+from coord.storage.store import NotStored
 from workers.assignment import Assignment, Orders, Report
+from workers.engines import data, ensemble
 
 
 def execute(task: Assignment, orders: Orders) -> Report:

@@ -6,10 +6,11 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from coord import answers, usercode
+from coord.base import usercode
 from coord.errors import listed
-from workers import trial_folder
+from coord.schema import answers
 from workers.assignment import Assignment, Orders, Report
+from workers.engines import trial_folder
 
 FOLDER_NAMES = ("checkpoint", "checkpoint_dir", "checkpoint_folder", "folder")
 

@@ -4,9 +4,9 @@ import time
 from dataclasses import replace
 
 from coord import boosters
-from workers import data
 from workers.assignment import Assignment, Orders, Report
-from workers.run import Run
+from workers.engines import data
+from workers.engines.run import Run
 
 
 def execute(task: Assignment, orders: Orders) -> Report:

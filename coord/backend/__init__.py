@@ -1,0 +1,1 @@
+"""Redis and Celery: the journal, the queues and the workers' register."""

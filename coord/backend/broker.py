@@ -1,0 +1,111 @@
+"""The Celery app that the coordinator, the workers and Flower share."""
+
+import os
+import ssl
+import uuid
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from celery import Celery
+from redis.connection import parse_url
+
+from coord.schema.plan import ACTORS
+from coord.state import JobState, StudyState
+
+TASK = "coord.job"
+PREFIX = "coord:celery:"
+
+
+@dataclass(frozen=True)
+class Message:
+    """Enough to show a job in Flower and find it a seat. What to run comes with the claim."""
+
+    study: str
+    trial: int | None
+    budget: int
+    job: str
+    revision: int
+    actors: int | None  # If its configuration says.
+    crashes: int
+
+    @property
+    def caption(self) -> str:
+        what = self.job if self.trial is None else f"trial {self.trial}, budget {self.budget}"
+        return f"{self.study} {what}"
+
+    @classmethod
+    def about(cls, state: StudyState, job: JobState) -> "Message":
+        about, actors = job.job, job.job.config.get(ACTORS) if state.plan.training else None
+        return cls(
+            state.signature,
+            about.trial,
+            about.budget,
+            about.id,
+            state.revision,
+            actors,
+            job.crashes,
+        )
+
+
+def app(url: str) -> Celery:
+    # Celery prefers these to its configuration, and a user's own app may have set them.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    celery = Celery("coord", set_as_current=False, fixups=[])
+    celery.conf.update(
+        **_address(url),
+        accept_content=["json"],
+        task_serializer="json",
+        result_serializer="json",
+        task_ignore_result=True,  # Outcomes go to the journal.
+        task_acks_late=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
+        broker_transport_options={
+            "global_keyprefix": PREFIX,
+            # With it, Celery delivers a long job again after a timeout, and holds a dead worker's
+            # message until then. Leases and the coordinator's dispatcher do that work.
+            "ack_emulation": False,
+        },
+    )
+    return celery
+
+
+def send(celery: Celery, message: Message, pool: str, producer: Any = None) -> None:
+    """The task's id names its study and its job, for `coord info` and `coord logs`."""
+    celery.send_task(
+        TASK,
+        kwargs=vars(message),
+        argsrepr=message.caption,
+        task_id=f"{message.study}-{message.job}-{uuid.uuid4().hex[:6]}",
+        queue=pool,
+        producer=producer,
+        ignore_result=True,
+    )
+
+
+def _address(url: str) -> dict[str, Any]:
+    """The URL as Celery spells it, with a password only where Celery knows to mask it."""
+    parts = parse_url(url)
+    user, password = (quote(parts.get(key) or "", safe="") for key in ("username", "password"))
+    login = f"{user}:{password}@" if user or password else ""
+    database = parts.get("db", 0)
+    if "path" in parts:
+        return {"broker_url": f"redis+socket://{login}{parts['path']}?virtual_host={database}"}
+    host = parts.get("host", "localhost")
+    host = f"[{host}]" if ":" in host else host
+    address: dict[str, Any] = {
+        "broker_url": f"redis://{login}{host}:{parts.get('port', 6379)}/{database}"
+    }
+    if url.startswith("rediss:"):
+        # Left to itself, Celery does not check the server's certificate.
+        options = {key: value for key, value in parts.items() if key.startswith("ssl_")}
+        address["broker_use_ssl"] = {"ssl_cert_reqs": ssl.CERT_REQUIRED, **options}
+    return address

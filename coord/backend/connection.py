@@ -1,0 +1,80 @@
+"""One connection pool to Redis, with errors that name the fix and no secret."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any, TypeVar
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from coord.errors import CoordError, InputError, redacted
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Outage(CoordError):
+    """Redis did not do what was asked. It may have, if only its answer was lost."""
+
+
+class Connection:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        try:
+            # No retries: a write whose answer was lost must not be made twice unnoticed.
+            self.redis: Any = redis.Redis.from_url(
+                url,
+                decode_responses=True,
+                protocol=2,
+                socket_timeout=20,
+                socket_connect_timeout=5,
+                retry=Retry(NoBackoff(), 0),
+            )
+            self.redis.connection_pool.make_connection()  # Opens nothing, but checks the options.
+        except (ValueError, TypeError, redis.RedisError):
+            raise InputError(
+                "COORD_REDIS_URL is not a Redis URL. Write redis://[:PASSWORD@]HOST:PORT/DB, "
+                "rediss://... for TLS or unix:///PATH, and percent-encode the password."
+            ) from None
+        self._script = self.redis.register_script(
+            (files("coord.backend") / "journal.lua").read_text()
+        )
+
+    @contextmanager
+    def explained(self) -> Iterator[Any]:
+        try:
+            yield self.redis
+        except (redis.RedisError, OSError) as error:
+            raise Outage(
+                f"Cannot use Redis at {redacted(self.url)}: {redacted(str(error)).rstrip('.')}. "
+                "Check that it is running, and check COORD_REDIS_URL."
+            ) from None
+
+    def call(self, operation: str, *arguments: str | float) -> Any:
+        """Run one of journal.lua's operations."""
+        with self.explained():
+            return self._script(args=[operation, *arguments])
+
+    def now(self) -> float:
+        with self.explained() as client:
+            seconds, microseconds = client.time()
+        return float(seconds + microseconds / 1e6)
+
+
+def patiently(action: Callable[[], T], give_up: Callable[[], bool] = lambda: False) -> T:
+    """Repeat an action that is safe to repeat until Redis is back."""
+    said = False
+    while True:
+        try:
+            return action()
+        except Outage as error:
+            if give_up():
+                raise
+            if not said:
+                log.warning("%s Waiting for it.", error)
+            said = True
+            time.sleep(0.25)

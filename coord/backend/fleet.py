@@ -1,0 +1,163 @@
+"""Which workers are alive, and which of them can hold a study's jobs."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from coord.backend.connection import Connection
+from coord.base.record import Config, Record
+from coord.schema.plan import ACTORS, HPBANDSTER_POOL, Plan, Settings
+from coord.schema.spec import BoosterName
+
+# Amounts by name: "CPU", "GPU" and any custom resource.
+Amounts = dict[str, float]
+
+# In units of `DataPlan.size`. A job always gets a thread for each of the first, because few such
+# jobs end in a study's time. It gets one for each of the second if they would idle.
+SIZE_PER_THREAD = 50_000_000
+SIZE_PER_SPARE_THREAD = 500_000
+
+
+class Worker(Record):
+    name: str
+    pool: str
+    host: str
+    pid: int
+    slots: int
+    threads: int  # For a job that does not ask for a number.
+    resources: Amounts
+    cluster: list[Amounts] | None = None  # The nodes of the Ray cluster that it joined.
+    boosters: list[BoosterName] = ["lightgbm", "xgboost"]  # Those that run on its device.
+    allow_code: bool = False
+
+
+@dataclass(frozen=True)
+class Need:
+    """What one job asks of a worker."""
+
+    actors: int
+    each: Amounts  # For each actor.
+    placement: str
+    boosters: frozenset[BoosterName]  # Empty for a user's own code.
+    size: int = 0  # Of the table.
+    has_code: bool = False  # A booster's job that calls a user's metric.
+
+    @classmethod
+    def of(cls, plan: Plan, settings: Settings, config: Config | None = None) -> "Need":
+        """The need of the job with `config`, or of the study's largest job."""
+        resources = settings.resources
+        actors = resources.actors
+        if counts := _actor_counts(plan):
+            actors = max(counts) if config is None else config.get(ACTORS, actors)
+        each = {"CPU": resources.cpus or 0, "GPU": resources.gpus, **resources.custom}
+        boosters = frozenset(plan.training.boosters if plan.training else ())
+        size = plan.training.data.size if plan.training else 0
+        each = {name: amount for name, amount in each.items() if amount}
+        return cls(actors, each, resources.placement, boosters, size, plan.runs_code)
+
+    def on(self, worker: Worker) -> Amounts:
+        """What each actor takes on this worker. A user's code takes only what it asks for."""
+        if not self.boosters:
+            return self.each
+        has_gpu, cores = worker.resources.get("GPU"), int(worker.resources.get("CPU", 1))
+        if self.actors == 1:
+            wanted = 1 if has_gpu else max(1, self.size // SIZE_PER_THREAD)
+            jobs = math.ceil(cores / wanted)  # They share out all of the cores.
+            return {"CPU": max(worker.threads, cores // jobs), **self.each}
+        return {"CPU": 1, **({"GPU": 1} if has_gpu else {}), **self.each}
+
+    def spare_threads(self, worker: Worker, jobs: int | None) -> int:
+        """The most threads to take if they are free, when the study runs only `jobs` at once."""
+        if not jobs or self.actors > 1 or "CPU" in self.each or worker.resources.get("GPU"):
+            return 0
+        return min(int(worker.resources.get("CPU", 1)) // jobs, self.size // SIZE_PER_SPARE_THREAD)
+
+    def room(self, worker: Worker) -> int:
+        """How many such jobs the worker can run at once."""
+        if not self.boosters <= set(worker.boosters):
+            return 0
+        each = self.on(worker)
+        nodes = worker.cluster if self.actors > 1 and worker.cluster else [worker.resources]
+        fits = [
+            min((int(node.get(k, 0) / v + 1e-9) for k, v in each.items()), default=worker.slots)
+            for node in nodes
+        ]
+        if self.placement == "strict_spread" and sum(map(bool, fits)) < self.actors:
+            return 0
+        if self.placement == "strict_pack":
+            return min(worker.slots, sum(fit // self.actors for fit in fits))
+        return min(worker.slots, sum(fits) // self.actors)
+
+    def is_allowed(self, worker: Worker) -> bool:
+        return worker.allow_code or (bool(self.boosters) and not self.has_code)
+
+
+def _actor_counts(plan: Plan) -> list[int]:
+    """The values or the ends of the dimension `actors`, if the space has it."""
+    if not plan.training or not (dimension := plan.space.get(ACTORS)):
+        return []
+    return dimension.values or [int(dimension.low or 1), int(dimension.high or 1)]
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    kind: Literal["no worker", "no permission", "too large"]
+    message: str
+
+
+def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
+    return sum(need.room(w) for w in workers if w.pool == pool and need.is_allowed(w))
+
+
+def obstacle(plan: Plan, settings: Settings, workers: list[Worker]) -> Obstacle | None:
+    """Why no worker can run the study, if none can."""
+    # One actor runs on the worker's own machine, where several may have a whole cluster.
+    fewest = {ACTORS: min(counts)} if (counts := _actor_counts(plan)) else {}
+    needs = (Need.of(plan, settings, config) for config in (None, {}, fewest))
+    found = (_obstacle(need, settings.queue, workers) for need in needs)
+    return next(filter(None, found), None)
+
+
+def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
+    members = [worker for worker in workers if worker.pool == pool]
+    if capacity(need, pool, members):
+        return None
+    if pool.startswith(HPBANDSTER_POOL):
+        run_id = pool.removeprefix(HPBANDSTER_POOL)
+        message = f"No HpBandSter worker has run id {run_id}. `coord info` shows the nameserver."
+        return Obstacle("no worker", message)
+    if not members:
+        message = f"Pool {pool} has no worker. Start one with `coord worker --pool {pool}`."
+        return Obstacle("no worker", message)
+    if any(need.room(worker) for worker in members):
+        message = f"No worker in pool {pool} may run code. Start one with --allow-code."
+        return Obstacle("no permission", message)
+    largest = max(members, key=lambda worker: sum(worker.resources.values()))
+    nodes = largest.cluster if need.actors > 1 and largest.cluster else [largest.resources]
+    return Obstacle(
+        "too large",
+        f"resources: no worker in pool {pool} can hold {need.actors} actor(s) with "
+        f"{describe(need.on(largest))} each ({need.placement}) for "
+        f"{' and '.join(sorted(need.boosters)) or 'a trial'}. The largest has "
+        f"{' + '.join(map(describe, nodes))} and runs {' and '.join(largest.boosters)}. "
+        "Ask for less, or start a larger worker.",
+    )
+
+
+def describe(amounts: Amounts) -> str:
+    return ", ".join(f"{amount:g} {name}" for name, amount in amounts.items() if amount)
+
+
+class Roster:
+    def __init__(self, connection: Connection) -> None:
+        self._call = connection.call
+
+    def announce(self, worker: Worker, lease: float) -> None:
+        self._call("announce", worker.name, worker.model_dump_json(), lease)
+
+    def leave(self, worker: Worker) -> None:
+        self._call("leave", worker.name)
+
+    def workers(self) -> list[Worker]:
+        found = (Worker.model_validate_json(text) for text in self._call("workers"))
+        return sorted(found, key=lambda worker: (worker.pool, worker.name))

@@ -1,0 +1,211 @@
+"""The studies' append-only events in Redis. journal.lua describes the keys."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from coord.backend.connection import Connection
+from coord.base.record import require_format
+from coord.errors import CoordError
+from coord.schema import events
+from coord.schema.events import Event, Job
+from coord.state import StudyState
+
+START = "0-0"
+WAKE = "wake"  # Read it like a study to hear of new studies and workers.
+PAGE = 5000
+
+Order = Literal["run", "stop", "pause", "lost"]
+
+
+class Entry(NamedTuple):
+    id: str
+    event: Event
+    time: float | None = None  # Of an imported event.
+
+    @property
+    def at(self) -> float:
+        return self.time or int(self.id.partition("-")[0]) / 1000
+
+
+@dataclass(frozen=True)
+class Attempt:
+    study: str
+    job: Job
+    number: int
+
+
+class Fenced(CoordError):
+    """Another coordinator leads."""
+
+
+class Journal:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._call = connection.call
+
+    def names(self) -> dict[str, str]:
+        """Every study's name, or "", by signature. The last to be submitted comes last."""
+        with self.connection.explained() as redis:
+            order, names = redis.zrange("coord:order", 0, -1), redis.hgetall("coord:studies")
+        return {study: names[study] for study in order}
+
+    def active(self) -> set[str]:
+        with self.connection.explained() as redis:
+            return set(redis.smembers("coord:active"))
+
+    def read(self, cursors: dict[str, str], wait: float = 0) -> dict[str, list[Entry]]:
+        """Up to a page of each study's entries after its cursor, which is moved on."""
+        studies = {_stream(study): study for study in cursors}
+        with self.connection.explained() as redis:
+            streams = {stream: cursors[study] for stream, study in studies.items()}
+            found = redis.xread(streams, count=PAGE, block=int(wait * 1000) or None)
+        pages = {}
+        for stream, rows in found or []:
+            study = studies[stream]
+            pages[study] = [] if study == WAKE else [_entry(*row) for row in rows]
+            cursors[study] = rows[-1][0]
+        return pages
+
+    def tell(self, study: str, event: Event) -> None:
+        """Journal a client's event. Pausing or ending a study that has ended does nothing."""
+        self._call("tell", _checked(study), *_fields(event))
+
+    def erase(self, study: str) -> None:
+        self._call("erase", _checked(study))
+
+    def restore(self, study: str, history: events.History) -> bool:
+        """Write the whole journal of a study that is not running. False if the study exists."""
+        changes = [event for _, event in history if isinstance(event, events.Change)]
+        *_, named = (e for e in changes if isinstance(e, events.Submitted | events.Amended))
+        *_, submitted = (e for e in changes if isinstance(e, events.Submitted))
+        order = "pause" if isinstance(changes[-1], events.Paused) else "end"
+        head = named.settings.name or "", len(changes), order, submitted.model_dump_json()
+        pairs = (field for at, event in history for field in (repr(at), event.model_dump_json()))
+        return bool(self._call("restore", _checked(study), *head, *pairs))
+
+    def want(self, study: str, wanter: str, is_wanted: bool) -> None:
+        self._call("want", _checked(study), wanter, int(is_wanted))
+
+    def wanters(self, study: str) -> set[str]:
+        """The grids that want a study that exists, and "submit" if a plain submit does."""
+        with self.connection.explained() as redis:
+            wants = redis.hgetall(f"coord:study:{_checked(study)}:wants") or {"submit": "1"}
+        return {wanter for wanter, is_wanted in wants.items() if is_wanted == "1"}
+
+    def wanted_by(self, grid: str) -> set[str]:
+        with self.connection.explained() as redis:
+            return set(redis.smembers(f"coord:grid:{grid}"))
+
+    def lead(self, token: str, seconds: float, renew: bool) -> bool:
+        return bool(self._call("lead", token, int(seconds * 1000), int(renew)))
+
+    def resign(self, token: str) -> None:
+        self._call("resign", token)
+
+    def has_leader(self) -> bool:
+        with self.connection.explained() as redis:
+            return bool(redis.exists("coord:leader"))
+
+    def decide(self, study: str, token: str, revision: int, decisions: Sequence[Event]) -> bool:
+        """Journal the leader's events, unless a client has changed the study since `revision`."""
+        fields = [field for event in decisions for field in _fields(event)]
+        answer = self._call("decide", _checked(study), token, revision, *fields)
+        if answer == "fenced":
+            raise Fenced("Another coordinator has taken over.")
+        return bool(answer == "ok")
+
+    def reap(self, study: str) -> None:
+        """Release every attempt whose lease has ended."""
+        self._call("reap", _checked(study))
+
+    def submitted(self, study: str) -> events.Submitted | None:
+        """The plan and settings in force."""
+        with self.connection.explained() as redis:
+            text = redis.hget(f"coord:study:{_checked(study)}:meta", "submitted")
+        return events.Submitted.model_validate_json(text) if text else None
+
+    def is_open(self, study: str, job: str) -> bool:
+        """Whether a job of a study that is going on has no outcome yet."""
+        with self.connection.explained() as redis:
+            is_active = redis.sismember("coord:active", _checked(study))
+            return bool(is_active and redis.hexists(f"coord:study:{study}:open", job))
+
+    def claim(self, study: str, job: str, worker: str, lease: float) -> Attempt | None:
+        """None if the job is running, has an outcome, or its study is not starting jobs."""
+        claimed = self._call("claim", _checked(study), job, worker, lease)
+        return Attempt(study, _job(claimed[1]), claimed[0]) if claimed else None
+
+    def beat(self, attempt: Attempt) -> Order:
+        order: Order = self._call("beat", attempt.study, attempt.job.id, attempt.number)
+        return order
+
+    def finish(self, attempt: Attempt, outcome: events.Finished) -> bool:
+        """False if the outcome was late or doubled, and so dropped."""
+        fields = attempt.number, int(outcome.result is not None), outcome.model_dump_json()
+        return bool(self._call("finish", attempt.study, attempt.job.id, *fields))
+
+    def release(
+        self, attempt: Attempt, cause: Literal["crashed", "returned", "store"], detail: str = ""
+    ) -> None:
+        self._call("release", attempt.study, attempt.job.id, attempt.number, cause, detail)
+
+    def recover(self, boot: str) -> None:
+        self._call("recover", boot)
+
+
+class Replay:
+    """A study's state, kept up with its journal."""
+
+    def __init__(self, study: str) -> None:
+        self.state = StudyState(study)
+        self.cursors = {study: START}
+        self.history: events.History = []
+
+    @property
+    def exists(self) -> bool:
+        return self.state.exists
+
+    def catch_up(self, journal: Journal, wait: float = 0) -> StudyState:
+        while True:
+            pages: Mapping[str, list[Entry]] = journal.read(self.cursors, wait)
+            page = pages.get(self.state.signature, [])
+            for entry in page:
+                self.state.apply(entry.at, entry.event)
+                self.history.append((entry.at, entry.event))
+                if not self.state.exists:
+                    self.history = []
+            if len(page) < PAGE:
+                return self.state
+            wait = 0
+
+
+def _checked(study: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{16}", study):
+        raise CoordError(f"{study!r} is not a signature.")
+    return study
+
+
+def _stream(study: str) -> str:
+    return "coord:wake" if study == WAKE else f"coord:study:{_checked(study)}:journal"
+
+
+def _entry(entry_id: str, fields: dict[str, str]) -> Entry:
+    require_format(int(fields["v"]), events.FORMAT, "A journal")
+    return Entry(entry_id, events.parse(fields["e"]), float(fields.get("t", 0)) or None)
+
+
+def _job(queued: str) -> Job:
+    return events.Queued.model_validate_json(queued).job
+
+
+def _fields(event: Event) -> tuple[str, str, str]:
+    subject = ""
+    if isinstance(event, events.Queued):
+        subject = event.job.id
+    elif isinstance(event, events.Finished):
+        subject = event.job
+    elif isinstance(event, events.Submitted | events.Amended):
+        subject = event.settings.name or ""
+    return event.kind, subject, event.model_dump_json()

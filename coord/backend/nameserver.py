@@ -1,0 +1,51 @@
+"""Where HpBandSter's workers find the coordinator's Pyro nameserver."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from coord.backend.connection import Connection
+from coord.state import views
+from coord.storage.store import write_atomically
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+class Book:
+    """What the nameserver knows. It is in Redis, because a worker registers only once."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def address(self) -> Address | None:
+        with self._connection.explained() as redis:
+            host, _, port = (redis.get("coord:nameserver") or "").rpartition(":")
+        return Address(host, int(port)) if host else None
+
+    def names(self) -> dict[str, str]:
+        with self._connection.explained() as redis:
+            return dict(redis.hgetall("coord:nameserver:names"))
+
+    def serve(self, address: Address) -> None:
+        self._connection.call("nameserver", f"{address.host}:{address.port}")
+
+    def register(self, name: str, uri: str) -> None:
+        self._connection.call("register", name, uri)
+
+    def remove(self, name: str) -> None:
+        self._connection.call("register", name, "")
+
+
+def write_credentials(signature: str, run_id: str, address: Address) -> Path:
+    """The file that `Worker.load_nameserver_credentials` reads, in the study folder."""
+    path = views.folder(signature) / f"HPB_run_{run_id}_pyro.pkl"
+    # HpBandSter wants a pickle of (host, port). This is its text form; coord never reads one.
+    content = f"(V{address.host}\nI{address.port}\nt.".encode()
+    with suppress(OSError):
+        if path.read_bytes() == content:
+            return path
+    write_atomically(path, content)
+    return path

@@ -1,0 +1,1 @@
+"""What every layer may use: limits, the environment, logs and plain documents."""

@@ -1,0 +1,47 @@
+"""How much memory this process may take, so that too much is refused before it is tried."""
+
+import os
+import resource
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from coord.base import environment
+from coord.errors import InputError
+
+_CGROUPS = (
+    ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon"),
+    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat", "rss"),
+)
+
+
+def available() -> float:
+    """The bytes that are free under the machine's, the container's and the process's limits."""
+    used = psutil.Process().memory_info()
+    room = [float(psutil.virtual_memory().available)]
+    if os.environ.get("COORD_MEMORY_GB"):
+        room.append(environment.number("COORD_MEMORY_GB", 16) * 1e9 - used.rss)
+    data = getattr(used, "data", used.rss)
+    for kind, taken in (resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, data):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            room.append(limit - taken)
+    for limit_file, usage_file, key in _CGROUPS:
+        with suppress(OSError, ValueError, KeyError):
+            usage = dict(line.split() for line in Path(usage_file).read_text().splitlines())
+            room.append(int(Path(limit_file).read_text()) - int(usage[key]))
+    return max(0, min(room))
+
+
+def require(size: float, what: str, fix: str) -> None:
+    if size > (free := available()):
+        raise InputError(
+            f"{what} needs about {spelt(size)} of memory, and {spelt(free)} is free. {fix}"
+        )
+
+
+def spelt(size: float) -> str:
+    for unit, scale in ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size:.0f} bytes"

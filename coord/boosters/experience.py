@@ -1,0 +1,35 @@
+"""What `auto` has learned from other tables. `benchmarks/learn.py` writes experience.json."""
+
+import math
+from functools import cache
+from pathlib import Path
+
+from coord.base.record import Config, Record
+
+FILE = Path(__file__).with_name("experience.json")
+
+
+class Effect(Record):
+    """What a dimension tends to do to the loss, along its range from -0.5 to 0.5."""
+
+    relevance: float = 1.0  # How fast the loss stops being predictable along it.
+    slope: float = 0.0
+    bend: float = 0.0
+
+
+class Portfolio(Record):
+    rows: int  # The size of table that it was chosen for.
+    configs: list[Config]  # LightGBM's, in the order to try them.
+
+
+class Experience(Record):
+    portfolios: list[Portfolio]
+    effects: dict[str, Effect]  # By LightGBM's name for the dimension.
+
+    def portfolio(self, rows: int) -> list[Config]:
+        return min(self.portfolios, key=lambda p: abs(math.log(p.rows / rows))).configs
+
+
+@cache
+def load() -> Experience:
+    return Experience.model_validate_json(FILE.read_bytes())

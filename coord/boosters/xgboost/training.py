@@ -1,0 +1,166 @@
+"""XGBoost's parameters and model format."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from coord import boosters
+from coord.base.record import Config
+from coord.schema.plan import Training
+from coord.storage.matrices import Matrix
+
+RESERVED = {
+    "n_estimators": boosters.BUDGET,
+    "early_stopping_rounds": boosters.STOPPING,
+    "nthread": boosters.THREADS,
+    "device": boosters.DEVICE,
+    "seed": boosters.SEED,
+    "eval_metric": boosters.METRIC,
+    "num_class": boosters.CLASSES,
+}
+_ALIASES = {
+    "eta": "learning_rate",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "min_split_loss": "gamma",
+    "n_jobs": "nthread",
+    "random_state": "seed",
+    "num_boost_round": "n_estimators",
+    "num_round": "n_estimators",
+}
+# XGBoost has no call that lists its parameters.
+_NAMES = """
+    base_score booster colsample_bylevel colsample_bynode colsample_bytree grow_policy huber_slope
+    interaction_constraints max_bin max_cat_threshold max_cat_to_onehot max_delta_step max_depth
+    max_leaves min_child_weight monotone_constraints multi_strategy normalize_type
+    num_parallel_tree objective one_drop quantile_alpha rate_drop sample_type sampling_method
+    scale_pos_weight skip_drop subsample tree_method tweedie_variance_power verbosity
+    lambdarank_normalization lambdarank_num_pair_per_sample lambdarank_pair_method
+    lambdarank_score_normalization ndcg_exp_gain
+"""
+
+
+def aliases() -> dict[str, str]:
+    return {name: name for name in (*_NAMES.split(), *_ALIASES.values(), *RESERVED)} | _ALIASES
+
+
+def complete(training: Training, params: Config) -> Config:
+    if isinstance(constraints := params.get("monotone_constraints"), list):
+        params = {**params, "monotone_constraints": tuple(constraints)}  # JSON has no tuples.
+    return {"verbosity": 0, **boosters.implied("xgboost", training, params)}
+
+
+def feature_types(training: Training, params: Config | None = None) -> list[str]:
+    """A linear booster refuses categories, so it gets their codes as numbers."""
+    is_linear = params and params.get("booster") == "gblinear"
+    categorical = set(() if is_linear else training.data.categorical)
+    return ["c" if index in categorical else "q" for index in range(training.data.features)]
+
+
+def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
+    if isinstance(params.get("quantile_alpha"), list):
+        return "a model predicts one number, so it takes one quantile"
+    try:
+        params = complete(training, params)
+        start(params, bin(training, params, [sample], 1), None, 1, 0).step()
+    except (TypeError, ValueError) as error:
+        return boosters.brief(error)
+    return None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    booster: xgboost.Booster
+
+    @property
+    def _is_linear(self) -> bool:
+        """Then it has only its last round's weights."""
+        learner = json.loads(self.booster.save_config())["learner"]
+        return bool(learner["gradient_booster"]["name"] == "gblinear")
+
+    def predict(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        if self._is_linear:
+            rows = xgboost.DMatrix(x, base_margin=margin)
+            predictions = self.booster.predict(rows, validate_features=False)
+        else:
+            span = 0, rounds or 0
+            predictions = self.booster.inplace_predict(x, iteration_range=span, base_margin=margin)
+        scores = np.asarray(predictions, dtype=np.float64)
+        # 32-bit probabilities miss 1 by enough for scikit-learn's metrics to warn.
+        return scores / scores.sum(axis=1, keepdims=True) if scores.ndim == 2 else scores
+
+    def save(self, rounds: int | None = None) -> bytes:
+        # A slice copies the trees, which may be most of a slot's memory.
+        is_cut = rounds and rounds < self.booster.num_boosted_rounds() and not self._is_linear
+        kept = self.booster[:rounds] if is_cut else self.booster
+        return bytes(kept.save_raw("ubj"))
+
+    def gains(self) -> np.ndarray:
+        gains = np.zeros(self.booster.num_features())
+        kind = "weight" if self._is_linear else "total_gain"
+        for name, gain in self.booster.get_score(importance_type=kind).items():
+            gains[int(name[1:])] = np.abs(gain).sum()
+        return gains
+
+
+def load(content: bytes, threads: int = 0) -> Fitted:
+    booster = xgboost.Booster(model_file=bytearray(content))
+    booster.set_param({"nthread": threads, "device": "cpu"})
+    return Fitted(booster)
+
+
+def binning(training: Training, params: Config) -> str:
+    """A DMatrix keeps the bins of its first fit."""
+    return repr([params.get("max_bin"), params.get("tree_method"), feature_types(training, params)])
+
+
+def bin(training: Training, params: Config, sets: list[Matrix], threads: int) -> list[Any]:
+    def dmatrix(rows: Matrix) -> xgboost.DMatrix:
+        sizes, weight = rows.query_sizes, rows.weight
+        if sizes is not None and weight is not None:
+            weight = weight[np.cumsum(sizes) - 1]  # XGBoost weighs queries, and not their rows.
+        return xgboost.DMatrix(
+            rows.x,
+            rows.y,
+            weight=weight,
+            base_margin=rows.margin,
+            group=sizes,
+            feature_types=feature_types(training, params),
+            enable_categorical=True,
+            nthread=threads,
+        )
+
+    return list(map(dmatrix, sets))
+
+
+class Fit:
+    def __init__(self, params: Config, binned: list[xgboost.DMatrix], model: bytes | None) -> None:
+        self._binned, origin = binned, load(model).booster if model else None
+        self._booster = xgboost.Booster(params, binned[:1], origin)
+        self._rounds = 0  # From here, as in xgboost.train: it enters the seeds.
+
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self._booster)
+
+    def step(self) -> bool:
+        self._booster.update(self._binned[0], self._rounds)
+        self._rounds += 1
+        return True
+
+    def predict(self) -> list[np.ndarray]:
+        # XGBoost caches a DMatrix's predictions, so this adds only the new trees.
+        return [self._booster.predict(rows, validate_features=False) for rows in self._binned[1:]]
+
+
+def running(params: Config, threads: int, seed: int) -> Config:
+    return {"device": "cpu", **params, "nthread": threads, "seed": seed}
+
+
+def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: int) -> Fit:
+    return Fit(running(params, threads, seed), binned, model)

@@ -1,0 +1,40 @@
+"""What the commands that become a service share."""
+
+import json
+import os
+import time
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from coord.local.link import Link
+
+wait_option = click.option(
+    "--wait",
+    type=click.FloatRange(0),
+    default=10,
+    show_default=True,
+    help="Seconds to wait for Redis at the start. Later outages are waited out.",
+)
+
+
+def connect(wait: float) -> "Link":
+    from coord.backend.connection import patiently
+    from coord.base import logs
+    from coord.local.link import Link
+
+    logs.configure()
+    deadline = time.monotonic() + wait
+    return patiently(Link, give_up=lambda: time.monotonic() >= deadline)
+
+
+def become(module: str, wait: float, **options: Any) -> NoReturn:
+    """Replace this process, once Redis has answered."""
+    from coord.base import environment
+
+    link = connect(wait)
+    if link.stack:
+        link.stack.socket.set_inheritable(True)  # The service keeps the local Redis up.
+    command = environment.python_command(module, json.dumps(options))
+    os.execve(command[0], command, {**os.environ, "COORD_REDIS_URL": link.connection.url})

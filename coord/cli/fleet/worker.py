@@ -1,0 +1,48 @@
+import math
+import re
+from typing import Any
+
+import click
+
+from coord.cli.fleet.services import become, wait_option
+from coord.errors import InputError, quoted
+
+_COUNT = click.IntRange(1, 4096)
+
+
+@click.command()
+@click.option("--pool", default="cpu", show_default=True, help="The queue to serve.")
+@click.option("--slots", type=_COUNT, help="Jobs at once. By default one a core, or one a GPU.")
+@click.option("--threads", type=_COUNT, help="Threads a job. By default the cores over the slots.")
+@click.option("--gpus", type=_COUNT, help="GPUs to use. By default all in pool gpu, else none.")
+@click.option("--custom", multiple=True, metavar="NAME=AMOUNT", help="A resource that it has.")
+@click.option("--ray-address", help="Join this Ray cluster, in place of starting a Ray.")
+@click.option("--allow-code", is_flag=True, help="Run functions and commands: anyone's code.")
+@click.option("--keep-scratch", is_flag=True, help="Keep each job's folder, in COORD_HOME/scratch.")
+@click.option("--name", help="The start of its name. By default the pool.")
+@click.option("--optional", is_flag=True, help="With no usable GPU, say why and stay idle.")
+@wait_option
+def command(custom: tuple[str, ...], **options: Any) -> None:
+    """Run a worker. With no COORD_REDIS_URL, it joins the local stack."""
+    from coord.schema.spec import POOL_PATTERN
+
+    for flag in "pool", "name":
+        if options[flag] is not None and not re.fullmatch(POOL_PATTERN, options[flag]):
+            raise InputError(
+                f'--{flag}: got {quoted(options[flag])}. Use up to 64 letters, digits, "-" and "_".'
+            )
+    become("workers", custom=dict(map(_resource, custom)), **options)
+
+
+def _resource(text: str) -> tuple[str, float]:
+    name, _, amount = text.partition("=")
+    try:
+        if (
+            re.fullmatch(r"\w+", name)
+            and name not in ("CPU", "GPU")
+            and 0 < float(amount) < math.inf
+        ):
+            return name, float(amount)
+    except ValueError:
+        pass
+    raise InputError(f"--custom: got {quoted(text)}. Write NAME=AMOUNT, such as licence=2.")

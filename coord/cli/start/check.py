@@ -1,0 +1,88 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from coord.cli.output import json_option, plain, print_json, print_table
+
+if TYPE_CHECKING:
+    from coord.data.encoded_data import Dataset
+
+MOST_CLASSES_SHOWN = 30
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False))
+@click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
+@json_option
+def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
+    """Validate a study and show what coord understood."""
+    from coord.base import memory
+    from coord.planning import footprint
+    from coord.planning.resolve import resolve
+
+    resolved = resolve(file, overrides)
+    plan, data = resolved.plan, resolved.dataset
+    found: dict[str, Any] = {
+        "study": plan.signature(),
+        "task": data.task if data else None,
+        "metric": plan.metric,
+        "direction": plan.direction,
+        "search": plan.search.model_dump(exclude_none=True),
+        "stop": resolved.settings.stop.model_dump(exclude_none=True),
+        "space": list(plan.space),
+        "columns": [],
+        "notes": resolved.notes,
+        "warnings": [note for note in resolved.notes if note.startswith("Warning")],
+    }
+    if data and plan.training:
+        found |= _about(data) | {"memory_bytes": round(footprint.per_slot(plan.training, data))}
+    if as_json:
+        print_json(found)
+        return
+    click.echo("\n".join(map(plain, [f"{file} is valid.", *resolved.notes])) + "\n")
+    rows = [
+        *((key, found[key]) for key in ("study", "search", "stop")),
+        ("space", ", ".join(plan.space)),
+    ]
+    if not data:
+        print_table(None, rows)
+        return
+    rows += [("rows", found["rows"]), ("split", found["split"])]
+    print_table(None, [*rows, ("memory", f"about {memory.spelt(found['memory_bytes'])} a slot")])
+    if classes := found["classes"]:
+        click.echo()
+        shares = [
+            [name, *(f"{n:,} ({n / found['rows'][part]:.1%})" for part, n in counts.items())]
+            for name, counts in classes.items()
+        ]
+        print_table(["class", *found["rows"]], shares[:MOST_CLASSES_SHOWN])
+        if len(shares) > MOST_CLASSES_SHOWN:
+            click.echo(f"and {len(shares) - MOST_CLASSES_SHOWN} more, which --json lists")
+    click.echo()
+    print_table(list(found["columns"][0]), [[*column.values()] for column in found["columns"]])
+
+
+def _about(data: "Dataset") -> dict[str, Any]:
+    """Missing cells are counted over all of train's file, the held-out rows too."""
+    import numpy as np
+
+    sets = {"train": data.train, **data.valid, **({"test": data.test} if data.test else {})}
+    columns = [
+        {
+            "name": column.title,
+            "type": "category"
+            if column.categories is not None
+            else "number"
+            if column.part
+            else column.cells,
+            "categories": None if column.categories is None else len(column.categories),
+            "missing": data.gaps.get(column.name, int(np.isnan(values).sum())),
+        }
+        for column, values in zip(data.encoding.features, data.train.x.T, strict=True)
+    ]
+    classes = {
+        name: {part: int((rows.y == code).sum()) for part, rows in sets.items()}
+        for code, name in enumerate(data.encoding.label.categories or ())
+    }
+    rows = {part: len(rows.y) for part, rows in sets.items()}
+    return {"columns": columns, "rows": rows, "classes": classes, "split": data.split}

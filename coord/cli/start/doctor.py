@@ -1,0 +1,18 @@
+import click
+
+from coord.cli.output import json_option, print_json, print_table
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Diagnose the set-up: libraries, Redis, store and fleet."""
+    from coord.client import diagnosis
+
+    findings = list(diagnosis.examine())
+    if as_json:
+        print_json([vars(finding) for finding in findings])
+    else:
+        print_table(None, [(f.verdict, f.subject, f.detail) for f in findings])
+    if any(finding.verdict == "FAIL" for finding in findings):
+        raise SystemExit(1)

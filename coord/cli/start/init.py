@@ -1,0 +1,66 @@
+import json
+import os
+from pathlib import Path
+
+import click
+
+from coord.cli.output import json_option, print_json, say
+from coord.errors import InputError, quoted
+
+
+@click.command()
+@click.argument("table", type=click.Path(readable=False))
+@click.argument("overrides", nargs=-1, metavar="[data.KEY=VALUE]...")
+@click.option("--label", help="The column to predict. The last one by default.")
+@click.option("--out", default="study.json", show_default=True, type=click.Path(path_type=Path))
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@json_option
+def command(
+    table: str, overrides: tuple[str, ...], label: str | None, out: Path, force: bool, as_json: bool
+) -> None:
+    """Write a study file for a table."""
+    from coord.base import validation
+    from coord.data import tables
+    from coord.data.readers.request import Request
+    from coord.planning.resolve import resolve
+    from coord.schema import specfile
+    from coord.schema.spec import Data
+
+    keys = {key.removeprefix("data."): value for key, value in map(specfile.split, overrides)}
+    label = keys.pop("label", label)
+    if out.exists() and not force:
+        raise InputError(f"{out} exists. Choose another --out, or pass --force.")
+    if label is None:
+        request = Request(given=validation.parsed(Data, {"train": table, **keys}).format)
+        last = tables.read(table, request=request).column_names[-1]
+        label, why = (
+            request.own_label or last,
+            "its own" if request.own_label else "the last column",
+        )
+        say(f"Label: {quoted(label)}, {why}. Choose another with --label.")
+    resolved = resolve({"data": {"train": table, "label": label, **keys}})
+    assert resolved.plan.training
+    is_path = os.path.exists(table) and not os.path.isabs(table)
+    study = {
+        "data": {
+            "train": os.path.relpath(table, out.parent) if is_path else table,
+            "label": label,
+            **keys,
+        },
+        "model": "lightgbm",
+        "task": resolved.plan.training.task,
+        "metric": resolved.plan.metric,
+        "stop": {"seconds": 120},
+    }
+    text = json.dumps(study, indent=2, ensure_ascii=False) + "\n"
+    if out.suffix == ".toml":
+        raise InputError(f"{out}: `coord init` writes JSON. End the name in .json.")
+    try:
+        out.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{out}: cannot write it: {error.strerror}. Choose another.") from None
+    for note in resolved.notes:
+        say(note)
+    say(f"Wrote {out}. Run it with `coord submit {out}`.")
+    if as_json:
+        print_json(study)

@@ -1,0 +1,83 @@
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from coord.cli.output import json_option, print_json, print_summary, say
+from coord.cli.start.sources import from_option, split_arguments
+from coord.errors import StudyFailed
+
+if TYPE_CHECKING:
+    from coord.planning.resolve import Resolved
+
+_KEYS = {"pool": "resources.pool", "gpus": "resources.gpus", "comment": "comment"}
+
+
+@click.command()
+@click.argument("arguments", nargs=-1, type=click.Path(), metavar="[FILE] [KEY=VALUE]...")
+@from_option("With no FILE, take that study's keys and data. Else start from its best, or TRIAL.")
+@click.option("--detach", is_flag=True, help="Return at once, and let the study run on.")
+@click.option("--retry", is_flag=True, help="Run the study's failed jobs again.")
+@click.option("--replace", is_flag=True, help="Start over. The old results go to an archive.")
+@click.option("--git-save", is_flag=True, help="Refuse a dirty tree, and run the commit's code.")
+@click.option("--pool", help="Short for resources.pool=POOL.")
+@click.option("--gpus", type=float, help="Short for resources.gpus=GPUS.")
+@click.option("--comment", help="Short for comment=COMMENT.")
+@click.option("--keep-scratch", is_flag=True, help="Keep each job's folder, in COORD_HOME/scratch.")
+@json_option
+def command(arguments: tuple[str, ...], source: str | None, detach: bool, **flags: Any) -> None:
+    """Run a study and follow it.
+
+    Run it again to attach, to resume, or to go on with a higher limit such as stop.seconds=600.
+    """
+    from coord import client
+
+    file, overrides = split_arguments(arguments, source)
+    overrides += [f"{key}={flags[flag]}" for flag, key in _KEYS.items() if flags[flag] is not None]
+    resolved = _resolved(file, source, overrides)
+    if flags["keep_scratch"]:
+        resolved = resolved.with_settings(keep_scratch=True)
+        say("Jobs' folders stay in COORD_HOME/scratch, on the workers that run them.")
+    for note in resolved.notes:
+        say(note)
+    study = client.start(resolved, detach, flags["retry"], flags["replace"], flags["git_save"])
+    failure = None
+    with closing(study), study.connected() as link:
+        try:
+            done = study.snapshot().counts()["done"]
+            say(f"Study {study.signature}" + (f": {done} jobs are done already." if done else ""))
+            if not detach:
+                from coord.cli.start.progress import Progress
+
+                with Progress() as progress:
+                    study.follow(watch=progress)
+        except StudyFailed as error:
+            failure = error
+        except KeyboardInterrupt:
+            if link.stack:
+                say("Interrupted. Run the same command to go on.")
+            else:
+                say(f"The study runs on. Stop it with `coord cancel {study.signature}`.")
+            study.pause()
+            raise
+        info = study.info()
+        (print_json if flags["as_json"] else print_summary)(info)
+    if failure:
+        raise failure
+    if info["state"] == "cancelled":
+        raise SystemExit(1)
+
+
+def _resolved(file: str | None, source: str | None, overrides: list[str]) -> "Resolved":
+    from coord import client
+    from coord.client import derive, finding
+    from coord.planning.resolve import resolve
+
+    if not source:
+        return resolve(str(file), overrides)
+    name, trial = finding.split_trial(source)
+    with client.opened(name) as found:
+        if file or trial is not None:
+            start = found.signature + ("" if trial is None else f":{trial}")
+            overrides = [f"search.start={start}", *overrides]
+        return resolve(file, overrides) if file else derive.resolve(found, overrides)

@@ -1,0 +1,28 @@
+import sys
+
+import click
+
+from coord.cli.output import json_option, print_json, print_summary, say
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@click.option("--replace", is_flag=True, help="Set aside a study that has the same signature.")
+@json_option
+def command(file: str, replace: bool, as_json: bool) -> None:
+    """Restore an exported study. It runs nothing.
+
+    FILE may also be the text of `export --spec`, or - to read that from stdin.
+    """
+    from coord.base import limits
+    from coord.client.importing import import_study
+    from coord.local.link import Link
+
+    source = sys.stdin.read(limits.STUDY_BYTES) if file == "-" else file
+    with Link():  # One start of the local Redis serves both steps.
+        study = import_study(source, replace)
+        info, plan = study.summary(), study.snapshot().plan
+    (print_json if as_json else print_summary)(info)
+    say(f"Go on with `coord submit --from {study.signature}`, and any higher limit.")
+    if plan.runs_code:
+        say("That runs its author's code. Read study.json in its folder first.")

@@ -1,0 +1,110 @@
+import csv
+import gzip
+import io
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from coord.cli.output import json_option, print_json, say, study_argument
+from coord.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from coord.schema.spec import Format
+
+
+@click.command()
+@study_argument()
+@click.argument("file", type=click.Path(readable=False))
+@click.argument("overrides", nargs=-1, metavar="[data.KEY=VALUE]...")
+@click.option("--out", type=click.Path(path_type=Path), help="CSV or .parquet. Else CSV to stdout.")
+@click.option("--allow-code", is_flag=True, help="Run a preprocessor that was fitted elsewhere.")
+@json_option
+def command(
+    study: str,
+    file: str,
+    overrides: tuple[str, ...],
+    out: Path | None,
+    allow_code: bool,
+    as_json: bool,
+) -> None:
+    """Predict each row of a table with a study's best model.
+
+    STUDY may also be a study folder, which needs no Redis. Keys such as data.dates=day-first
+    settle what FILE leaves in doubt.
+    """
+    from coord import model
+    from coord.storage.store import output
+
+    if out and out.exists() and Path(file).exists() and out.samefile(file):
+        raise InputError(f"--out: {out} is the table itself. Choose another name.")
+    written = _format(overrides)
+    if (Path(study) / model.CARD).is_file():
+        best = model.load_model(study, allow_code)
+    else:
+        from coord import client
+
+        with client.opened(study) as found:
+            best = found.model(allow_code)
+    suffix = out.suffix if out else ".json" if as_json else ".csv"
+    is_typed = suffix == ".parquet" or (as_json and not out)
+    batches = best.predict_batches(file, not is_typed, written)
+    batches = chain([next(batches)], batches)  # Most errors come before anything is written.
+    with output(out) if out else nullcontext(sys.stdout.buffer) as sink:
+        if suffix == ".gz":
+            with gzip.GzipFile("", "wb", 6, sink) as packed:
+                rows = _csv(batches, packed)  # type: ignore[arg-type]
+        else:
+            rows = (_parquet if suffix == ".parquet" else _json if is_typed else _csv)(
+                batches, sink
+            )
+    if out:
+        say(f"Wrote {rows:,} predictions to {out}.")
+        if as_json:
+            print_json({"out": str(out), "rows": rows})
+
+
+def _format(overrides: tuple[str, ...]) -> "Format":
+    from coord.base import validation
+    from coord.schema import specfile
+    from coord.schema.spec import Format
+
+    pairs = map(specfile.split, overrides)
+    return validation.parsed(Format, {key.removeprefix("data."): value for key, value in pairs})
+
+
+def _csv(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
+    count = 0
+    for place, batch in enumerate(batches):
+        text, count = io.StringIO(), count + len(batch)
+        rows = zip(*batch.to_pydict().values(), strict=True)
+        csv.writer(text, lineterminator="\n").writerows(chain([batch.column_names][place:], rows))
+        sink.write(text.getvalue().encode())
+    return count
+
+
+def _json(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
+    count = 0
+    sink.write(b"[")
+    for count, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+        sink.write(f"{',' * (count > 1)}\n  {json.dumps(row)}".encode())
+    sink.write(b"\n]\n")
+    return count
+
+
+def _parquet(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
+    from pyarrow import parquet
+
+    first, count = next(batches), 0
+    with parquet.ParquetWriter(sink, first.schema) as writer:
+        for batch in chain([first], batches):
+            writer.write_table(batch)
+            count += len(batch)
+    return count

@@ -1,0 +1,22 @@
+import click
+
+from coord.cli.output import json_option, print_json, print_table, study_argument
+
+SHOWN = "trial", "budget", "state", "value", "rounds", "origin", "resumed_from", "attempt"
+
+
+@click.command()
+@study_argument()
+@json_option
+def command(study: str, as_json: bool) -> None:
+    """List a study's jobs, in the order they were queued."""
+    from coord import client
+    from coord.state import views
+
+    with client.opened(study) as found:
+        rows = views.rows(found.snapshot())
+    if as_json:
+        print_json(rows)
+        return
+    lines = ([*map(row.get, SHOWN), row["error"] or row["config"] or "defaults"] for row in rows)
+    print_table([*SHOWN, "config or error"], lines)

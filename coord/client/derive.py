@@ -1,0 +1,54 @@
+"""A study file made from a study that exists: what `--from` starts with."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from coord.client.study import Study
+from coord.data import dataset, encoded_data
+from coord.data.encoded_data import Dataset
+from coord.outputs import folder
+from coord.planning.resolve import Loader, Resolved, resolve_file
+from coord.schema import specfile
+from coord.schema.spec import Data
+from coord.schema.specfile import StudyFile
+from coord.state import StudyState
+
+
+def resolve(study: Study, overrides: Iterable[str]) -> Resolved:
+    file, load = study_file(study, overrides)
+    state = study.snapshot()
+    resolved = resolve_file(file, load)
+    if resolved.settings.code_folder:
+        return resolved.with_settings(snapshot=state.settings.snapshot)
+    return resolved
+
+
+def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loader]:
+    """Its data comes from the store, unless an override changes what the data would be."""
+    state, store = study.snapshot(), study.store
+    plan, raw = state.plan, _keys(state)
+    code = state.settings.code_folder
+    home = Path(code) if code and os.path.isdir(code) else Path.cwd()
+    where = f"study {state.signature}"
+    before = specfile.parse(raw, (), where, home, {})
+    file = specfile.parse(raw, overrides, where, home, {})
+    file = replace(file, starts={plan.start_from: plan.start} if plan.start_from else {})
+
+    def load(wanted: StudyFile, data: Data) -> Dataset:
+        is_same = dataset.identity(wanted) == dataset.identity(before)
+        if plan.training and is_same and all(map(store.exists, plan.training.data.keys)):
+            return replace(encoded_data.stored(plan.training, store), format=state.settings.format)
+        return dataset.load(wanted, data)
+
+    return file, load
+
+
+def _keys(state: StudyState) -> dict[str, Any]:
+    raw = folder.study_file(state)
+    # A built-in space is left to be built again, around whatever the overrides fix.
+    if state.plan.portfolio or not state.plan.space:
+        del raw["space"]
+    return raw

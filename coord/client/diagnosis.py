@@ -1,0 +1,103 @@
+"""The checks behind `coord doctor`."""
+
+import shutil
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Literal
+
+from coord.backend import fleet
+from coord.backend.connection import Outage
+from coord.backend.journal import Replay
+from coord.base import environment
+from coord.errors import CoordError, redacted
+from coord.local import redis_binary
+from coord.local.link import Link
+from coord.storage.store import Store
+
+LOW_DISK_GB = 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "warn", "FAIL"]
+    subject: str
+    detail: str
+
+
+def examine() -> Iterator[Finding]:
+    yield from map(_booster, ("lightgbm", "xgboost"))
+    yield Finding("ok", "cores", f"{environment.usable_cores()} usable")
+    yield _store()
+    if not environment.redis_url() and not redis_binary.find():
+        yield Finding("warn", "redis", "Not installed. The first `coord submit` installs it.")
+        return
+    try:
+        with Link() as link:
+            yield from _redis(link)
+            yield from _services(link)
+    except CoordError as error:
+        yield Finding("FAIL", "redis", str(error))
+
+
+def _booster(name: str) -> Finding:
+    try:
+        return Finding("ok", name, import_module(name).__version__)
+    except Exception as error:  # A missing OpenMP shows as OSError or as the booster's own kind.
+        fix = "Install OpenMP: `sudo apt-get install libgomp1` or `brew install libomp`."
+        return Finding("FAIL", name, f"{error}. {fix}")
+
+
+def _store() -> Finding:
+    key = f"doctor-{uuid.uuid4().hex}"
+    try:
+        store = Store(environment.store_url())
+        store.write(key, b"coord")
+        store.read(key)
+        store.remove(key)
+    except CoordError as error:
+        return Finding("FAIL", "store", str(error))
+    if store.is_local:
+        free = shutil.disk_usage(store.path(key).removesuffix(key)).free / 1e9
+        verdict: Literal["ok", "warn"] = "warn" if free < LOW_DISK_GB else "ok"
+        return Finding(verdict, "store", f"{store.name}, {free:.1f} GB free")
+    return Finding("ok", "store", store.name)
+
+
+def _redis(link: Link) -> Iterator[Finding]:
+    where = "the local stack's" if link.stack else redacted(link.connection.url)
+    with link.connection.explained() as redis:
+        info = redis.info()
+    yield Finding("ok", "redis", f"{where}, version {info['redis_version']}")
+    config = {}
+    with suppress(Outage), link.connection.explained() as redis:  # Hosted ones may refuse CONFIG.
+        config = redis.config_get("appendfsync")
+    if not info.get("aof_enabled") or config.get("appendfsync", "always") != "always":
+        fix = "Start it with `--appendonly yes --appendfsync always`."
+        yield Finding("warn", "redis", f"It can lose results if it is killed. {fix}")
+    if info.get("maxmemory") and info.get("maxmemory_policy", "").startswith("allkeys"):
+        yield Finding("warn", "redis", "It may evict journals. Set maxmemory-policy to noeviction.")
+
+
+def _services(link: Link) -> Iterator[Finding]:
+    workers, leads = link.roster.workers(), link.journal.has_leader()
+    if link.stack and not leads:
+        yield Finding("ok", "services", "Not running. `coord submit` starts them.")
+        return
+    if leads:
+        yield Finding("ok", "coordinator", "leading")
+    else:
+        yield Finding("FAIL", "coordinator", "None is running. Start `coord coordinator`.")
+    if not workers:
+        yield Finding("FAIL", "workers", "None is running. Start `coord worker`.")
+    for pool, count in Counter(worker.pool for worker in workers).items():
+        slots = sum(worker.slots for worker in workers if worker.pool == pool)
+        yield Finding("ok", f"pool {pool}", f"{count} worker(s), {slots} slot(s)")
+    for study in sorted(link.journal.active()):
+        state = Replay(study).catch_up(link.journal)
+        obstacle = fleet.obstacle(state.plan, state.settings, workers)
+        if problem := state.store_problem or (obstacle and obstacle.message):
+            yield Finding("warn", f"study {study}", problem)

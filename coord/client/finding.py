@@ -1,0 +1,51 @@
+"""Which study, trial or job a user's word names."""
+
+import re
+
+from coord.base.documents import SUFFIXES
+from coord.errors import InputError, listed, quoted, suggest
+from coord.state import JobState, StudyState
+
+_TASK_ID = re.compile(r"([0-9a-f]{16})-(.+)-[0-9a-f]{6}")
+
+
+class NoSuchStudy(InputError):
+    pass
+
+
+def match(wanted: str, names: dict[str, str]) -> str:
+    """By signature, name, unique prefix or Celery task id."""
+    if wanted in names:
+        return wanted
+    if named := [study for study, name in names.items() if name and name == wanted]:
+        return named[-1]
+    start = task[1] if (task := _TASK_ID.fullmatch(wanted)) else wanted
+    matches = [study for study in names if start and study.startswith(start)]
+    if len(matches) > 1:
+        raise InputError(f"{quoted(wanted)} begins {listed(matches)}. Give more of the signature.")
+    if matches:
+        return matches[0]
+    if wanted.endswith(SUFFIXES):
+        raise NoSuchStudy(f"{wanted}: there is no such file. Check the path.")
+    known = [*filter(None, names.values()), *names]
+    hint = suggest(wanted, known) if known else "Start one with `coord submit`."
+    raise NoSuchStudy(f"There is no study {quoted(wanted)}. {hint}")
+
+
+def task_job(wanted: str) -> str | None:
+    """The job, if this is a Celery task id."""
+    return task[2] if (task := _TASK_ID.fullmatch(wanted)) else None
+
+
+def split_trial(wanted: str) -> tuple[str, int | None]:
+    """STUDY[:TRIAL]"""
+    parts = re.fullmatch(r"(.+):([0-9]{1,9})", wanted, re.DOTALL)
+    return (parts[1], int(parts[2])) if parts else (wanted, None)
+
+
+def job_of(state: StudyState, trial: int | None) -> JobState:
+    """The trial's last job, or the study's best."""
+    if job := state.best if trial is None else state.last_job(trial):
+        return job
+    lacks = "no result yet" if trial is None else f"no trial {trial}"
+    raise InputError(f"Study {state.signature} has {lacks}. Name one from `coord trials`.")

@@ -1,0 +1,69 @@
+"""Restore what `coord export` wrote. Nothing in it is run: the study arrives ended or paused."""
+
+import logging
+import os
+import zipfile
+from pathlib import Path
+
+from coord.backend.journal import Replay
+from coord.base import documents
+from coord.client import launch
+from coord.client.study import Study
+from coord.errors import InputError, located
+from coord.local.link import Link
+from coord.schema import events
+from coord.sharing import archive, paste
+from coord.state import StudyState
+
+log = logging.getLogger(__name__)
+
+
+def import_study(source: str | os.PathLike[str], replace: bool = False) -> Study:
+    """`source` is an archive, the text of `export --spec`, or a file that holds that text."""
+    text = os.fspath(source)
+    is_text = text.lstrip().startswith(paste.PREFIX)
+    path = Path(text).expanduser()
+    with located("import" if is_text else text):
+        if is_text or not zipfile.is_zipfile(path):
+            submitted = paste.load(text if is_text else _text(path))
+            with Link() as link:
+                now, signature = link.connection.now(), submitted.plan.signature()
+                if not link.journal.restore(signature, [(now, submitted), (now, events.Paused())]):
+                    log.warning("Study %s is here already, and is left as it is.", signature)
+            return Study(signature)
+        with Link() as link:
+            signature, _ = archive.restore(link, path, lambda new: _make_room(link, new, replace))
+            Study(signature, link).info()  # It writes the study folder.
+    return Study(signature)
+
+
+def _text(path: Path) -> str:
+    if not path.is_file():
+        raise InputError("there is no such file. Check the path.")
+    with path.open("rb") as file:
+        is_zip = file.read(2) == b"PK"
+    if is_zip or not (text := documents.text(path)).lstrip().startswith(paste.PREFIX):
+        raise InputError("it is damaged, or no export. Name a file that `coord export` wrote.")
+    return text
+
+
+def _make_room(link: Link, coming: StudyState, replace: bool) -> bool:
+    """A study that is here gives way by itself only if the archive has all of its results."""
+    here = Replay(coming.signature).catch_up(link.journal)
+    if not here.exists:
+        return True
+
+    def outcomes(state: StudyState) -> set[tuple[str, float | None]]:
+        return {(name, job.finished) for name, job in state.jobs.items() if job.outcome}
+
+    ours, theirs = outcomes(here), outcomes(coming)
+    if not replace and ours >= theirs:
+        log.warning("Study %s is here already, and is left as it is.", here.signature)
+        return False
+    if not replace and not (ours <= theirs and (here.ended or here.paused)):
+        raise InputError(
+            f"study {here.signature} is here already, with other results. Pass --replace to set "
+            "those aside, or import under another COORD_HOME."
+        )
+    launch.set_aside(link, here.signature)
+    return True

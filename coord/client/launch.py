@@ -1,0 +1,134 @@
+"""Decide what submitting a study would do, and then do it."""
+
+import logging
+import time
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from coord.backend import fleet
+from coord.backend.journal import Replay
+from coord.base import environment
+from coord.client import retention
+from coord.errors import InputError
+from coord.local.link import Link
+from coord.planning import provenance
+from coord.planning.resolve import Resolved
+from coord.schema import events
+from coord.state import StudyState
+
+log = logging.getLogger(__name__)
+
+PLAIN = "submit"  # Who wants a study that no grid submitted.
+
+Action = Literal["start", "resume", "continue", "update", "amend", "retry", "replace", "keep"]
+
+
+@dataclass(frozen=True)
+class Launch:
+    resolved: Resolved
+    state: StudyState
+    action: Action
+
+    @property
+    def signature(self) -> str:
+        return self.state.signature
+
+
+def decide(link: Link, resolved: Resolved, retry: bool = False, anew: bool = False) -> Launch:
+    resolved = resolved.among(link.journal.names)
+    state = Replay(resolved.plan.signature()).catch_up(link.journal)
+    if not state.exists:
+        return Launch(resolved, state, "start")
+    if anew:
+        return Launch(resolved, state, "replace")
+    has_failed = state.phase == "failed" or (retry and bool(state.failed()))
+    saved, wanted = state.settings.snapshot, resolved.settings.snapshot
+    if saved and saved != wanted and not has_failed:
+        log.warning(
+            "Study %s keeps the code of commit %s. --replace starts it over with today's.",
+            *(state.signature, saved.commit[:12]),
+        )
+        resolved = resolved.with_settings(snapshot=saved)
+    differs = resolved.settings != state.settings
+    action: Action = "update" if differs else "keep"
+    if retry and has_failed:
+        action = "retry"
+    elif state.phase != "finished":
+        action = "resume" if state.ended or state.paused else action
+    elif resolved.settings.raises_a_limit(state.settings, resolved.plan):
+        action = "continue"
+    elif differs:
+        action = "amend"
+    return Launch(resolved, state, action)
+
+
+def with_saved_code(link: Link, resolved: Resolved) -> Resolved:
+    if not resolved.settings.code_folder:
+        return resolved
+    return resolved.with_settings(snapshot=provenance.save(resolved.folder, link.store))
+
+
+def check(link: Link, launch: Launch) -> None:
+    if launch.action in ("amend", "keep") and launch.state.ended:
+        return
+    resolved = launch.resolved
+    found = fleet.obstacle(resolved.plan, resolved.settings, link.roster.workers())
+    if found and found.kind == "too large":
+        raise InputError(f"{resolved.where}: {found.message}")
+
+
+def commit(link: Link, launch: Launch, wanter: str = PLAIN) -> None:
+    resolved, signature, action = launch.resolved, launch.signature, launch.action
+    log.debug("Study %s: %s.", signature, action)
+    link.journal.want(signature, wanter, True)
+    if action == "amend":
+        link.journal.tell(signature, events.Amended(settings=resolved.settings))
+    if action in ("amend", "keep") and launch.state.ended:
+        return
+    if link.stack:
+        link.stack.request("serve")
+    if action == "replace":
+        set_aside(link, signature)
+    _upload(link, resolved)
+    if action != "keep":
+        link.journal.tell(signature, _submitted(resolved, retry=action == "retry"))
+
+
+def register(link: Link, launch: Launch, wanter: str) -> None:
+    """Make a new study known, with its data, and run nothing."""
+    link.journal.want(launch.signature, wanter, True)
+    _upload(link, launch.resolved)
+    now = link.connection.now()
+    history: events.History = [(now, _submitted(launch.resolved)), (now, events.Paused())]
+    link.journal.restore(launch.signature, history)
+
+
+def set_aside(link: Link, signature: str) -> None:
+    """Remove a study, after exporting its results to where `coord import` can get them back."""
+    from coord.sharing import archive
+
+    link.journal.tell(signature, events.Ended(state="cancelled", reason="replaced"))
+    replay = Replay(signature)
+    if any(job.outcome for job in replay.catch_up(link.journal).jobs.values()):
+        path = environment.home() / "replaced" / f"{signature}-{time.time():.3f}.zip"
+        archive.write(replay.state, replay.history, link.store, path, whole=False)
+        log.warning("Study %s starts over. Its results so far are in %s.", signature, path)
+    retention.remove(link, signature)
+
+
+def _upload(link: Link, resolved: Resolved) -> None:
+    if resolved.dataset and resolved.plan.training:
+        resolved.dataset.upload(resolved.plan.training.data, link.store)
+
+
+def _submitted(resolved: Resolved, retry: bool = False) -> events.Submitted:
+    about = provenance.collect(resolved.plan, resolved.folder)
+    if snapshot := resolved.settings.snapshot:
+        about = about.model_copy(update={"commit": snapshot.commit, "dirty": False})
+    return events.Submitted(
+        plan=resolved.plan, settings=resolved.settings, provenance=about, retry=retry
+    )
+
+
+def unchanged(launch: Launch) -> Launch:
+    return replace(launch, action="keep")

@@ -1,0 +1,61 @@
+"""A study as its folder has it, with no Redis."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from coord.client.study import Study
+from coord.errors import CoordError, InputError, located
+from coord.local.link import Link
+from coord.model import Model, load_model
+from coord.state import StudyState, history, views
+
+
+class FolderStudy(Study):
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        with located(str(path)):
+            try:
+                state, events = history.load((path / history.FILE).read_bytes())
+            except OSError as error:
+                raise InputError(
+                    f"cannot read {history.FILE}: {error.strerror}. `coord info STUDY` writes it "
+                    "while Redis has the study. summary.json, results.csv and `coord predict` "
+                    "do without it."
+                ) from None
+        super().__init__(state.signature)
+        self._replay.state, self._replay.history = state, events
+
+    @property
+    def folder(self) -> Path:
+        return self._path
+
+    def snapshot(self) -> StudyState:
+        return self._replay.state
+
+    def summary(self) -> dict[str, Any]:
+        summary = views.summary(self.snapshot(), self.history()[-1][0])
+        return summary | {"folder": str(self._path), "waiting": None, "nameserver": None}
+
+    def info(self) -> dict[str, Any]:
+        return self.summary()
+
+    def model(self, allow_code: bool = False) -> Model:
+        return load_model(self._path, allow_code)
+
+    def wait(self, timeout: float | None = None) -> Self:
+        if not self.snapshot().ended:
+            raise self._needs_redis()
+        return self
+
+    @contextmanager
+    def connected(self) -> Iterator[Link]:
+        raise self._needs_redis()
+        yield
+
+    def _needs_redis(self) -> CoordError:
+        return CoordError(
+            f"Only the folder of study {self.signature} is open, and this needs its Redis. Name "
+            "the study once Redis is back, or `coord export` the folder and import that."
+        )

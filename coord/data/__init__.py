@@ -1,0 +1,1 @@
+"""From a user's table to the encoded rows that a booster trains on."""

@@ -1,0 +1,265 @@
+"""What one column holds, and how its cells become numbers."""
+
+import re
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from coord.base.record import Record
+from coord.errors import InputError, quoted
+from coord.storage.matrices import LARGEST
+
+Cells = Literal["number", "boolean", "date", "time", "text"]
+Part = Literal["weekday", "day", "month", "hour"]
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?")
+
+_PATTERNS: dict[Cells, str] = {
+    "number": r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$",
+    "boolean": r"(?i)^(true|false)$",
+    "date": r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$",
+    "time": r"^\d\d:\d\d:\d\d\.\d{6}$",  # As `reading` respells one.
+}
+_CODE = r"^0\d+$"
+_WRAPPED = r"^0+(\d+)$|^'(.*)'$"
+_LOCAL_NUMBER = r"^[-+]?\d+([.,]\d+)*$"
+# Signs, units and currencies around digits, and dates in any spelling.
+_DISGUISED = r"^([^\pL\d]*\d[^\pL]*(\s?\pL{1,5})?|[^\pL]*\pL{3,9}[^\pL]+\d{2,4})$"
+
+
+class Column(Record):
+    name: str
+    cells: Cells
+    categories: list[str] | None = None  # As train spells them. A cell's code is its index here.
+    # Of a date. Left out while it is None, so that the hash of an encoding without it is as it was.
+    part: Part | None = Field(None, exclude_if=lambda part: part is None)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.part})" if self.part else self.name
+
+    def encode(self, array: pa.ChunkedArray, first_row: int = 0) -> np.ndarray:
+        """Float64, with NaN for a missing cell or an unseen category."""
+        if self.cells == "time" and pa.types.is_time(array.type):
+            return _floats(array.cast(pa.time64("us"), safe=False).cast(pa.int64())) / 3600e6
+        if self.cells == "text" and pa.types.is_string(array.type) and len(array) > 1000:
+            cells = pc.unique(array)  # Each distinct cell is cleaned and looked up once.
+            if len(cells) < len(array):
+                codes = self.encode(pa.chunked_array([cells]))
+                return np.asarray(codes[np.asarray(pc.index_in(array, cells))])
+        array = cleaned(array)
+        if self.categories is None:
+            numbers = np.clip(self._numbers(array, first_row), -LARGEST, LARGEST)
+            return _part_of(numbers, self.part) if self.part else numbers
+        keys, known = (
+            self._keys(array),
+            self._keys(pa.chunked_array([self.categories], pa.string())),
+        )
+        codes = pc.index_in(keys, value_set=known, skip_nulls=True)
+        if self.cells == "text" and codes.null_count > keys.null_count:
+            # Excel and pandas take a code's leading zeros off, and readers differ on single quotes.
+            bare, known = (
+                pc.replace_substring_regex(one, _WRAPPED, r"\1\2") for one in (keys, known)
+            )
+            if len(pc.unique(known)) == len(known):
+                codes = pc.coalesce(codes, pc.index_in(bare, value_set=known, skip_nulls=True))
+        return _floats(codes)
+
+    def _keys(self, array: pa.ChunkedArray) -> pa.ChunkedArray:
+        """One key for every spelling of a value, so that 1, "1" and "1.0" are one category."""
+        if self.cells == "text":
+            return array.cast(pa.string())
+        if pa.types.is_string(array.type):
+            array = pc.if_else(_matches(array, _PATTERNS[self.cells]), array, None)
+        return pa.chunked_array([pa.array(self._numbers(array) + 0.0, from_pandas=True)])
+
+    def _numbers(self, array: pa.ChunkedArray, first_row: int = 0) -> np.ndarray:
+        is_stamp = pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)
+        is_typed = not pa.types.is_string(array.type) and array.null_count < len(array)
+        if is_typed and is_stamp != (self.cells == "date"):
+            raise InputError(
+                f"column {quoted(self.name)} holds {array.type}, and in train each cell is a "
+                f"{self.cells}. Write it as train does."
+            )
+        if array.null_count == len(array):
+            return np.full(len(array), np.nan)
+        if pa.types.is_string(array.type):
+            row = pc.index(_matches(array, _PATTERNS[self.cells]), False).as_py()
+            if row >= 0:
+                raise InputError(
+                    f"column {quoted(self.name)}, row {first_row + row + 1}: "
+                    f"{quoted(array[row].as_py())} is not a {self.cells}, as in train. Correct the "
+                    "cell, or leave it empty."
+                )
+        try:
+            if self.cells == "date":
+                ticks = array.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+                return _floats(ticks) / 86_400e6
+            if self.cells == "time" and pa.types.is_string(array.type):
+                days = pc.binary_join_element_wise("1970-01-01", array, " ").cast(
+                    pa.timestamp("us")
+                )
+                return _floats(days.cast(pa.int64())) / 3600e6
+            if self.cells == "boolean" and pa.types.is_string(array.type):
+                array = array.cast(pa.bool_())
+            return _floats(array)
+        except pa.ArrowException as error:
+            raise InputError(
+                f"column {quoted(self.name)} is not a {self.cells}: {error}. Correct its cells."
+            ) from None
+
+
+def fit(name: str, array: pa.ChunkedArray, cells: Cells, as_category: bool) -> Column:
+    column = Column(name=name, cells=cells)
+    if cells == "time" or (cells != "text" and not as_category):
+        return column
+    values = pa.chunked_array([_distinct(array)])
+    is_typed_boolean = pa.types.is_boolean(values.type)
+    names = (values if is_typed_boolean else values.cast(pa.string())).to_pylist()
+    spellings = dict(zip(column._keys(values).to_pylist(), map(str, names), strict=True))
+    return Column(name=name, cells=cells, categories=[spellings[key] for key in sorted(spellings)])
+
+
+def parts(column: Column, array: pa.ChunkedArray) -> list[Column]:
+    """What repeats in a date, which trees cannot find. Only if train spans a whole period."""
+    if column.cells != "date" or column.categories is not None:
+        return []
+    days = column.encode(array)
+    days = np.unique(days[~np.isnan(days)])
+    periods: dict[Part, int] = {"weekday": 7, "day": 31, "month": 365, "hour": 1}
+    return [
+        Column(name=column.name, cells="date", part=part)
+        for part, period in periods.items()
+        if len(days) and np.ptp(days) > period and np.ptp(_part_of(days, part))
+    ]
+
+
+def _part_of(days: np.ndarray, part: Part) -> np.ndarray:
+    is_known = ~np.isnan(days)
+    seconds = np.round(np.where(is_known, days, 0) * 86_400).astype(np.int64)
+    date = (seconds // 86_400).astype("datetime64[D]")
+    values = {
+        "weekday": lambda: (seconds // 86_400 + 3) % 7,  # From Monday.
+        "day": lambda: (date - date.astype("datetime64[M]")).astype(np.int64) + 1,
+        "month": lambda: date.astype("datetime64[M]").astype(np.int64) % 12 + 1,
+        "hour": lambda: seconds % 86_400 / 3600,
+    }[part]()
+    return np.where(is_known, values, np.nan)
+
+
+def finite(name: str, array: pa.ChunkedArray, first_row: int = 0) -> np.ndarray:
+    """A column that must have a number in every row."""
+    cells: Cells = "boolean" if cells_of(name, array) == "boolean" else "number"
+    numbers = Column(name=name, cells=cells).encode(array, first_row)
+    if count := np.count_nonzero(~(np.abs(numbers) < LARGEST)):
+        raise InputError(
+            f"column {quoted(name)} is missing or infinite in {count:,} row(s). Give each a number."
+        )
+    return numbers
+
+
+def matches(array: pa.ChunkedArray, cells: Cells) -> pa.ChunkedArray:
+    """Which cells are spelt the one way that needs no `reading`."""
+    return _matches(array, _PATTERNS[cells])
+
+
+def has_codes(values: pa.ChunkedArray) -> bool:
+    return bool(pc.any(_matches(values, _CODE)).as_py())
+
+
+def is_text(array: pa.ChunkedArray) -> bool:
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
+
+
+def is_number(text: str) -> bool:
+    return re.match(_PATTERNS["number"], text) is not None
+
+
+def cells_of(name: str, array: pa.ChunkedArray) -> Cells:
+    if pa.types.is_time(array.type):
+        return "time"
+    array = pa.chunked_array([_distinct(array)]) if is_text(array) else cleaned(array)
+    kind = array.type
+    if pa.types.is_boolean(kind):
+        return "boolean"
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return "date"
+    if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        raise InputError(f"column {quoted(name)} holds {kind}. Flatten it, or add it to data.drop.")
+    if not pa.types.is_string(kind):
+        return "number"
+    values = pc.unique(array.drop_null())
+    if has_codes(values):
+        return "text"
+    for cells, pattern in _PATTERNS.items():
+        if pc.all(_matches(values, pattern), min_count=0).as_py():
+            return cells
+    return "text"
+
+
+def check_text(name: str, array: pa.ChunkedArray) -> str | None:
+    """A text column that is nearly all numbers would train, badly, as categories.
+
+    It is refused. If its numbers are disguised it may well hold codes, and a warning is returned.
+    """
+    values = _distinct(array)
+    if len(values) < 20:
+        return None
+    is_numeric = pc.or_(_matches(values, _PATTERNS["number"]), _matches(values, _LOCAL_NUMBER))
+    looks: list[tuple[Cells, str, bool]] = [
+        ("number", "numeric", _nearly_all(is_numeric) and not has_codes(values)),
+        ("date", "like dates", _nearly_all(matches(values, "date"))),
+    ]
+    for cells, wording, is_so in looks:
+        if is_so:
+            row = pc.index(matches(cleaned(array), cells), False).as_py()
+            raise InputError(
+                f"column {quoted(name)} looks {wording}, but row {row + 1} holds "
+                f"{quoted(array[row].as_py())}. Correct that cell, list its value in data.missing, "
+                "or add the column to data.categorical."
+            )
+    if not _nearly_all(_matches(values, _DISGUISED)):
+        return None
+    return (
+        f"Warning: column {quoted(name)} is read as categories, but has cells like "
+        f"{quoted(values[0].as_py())}. "
+        "Write numbers like -1234.5 and dates like 2024-12-31, or add it to data.categorical."
+    )
+
+
+def _distinct(array: pa.ChunkedArray) -> pa.Array:
+    """Its values, without the missing ones. Cleaning is slow, so repeats go first."""
+    cells = pc.unique(array) if pa.types.is_string(array.type) else array
+    return pc.unique(cleaned(cells).drop_null())
+
+
+def _nearly_all(mask: pa.ChunkedArray) -> bool:
+    return bool(pc.mean(mask).as_py() >= 0.95)
+
+
+def cleaned(array: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Plain strings without padding, and null for every spelling of a missing cell."""
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    kind = array.type
+    if pa.types.is_floating(kind):
+        array = array.cast(pa.float64())
+        return pc.if_else(pc.is_nan(array), None, array)
+    if pa.types.is_time(kind) or pa.types.is_duration(kind):
+        return array.cast(pa.int32() if pa.types.is_time32(kind) else pa.int64())
+    if is_text(array):
+        text = pc.utf8_trim_whitespace(array.cast(pa.string()))
+        return pc.if_else(pc.is_in(text, value_set=pa.array(MISSING)), None, text)
+    return array
+
+
+def _matches(array: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+    return pc.match_substring_regex(array, pattern)
+
+
+def _floats(array: pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(array.cast(pa.float64(), safe=False).to_numpy(), dtype=np.float64)

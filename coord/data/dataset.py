@@ -1,0 +1,233 @@
+"""A study's `data` section, read, checked, split and encoded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coord.base import memory
+from coord.data import columns, hazards, labels, preprocessing, roles, splitting, tables
+from coord.data.columns import Cells, Column
+from coord.data.encoded_data import Dataset
+from coord.data.encoding import Encoding, fit_features
+from coord.data.readers.request import Request
+from coord.data.roles import Roles
+from coord.errors import InputError, listed, located, quoted
+from coord.planning import objectives
+from coord.schema.spec import Data
+from coord.schema.specfile import StudyFile
+from coord.storage.matrices import Matrix
+
+
+def identity(study: StudyFile) -> str:
+    """Equal for two studies in one folder whose data would load the same."""
+    spec = study.spec
+    assert spec.data
+    seed = None if spec.data.valid and not spec.data.folds else spec.search.seed
+    return repr((spec.data, spec.task or objectives.implied(spec), seed))
+
+
+def load(study: StudyFile, data: Data) -> Dataset:
+    return _Loading(study, data).dataset()
+
+
+class _Loading:
+    def __init__(self, study: StudyFile, data: Data) -> None:
+        self.study, self.data, self.notes = study, data, list[str]()
+        if data.preprocessor and data.folds:
+            raise InputError(
+                "data.preprocessor: it is fitted once, so it would see every fold's held-out rows. "
+                "Remove it, or data.folds."
+            )
+        request = Request(
+            given=data.format,
+            label=data.label,
+            untouched={*data.drop, *data.categorical, data.group or ""} - {data.time},
+            missing=data.missing if isinstance(data.missing, list) else [],
+            missing_in=data.missing if isinstance(data.missing, dict) else {},
+            typed=True,
+            notes=self.notes,
+        )
+        table = self._read("data.train", data.train, request)
+        self.format = data.format.model_copy(update=request.found)
+        self.roles = Roles.of(data, table, request)
+        self.gaps = {name: columns.cleaned(table[name]).null_count for name in self.roles.features}
+        with self._about("data.train", data.train):
+            self.table = self._labelled(table, data.train)
+            self.cells = self._cells(self.table, self.roles.features)
+            size = 8 * len(self.table) * (len(self.cells) + 5) * (4 if data.folds else 3)
+            memory.require(size, "encoding it", "Use a sample of its rows, or a larger machine.")
+        with self._about("data.label", data.train):
+            task, wants_classes = objectives.implied(study.spec)
+            task = task or ("ranking" if request.own_group and wants_classes is None else None)
+            name = self.roles.label
+            label, self.task = labels.understand(name, self.table[name], task, wants_classes)
+        with located("data.positive"):
+            label = labels.with_positive(label, self.task, data.positive)
+        self.roles.check(self.task, len(label.categories or ()))
+        gaps = {"missing": request.missing, "missing_in": request.missing_in}
+        self.encoding = Encoding(features=[], label=label, margin=data.margin, **gaps)
+        self.package: bytes | None = None
+        self.preprocessor: preprocessing.Preprocessor | None = None
+
+    def dataset(self) -> Dataset:
+        data, seed, table = self.data, self.study.spec.search.seed, self.table
+        held_out, fold, split = None, None, "given in data.valid"
+        with self._about("data.folds" if data.folds else "data.train", data.train):
+            has_classes = self.encoding.label.categories is not None
+            classes = self.encoding.labels(table) if has_classes else np.zeros(len(table))
+            rows = splitting.Rows(classes, self.roles.groups(table), self.roles.times(table))
+            if data.folds:
+                fold = splitting.folds(rows, data.folds, seed).astype(np.float64)
+                split = f"{data.folds} folds of train, {rows.way}"
+                self.notes.append(f"Validation: {split}.")
+            elif not data.valid:
+                if not (is_valid := splitting.held_out(rows, seed)).any():
+                    raise InputError(
+                        "too few rows or groups to split. Add some, or set data.valid."
+                    )
+                self.table, held_out = table.filter(~is_valid), table.filter(is_valid)
+                split = f"{len(held_out):,} rows of train are held out to validate, {rows.way}"
+                self.notes.append(f"No data.valid: {split}.")
+        del table
+        train, valid = self._fitted_train(fold), {}
+        if train.fold is not None:
+            order = np.argsort(train.fold, kind="stable")
+            valid["folds" if data.valid else "valid"] = train.take(order[train.fold[order] >= 0])
+            self.notes += [] if self.roles.group else hazards.about_repeats(train)
+        elif held_out is not None:
+            with self._about("data.train", data.train):
+                valid["valid"] = self._encoded(held_out, self._prepared(held_out))
+            self.notes += hazards.about_overlap(train, {"the split": valid["valid"]}, True)
+        others = {}
+        for name, source in data.valid.items():
+            key = "data.valid" if name == "valid" else f"data.valid.{name}"
+            if name in ("train", "test", *valid):
+                raise InputError(f"data.valid: the name {quoted(name)} is taken. Use another.")
+            others[key] = valid[name] = self._other(key, source)
+        test = others["data.test"] = self._other("data.test", data.test) if data.test else None  # type: ignore[assignment]
+        if has_classes:
+            name, steering = next(iter(valid.items()))
+            where = (
+                "data.folds: a fold"
+                if data.folds
+                else "data.valid: " + tables.name_of(data.valid.get(name, "the split"))
+            )
+            labels.check_classes(self.encoding.label, train, steering, where)
+        self.notes += hazards.about_overlap(train, {k: v for k, v in others.items() if v}, False)
+        self.notes += hazards.about_columns(self.encoding.features, train, has_classes)
+        self.notes += hazards.about_spellings([self.encoding.label, *self.encoding.features])
+        found = Dataset(
+            self.encoding, self.task, train, valid, test, self.notes, self.format, split
+        )
+        is_ordered = bool(data.folds and data.time)
+        return replace(found, ordered=is_ordered, preprocessor=self.package, gaps=self.gaps)
+
+    def _fitted_train(self, fold: np.ndarray | None) -> Matrix:
+        data, features, cells = self.data, self.table, self.cells
+        if reference := data.preprocessor:
+            inputs = [Column(name=name, cells=kind) for name, kind in cells.items()]
+            self.encoding = self.encoding.model_copy(
+                update={"preprocessor": reference, "inputs": inputs}
+            )
+            with located(f"data.preprocessor: {reference}"):
+                y, folder = self.encoding.labels(self.table), self.study.folder
+                self.package, features = preprocessing.fit(reference, folder, inputs, self.table, y)
+                # The other sets get the packed one, so that they are scored as `predict` will.
+                self.preprocessor = preprocessing.load(self.package, True, folder)
+                cells = self._cells(features, features.column_names)
+        with self._about("data.train", data.train):
+            fitted = fit_features(features, cells, data.categorical)
+            self.encoding = self.encoding.model_copy(update={"features": fitted})
+            return self._encoded(self.table, features, fold)
+
+    def _prepared(self, table: pa.Table) -> pa.Table:
+        if not self.preprocessor:
+            return table
+        self.encoding.require(table, [column.name for column in self.encoding.inputs])
+        with located(f"data.preprocessor: {self.data.preprocessor}"):
+            return self.preprocessor.apply(self.encoding.inputs, table)
+
+    def _encoded(
+        self, table: pa.Table, features: pa.Table, fold: np.ndarray | None = None
+    ) -> Matrix:
+        encoding, groups = (
+            self.encoding,
+            self.roles.groups(table) if self.task == "ranking" else None,
+        )
+        rows = Matrix(
+            encoding.matrix(features),
+            encoding.labels(table),
+            self.roles.weights(table),
+            encoding.margins(table),
+            None if groups is None else groups.astype(np.float64),
+            fold,
+        )
+        return rows if groups is None else roles.by_query(rows)
+
+    def _other(self, key: str, source: str) -> Matrix:
+        label, time = self.encoding.label, self.roles.time
+        request = self.encoding.request(
+            given=self.data.format, learnt=self.format, notes=self.notes
+        )
+        kinds = self.roles.kinds(columns.cells_of(time, self.table[time]) if time else None)
+        request.kinds = kinds | (request.kinds or {}) | {label.name: label.cells}
+        table = self._read(key, source, request)
+        with self._about(key, source):
+            if label.name not in table.column_names:
+                raise InputError(f"it lacks the label {quoted(label.name)}. Add that column.")
+            table = self._labelled(table, source)
+            rows = self._encoded(table, features := self._prepared(table))
+            self._compare(key, table, bool(request.own_group))
+        if strangers := self.encoding.strangers(features, rows.x):
+            self.notes.append(
+                f"Warning: in {key}, most cells of {listed(strangers)} are categories that train "
+                "lacks, and count as missing. Check their spelling."
+            )
+        return rows
+
+    def _compare(self, key: str, table: pa.Table, has_own_groups: bool) -> None:
+        """A set that is given should keep apart what a split would."""
+        present = table.column_names
+        if self.roles.group in present and not has_own_groups:
+            theirs, ours = (pc.unique(self.roles.keys(one)) for one in (table, self.table))
+            if shared := pc.sum(pc.is_in(theirs, ours)).as_py():
+                self.notes.append(f"Warning: {shared:,} group(s) of {key} are also in train.")
+        if self.roles.time in present:
+            theirs, ours = self.roles.times(table), self.roles.times(self.table)
+            if theirs is not None and ours is not None and (early := (theirs < ours.max()).sum()):
+                self.notes.append(
+                    f"Warning: {early:,} rows of {key} are earlier than train's last."
+                )
+
+    def _read(self, key: str, source: str, request: Request) -> pa.Table:
+        with located(key):
+            return tables.read(self.study.frames.get(source, source), self.study.folder, request)
+
+    @contextmanager
+    def _about(self, key: str, source: str) -> Iterator[None]:
+        with located(f"{key}: {tables.name_of(source)}"):
+            yield
+
+    def _labelled(self, table: pa.Table, source: str) -> pa.Table:
+        cells = columns.cleaned(table[self.roles.label])
+        if (count := cells.null_count) == len(table):
+            raise InputError(
+                f"no row has a value for {quoted(self.roles.label)}. Add labelled rows."
+            )
+        if count:
+            rows = "1 row has" if count == 1 else f"{count:,} rows have"
+            self.notes.append(f"Warning: {tables.name_of(source)}: {rows} no label: left out.")
+            table = table.filter(cells.is_valid())
+        hazards.refuse_totals(table, self.roles.label)
+        return table
+
+    def _cells(self, table: pa.Table, names: list[str]) -> dict[str, Cells]:
+        cells = {name: columns.cells_of(name, table[name]) for name in names}
+        for name in names:
+            if cells[name] == "text" and name not in self.data.categorical:
+                self.notes += filter(None, [columns.check_text(name, table[name])])
+        return cells

@@ -1,0 +1,97 @@
+"""A study's rows as the boosters get them, and their way to and from the store."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from coord.data import preprocessing
+from coord.data.encoding import Encoding
+from coord.schema.plan import DataPlan, Training
+from coord.schema.spec import Format, Task
+from coord.storage import matrices
+from coord.storage.matrices import Matrix
+from coord.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Dataset:
+    encoding: Encoding
+    task: Task
+    train: Matrix
+    valid: dict[str, Matrix]
+    test: Matrix | None
+    notes: list[str]
+    format: Format = field(default_factory=Format)  # How train was written.
+    split: str = "given"
+    ordered: bool = False
+    preprocessor: bytes | None = None
+    gaps: dict[str, int] = field(default_factory=dict)  # Missing cells in train's file, by column.
+
+    def plan(self) -> DataPlan:
+        features, train, fitted = self.encoding.features, self.train.digest(), None
+        if self.preprocessor:
+            source = preprocessing.source_of(self.preprocessor)
+            fitted = hashlib.sha256(train.encode() + source).hexdigest()
+        return DataPlan(
+            encoding=hashlib.sha256(self.encoding.model_dump_json().encode()).hexdigest(),
+            train=train,
+            valid=[(name, matrix.digest()) for name, matrix in self.valid.items()],
+            test=self.test.digest() if self.test else None,
+            rows=len(self.train.y),
+            features=len(features),
+            categorical=[i for i, column in enumerate(features) if column.categories is not None],
+            classes=len(self.encoding.label.categories or []),
+            folds=0 if self.train.fold is None else int(self.train.fold.max()) + 1,
+            ordered=self.ordered,
+            preprocessor=fitted,
+        )
+
+    def upload(self, plan: DataPlan, store: Store) -> None:
+        digests = [plan.train, *(digest for _, digest in plan.valid), plan.test]
+        parts = [self.train, *self.valid.values(), self.test]
+        for digest, matrix in zip(digests, parts, strict=True):
+            if digest and matrix and not store.exists(matrices.key(digest)):
+                store.write(matrices.key(digest), matrix.to_parquet())
+        if not store.exists(plan.encoding_key):
+            store.write(plan.encoding_key, self.encoding.model_dump_json().encode())
+        if plan.preprocessor_key and self.preprocessor:
+            store.write(plan.preprocessor_key, self.preprocessor)
+
+    def infinite(self) -> str | None:
+        """A feature that is infinite in some row that is trained on or validated with."""
+        for rows in self.train, *self.valid.values():
+            ends = np.fmax(np.fmax.reduce(rows.x), -np.fmin.reduce(rows.x))
+            for index in np.flatnonzero(ends >= matrices.LARGEST):
+                return self.encoding.features[index].name
+        return None
+
+    def without_date_parts(self) -> "Dataset":
+        own = [column for column in self.encoding.features if not column.part]
+
+        def cut(rows: Matrix) -> Matrix:
+            return replace(rows, x=rows.x[:, : len(own)])
+
+        return replace(
+            self,
+            encoding=self.encoding.model_copy(update={"features": own}),
+            train=cut(self.train),
+            valid={name: cut(rows) for name, rows in self.valid.items()},
+            test=self.test and cut(self.test),
+        )
+
+
+def stored(training: Training, store: Store) -> Dataset:
+    """The data of a study that was submitted, with no need of its files."""
+    plan = training.data
+    encoding = Encoding.model_validate_json(store.read(plan.encoding_key))
+
+    def read(digest: str) -> Matrix:
+        return matrices.read(pa.BufferReader(store.read(matrices.key(digest))))
+
+    valid = {name: read(digest) for name, digest in plan.valid}
+    test = read(plan.test) if plan.test else None
+    found = Dataset(encoding, training.task, read(plan.train), valid, test, [])
+    package = store.read(plan.preprocessor_key) if plan.preprocessor_key else None
+    return replace(found, ordered=plan.ordered, preprocessor=package)

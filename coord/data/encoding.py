@@ -1,0 +1,99 @@
+"""How a table becomes a matrix. It is fitted on train alone and ships with the model."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from coord.base.record import Record
+from coord.data import columns
+from coord.data.columns import Cells, Column
+from coord.data.readers.request import Request
+from coord.errors import InputError, listed, quoted
+from coord.storage.matrices import LARGEST
+
+MOSTLY_UNSEEN = 0.5
+
+
+def _if_set(empty: Any) -> Any:
+    """Left out while it is empty, so that the hash of an encoding without it stays the same."""
+    return Field(empty, exclude_if=lambda value: not value)
+
+
+class Encoding(Record):
+    features: list[Column]
+    label: Column
+    missing: list[str] = _if_set([])
+    missing_in: dict[str, list[str]] = _if_set({})
+    margin: list[str] = _if_set([])
+    preprocessor: str | None = _if_set(None)
+    inputs: list[Column] = _if_set([])  # The preprocessor's. `features` are what it makes of them.
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a model of format 1 can hold it."""
+        has_more = self.missing or self.missing_in or self.margin or self.preprocessor
+        return not has_more and not any(c.part or c.cells == "time" for c in self.features)
+
+    def request(self, **keys: Any) -> Request:
+        """How to read a table for this encoding."""
+        kinds: dict[str, Cells] = {c.name: c.cells for c in self.inputs or self.features}
+        kinds |= dict.fromkeys(self.margin, "number")
+        gaps: dict[str, Any] = {"missing": self.missing, "missing_in": self.missing_in}
+        return Request(kinds=kinds, label=self.label.name, typed=True, **gaps, **keys)
+
+    def require(self, table: pa.Table, names: list[str]) -> None:
+        present = set(table.column_names)
+        if absent := [name for name in dict.fromkeys(names) if name not in present]:
+            near = {name.strip().casefold(): name for name in present}.get(absent[0].casefold())
+            hint = f"Rename {quoted(near)}, and add" if near else "Add"
+            raise InputError(f"it lacks {listed(absent)}. {hint} every column that train has.")
+
+    def matrix(self, table: pa.Table, first_row: int = 0) -> np.ndarray:
+        """Features are matched by name: the boosters know only positions."""
+        self.require(table, [column.name for column in self.features])
+        matrix = np.empty((table.num_rows, len(self.features)))
+        for index, column in enumerate(self.features):
+            matrix[:, index] = column.encode(table[column.name], first_row)
+        return matrix
+
+    def strangers(self, table: pa.Table, matrix: np.ndarray) -> list[str]:
+        """The columns whose cells are mostly categories that train lacks."""
+        found = []
+        for index, column in enumerate(self.features):
+            if column.categories is not None and len(table) >= 20:
+                given = len(table) - columns.cleaned(table[column.name]).null_count
+                known = np.count_nonzero(~np.isnan(matrix[:, index]))
+                found += [column.name] if known < MOSTLY_UNSEEN * given else []
+        return found
+
+    def margins(self, table: pa.Table, first_row: int = 0) -> np.ndarray | None:
+        if not self.margin:
+            return None
+        self.require(table, self.margin)
+        each = [columns.finite(name, table[name], first_row) for name in self.margin]
+        return each[0] if len(each) == 1 else np.column_stack(each)
+
+    def labels(self, table: pa.Table) -> np.ndarray:
+        cells = table[self.label.name]
+        labels = self.label.encode(cells)
+        unknown = np.flatnonzero(np.isnan(labels))
+        if len(unknown):
+            found = columns.cleaned(cells).take(unknown).unique().to_pylist()
+            raise InputError(
+                f"it has the label {listed(found)}, which train lacks: train has "
+                f"{listed(self.label.categories or [])}. Spell the labels alike, or remove those "
+                "rows."
+            )
+        if np.abs(labels).max(initial=0) >= LARGEST:
+            raise InputError(
+                f"{quoted(self.label.name)} holds an infinite value. Remove those rows."
+            )
+        return labels
+
+
+def fit_features(train: pa.Table, cells: dict[str, Cells], categorical: list[str]) -> list[Column]:
+    """The parts of dates come last, so that the table's own columns keep their places."""
+    own = [columns.fit(name, train[name], cells[name], name in categorical) for name in cells]
+    return [*own, *(part for column in own for part in columns.parts(column, train[column.name]))]

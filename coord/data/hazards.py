@@ -1,0 +1,169 @@
+"""Signs that a table would give a confident score for a wrong model."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coord.data.columns import Column, cells_of, is_text
+from coord.errors import InputError, listed, quoted
+from coord.storage.matrices import Matrix
+
+FEWEST_ROWS = 50
+SAMPLE_ROWS = 10_000
+SAMPLE_CELLS = 2_000_000
+BINS = 64
+ALMOST_ALONE = 0.05  # The share of the label's error that is left, given one column.
+NATURAL_OVERLAP = 0.01  # Of the rows of a split. Tables of few columns repeat rows by chance.
+FEWEST_SUMMED = 10
+
+
+def refuse_totals(table: pa.Table, label: str) -> None:
+    """A spreadsheet's last row of sums would be trained on, as the largest of outliers."""
+    if is_text(table[label]) and cells_of(label, table[label]) == "number":
+        numbers = Column(name=label, cells="number").encode(table[label])
+        table = table.set_column(table.column_names.index(label), label, pa.array(numbers))
+    numeric = [
+        name
+        for name, cells in zip(table.column_names, table.columns, strict=True)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+    ]
+    sums = [name for name in numeric if _ends_in_its_sum(table[name])]
+    if sums and 2 * len(sums) >= sum(table[name][-1].is_valid for name in numeric):
+        raise InputError(f"its last row holds the totals of {listed(sums)}. Remove that row.")
+
+
+def _ends_in_its_sum(cells: pa.ChunkedArray) -> bool:
+    last, rest = cells[-1].as_py(), cells[:-1]
+    if not last or not np.isclose(last, pc.sum(rest).as_py() or 0, rtol=1e-4, atol=0):
+        return False
+    terms = np.abs(rest.drop_null().to_numpy())
+    return bool(np.count_nonzero(terms) >= FEWEST_SUMMED and abs(last) > terms.max())
+
+
+def about_spellings(columns: list[Column]) -> list[str]:
+    """Case may matter, as in a code, so the categories stay apart."""
+    found = []
+    for column in columns:
+        seen: dict[str, object] = {}
+        for category in column.categories or ():
+            plain = unicodedata.normalize("NFKC", str(category)).casefold().rstrip(".")
+            if len(plain) > 1 and seen.setdefault(plain, category) != category:
+                found.append(
+                    f"Warning: column {quoted(column.name)} has both {quoted(seen[plain])} and "
+                    f"{quoted(category)}, which count as two values. If they are one, spell them "
+                    "alike."
+                )
+                break
+    return found
+
+
+def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> list[str]:
+    if len(train.y) < FEWEST_ROWS:
+        return []
+    size = min(len(train.y), SAMPLE_ROWS, max(500, SAMPLE_CELLS // len(features)))
+    sample = train.take(np.random.default_rng(0).choice(len(train.y), size, replace=False))
+    found = []
+    for index, column in enumerate(features):
+        if column.part:
+            continue
+        name, values = quoted(column.name), sample.x[:, index]
+        if _is_id(column, values, train.x[:, index]):
+            found.append(
+                f"Warning: column {name} looks like an ID: nearly every row has its own value. "
+                "Add it to data.drop."
+            )
+        if _error_left(column, values, sample.y, has_classes) < ALMOST_ALONE:
+            found.append(
+                f"Warning: column {name} predicts the label almost alone. If it is not known "
+                "when you predict, it is a leak: add it to data.drop."
+            )
+    return found
+
+
+def _is_id(column: Column, sample: np.ndarray, whole: np.ndarray) -> bool:
+    if column.categories is not None:
+        known = int(np.count_nonzero(~np.isnan(whole)))
+        return known >= FEWEST_ROWS and len(column.categories) > 0.9 * known
+    if column.cells != "number" or (sample % 1 != 0).any():
+        return False
+    if len(np.unique(sample)) < 0.99 * len(sample):
+        return False
+    # Prices differ too, but they neither count the rows nor rise with them.
+    is_named = re.search(r"(?i:(^|[\W_])(id|key|no|number|index))$|[a-z]I[dD]$|^$", column.name)
+    is_dense = np.ptp(whole) < 3 * len(whole)
+    return bool(is_named or is_dense or (np.diff(whole) > 0).all())
+
+
+def _error_left(column: Column, values: np.ndarray, y: np.ndarray, has_classes: bool) -> float:
+    """A table of the column's bins is learnt on half of the rows, and scored on the others."""
+    half, levels = len(y) // 2, np.unique(values, return_inverse=True)[1]
+    bins = min(BINS, max(8, half // 4))
+    if column.categories is None and levels.max() >= bins:
+        edges = np.quantile(levels[:half], np.linspace(0, 1, bins + 1)[1:-1])
+        if has_classes:  # One threshold may part two classes exactly.
+            tops = np.full(int(y.max()) + 1, 0)
+            np.maximum.at(tops, y[:half].astype(np.intp), levels[:half])
+            edges = np.union1d(edges, tops)
+        ranks, levels = levels, np.searchsorted(edges, levels)
+        if not has_classes and np.ptp(y) and not np.isnan(values).any():
+            order = np.unique(y, return_inverse=True)[1]
+            return min(1 - np.corrcoef(ranks, order)[0, 1] ** 2, _spread_left(levels, y)) * 2
+    if not has_classes:
+        return _spread_left(levels, y) * 2  # Strong honest features are common here.
+    classes = y.astype(np.intp)
+    counts = np.zeros((levels.max() + 1, classes.max() + 1), dtype=np.float32)
+    np.add.at(counts, (levels[:half], classes[:half]), 1)
+    prior = counts.sum(axis=0)
+    guessed = (counts + prior / (2 * half)).argmax(axis=1)[levels[half:]]
+    blind = np.count_nonzero(classes[half:] != prior.argmax())
+    return np.count_nonzero(classes[half:] != guessed) / blind if blind >= 5 else 1
+
+
+def _spread_left(levels: np.ndarray, y: np.ndarray) -> float:
+    half, size = len(y) // 2, levels.max() + 1
+    counts, sums = (np.bincount(levels[:half], w, size) for w in (None, y[:half]))
+    means = np.where(counts > 0, sums / np.maximum(counts, 1), y[:half].mean())
+    spread = y[half:].var()
+    return float(np.square(y[half:] - means[levels[half:]]).mean() / spread) if spread else 1
+
+
+def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> list[str]:
+    """`others` are named as the warning should name them."""
+    known, found = np.sort(_fingerprints(train)), []
+    repeats = np.count_nonzero(np.diff(known) == 0) / len(known)
+    # A few are no sign of a leak where train repeats its own rows about as often.
+    natural = NATURAL_OVERLAP if is_split else min(NATURAL_OVERLAP, 5 * repeats)
+    for name, rows in others.items():
+        prints = _fingerprints(rows)
+        shared = np.count_nonzero(known[np.searchsorted(known, prints) % len(known)] == prints)
+        if shared > natural * len(prints):
+            found.append(
+                f"Warning: {shared:,} of the {len(prints):,} rows of {name} are also in train. "
+                "Unless rows repeat by chance, that flatters the score: remove the copies, or "
+                "keep them together with data.group."
+            )
+    return found
+
+
+def about_repeats(train: Matrix) -> list[str]:
+    """For folds, where any repeated row may lie on both sides."""
+    repeats = len(train.y) - len(np.unique(_fingerprints(train)))
+    if repeats <= NATURAL_OVERLAP * len(train.y):
+        return []
+    return [
+        f"Warning: {repeats:,} rows of train repeat another, so folds share them. Unless that is "
+        "by chance, it flatters the score: remove the copies, or set data.group."
+    ]
+
+
+def _fingerprints(rows: Matrix) -> np.ndarray:
+    prints = np.zeros(len(rows.y), dtype=np.uint64)
+    for column in *rows.x.T, rows.y:
+        prints ^= np.ascontiguousarray(column).view(np.uint64)
+        prints ^= prints >> np.uint64(32)
+        prints *= np.uint64(0x9E3779B97F4A7C15)
+        prints ^= prints >> np.uint64(29)
+    return prints

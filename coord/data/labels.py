@@ -1,0 +1,113 @@
+"""What the label column asks for: the task, and a split that suits it."""
+
+import numpy as np
+import pyarrow as pa
+
+from coord.base import limits
+from coord.data import columns
+from coord.data.columns import Column
+from coord.errors import InputError, listed, quoted
+from coord.metrics.scoring import fold_slices
+from coord.schema.spec import Task
+from coord.storage.matrices import Matrix
+
+MOST_CLASSES = limits.CLASSES
+VALID_SHARE = 0.2
+
+
+def understand(
+    name: str, array: pa.ChunkedArray, task: Task | None, wants_classes: bool | None
+) -> tuple[Column, Task]:
+    """The label's encoding and the task. `wants_classes` is what the metric implies."""
+    cells = columns.cells_of(name, array)
+    if cells == "text":
+        columns.check_text(name, array)
+    if task is not None:
+        wants_classes = task in ("binary", "multiclass")
+    plain = Column(name=name, cells=cells)
+    if cells == "number":
+        numbers = plain.encode(array)
+        if np.abs(numbers).max() >= np.finfo(np.float32).max:
+            raise InputError(f"{quoted(name)} holds an infinite value. Remove those rows.")
+        wants_classes = _are_classes(numbers) if wants_classes is None else wants_classes
+    if wants_classes is False:
+        if cells not in ("number", "boolean"):
+            raise InputError(
+                f"{quoted(name)} holds {cells}, and {task or 'regression'} needs numbers. "
+                "Choose another label, task or metric."
+            )
+        return plain, task or "regression"
+    if cells == "time":
+        raise InputError(
+            f"{quoted(name)} holds times of day. Write them as numbers, such as hours."
+        )
+    label = columns.fit(name, array, cells, as_category=True)
+    classes = label.categories or []
+    if len(classes) < 2:
+        raise InputError(f"{quoted(name)} is always {listed(classes)}. Add rows of another class.")
+    if len(classes) > MOST_CLASSES or (task == "binary" and len(classes) > 2):
+        raise InputError(
+            f"{quoted(name)} has {len(classes)} classes ({listed(classes, 4)}), and "
+            f"{task or 'multiclass'} takes {2 if task == 'binary' else MOST_CLASSES} at most. "
+            "Choose another label or task."
+        )
+    return label, task or ("binary" if len(classes) == 2 else "multiclass")
+
+
+def with_positive(label: Column, task: Task, positive: str | None) -> Column:
+    """The positive class is the second."""
+    if positive is None:
+        return label
+    if task != "binary" or not label.categories:
+        raise InputError(f"the task is {task}, and only binary has a positive class. Remove it.")
+    code = label.encode(pa.chunked_array([[positive]]))[0]
+    if np.isnan(code):
+        raise InputError(f"no label is {quoted(positive)}. Use one of {listed(label.categories)}.")
+    return label if code else label.model_copy(update={"categories": label.categories[::-1]})
+
+
+def check_classes(label: Column, train: Matrix, steering: Matrix, where: str) -> None:
+    """Rows of weight 0 count for nothing."""
+
+    def classes(rows: Matrix, part: slice = slice(None)) -> np.ndarray:
+        counts = slice(None) if rows.weight is None else rows.weight[part] > 0
+        return np.unique(rows.y[part][counts]).astype(int)
+
+    names = label.categories or []
+    for part in fold_slices(steering):
+        if len(found := classes(steering, part)) < 2:
+            raise InputError(
+                f"{where} has only one class, {listed(names[code] for code in found)}, so it "
+                "cannot rank models. Give it rows of at least two, or split another way."
+            )
+    if len(absent := np.setdiff1d(classes(steering), classes(train))):
+        raise InputError(
+            f"{where} has the label {listed(names[code] for code in absent)}, which train lacks. "
+            "Remove those rows, or split another way."
+        )
+
+
+def _are_classes(numbers: np.ndarray) -> bool:
+    values, counts = np.unique(numbers, return_counts=True)
+    if len(values) <= 2:
+        return True
+    if (values % 1).any():
+        return False
+    if len(values) <= 10:
+        return len(numbers) >= 5 * len(values)
+    # Counts and ages thin out at their ends. Numbered classes have no gaps and no such tail.
+    is_numbered = values[0] in (0, 1) and (np.diff(values) == 1).all()
+    return bool(len(values) <= 100 and is_numbered and counts.min() >= max(5, counts.max() / 20))
+
+
+def split(strata: np.ndarray, seed: int) -> np.ndarray:
+    """A mask of the validation rows: a fifth of each stratum, leaving train at least one.
+
+    scikit-learn's splitter refuses a class of one row, and takes over a second to import.
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    is_valid = np.zeros(len(strata), dtype=bool)
+    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+        is_valid[rows[: min(len(rows) - 1, max(1, round(len(rows) * VALID_SHARE)))]] = True
+    return is_valid

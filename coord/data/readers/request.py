@@ -1,0 +1,37 @@
+"""What a reader is told about a table, and what it found out."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from coord.base import memory
+from coord.data.columns import Cells
+from coord.schema.spec import Format
+
+
+@dataclass
+class Request:
+    given: Format = field(default_factory=Format)  # The user's keys.
+    learnt: Format = field(default_factory=Format)  # How train was written.
+    kinds: dict[str, Cells] | None = None  # If known, the only columns that are wanted.
+    label: str | None = None
+    untouched: Collection[str] = ()  # Columns whose text must stay as it is.
+    missing: list[str] = field(default_factory=list)
+    missing_in: dict[str, list[str]] = field(default_factory=dict)
+    typed: bool = False  # Numbers and dates come typed, and not as text in one spelling.
+    streams: bool = False  # It is never in memory whole.
+
+    notes: list[str] = field(default_factory=list)
+    found: dict[str, Any] = field(default_factory=dict)  # Keys of `Format`.
+    own_label: str | None = None  # The columns that the format itself names.
+    own_group: str | None = None
+    is_sparse: bool = False  # A feature that it lacks is 0.
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def must_fit(self, size: float, name: str) -> None:
+        if not self.streams:
+            fix = "Use a sample of its rows, fewer columns, or a larger machine."
+            memory.require(size, f"reading {name}", fix)

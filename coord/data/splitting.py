@@ -1,0 +1,87 @@
+"""Which rows validate: by class, by group or by time, once or in folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coord.data import labels
+from coord.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rows:
+    classes: np.ndarray  # All 0 if the task has none.
+    groups: np.ndarray | None  # Numbered from 0. A group's rows stay together.
+    times: np.ndarray | None
+
+    @property
+    def way(self) -> str:
+        if self.times is not None:
+            return "the latest by data.time" + (", in whole groups" * (self.groups is not None))
+        if self.groups is not None:
+            return "in whole groups"
+        return "stratified by class" if self.classes.any() else "at random"
+
+
+def held_out(rows: Rows, seed: int) -> np.ndarray:
+    """A mask of about a fifth of the rows."""
+    if rows.times is not None:
+        return _blocks(rows, [1 - labels.VALID_SHARE]) > 0
+    if rows.groups is None:
+        return labels.split(rows.classes, seed)
+    sizes, is_valid = np.bincount(rows.groups), np.zeros(rows.groups.max() + 1, dtype=bool)
+    for members in _strata(rows, seed):
+        shares = np.cumsum(sizes[members]) / sizes[members].sum()
+        count = 1 + int(np.abs(shares - labels.VALID_SHARE).argmin())
+        is_valid[members[: min(count, len(members) - 1)]] = True
+    for lost in np.setdiff1d(rows.classes, rows.classes[~is_valid[rows.groups]]):
+        is_valid[rows.groups[rows.classes == lost][0]] = False
+    return np.asarray(is_valid[rows.groups])
+
+
+def folds(rows: Rows, count: int, seed: int) -> np.ndarray:
+    """The fold that holds out each row, or -1 for a row that always trains."""
+    if rows.times is not None:
+        found = _blocks(rows, [step / (count + 1) for step in range(1, count + 1)]) - 1
+    else:
+        groups = np.arange(len(rows.classes)) if rows.groups is None else rows.groups
+        sizes = np.bincount(groups)
+        of_group, dealt = np.full(len(sizes), -1), 0
+        for members in _strata(Rows(rows.classes, groups, None), seed):
+            if len(members) > 1:  # Or some fold would never learn its class.
+                by_size = members[np.argsort(-sizes[members], kind="stable")]
+                of_group[by_size] = (dealt + np.arange(len(members))) % count
+                dealt += len(members)
+        found = of_group[groups]
+    if len(np.unique(found[found >= 0])) < count:
+        unit = "times" if rows.times is not None else "rows" if rows.groups is None else "groups"
+        raise InputError(f"train has too few {unit} for {count} folds. Ask for fewer.")
+    return found
+
+
+def _strata(rows: Rows, seed: int) -> list[np.ndarray]:
+    """The groups, shuffled, and set apart by the rarest class in each."""
+    assert rows.groups is not None
+    classes = rows.classes.astype(np.intp)
+    rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))[classes]
+    rarest = np.full(rows.groups.max() + 1, rarity.max())
+    np.minimum.at(rarest, rows.groups, rarity)
+    shuffled = np.random.default_rng(seed).permutation(len(rarest))
+    order = shuffled[np.argsort(rarest[shuffled], kind="stable")]
+    return np.split(order, np.flatnonzero(np.diff(rarest[order])) + 1)
+
+
+def _blocks(rows: Rows, shares: list[float]) -> np.ndarray:
+    """Each row's period. Rows of one time share one, and a group goes by its last row."""
+    times = rows.times
+    assert times is not None
+    if rows.groups is not None:
+        last = np.full(rows.groups.max() + 1, -np.inf)
+        np.maximum.at(last, rows.groups, times)
+        times = last[rows.groups]
+    values, counts = np.unique(times, return_counts=True)
+    if len(values) < 2:
+        raise InputError("all rows have one time, so none is later. Remove data.time.")
+    reached = np.cumsum(counts)[:-1] / len(times)
+    edges = np.unique([values[np.abs(reached - share).argmin()] for share in shares])
+    return np.searchsorted(edges, times, "left")

@@ -1,0 +1,171 @@
+"""Read a user's table, whole or in batches. `columns` decides what its cells mean."""
+
+import logging
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coord.base import limits
+from coord.data.readers import files, formats, layout, named_sets
+from coord.data.readers.files import File
+from coord.data.readers.request import Request
+from coord.data.readers.spelling import Survey
+from coord.errors import InputError, listed, redacted
+
+log = logging.getLogger(__name__)
+
+NAMED_SETS, NAMED_LABEL = named_sets.SKLEARN, named_sets.SKLEARN_LABEL
+QUERY = "query"  # The column that a .query file adds.
+
+Batches = Callable[[], Iterator[pa.Table]]
+
+
+def name_of(source: Any) -> str:
+    return redacted(str(source)) if isinstance(source, str | os.PathLike) else "the DataFrame"
+
+
+def read(source: Any, folder: Path | None = None, request: Request | None = None) -> pa.Table:
+    """The table at a path, a URL or a name such as `sklearn:digits`, or in a DataFrame."""
+    request, name, began = request or Request(), name_of(source), time.monotonic()
+    with _opened(source, folder or Path(), request) as batches:
+        parts, size = [], 0
+        for batch in batches():
+            parts.append(batch)
+            size += batch.nbytes
+            request.must_fit(2 * size, name)  # For the copies that are still to be made.
+    table = _joined(parts, name, request)
+    if request.kinds is None:
+        table = table.drop_columns([one for one in table.column_names if _is_padding(table, one)])
+    survey = Survey(name, request)
+    survey.add(table)
+    survey.decide()
+    table = survey.respelt(table)
+    log.debug("Read %s, %d by %d, in %.2f s.", name, *table.shape, time.monotonic() - began)
+    return table
+
+
+def stream(source: Any, request: Request) -> Iterator[pa.Table]:
+    """The rows of `read`, a few at a time. It goes over a file twice: first for its spelling."""
+    request.streams, survey = True, Survey(name_of(source), request)
+    with _opened(source, Path(), request) as batches:
+        names: dict[str, None] = {}
+        for batch in batches():
+            survey.add(batch)
+            names |= dict.fromkeys(batch.column_names)
+        survey.decide()
+        for batch in batches():
+            yield survey.respelt(_filled(batch, list(names), request))
+
+
+@contextmanager
+def _opened(source: Any, folder: Path, request: Request) -> Iterator[Batches]:
+    name = name_of(source)
+    if isinstance(source, str) and named_sets.is_named(source):
+        source, request.own_label = named_sets.load(source)
+    if not isinstance(source, str | os.PathLike):
+        table = _checked(from_frame(source), name)
+        yield lambda: iter([table])
+        return
+    with files.found(os.fspath(source), folder) as found:
+        yield lambda: _of_files(found, request)
+
+
+def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
+    first: set[str] = set()
+    for file in found:
+        names, rows = set[str](), 0
+        ends = _query_ends(file) if file.queries and not request.streams else None
+        for batch in formats.batches(file, request):
+            extra = {key: pa.repeat(value, len(batch)) for key, value in file.partition.items()}
+            if ends is not None:
+                request.own_group = QUERY
+                extra[QUERY] = pa.array(
+                    np.searchsorted(ends, rows + np.arange(len(batch)), "right")
+                )
+            for key, array in extra.items():
+                batch = batch if key in batch.column_names else batch.append_column(key, array)
+            names, rows = names | set(batch.column_names), rows + len(batch)
+            yield _checked(batch, file.name)
+        if ends is not None and rows != ends[-1]:
+            raise InputError(
+                f"{file.name} has {rows:,} rows, and its .query file lists {ends[-1]:,}. Mend one."
+            )
+        first = first or names
+        if names != first and not request.is_sparse:
+            raise InputError(
+                f"{file.name} and {found[0].name} differ in the columns "
+                f"{listed(sorted(names ^ first))}. Give every file the same."
+            )
+
+
+def _query_ends(file: File) -> np.ndarray:
+    assert file.queries
+    words = file.queries.read_text("utf-8-sig", errors="replace").split()
+    if not words or not all(word.isdecimal() and len(word) < 10 for word in words):
+        raise InputError(f"{file.name}: its .query file must hold each query's rows, one a line.")
+    return np.cumsum(list(map(int, words)))
+
+
+def _checked(table: pa.Table, name: str) -> pa.Table:
+    if table.num_columns > limits.COLUMNS:
+        raise InputError(f"{name} has over {limits.COLUMNS:,} columns, the limit. Keep fewer.")
+    repeated = [column for column, count in Counter(table.column_names).items() if count > 1]
+    if repeated:
+        raise InputError(
+            f"{name} has more than one column named {listed(repeated)}. "
+            "Make its first row a header, with a different name for each column."
+        )
+    return table
+
+
+def _filled(batch: pa.Table, names: list[str], request: Request) -> pa.Table:
+    """JSON and LIBSVM name a column only in the rows that have a value for it."""
+    if request.is_sparse:
+        numbered = {name for name in (*names, *(request.kinds or ())) if name.isdecimal()}
+        names = [name for name in names if not name.isdecimal()] + sorted(numbered, key=int)
+    if names == batch.column_names:
+        return batch
+    present = set(batch.column_names)
+    absent = pa.repeat(0.0, len(batch)) if request.is_sparse else pa.nulls(len(batch))
+    return pa.table([batch[name] if name in present else absent for name in names], names=names)
+
+
+def _joined(parts: list[pa.Table], name: str, request: Request) -> pa.Table:
+    names = list(dict.fromkeys(column for part in parts for column in part.column_names))
+    parts = [_filled(part, names, request) for part in parts]
+    try:
+        return pa.concat_tables(parts, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"the files of {name} disagree: {error}. Save them alike.") from None
+
+
+def _is_padding(table: pa.Table, name: str) -> bool:
+    if not layout.is_unnamed(name) or not pa.types.is_string(table[name].type):
+        return False
+    return bool(pc.all(pc.match_substring_regex(table[name], layout.NOTHING), min_count=0).as_py())
+
+
+def from_frame(frame: Any) -> pa.Table:
+    if isinstance(frame, pa.Table):
+        return frame
+    if not hasattr(frame, "columns"):
+        raise InputError(f"got a {type(frame).__name__}. Pass a path or a DataFrame.")
+    if not hasattr(frame, "iloc"):
+        return pa.table(frame)
+    arrays = []
+    for _, series in frame.items():
+        series = series.sparse.to_dense() if hasattr(series, "sparse") else series
+        try:
+            arrays.append(pa.array(series, from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            # Mixed types: read them as a CSV of the frame would be read.
+            arrays.append(pa.array(series.astype("string"), from_pandas=True))
+    return pa.table(arrays, names=[str(name) for name in frame.columns])

@@ -1,0 +1,74 @@
+"""Score predictions for one set, with its weights, its queries and its folds."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from coord.base import usercode
+from coord.errors import CoordError, InputError
+from coord.metrics import builtin
+from coord.schema.plan import Plan
+from coord.storage.matrices import Matrix
+
+Score = Callable[[Matrix, np.ndarray], float]
+
+
+class Scorer:
+    def __init__(self, plan: Plan, rows: Matrix, code_folders: Sequence[str] = ()) -> None:
+        assert plan.training
+        self._metric = plan.metric
+        self._scores: dict[str, Score] = {
+            name: _custom(name, code_folders) if builtin.is_custom(name) else _built_in(name)
+            for name in [*builtin.names_for(plan.training.task), plan.metric]
+        }
+        self._parts = [(part, rows.take(part)) for part in fold_slices(rows)]
+
+    def value(self, predictions: np.ndarray, name: str | None = None) -> float:
+        """For folds, the mean of their scores."""
+        score = self._scores[name or self._metric]
+        return sum(score(rows, predictions[part]) for part, rows in self._parts) / len(self._parts)
+
+    def all(self, predictions: np.ndarray) -> dict[str, float]:
+        """Every metric that is defined on these labels."""
+        scores = {name: self.value(predictions, name) for name in self._scores}
+        return {name: value for name, value in scores.items() if np.isfinite(value)}
+
+
+def fold_slices(rows: Matrix) -> list[slice]:
+    """The set that steers has each fold's rows together."""
+    if rows.fold is None:
+        return [slice(None)]
+    edges = np.flatnonzero(np.diff(rows.fold, prepend=np.nan, append=np.nan))
+    return list(map(slice, edges[:-1], edges[1:]))
+
+
+def _built_in(name: str) -> Score:
+    metric = builtin.named(name)
+    if metric.for_ranking:
+        return lambda rows, p: metric.score(rows.y, p, rows.weight, rows.query_sizes)
+    return lambda rows, p: metric.score(rows.y, p, rows.weight)
+
+
+def _custom(reference: str, folders: Sequence[str]) -> Score:
+    """`f(y_true, y_pred)`, as scikit-learn's metrics are called."""
+    function = usercode.current(reference, folders)
+    takes = inspect.signature(function).parameters
+    weight = next((name for name in ("sample_weight", "weight", "weights") if name in takes), None)
+
+    def score(rows: Matrix, predictions: np.ndarray) -> float:
+        if rows.weight is not None and not weight:
+            raise InputError("it would ignore data.weight. Give it a parameter `sample_weight`.")
+        # Copies, since a slot keeps these arrays for its next job.
+        extra: dict[str, Any] = {} if rows.weight is None else {str(weight): rows.weight.copy()}
+        extra |= {"group": rows.query_sizes} if "group" in takes else {}
+        value = function(rows.y.copy(), np.array(predictions, dtype=np.float64), **extra)
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            raise CoordError(
+                f"{reference} gave a {type(value).__name__}. Return a number."
+            ) from None
+
+    return score

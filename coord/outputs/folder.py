@@ -1,0 +1,118 @@
+"""The study folder: the resolved study, its results, the best parameters and the model."""
+
+import fcntl
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from coord import boosters, model
+from coord.base import documents, sheets
+from coord.errors import CoordError
+from coord.outputs import hpbandster_log, model_files, reproduction
+from coord.schema.events import History
+from coord.state import StudyState, history, views
+from coord.storage.store import Store, write_atomically
+
+FORMAT = 1
+SUMMARY = "summary.json"
+CHECKPOINT = "checkpoint.zip"
+
+
+def write(
+    state: StudyState,
+    store: Store,
+    now: float,
+    events: History | None = None,
+    folder: Path | None = None,
+) -> Path:
+    """Bring the folder up to date with the journal."""
+    folder = folder or views.folder(state.signature)
+    about = views.summary(state, now) | {"folder": str(folder)}
+    summary = documents.encoded({"format": FORMAT, "revision": state.revision, **about})
+    with suppress(OSError, ValueError):
+        if (folder / SUMMARY).read_bytes() == summary and _is_whole(folder, state):
+            return folder
+    files = {"study.json": documents.encoded(study_file(state)), "results.csv": _results(state)}
+    files |= hpbandster_log.files(state)
+    files |= {history.FILE: history.dump(state.signature, events)} if events else {}
+    if state.best:
+        params = {**state.plan.params, **state.best.job.config}
+        if state.plan.training:
+            params = model_files.recipe(state, state.best).exported
+            files |= model_files.files(state, store)
+            files[reproduction.FILE] = reproduction.script(state, store.name).encode()
+        elif state.best.result and state.best.result.model:
+            files[CHECKPOINT] = store.read(state.best.result.model)
+        files["best_params.json"] = documents.encoded(params)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / ".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # The summary goes last: it says that the rest is there.
+            for name, content in {**files, SUMMARY: summary}.items():
+                write_atomically(folder / name, content)
+            for name in {*boosters.MODEL_FILES.values(), CHECKPOINT} - set(files):
+                (folder / name).unlink(missing_ok=True)
+            for path in folder.glob("member-*-model.*"):
+                if path.name not in files:
+                    path.unlink()
+    except OSError as error:
+        raise CoordError(
+            f"Cannot write {folder}: {error.strerror}. The study is safe in its journal: "
+            f"fix that, then run `coord info {state.signature}`."
+        ) from None
+    return folder
+
+
+def _is_whole(folder: Path, state: StudyState) -> bool:
+    names = ["study.json", "results.csv", history.FILE, *hpbandster_log.FILES]
+    if state.best and state.plan.training:
+        card = model.Card.model_validate_json((folder / model.CARD).read_bytes())
+        members = [part.file(index) for index, part in enumerate(card.members)]
+        names += ["best_params.json", *(members or [boosters.MODEL_FILES[card.booster]])]
+        names += [model.PREPROCESSOR] if card.encoding.preprocessor else []
+    return all((folder / name).exists() for name in names)
+
+
+def study_file(state: StudyState) -> dict[str, Any]:
+    """A study file that, submitted, has the same signature."""
+    plan, settings = state.plan, state.settings
+    search = plan.search.model_dump() | settings.model_dump(include={"iterations", "max_parallel"})
+    study = settings.model_dump(include={"name", "comment"}, exclude_none=True)
+    if training := plan.training:
+        study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
+        final = plan.model_dump(include={"ensemble", "refit"}, exclude_defaults=True)
+        study |= {"final": final} if final else {}
+    else:
+        study |= {"trial": _trial(state)}
+    search |= {"forbid": plan.forbid or None, "start": plan.start_from or plan.start or None}
+    return study | {
+        "metric": plan.metric,
+        "direction": plan.direction,
+        "params": plan.params,
+        "space": {name: dim.model_dump(exclude_defaults=True) for name, dim in plan.space.items()},
+        "search": {key: value for key, value in search.items() if value is not None},
+        "stop": settings.stop.model_dump(exclude_none=True),
+        "resources": settings.resources.model_dump(exclude_defaults=True),
+    }
+
+
+def _trial(state: StudyState) -> dict[str, Any]:
+    if command := state.plan.command:
+        reading = command.metric.model_dump(exclude_none=True)
+        return {"command": command.arguments, "before": command.before, "metric": reading}
+    if state.plan.hpbandster:
+        return {"hpbandster": True, "run_id": state.settings.run_id}
+    return {"function": state.plan.function}
+
+
+def _results(state: StudyState) -> bytes:
+    rows = []
+    for row in views.rows(state):
+        config, metrics = row.pop("config"), row.pop("metrics") or {}
+        row |= {f"config.{name}": value for name, value in config.items()}
+        row |= {f"{part}.{name}": v for part in metrics for name, v in metrics[part].items()}
+        rows.append(row)
+    plain = [key for key in views.ROW_KEYS if key not in ("config", "metrics")]
+    names = list(dict.fromkeys([*plain, *(name for row in rows for name in row)]))
+    return sheets.csv_file(names, rows)

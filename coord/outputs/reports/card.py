@@ -1,0 +1,25 @@
+"""What a notebook shows for a study. It has no script, so it also shows in a saved notebook."""
+
+from typing import TYPE_CHECKING
+
+from coord.outputs.reports import analysis, templates
+
+if TYPE_CHECKING:
+    from coord.client.study import Study
+
+WIDTH, HEIGHT = 260, 60
+
+
+def html(study: "Study") -> str:
+    info, state = study.summary(), study.snapshot()
+    points, line = analysis.progress(state), ""
+    if len(values := {point.best for point in points}) > 1:
+        low, span = min(values), max(values) - min(values)
+        for point in points:
+            x = point.seconds / (points[-1].seconds or 1) * WIDTH
+            y = (1 - (point.best - low) / span) * HEIGHT
+            line += f"H{x:.1f}V{y:.1f}" if line else f"M{x:.1f} {y:.1f}"
+    leaders = analysis.last_results(state)[:5]
+    return templates.render(
+        "card.html", info=info, leaders=leaders, line=line, size=(WIDTH, HEIGHT)
+    )

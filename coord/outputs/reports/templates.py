@@ -1,0 +1,30 @@
+"""The report's Jinja templates. Every value is escaped unless a template says otherwise."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from coord.schema.templates import text
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={_shown(item)}" for key, item in value.items()) or "defaults"
+    return "\u2013" if value is None else text(value)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("coord.outputs.reports", "html")
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["shown"] = _shown
+    return environment
+
+
+def render(name: str, **values: Any) -> str:
+    return _environment().get_template(name).render(**values)

@@ -1,0 +1,1 @@
+"""From a study as written to a plan. No process starts here."""

@@ -1,0 +1,170 @@
+"""What a journal holds. An event's time is that of its entry, on Redis's clock."""
+
+from functools import cache
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from coord.base.record import Config, Record
+from coord.schema.plan import Plan, Settings
+from coord.schema.spec import BoosterName
+
+FORMAT = 2  # Only `Erased` and imported entries need it. The others are still written as 1.
+
+Origin = Literal["portfolio", "random", "model", "user"]
+
+
+class Result(Record):
+    value: float  # The study's metric, on the set that steers.
+    metrics: dict[str, dict[str, float]] = {}  # By set, then by metric.
+    rounds: int = 0  # Rounds in the checkpoint.
+    best_round: int = 0  # The round that `value` was measured at.
+    converged: bool = False  # It stopped improving, so more budget would change nothing.
+    cut: bool = False  # Time ended before the budget did.
+    model: str | None = None  # The checkpoint's key in the store, if anything can use it.
+    row_seconds: float = 0  # What predicting a row takes, for a model that may join an ensemble.
+    weights: dict[str, float] = {}  # An ensemble's members, by job.
+    curve: list[tuple[int, float]] = []  # The metric at some of this job's rounds.
+    starts: list[int] = []  # The rounds at which training resumed, each with a new seed.
+    refits: dict[str, str] = {}  # The keys of an ensemble's members, trained again.
+
+    def brief(self) -> "Result":
+        """As another job needs it."""
+        return self.model_copy(update={"curve": []})
+
+
+class Member(Record):
+    """A model that may join an ensemble."""
+
+    job: str
+    booster: BoosterName
+    result: Result
+    config: Config = {}  # Given only if it is to be trained again.
+
+
+class Parent(Record):
+    budget: int
+    result: Result
+
+
+class Job(Record):
+    """A `search` job belongs to a trial. `baseline` scores the defaults; `final` exports."""
+
+    id: str
+    kind: Literal["search", "baseline", "final"] = "search"
+    trial: int | None = None
+    config: Config = {}
+    budget: int
+    origin: Origin = "portfolio"
+    bracket: int = 0
+    rung: int = 0
+    parent: Parent | None = None  # The job that this one continues.
+    bar: float | None = None  # The loss that its model must beat to be kept.
+    rival: float | None = None  # It stops once it has no hope of this loss.
+    members: list[Member] = []  # What a final job may choose from.
+
+
+class Provenance(Record):
+    """Of the machine that submitted."""
+
+    commit: str | None = None
+    branch: str | None = None
+    dirty: bool | None = None
+    libraries: dict[str, str] = {}
+    platform: str = ""
+    data: dict[str, str] = {}  # The SHA-256 of each set, as encoded.
+    seed: int = 0
+
+
+class Submitted(Record):
+    """Opens a study, or opens it again with new settings."""
+
+    kind: Literal["submitted"] = "submitted"
+    plan: Plan
+    settings: Settings
+    provenance: Provenance | None = None
+    retry: bool = False  # Its failed jobs run again.
+
+
+class Amended(Record):
+    """New settings that give a finished study nothing more to do."""
+
+    kind: Literal["amended"] = "amended"
+    settings: Settings
+
+
+class Paused(Record):
+    """Nothing runs until the study is submitted again."""
+
+    kind: Literal["paused"] = "paused"
+
+
+class Queued(Record):
+    kind: Literal["queued"] = "queued"
+    job: Job
+
+
+class Started(Record):
+    kind: Literal["started"] = "started"
+    job: str
+    attempt: int
+    worker: str
+
+
+class Released(Record):
+    """An attempt ended with no outcome, and its job is queued again."""
+
+    kind: Literal["released"] = "released"
+    job: str
+    attempt: int
+    cause: Literal["silent", "crashed", "returned", "store"]
+    seen: float  # The attempt's last sign of life.
+    detail: str = ""
+
+
+class Finished(Record):
+    """A job's outcome: a result or an error."""
+
+    kind: Literal["finished"] = "finished"
+    job: str
+    attempt: int
+    worker: str | None = None
+    result: Result | None = None
+    error: str | None = None
+    resumed_from: int | None = None
+    cpu_seconds: float = 0
+    booster_seconds: float = 0
+
+
+class Stopping(Record):
+    """No search job starts after this. Running ones report what they have."""
+
+    kind: Literal["stopping"] = "stopping"
+    reason: str
+
+
+class Ended(Record):
+    kind: Literal["ended"] = "ended"
+    state: Literal["finished", "failed", "cancelled"]
+    reason: str
+
+
+class Erased(Record):
+    """All before this is gone. What follows is a new study with the same signature."""
+
+    kind: Literal["erased"] = "erased"
+    revision: int
+
+
+Change = Submitted | Amended | Paused | Ended  # Each raises a study's revision.
+Event = Change | Queued | Started | Released | Finished | Stopping | Erased
+History = list[tuple[float, Event]]
+
+
+@cache
+def _adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+
+
+def parse(text: str | bytes) -> Event:
+    return _adapter().validate_json(text)

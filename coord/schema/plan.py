@@ -1,0 +1,202 @@
+"""A study with nothing left to infer, as the journal holds it."""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic import Field
+
+from coord.base.record import Config, Record
+from coord.schema.clauses import Clause
+from coord.schema.spec import (
+    Algorithm,
+    BoosterName,
+    Dimension,
+    Direction,
+    Format,
+    Reading,
+    Resources,
+    Stop,
+    Task,
+)
+
+# Dimensions that steer coord, and are not passed to a booster.
+MODEL, ACTORS = "model", "actors"
+HPBANDSTER_POOL = "hpbandster:"
+
+
+class DataPlan(Record):
+    """Each table is named by the hash of its encoded content."""
+
+    encoding: str
+    train: str
+    valid: list[tuple[str, str]]  # The first one steers.
+    test: str | None
+    rows: int
+    features: int
+    categorical: list[int]
+    classes: int
+    folds: int = 0  # If so, the set that steers is the rows that they hold out.
+    ordered: bool = False  # Each fold trains only on the folds before it.
+    preprocessor: str | None = None  # The hash of what it was fitted on.
+
+    @property
+    def size(self) -> int:
+        """In proportion to the time of a round: about 3 ms for a million, on one core."""
+        models = (self.classes if self.classes > 2 else 1) * max(1, self.folds)
+        return self.rows * (self.features + 12) * models
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {
+            "train": self.train,
+            **dict(self.valid),
+            **({"test": self.test} if self.test else {}),
+        }
+
+    @property
+    def keys(self) -> list[str]:
+        """All that it has in the store."""
+        tables = (f"data/{digest}.parquet" for digest in self.digests.values())
+        return [self.encoding_key, *tables, *filter(None, [self.preprocessor_key])]
+
+    @property
+    def preprocessor_key(self) -> str | None:
+        return self.preprocessor and f"preprocessors/{self.preprocessor}.zip"
+
+    @property
+    def encoding_key(self) -> str:
+        return f"data/{self.encoding}.json"
+
+
+class BoosterPlan(Record):
+    params: Config  # Fixed, under the booster's main names.
+    names: dict[str, str]  # The booster's main name for each dimension that it takes.
+    sets: dict[str, dict[str, str]] = {}  # Likewise for the keys in each choice of whole sets.
+
+
+class Training(Record):
+    data: DataPlan
+    task: Task
+    boosters: dict[BoosterName, BoosterPlan]
+
+    def choose(self, config: Config) -> tuple[BoosterName, Config]:
+        """The booster that a configuration names, and the parameters to give it."""
+        name = config.get(MODEL) or next(iter(self.boosters))
+        booster = self.boosters[name]
+        chosen = {}
+        for key, value in config.items():
+            if key in booster.names:
+                chosen[booster.names[key]] = value
+            elif key in booster.sets:
+                names = booster.sets[key]
+                chosen |= {names[own]: item for own, item in value.items() if own in names}
+        return name, {**booster.params, **chosen}
+
+
+class SearchPlan(Record):
+    algorithm: Algorithm
+    min_budget: int
+    max_budget: int
+    eta: float
+    initial_trials: int | None
+    seed: int
+    points: int | None = None
+
+    @property
+    def budgets(self) -> list[int]:
+        """The rungs' budgets, rising to max_budget.
+
+        Counted by multiplication: HpBandSter's logarithm loses a rung for 1 to 243 with eta 3.
+        """
+        rungs = 1
+        while self.min_budget * self.eta**rungs <= self.max_budget * (1 + 1e-9):
+            rungs += 1
+        return sorted({round(self.max_budget / self.eta**step) for step in range(rungs)})
+
+
+class Command(Record):
+    arguments: list[str]
+    before: list[list[str]]
+    metric: Reading
+
+
+class Plan(Record):
+    """All that decides a study's results, and so its signature."""
+
+    training: Training | None = None
+    function: str | None = None
+    command: Command | None = None
+    hpbandster: bool = False
+    params: Config = {}
+    metric: str
+    direction: Direction
+    space: dict[str, Dimension]
+    forbid: list[Clause] = []
+    search: SearchPlan
+    start: list[Config] = []
+    start_from: str | None = None  # The study that `start` was taken from.
+    portfolio: list[Config] = []
+    paced: bool = False  # The space is `scaled_space`'s, and the search sets its learning rates.
+    ensemble: int = 1
+    refit: bool = False
+
+    def signature(self) -> str:
+        # Without defaults, so that a key added in a later release leaves signatures as they are.
+        # An earlier study stands for its configurations, which change if it goes on.
+        left_out = {"portfolio", "start"} if self.start_from else {"portfolio"}
+        content = self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether a worker of coord's must run a user's code for it."""
+        return ":" in self.metric if self.training else not self.hpbandster
+
+    def loss(self, value: float) -> float:
+        """A value of the metric, turned so that lower is better."""
+        return value if self.direction == "min" else -value
+
+
+class Snapshot(Record):
+    """A commit's files, in the store."""
+
+    commit: str = Field(pattern=r"^[0-9a-f]{40,64}$")
+    digest: str = Field(pattern=r"^[0-9a-f]{64}$")  # Of the tar file.
+    folder: str  # The study file's, within the repository.
+
+    @property
+    def key(self) -> str:
+        return f"code/{self.digest}.tar"
+
+
+class Settings(Record):
+    """What may change between one submit of a study and the next."""
+
+    name: str | None = None
+    comment: str | None = None
+    stop: Stop = Field(default_factory=Stop)
+    resources: Resources = Field(default_factory=Resources)
+    max_parallel: int | None = None
+    iterations: int | None = None
+    sources: dict[str, Any] = {}  # The `data` section, with whole paths.
+    code_folder: str | None = None  # Where a function's module is looked for first.
+    test_rows: int = 0  # Set when an ensemble will have to score them.
+    keep_scratch: bool = False
+    run_id: str | None = None  # What HpBandSter's workers know the study by.
+    snapshot: Snapshot | None = None  # If set, its code is run in place of `code_folder`'s.
+    format: Format = Field(default_factory=Format)  # How train was written, for `predict`.
+
+    @property
+    def queue(self) -> str:
+        """The pool. No worker of coord's can join that of HpBandSter's, whose name has a colon."""
+        return HPBANDSTER_POOL + self.run_id if self.run_id else self.resources.queue
+
+    def raises_a_limit(self, old: "Settings", plan: Plan) -> bool:
+        def limits(settings: Settings) -> list[float]:
+            stop = settings.stop
+            target = None if stop.target is None else -plan.loss(stop.target)
+            bounds = stop.seconds, stop.trials, stop.patience, settings.iterations, target
+            return [float("inf") if bound is None else bound for bound in bounds]
+
+        return any(new > was for new, was in zip(limits(self), limits(old), strict=True))

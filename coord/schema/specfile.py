@@ -1,0 +1,131 @@
+"""Read a study from a file or a dict, and apply its KEY=VALUE overrides."""
+
+import json
+import os
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from coord.base import documents, limits, validation
+from coord.base.documents import SUFFIXES as SUFFIXES
+from coord.base.record import Config
+from coord.data.readers import named_sets
+from coord.errors import InputError, located, quoted
+from coord.schema import space_files, spec
+
+# Their values are text even where they look like numbers.
+_TEXT_KEYS = (
+    *("name", "comment", "trial.run_id", "resources.pool"),
+    *(f"data.{key}" for key in ("label", "weight", "group", "time", "sheet")),
+)
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    spec: spec.Spec
+    where: str
+    folder: Path
+    frames: dict[str, Any] = field(default_factory=dict)  # DataFrames, by their stand-in paths
+    notes: list[str] = field(default_factory=list)
+    # The configurations that `search.start` stands for, where its study need not be looked up.
+    starts: dict[str, list[Config]] = field(default_factory=dict)
+
+
+def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[str]) -> StudyFile:
+    frames: dict[str, Any] = {}
+    path = Path("study" if isinstance(study, Mapping) else study).expanduser()
+    with located(str(path)):
+        raw = documents.plain(study, frames) if isinstance(study, Mapping) else documents.read(path)
+    return parse(raw, overrides, str(path), path.absolute().parent, frames)
+
+
+def parse(
+    raw: Any, overrides: Iterable[str], where: str, folder: Path, frames: dict[str, Any]
+) -> StudyFile:
+    """`raw` is made of JSON's types, and its paths are relative to `folder`."""
+    with located(where):
+        if not isinstance(raw, dict):
+            raise InputError('a study is an object. Write {"data": {"train": ..., "label": ...}}.')
+        raw, overrides = documents.plain(raw, frames), list(overrides)
+        # An override may name the space's file, or change a dimension in that file.
+        for override in (one for one in overrides if one.startswith("space=")):
+            assign(raw, *split(override))
+        read = _space(raw["space"], folder) if raw.get("space") is not None else space_files.Read()
+        raw |= {"space": read.space} if raw.get("space") is not None else {}
+        for override in (one for one in overrides if not one.startswith("space=")):
+            assign(raw, *split(override))
+        if isinstance(raw.get("space"), dict) and len(raw["space"]) > limits.DIMENSIONS:
+            raise InputError(
+                f"space: it has {len(raw['space']):,} dimensions, and the limit is "
+                f"{limits.DIMENSIONS:,}. Fix some of them in params."
+            )
+        parsed = validation.parsed(spec.Spec, raw)
+    search = parsed.search.model_copy(update={"forbid": read.forbid + parsed.search.forbid})
+    return StudyFile(
+        parsed.model_copy(update={"search": search}), where, folder, frames, read.notes
+    )
+
+
+def _space(given: Any, folder: Path) -> space_files.Read:
+    if not isinstance(given, str):
+        with located("space"):
+            return space_files.from_data(given)
+    with located(f"space: {given}"):
+        path = folder / Path(given).expanduser()
+        if path.suffix.lower() == ".pcs":
+            read = space_files.from_pcs(documents.text(path))
+        else:
+            read = space_files.from_data(documents.read(path))
+        if not read.space:
+            raise InputError("it holds no dimension. Name a file in a format that has some.")
+        return read
+
+
+def whole(source: str, folder: Path, frames: Container[str] = ()) -> str:
+    """A table's source that means the same from any folder."""
+    if source in frames or "://" in source or named_sets.is_named(source):
+        return source
+    return os.path.normpath(folder / Path(source).expanduser())
+
+
+def anchored(raw: Any, folder: Path, frames: Container[str] = ()) -> Any:
+    """A study that may not be valid yet, with its paths made whole."""
+
+    def fixed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: fixed(item) for name, item in value.items()}
+        return whole(value, folder, frames) if isinstance(value, str) else value
+
+    if not isinstance(raw, dict):
+        return raw
+    data = raw["data"] if isinstance(raw.get("data"), dict) else {}
+    paths = {key: fixed(data[key]) for key in ("train", "valid", "test") if key in data}
+    space = {"space": fixed(raw["space"])} if isinstance(raw.get("space"), str) else {}
+    return raw | space | ({"data": data | paths} if paths else {})
+
+
+def split(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals or not key:
+        raise InputError(f"{quoted(override)} is not KEY=VALUE. Write it like stop.seconds=60.")
+    # A signature may be all digits.
+    if key in _TEXT_KEYS or (key == "search.start" and text[:1] not in '["'):
+        return key, text
+    try:
+        return key, documents.plain(json.loads(text), {})
+    except (ValueError, RecursionError):
+        return key, text
+
+
+def assign(raw: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key. In `params.lightgbm.eta`, the booster's prefix is part of the name."""
+    parts = key.split(".")
+    is_prefixed = len(parts) > 2 and parts[1] in ("lightgbm", "xgboost") and "trial" not in raw
+    if is_prefixed and parts[0] in ("params", "space"):
+        parts[1:3] = [".".join(parts[1:3])]
+    for parent in parts[:-1]:
+        raw = raw.setdefault(parent, {})
+        if not isinstance(raw, dict):
+            raise InputError(f"{key}: {parent} is not an object. Set {parent} as a whole.")
+    raw[parts[-1]] = value

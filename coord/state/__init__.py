@@ -1,0 +1,3 @@
+"""What is known of a study: the fold of its journal, and views of that."""
+
+from coord.state.fold import FINAL, JobState, StudyPhase, StudyState

@@ -1,0 +1,45 @@
+"""A journal as a file: a line of JSON for each event, after one that gives the format."""
+
+import json
+
+from pydantic import ValidationError
+
+from coord.base.record import require_format
+from coord.errors import InputError
+from coord.schema import events
+from coord.schema.events import History
+from coord.state.fold import StudyState
+
+FILE = "journal.jsonl"
+
+
+def dump(signature: str, history: History) -> bytes:
+    head = json.dumps({"format": events.FORMAT, "study": signature})
+    lines = (f'{{"at":{at!r},"event":{event.model_dump_json()}}}' for at, event in history)
+    return "".join(f"{line}\n" for line in (head, *lines)).encode()
+
+
+def load(content: bytes) -> tuple[StudyState, History]:
+    """It may come from anywhere, so it must fold, and its plan must give its signature."""
+    number, history = 1, History()
+    try:
+        head, *lines = content.splitlines()
+        about = json.loads(head)
+        require_format(about["format"], events.FORMAT, "A journal")
+        state = StudyState(about["study"])
+        for line in lines:
+            number += 1
+            entry = json.loads(line)
+            at, event = float(entry["at"]), events.parse(json.dumps(entry["event"]))
+            is_foreign = isinstance(event, events.Submitted) and (
+                event.plan.signature() != state.signature
+            )
+            state.apply(at, event)
+            if is_foreign or not state.exists or not 0 < at < 1e11:
+                raise ValueError
+            history.append((at, event))
+        if not history:
+            raise ValueError
+    except (ValidationError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"{FILE} is damaged at line {number}. Get a new copy.") from None
+    return state, history

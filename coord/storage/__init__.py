@@ -1,0 +1,1 @@
+"""The store: where data, checkpoints and logs live, and under which keys."""

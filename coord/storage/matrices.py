@@ -1,0 +1,111 @@
+"""Encoded data in the store: Parquet, named by the hash of its content."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from coord.base.record import require_format
+
+FORMAT = 2  # With weights, margins, queries or folds. Any other file is still written as 1.
+LARGEST = float(np.finfo(np.float32).max)  # It stands for infinity, which XGBoost refuses.
+# Actors share a file by row groups, so even a small table has many.
+ROW_GROUPS = 64
+CELLS_AT_ONCE = 2_000_000  # So that reading or writing a file makes no second copy of it.
+
+
+@dataclass(frozen=True)
+class Matrix:
+    x: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray | None = None
+    margin: np.ndarray | None = None  # For several classes, a column for each.
+    group: np.ndarray | None = None  # A number for each row's query. A query's rows are together.
+    fold: np.ndarray | None = None  # The fold that holds each row out. -1 for none.
+
+    def parts(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    def take(self, rows: np.ndarray | slice) -> "Matrix":
+        return Matrix(**{name: array[rows] for name, array in self.parts().items()})
+
+    def joined(self, other: "Matrix") -> "Matrix":
+        theirs = other.parts()
+        if self.group is not None:
+            theirs["group"] = theirs["group"] + self.group.max() + 1
+        return Matrix(**{k: np.concatenate([v, theirs[k]]) for k, v in self.parts().items()})
+
+    @property
+    def query_sizes(self) -> np.ndarray | None:
+        if self.group is None:
+            return None
+        return np.diff(np.flatnonzero(np.diff(self.group, prepend=np.nan, append=np.nan)))
+
+    def digest(self) -> str:
+        content = hashlib.sha256(repr(self.x.shape).encode())
+        for name, array in self.parts().items():
+            content.update(b"" if name in ("x", "y") else name.encode())
+            content.update(np.ascontiguousarray(array).data)
+        return content.hexdigest()
+
+    def to_parquet(self) -> bytes:
+        arrays = {f"f{index}": self.x[:, index] for index in range(self.x.shape[1])}
+        arrays["label"] = self.y
+        for name, array in list(self.parts().items())[2:]:
+            each = {f"{name}{i}": column for i, column in enumerate(array.T) if array.ndim == 2}
+            arrays |= {name: array} if array.ndim == 1 else each
+        version = {"coord_format": str(FORMAT if len(self.parts()) > 2 else 1)}
+        schema = pa.schema(dict.fromkeys(arrays, pa.float64()), metadata=version)
+        sink, group_rows = pa.BufferOutputStream(), max(1, len(self.y) // ROW_GROUPS)
+        step = group_rows * max(1, CELLS_AT_ONCE // (group_rows * len(arrays)))
+        with parquet.ParquetWriter(sink, schema, write_statistics=False) as writer:
+            for start in range(0, len(self.y), step):
+                some = [array[start : start + step] for array in arrays.values()]
+                writer.write_table(pa.table(some, schema=schema), group_rows)
+        return bytes(sink.getvalue())
+
+
+def key(digest: str) -> str:
+    return f"data/{digest}.parquet"
+
+
+def read(source: Path | pa.NativeFile, share: int = 0, shares: int = 1) -> Matrix:
+    """Read one of `shares` shares of a file, and none of the other row groups."""
+    with parquet.ParquetFile(source) as file:
+        require_format(int(file.schema_arrow.metadata[b"coord_format"]), FORMAT, "A data file")
+        names, groups = file.schema_arrow.names, list(range(share, file.num_row_groups, shares))
+        rows = sum(file.metadata.row_group(group).num_rows for group in groups)
+        x = np.empty((rows, names.index("label")))
+        others = {name: np.empty(rows) for name in names[x.shape[1] :]}
+        step, start = max(1, CELLS_AT_ONCE * len(groups) // max(1, x.size)), 0
+        for first in range(0, len(groups), step):
+            table = file.read_row_groups(groups[first : first + step], use_threads=False)
+            for target, column in zip([*x.T, *others.values()], table.columns, strict=True):
+                # Through DLPack, because to_numpy() imports pandas, which a slot does not need.
+                target[start : start + len(table)] = np.from_dlpack(column.combine_chunks())
+            start += len(table)
+    pa.default_memory_pool().release_unused()
+    if margins := [others.pop(name) for name in names if name[:6] == "margin" != name]:
+        others["margin"] = np.column_stack(margins)
+    return Matrix(x, others.pop("label"), **others)
+
+
+def predictions_file(predictions: np.ndarray) -> bytes:
+    """Row after row in one column. Through a buffer, because pa.array() imports pandas."""
+    flat = np.ascontiguousarray(predictions, dtype=np.float64).ravel()
+    column = pa.Array.from_buffers(pa.float64(), len(flat), [None, pa.py_buffer(flat)])
+    schema = pa.schema({"prediction": pa.float64()}, metadata={"coord_format": "1"})
+    sink = pa.BufferOutputStream()
+    table = pa.Table.from_arrays([column], schema=schema)
+    parquet.write_table(table, sink, compression="none", use_dictionary=False)
+    return bytes(sink.getvalue())
+
+
+def read_predictions(content: bytes, rows: int) -> np.ndarray:
+    with parquet.ParquetFile(pa.BufferReader(content)) as file:
+        require_format(int(file.schema_arrow.metadata[b"coord_format"]), 1, "A checkpoint")
+        flat = np.from_dlpack(file.read(use_threads=False).column(0).combine_chunks())
+    return flat if len(flat) == rows else flat.reshape(rows, -1)

@@ -1,0 +1,1 @@
+"""Serve jobs to HpBandSter's own workers, through a Pyro nameserver."""

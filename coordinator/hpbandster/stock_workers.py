@@ -1,0 +1,186 @@
+"""Stand in for an unchanged HpBandSter worker: claim its jobs and journal their results."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import Pyro4
+from Pyro4.errors import PyroError
+
+from coord.backend.connection import Connection, Outage, patiently
+from coord.backend.fleet import Roster, Worker
+from coord.backend.journal import Attempt, Journal
+from coord.base import environment
+from coord.errors import listed, redacted
+from coord.schema import answers, events
+from coord.schema.plan import HPBANDSTER_POOL, Settings
+from coord.state import JobState, StudyState
+
+log = logging.getLogger(__name__)
+
+IDLE_SECONDS = 0.02
+BEAT_SECONDS = 0.5
+SILENT_SECONDS = 60  # Its compute() may hold Python's lock for long, so silence is not death.
+RESULT_SECONDS = 5  # For a result to come from a worker that is no longer busy.
+STOP_SECONDS = 5  # For a job to end once its study stops.
+LONGEST_ERROR = 2000
+
+
+class Receiver:
+    """The `callback` that a worker gives one job's result to."""
+
+    def __init__(self, journal: Journal, state: StudyState, job: JobState) -> None:
+        self.study, self.plan, self.job, self._journal = (
+            state.signature,
+            state.plan,
+            job.job,
+            journal,
+        )
+        self.attempt, self.worker = job.attempt, job.worker
+        self.has_result = threading.Event()
+
+    @Pyro4.expose
+    def register_result(self, _: Any, report: Any) -> None:
+        report = report if isinstance(report, dict) else {}
+        answer, result = report.get("result"), None
+        if isinstance(answer, dict):
+            info = answer.get("info") if isinstance(answer.get("info"), dict) else {}
+            result = answers.result({**(info or {}), "loss": answer.get("loss")}, self.plan.metric)
+        error = report.get("exception") or (
+            f'compute() returned {listed([answer])}. Return a finite "{self.plan.metric}".'
+        )
+        self.finish(result, None if result else redacted(str(error)[-LONGEST_ERROR:]))
+
+    def finish(self, result: events.Result | None, error: str | None) -> None:
+        outcome = events.Finished(
+            job=self.job.id, attempt=self.attempt, worker=self.worker, result=result, error=error
+        )
+        patiently(
+            lambda: self._journal.finish(Attempt(self.study, self.job, self.attempt), outcome)
+        )
+        self.has_result.set()
+
+
+@dataclass(frozen=True)
+class Offer:
+    settings: Settings
+    receiver: Receiver
+    uri: Any
+
+
+class StockWorker:
+    def __init__(
+        self,
+        connection: Connection,
+        name: str,
+        run_id: str,
+        uri: str,
+        offers: Callable[[], list[Offer]],
+    ) -> None:
+        self._journal, self._roster, self._offers = Journal(connection), Roster(connection), offers
+        self._proxy, self._lease = Pyro4.Proxy(uri), environment.lease_seconds()
+        self._proxy._pyroTimeout = self._lease / 4
+        self._worker = Worker(
+            name=name,
+            pool=HPBANDSTER_POOL + run_id,
+            host=str(Pyro4.URI(uri).host),
+            pid=0,
+            slots=1,
+            threads=1,
+            resources={},
+            boosters=[],
+            allow_code=True,
+        )
+        self.is_gone = False
+        self._is_stopped = threading.Event()
+        self._heard = time.monotonic()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def stop(self) -> None:
+        self._is_stopped.set()
+
+    def _run(self) -> None:
+        is_busy, next_look, tried = True, 0.0, list[Offer]()
+        while not self.is_gone and not self._is_stopped.wait(IDLE_SECONDS):
+            with suppress(Outage):
+                if time.monotonic() >= next_look:
+                    is_busy, next_look = self._is_busy(), time.monotonic() + BEAT_SECONDS
+                if is_busy or (offers := self._offers()) is tried:
+                    continue
+                tried = offers
+                for offer in offers:
+                    if offer.settings.queue == self._worker.pool and self._take(offer):
+                        next_look = 0
+                        break
+        self._proxy._pyroRelease()
+        with suppress(Outage):
+            self._roster.leave(self._worker)
+
+    def _is_busy(self) -> bool:
+        """It also tells the roster that the worker is there."""
+        try:
+            is_busy, self._heard = bool(self._proxy.is_busy()), time.monotonic()
+        except Exception as error:  # Whatever has this name may be no worker at all.
+            is_slow = "timed out" in str(error) or isinstance(error, Pyro4.errors.TimeoutError)
+            is_busy, self.is_gone = (
+                True,
+                not is_slow or time.monotonic() > self._heard + SILENT_SECONDS,
+            )
+            self._proxy._pyroRelease()
+        if self.is_gone:
+            log.warning("The HpBandSter worker %s is gone.", self._worker.name)
+        else:
+            self._roster.announce(self._worker, self._lease)
+        return is_busy
+
+    def _take(self, offer: Offer) -> bool:
+        receiver, job = offer.receiver, offer.receiver.job
+        attempt = self._journal.claim(receiver.study, job.id, self._worker.name, self._lease)
+        if not attempt:
+            return False
+        receiver.attempt, receiver.worker = attempt.number, self._worker.name
+        receiver.has_result.clear()
+        callback = Pyro4.Proxy(offer.uri)
+        callback._pyroSerializer = "json"  # Pyro's default garbles a loss that is a NumPy float.
+        try:
+            self._proxy.start_computation(
+                callback,
+                (job.bracket, 0, job.trial),
+                config={**receiver.plan.params, **job.config},
+                budget=float(job.budget),
+                working_directory=".",
+            )
+        except (PyroError, AttributeError):
+            self._journal.release(attempt, "returned", "Its HpBandSter worker did not answer.")
+        else:
+            self._watch(attempt, receiver, offer.settings.stop.job_seconds)
+        return True
+
+    def _watch(self, attempt: Attempt, receiver: Receiver, limit: float | None) -> None:
+        """Such a worker cannot be stopped. A job that is given up keeps it busy until it ends."""
+        began = last_busy = time.monotonic()
+        give_up_at = math.inf
+        while not receiver.has_result.wait(min(BEAT_SECONDS, self._lease / 4)):
+            now = time.monotonic()
+            with suppress(Outage):
+                last_busy = now if self._is_busy() else last_busy
+                if self.is_gone:
+                    return self._journal.release(attempt, "crashed", "Its HpBandSter worker died.")
+                if (order := self._journal.beat(attempt)) == "lost":
+                    return None
+                give_up_at = give_up_at if order == "run" else min(give_up_at, now + STOP_SECONDS)
+                if now > give_up_at or self._is_stopped.is_set():
+                    return self._journal.release(attempt, "returned")
+                if limit and now > began + limit:
+                    return receiver.finish(None, f"It ran past stop.job_seconds ({limit:g}).")
+                if now > last_busy + RESULT_SECONDS:
+                    return receiver.finish(
+                        None,
+                        "compute() ended, and no result came. Return only plain Python values.",
+                    )
+        return None

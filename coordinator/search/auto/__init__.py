@@ -1,0 +1,1 @@
+"""The algorithm `auto`, on a booster's built-in space."""

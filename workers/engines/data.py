@@ -1,0 +1,117 @@
+"""A slot's data: in memory for the next job, and on disk if the store is remote."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from coord import boosters
+from coord.base import environment
+from coord.base.record import Config
+from coord.boosters import folds
+from coord.schema.plan import DataPlan, Training
+from coord.schema.spec import BoosterName
+from coord.storage import matrices
+from coord.storage.matrices import Matrix
+from coord.storage.store import Store, StoreError, write_atomically
+
+# Two, so that studies that share a pool do not read and bin their data again for every job.
+STUDIES_KEPT = 2
+BINNINGS = 4  # As many as the built-in space has.
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    train: Matrix
+    valid: dict[str, Matrix]
+
+    @property
+    def steering(self) -> Matrix:
+        return next(iter(self.valid.values()))
+
+
+@lru_cache(4)
+def store_at(url: str) -> Store:
+    return Store(url)
+
+
+def tables(store: Store, data: DataPlan) -> Tables:
+    return _tables(store, data.train, tuple(data.valid))
+
+
+@lru_cache(STUDIES_KEPT)
+def _tables(store: Store, train: str, valid: tuple[tuple[str, str], ...]) -> Tables:
+    return Tables(matrix(store, train), {name: matrix(store, digest) for name, digest in valid})
+
+
+_binned: OrderedDict[Hashable, list[Any]] = OrderedDict()
+
+
+def binned(
+    tables: Tables, training: Training, name: BoosterName, params: Config, threads: int
+) -> list[Any]:
+    """For each fold, its rows to train on and to score, as the booster keeps them."""
+    booster = boosters.module(name)
+    key = tables, name, tuple(training.data.categorical), booster.binning(training, params), threads
+    if key not in _binned:
+        if len(_binned) >= STUDIES_KEPT * BINNINGS:
+            _binned.popitem(last=False)
+        parts = _parts(tables, training.data.ordered)
+        _binned[key] = [booster.bin(training, params, list(part), threads) for part in parts]
+    _binned.move_to_end(key)
+    return _binned[key]
+
+
+@lru_cache(STUDIES_KEPT)
+def _parts(tables: Tables, ordered: bool) -> list[tuple[Matrix, Matrix]]:
+    return folds.parts(tables.train, tables.steering, ordered)
+
+
+def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:
+    with store.open(matrices.key(digest)) as file:
+        return matrices.read(pa.PythonFile(file, "r"), rank, actors)
+
+
+def matrix(store: Store, digest: str) -> Matrix:
+    if store.is_local:
+        return share(store, digest, 0, 1)
+    return matrices.read(pa.BufferReader(cached(store, matrices.key(digest))))
+
+
+def cached(store: Store, key: str) -> bytes:
+    """Keys name content, so a cached copy is never stale. The least recently used go first."""
+    folder = environment.home() / "cache"
+    path = folder / key.rpartition("/")[2]
+    with suppress(FileNotFoundError):
+        os.utime(path)
+        return path.read_bytes()
+    content = store.read(key)
+    limit = environment.number("COORD_CACHE_GB", 20) * 1e9
+    if len(content) <= limit:
+        try:
+            _trim(folder, limit - len(content))
+            write_atomically(path, content)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write to the cache {folder}: {error.strerror}. "
+                "Free some space, or lower COORD_CACHE_GB."
+            ) from None
+    return content
+
+
+def _trim(folder: Path, limit: float) -> None:
+    files = []
+    for path in folder.glob("*.parquet"):
+        with suppress(FileNotFoundError):  # Another slot trims too.
+            files.append((path.stat(), path))
+    total = 0
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        total += status.st_size
+        if total > limit:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,53 @@
+"""The folder that follows a function's or a command's trial from rung to rung."""
+
+import io
+import zipfile
+from collections.abc import Container
+from dataclasses import replace
+from pathlib import Path
+
+from coord.base.record import require_format
+from coord.storage import checkpoints
+from coord.storage.store import NotStored
+from workers.assignment import Assignment, Report
+from workers.engines import data
+
+FORMAT = 1
+
+
+def restore(task: Assignment) -> int | None:
+    """Fill the job's folder from the rung below. Returns that rung's budget, if it left files."""
+    parent = task.job.parent
+    if not parent or not parent.result.model:
+        return None
+    try:
+        content = data.store_at(task.store).read(parent.result.model)
+    except NotStored:
+        return None  # The job starts afresh, and its `resumed_from` says so.
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        require_format(int(archive.comment), FORMAT, "A trial's folder")
+        archive.extractall(task.scratch)  # It drops "..", and makes no links.
+    return parent.budget
+
+
+def keep(task: Assignment, report: Report, but: Container[str] = ()) -> Report:
+    """Store the folder if it holds anything, and the trial may go on or be the study's best."""
+    job, plan = task.job, task.plan
+    if not report.result:
+        return report
+    is_beaten = job.bar is not None and plan.loss(report.result.value) >= job.bar
+    if is_beaten and job.budget == plan.search.max_budget:
+        return report
+    folder, buffer = Path(task.scratch), io.BytesIO()
+    names = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.exists())
+    names = [name for name in names if name not in but]
+    if not names:
+        return report
+    with zipfile.ZipFile(buffer, "w", strict_timestamps=False) as archive:
+        archive.comment = str(FORMAT).encode()
+        for name in names:
+            if (folder / name).is_file() or (folder / name).is_dir():  # A pipe would never end.
+                archive.write(folder / name, name)
+    key = checkpoints.trial_folder(task.study, task.job.id, task.attempt)
+    data.store_at(task.store).write(key, buffer.getvalue())
+    return replace(report, result=report.result.model_copy(update={"model": key}))

@@ -1,0 +1,63 @@
+"""The warm Ray actor that runs one job at a time."""
+
+import ctypes
+import os
+import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
+
+from coord.backend.journal import Order
+from coord.base.record import Config
+from coord.schema.spec import BoosterName
+from workers import cluster, engines, output
+from workers.assignment import Assignment, Orders, Report
+
+TRIM_SECONDS = 1.0  # After a shorter job, taking the pages again would cost more than they hold.
+
+
+class Slot:
+    """A `lean` slot imports the boosters without scikit-learn and pandas, in a fifth of the time.
+
+    It can run neither users' code nor the libraries that train on several actors.
+    """
+
+    def __init__(self, device: str | None, lean: bool) -> None:
+        cluster.restore_home()
+        os.environ["CUDA_VISIBLE_DEVICES"] = device or ""
+        self._orders: dict[int, Orders] = {}
+        with suppress(AttributeError):  # So that a job's lines can be followed as they come.
+            sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+        if lean:
+            sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
+            import_module("workers.engines.single")
+            import_module("coord.boosters.lightgbm.training")
+
+    def pid(self) -> int:
+        return os.getpid()
+
+    def probe(self) -> dict[BoosterName, Config | str]:
+        return import_module("workers.devices").probe()
+
+    def run(self, turn: int, task: Assignment) -> Report:
+        # `signal` runs in another thread, and may come first.
+        orders = self._orders.setdefault(turn, Orders())
+        began = time.process_time()
+        try:
+            with output.captured(task.log):
+                report = engines.attempt(task, orders)
+        finally:
+            del self._orders[turn]
+        if time.process_time() - began > TRIM_SECONDS:
+            _return_free_memory()
+        return replace(report, cpu_seconds=report.cpu_seconds + time.process_time() - began)
+
+    def signal(self, turn: int, order: Order) -> None:
+        self._orders.setdefault(turn, Orders()).order = order
+
+
+def _return_free_memory() -> None:
+    """glibc keeps what a large model freed, so the next job's peak would come on top of it."""
+    with suppress(AttributeError):  # Other C libraries have no such call.
+        ctypes.CDLL(None).malloc_trim(0)
