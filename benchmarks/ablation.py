@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks import rehearsal, tables
 from benchmarks.race.report import markdown
 from coord.base import environment
-from coord.planning import scaled_space
+from coord.planning import spaces
 from coord.planning.resolve import Resolved
 from coord.schema.plan import Plan
 from coordinator.search.auto.neighbours import Neighbours
@@ -35,7 +35,7 @@ class Variant:
 
 
 def _middle_only(resolved: Resolved) -> Plan:
-    middle = scaled_space.placed("lightgbm", {}, ["lightgbm"], resolved.plan.space)
+    middle = spaces.placed("lightgbm", {}, ["lightgbm"], resolved.plan.space)
     return resolved.plan.model_copy(update={"portfolio": [middle, {}]})
 
 

@@ -31,7 +31,7 @@ from benchmarks import problems
 from benchmarks.stock import give_plain_values
 from coord.base import environment
 from coord.base.record import Config
-from coord.planning.resolve import resolve
+from coord.client import resolve
 from coord.sampling.samplers import ModelSampler
 
 BINARY, CONTINUOUS = [f"b{i}" for i in range(8)], [f"c{i}" for i in range(8)]

@@ -21,11 +21,12 @@ from scipy import linalg, optimize
 
 from benchmarks import rehearsal, tables
 from benchmarks.tables import Table
+from coord import boosters
 from coord.base import environment
 from coord.base.record import Config
 from coord.boosters import experience
 from coord.boosters.experience import Effect, Experience, Portfolio
-from coord.planning import scaled_space
+from coord.planning import spaces
 from coord.sampling.space import identity
 from coord.schema.events import Job
 from coordinator.search.auto import surrogate
@@ -73,7 +74,7 @@ def search(table: Table, work: Path, seconds: float) -> dict[str, Any]:
 
 def candidates(searches: list[dict[str, Any]]) -> list[Config]:
     def middle(configs: list[Config]) -> Config:
-        names = sorted({name for config in configs for name in config} - {scaled_space.RATE})
+        names = sorted({name for config in configs for name in config} - {boosters.RATE})
         return {n: statistics.median_low(c[n] for c in configs if n in c) for n in names}
 
     ranked = [sorted(found["trials"], key=lambda trial: trial["loss"]) for found in searches]
@@ -96,7 +97,7 @@ def cross(table: Table, work: Path, configs: list[Config]) -> dict[str, Any]:
         for trial, config in enumerate([*configs, None]):
             start = {}
             if config is not None:
-                start = scaled_space.placed("lightgbm", config, ["lightgbm"], plan.space)
+                start = spaces.placed("lightgbm", config, ["lightgbm"], plan.space)
             step = Paced(plan.model_copy(update={"portfolio": [start]})).propose(0, Limits())
             assert step and step.config is not None
             if (key := identity(config)) not in fits:

@@ -5,7 +5,7 @@ from typing import Any
 
 from benchmarks.virtual import Simulation
 from coord.base.record import Config
-from coord.planning.resolve import resolve
+from coord.client import resolve
 from coord.schema.events import Result
 from coord.state import JobState
 

@@ -17,7 +17,8 @@ from benchmarks.tables import Table
 from benchmarks.virtual import Simulation
 from coord import boosters, metrics
 from coord.backend.journal import Order
-from coord.planning.resolve import Resolved, resolve
+from coord.client import resolve
+from coord.planning.resolve import Resolved
 from coord.schema.events import Job, Result
 from coord.schema.plan import Plan
 from coord.state import StudyState

@@ -19,7 +19,6 @@ from benchmarks.race.report import markdown
 from coord import boosters
 from coord.base import environment
 from coord.base.record import Config
-from coord.planning import scaled_space
 from coord.schema.plan import Training
 from coord.storage.matrices import Matrix
 
@@ -46,12 +45,12 @@ def rungs(stage: rehearsal.Stage) -> list[tuple[float, float]]:
     plan, data = stage.resolved.plan, stage.resolved.dataset
     assert plan.training and data
     train = partial(fit, plan.training, valid=data.valid["valid"])
-    configs = [config | {scaled_space.RATE: SLOW_RATE} for config in plan.portfolio if config]
+    configs = [config | {boosters.RATE: SLOW_RATE} for config in plan.portfolio if config]
     slow = np.array([train(config, data.train) for config in configs])
     third, rounds = Matrix(data.train.x[::3], data.train.y[::3]), int(np.median(slow[:, 1]) / 3) + 1
     cheap = np.array(
         [
-            [train(config | {scaled_space.RATE: 3 * SLOW_RATE}, data.train) for config in configs],
+            [train(config | {boosters.RATE: 3 * SLOW_RATE}, data.train) for config in configs],
             [train(config, data.train, rounds=rounds) for config in configs],
             [train(config, third) for config in configs],
         ]

@@ -11,7 +11,7 @@ import psutil
 from benchmarks import trials
 from benchmarks.rig import Fleet
 from benchmarks.virtual import Simulation
-from coord.planning.resolve import resolve
+from coord.client import resolve
 from coord.schema.events import Job, Result
 from coordinator.scheduler import Scheduler
 

@@ -9,9 +9,9 @@ from coord import moves
 if TYPE_CHECKING:
     from coord.client import Study, load_study, submit
     from coord.client.importing import import_study
+    from coord.client.reporting import report
     from coord.errors import CoordError, InputError, StudyFailed
     from coord.model import Model, load_model
-    from coord.outputs.reports.page import report
     from coord.suites.results import compare
     from coord.suites.running import bench
 
@@ -37,7 +37,7 @@ _HOMES = {
     "coord.client": ("Study", "load_study", "submit"),
     "coord.errors": ("CoordError", "InputError", "StudyFailed"),
     "coord.model": ("Model", "load_model"),
-    "coord.outputs.reports.page": ("report",),
+    "coord.client.reporting": ("report",),
     "coord.client.importing": ("import_study",),
     "coord.suites.results": ("compare",),
     "coord.suites.running": ("bench",),

@@ -43,13 +43,13 @@ def listed(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(items[:most]) + rest
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `known`, or lists them."""
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that offers the nearest of `known`, or else `otherwise`, or else lists them."""
     by_lower = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1)
     if close:
         return f"Did you mean {quoted(by_lower[close[0]])}?"
-    return f"Use one of {listed(by_lower.values(), 20)}."
+    return otherwise or f"Use one of {listed(by_lower.values(), 20)}."
 
 
 def redacted(text: str) -> str:

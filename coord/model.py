@@ -146,7 +146,7 @@ class Model:
     def _scores(self, data: Any, written: Format | None = None) -> Iterator[np.ndarray]:
         encoding, classes, name = self.card.encoding, self.classes, tables.name_of(data)
         request = encoding.request(given=written or Format(), learnt=self.card.written)
-        preprocessor, done, strangers = self._preprocessor, 0, None
+        preprocessor, done, mostly_unseen = self._preprocessor, 0, None
         for table in tables.stream(data, request):
             with located(name):
                 encoding.require(table, list(request.kinds or ()))
@@ -154,18 +154,20 @@ class Model:
                     continue
                 features = preprocessor.apply(encoding.inputs, table) if preprocessor else table
                 x, margin = encoding.matrix(features, done), encoding.margins(table, done)
-            strangers = encoding.strangers(features, x) if strangers is None else strangers
+            mostly_unseen = (
+                encoding.mostly_unseen(features, x) if mostly_unseen is None else mostly_unseen
+            )
             scores, done = self.raw(x, margin), done + len(table)
             yield np.column_stack([1 - scores, scores]) if self.card.task == "binary" else scores
         if not done:
             yield np.empty(0 if classes is None else (0, len(classes)))
         for note in request.notes:
             log.warning("%s", note)
-        if strangers:
+        if mostly_unseen:
             log.warning(
                 "Warning: in %s, most cells of %s are categories that train lacks, and count as "
                 "missing. Check their spelling.",
-                *(name, listed(strangers)),
+                *(name, listed(mostly_unseen)),
             )
 
 

@@ -15,7 +15,7 @@ from typing import Any
 _TABLE = """
 coord.  coord.backend.  broker connection fleet flower job_logs journal nameserver
 coord.  coord.base.  documents environment limits logs memory record sheets usercode validation
-coord.  coord.boosters.  experience
+coord.  coord.boosters.  experience scaled_space>common
 coord.  coord.client.  derive diagnosis finding foreground launch offline retention study
 coord.  coord.data.  columns dataset encoded_data encoding hazards labels preprocessing
 coord.  coord.data.  reading>readers roles splitting tables
@@ -23,7 +23,7 @@ coord.  coord.local.  link
 coord.  coord.metrics.  scoring
 coord.  coord.outputs.  folder hpbandster_log model_files reports reproduction
 coord.  coord.planning.  booster_plan footprint idle_parameters objectives parameters provenance
-coord.  coord.planning.  resolve scaled_space search_plan spaces trial_plan
+coord.  coord.planning.  resolve search_plan spaces trial_plan
 coord.  coord.schema.  answers clauses events plan space_files space_rules spec specfile templates
 coord.  coord.state.  clock history shortlist views
 coord.  coord.storage.  checkpoints matrices store
@@ -41,12 +41,48 @@ coordinator.search.  coordinator.search.auto.  neighbours paced surrogate
 workers.  workers.engines.  data ensemble run trial_folder
 workers.  workers.slots.  room>allocation runners slot>actor
 
-coord.boosters.lightgbm:  coord.boosters.lightgbm.training:  RESERVED aliases complete refusal load
-coord.boosters.lightgbm:  coord.boosters.lightgbm.training:  Fitted Fit binning bin start
-coord.boosters.xgboost:  coord.boosters.xgboost.training:  RESERVED aliases complete refusal load
-coord.boosters.xgboost:  coord.boosters.xgboost.training:  Fitted Fit binning bin start running
-coord.boosters.xgboost:  coord.boosters.xgboost.training:  feature_types
-workers.slots:  workers.slots.actors:  LEAN START_SECONDS Slots
+coord.boosters:  coord.boosters.common:  BUDGET CLASSES DEVICE METRIC SEED STOPPING THREADS
+coord.boosters:  coord.boosters.protocol:  Booster>Trainer
+coord.boosters.lightgbm:  coord.boosters.lightgbm.info:  ALWAYS RESERVED
+coord.boosters.lightgbm:  coord.boosters.lightgbm.training:  Fit Fitted aliases bin binning complete
+coord.boosters.lightgbm:  coord.boosters.lightgbm.training:  MOST_BARREN>MOST_SPLITLESS_ROUNDS
+coord.boosters.lightgbm:  coord.boosters.lightgbm.training:  load refusal start
+coord.boosters.xgboost:  coord.boosters.xgboost.info:  RESERVED
+coord.boosters.xgboost:  coord.boosters.xgboost.training:  Fit Fitted aliases bin binning complete
+coord.boosters.xgboost:  coord.boosters.xgboost.training:  feature_types load refusal running start
+coord.cli.monitor:  coord.cli.start.monitor:  look>show_one
+coord.client:  coord.client.submitting:  NAMESERVER_SECONDS log
+coord.encoding:  :  Encoding.strangers>mostly_unseen
+coord.events:  :  Job.bar>keep_threshold Job.rival>pruning_threshold
+coord.fleet:  :  Need.room>capacity
+coord.idle_parameters:  coord.boosters.common:  Need>Condition
+coord.labels:  coord.base.limits:  MOST_CLASSES>CLASSES
+coord.labels:  coord.data.splitting:  VALID_SHARE split>stratified
+coord.metrics:  coord.metrics.builtin:  Metric Weights
+coord.objectives:  coord.data.labels:  implied
+coord.reports.page:  coord.client.reporting:  report
+coord.resolve:  coord.client.opening:  resolve resolve_file
+coord.retention:  coord.storage.checkpoints:  shared_keys
+coord.scaled_space:  coord.planning.spaces:  placed portfolio>scaled_portfolio space>scaled
+coord.search_plan:  coord.base.limits:  MOST_FIRST_RUNG>BUDGET_RATIO
+coord.sharing.archive:  coord.sharing.archive:  Room>Admit
+coord.shortlist:  :  Shortlist.bar>threshold
+coord.state:  :  StudyState.bar>keep_threshold
+coord.study:  coord.client.following:  OUTAGE_SECONDS PAUSE_SECONDS pause
+coord.tables:  coord.data.readers.named_sets:  NAMED_LABEL>SKLEARN_LABEL NAMED_SETS>SKLEARN
+coordinator.search.brackets:  :  Bracket.has_room>has_vacancy
+coordinator.search.neighbours:  coord.boosters.lightgbm.spaces:  ONE_CPU_ONLY
+coordinator.search.steps:  :  Step.rival>pruning_threshold
+coordinator.search.steps:  coord.schema.plan:  budgets>SearchPlan.budgets.fget
+workers.data:  :  Tables.steering>validation
+workers.room:  workers.slots.allocation:  Room>Allocator Room.seat>acquire Seat>Slot seats>slots
+workers.run:  :  Run.after_round>loop.after_round Run.boost>loop.run
+workers.run:  :  Run.progress>checkpoints.progress Run.rounds_left>stopping.rounds_left
+workers.run:  coord.training.evaluation:  CURVE_POINTS TIMED_ROWS
+workers.run:  coord.training.stopping:  HOPE>PRUNING_HORIZON
+workers.run:  workers.engines.checkpointing:  PROGRESS_FORMAT
+workers.slot:  workers.slots.actor:  Slot>Actor
+workers.slots:  workers.slots.actors:  LEAN START_SECONDS Slots>Actors
 """
 MOVES = {
     old + word.partition(">")[0]: new + word.rpartition(">")[2]

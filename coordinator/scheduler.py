@@ -4,6 +4,7 @@ import math
 
 from coord.schema import events
 from coord.schema.events import Event, Job, Parent
+from coord.schema.plan import TrainingPlan
 from coord.state import JobState, StudyState
 from coordinator.search import ALGORITHMS, Search, stopping
 from coordinator.search.steps import Effort, Limits
@@ -67,14 +68,12 @@ class Scheduler:
 
     def take_spent(self) -> list[str]:
         """The jobs whose checkpoints nothing can use any more."""
-        wanted = {
-            id(job) for job in (self.state.best, self.state.final, *self.state.shortlist.jobs)
-        }
+        wanted = set(map(id, (self.state.best, self.state.final, *self.state.shortlist.jobs)))
         kept = [job for job in self._spent if id(job) in wanted]
         spent, self._spent = [job for job in self._spent if id(job) not in wanted], kept
         # A job that ran again has the same folder as its failure had.
         spent = [j for j in spent if self.state.jobs[j.job.id] is j and j.state != "cancelled"]
-        if not self.state.plan.training:
+        if not isinstance(self.state.plan, TrainingPlan):
             return [job.job.id for job in spent if job.result and job.result.model]
         return [
             job.job.id for job in spent if not job.result or job.result.model or job.attempt > 1
@@ -96,7 +95,7 @@ class Scheduler:
         best, final = self.state.best, self.state.final
         if not best or not best.result:
             return [stopping.failure(self.state)]
-        if not self.state.plan.training or (final and final.state == "done"):
+        if not isinstance(self.state.plan, TrainingPlan) or (final and final.state == "done"):
             return [events.Ended(state="finished", reason=reason)]
         if final and final.state == "failed" and final.outcome:
             return [events.Ended(state="failed", reason=f"the export said: {final.outcome.error}")]
@@ -116,7 +115,7 @@ class Scheduler:
             waiting = (job.job for name, job in state.cancelled.items() if name in state.retrying)
             return next((events.Queued(job=job) for job in waiting), None)
         # A paced search's first jobs are good models, so they go before the baseline.
-        job = self._leftover() or (None if state.plan.paced else self._baseline())
+        job = self._leftover() or (None if state.is_paced else self._baseline())
         if job := job or self._next(now, slots) or self._baseline():
             return events.Queued(job=job)
         return None if state.open else stopping.exhausted(state)
@@ -125,12 +124,11 @@ class Scheduler:
         return next((j.job for j in self.state.cancelled.values() if j.job.kind != "final"), None)
 
     def _baseline(self) -> Job | None:
-        plan = self.state.plan
-        trials = self.state.settings.stop.trials
-        is_a_trial = plan.search.algorithm == "none" or (
-            plan.search.algorithm == "auto" and {} in [*plan.start, *plan.portfolio][:trials]
-        )
-        if not plan.training or self.state.baseline or is_a_trial:
+        plan, trials = self.state.plan, self.state.settings.stop.trials
+        if not isinstance(plan, TrainingPlan) or self.state.baseline:
+            return None
+        starts = [*plan.start, *plan.portfolio][:trials] if plan.search.algorithm == "auto" else []
+        if plan.search.algorithm == "none" or {} in starts:  # Then the defaults are a trial.
             return None
         return Job(id=f"baseline{self.state.tag}", kind="baseline", budget=plan.search.max_budget)
 
@@ -162,6 +160,6 @@ class Scheduler:
             bracket=step.bracket,
             rung=step.rung,
             parent=parent,
-            bar=state.bar,
-            rival=step.rival,
+            keep_threshold=state.keep_threshold,
+            pruning_threshold=step.pruning_threshold,
         )

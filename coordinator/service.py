@@ -18,6 +18,7 @@ from coord.base import environment
 from coord.errors import redacted
 from coord.schema import events
 from coord.schema.events import Event
+from coord.schema.plan import HpBandSterPlan
 from coord.storage import checkpoints
 from coord.storage.store import Store, StoreError
 from coordinator.dispatch import Dispatcher
@@ -102,14 +103,15 @@ class Coordinator:
         for signature, decisions in proposed.items():
             self._decide(signature, decisions)
         for study in ready:
-            if study.state.signature in self.studies and not study.state.plan.hpbandster:
+            is_ours = not isinstance(study.state.plan, HpBandSterPlan)
+            if study.state.signature in self.studies and is_ours:
                 self.dispatcher.publish(study.state)
         self._serve_hpbandster()
         for signature, error in broken.items():
             self._fail(signature, error)
 
     def _serve_hpbandster(self) -> None:
-        states = [study.state for study in self.studies.values() if study.state.plan.hpbandster]
+        states = [s.state for s in self.studies.values() if type(s.state.plan) is HpBandSterPlan]
         if states and not self._nameserver:
             from coordinator.hpbandster.nameserver import Nameserver
 

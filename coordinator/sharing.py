@@ -38,29 +38,29 @@ class Shares:
 
         New jobs are already folded into the study's state.
         """
-        slots, used, most, room, fitting = Counter[str](), Counter[str](), {}, {}, {}
+        slots, used, most, limit, fitting = Counter[str](), Counter[str](), {}, {}, {}
         for worker in workers:
             slots[worker.pool] += worker.slots
-        hungry = list(studies)
-        for study in hungry:
+        asking = list(studies)
+        for study in asking:
             state, pool = study.state, study.state.settings.queue
             capacity = fleet.capacity(Need.of(state.plan, state.settings), pool, workers)
             fitting[study] = capacity
             most[study] = min(
                 self._depth(pool, capacity, now), state.settings.max_parallel or math.inf
             )
-            room[pool] = self._depth(pool, slots[pool], now)
-            # A study that waits for the right worker takes no room from the others.
+            limit[pool] = self._depth(pool, slots[pool], now)
+            # A study that waits for the right worker takes no capacity from the others.
             used[pool] += len(state.open) if capacity else 0
         decisions: dict[str, list[Event]] = {}
         errors: dict[str, Exception] = {}
-        while hungry:
-            study = min(hungry, key=self._claim_on_next_job)
+        while asking:
+            study = min(asking, key=self._claim_on_next_job)
             state, pool = study.state, study.state.settings.queue
-            has_room = len(state.open) < most[study] and used[pool] < room[pool]
+            may_queue = len(state.open) < most[study] and used[pool] < limit[pool]
             # A study always has one job out, which keeps its place in the queue.
             try:
-                event = study.propose(now, fitting[study]) if has_room or not state.open else None
+                event = study.propose(now, fitting[study]) if may_queue or not state.open else None
             except Exception as error:
                 event, errors[state.signature] = None, error
             if event:
@@ -72,7 +72,7 @@ class Shares:
                 self._turn += 1
                 self._last_turn[state.signature] = self._turn
             else:
-                hungry.remove(study)
+                asking.remove(study)
         return decisions, errors
 
     def _claim_on_next_job(self, study: Scheduler) -> tuple[int, int]:

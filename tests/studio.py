@@ -2,8 +2,8 @@
 
 import coord
 from benchmarks.virtual import Simulation
+from coord.client import resolve
 from coord.outputs import folder
-from coord.planning.resolve import resolve
 from coord.storage import checkpoints
 from coord.storage.store import Store
 from workers import engines

@@ -25,15 +25,16 @@ def controller(app: Celery, attempts: Attempts) -> Any:
     def run(**fields: Any) -> str:
         message = broker.Message(**fields)
         try:
-            fate = attempts.handle(message)
+            kind, detail = attempts.handle(message)
         except Outage:
             return "abandoned"  # The worker is stopping, and the job's lease will end.
-        if fate == "unfit":
+        shown = f"{kind}: {detail}" if detail else kind
+        if kind == "unfit":
             time.sleep(UNFIT_SECONDS)
             broker.send(app, message, worker.pool)
-        elif fate.startswith("failed"):
-            raise JobFailed(fate)
-        return fate
+        elif kind == "failed":
+            raise JobFailed(shown)
+        return shown
 
     app.amqp.queues.select([worker.pool])
     return app.WorkController(

@@ -1,7 +1,7 @@
 """What a worker hands to a slot, and what comes back."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from coord.backend.fleet import Amounts
 from coord.backend.journal import Order
@@ -10,11 +10,13 @@ from coord.schema.events import Job, Result
 from coord.schema.plan import Plan
 from coord.schema.spec import BoosterName
 
+P = TypeVar("P", bound=Plan)
+
 
 @dataclass(frozen=True)
-class Assignment:
+class Assignment(Generic[P]):
     study: str
-    plan: Plan
+    plan: P
     job: Job
     attempt: int
     store: str

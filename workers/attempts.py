@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from coord.backend.broker import Message
 from coord.backend.connection import Outage, T, patiently
@@ -18,7 +19,7 @@ from coord.base import environment
 from coord.base.record import Config
 from coord.errors import CoordError
 from coord.schema import events
-from coord.schema.plan import ACTORS, Plan, Settings
+from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TrainingPlan
 from coord.schema.spec import BoosterName
 from coord.state import FINAL
 from coord.storage.store import StoreError
@@ -27,8 +28,8 @@ from workers.assignment import Assignment, Report
 from workers.engines import data
 from workers.engines.command import STDERR, STDOUT
 from workers.output import Shipper
-from workers.slots.actors import LEAN, Slots
-from workers.slots.allocation import Room, Seat
+from workers.slots.actors import LEAN, Actors
+from workers.slots.allocation import Allocator, Slot
 from workers.slots.runners import InActor, InThread, Runner
 
 log = logging.getLogger(__name__)
@@ -44,71 +45,78 @@ SUSPECT_CRASHES = 2
 STORE_RETRY_SECONDS = 3
 
 
+class Outcome(NamedTuple):
+    """What became of a message. One that is `unfit` needs another worker."""
+
+    kind: Literal["done", "failed", "late", "released", "dropped", "unfit"]
+    detail: str = ""
+
+
 class Attempts:
     def __init__(
         self,
         journal: Journal,
         worker: Worker,
-        room: Room,
-        slots: Slots,
+        allocator: Allocator,
+        actors: Actors,
         devices: dict[BoosterName, Config],
         code_folder: Path,
         keeps_scratch: bool = False,
     ) -> None:
-        self.journal, self.worker, self.room, self.slots = journal, worker, room, slots
+        self.journal, self.worker, self.allocator, self.actors = journal, worker, allocator, actors
         self.devices, self.code_folder = devices, code_folder
         self.draining = threading.Event()
         self.lease, self.store = environment.lease_seconds(), environment.store_url()
         self.keeps_scratch = keeps_scratch
         self._submitted = lru_cache(64)(lambda study, revision: journal.submitted(study))
 
-    def handle(self, message: Message) -> str:
-        """Run the job that a message names. Returns what became of it, or "unfit"."""
+    def handle(self, message: Message) -> Outcome:
+        """Run the job that a message names."""
         study = message.study
         submitted = self._patiently(lambda: self._submitted(study, message.revision))
         if not submitted:
-            return "dropped"
+            return Outcome("dropped")
         config = {ACTORS: message.actors} if message.actors else {}
         need = Need.of(submitted.plan, submitted.settings, config)
         if submitted.settings.queue != self.worker.pool:
-            return "dropped"  # The study has moved, and the job was published again.
-        if not need.is_allowed(self.worker) or not need.room(self.worker):
+            return Outcome("dropped")  # The study has moved, and the job was published again.
+        if not need.is_allowed(self.worker) or not need.capacity(self.worker):
             return self._decline(message)
         is_final = message.job.startswith(FINAL)
         actors, each = 1 if is_final else need.actors, need.on(self.worker)
         spare = need.spare_threads(self.worker, 1 if is_final else submitted.settings.max_parallel)
-        flavour = LEAN if actors == 1 else "several actors"
+        workload = LEAN if actors == 1 else "several actors"
         if submitted.plan.runs_code:
-            flavour = f"code in {submitted.settings.snapshot or submitted.settings.code_folder}"
+            workload = f"code in {submitted.settings.snapshot or submitted.settings.code_folder}"
         alone = message.crashes >= SUSPECT_CRASHES
         taken = self._taken(need, actors)
-        with self.room.seat(taken, flavour, alone, self.draining.is_set, spare) as seat:
-            if not seat:
+        with self.allocator.acquire(taken, workload, alone, self.draining.is_set, spare) as slot:
+            if not slot:
                 return self._decline(message)
             attempt = self._patiently(
                 lambda: self.journal.claim(study, message.job, self.worker.name, self.lease)
             )
             if not attempt:
-                return "dropped"
+                return Outcome("dropped")
             task = Assignment(
                 study=study,
                 plan=submitted.plan,
                 job=attempt.job,
                 attempt=attempt.number,
                 store=self.store,
-                threads=int((seat.taken if spare and seat.taken else each).get("CPU", 1)),
+                threads=int((slot.taken if spare and slot.taken else each).get("CPU", 1)),
                 actors=actors,
                 each=each,
                 placement=need.placement,
                 devices=self.devices,
-                device=seat.device,
+                device=slot.device,
             )
             log.debug("Running %s job %s, attempt %d.", study, message.job, attempt.number)
-            report = self._run(attempt, task, submitted.settings, seat, flavour)
+            report = self._run(attempt, task, submitted.settings, slot, workload)
             return self._journal(attempt, report)
 
     def _run(
-        self, attempt: Attempt, task: Assignment, settings: Settings, seat: Seat, flavour: str
+        self, attempt: Attempt, task: Assignment, settings: Settings, slot: Slot, workload: str
     ) -> Report:
         store = data.store_at(self.store)
         folders = tuple(filter(None, [settings.code_folder, str(self.code_folder)]))
@@ -121,23 +129,23 @@ class Attempts:
         printed = Path.cwd() / f"{attempt.study}-{attempt.job.id}-{attempt.number}.log"
         with self._scratch(attempt, settings) as scratch:
             task = replace(task, scratch=str(scratch), code_folders=folders, log=str(printed))
-            files = [scratch / STDOUT, scratch / STDERR] if task.plan.command else [printed]
+            is_process = isinstance(task.plan, CommandPlan)
+            files = [scratch / STDOUT, scratch / STDERR] if is_process else [printed]
             shipper = Shipper(store, attempt.study, attempt.job.id, attempt.number, files)
-            is_process = task.plan.command is not None
-            runner = InThread(task) if is_process else InActor(task, self.slots, seat, flavour)
+            runner = InThread(task) if is_process else InActor(task, self.actors, slot, workload)
             try:
                 return self._watch(attempt, runner, task.plan, settings.stop.job_seconds, shipper)
             finally:
                 shipper.finish()
                 printed.unlink(missing_ok=True)
 
-    def _decline(self, message: Message) -> str:
+    def _decline(self, message: Message) -> Outcome:
         is_open = self._patiently(lambda: self.journal.is_open(message.study, message.job))
-        return "unfit" if is_open else "dropped"
+        return Outcome("unfit" if is_open else "dropped")
 
     def _taken(self, need: Need, actors: int) -> Amounts:
         if need.actors > 1 and self.worker.cluster:
-            return {}  # Ray finds the room, on any node.
+            return {}  # Ray places them, on any node.
         taken = {name: amount * actors for name, amount in need.on(self.worker).items()}
         if gpus := self.worker.resources.get("GPU"):
             taken.setdefault("GPU", min(1, gpus / self.worker.slots))
@@ -164,7 +172,7 @@ class Attempts:
     ) -> Report:
         time_up = time.monotonic() + (limit or float("inf"))
         told: Order = "run"
-        kill_at = float("inf")
+        kill_at, trains = float("inf"), isinstance(plan, TrainingPlan)
         while not (report := runner.wait(min(BEAT_SECONDS, self.lease / 4))):
             shipper.nudge()
             now = time.monotonic()
@@ -172,9 +180,9 @@ class Attempts:
             if order not in ("run", told):
                 told = order
                 runner.tell(order)
-                grace = BOOSTER_GRACE if plan.training else FUNCTION_GRACE
+                grace = BOOSTER_GRACE if trains else FUNCTION_GRACE
                 kill_at = min(kill_at, now + grace[order])
-            if now > kill_at or (now > time_up and not plan.training):
+            if now > kill_at or (now > time_up and not trains):
                 runner.kill()
                 if told == "stop" and now > time_up:
                     return Report(error=f"It ran past stop.job_seconds ({limit:g}).")
@@ -195,14 +203,14 @@ class Attempts:
             return "pause"
         return "stop" if is_late and order == "run" else order
 
-    def _journal(self, attempt: Attempt, report: Report) -> str:
+    def _journal(self, attempt: Attempt, report: Report) -> Outcome:
         name = f"{attempt.study} job {attempt.job.id}, attempt {attempt.number}"
         if cause := report.released:
             log.warning("%s goes back to its queue. %s", name, report.error or "")
             self._patiently(lambda: self.journal.release(attempt, cause, report.error or ""))
             if cause == "store":
                 self.draining.wait(STORE_RETRY_SECONDS)
-            return "released"
+            return Outcome("released")
         fields = {key: value for key, value in vars(report).items() if key != "released"}
         outcome = events.Finished(
             job=attempt.job.id, attempt=attempt.number, worker=self.worker.name, **fields
@@ -215,14 +223,14 @@ class Attempts:
             counted = True
         if report.error:
             log.warning("%s failed: %s", name, report.error)
+        if counted and report.result:
+            return Outcome("done", f"{report.result.value:.6g}")
         if counted:
-            return (
-                f"done: {report.result.value:.6g}" if report.result else f"failed: {report.error}"
-            )
+            return Outcome("failed", str(report.error))
         if report.result and report.result.model:
             with suppress(StoreError):
                 data.store_at(self.store).remove(report.result.model)
-        return "late"
+        return Outcome("late")
 
     def _patiently(self, action: Callable[[], T]) -> T:
         return patiently(action, give_up=self.draining.is_set)

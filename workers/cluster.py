@@ -7,6 +7,7 @@ from pathlib import Path
 
 from coord.backend.fleet import Amounts
 from coord.errors import InputError
+from workers import compat
 
 _USER_HOME = "COORD_USER_HOME"
 _before: dict[str, str] = {}
@@ -41,12 +42,8 @@ def start(scratch: Path, resources: Amounts, address: str | None) -> None:
         RAY_AUTH_TOKEN=secrets.token_hex(32),
     )
     import ray
-    from ray._private.node import Node
 
-    # A private, one-node Ray has no use for these three processes, which are a third of its
-    # start-up. ray.init() has no switch for them.
-    for starter in "start_monitor", "start_api_server", "start_log_monitor":
-        setattr(Node, starter, lambda *_, **__: None)
+    compat.skip_unused_processes()
     try:
         ray.init(
             "local",

@@ -1,16 +1,13 @@
 """Find this machine's GPUs, and prove that a booster trains on them."""
 
-import json
 import os
 import shutil
 import subprocess
 
-import numpy as np
-
 from coord import boosters
 from coord.base.record import Config
 from coord.errors import InputError
-from coord.schema.spec import BoosterName
+from coord.schema.spec import BOOSTERS, BoosterName
 
 
 def find(wanted: int | None) -> list[str]:
@@ -36,32 +33,7 @@ def find(wanted: int | None) -> list[str]:
 
 def probe() -> dict[BoosterName, Config | str]:
     """For each booster, the parameters that put it on this process's GPU, or why none do."""
-    x = np.random.default_rng(0).random((256, 4))
-    return {"xgboost": _probe_xgboost(x), "lightgbm": _probe_lightgbm(x)}
-
-
-def _probe_xgboost(x: np.ndarray) -> Config | str:
-    import xgboost
-
-    try:
-        booster = xgboost.train({"device": "cuda", "verbosity": 0}, xgboost.DMatrix(x, x[:, 0]), 2)
-    except xgboost.core.XGBoostError as error:
-        return boosters.brief(error)
-    # With no usable GPU, XGBoost only warns, and trains on the CPU.
-    device = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
-    return {"device": "cuda"} if device.startswith("cuda") else "it fell back to the CPU"
-
-
-def _probe_lightgbm(x: np.ndarray) -> Config | str:
-    import lightgbm
-
-    # Only the CUDA build: the OpenCL one would also accept a CPU as its device.
-    params = {"device_type": "cuda"}
-    try:
-        lightgbm.train({**params, "verbosity": -1}, lightgbm.Dataset(x, x[:, 0]), 2)
-    except lightgbm.basic.LightGBMError as error:
-        return boosters.brief(error)
-    return params
+    return {name: boosters.module(name).probe_gpu() for name in BOOSTERS}
 
 
 def agree(probes: list[dict[BoosterName, Config | str]]) -> dict[BoosterName, Config]:

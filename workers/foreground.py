@@ -13,10 +13,11 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from coord.base import environment, logs
-from coord.client.foreground import Order
 from coord.errors import CoordError
 from coord.local.children import adopt_orphans, kill_descendants
 from coord.schema import events
+from coord.schema.foreground import Order
+from coord.schema.plan import FunctionPlan, TrainingPlan
 from coord.state import FINAL
 from workers import cluster, devices, engines, reaper, snapshots
 from workers.assignment import Assignment, Orders
@@ -28,7 +29,8 @@ def _assignment(order: Order, scratch: Path) -> Assignment:
     folders: tuple[str, ...] = tuple(filter(None, [order.settings.code_folder]))
     if snapshot := order.settings.snapshot:
         folders = snapshots.folders(snapshot, data.store_at(environment.store_url()), scratch)
-    threads = resources.cpus or (max(1, cores // resources.actors) if order.plan.training else 1)
+    boosters = order.plan.training.boosters if isinstance(order.plan, TrainingPlan) else {}
+    threads = resources.cpus or (max(1, cores // resources.actors) if boosters else 1)
     task = Assignment(
         study=order.plan.signature(),
         plan=order.plan,
@@ -47,8 +49,8 @@ def _assignment(order: Order, scratch: Path) -> Assignment:
     gpus = devices.find(resources.actors) if resources.gpus else []
     if gpus:
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
-        on_gpu = devices.agree([devices.probe()]) if order.plan.training else {}
-        if order.plan.training and not order.plan.training.boosters.keys() <= on_gpu.keys():
+        on_gpu = devices.agree([devices.probe()]) if boosters else {}
+        if not boosters.keys() <= on_gpu.keys():
             raise CoordError("This booster does not run on the GPU here. Set resources.gpus=0.")
         task = replace(task, device=gpus[0], devices=on_gpu, each=task.each | {"GPU": 1})
     if task.actors > 1:
@@ -59,7 +61,7 @@ def _assignment(order: Order, scratch: Path) -> Assignment:
 
 def _train(task: Assignment) -> events.History:
     began, cpu = time.time(), time.process_time()
-    if task.debugger and not task.plan.function and task.job.kind == "search":
+    if task.debugger and not isinstance(task.plan, FunctionPlan) and task.job.kind == "search":
         report = pdb.runcall(engines.choose(task), task, Orders())
         if report is None:
             raise KeyboardInterrupt
@@ -83,8 +85,8 @@ def main(file: Path) -> None:
     task = _assignment(Order.model_validate_json(file.read_bytes()), file.parent)
     history = _train(task)
     outcome = history[-1][1]
-    if task.plan.training and isinstance(outcome, events.Finished) and outcome.result:
-        parent = events.Parent(budget=task.job.budget, result=outcome.result)
+    if isinstance(task.plan, TrainingPlan) and (result := getattr(outcome, "result", None)):
+        parent = events.Parent(budget=task.job.budget, result=result)
         changes = {"id": FINAL + task.job.id, "kind": "final", "trial": None, "parent": parent}
         history += _train(replace(task, job=task.job.model_copy(update=changes), actors=1))
     file.write_bytes(TypeAdapter(events.History).dump_json(history))

@@ -45,7 +45,7 @@ class Options(Record):
 
 
 def describe(options: Options, cores: int, gpus: int) -> Worker:
-    """Jobs that run at once never have more threads than there are cores: see `Room`."""
+    """Jobs that run at once never have more threads than there are cores: see `Allocator`."""
     if (options.threads or 1) > cores:
         raise InputError(f"--threads: this process may use {cores} core(s). Ask for no more.")
     threads = options.threads or max(1, cores // (options.slots or gpus or MOST_DEFAULT_SLOTS))
@@ -77,11 +77,11 @@ def serve(options: Options, scratch: Path) -> None:
         worker = worker.model_copy(update={"resources": resources, "cluster": cluster.nodes()})
     ray_processes = [p for p in psutil.Process().children() if p.name() in ("raylet", "gcs_server")]
 
-    from workers.slots.actors import LEAN, Slots
+    from workers.slots.actors import LEAN, Actors
 
     lean = cores // worker.threads
-    seats = allocation.seats(worker.slots, gpus, [LEAN] * lean + [None] * worker.slots)
-    slots = Slots(seats)
+    slots = allocation.slots(worker.slots, gpus, [LEAN] * lean + [None] * worker.slots)
+    actors = Actors(slots)
 
     # These imports overlap the actors' start.
     from coord.backend import broker
@@ -93,15 +93,15 @@ def serve(options: Options, scratch: Path) -> None:
     connection = Connection(environment.redis_url() or "")
     on_gpu: dict[BoosterName, Config] = {}
     if gpus:
-        probes = [slots.actor(seat, LEAN).probe.remote() for seat in seats[: len(gpus)]]
+        probes = [actors.get(slot, LEAN).probe.remote() for slot in slots[: len(gpus)]]
         on_gpu = devices.agree(import_module("ray").get(probes))
         worker = worker.model_copy(update={"boosters": list(on_gpu)})
-    seating = allocation.Room(seats, worker.resources)
+    allocator = allocation.Allocator(slots, worker.resources)
     attempts = Attempts(
-        Journal(connection), worker, seating, slots, on_gpu, code_folder, options.keep_scratch
+        Journal(connection), worker, allocator, actors, on_gpu, code_folder, options.keep_scratch
     )
     consumer = app.controller(broker.app(connection.url), attempts)
-    slots.wait_until_warm()
+    actors.wait_until_warm()
 
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: _drain(attempts))

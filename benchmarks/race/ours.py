@@ -14,7 +14,7 @@ from benchmarks.race.heat import Heat
 from benchmarks.rig import COORD
 from coord import boosters, client
 from coord.base import environment
-from coord.planning.resolve import resolve
+from coord.client import resolve
 from coord.schema.events import Result
 from coord.storage.store import Store
 

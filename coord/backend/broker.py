@@ -10,7 +10,7 @@ from urllib.parse import quote
 from celery import Celery
 from redis.connection import parse_url
 
-from coord.schema.plan import ACTORS
+from coord.schema.plan import ACTORS, TrainingPlan
 from coord.state import JobState, StudyState
 
 TASK = "coord.job"
@@ -19,7 +19,7 @@ PREFIX = "coord:celery:"
 
 @dataclass(frozen=True)
 class Message:
-    """Enough to show a job in Flower and find it a seat. What to run comes with the claim."""
+    """Enough to show a job in Flower and find it a slot. What to run comes with the claim."""
 
     study: str
     trial: int | None
@@ -36,16 +36,9 @@ class Message:
 
     @classmethod
     def about(cls, state: StudyState, job: JobState) -> "Message":
-        about, actors = job.job, job.job.config.get(ACTORS) if state.plan.training else None
-        return cls(
-            state.signature,
-            about.trial,
-            about.budget,
-            about.id,
-            state.revision,
-            actors,
-            job.crashes,
-        )
+        actors = job.job.config.get(ACTORS) if isinstance(state.plan, TrainingPlan) else None
+        which = state.signature, job.job.trial, job.job.budget, job.job.id
+        return cls(*which, state.revision, actors, job.crashes)
 
 
 def app(url: str) -> Celery:

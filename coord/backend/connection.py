@@ -1,6 +1,7 @@
 """One connection pool to Redis, with errors that name the fix and no secret."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from coord.errors import CoordError, InputError, redacted
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+OUTAGE_SECONDS = 300  # How long a client that follows a study waits for Redis.
 
 
 class Outage(CoordError):
@@ -65,14 +67,16 @@ class Connection:
         return float(seconds + microseconds / 1e6)
 
 
-def patiently(action: Callable[[], T], give_up: Callable[[], bool] = lambda: False) -> T:
+def patiently(
+    action: Callable[[], T], give_up: Callable[[], bool] = lambda: False, seconds: float = math.inf
+) -> T:
     """Repeat an action that is safe to repeat until Redis is back."""
-    said = False
+    said, deadline = False, time.monotonic() + seconds
     while True:
         try:
             return action()
         except Outage as error:
-            if give_up():
+            if give_up() or time.monotonic() >= deadline:
                 raise
             if not said:
                 log.warning("%s Waiting for it.", error)

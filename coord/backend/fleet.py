@@ -6,8 +6,8 @@ from typing import Literal
 
 from coord.backend.connection import Connection
 from coord.base.record import Config, Record
-from coord.schema.plan import ACTORS, HPBANDSTER_POOL, Plan, Settings
-from coord.schema.spec import BoosterName
+from coord.schema.plan import ACTORS, HPBANDSTER_POOL, Plan, Settings, TrainingPlan
+from coord.schema.spec import BOOSTERS, BoosterName
 
 # Amounts by name: "CPU", "GPU" and any custom resource.
 Amounts = dict[str, float]
@@ -27,7 +27,7 @@ class Worker(Record):
     threads: int  # For a job that does not ask for a number.
     resources: Amounts
     cluster: list[Amounts] | None = None  # The nodes of the Ray cluster that it joined.
-    boosters: list[BoosterName] = ["lightgbm", "xgboost"]  # Those that run on its device.
+    boosters: list[BoosterName] = list(BOOSTERS)  # Those that run on its device.
     allow_code: bool = False
 
 
@@ -50,8 +50,9 @@ class Need:
         if counts := _actor_counts(plan):
             actors = max(counts) if config is None else config.get(ACTORS, actors)
         each = {"CPU": resources.cpus or 0, "GPU": resources.gpus, **resources.custom}
-        boosters = frozenset(plan.training.boosters if plan.training else ())
-        size = plan.training.data.size if plan.training else 0
+        boosters, size = frozenset[BoosterName](), 0
+        if isinstance(plan, TrainingPlan):
+            boosters, size = frozenset(plan.training.boosters), plan.training.data.size
         each = {name: amount for name, amount in each.items() if amount}
         return cls(actors, each, resources.placement, boosters, size, plan.runs_code)
 
@@ -72,7 +73,7 @@ class Need:
             return 0
         return min(int(worker.resources.get("CPU", 1)) // jobs, self.size // SIZE_PER_SPARE_THREAD)
 
-    def room(self, worker: Worker) -> int:
+    def capacity(self, worker: Worker) -> int:
         """How many such jobs the worker can run at once."""
         if not self.boosters <= set(worker.boosters):
             return 0
@@ -94,7 +95,7 @@ class Need:
 
 def _actor_counts(plan: Plan) -> list[int]:
     """The values or the ends of the dimension `actors`, if the space has it."""
-    if not plan.training or not (dimension := plan.space.get(ACTORS)):
+    if not isinstance(plan, TrainingPlan) or not (dimension := plan.space.get(ACTORS)):
         return []
     return dimension.values or [int(dimension.low or 1), int(dimension.high or 1)]
 
@@ -106,7 +107,7 @@ class Obstacle:
 
 
 def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
-    return sum(need.room(w) for w in workers if w.pool == pool and need.is_allowed(w))
+    return sum(need.capacity(w) for w in workers if w.pool == pool and need.is_allowed(w))
 
 
 def obstacle(plan: Plan, settings: Settings, workers: list[Worker]) -> Obstacle | None:
@@ -129,7 +130,7 @@ def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
     if not members:
         message = f"Pool {pool} has no worker. Start one with `coord worker --pool {pool}`."
         return Obstacle("no worker", message)
-    if any(need.room(worker) for worker in members):
+    if any(need.capacity(worker) for worker in members):
         message = f"No worker in pool {pool} may run code. Start one with --allow-code."
         return Obstacle("no permission", message)
     largest = max(members, key=lambda worker: sum(worker.resources.values()))

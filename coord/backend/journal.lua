@@ -2,6 +2,7 @@
 --
 -- coord:studies             hash    signature -> name
 -- coord:order               zset    signature -> time of its last submit
+-- coord:fingerprints        hash    a study file's fingerprint -> the signature that it was given
 -- coord:active              set     the studies that a coordinator should run
 -- coord:wake                stream  an entry wakes the coordinator
 -- coord:leader              string  the leading coordinator's token; it expires
@@ -149,6 +150,10 @@ function operations.want(study, wanter, wanted)
   if wanter ~= 'submit' then
     redis.call(wanted == '1' and 'SADD' or 'SREM', 'coord:grid:' .. wanter, study)
   end
+end
+
+function operations.remember(fingerprint, study)
+  redis.call('HSET', 'coord:fingerprints', fingerprint, study)
 end
 
 function operations.decide(study, token, revision)

@@ -85,6 +85,15 @@ class Journal:
         pairs = (field for at, event in history for field in (repr(at), event.model_dump_json()))
         return bool(self._call("restore", _checked(study), *head, *pairs))
 
+    def remember(self, fingerprint: str, study: str) -> None:
+        """An import does not do this: a stranger's archive must not capture a user's study file."""
+        self._call("remember", fingerprint, _checked(study))
+
+    def recall(self, fingerprint: str) -> events.Submitted | None:
+        with self.connection.explained() as redis:
+            study = redis.hget("coord:fingerprints", fingerprint)
+        return self.submitted(study) if study else None
+
     def want(self, study: str, wanter: str, is_wanted: bool) -> None:
         self._call("want", _checked(study), wanter, int(is_wanted))
 

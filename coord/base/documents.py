@@ -163,5 +163,10 @@ def dotted(keys: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def differing(each: Sequence[Mapping[str, Any]]) -> list[str]:
+    names = dict.fromkeys(name for keys in each for name in keys)
+    return [name for name in names if len({repr(keys.get(name)) for keys in each}) > 1]
+
+
 def encoded(value: Any) -> bytes:
     return json.dumps(value, indent=2, ensure_ascii=False).encode() + b"\n"

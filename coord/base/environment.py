@@ -18,12 +18,12 @@ def home() -> Path:
     return Path(path).expanduser().resolve()
 
 
-def study_folders() -> dict[str, str]:
-    """The name, or "", of each study that has a folder here. The newest comes last."""
+def study_folders(key: str = "name") -> dict[str, str]:
+    """For each study that has a folder here, that key of its summary or "". The newest is last."""
     found = []
     for path in (home() / "studies").glob("*/summary.json"):
         with suppress(OSError, ValueError, LookupError):
-            name = json.loads(path.read_bytes())["name"] or ""
+            name = json.loads(path.read_bytes())[key] or ""
             found.append((path.stat().st_mtime, path.parent.name, name))
     return {study: name for _, study, name in sorted(found)}
 
@@ -72,7 +72,7 @@ def usable_cores() -> int:
 
 
 def scratch_folder() -> Path:
-    """A new private folder whose path leaves room for sockets: they are limited to 104 bytes."""
+    """A new private folder with a short path, since a socket's is limited to 104 bytes."""
     base = tempfile.gettempdir()
     return Path(tempfile.mkdtemp(prefix="coord-", dir=base if len(base) <= 16 else "/tmp"))
 

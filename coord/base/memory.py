@@ -19,18 +19,18 @@ _CGROUPS = (
 def available() -> float:
     """The bytes that are free under the machine's, the container's and the process's limits."""
     used = psutil.Process().memory_info()
-    room = [float(psutil.virtual_memory().available)]
+    free = [float(psutil.virtual_memory().available)]
     if os.environ.get("COORD_MEMORY_GB"):
-        room.append(environment.number("COORD_MEMORY_GB", 16) * 1e9 - used.rss)
+        free.append(environment.number("COORD_MEMORY_GB", 16) * 1e9 - used.rss)
     data = getattr(used, "data", used.rss)
     for kind, taken in (resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, data):
         if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            room.append(limit - taken)
+            free.append(limit - taken)
     for limit_file, usage_file, key in _CGROUPS:
         with suppress(OSError, ValueError, KeyError):
             usage = dict(line.split() for line in Path(usage_file).read_text().splitlines())
-            room.append(int(Path(limit_file).read_text()) - int(usage[key]))
-    return max(0, min(room))
+            free.append(int(Path(limit_file).read_text()) - int(usage[key]))
+    return max(0, min(free))
 
 
 def require(size: float, what: str, fix: str) -> None:

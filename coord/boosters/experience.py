@@ -19,12 +19,12 @@ class Effect(Record):
 
 class Portfolio(Record):
     rows: int  # The size of table that it was chosen for.
-    configs: list[Config]  # LightGBM's, in the order to try them.
+    configs: list[Config]  # The default booster's, in the order to try them.
 
 
 class Experience(Record):
     portfolios: list[Portfolio]
-    effects: dict[str, Effect]  # By LightGBM's name for the dimension.
+    effects: dict[str, Effect]  # By the default booster's name for the dimension.
 
     def portfolio(self, rows: int) -> list[Config]:
         return min(self.portfolios, key=lambda p: abs(math.log(p.rows / rows))).configs

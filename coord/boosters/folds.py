@@ -8,23 +8,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coord.base.record import require_format
-from coord.boosters import Fit, Fitted
+from coord.boosters.protocol import Fit, Fitted
 from coord.metrics.scoring import fold_slices
 from coord.storage.matrices import Matrix
 
 FORMAT = 1
 
 
-def parts(train: Matrix, steering: Matrix, ordered: bool) -> list[tuple[Matrix, Matrix]]:
+def parts(train: Matrix, validation: Matrix, ordered: bool) -> list[tuple[Matrix, Matrix]]:
     """What each fold trains on and is scored on. With no folds, the two as they are."""
     if train.fold is None:
-        return [(train, steering)]
+        return [(train, validation)]
     return [
         (
             train.take(train.fold < fold if ordered else train.fold != fold),
-            replace(steering.take(held_out), fold=None),
+            replace(validation.take(held_out), fold=None),
         )
-        for fold, held_out in enumerate(fold_slices(steering))
+        for fold, held_out in enumerate(fold_slices(validation))
     ]
 
 
@@ -79,8 +79,8 @@ class Lockstep:
         return any([fit.step() for fit in self.fits])  # noqa: C419 (Every fold must step.)
 
     def predict(self) -> list[np.ndarray]:
-        steering, *others = zip(*(fit.predict() for fit in self.fits), strict=True)
-        return [np.concatenate(steering), *(np.mean(each, axis=0) for each in others)]
+        validation, *others = zip(*(fit.predict() for fit in self.fits), strict=True)
+        return [np.concatenate(validation), *(np.mean(each, axis=0) for each in others)]
 
 
 def together(fits: Sequence[Fit]) -> Fit:

@@ -3,9 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from coord.state.views import Row, Summary
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
@@ -58,44 +61,46 @@ def table_lines(header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> 
     return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
-def print_summary(info: dict[str, Any]) -> None:
-    best, counts, metric = info["best"], info["counts"], info["metric"]
+def print_summary(info: "Summary", as_json: bool = False, job: "Row | None" = None) -> None:
+    if as_json:
+        return print_json(info.model_dump() | ({"job": job.model_dump()} if job else {}))
+    best, counts, metric = info.best, info.counts, info.metric
     jobs = ", ".join(f"{n} {state}" for state, n in counts.items() if n and state != "trials")
-    rows = [
-        ("study", info["study"] + (f" ({info['name']})" if info["name"] else "")),
-        ("state", info["state"] + (f": {info['reason']}" if info["reason"] else "")),
-        *([("comment", info["comment"])] if info["comment"] else []),
-        *([("waiting", info["waiting"])] if info["waiting"] else []),
-        ("search", f"{counts['trials']} trials in {info['seconds']:.0f} s. Jobs: {jobs or 'none'}"),
+    rows: list[tuple[str, Any]] = [
+        ("study", info.study + (f" ({info.name})" if info.name else "")),
+        ("state", info.state + (f": {info.reason}" if info.reason else "")),
+        *([("comment", info.comment)] if info.comment else []),
+        *([("waiting", info.waiting)] if info.waiting else []),
+        ("search", f"{counts['trials']} trials in {info.seconds:.0f} s. Jobs: {jobs or 'none'}"),
     ]
-    if (pyro := info["nameserver"]) and info["state"] in ("queued", "running"):
-        rows.append(("nameserver", f"{pyro['host']}:{pyro['port']}"))
-        rows += [("run id", pyro["run_id"]), ("credentials", pyro["credentials"])]
+    if (pyro := info.nameserver) and info.state in ("queued", "running"):
+        rows.append(("nameserver", f"{pyro.host}:{pyro.port}"))
+        rows += [("run id", pyro.run_id), ("credentials", pyro.credentials)]
     if best:
-        size = f"{best['rounds']} rounds" if info["task"] else f"budget {best['budget']}"
-        value = best["value"]
-        if ensemble := info["ensemble"]:
-            shares = (f"{one['trial']} ({one['weight']:.0%})" for one in ensemble["members"])
+        size = f"{best.rounds} rounds" if info.task else f"budget {best.budget}"
+        value = best.value
+        if ensemble := info.ensemble:
+            shares = (f"{one.trial} ({one.weight:.0%})" for one in ensemble.members)
             rows.append(("ensemble", f"{metric} {value:.6g} from trials {', '.join(shares)}"))
-            value = ensemble["single"]
-        rows.append(("best", f"{metric} {value:.6g} (trial {best['trial']}, {size})"))
-        if (baseline := info["baseline"]) is not None:
-            rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, baseline)}"))
-        rows.append(("config", best["config"] or "the booster's defaults"))
-        rows += list(best["metrics"].items())
-    if (about := info["provenance"]) and about["commit"]:
-        state = "dirty" if about["dirty"] else "saved" if about["git_saved"] else "clean"
-        rows.append(("commit", f"{about['commit'][:12]} ({state})"))
-    if job := info.get("job"):
-        what = f"trial {job['trial']}, budget {job['budget']}: {job['state']}"
-        rows.append(("job", what + (f" on {job['worker']}" if job["worker"] else "")))
-    if info["state"] not in ("queued", "running"):
-        rows.append(("folder", info["folder"]))
-    print_table(None, rows)
+            value = ensemble.single
+        rows.append(("best", f"{metric} {value:.6g} (trial {best.trial}, {size})"))
+        if (baseline := info.baseline) is not None:
+            rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, best.value, baseline)}"))
+        rows.append(("config", best.config or "the booster's defaults"))
+        rows += list(best.metrics.items())
+    if (about := info.provenance) and about.commit:
+        state = "dirty" if about.dirty else "saved" if about.git_saved else "clean"
+        rows.append(("commit", f"{about.commit[:12]} ({state})"))
+    if job:
+        what = f"trial {job.trial}, budget {job.budget}: {job.state}"
+        rows.append(("job", what + (f" on {job.worker}" if job.worker else "")))
+    if info.state not in ("queued", "running"):
+        rows.append(("folder", info.folder))
+    return print_table(None, rows)
 
 
-def _gain(info: dict[str, Any], baseline: float) -> str:
-    change = (info["best"]["value"] - baseline) * (1 if info["direction"] == "max" else -1)
+def _gain(info: "Summary", best: float, baseline: float) -> str:
+    change = (best - baseline) * (1 if info.direction == "max" else -1)
     if not change or not baseline:
         return ""
     return f" (best is {abs(change / baseline):.1%} {'better' if change > 0 else 'worse'})"

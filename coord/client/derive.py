@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from coord.client.opening import resolve_file
 from coord.client.study import Study
 from coord.data import dataset, encoded_data
 from coord.data.encoded_data import Dataset
 from coord.outputs import folder
-from coord.planning.resolve import Loader, Resolved, resolve_file
+from coord.planning.resolve import Loader, Resolved
 from coord.schema import specfile
+from coord.schema.plan import TrainingPlan
 from coord.schema.spec import Data
 from coord.schema.specfile import StudyFile
 from coord.state import StudyState
@@ -30,6 +32,7 @@ def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loade
     """Its data comes from the store, unless an override changes what the data would be."""
     state, store = study.snapshot(), study.store
     plan, raw = state.plan, _keys(state)
+    training = plan.training if isinstance(plan, TrainingPlan) else None
     code = state.settings.code_folder
     home = Path(code) if code and os.path.isdir(code) else Path.cwd()
     where = f"study {state.signature}"
@@ -39,8 +42,8 @@ def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loade
 
     def load(wanted: StudyFile, data: Data) -> Dataset:
         is_same = dataset.identity(wanted) == dataset.identity(before)
-        if plan.training and is_same and all(map(store.exists, plan.training.data.keys)):
-            return replace(encoded_data.stored(plan.training, store), format=state.settings.format)
+        if training and is_same and all(map(store.exists, training.data.keys)):
+            return replace(encoded_data.stored(training, store), format=state.settings.format)
         return dataset.load(wanted, data)
 
     return file, load
@@ -49,6 +52,6 @@ def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loade
 def _keys(state: StudyState) -> dict[str, Any]:
     raw = folder.study_file(state)
     # A built-in space is left to be built again, around whatever the overrides fix.
-    if state.plan.portfolio or not state.plan.space:
+    if state.has_built_in_space or not state.plan.space:
         del raw["space"]
     return raw

@@ -16,6 +16,7 @@ from coord.base import environment
 from coord.errors import CoordError, redacted
 from coord.local import redis_binary
 from coord.local.link import Link
+from coord.schema.spec import BOOSTERS
 from coord.storage.store import Store
 
 LOW_DISK_GB = 1
@@ -29,7 +30,7 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
-    yield from map(_booster, ("lightgbm", "xgboost"))
+    yield from map(_booster, BOOSTERS)
     yield Finding("ok", "cores", f"{environment.usable_cores()} usable")
     yield _store()
     if not environment.redis_url() and not redis_binary.find():

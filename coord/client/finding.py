@@ -4,6 +4,8 @@ import re
 
 from coord.base.documents import SUFFIXES
 from coord.errors import InputError, listed, quoted, suggest
+from coord.local.link import Link
+from coord.planning.resolve import Resolved
 from coord.state import JobState, StudyState
 
 _TASK_ID = re.compile(r"([0-9a-f]{16})-(.+)-[0-9a-f]{6}")
@@ -49,3 +51,10 @@ def job_of(state: StudyState, trial: int | None) -> JobState:
         return job
     lacks = "no result yet" if trial is None else f"no trial {trial}"
     raise InputError(f"Study {state.signature} has {lacks}. Name one from `coord trials`.")
+
+
+def stored(link: Link, resolved: Resolved) -> Resolved:
+    """With the plan that the same file and data were first given, perhaps under other defaults."""
+    if resolved.fingerprint and (known := link.journal.recall(resolved.fingerprint)):
+        return resolved.as_submitted(known.plan, known.settings)
+    return resolved.among(link.journal.names)

@@ -14,26 +14,20 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from coord.base import environment
-from coord.base.record import Config, Record
+from coord.base.record import Config
+from coord.client.opening import resolve_file
 from coord.data import dataset
 from coord.errors import CoordError, InputError, located
 from coord.outputs import folder, reproduction
 from coord.planning import parameters, provenance
-from coord.planning.resolve import Loader, Resolved, resolve_file
+from coord.planning.resolve import Loader, Resolved
 from coord.schema import events, space_rules, specfile
-from coord.schema.plan import ACTORS, MODEL, Plan, Settings
+from coord.schema.foreground import Order
+from coord.schema.plan import ACTORS, MODEL, Plan, TrainingPlan
 from coord.schema.spec import Search, Spec
 from coord.schema.specfile import StudyFile
 from coord.state import JobState, StudyState
 from coord.storage.store import Store
-
-
-class Order(Record):
-    plan: Plan
-    settings: Settings
-    job: events.Job
-    store: str
-    debugger: bool
 
 
 @dataclass(frozen=True)
@@ -94,8 +88,9 @@ def _one_booster(
     study: StudyFile, values: Config, origin: Origin | None, budget: int | None, load: Loader
 ) -> tuple[Resolved, Config]:
     spec, config = study.spec, origin.job.job.config if origin else {}
-    model, params = spec.model[0], dict[str, Any]()
-    if origin and origin.plan.training:
+    model, params, paced = spec.model[0], dict[str, Any](), False
+    if origin and isinstance(origin.plan, TrainingPlan):
+        paced = origin.plan.paced and bool(config)
         chosen, its_params = origin.plan.training.choose(config)
         model, params = (chosen, its_params) if chosen in spec.model else (model, {})
     with located(study.where):
@@ -109,8 +104,8 @@ def _one_booster(
         "final": spec.final.model_copy(update={"ensemble": 1}),
     }
     resolved = resolve_file(replace(study, spec=spec.model_copy(update=changes)), load)
-    if origin and origin.plan.paced and config:  # It is then scored at the same rounds.
-        resolved = replace(resolved, plan=resolved.plan.model_copy(update={"paced": True}))
+    # Where the trial was paced, it is scored at the same rounds again.
+    resolved = replace(resolved, plan=resolved.plan.model_copy(update={"paced": paced}))
     return resolved, {key: value for key, value in params.items() if key not in (MODEL, ACTORS)}
 
 
@@ -122,8 +117,7 @@ def run(resolved: Resolved, job: events.Job, out: Path | None, debugger: bool, q
     began = time.time(), events.Submitted(plan=plan, settings=resolved.settings, provenance=about)
     try:
         store = Store(url := str(scratch / "store"))
-        if resolved.dataset and plan.training:
-            resolved.dataset.upload(plan.training.data, store)
+        resolved.upload(store)
         order = Order(plan=plan, settings=resolved.settings, job=job, store=url, debugger=debugger)
         history = [began, *_outcomes(order, scratch / "order.json", quiet)]
         errors = [e.error for _, e in history if isinstance(e, events.Finished) and e.error]

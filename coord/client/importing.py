@@ -19,7 +19,15 @@ log = logging.getLogger(__name__)
 
 
 def import_study(source: str | os.PathLike[str], replace: bool = False) -> Study:
-    """`source` is an archive, the text of `export --spec`, or a file that holds that text."""
+    """Restore an exported study, and return it. Nothing in it is run.
+
+    Args:
+        source: An archive, the text of `coord export --spec`, or a file that holds that text.
+        replace: Set aside a study here that has the same signature and other results.
+
+    Example:
+        >>> coord.import_study("churn.zip").model().predict("new.csv")
+    """
     text = os.fspath(source)
     is_text = text.lstrip().startswith(paste.PREFIX)
     path = Path(text).expanduser()
@@ -32,8 +40,8 @@ def import_study(source: str | os.PathLike[str], replace: bool = False) -> Study
                     log.warning("Study %s is here already, and is left as it is.", signature)
             return Study(signature)
         with Link() as link:
-            signature, _ = archive.restore(link, path, lambda new: _make_room(link, new, replace))
-            Study(signature, link).info()  # It writes the study folder.
+            signature, _ = archive.restore(link, path, lambda new: _admit(link, new, replace))
+            Study(signature, link).write_folder()
     return Study(signature)
 
 
@@ -47,7 +55,7 @@ def _text(path: Path) -> str:
     return text
 
 
-def _make_room(link: Link, coming: StudyState, replace: bool) -> bool:
+def _admit(link: Link, coming: StudyState, replace: bool) -> bool:
     """A study that is here gives way by itself only if the archive has all of its results."""
     here = Replay(coming.signature).catch_up(link.journal)
     if not here.exists:

@@ -2,18 +2,19 @@
 
 import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from coord.backend import fleet
 from coord.backend.journal import Replay
 from coord.base import environment
-from coord.client import retention
+from coord.client import finding, retention
 from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved
 from coord.schema import events
+from coord.sharing import archive
 from coord.state import StudyState
 
 log = logging.getLogger(__name__)
@@ -26,21 +27,23 @@ Action = Literal["start", "resume", "continue", "update", "amend", "retry", "rep
 @dataclass(frozen=True)
 class Launch:
     resolved: Resolved
-    state: StudyState
+    state: StudyState  # Of the study that it finds, which one that replaces it need not match.
     action: Action
 
     @property
     def signature(self) -> str:
-        return self.state.signature
+        return self.resolved.plan.signature()
 
 
 def decide(link: Link, resolved: Resolved, retry: bool = False, anew: bool = False) -> Launch:
-    resolved = resolved.among(link.journal.names)
+    today, resolved = resolved, finding.stored(link, resolved)
     state = Replay(resolved.plan.signature()).catch_up(link.journal)
     if not state.exists:
         return Launch(resolved, state, "start")
     if anew:
-        return Launch(resolved, state, "replace")
+        return Launch(today, state, "replace")
+    if resolved is not today:
+        log.warning("Study %s keeps its old defaults. --replace takes today's.", state.signature)
     has_failed = state.phase == "failed" or (retry and bool(state.failed()))
     saved, wanted = state.settings.snapshot, resolved.settings.snapshot
     if saved and saved != wanted and not has_failed:
@@ -77,10 +80,16 @@ def check(link: Link, launch: Launch) -> None:
         raise InputError(f"{resolved.where}: {found.message}")
 
 
+def want(link: Link, launch: Launch, wanter: str) -> None:
+    link.journal.want(launch.signature, wanter, True)
+    if launch.resolved.fingerprint:
+        link.journal.remember(launch.resolved.fingerprint, launch.signature)
+
+
 def commit(link: Link, launch: Launch, wanter: str = PLAIN) -> None:
     resolved, signature, action = launch.resolved, launch.signature, launch.action
     log.debug("Study %s: %s.", signature, action)
-    link.journal.want(signature, wanter, True)
+    want(link, launch, wanter)
     if action == "amend":
         link.journal.tell(signature, events.Amended(settings=resolved.settings))
     if action in ("amend", "keep") and launch.state.ended:
@@ -88,16 +97,17 @@ def commit(link: Link, launch: Launch, wanter: str = PLAIN) -> None:
     if link.stack:
         link.stack.request("serve")
     if action == "replace":
-        set_aside(link, signature)
-    _upload(link, resolved)
+        for old in {signature, launch.state.signature} & link.journal.names().keys():
+            set_aside(link, old)
+    resolved.upload(link.store)
     if action != "keep":
         link.journal.tell(signature, _submitted(resolved, retry=action == "retry"))
 
 
 def register(link: Link, launch: Launch, wanter: str) -> None:
     """Make a new study known, with its data, and run nothing."""
-    link.journal.want(launch.signature, wanter, True)
-    _upload(link, launch.resolved)
+    want(link, launch, wanter)
+    launch.resolved.upload(link.store)
     now = link.connection.now()
     history: events.History = [(now, _submitted(launch.resolved)), (now, events.Paused())]
     link.journal.restore(launch.signature, history)
@@ -105,8 +115,6 @@ def register(link: Link, launch: Launch, wanter: str) -> None:
 
 def set_aside(link: Link, signature: str) -> None:
     """Remove a study, after exporting its results to where `coord import` can get them back."""
-    from coord.sharing import archive
-
     link.journal.tell(signature, events.Ended(state="cancelled", reason="replaced"))
     replay = Replay(signature)
     if any(job.outcome for job in replay.catch_up(link.journal).jobs.values()):
@@ -116,19 +124,9 @@ def set_aside(link: Link, signature: str) -> None:
     retention.remove(link, signature)
 
 
-def _upload(link: Link, resolved: Resolved) -> None:
-    if resolved.dataset and resolved.plan.training:
-        resolved.dataset.upload(resolved.plan.training.data, link.store)
-
-
 def _submitted(resolved: Resolved, retry: bool = False) -> events.Submitted:
     about = provenance.collect(resolved.plan, resolved.folder)
     if snapshot := resolved.settings.snapshot:
         about = about.model_copy(update={"commit": snapshot.commit, "dirty": False})
-    return events.Submitted(
-        plan=resolved.plan, settings=resolved.settings, provenance=about, retry=retry
-    )
-
-
-def unchanged(launch: Launch) -> Launch:
-    return replace(launch, action="keep")
+    keys = {key: getattr(resolved, key) for key in ("plan", "settings", "fingerprint")}
+    return events.Submitted(**keys, provenance=about, retry=retry)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from coord.client.study import Study
 from coord.errors import CoordError, InputError, located
@@ -27,19 +27,15 @@ class FolderStudy(Study):
         super().__init__(state.signature)
         self._replay.state, self._replay.history = state, events
 
-    @property
-    def folder(self) -> Path:
-        return self._path
-
     def snapshot(self) -> StudyState:
         return self._replay.state
 
-    def summary(self) -> dict[str, Any]:
-        summary = views.summary(self.snapshot(), self.history()[-1][0])
-        return summary | {"folder": str(self._path), "waiting": None, "nameserver": None}
+    def write_folder(self) -> Path:
+        return self._path
 
-    def info(self) -> dict[str, Any]:
-        return self.summary()
+    def overview(self, with_folder: bool = False) -> views.Summary:
+        summary = views.summary(self.snapshot(), self.history()[-1][0])
+        return summary.model_copy(update={"folder": str(self._path)})
 
     def model(self, allow_code: bool = False) -> Model:
         return load_model(self._path, allow_code)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from coord.backend.journal import Replay
 from coord.local.link import Link
-from coord.schema.plan import Plan, Settings
 from coord.state import StudyState, views
 from coord.storage import checkpoints
 
@@ -40,12 +39,6 @@ def model_keys(state: StudyState) -> set[str]:
     return keys | {checkpoints.predictions(key) for key in keys}
 
 
-def shared_keys(plan: Plan, settings: Settings) -> list[str]:
-    """The data and code that other studies may use too."""
-    code = [settings.snapshot.key] if settings.snapshot else []
-    return [*(plan.training.data.keys if plan.training else ()), *code]
-
-
 def plan(link: Link, rule: Rule) -> list[Removal]:
     now, names = link.connection.now(), list(link.journal.names())
     removals: list[Removal] = []
@@ -63,7 +56,7 @@ def plan(link: Link, rule: Rule) -> list[Removal]:
     for state in chosen:
         sizes = link.store.sizes(checkpoints.root(state.signature))
         if rule.delete_models:
-            for key in set(shared_keys(state.plan, state.settings)) - in_use:
+            for key in set(checkpoints.shared_keys(state.plan, state.settings)) - in_use:
                 sizes |= link.store.sizes(key)
                 in_use.add(key)  # So that it is counted once.
         else:
@@ -101,4 +94,4 @@ def remove(link: Link, signature: str) -> None:
 
 def _in_use(link: Link, studies: Iterable[str]) -> set[str]:
     submitted = filter(None, map(link.journal.submitted, studies))
-    return {key for one in submitted for key in shared_keys(one.plan, one.settings)}
+    return {key for one in submitted for key in checkpoints.shared_keys(one.plan, one.settings)}

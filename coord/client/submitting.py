@@ -1,24 +1,18 @@
-"""Submit a study, or find one."""
+"""Submit a study."""
 
 import logging
-import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import ExitStack
 from typing import Any
 
-from coord.backend.connection import Outage
-from coord.base import environment
-from coord.client import finding, launch
-from coord.client.finding import NoSuchStudy
-from coord.client.offline import FolderStudy
+from coord.client import launch
+from coord.client.opening import resolve
 from coord.client.study import Study, held
-from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
-from coord.planning.resolve import Resolved, StudySource, resolve
-from coord.state import views
+from coord.planning.resolve import Resolved, StudySource
+from coord.schema.plan import HpBandSterPlan
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +31,25 @@ def submit(
 ) -> Study:
     """Start a study, attach to it, or go on with it.
 
-    On the local stack it runs while this process does, or to its end if `detach` is set.
+    Args:
+        study: The path of a study file, or a dict with its keys. Tables may be DataFrames.
+        overrides: Changes to its keys, such as `["stop.seconds=600"]`.
+        detach: Let the local stack run it to its end. Otherwise it runs while this process does.
+        retry: Run its failed jobs again.
+        replace: Start over. The results so far go to an archive.
+        git_save: Refuse a dirty git tree, and have workers run the commit's code.
+        callbacks: Functions that get each job's row, or objects with any of the methods
+            `on_start(info)`, `on_job(row)` and `on_end(info)`.
+
+    Returns:
+        The study, at once. Call `wait` for its end.
+
+    Example:
+        >>> study = coord.submit({"data": {"train": "train.csv", "label": "churn"}}).wait()
     """
     resolved = resolve(study, overrides)
     for note in resolved.notes:
-        log.log(logging.WARNING if note.startswith("Warning") else logging.INFO, "%s", note)
+        log.log(note.level, "%s", note)
     started = start(resolved, detach, retry, replace, git_save, callbacks)
     held.add(started)
     if detach or started.snapshot().ended:
@@ -68,7 +76,7 @@ def start(
         study = Study(decided.signature, link)
         if link.stack and detach and not study.snapshot().ended:
             link.stack.request("linger")
-        if resolved.plan.hpbandster and (link.stack or link.journal.has_leader()):
+        if isinstance(resolved.plan, HpBandSterPlan) and (link.stack or link.journal.has_leader()):
             _wait_for_nameserver(study)
         if (callbacks := list(callbacks)) or resolved.track:
             from coord.tracking.feeds import Feeds
@@ -85,54 +93,3 @@ def _wait_for_nameserver(study: Study) -> None:
         if time.monotonic() > deadline:
             break
         time.sleep(0.05)
-
-
-def load_study(study: StudySource) -> Study:
-    """The study with this signature, unique prefix, name, Celery task id, study file or folder."""
-    with opened(study) as found:
-        return found
-
-
-@contextmanager
-def opened(study: StudySource) -> Iterator[Study]:
-    """Like `load_study`, with one link kept open."""
-    wanted = os.fspath(study) if isinstance(study, str | os.PathLike) else ""
-    if wanted and os.path.isfile(os.path.join(wanted, "summary.json")):
-        yield FolderStudy(Path(wanted))
-        return
-    is_file = isinstance(study, Mapping) or os.path.isfile(wanted)
-    resolved = resolve(study) if is_file else None
-    with ExitStack() as stack:
-        try:
-            link = stack.enter_context(Link())
-            found = Study(_signature(wanted, resolved, link.journal.names()), link)
-            stack.callback(setattr, found, "_link", None)
-        except (Outage, NoSuchStudy) as error:
-            found = _from_folder(wanted, resolved, error)
-        yield found
-
-
-def _signature(wanted: str, resolved: Resolved | None, names: dict[str, str]) -> str:
-    if not resolved:
-        return finding.match(wanted, names)
-    if (signature := resolved.among(lambda: names).plan.signature()) not in names:
-        raise NoSuchStudy(
-            f"{wanted or 'study'}: it has not been submitted as it stands. Submit it, or name "
-            "a signature from `coord status` if it ran with KEY=VALUE overrides."
-        )
-    return signature
-
-
-def _from_folder(wanted: str, resolved: Resolved | None, error: Exception) -> Study:
-    with suppress(InputError):
-        found = FolderStudy(views.folder(_signature(wanted, resolved, environment.study_folders())))
-        why = str(error) if isinstance(error, Outage) else "Redis does not have this study."
-        log.warning("%s This is from its folder, %s.", why, found.folder)
-        return found
-    raise error from None
-
-
-def summaries() -> list[dict[str, Any]]:
-    """Every study's summary, the last to be submitted last."""
-    with Link() as link:
-        return [Study(signature, link).summary() for signature in link.journal.names()]

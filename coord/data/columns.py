@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
+from coord.base.notes import Note, warning
 from coord.base.record import Record
 from coord.errors import InputError, quoted
 from coord.storage.matrices import LARGEST
@@ -40,6 +41,10 @@ class Column(Record):
     @property
     def title(self) -> str:
         return f"{self.name} ({self.part})" if self.part else self.name
+
+    @property
+    def kind(self) -> str:
+        return "category" if self.categories is not None else "number" if self.part else self.cells
 
     def encode(self, array: pa.ChunkedArray, first_row: int = 0) -> np.ndarray:
         """Float64, with NaN for a missing cell or an unseen category."""
@@ -201,7 +206,7 @@ def cells_of(name: str, array: pa.ChunkedArray) -> Cells:
     return "text"
 
 
-def check_text(name: str, array: pa.ChunkedArray) -> str | None:
+def check_text(name: str, array: pa.ChunkedArray) -> Note | None:
     """A text column that is nearly all numbers would train, badly, as categories.
 
     It is refused. If its numbers are disguised it may well hold codes, and a warning is returned.
@@ -224,8 +229,8 @@ def check_text(name: str, array: pa.ChunkedArray) -> str | None:
             )
     if not _nearly_all(_matches(values, _DISGUISED)):
         return None
-    return (
-        f"Warning: column {quoted(name)} is read as categories, but has cells like "
+    return warning(
+        f"column {quoted(name)} is read as categories, but has cells like "
         f"{quoted(values[0].as_py())}. "
         "Write numbers like -1234.5 and dates like 2024-12-31, or add it to data.categorical."
     )

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.base import memory
+from coord.base.notes import Note, warning
 from coord.data import columns, hazards, labels, preprocessing, roles, splitting, tables
 from coord.data.columns import Cells, Column
 from coord.data.encoded_data import Dataset
@@ -16,7 +16,7 @@ from coord.data.encoding import Encoding, fit_features
 from coord.data.readers.request import Request
 from coord.data.roles import Roles
 from coord.errors import InputError, listed, located, quoted
-from coord.planning import objectives
+from coord.metrics.scoring import fold_slices
 from coord.schema.spec import Data
 from coord.schema.specfile import StudyFile
 from coord.storage.matrices import Matrix
@@ -25,9 +25,8 @@ from coord.storage.matrices import Matrix
 def identity(study: StudyFile) -> str:
     """Equal for two studies in one folder whose data would load the same."""
     spec = study.spec
-    assert spec.data
-    seed = None if spec.data.valid and not spec.data.folds else spec.search.seed
-    return repr((spec.data, spec.task or objectives.implied(spec), seed))
+    seed = None if spec.data and spec.data.valid and not spec.data.folds else spec.search.seed
+    return repr((spec.data, spec.task or labels.implied(spec), seed))
 
 
 def load(study: StudyFile, data: Data) -> Dataset:
@@ -36,7 +35,8 @@ def load(study: StudyFile, data: Data) -> Dataset:
 
 class _Loading:
     def __init__(self, study: StudyFile, data: Data) -> None:
-        self.study, self.data, self.notes = study, data, list[str]()
+        self.study, self.data, self.notes = study, data, list[Note]()
+        self.raw: list[tuple[str, str]] = []
         if data.preprocessor and data.folds:
             raise InputError(
                 "data.preprocessor: it is fitted once, so it would see every fold's held-out rows. "
@@ -61,7 +61,7 @@ class _Loading:
             size = 8 * len(self.table) * (len(self.cells) + 5) * (4 if data.folds else 3)
             memory.require(size, "encoding it", "Use a sample of its rows, or a larger machine.")
         with self._about("data.label", data.train):
-            task, wants_classes = objectives.implied(study.spec)
+            task, wants_classes = labels.implied(study.spec)
             task = task or ("ranking" if request.own_group and wants_classes is None else None)
             name = self.roles.label
             label, self.task = labels.understand(name, self.table[name], task, wants_classes)
@@ -83,7 +83,7 @@ class _Loading:
             if data.folds:
                 fold = splitting.folds(rows, data.folds, seed).astype(np.float64)
                 split = f"{data.folds} folds of train, {rows.way}"
-                self.notes.append(f"Validation: {split}.")
+                self.notes.append(Note(f"Validation: {split}."))
             elif not data.valid:
                 if not (is_valid := splitting.held_out(rows, seed)).any():
                     raise InputError(
@@ -91,7 +91,7 @@ class _Loading:
                     )
                 self.table, held_out = table.filter(~is_valid), table.filter(is_valid)
                 split = f"{len(held_out):,} rows of train are held out to validate, {rows.way}"
-                self.notes.append(f"No data.valid: {split}.")
+                self.notes.append(Note(f"No data.valid: {split}."))
         del table
         train, valid = self._fitted_train(fold), {}
         if train.fold is not None:
@@ -110,21 +110,16 @@ class _Loading:
             others[key] = valid[name] = self._other(key, source)
         test = others["data.test"] = self._other("data.test", data.test) if data.test else None  # type: ignore[assignment]
         if has_classes:
-            name, steering = next(iter(valid.items()))
-            where = (
-                "data.folds: a fold"
-                if data.folds
-                else "data.valid: " + tables.name_of(data.valid.get(name, "the split"))
-            )
-            labels.check_classes(self.encoding.label, train, steering, where)
+            name, validation = next(iter(valid.items()))
+            given = tables.name_of(data.valid.get(name, "the split"))
+            where = "data.folds: a fold" if data.folds else f"data.valid: {given}"
+            for part in fold_slices(validation):
+                labels.check_classes(self.encoding.label, train, validation.take(part), where)
         self.notes += hazards.about_overlap(train, {k: v for k, v in others.items() if v}, False)
         self.notes += hazards.about_columns(self.encoding.features, train, has_classes)
         self.notes += hazards.about_spellings([self.encoding.label, *self.encoding.features])
-        found = Dataset(
-            self.encoding, self.task, train, valid, test, self.notes, self.format, split
-        )
-        is_ordered = bool(data.folds and data.time)
-        return replace(found, ordered=is_ordered, preprocessor=self.package, gaps=self.gaps)
+        how = self.format, split, bool(data.folds and data.time), self.package, self.gaps, self.raw
+        return Dataset(self.encoding, self.task, train, valid, test, self.notes, *how)
 
     def _fitted_train(self, fold: np.ndarray | None) -> Matrix:
         data, features, cells = self.data, self.table, self.cells
@@ -154,10 +149,8 @@ class _Loading:
     def _encoded(
         self, table: pa.Table, features: pa.Table, fold: np.ndarray | None = None
     ) -> Matrix:
-        encoding, groups = (
-            self.encoding,
-            self.roles.groups(table) if self.task == "ranking" else None,
-        )
+        encoding = self.encoding
+        groups = self.roles.groups(table) if self.task == "ranking" else None
         rows = Matrix(
             encoding.matrix(features),
             encoding.labels(table),
@@ -182,10 +175,12 @@ class _Loading:
             table = self._labelled(table, source)
             rows = self._encoded(table, features := self._prepared(table))
             self._compare(key, table, bool(request.own_group))
-        if strangers := self.encoding.strangers(features, rows.x):
+        if mostly_unseen := self.encoding.mostly_unseen(features, rows.x):
             self.notes.append(
-                f"Warning: in {key}, most cells of {listed(strangers)} are categories that train "
-                "lacks, and count as missing. Check their spelling."
+                warning(
+                    f"in {key}, most cells of {listed(mostly_unseen)} are categories that train "
+                    "lacks, and count as missing. Check their spelling."
+                )
             )
         return rows
 
@@ -195,17 +190,19 @@ class _Loading:
         if self.roles.group in present and not has_own_groups:
             theirs, ours = (pc.unique(self.roles.keys(one)) for one in (table, self.table))
             if shared := pc.sum(pc.is_in(theirs, ours)).as_py():
-                self.notes.append(f"Warning: {shared:,} group(s) of {key} are also in train.")
+                self.notes.append(warning(f"{shared:,} group(s) of {key} are also in train."))
         if self.roles.time in present:
             theirs, ours = self.roles.times(table), self.roles.times(self.table)
             if theirs is not None and ours is not None and (early := (theirs < ours.max()).sum()):
                 self.notes.append(
-                    f"Warning: {early:,} rows of {key} are earlier than train's last."
+                    warning(f"{early:,} rows of {key} are earlier than train's last.")
                 )
 
     def _read(self, key: str, source: str, request: Request) -> pa.Table:
         with located(key):
-            return tables.read(self.study.frames.get(source, source), self.study.folder, request)
+            table = tables.read(self.study.frames.get(source, source), self.study.folder, request)
+        self.raw.append((key, request.digest.hexdigest()))
+        return table
 
     @contextmanager
     def _about(self, key: str, source: str) -> Iterator[None]:
@@ -220,7 +217,7 @@ class _Loading:
             )
         if count:
             rows = "1 row has" if count == 1 else f"{count:,} rows have"
-            self.notes.append(f"Warning: {tables.name_of(source)}: {rows} no label: left out.")
+            self.notes.append(warning(f"{tables.name_of(source)}: {rows} no label: left out."))
             table = table.filter(cells.is_valid())
         hazards.refuse_totals(table, self.roles.label)
         return table

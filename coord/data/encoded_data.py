@@ -2,10 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from coord.base.notes import Note
 from coord.data import preprocessing
 from coord.data.encoding import Encoding
 from coord.schema.plan import DataPlan, Training
@@ -22,14 +24,24 @@ class Dataset:
     train: Matrix
     valid: dict[str, Matrix]
     test: Matrix | None
-    notes: list[str]
+    notes: list[Note]
     format: Format = field(default_factory=Format)  # How train was written.
     split: str = "given"
     ordered: bool = False
     preprocessor: bytes | None = None
     gaps: dict[str, int] = field(default_factory=dict)  # Missing cells in train's file, by column.
+    raw: list[tuple[str, str]] = field(default_factory=list)  # Each table's key and hash, as given.
+
+    @property
+    def validation(self) -> Matrix:
+        """The set that the search goes by."""
+        return next(iter(self.valid.values()))
 
     def plan(self) -> DataPlan:
+        return self._plan
+
+    @cached_property
+    def _plan(self) -> DataPlan:
         features, train, fitted = self.encoding.features, self.train.digest(), None
         if self.preprocessor:
             source = preprocessing.source_of(self.preprocessor)
@@ -66,20 +78,6 @@ class Dataset:
             for index in np.flatnonzero(ends >= matrices.LARGEST):
                 return self.encoding.features[index].name
         return None
-
-    def without_date_parts(self) -> "Dataset":
-        own = [column for column in self.encoding.features if not column.part]
-
-        def cut(rows: Matrix) -> Matrix:
-            return replace(rows, x=rows.x[:, : len(own)])
-
-        return replace(
-            self,
-            encoding=self.encoding.model_copy(update={"features": own}),
-            train=cut(self.train),
-            valid={name: cut(rows) for name, rows in self.valid.items()},
-            test=self.test and cut(self.test),
-        )
 
 
 def stored(training: Training, store: Store) -> Dataset:

@@ -58,7 +58,7 @@ class Encoding(Record):
             matrix[:, index] = column.encode(table[column.name], first_row)
         return matrix
 
-    def strangers(self, table: pa.Table, matrix: np.ndarray) -> list[str]:
+    def mostly_unseen(self, table: pa.Table, matrix: np.ndarray) -> list[str]:
         """The columns whose cells are mostly categories that train lacks."""
         found = []
         for index, column in enumerate(self.features):

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coord.base.notes import Note, warning
 from coord.data.columns import Column, cells_of, is_text
 from coord.errors import InputError, listed, quoted
 from coord.storage.matrices import Matrix
@@ -43,7 +44,7 @@ def _ends_in_its_sum(cells: pa.ChunkedArray) -> bool:
     return bool(np.count_nonzero(terms) >= FEWEST_SUMMED and abs(last) > terms.max())
 
 
-def about_spellings(columns: list[Column]) -> list[str]:
+def about_spellings(columns: list[Column]) -> list[Note]:
     """Case may matter, as in a code, so the categories stay apart."""
     found = []
     for column in columns:
@@ -52,15 +53,17 @@ def about_spellings(columns: list[Column]) -> list[str]:
             plain = unicodedata.normalize("NFKC", str(category)).casefold().rstrip(".")
             if len(plain) > 1 and seen.setdefault(plain, category) != category:
                 found.append(
-                    f"Warning: column {quoted(column.name)} has both {quoted(seen[plain])} and "
-                    f"{quoted(category)}, which count as two values. If they are one, spell them "
-                    "alike."
+                    warning(
+                        f"column {quoted(column.name)} has both {quoted(seen[plain])} and "
+                        f"{quoted(category)}, which count as two values. If they are one, spell "
+                        "them alike."
+                    )
                 )
                 break
     return found
 
 
-def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> list[str]:
+def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> list[Note]:
     if len(train.y) < FEWEST_ROWS:
         return []
     size = min(len(train.y), SAMPLE_ROWS, max(500, SAMPLE_CELLS // len(features)))
@@ -72,13 +75,17 @@ def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> l
         name, values = quoted(column.name), sample.x[:, index]
         if _is_id(column, values, train.x[:, index]):
             found.append(
-                f"Warning: column {name} looks like an ID: nearly every row has its own value. "
-                "Add it to data.drop."
+                warning(
+                    f"column {name} looks like an ID: nearly every row has its own value. "
+                    "Add it to data.drop."
+                )
             )
         if _error_left(column, values, sample.y, has_classes) < ALMOST_ALONE:
             found.append(
-                f"Warning: column {name} predicts the label almost alone. If it is not known "
-                "when you predict, it is a leak: add it to data.drop."
+                warning(
+                    f"column {name} predicts the label almost alone. If it is not known "
+                    "when you predict, it is a leak: add it to data.drop."
+                )
             )
     return found
 
@@ -130,7 +137,7 @@ def _spread_left(levels: np.ndarray, y: np.ndarray) -> float:
     return float(np.square(y[half:] - means[levels[half:]]).mean() / spread) if spread else 1
 
 
-def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> list[str]:
+def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> list[Note]:
     """`others` are named as the warning should name them."""
     known, found = np.sort(_fingerprints(train)), []
     repeats = np.count_nonzero(np.diff(known) == 0) / len(known)
@@ -141,21 +148,25 @@ def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> l
         shared = np.count_nonzero(known[np.searchsorted(known, prints) % len(known)] == prints)
         if shared > natural * len(prints):
             found.append(
-                f"Warning: {shared:,} of the {len(prints):,} rows of {name} are also in train. "
-                "Unless rows repeat by chance, that flatters the score: remove the copies, or "
-                "keep them together with data.group."
+                warning(
+                    f"{shared:,} of the {len(prints):,} rows of {name} are also in train. "
+                    "Unless rows repeat by chance, that flatters the score: remove the copies, or "
+                    "keep them together with data.group."
+                )
             )
     return found
 
 
-def about_repeats(train: Matrix) -> list[str]:
+def about_repeats(train: Matrix) -> list[Note]:
     """For folds, where any repeated row may lie on both sides."""
     repeats = len(train.y) - len(np.unique(_fingerprints(train)))
     if repeats <= NATURAL_OVERLAP * len(train.y):
         return []
     return [
-        f"Warning: {repeats:,} rows of train repeat another, so folds share them. Unless that is "
-        "by chance, it flatters the score: remove the copies, or set data.group."
+        warning(
+            f"{repeats:,} rows of train repeat another, so folds share them. Unless that is "
+            "by chance, it flatters the score: remove the copies, or set data.group."
+        )
     ]
 
 

@@ -1,18 +1,29 @@
-"""What the label column asks for: the task, and a split that suits it."""
+"""What the label column asks for: the task and its classes."""
 
 import numpy as np
 import pyarrow as pa
 
+from coord import boosters, metrics
 from coord.base import limits
 from coord.data import columns
 from coord.data.columns import Column
 from coord.errors import InputError, listed, quoted
-from coord.metrics.scoring import fold_slices
-from coord.schema.spec import Task
+from coord.schema.spec import Spec, Task
 from coord.storage.matrices import Matrix
 
-MOST_CLASSES = limits.CLASSES
-VALID_SHARE = 0.2
+_OBJECTIVE_KEYS = ("objective", "objective_type", "app", "application", "loss")
+
+
+def implied(spec: Spec) -> tuple[Task | None, bool | None]:
+    """The task if it is certain, and whether the label holds classes if that is."""
+    named = [value for k, value in spec.params.items() if k.rpartition(".")[2] in _OBJECTIVE_KEYS]
+    hinted = boosters.task_of(named[0]) if named else None
+    if spec.task or (spec.metric or "").startswith("ndcg") or hinted == "ranking":
+        return spec.task or "ranking", None
+    wants_classes = metrics.wants_classes(spec.metric)
+    if wants_classes is None and named and str(named[0]) in boosters.METRICS:
+        return None, False  # Counts may have as few values as classes do.
+    return None, wants_classes
 
 
 def understand(
@@ -45,10 +56,10 @@ def understand(
     classes = label.categories or []
     if len(classes) < 2:
         raise InputError(f"{quoted(name)} is always {listed(classes)}. Add rows of another class.")
-    if len(classes) > MOST_CLASSES or (task == "binary" and len(classes) > 2):
+    if len(classes) > limits.CLASSES or (task == "binary" and len(classes) > 2):
         raise InputError(
             f"{quoted(name)} has {len(classes)} classes ({listed(classes, 4)}), and "
-            f"{task or 'multiclass'} takes {2 if task == 'binary' else MOST_CLASSES} at most. "
+            f"{task or 'multiclass'} takes {2 if task == 'binary' else limits.CLASSES} at most. "
             "Choose another label or task."
         )
     return label, task or ("binary" if len(classes) == 2 else "multiclass")
@@ -66,21 +77,19 @@ def with_positive(label: Column, task: Task, positive: str | None) -> Column:
     return label if code else label.model_copy(update={"categories": label.categories[::-1]})
 
 
-def check_classes(label: Column, train: Matrix, steering: Matrix, where: str) -> None:
+def check_classes(label: Column, train: Matrix, valid: Matrix, where: str) -> None:
     """Rows of weight 0 count for nothing."""
-
-    def classes(rows: Matrix, part: slice = slice(None)) -> np.ndarray:
-        counts = slice(None) if rows.weight is None else rows.weight[part] > 0
-        return np.unique(rows.y[part][counts]).astype(int)
-
+    known, found = (
+        np.unique(rows.y if rows.weight is None else rows.y[rows.weight > 0]).astype(int)
+        for rows in (train, valid)
+    )
     names = label.categories or []
-    for part in fold_slices(steering):
-        if len(found := classes(steering, part)) < 2:
-            raise InputError(
-                f"{where} has only one class, {listed(names[code] for code in found)}, so it "
-                "cannot rank models. Give it rows of at least two, or split another way."
-            )
-    if len(absent := np.setdiff1d(classes(steering), classes(train))):
+    if len(found) < 2:
+        raise InputError(
+            f"{where} has only one class, {listed(names[code] for code in found)}, so it "
+            "cannot rank models. Give it rows of at least two, or split another way."
+        )
+    if len(absent := np.setdiff1d(found, known)):
         raise InputError(
             f"{where} has the label {listed(names[code] for code in absent)}, which train lacks. "
             "Remove those rows, or split another way."
@@ -98,16 +107,3 @@ def _are_classes(numbers: np.ndarray) -> bool:
     # Counts and ages thin out at their ends. Numbered classes have no gaps and no such tail.
     is_numbered = values[0] in (0, 1) and (np.diff(values) == 1).all()
     return bool(len(values) <= 100 and is_numbered and counts.min() >= max(5, counts.max() / 20))
-
-
-def split(strata: np.ndarray, seed: int) -> np.ndarray:
-    """A mask of the validation rows: a fifth of each stratum, leaving train at least one.
-
-    scikit-learn's splitter refuses a class of one row, and takes over a second to import.
-    """
-    shuffled = np.random.default_rng(seed).permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    is_valid = np.zeros(len(strata), dtype=bool)
-    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        is_valid[rows[: min(len(rows) - 1, max(1, round(len(rows) * VALID_SHARE)))]] = True
-    return is_valid

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coord.data import labels
 from coord.errors import InputError
+
+VALID_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,13 @@ class Rows:
 def held_out(rows: Rows, seed: int) -> np.ndarray:
     """A mask of about a fifth of the rows."""
     if rows.times is not None:
-        return _blocks(rows, [1 - labels.VALID_SHARE]) > 0
+        return _blocks(rows, [1 - VALID_SHARE]) > 0
     if rows.groups is None:
-        return labels.split(rows.classes, seed)
+        return stratified(rows.classes, seed)
     sizes, is_valid = np.bincount(rows.groups), np.zeros(rows.groups.max() + 1, dtype=bool)
     for members in _strata(rows, seed):
         shares = np.cumsum(sizes[members]) / sizes[members].sum()
-        count = 1 + int(np.abs(shares - labels.VALID_SHARE).argmin())
+        count = 1 + int(np.abs(shares - VALID_SHARE).argmin())
         is_valid[members[: min(count, len(members) - 1)]] = True
     for lost in np.setdiff1d(rows.classes, rows.classes[~is_valid[rows.groups]]):
         is_valid[rows.groups[rows.classes == lost][0]] = False
@@ -85,3 +86,16 @@ def _blocks(rows: Rows, shares: list[float]) -> np.ndarray:
     reached = np.cumsum(counts)[:-1] / len(times)
     edges = np.unique([values[np.abs(reached - share).argmin()] for share in shares])
     return np.searchsorted(edges, times, "left")
+
+
+def stratified(strata: np.ndarray, seed: int) -> np.ndarray:
+    """A mask of the validation rows: a fifth of each stratum, leaving train at least one.
+
+    scikit-learn's splitter refuses a class of one row, and takes over a second to import.
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    is_valid = np.zeros(len(strata), dtype=bool)
+    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+        is_valid[rows[: min(len(rows) - 1, max(1, round(len(rows) * VALID_SHARE)))]] = True
+    return is_valid

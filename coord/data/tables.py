@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,6 @@ from coord.errors import InputError, listed, redacted
 
 log = logging.getLogger(__name__)
 
-NAMED_SETS, NAMED_LABEL = named_sets.SKLEARN, named_sets.SKLEARN_LABEL
 QUERY = "query"  # The column that a .query file adds.
 
 Batches = Callable[[], Iterator[pa.Table]]
@@ -72,9 +72,15 @@ def _opened(source: Any, folder: Path, request: Request) -> Iterator[Batches]:
         source, request.own_label = named_sets.load(source)
     if not isinstance(source, str | os.PathLike):
         table = _checked(from_frame(source), name)
+        if not request.streams:
+            sink = SimpleNamespace(write=request.digest.update, closed=False)
+            with pa.ipc.new_stream(pa.PythonFile(sink, "w"), table.schema) as writer:
+                writer.write_table(table)
         yield lambda: iter([table])
         return
     with files.found(os.fspath(source), folder) as found:
+        for file in () if request.streams else found:
+            request.digest.update(file.digest())
         yield lambda: _of_files(found, request)
 
 
@@ -96,7 +102,7 @@ def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
             yield _checked(batch, file.name)
         if ends is not None and rows != ends[-1]:
             raise InputError(
-                f"{file.name} has {rows:,} rows, and its .query file lists {ends[-1]:,}. Mend one."
+                f"{file.name} has {rows:,} rows, and its .query file lists {ends[-1]:,}. Fix one."
             )
         first = first or names
         if names != first and not request.is_sparse:

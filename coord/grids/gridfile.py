@@ -12,11 +12,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from coord.base import documents, limits, usercode, validation
+from coord.base.notes import Note
 from coord.base.record import Config
+from coord.client import resolve_file
 from coord.data import dataset
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located
-from coord.planning.resolve import Resolved, resolve_file
+from coord.planning.resolve import Resolved
 from coord.schema import specfile
 from coord.schema.spec import Data, Section
 from coord.schema.specfile import StudyFile
@@ -39,7 +41,7 @@ class Member:
 class Grid:
     id: str
     members: list[Member]
-    notes: list[str]
+    notes: list[Note]
 
 
 def load(path: Path) -> Grid:
@@ -71,9 +73,9 @@ def load(path: Path) -> Grid:
             words = (f"{key}={text(value)}" for key, value in documents.dotted(changes).items())
             study["name"] = " ".join([str(base.get("name") or path.stem), *words])
         resolved = resolve_file(specfile.parse(study, (), where, folder, frames), load_once)
-        notes += [note for note in resolved.notes if note.startswith("Warning")]
+        notes += [note for note in resolved.notes if note.is_warning]
         if (signature := resolved.plan.signature()) in members:
-            notes.append(f"{where} has the signature of an earlier one, and is left out.")
+            notes.append(Note(f"{where} has the signature of an earlier one, and is left out."))
         else:
             members[signature] = Member(resolved, shown)
     name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]

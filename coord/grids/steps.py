@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from coord.backend.journal import Replay
+from coord.base import documents
 from coord.base.record import Config
 from coord.client import launch, retention
 from coord.client.launch import Launch
@@ -51,10 +52,7 @@ class Plan:
 
 
 def plan(link: Link, grid: Grid, patterns: Sequence[str], options: Options) -> Plan:
-    every = [member.keys for member in grid.members]
-    names = dict.fromkeys(name for keys in every for name in keys)
-    differing = [n for n in names if len({repr(keys.get(n)) for keys in every}) > 1]
-    steps = []
+    differing, steps = documents.differing([member.keys for member in grid.members]), []
     for index, member in enumerate(grid.members):
         resolved = member.resolved
         resolved = launch.with_saved_code(link, resolved) if options.git_save else resolved
@@ -87,17 +85,17 @@ def _step(
         return Step(index, keys, decided, "register" if options.init else "start", clears)
     is_done = state.phase == "finished"
     if options.init:
-        decided = launch.unchanged(plain)
+        decided = replace(plain, action="keep")
     elif options.replace_done or (options.replace and not is_done):
         decided = launch.decide(link, plain.resolved, anew=True)
     elif options.retry:
         decided = launch.decide(link, plain.resolved, retry=True)
     elif state.phase == "failed" or (state.phase == "cancelled" and grid.id in wanters):
-        decided = launch.unchanged(plain)  # It stays so until someone asks.
+        decided = replace(plain, action="keep")  # It stays so until someone asks.
     if wanters - {grid.id} and decided.action in ("update", "amend"):
         # Its name and its limits are someone else's too.
         is_raised = plain.resolved.settings.raises_a_limit(state.settings, state.plan)
-        decided = decided if is_raised else launch.unchanged(decided)
+        decided = decided if is_raised else replace(decided, action="keep")
     return Step(index, keys, decided, decided.action)
 
 
@@ -137,7 +135,7 @@ def commit(link: Link, planned: Plan) -> None:
         elif step.action == "register":
             launch.register(link, step.launch, planned.grid)
         elif step.action == "keep" and (step.launch.state.ended or step.launch.state.paused):
-            link.journal.want(step.signature, planned.grid, True)
+            launch.want(link, step.launch, planned.grid)
         else:
             launch.commit(link, step.launch, planned.grid)
 

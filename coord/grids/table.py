@@ -51,10 +51,10 @@ def cells(found: list[dict[str, Any]], with_action: bool) -> tuple[list[str], li
     tests = [m for m in metrics if any(m in row["metrics"].get("test", {}) for row in found)]
 
     def line(row: dict[str, Any]) -> list[Any]:
-        steering: dict[str, float] = next(iter(row["metrics"].values()), {})
+        validation: dict[str, float] = next(iter(row["metrics"].values()), {})
         return [
             *(row["index"], row["study"][:8], *row["keys"].values(), *map(row.get, names)),
-            *(row["value"] if name == row["metric"] else steering.get(name) for name in metrics),
+            *(row["value"] if name == row["metric"] else validation.get(name) for name in metrics),
             *(row["metrics"].get("test", {}).get(name) for name in tests),
         ]
 

@@ -9,15 +9,14 @@ import numpy as np
 from coord.base import usercode
 from coord.errors import CoordError, InputError
 from coord.metrics import builtin
-from coord.schema.plan import Plan
+from coord.schema.plan import TrainingPlan
 from coord.storage.matrices import Matrix
 
 Score = Callable[[Matrix, np.ndarray], float]
 
 
 class Scorer:
-    def __init__(self, plan: Plan, rows: Matrix, code_folders: Sequence[str] = ()) -> None:
-        assert plan.training
+    def __init__(self, plan: TrainingPlan, rows: Matrix, code_folders: Sequence[str] = ()) -> None:
         self._metric = plan.metric
         self._scores: dict[str, Score] = {
             name: _custom(name, code_folders) if builtin.is_custom(name) else _built_in(name)
@@ -37,7 +36,7 @@ class Scorer:
 
 
 def fold_slices(rows: Matrix) -> list[slice]:
-    """The set that steers has each fold's rows together."""
+    """The validation set has each fold's rows together."""
     if rows.fold is None:
         return [slice(None)]
     edges = np.flatnonzero(np.diff(rows.fold, prepend=np.nan, append=np.nan))

@@ -10,6 +10,7 @@ from coord.base import documents, sheets
 from coord.errors import CoordError
 from coord.outputs import hpbandster_log, model_files, reproduction
 from coord.schema.events import History
+from coord.schema.plan import CommandPlan, FunctionPlan, Plan, Settings, TrainingPlan
 from coord.state import StudyState, history, views
 from coord.storage.store import Store, write_atomically
 
@@ -27,8 +28,9 @@ def write(
 ) -> Path:
     """Bring the folder up to date with the journal."""
     folder = folder or views.folder(state.signature)
-    about = views.summary(state, now) | {"folder": str(folder)}
-    summary = documents.encoded({"format": FORMAT, "revision": state.revision, **about})
+    head = {"format": FORMAT, "revision": state.revision, "fingerprint": state.fingerprint}
+    about = views.summary(state, now).model_dump() | {"folder": str(folder)}
+    summary = documents.encoded(head | about)
     with suppress(OSError, ValueError):
         if (folder / SUMMARY).read_bytes() == summary and _is_whole(folder, state):
             return folder
@@ -37,7 +39,7 @@ def write(
     files |= {history.FILE: history.dump(state.signature, events)} if events else {}
     if state.best:
         params = {**state.plan.params, **state.best.job.config}
-        if state.plan.training:
+        if isinstance(state.plan, TrainingPlan):
             params = model_files.recipe(state, state.best).exported
             files |= model_files.files(state, store)
             files[reproduction.FILE] = reproduction.script(state, store.name).encode()
@@ -66,7 +68,7 @@ def write(
 
 def _is_whole(folder: Path, state: StudyState) -> bool:
     names = ["study.json", "results.csv", history.FILE, *hpbandster_log.FILES]
-    if state.best and state.plan.training:
+    if state.best and isinstance(state.plan, TrainingPlan):
         card = model.Card.model_validate_json((folder / model.CARD).read_bytes())
         members = [part.file(index) for index, part in enumerate(card.members)]
         names += ["best_params.json", *(members or [boosters.MODEL_FILES[card.booster]])]
@@ -79,12 +81,13 @@ def study_file(state: StudyState) -> dict[str, Any]:
     plan, settings = state.plan, state.settings
     search = plan.search.model_dump() | settings.model_dump(include={"iterations", "max_parallel"})
     study = settings.model_dump(include={"name", "comment"}, exclude_none=True)
-    if training := plan.training:
+    if isinstance(plan, TrainingPlan):
+        training = plan.training
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
         final = plan.model_dump(include={"ensemble", "refit"}, exclude_defaults=True)
         study |= {"final": final} if final else {}
     else:
-        study |= {"trial": _trial(state)}
+        study |= {"trial": _trial(plan, settings)}
     search |= {"forbid": plan.forbid or None, "start": plan.start_from or plan.start or None}
     return study | {
         "metric": plan.metric,
@@ -97,18 +100,18 @@ def study_file(state: StudyState) -> dict[str, Any]:
     }
 
 
-def _trial(state: StudyState) -> dict[str, Any]:
-    if command := state.plan.command:
-        reading = command.metric.model_dump(exclude_none=True)
-        return {"command": command.arguments, "before": command.before, "metric": reading}
-    if state.plan.hpbandster:
-        return {"hpbandster": True, "run_id": state.settings.run_id}
-    return {"function": state.plan.function}
+def _trial(plan: Plan, settings: Settings) -> dict[str, Any]:
+    if isinstance(plan, CommandPlan):
+        reading = plan.command.metric.model_dump(exclude_none=True)
+        return {"command": plan.command.arguments, "before": plan.command.before, "metric": reading}
+    if isinstance(plan, FunctionPlan):
+        return {"function": plan.function}
+    return {"hpbandster": True, "run_id": settings.run_id}
 
 
 def _results(state: StudyState) -> bytes:
     rows = []
-    for row in views.rows(state):
+    for row in views.dumped(views.rows(state)):
         config, metrics = row.pop("config"), row.pop("metrics") or {}
         row |= {f"config.{name}": value for name, value in config.items()}
         row |= {f"{part}.{name}": v for part in metrics for name, v in metrics[part].items()}

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from coord.schema.plan import TrainingPlan
 from coord.state import JobState, StudyState
 
 FILES = ("configs.json", "results.json")
@@ -30,7 +31,7 @@ def files(state: StudyState) -> dict[str, bytes]:
     results = [line(job, job.job.budget) for job in jobs]
     # HpBandSter seeks the best only at the top budget, where a booster would do no worse.
     top = max((job.job.budget for job in jobs), default=0)
-    if state.plan.training and state.best and state.best.job.budget < top:
+    if isinstance(state.plan, TrainingPlan) and state.best and state.best.job.budget < top:
         results.append(line(state.best, top))
     texts = ("".join(f"{json.dumps(row)}\n" for row in rows) for rows in (configs, results))
     return {name: text.encode() for name, text in zip(FILES, texts, strict=True)}

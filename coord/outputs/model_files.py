@@ -29,18 +29,16 @@ class Recipe:
 
 
 def recipe(state: StudyState, job: JobState, weight: float = 1) -> Recipe:
-    training, result, seed = state.plan.training, job.result, state.plan.search.seed
-    assert training and result
+    training, result, seed = state.training_plan.training, job.result, state.plan.search.seed
+    assert result
     name, chosen = training.choose(job.job.config)
-    # The filter would change which features are sampled.
-    params = boosters.implied(name, training, chosen)
-    params |= {"feature_pre_filter": False} if name == "lightgbm" else {}
+    params = boosters.implied(name, training, chosen) | boosters.info(name).ALWAYS
     starts = [start for start in (0, *_resumed_at(state, job)) if start < result.best_round]
     seeds = [boosters.seed([seed, job.job.trial or 0, start]) for start in starts]
     stages = list(zip([*starts[1:], result.best_round], seeds, strict=True))
     final = state.final.result if state.final else None
     own = final and (final.refits.get(job.job.id) or (None if final.weights else final.model))
-    if own and state.plan.refit:
+    if own and state.training_plan.refit:
         stages = [(result.best_round, boosters.refit_seed(seed))]
     return Recipe(name, params, stages, weight, str(own or result.model), bool(own))
 
@@ -61,8 +59,8 @@ def recipes(state: StudyState) -> list[Recipe]:
 
 
 def files(state: StudyState, store: Store) -> dict[str, bytes]:
-    training, each = state.plan.training, recipes(state)
-    assert training and state.best
+    training, each = state.training_plan.training, recipes(state)
+    assert state.best
     found, parts = {}, list[model.Part]()
     is_single = not views.members(state)
     for one in each:

@@ -2,7 +2,7 @@
 
 import json
 
-from coord.base.record import Config
+from coord import boosters
 from coord.outputs import model_files
 from coord.outputs.model_files import Recipe
 from coord.schema.spec import BoosterName
@@ -30,48 +30,6 @@ _JOINED = """valid = pandas.read_parquet({valid!r})
 _COLUMNS = """features = [f"f{{index}}" for index in range({features})]
 categorical = {categorical!r}
 """
-_LIGHTGBM = """
-
-def fit_lightgbm(rows, params, stages):
-    data = lightgbm.Dataset(
-        rows[features].to_numpy(),
-        rows.label,{extras}
-        categorical_feature=categorical,
-        params=params,
-        free_raw_data=False,
-    ).construct()  # Before the seed is set, which would change the bins.{margin}
-    booster = None
-    for last_round, seed in stages:
-        booster = lightgbm.train(
-            params | {{"seed": seed}}, data, 1, init_model=booster, keep_training_booster=True
-        )
-        for _ in range(30 * last_round):  # A round that finds no split does not count.
-            if booster.current_iteration() >= last_round:
-                break
-            booster.update()
-    return booster
-"""
-_KEEP_MARGIN = """
-    # On resuming, LightGBM puts the model's scores in the margin's place: add it again.
-    margin = data.get_init_score().ravel("F")
-    data.set_init_score = lambda scores: data.set_field("init_score", scores + margin)"""
-_XGBOOST = """
-
-def fit_xgboost(rows, params, stages):
-    data = xgboost.DMatrix(
-        rows[features].to_numpy(),
-        rows.label,{extras}
-        feature_types=["c" if i in {categorical} else "q" for i in range(len(features))],
-        enable_categorical=True,
-    )
-    booster, done = None, 0
-    for last_round, seed in stages:
-        seeded = params | {{"seed": seed}}
-        booster = xgboost.train(seeded, data, last_round - done, xgb_model=booster)
-        done = last_round
-    return booster
-"""
-_QUERIES = 'rows.groupby("group", sort=False)'
 
 
 def snippet(state: StudyState) -> str:
@@ -85,13 +43,11 @@ def snippet(state: StudyState) -> str:
 
 def script(state: StudyState, store: str) -> str:
     """`store` is the store's folder or URL."""
-    training, recipes = state.plan.training, model_files.recipes(state)
-    assert training
+    training, recipes = state.training_plan.training, model_files.recipes(state)
     data, names = training.data, sorted({one.booster for one in recipes})
-    is_refit = state.plan.refit and bool(state.final and state.final.result)
-    train, valid = (
-        f"{store.rstrip('/')}/{matrices.key(d)}" for d in (data.train, data.valid[0][1])
-    )
+    is_refit = state.training_plan.refit and bool(state.final and state.final.result)
+    root = store.rstrip("/")
+    train, valid = (f"{root}/{matrices.key(d)}" for d in (data.train, data.valid[0][1]))
     imports = "\n".join(f"import {name}" for name in names)
     text = _HEAD.format(study=state.signature, imports=imports, train=train)
     if is_refit and not data.folds:
@@ -101,45 +57,30 @@ def script(state: StudyState, store: str) -> str:
     text += "".join(_function(name, state, recipes) for name in names)
     text += "\n\nmodels = []  # Each with its weight in the mean of their predictions.\n"
     for one in recipes:
-        text += (
-            f"{_params(one)}stages = {one.stages!r}  # The round that each ends at, and its seed.\n"
-        )
+        text += _params(one)
+        text += f"stages = {one.stages!r}  # The round that each ends at, and its seed.\n"
         rows, weight = "train", one.weight
         if data.folds and not is_refit:
             text += f"for fold in range({data.folds}):\n    "
-            rows, weight = (
-                f"train[train.fold {'<' if data.ordered else '!='} fold]",
-                weight / data.folds,
-            )
+            rows = f"train[train.fold {'<' if data.ordered else '!='} fold]"
+            weight /= data.folds
         text += f"models.append(({weight!r}, fit_{one.booster}({rows}, params, stages)))\n"
     return text
 
 
 def _function(name: BoosterName, state: StudyState, recipes: list[Recipe]) -> str:
-    assert state.plan.training
-    sources, extras = state.settings.sources, {}
-    is_ranking = state.plan.training.task == "ranking"
-    if sources.get("weight"):
-        by_query = is_ranking and name == "xgboost"
-        extras["weight"] = f"{_QUERIES}.weight.first()" if by_query else "rows.weight"
-    if is_ranking:
-        extras["group"] = f"{_QUERIES}.size().to_numpy()"
-    if sources.get("margin"):
-        key = "init_score" if name == "lightgbm" else "base_margin"
-        extras[key] = 'rows.filter(like="margin").to_numpy().squeeze()'
-    lines = "".join(f"\n        {key}={value}," for key, value in extras.items())
-    if name == "lightgbm":
-        resumes = "init_score" in extras and any(one.stages[1:] for one in recipes)
-        return _LIGHTGBM.format(extras=lines, margin=_KEEP_MARGIN * resumes)
-    is_linear = any(one.params.get("booster") == "gblinear" for one in recipes)
-    return _XGBOOST.format(extras=lines, categorical="[]" if is_linear else "categorical")
+    sources, is_ranking = state.settings.sources, state.training_plan.training.task == "ranking"
+    extras = {
+        "weight": sources.get("weight") and "rows.weight",
+        "group": is_ranking and 'rows.groupby("group", sort=False).size().to_numpy()',
+        "margin": sources.get("margin") and 'rows.filter(like="margin").to_numpy().squeeze()',
+    }
+    given = {role: str(code) for role, code in extras.items() if code}
+    resumes = any(one.stages[1:] for one in recipes)
+    return boosters.script(name).function(given, [one.params for one in recipes], resumes)
 
 
 def _params(recipe: Recipe, **more: int) -> str:
-    params: Config = {**recipe.params, **more} | (
-        {"verbosity": -1} if recipe.booster == "lightgbm" else {}
-    )
-    if recipe.booster == "xgboost" and isinstance(params.get("monotone_constraints"), list):
-        params["monotone_constraints"] = tuple(params["monotone_constraints"])
+    params = boosters.script(recipe.booster).params(recipe.params | more)
     lines = (f"    {json.dumps(key)}: {value!r},\n" for key, value in params.items())
     return f"params = {{\n{''.join(lines)}}}\n"

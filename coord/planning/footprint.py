@@ -1,28 +1,26 @@
 """About how much memory a study's jobs need."""
 
+from coord import boosters
 from coord.base import environment, memory
+from coord.base.notes import Note, warning
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.schema.plan import Training
 
 IDLE_SLOT = 150e6
-# Beside its eight bytes as a number, what a cell takes once it is binned.
-_PER_CELL = {"lightgbm": 3, "xgboost": 14}
 _PER_SCORE = 32  # A row's score, gradient and Hessian for one class.
 
 
 def per_slot(training: Training, data: Dataset) -> float:
-    rows = len(data.train.y) + (
-        0 if training.data.folds else len(next(iter(data.valid.values())).y)
-    )
+    rows = len(data.train.y) + (0 if training.data.folds else len(data.validation.y))
     cells, copies = rows * training.data.features, max(1, training.data.folds)
-    binned = sum(_PER_CELL[name] for name in training.boosters) * cells
+    binned = sum(boosters.info(name).BYTES_PER_CELL for name in training.boosters) * cells
     scores = _PER_SCORE * rows * (training.data.classes if training.task == "multiclass" else 1)
     raw = 8 * cells * (copies + 2 if training.data.folds else 1)
     return IDLE_SLOT + raw + (binned + scores) * copies
 
 
-def warnings(training: Training, data: Dataset) -> list[str]:
+def warnings(training: Training, data: Dataset) -> list[Note]:
     """Only for the local stack: a fleet's memory is not known here."""
     needed, free = per_slot(training, data), memory.available()
     if environment.redis_url() or needed < 4 * IDLE_SLOT:
@@ -36,6 +34,8 @@ def warnings(training: Training, data: Dataset) -> list[str]:
     if needed * min(8, environment.usable_cores()) <= free:
         return []
     return [
-        f"Warning: each slot needs about {memory.spelt(needed)}, and {memory.spelt(free)} is free. "
-        f"Set search.max_parallel to {int(free / needed)}."
+        warning(
+            f"each slot needs about {memory.spelt(needed)}, and {memory.spelt(free)} is free. "
+            f"Set search.max_parallel to {int(free / needed)}."
+        )
     ]

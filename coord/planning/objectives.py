@@ -1,43 +1,17 @@
 """What a study's objective and metric say of its task, and of each other."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from coord import boosters, metrics
 from coord.base import usercode
 from coord.base.record import Config
+from coord.data.encoded_data import Dataset
 from coord.errors import InputError, listed, located
 from coord.metrics.scoring import Scorer
-from coord.schema.plan import Plan
+from coord.schema.plan import TrainingPlan
 from coord.schema.spec import BoosterName, Direction, Spec, Task
-
-if TYPE_CHECKING:
-    from coord.data.encoded_data import Dataset
-
-_ALIASES = ("objective", "objective_type", "app", "application", "loss")
-# The metric that suits an objective, where RMSE would choose the wrong model. Then the parameter
-# that completes its name, with its default.
-_METRICS: dict[str, tuple[str, str, float | None]] = {
-    **dict.fromkeys(("poisson", "count:poisson"), ("poisson", "", None)),
-    **dict.fromkeys(("gamma", "reg:gamma"), ("gamma", "", None)),
-    **dict.fromkeys(("tweedie", "reg:tweedie"), ("tweedie", "tweedie_variance_power", 1.5)),
-    "quantile": ("quantile", "alpha", 0.9),
-    "reg:quantileerror": ("quantile", "quantile_alpha", 0.5),
-}
-
-
-def implied(spec: Spec) -> tuple[Task | None, bool | None]:
-    """The task if it is certain, and whether the label holds classes if that is."""
-    named = [value for key, value in spec.params.items() if key.rpartition(".")[2] in _ALIASES]
-    hinted = boosters.task_of(named[0]) if named else None
-    if spec.task or (spec.metric or "").startswith("ndcg") or hinted == "ranking":
-        return spec.task or "ranking", None
-    wants_classes = metrics.wants_classes(spec.metric)
-    if wants_classes is None and named and str(named[0]) in _METRICS:
-        return None, False  # Counts may have as few values as classes do.
-    return None, wants_classes
 
 
 def check_name(spec: Spec) -> None:
@@ -54,7 +28,7 @@ def metric(spec: Spec, task: Task, fixed: dict[BoosterName, Config]) -> tuple[st
     if metrics.is_custom(name):
         return name, spec.direction or "min"
     for params in reversed(fixed.values()):
-        stem, key, default = _METRICS.get(str(params.get("objective")), ("", "", None))
+        stem, key, default = boosters.METRICS.get(str(params.get("objective")), ("", "", None))
         if stem and task == "regression" and spec.metric in (None, stem):
             name = f"{stem}@{params.get(key, default)}" if key else stem
     with located("metric" if spec.metric else "params"):
@@ -70,11 +44,11 @@ def metric(spec: Spec, task: Task, fixed: dict[BoosterName, Config]) -> tuple[st
     return name, found.direction
 
 
-def check_labels(plan: Plan, data: "Dataset", folder: Path) -> None:
+def check_labels(plan: TrainingPlan, data: Dataset, folder: Path) -> None:
     """That the objective can learn these labels, and that the metric can score them."""
-    assert plan.training
     objectives = (str(one.params.get("objective")) for one in plan.training.boosters.values())
-    stems = {plan.metric.partition("@")[0], *(_METRICS.get(one, [""])[0] for one in objectives)}
+    stems = {boosters.METRICS.get(one, [""])[0] for one in objectives}
+    stems.add(plan.metric.partition("@")[0])
     lowest = min(rows.y.min() for rows in (data.train, *data.valid.values()))
     for stem in stems & {"poisson", "tweedie", "gamma"}:
         if lowest < 0 or (lowest == 0 and stem == "gamma"):
@@ -83,7 +57,7 @@ def check_labels(plan: Plan, data: "Dataset", folder: Path) -> None:
                 f"data.label: {stem} needs labels {needed}, and one is {lowest:g}. Remove those "
                 "rows, or choose another objective and metric."
             )
-    rows, classes = next(iter(data.valid.values())), plan.training.data.classes
+    rows, classes = data.validation, plan.training.data.classes
     if metrics.is_custom(plan.metric) or plan.metric == "r2":
         rng = np.random.default_rng(0)
         guesses = rng.dirichlet(np.ones(max(2, classes)), len(rows.y))

@@ -20,7 +20,6 @@ from coord.schema.spec import BoosterName, Dimension
 from coord.storage.matrices import Matrix
 
 PROBE_ROWS = 200
-_PER_FEATURE = {"monotone_constraints": 0, "feature_contri": 1, "max_bin_by_feature": 255}
 
 
 def fixed(params: Config, models: list[BoosterName]) -> dict[BoosterName, Config]:
@@ -50,12 +49,12 @@ def by_position(
         if key == "monotone_constraints" and isinstance(value, dict):
             signs = {place(name): sign for name, sign in value.items()}
             return [signs.get(index, 0) for index in range(len(names))]
-        if key in _PER_FEATURE and isinstance(value, list) and len(value) == own:
-            return value + [_PER_FEATURE[key]] * (len(names) - own)  # For the parts of dates.
+        info = boosters.info(model)
+        if key in info.PER_FEATURE and isinstance(value, list) and len(value) == own:
+            return value + [info.PER_FEATURE[key]] * (len(names) - own)  # For the parts of dates.
         is_nested = isinstance(value, list) and all(isinstance(one, list) for one in value)
         if key == "interaction_constraints" and is_nested:
-            groups = [list(map(place, one)) for one in value]
-            return json.dumps(groups) if model == "xgboost" else groups
+            return info.interactions([list(map(place, one)) for one in value])
         return value
 
     found: dict[BoosterName, Config] = {model: {} for model in params}
@@ -136,7 +135,7 @@ def _main_names(key: str, models: list[BoosterName]) -> dict[BoosterName, str]:
         hint = suggest(key, (name for names in known.values() for name in names))
         raise InputError(f"{' or '.join(models)} has no parameter {quoted(key)}. {hint}")
     for model, name in found.items():
-        if instead := boosters.module(model).RESERVED.get(name):
+        if instead := boosters.info(model).RESERVED.get(name):
             raise InputError(f"coord sets this parameter. Remove it: {instead}.")
     return found
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from coord.base import environment
 from coord.errors import InputError, listed
 from coord.schema.events import Provenance
-from coord.schema.plan import Plan, Snapshot
+from coord.schema.plan import Plan, Snapshot, TrainingPlan
 from coord.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ def collect(plan: Plan, folder: Path) -> Provenance:
         dirty=bool(found.changed) if found else None,
         libraries=libraries,
         platform=f"{platform.system()} {platform.machine()}",
-        data=plan.training.data.digests if plan.training else {},
+        data=plan.training.data.digests if isinstance(plan, TrainingPlan) else {},
         seed=plan.search.seed,
     )
 

@@ -1,26 +1,27 @@
 """Check a study against its data, and infer what it leaves out. No process starts here."""
 
+import hashlib
+import json
 import logging
 import os
-from collections.abc import Callable, Container, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from coord import metrics
 from coord.base import environment
+from coord.base.notes import Note
 from coord.base.record import Config
-from coord.data import dataset
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
-from coord.planning import booster_plan, footprint, idle_parameters, objectives, trial_plan
+from coord.planning import booster_plan, footprint, idle_parameters, legacy, objectives, trial_plan
 from coord.sampling import grid
 from coord.schema import specfile
 from coord.schema.plan import Plan, Settings
 from coord.schema.spec import Data, Resources, Spec
 from coord.schema.specfile import StudyFile
+from coord.storage.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -32,95 +33,100 @@ StudySource = str | os.PathLike[str] | Mapping[str, Any]
 Loader = Callable[[StudyFile, Data], Dataset]
 
 
+# What may change from one submit of a study to the next, and where its tables lie.
+_NO_PART_OF_IT: Any = dict.fromkeys(["name", "comment", "stop", "resources", "track"], True) | {
+    "search": {"iterations", "max_parallel"},
+    "trial": {"run_id"},
+    "data": {"train", "valid", "test"},
+}
+
+
 @dataclass(frozen=True)
 class Resolved:
-    where: str
+    study: StudyFile
     plan: Plan
     settings: Settings
     dataset: Dataset | None
-    notes: list[str]  # What was inferred, to be shown to the user.
-    # The same study on the plain built-in space, as a journal may hold it from an earlier release.
-    earlier: Plan | None = None
-    folder: Path = field(default_factory=Path.cwd)  # The study file's.
-    track: dict[str, Config] = field(default_factory=dict)  # Not journalled: it may hold a secret.
-    as_before: "Callable[[], Resolved | None] | None" = None
+    notes: list[Note]  # What was inferred, to be shown to the user.
+    fingerprint: str | None
 
-    def plan_among(self, signatures: Container[str]) -> Plan:
-        """The plan to go by, given the studies that exist."""
-        is_new = self.plan.signature() not in signatures
-        if self.earlier and is_new and self.earlier.signature() in signatures:
-            return self.earlier
-        return self.plan
+    @property
+    def where(self) -> str:
+        return self.study.where
+
+    @property
+    def folder(self) -> Path:
+        return self.study.folder
+
+    @property
+    def track(self) -> dict[str, Config]:
+        """Not journalled: it may hold a secret."""
+        return self.study.spec.track.chosen()
 
     def among(self, signatures: Callable[[], Container[str]]) -> "Resolved":
-        """Itself, or the form in which an earlier release submitted it."""
-        if not (self.earlier or self.as_before) or not (known := signatures()):
-            return self
-        if (plan := self.plan_among(known)).signature() in known:
-            return replace(self, plan=plan)
-        before = self.as_before and self.as_before()
-        if before and (plan := before.plan_among(known)).signature() in known:
-            return replace(before, plan=plan, settings=self.settings)
+        """Itself, or the form in which a release without fingerprints submitted it."""
+        if self.dataset and (known := signatures()) and self.plan.signature() not in known:
+            for plan, data in legacy.plans(self.study, self.dataset, self.plan):
+                if plan.signature() in known:
+                    return replace(self, plan=plan, dataset=data)
         return self
+
+    def as_submitted(self, plan: Plan, settings: Settings) -> "Resolved":
+        """With the plan that its fingerprint had, whose data is in the store."""
+        if plan.signature() == (signature := self.plan.signature()):
+            return self
+        run_id = settings.run_id if self.settings.run_id == signature else self.settings.run_id
+        return replace(self, plan=plan, dataset=None).with_settings(run_id=run_id)
 
     def with_settings(self, **changes: Any) -> "Resolved":
         return replace(self, settings=self.settings.model_copy(update=changes))
 
+    def upload(self, store: Store) -> None:
+        if self.dataset:
+            self.dataset.upload(self.dataset.plan(), store)
 
-def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
-    return resolve_file(specfile.load(source, overrides))
 
-
-def resolve_file(study: StudyFile, load: Loader = dataset.load) -> Resolved:
-    spec = study.spec
+def planned(study: StudyFile, load: Loader) -> Resolved:
+    spec, data = study.spec, None
     with located(study.where):
         if spec.resources.gpus > 1:
             raise InputError(
                 "resources.gpus: an actor has one GPU at most. Set it to 1, and raise "
                 "resources.actors to use more."
             )
+        plan: Plan
         if spec.data and not spec.trial:
             objectives.check_name(spec)
-            found = _boosters(study, data := load(study, spec.data))
-            plan = found.plan
-            is_usual = plan.metric == (spec.metric or metrics.names_for(data.task)[0])
-            if not is_usual or any(column.part for column in data.encoding.features):
-                found = replace(found, as_before=lambda: _as_before(study, data))
+            plan = booster_plan.plan(study, data := load(study, spec.data))
+            booster_plan.check(plan, study, data)
+            notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
+            notes += idle_parameters.warnings(plan.training, not plan.portfolio)
+            notes += footprint.warnings(plan.training, data)
+            test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
+            settings = _settings(study, plan, test_rows=test_rows, format=data.format)
         elif spec.trial and not spec.data:
             plan = trial_plan.plan(study, spec.trial)
-            notes = _about_search(study, plan)
-            found = Resolved(study.where, plan, _settings(study, plan), None, notes)
+            notes, settings = _about_search(study, plan), _settings(study, plan)
         else:
             raise InputError(
                 'data: a study takes either "data" or "trial". '
                 'Write {"data": {"train": "train.csv", "label": "COLUMN"}}.'
             )
     log.debug("%s resolves to study %s.", study.where, plan.signature())
-    return replace(found, folder=study.folder, track=spec.track.chosen())
+    return Resolved(study, plan, settings, data, notes, _fingerprint(spec, data))
 
 
-def _boosters(study: StudyFile, data: Dataset) -> Resolved:
-    plan, earlier = booster_plan.plans(study, data)
-    assert plan.training
-    notes = [*_inferred(study.spec, plan, data), *data.notes, *_about_search(study, plan)]
-    notes += idle_parameters.warnings(plan.training, not plan.portfolio)
-    notes += footprint.warnings(plan.training, data)
-    test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
-    settings = _settings(study, plan, test_rows).model_copy(update={"format": data.format})
-    track = study.spec.track.chosen()
-    return Resolved(study.where, plan, settings, data, notes, earlier, study.folder, track)
+def _fingerprint(spec: Spec, data: Dataset | None) -> str | None:
+    """The hash of a study as written and of its raw tables. No default enters it."""
+    if data and not data.raw:  # It came from the store.
+        return None
+    written = spec.model_dump(mode="json", exclude_unset=True, exclude=_NO_PART_OF_IT)
+    # A preprocessor is code, and only its output shows all that it depends on.
+    tables = data and [data.raw, data.preprocessor and data.plan().model_dump()]
+    return hashlib.sha256(json.dumps([written, tables], sort_keys=True).encode()).hexdigest()
 
 
-def _as_before(study: StudyFile, data: Dataset) -> Resolved | None:
-    """The study as it resolved while a date was one feature, and no objective chose a metric."""
-    metric = study.spec.metric or metrics.names_for(data.task)[0]
-    study = replace(study, spec=study.spec.model_copy(update={"metric": metric}))
-    with suppress(InputError):
-        return _boosters(study, data.without_date_parts())
-    return None
-
-
-def _settings(study: StudyFile, plan: Plan, test_rows: int = 0) -> Settings:
+def _settings(study: StudyFile, plan: Plan, **more: Any) -> Settings:
     spec, stop, iterations = study.spec, study.spec.stop, study.spec.search.iterations
     algorithm, run_id = plan.search.algorithm, None
     ends_itself = algorithm == "none" or (algorithm == "grid" and spec.space is not None)
@@ -138,11 +144,8 @@ def _settings(study: StudyFile, plan: Plan, test_rows: int = 0) -> Settings:
             raise InputError("resources: HpBandSter's workers bring their own. Remove it.")
 
     def whole(source: str) -> str:
-        return (
-            redacted(source)
-            if "://" in source
-            else specfile.whole(source, study.folder, study.frames)
-        )
+        path = specfile.whole(source, study.folder, study.frames)
+        return redacted(path) if "://" in path else path
 
     sources: dict[str, Any] = {}
     if data := spec.data:
@@ -158,13 +161,13 @@ def _settings(study: StudyFile, plan: Plan, test_rows: int = 0) -> Settings:
         iterations=iterations,
         sources=sources,
         code_folder=str(study.folder) if spec.trial or plan.runs_code else None,
-        test_rows=test_rows,
         run_id=run_id,
+        **more,
     )
 
 
-def _about_search(study: StudyFile, plan: Plan) -> list[str]:
-    notes = list(study.notes)
+def _about_search(study: StudyFile, plan: Plan) -> list[Note]:
+    notes = list[str]()
     if plan.search.algorithm == "none" and study.spec.space:
         notes.append('The algorithm is "none", so the space is not used.')
     if plan.search.algorithm == "grid":
@@ -175,10 +178,10 @@ def _about_search(study: StudyFile, plan: Plan) -> list[str]:
     for name in study.spec.track.chosen():
         if not find_spec(name):
             notes.append(f"track.{name}: {name} is not installed, so it will get nothing.")
-    return notes
+    return [*study.notes, *map(Note, notes)]
 
 
-def _inferred(spec: Spec, plan: Plan, data: Dataset) -> list[str]:
+def _inferred(spec: Spec, plan: Plan, data: Dataset) -> list[Note]:
     classes = data.encoding.label.categories or []
     task = data.task + ("" if spec.task else " (inferred)")
     if data.task == "binary":
@@ -189,7 +192,5 @@ def _inferred(spec: Spec, plan: Plan, data: Dataset) -> list[str]:
     metric = f"{plan.metric}{'' if spec.metric else ' (inferred)'}, {plan.direction}"
     features = data.encoding.features
     categorical = sum(column.categories is not None for column in features)
-    return [
-        f"Task: {task}. Metric: {metric}.",
-        f"Train: {len(data.train.y):,} rows, {len(features)} features ({categorical} categorical).",
-    ]
+    size = f"{len(data.train.y):,} rows, {len(features)} features ({categorical} categorical)"
+    return [Note(f"Task: {task}. Metric: {metric}."), Note(f"Train: {size}.")]

@@ -1,7 +1,5 @@
 """What every kind of study resolves alike: its algorithm, its budgets and where it starts."""
 
-import os
-from contextvars import ContextVar
 from typing import Any
 
 from coord.base import limits
@@ -13,11 +11,8 @@ from coord.schema.space_rules import Dimensions
 from coord.schema.spec import Spec
 from coord.schema.specfile import StudyFile
 
-MOST_FIRST_RUNG = limits.BUDGET_RATIO
 TAKEN_FROM_EARLIER = 5
-TRIES = 5000  # Draws that may all be forbidden before a space counts as having no room.
-
-_opening: ContextVar[tuple[str, ...]] = ContextVar("opening", default=())
+TRIES = 5000  # Draws that may all be forbidden before a space counts as empty.
 
 
 def search(spec: Spec, default_budget: int) -> SearchPlan:
@@ -26,9 +21,9 @@ def search(spec: Spec, default_budget: int) -> SearchPlan:
     low = search.min_budget or max(1, int(high / search.eta**3))
     if low > high:
         raise InputError(f"search.min_budget: {low} is above max_budget, {high}. Lower it.")
-    if high / low > MOST_FIRST_RUNG:
+    if high / low > limits.BUDGET_RATIO:
         raise InputError(
-            f"search.min_budget: max_budget is over {MOST_FIRST_RUNG:,} times {low}. Raise it."
+            f"search.min_budget: max_budget is over {limits.BUDGET_RATIO:,} times {low}. Raise it."
         )
     if search.points and search.algorithm != "grid":
         raise InputError('search.points: only the algorithm "grid" has points. Remove it.')
@@ -49,7 +44,7 @@ def space(study: StudyFile, dimensions: Dimensions) -> dict[str, Any]:
     if search.algorithm == "none":
         if search.start:
             raise InputError('search.start: the algorithm "none" runs only params. Remove it.')
-        return {"space": {}}
+        return {"space": {}, "forbid": []}
     space_rules.check(dimensions, search.forbid)
     dimensions, forbid = space_rules.without(dimensions, search.forbid, search.ignore)
     if not dimensions:
@@ -72,11 +67,7 @@ def space(study: StudyFile, dimensions: Dimensions) -> dict[str, Any]:
 
 def start(study: StudyFile, searched: dict[str, Any], fill: Config) -> dict[str, Any]:
     """The plan's `start` and `start_from`, given what `space` returned."""
-    wanted, dimensions, forbid = (
-        study.spec.search.start,
-        searched["space"],
-        searched.get("forbid", []),
-    )
+    wanted, dimensions, forbid = study.spec.search.start, searched["space"], searched["forbid"]
     configs: list[Config] = []
     if not isinstance(wanted, str):
         for place, values in enumerate(wanted, 1):
@@ -87,9 +78,8 @@ def start(study: StudyFile, searched: dict[str, Any], fill: Config) -> dict[str,
                 configs.append(config)
         return {"start": configs}
     with located("search.start"):
-        signature, ranked = _earlier(study, wanted)
         problem = "it has no finished trial"
-        for values in ranked:
+        for values in study.starts[wanted]:
             try:
                 if not (shared := {k: v for k, v in values.items() if k in dimensions}):
                     raise InputError("its trials have none of this space's dimensions")
@@ -101,27 +91,4 @@ def start(study: StudyFile, searched: dict[str, Any], fill: Config) -> dict[str,
                 break
         if not configs:
             raise InputError(f"{quoted(wanted)} gives none: {problem}. Name another study.")
-    return {"start": configs, "start_from": signature}
-
-
-def _earlier(study: StudyFile, name: str) -> tuple[str, list[Config]]:
-    """Its signature, and its configurations from the best down."""
-    if name in study.starts:
-        return name, study.starts[name]
-    from coord import client
-    from coord.client import finding
-
-    name, trial = finding.split_trial(name)
-    path = os.path.realpath(study.folder / name)
-    if name == study.spec.name or path in _opening.get():
-        raise InputError(f"{quoted(name)} is this study. Name an earlier one by its signature.")
-    token = _opening.set((*_opening.get(), path))
-    try:
-        with client.opened(path if os.path.isfile(path) else name) as found:
-            state = found.snapshot()
-    finally:
-        _opening.reset(token)
-    if trial is not None:
-        return f"{state.signature}:{trial}", [finding.job_of(state, trial).job.config]
-    jobs = sorted((job for job in state.search_jobs() if job.result), key=state.rank)
-    return state.signature, [job.job.config for job in jobs if job.job.config]
+    return {"start": configs, "start_from": wanted}

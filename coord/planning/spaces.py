@@ -1,82 +1,64 @@
-"""The plain built-in spaces and their starting configurations."""
+"""Put the boosters' built-in spaces and starting configurations together."""
 
-from typing import Any
+from collections.abc import Callable
+from itertools import zip_longest
+from operator import itemgetter
 
+from coord import boosters
 from coord.base.record import Config
+from coord.boosters.common import RATE, Shape
 from coord.errors import InputError
+from coord.schema import space_rules
 from coord.schema.plan import MODEL, DataPlan
+from coord.schema.space_rules import Dimensions
 from coord.schema.spec import BoosterName, Dimension
 
-# name: (type, low, high, log). Learning rates span a narrow range because early rungs rank by
-# how fast a trial learns, and a wide range would leave only the fastest.
-_RANGES: dict[BoosterName, dict[str, tuple[Any, float, float, bool]]] = {
-    "lightgbm": {
-        "learning_rate": ("float", 0.02, 0.1, True),
-        "num_leaves": ("int", 4, 256, True),
-        "min_data_in_leaf": ("int", 2, 100, True),
-        "feature_fraction": ("float", 0.3, 1, False),
-        "bagging_fraction": ("float", 0.6, 1, False),
-        "lambda_l2": ("float", 0.001, 30, True),
-        "cat_smooth": ("float", 1, 300, True),
-        "max_cat_threshold": ("int", 2, 64, True),
-        "min_data_per_group": ("int", 5, 200, True),
-    },
-    "xgboost": {
-        "learning_rate": ("float", 0.02, 0.1, True),
-        "max_depth": ("int", 2, 12, False),
-        "min_child_weight": ("float", 0.05, 50, True),
-        "colsample_bynode": ("float", 0.3, 1, False),
-        "subsample": ("float", 0.6, 1, False),
-        "reg_lambda": ("float", 0.01, 30, True),
-        "max_cat_threshold": ("int", 2, 64, True),
-    },
-}
-_FOR_CATEGORIES = ("cat_smooth", "max_cat_threshold", "min_data_per_group")
 
-# Middling, small and large trees, with values in the order of _RANGES.
-_PORTFOLIO: dict[BoosterName, list[tuple[float, ...]]] = {
-    "lightgbm": [
-        (0.05, 31, 20, 0.5, 0.9, 0.1, 30.0, 16, 50),
-        (0.05, 8, 10, 0.5, 0.8, 1.0, 10.0, 8, 20),
-        (0.05, 128, 10, 0.7, 0.9, 1.0, 100.0, 8, 100),
-    ],
-    "xgboost": [
-        (0.05, 6, 1.0, 0.5, 0.9, 1.0, 16),
-        (0.05, 3, 1.0, 0.5, 0.8, 1.0, 8),
-        (0.05, 9, 0.3, 0.5, 0.9, 1.0, 8),
-    ],
-}
+def built_in(fixed: dict[BoosterName, Config], data: DataPlan) -> Dimensions:
+    """The plain space, without what the data cannot use.
+
+    Its learning rates span a narrow range: early rungs would otherwise keep only the fastest.
+    """
+
+    def usable(model: BoosterName) -> Dimensions:
+        idle = [] if data.categorical else boosters.info(model).FOR_CATEGORIES.split()
+        return {
+            k: v for k, v in boosters.spaces(model).plain(fixed[model]).items() if k not in idle
+        }
+
+    return joined(fixed, usable)
 
 
-def built_in(fixed: dict[BoosterName, Config], data: DataPlan) -> dict[str, Dimension]:
-    """Each booster's space, less what `params` fixes and what the data cannot use."""
-    models, space = list(fixed), {}
-    for model in models:
-        for name, (kind, low, high, log) in _RANGES[model].items():
-            if name in fixed[model] or (name in _FOR_CATEGORIES and not data.categorical):
+def joined(
+    fixed: dict[BoosterName, Config], each: Callable[[BoosterName], Dimensions]
+) -> Dimensions:
+    """Each booster's dimensions in one space, less those that `params` fixes or makes idle."""
+    models, found = list(fixed), {}
+    for model, params in fixed.items():
+        own = prefix(model, models)
+        for name, dimension in each(model).items():
+            conditions = dimension.when.items()
+            if name in params or any(params.get(p, on[0]) not in on for p, on in conditions):
                 continue
-            if name == "bagging_fraction" and "goss" in fixed[model].values():
-                continue  # GOSS draws its own rows, and LightGBM refuses both.
-            when: dict[str, list[Any]] = {MODEL: [model]} if len(models) > 1 else {}
-            dimension = Dimension(type=kind, low=low, high=high, log=log, when=when)
-            space[prefix(model, models) + name] = dimension
-    return with_models(space, models)
+            when = {own + parent: on for parent, on in conditions if parent not in params}
+            when |= {MODEL: [model]} if own else {}
+            found[own + name] = dimension.model_copy(update={"when": when})
+    return with_models(found, models)
 
 
-def with_models(space: dict[str, Dimension], models: list[BoosterName]) -> dict[str, Dimension]:
+def with_models(space: Dimensions, models: list[BoosterName]) -> Dimensions:
     choice = Dimension(type="choice", values=list(models))
     if space.get(MODEL, choice) != choice:
         raise InputError('space.model: list the boosters under the top-level "model" key.')
     return {MODEL: choice, **space} if len(models) > 1 else space
 
 
-def portfolio(models: list[BoosterName], space: dict[str, Dimension]) -> list[Config]:
+def portfolio(models: list[BoosterName], space: Dimensions) -> list[Config]:
     """The first booster's defaults, then configurations that suit many tables."""
     configs: list[Config] = [{}]
-    for rows in zip(*(_PORTFOLIO[model] for model in models), strict=True):
-        for model, row in zip(models, rows, strict=True):
-            names = (prefix(model, models) + name for name in _RANGES[model])
-            values = {MODEL: model, **dict(zip(names, row, strict=True))}
+    for starts in zip_longest(*(boosters.spaces(model).PLAIN_PORTFOLIO for model in models)):
+        for model, start in filter(itemgetter(1), zip(models, starts, strict=True)):
+            values = {MODEL: model} | {prefix(model, models) + k: v for k, v in start.items()}
             config = {name: value for name, value in values.items() if name in space}
             if config not in configs:
                 configs.append(config)
@@ -85,3 +67,43 @@ def portfolio(models: list[BoosterName], space: dict[str, Dimension]) -> list[Co
 
 def prefix(model: BoosterName, models: list[BoosterName]) -> str:
     return f"{model}." if len(models) > 1 else ""
+
+
+def scaled(fixed: dict[BoosterName, Config], shape: Shape) -> Dimensions:
+    """`auto`'s space, scaled to the table."""
+    return joined(fixed, lambda model: boosters.spaces(model).scaled(shape, fixed[model]))
+
+
+def scaled_portfolio(models: list[BoosterName], space: Dimensions, rows: int) -> list[Config]:
+    """Configurations that suit tables of this size, and the first booster's defaults.
+
+    Those come last, unless `params` sets the learning rate: then it is likely a tuned set itself.
+    """
+    starts = {model: boosters.spaces(model).portfolio(rows) for model in models}
+    configs: list[Config] = []
+    for place in range(max(len(starts[model]) for model in models)):
+        for model in models:
+            for values in starts[model][place : place + 1]:
+                config = placed(model, values, models, space)
+                configs += [config] if config and config not in configs else []
+    is_rate_free = any(name.rpartition(".")[2] == RATE for name in space)
+    return [*configs, {}] if is_rate_free else [{}, *configs]
+
+
+def placed(
+    model: BoosterName, values: Config, models: list[BoosterName], space: Dimensions
+) -> Config:
+    """The point of the space that is nearest to `values`. The search sets its learning rate."""
+    values = boosters.spaces(model).MIDDLE | values
+    wanted: Config = {prefix(model, models) + k: v for k, v in values.items()} | {MODEL: model}
+    config: Config = {}
+    for name in space_rules.parents_first(space):
+        dimension = space[name]
+        if name in wanted and dimension.is_active(config):
+            value = wanted[name]
+            if not dimension.values:
+                value = dimension.nearest(value)
+            elif value not in dimension.values:
+                value = dimension.values[0]
+            config[name] = value
+    return config

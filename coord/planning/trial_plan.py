@@ -1,6 +1,7 @@
 """The plan of a study whose trials are a user's function, command or HpBandSter workers."""
 
 import re
+from typing import Any
 
 from coord.errors import InputError, located
 from coord.planning import search_plan
@@ -20,15 +21,14 @@ def plan(study: StudyFile, trial: Trial) -> Plan:
     if spec.resources.actors > 1:
         raise InputError(f"resources.actors: a {kind} trial runs in one place. Remove it.")
     searched = search_plan.space(study, spec.space or {})
-    command = None
+    own: dict[str, Any] = {"function": trial.function, "hpbandster": trial.hpbandster}
     if trial.command:
         command = Command(arguments=trial.command, before=trial.before, metric=trial.metric)
         templates.check(command, spec.params, searched["space"])
         _check_pattern(trial.metric)
+        own["command"] = command
     return Plan(
-        function=trial.function,
-        command=command,
-        hpbandster=trial.hpbandster,
+        **own,
         params=spec.params,
         metric=spec.metric or "loss",
         direction=spec.direction or "min",

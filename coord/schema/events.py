@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic import ConfigDict, Field, SerializeAsAny, TypeAdapter
 
 from coord.base.record import Config, Record
 from coord.schema.plan import Plan, Settings
@@ -15,7 +15,7 @@ Origin = Literal["portfolio", "random", "model", "user"]
 
 
 class Result(Record):
-    value: float  # The study's metric, on the set that steers.
+    value: float  # The study's metric, on the validation set.
     metrics: dict[str, dict[str, float]] = {}  # By set, then by metric.
     rounds: int = 0  # Rounds in the checkpoint.
     best_round: int = 0  # The round that `value` was measured at.
@@ -50,6 +50,8 @@ class Parent(Record):
 class Job(Record):
     """A `search` job belongs to a trial. `baseline` scores the defaults; `final` exports."""
 
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     id: str
     kind: Literal["search", "baseline", "final"] = "search"
     trial: int | None = None
@@ -59,8 +61,8 @@ class Job(Record):
     bracket: int = 0
     rung: int = 0
     parent: Parent | None = None  # The job that this one continues.
-    bar: float | None = None  # The loss that its model must beat to be kept.
-    rival: float | None = None  # It stops once it has no hope of this loss.
+    keep_threshold: float | None = Field(None, alias="bar")  # Its model is kept below this loss.
+    pruning_threshold: float | None = Field(None, alias="rival")  # It stops if this is too far.
     members: list[Member] = []  # What a final job may choose from.
 
 
@@ -80,10 +82,11 @@ class Submitted(Record):
     """Opens a study, or opens it again with new settings."""
 
     kind: Literal["submitted"] = "submitted"
-    plan: Plan
+    plan: SerializeAsAny[Plan]
     settings: Settings
     provenance: Provenance | None = None
     retry: bool = False  # Its failed jobs run again.
+    fingerprint: str | None = Field(None, exclude_if=lambda value: not value)
 
 
 class Amended(Record):

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializationInfo, model_serializer, model_validator
 
 from coord.base.record import Config, Record
 from coord.schema.clauses import Clause
@@ -20,7 +21,7 @@ from coord.schema.spec import (
     Task,
 )
 
-# Dimensions that steer coord, and are not passed to a booster.
+# Dimensions that are for coord, and are not passed to a booster.
 MODEL, ACTORS = "model", "actors"
 HPBANDSTER_POOL = "hpbandster:"
 
@@ -30,13 +31,13 @@ class DataPlan(Record):
 
     encoding: str
     train: str
-    valid: list[tuple[str, str]]  # The first one steers.
+    valid: list[tuple[str, str]]  # The search goes by the first.
     test: str | None
     rows: int
     features: int
     categorical: list[int]
     classes: int
-    folds: int = 0  # If so, the set that steers is the rows that they hold out.
+    folds: int = 0  # If so, the first validation set is the rows that they hold out.
     ordered: bool = False  # Each fold trains only on the folds before it.
     preprocessor: str | None = None  # The hash of what it was fitted on.
 
@@ -48,11 +49,8 @@ class DataPlan(Record):
 
     @property
     def digests(self) -> dict[str, str]:
-        return {
-            "train": self.train,
-            **dict(self.valid),
-            **({"test": self.test} if self.test else {}),
-        }
+        test = {"test": self.test} if self.test else {}
+        return {"train": self.train, **dict(self.valid), **test}
 
     @property
     def keys(self) -> list[str]:
@@ -122,12 +120,11 @@ class Command(Record):
 
 
 class Plan(Record):
-    """All that decides a study's results, and so its signature."""
+    """All that decides a study's results, and so its signature. Each kind of study has a subclass.
 
-    training: Training | None = None
-    function: str | None = None
-    command: Command | None = None
-    hpbandster: bool = False
+    All kinds share one JSON object, in which the other kinds' keys have their `_ABSENT` values.
+    """
+
     params: Config = {}
     metric: str
     direction: Direction
@@ -136,10 +133,23 @@ class Plan(Record):
     search: SearchPlan
     start: list[Config] = []
     start_from: str | None = None  # The study that `start` was taken from.
-    portfolio: list[Config] = []
-    paced: bool = False  # The space is `scaled_space`'s, and the search sets its learning rates.
-    ensemble: int = 1
-    refit: bool = False
+
+    def __new__(cls, **keys: Any) -> Any:
+        return super().__new__(_kind(keys) if cls is Plan and keys else cls)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _as_its_kind(cls, raw: Any, parse: Callable[[Any], "Plan"]) -> "Plan":
+        return _kind(raw).model_validate(raw) if cls is Plan and type(raw) is dict else parse(raw)
+
+    @model_serializer(mode="wrap")
+    def _with_all_keys(self, dump: Callable[["Plan"], Config], info: SerializationInfo) -> Any:
+        return dump(self) if info.exclude_defaults or info.include else _ABSENT | dump(self)
+
+    if not TYPE_CHECKING:  # For programs that read these on any plan. coord's own code may not.
+
+        def __getattr__(self, name: str) -> Any:
+            return _ABSENT[name] if name in _ABSENT else super().__getattr__(name)
 
     def signature(self) -> str:
         # Without defaults, so that a key added in a later release leaves signatures as they are.
@@ -151,11 +161,47 @@ class Plan(Record):
     @property
     def runs_code(self) -> bool:
         """Whether a worker of coord's must run a user's code for it."""
-        return ":" in self.metric if self.training else not self.hpbandster
+        return isinstance(self, FunctionPlan | CommandPlan)
 
     def loss(self, value: float) -> float:
         """A value of the metric, turned so that lower is better."""
         return value if self.direction == "min" else -value
+
+
+class TrainingPlan(Plan):
+    training: Training
+    portfolio: list[Config] = []  # Only a built-in space has one.
+    paced: bool = False  # The space is scaled to the table, and the search sets its learning rates.
+    ensemble: int = 1
+    refit: bool = False
+
+    @property
+    def runs_code(self) -> bool:
+        return ":" in self.metric
+
+
+class FunctionPlan(Plan):
+    function: str
+
+
+class CommandPlan(Plan):
+    command: Command
+
+
+class HpBandSterPlan(Plan):
+    hpbandster: Literal[True]
+
+
+_KINDS: dict[str, type[Plan]] = {"training": TrainingPlan, "function": FunctionPlan}
+_KINDS |= {"command": CommandPlan, "hpbandster": HpBandSterPlan}
+_ABSENT: Config = {"training": None, "function": None, "command": None, "hpbandster": False}
+_ABSENT |= {"portfolio": [], "paced": False, "ensemble": 1, "refit": False}
+
+
+def _kind(keys: Config) -> type[Plan]:
+    for key in filter(keys.get, _KINDS):
+        return _KINDS[key]
+    raise ValueError(f"a plan has one of {', '.join(_KINDS)}")
 
 
 class Snapshot(Record):

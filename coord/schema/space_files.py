@@ -8,6 +8,7 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
+from coord.base.notes import Note
 from coord.errors import InputError, listed, located, quoted
 from coord.schema import clauses
 from coord.schema.clauses import Clause
@@ -21,7 +22,7 @@ class Read:
 
     space: dict[str, Any] = field(default_factory=dict)
     forbid: list[Clause] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def add(self, name: Any, dimension: dict[str, Any]) -> None:
         if not isinstance(name, str) or name in self.space:
@@ -79,7 +80,9 @@ def _config_space(load: Any) -> Read:
     for name, parameter in space.items():
         found.add(name, _dimension(parameter))
         if type(parameter).__name__.startswith(("Normal", "Beta")):
-            found.notes.append(f"space: {name} is drawn evenly over its range, not by its density.")
+            found.notes.append(
+                Note(f"space: {name} is drawn evenly over its range, not by its density.")
+            )
     for condition in space.conditions:
         child = (condition.dlcs[0] if hasattr(condition, "dlcs") else condition).child.name
         either = _either(condition)

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from coord.base import documents, limits, validation
-from coord.base.documents import SUFFIXES as SUFFIXES
+from coord.base.notes import Note
 from coord.base.record import Config
-from coord.data.readers import named_sets
 from coord.errors import InputError, located, quoted
 from coord.schema import space_files, spec
 
@@ -27,8 +26,8 @@ class StudyFile:
     where: str
     folder: Path
     frames: dict[str, Any] = field(default_factory=dict)  # DataFrames, by their stand-in paths
-    notes: list[str] = field(default_factory=list)
-    # The configurations that `search.start` stands for, where its study need not be looked up.
+    notes: list[Note] = field(default_factory=list)
+    # The configurations of the study that `search.start` names. The client looks them up.
     starts: dict[str, list[Config]] = field(default_factory=dict)
 
 
@@ -84,7 +83,7 @@ def _space(given: Any, folder: Path) -> space_files.Read:
 
 def whole(source: str, folder: Path, frames: Container[str] = ()) -> str:
     """A table's source that means the same from any folder."""
-    if source in frames or "://" in source or named_sets.is_named(source):
+    if source in frames or "://" in source or source.startswith(spec.NAMED_SETS):
         return source
     return os.path.normpath(folder / Path(source).expanduser())
 
@@ -121,7 +120,7 @@ def split(override: str) -> tuple[str, Any]:
 def assign(raw: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. In `params.lightgbm.eta`, the booster's prefix is part of the name."""
     parts = key.split(".")
-    is_prefixed = len(parts) > 2 and parts[1] in ("lightgbm", "xgboost") and "trial" not in raw
+    is_prefixed = len(parts) > 2 and parts[1] in spec.BOOSTERS and "trial" not in raw
     if is_prefixed and parts[0] in ("params", "space"):
         parts[1:3] = [".".join(parts[1:3])]
     for parent in parts[:-1]:

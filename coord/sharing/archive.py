@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from coord.base import limits, memory
 from coord.base.record import require_format
-from coord.client import retention
 from coord.errors import InputError, quoted
 from coord.local.link import Link
 from coord.schema import events
@@ -25,14 +24,14 @@ MANIFEST = "coord-export.json"
 STORE = "store/"
 
 # Given the study that is coming, it says whether to write it.
-Room = Callable[[StudyState], bool]
+Admit = Callable[[StudyState], bool]
 
 
 def write(state: StudyState, past: History, store: Store, out: Path, whole: bool = True) -> Path:
     """Unless it must be `whole`, files that the store lacks are left out."""
     if not state.ended:
         past = [*past, (past[-1][0], events.Ended(state="cancelled", reason="exported unfinished"))]
-    needed = set(retention.shared_keys(state.plan, state.settings))
+    needed = set(checkpoints.shared_keys(state.plan, state.settings))
     needed |= {job.result.model for job in [state.best] if job and job.result and job.result.model}
     keys = sorted(needed | set(store.sizes(checkpoints.root(state.signature))))
     with output(out) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as archive:
@@ -47,7 +46,7 @@ def write(state: StudyState, past: History, store: Store, out: Path, whole: bool
     return out
 
 
-def restore(link: Link, path: Path, make_room: Room) -> tuple[str, bool]:
+def restore(link: Link, path: Path, admit: Admit) -> tuple[str, bool]:
     """Its signature, and whether it was written. Nothing is until all of it has been checked."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -55,7 +54,7 @@ def restore(link: Link, path: Path, make_room: Room) -> tuple[str, bool]:
             members = _members(archive, state)
             for key, member in members.items():
                 _check_content(key, archive.read(member))
-            if not make_room(state):
+            if not admit(state):
                 return state.signature, False
             for key, member in members.items():
                 if key.startswith("studies/") or not link.store.exists(key):
@@ -98,7 +97,7 @@ def _journal(archive: zipfile.ZipFile) -> tuple[StudyState, History]:
 def _members(archive: zipfile.ZipFile, state: StudyState) -> dict[str, zipfile.ZipInfo]:
     """Neither a file's name nor a key in the journal may lead outside the study."""
     own = f"{checkpoints.root(state.signature)}/"
-    shared = retention.shared_keys(state.plan, state.settings)
+    shared = checkpoints.shared_keys(state.plan, state.settings)
     members = {
         member.filename.removeprefix(STORE): member
         for member in archive.infolist()

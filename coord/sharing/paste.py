@@ -16,7 +16,7 @@ PREFIX = "coord-study:"
 
 def dump(state: StudyState) -> str:
     # Its starting configurations are rebuilt when it is submitted. One shows that it has them.
-    plan = state.plan.model_copy(update={"portfolio": [{}] if state.plan.portfolio else []})
+    plan = state.plan.model_copy(update={"portfolio": [{}]} if state.has_built_in_space else {})
     settings = state.settings.model_copy(update={"snapshot": None})
     study = events.Submitted(plan=plan, settings=settings).model_dump(exclude_defaults=True)
     packed = zlib.compress(json.dumps(study, separators=(",", ":")).encode(), 9)

@@ -1,35 +1,19 @@
 """All that is known of a study: the fold of its journal."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import Literal
 
+from coord.errors import InputError
 from coord.schema import events
-from coord.schema.events import Event, Job, Result
-from coord.schema.plan import Plan, Settings
+from coord.schema.events import Event, Job
+from coord.schema.plan import Plan, Settings, TrainingPlan
 from coord.state.clock import SearchClock
+from coord.state.jobs import JobPhase, JobState
 from coord.state.shortlist import Shortlist
 
 FINAL = "final-"  # Starts a final job's id. journal.lua knows it too.
 
-JobPhase = Literal["queued", "running", "done", "failed", "cancelled"]
 StudyPhase = Literal["queued", "running", "finished", "failed", "cancelled"]
-
-
-@dataclass
-class JobState:
-    job: Job
-    state: JobPhase = "queued"
-    attempt: int = 0
-    worker: str | None = None
-    started: float | None = None
-    finished: float | None = None
-    outcome: events.Finished | None = None
-    crashes: int = 0
-
-    @property
-    def result(self) -> Result | None:
-        return self.outcome.result if self.outcome else None
 
 
 class StudyState:
@@ -58,6 +42,7 @@ class StudyState:
         self.baseline: JobState | None = None  # The job that trains the booster's defaults.
         self.revision = revision  # Counts the events that a coordinator must see before it writes.
         self.submitted = 0.0
+        self.fingerprint: str | None = None
         self.paused = False
         self.has_started = False
         self.stopping: str | None = None
@@ -66,6 +51,20 @@ class StudyState:
         self.since_best = 0  # Trials that reported since the best result.
         self.store_problem: str | None = None
         self._clock = SearchClock()
+
+    @property
+    def training_plan(self) -> TrainingPlan:
+        if not isinstance(self.plan, TrainingPlan):
+            raise InputError(f"Study {self.signature} trains no booster, so it has no model.")
+        return self.plan
+
+    @property
+    def has_built_in_space(self) -> bool:
+        return isinstance(self.plan, TrainingPlan) and bool(self.plan.portfolio)
+
+    @property
+    def is_paced(self) -> bool:
+        return isinstance(self.plan, TrainingPlan) and self.plan.paced
 
     @property
     def phase(self) -> StudyPhase:
@@ -84,10 +83,10 @@ class StudyState:
         return FINAL + self.best.job.id + self.shortlist.edition
 
     @property
-    def bar(self) -> float | None:
+    def keep_threshold(self) -> float | None:
         """The loss that a job at the top budget must beat for its checkpoint to be of use."""
-        if self.plan.training or not self.best:
-            return self.shortlist.bar
+        if isinstance(self.plan, TrainingPlan) or not self.best:
+            return self.shortlist.threshold
         is_at_top = self.best.job.budget == self.plan.search.max_budget
         return self.rank(self.best)[1] if is_at_top else None
 
@@ -158,6 +157,7 @@ class StudyState:
         if event.provenance and event.provenance not in self.provenance:
             self.provenance.append(event.provenance)
         self.plan, self.settings, self.submitted = event.plan, event.settings, at
+        self.fingerprint = event.fingerprint or self.fingerprint
         self.paused, self.stopping, self.ended = False, None, None
         self.has_started = bool(self.running())
         self.failures = []
@@ -171,7 +171,7 @@ class StudyState:
         if job.trial is not None:
             self._first_trial = min(self._first_trial, job.trial) if self.trials else job.trial
             self.trials = max(self.trials, job.trial + 1)
-        if self.plan.training and job.kind != "final" and not job.config:
+        if isinstance(self.plan, TrainingPlan) and job.kind != "final" and not job.config:
             self.baseline = self.jobs[job.id]
 
     def _release(self, event: events.Released) -> None:
@@ -204,7 +204,8 @@ class StudyState:
     def rank(self, job: JobState) -> tuple[int, float]:
         """A booster's model is as good as its score. A function's cheap score is an estimate."""
         assert job.result
-        return 0 if self.plan.training else -job.job.budget, self.plan.loss(job.result.value)
+        budget = 0 if isinstance(self.plan, TrainingPlan) else job.job.budget
+        return -budget, self.plan.loss(job.result.value)
 
     def _cancel(self, job: JobState) -> None:
         job.state = "cancelled"

@@ -1,23 +1,26 @@
 """A study's state in the shapes that the commands and the Python API promise."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from coord.base import environment
-from coord.base.record import Config
-from coord.state.fold import JobState, StudyState
+from coord.base.record import Config, Record
+from coord.schema import events
+from coord.schema.plan import TrainingPlan
+from coord.state.fold import StudyPhase, StudyState
+from coord.state.jobs import JobPhase, JobState
 
-ROW_KEYS = (
-    *("trial", "config", "budget", "state", "value", "worker", "attempt", "origin", "started"),
-    *("finished", "cpu_seconds", "resumed_from", "bracket", "rung", "rounds", "best_round"),
-    *("metrics", "booster_seconds", "error"),
-)
+
+class View(Record):
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
 
 
 @dataclass(frozen=True)
 class Best:
-    """Read its fields as attributes or as keys.
+    """A study's best trial. Read its fields as attributes or as keys: `study.best.config`.
 
     `value` and `metrics` are those of the study's model, which may be an ensemble.
     """
@@ -29,8 +32,84 @@ class Best:
     metrics: dict[str, dict[str, float]]  # By set, then by metric.
     rounds: int  # In the model.
 
-    def __getitem__(self, key: str) -> Any:
-        return vars(self)[key]
+    __getitem__ = View.__getitem__
+
+
+class Row(View):
+    """One job, as `coord trials` lists it."""
+
+    trial: int | None
+    config: Config
+    budget: int
+    state: JobPhase
+    value: float | None
+    worker: str | None
+    attempt: int
+    origin: events.Origin
+    started: float | None
+    finished: float | None
+    cpu_seconds: float | None
+    resumed_from: int | None
+    bracket: int
+    rung: int
+    rounds: int | None
+    best_round: int | None
+    metrics: dict[str, dict[str, float]] | None
+    booster_seconds: float | None
+    error: str | None
+
+
+class Member(View):
+    trial: int
+    budget: int
+    value: float
+    weight: float
+
+
+class Ensemble(View):
+    members: list[Member]
+    single: float  # The best trial's own value.
+
+
+class Provenance(View, events.Provenance):
+    git_saved: bool
+    later: list[Config]  # What differed at each later submit.
+
+
+class Nameserver(View):
+    host: str
+    port: int
+    run_id: str
+    credentials: str
+
+
+class Summary(View):
+    """What `coord info` shows. Only a client that has Redis knows the last two."""
+
+    study: str
+    name: str | None
+    state: StudyPhase
+    reason: str | None
+    folder: str
+    task: str | None
+    metric: str
+    direction: str
+    best: Best | None
+    ensemble: Ensemble | None
+    baseline: float | None
+    counts: dict[str, int]
+    seconds: float
+    comment: str | None
+    provenance: Provenance | None
+    waiting: str | None = None
+    nameserver: Nameserver | None = None
+
+
+ROW_KEYS = tuple(Row.model_fields)
+
+
+def dumped(views: Iterable[View]) -> list[dict[str, Any]]:
+    return [view.model_dump() for view in views]
 
 
 def folder(signature: str) -> Path:
@@ -52,51 +131,45 @@ def members(state: StudyState) -> list[tuple[JobState, float]]:
     return [(state.jobs[job], weight) for job, weight in weights.items()]
 
 
-def _ensemble(state: StudyState) -> dict[str, Any] | None:
-    if not (found := members(state)) or not state.best or not state.best.result:
-        return None
-    keys = "trial", "budget", "value"
-    listed = [{key: row(job)[key] for key in keys} | {"weight": weight} for job, weight in found]
-    return {"members": listed, "single": state.best.result.value}
+def _ensemble(state: StudyState) -> Ensemble | None:
+    listed = [Member(**vars(row(job)), weight=weight) for job, weight in members(state)]
+    single = state.best and state.best.result
+    return Ensemble(members=listed, single=single.value) if listed and single else None
 
 
-def summary(state: StudyState, now: float) -> dict[str, Any]:
-    found = best(state)
+def summary(state: StudyState, now: float) -> Summary:
     baseline = state.baseline.result if state.baseline else None
-    return {
-        "study": state.signature,
-        "name": state.settings.name,
-        "state": state.phase,
-        "reason": state.ended.reason if state.ended else None,
-        "folder": str(folder(state.signature)),
-        "task": state.plan.training.task if state.plan.training else None,
-        "metric": state.plan.metric,
-        "direction": state.plan.direction,
-        "best": vars(found) if found else None,
-        "ensemble": _ensemble(state),
-        "baseline": baseline.value if baseline else None,
-        "counts": state.counts(),
-        "seconds": round(state.search_seconds(now), 3),
-        "comment": state.settings.comment,
-        "provenance": _provenance(state),
-    }
+    return Summary(
+        study=state.signature,
+        name=state.settings.name,
+        state=state.phase,
+        reason=state.ended.reason if state.ended else None,
+        folder=str(folder(state.signature)),
+        task=state.plan.training.task if isinstance(state.plan, TrainingPlan) else None,
+        metric=state.plan.metric,
+        direction=state.plan.direction,
+        best=best(state),
+        ensemble=_ensemble(state),
+        baseline=baseline.value if baseline else None,
+        counts=state.counts(),
+        seconds=round(state.search_seconds(now), 3),
+        comment=state.settings.comment,
+        provenance=_provenance(state) if state.provenance else None,
+    )
 
 
-def _provenance(state: StudyState) -> dict[str, Any] | None:
-    if not state.provenance:
-        return None
+def _provenance(state: StudyState) -> Provenance:
     first, *later = (one.model_dump() for one in state.provenance)
     changes = [{key: value for key, value in one.items() if value != first[key]} for one in later]
-    return first | {"git_saved": state.settings.snapshot is not None, "later": changes}
+    return Provenance(**first, git_saved=state.settings.snapshot is not None, later=changes)
 
 
-def rows(state: StudyState) -> list[dict[str, Any]]:
+def rows(state: StudyState) -> list[Row]:
     return [row(job) for job in state.search_jobs()]
 
 
-def row(state: JobState) -> dict[str, Any]:
-    parts = [state, state.job, state.outcome, state.result]
-    cells = dict.fromkeys(ROW_KEYS)
-    for part in reversed(parts):
-        cells |= {key: value for key, value in vars(part).items() if key in cells} if part else {}
-    return cells
+def row(state: JobState) -> Row:
+    cells: Config = dict.fromkeys(ROW_KEYS)
+    for part in filter(None, (state.result, state.outcome, state.job, state)):
+        cells |= vars(part)
+    return Row(**cells)

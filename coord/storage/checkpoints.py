@@ -1,5 +1,7 @@
 """Where a job's files are in the store."""
 
+from coord.schema.plan import Plan, Settings, TrainingPlan
+
 
 def root(study: str) -> str:
     return f"studies/{study}"
@@ -20,7 +22,7 @@ def model(study: str, job: str, attempt: int, rounds: int) -> str:
 
 
 def predictions(model: str) -> str:
-    """What the model under that key predicts for the set that steers."""
+    """What the model under that key predicts for the validation set."""
     return f"{model}.parquet"
 
 
@@ -32,3 +34,9 @@ def trial_folder(study: str, job: str, attempt: int) -> str:
 def progress(study: str, job: str) -> str:
     """The result so far of a job that has not finished. It names the newest checkpoint."""
     return f"{folder(study, job)}/progress.json"
+
+
+def shared_keys(plan: Plan, settings: Settings) -> list[str]:
+    """The data and code that other studies may use too."""
+    code = [settings.snapshot.key] if settings.snapshot else []
+    return [*(plan.training.data.keys if isinstance(plan, TrainingPlan) else ()), *code]

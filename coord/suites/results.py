@@ -36,7 +36,7 @@ class Outcome(Record):
     metric: str | None = None
     direction: str | None = None
     trials: int | None = None
-    value: float | None = None  # On the set that steers.
+    value: float | None = None  # On the validation set.
     evaluated_on: str | None = None
     data: str | None = None  # That set's hash.
     scores: dict[str, float] = {}

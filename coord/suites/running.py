@@ -15,11 +15,12 @@ import fsspec
 from coord import client
 from coord.base import documents, sheets, usercode
 from coord.base.record import Config
-from coord.client.study import Study
+from coord.client import Study, resolve_file
+from coord.data import encoded_data
 from coord.errors import CoordError, InputError, located, redacted
 from coord.local.link import Link
 from coord.metrics import scoring
-from coord.planning.resolve import Resolved, resolve_file
+from coord.planning.resolve import Resolved
 from coord.schema import specfile
 from coord.storage.store import write_atomically
 from coord.suites import results, suitefile
@@ -168,23 +169,27 @@ def _search(
             cpu = phases["search"].cpu_seconds + sum(outcome.cpu_seconds for outcome in ran)
             phases["search"] = phases["search"].model_copy(update={"cpu_seconds": cpu})
             found |= {"study": study.signature, "trials": state.trials, "reused": not ran}
-            shutil.copytree(study.folder, out / "study", ignore=shutil.ignore_patterns(".*"))
+            shutil.copytree(
+                study.write_folder(), out / "study", ignore=shutil.ignore_patterns(".*")
+            )
     if study.state != "finished":
         raise CoordError(f"Study {study.signature} was {study.state}.")
     return study
 
 
 def _evaluate(resolved: Resolved, study: Study) -> Config:
-    """Load the model as a user would, and score it on test, or else on the set that steers."""
-    data, best = resolved.dataset, study.best
-    assert data and best
-    steering = next(iter(data.valid))
-    name, rows = ("test", data.test) if data.test else (steering, data.valid[steering])
+    """Load the model as a user would, and score it on test, or else on the validation set."""
+    data, best, plan = resolved.dataset, study.best, study.snapshot().training_plan
+    assert best
+    if not data or data.plan() != plan.training.data:  # It was submitted under other defaults.
+        data = encoded_data.stored(plan.training, study.store)
+    validation = next(iter(data.valid))
+    name, rows = ("test", data.test) if data.test else (validation, data.valid[validation])
     scores = best.metrics[name]
     # Without a test set, a refit or a mean of folds has trained on the rows that are left.
-    if data.test or not (resolved.plan.refit or rows.fold is not None):
+    if data.test or not (plan.refit or rows.fold is not None):
         predictions = study.model().raw(rows.x, rows.margin)
-        scores = scoring.Scorer(resolved.plan, rows, [str(resolved.folder)]).all(predictions)
+        scores = scoring.Scorer(plan, rows, [str(resolved.folder)]).all(predictions)
     return {"value": best.value, "evaluated_on": name, "scores": scores, "data": rows.digest()}
 
 

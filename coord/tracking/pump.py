@@ -4,9 +4,10 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
-from coord.backend.connection import patiently
+from coord.backend.connection import OUTAGE_SECONDS, patiently
 from coord.backend.journal import Replay
 from coord.base import environment
 from coord.errors import CoordError, redacted
@@ -16,7 +17,6 @@ from coord.state import views
 from coord.tracking import Row
 
 POLL_SECONDS = 0.2
-OUTAGE_SECONDS = 300
 
 
 class Pump:
@@ -47,11 +47,10 @@ class Pump:
         told = dict.fromkeys(map(Replay, self._trackers), 0)
         with Link() as link:
             while told:
-                is_last, deadline = stop.is_set(), time.monotonic() + OUTAGE_SECONDS
+                is_last = stop.is_set()
                 for replay in list(told):
                     state = patiently(
-                        lambda: replay.catch_up(link.journal),  # noqa: B023
-                        give_up=lambda: stop.is_set() or time.monotonic() > deadline,  # noqa: B023
+                        partial(replay.catch_up, link.journal), stop.is_set, OUTAGE_SECONDS
                     )
                     if len(replay.history) < max(1, told[replay]):  # It was erased.
                         del told[replay]
@@ -70,7 +69,7 @@ class Pump:
         for _, event in replay.history[told:]:
             job = state.jobs[event.job] if isinstance(event, events.Finished) else None
             if job and job.outcome is event and job.job.kind == "search":
-                self._calls.put((state.signature, "on_job", views.row(job)))
+                self._calls.put((state.signature, "on_job", views.row(job).model_dump()))
 
     def _call(self) -> None:
         broken, has_complained = set(), False
@@ -89,4 +88,5 @@ class Pump:
 
 
 def _info(replay: Replay) -> Row:
-    return views.summary(replay.state, replay.history[-1][0]) | {"submitted": replay.history[0][0]}
+    summary = views.summary(replay.state, replay.history[-1][0])
+    return summary.model_dump() | {"submitted": replay.history[0][0]}

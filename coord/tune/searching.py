@@ -12,8 +12,9 @@ from ray.tune.search import sample
 from ray.tune.search.variant_generator import parse_spec_vars
 
 from coord.base.record import Config, require_format
+from coord.client import resolve
 from coord.errors import InputError, listed, quoted
-from coord.planning.resolve import StudySource, resolve
+from coord.planning.resolve import StudySource
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
 from coord.schema.plan import Plan

@@ -3,31 +3,38 @@
 import json
 import math
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ray import tune
 
 from coord import boosters, model
 from coord.base.record import Config, require_format
 from coord.boosters import folds
+from coord.client import resolve
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
-from coord.metrics.scoring import Scorer
 from coord.planning import parameters
-from coord.planning.resolve import StudySource, resolve
-from coord.schema.plan import MODEL, Plan, Training
+from coord.planning.resolve import StudySource
+from coord.schema.plan import MODEL, Training, TrainingPlan
 from coord.schema.spec import BoosterName
+from coord.training.evaluation import Evaluation
+from coord.training.loop import Loop
+from coord.training.stopping import EarlyStopping
 
 PROGRESS, FORMAT = "progress.json", 1
 
 
 def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
-    """It reports after every `search.min_budget` rounds, with a checkpoint that is a model folder.
+    """A Tune trainable for a study's data and booster. The arguments are those of `coord.submit`.
 
+    It reports after every `search.min_budget` rounds, with a checkpoint that is a model folder.
     A trial's config may hold the study's dimensions and any of the booster's parameters.
+
+    Example:
+        >>> tune.Tuner(coord.tune.trainable("study.json"), param_space={"eta": tune.uniform(0, 1)})
     """
     resolved = resolve(study, overrides)
     asked = resolved.settings.resources
@@ -51,53 +58,51 @@ def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
 
 def train(
     config: Config,
-    plan: Plan,
+    plan: TrainingPlan,
     data: Dataset,
     threads: int,
     on_gpu: bool,
     code_folders: Sequence[str] = (),
 ) -> None:
-    assert plan.training
     name, params = _parameters(plan.training, config)
-    start = None
-    progress: dict[str, Any] = {"format": FORMAT, "rounds": 0, "best_round": 0, "best_loss": None}
+    booster, file, start = boosters.module(name), boosters.MODEL_FILES[name], None
+    if isinstance(device := booster.probe_gpu() if on_gpu else {}, str):
+        raise InputError(f"resources.gpus: {name} did not train on a GPU: {device}. Remove it.")
+    stopping = EarlyStopping(plan.search.max_budget, boosters.patience(name, params))
     if checkpoint := tune.get_checkpoint():
         with checkpoint.as_directory() as folder:
             progress = json.loads(Path(folder, PROGRESS).read_bytes())
-            require_format(progress["format"], FORMAT, "A checkpoint")
-            start = Path(folder, boosters.MODEL_FILES[name]).read_bytes()
-    rounds, best_round = progress["rounds"], progress["best_round"]
-    best_loss = math.inf if progress["best_loss"] is None else progress["best_loss"]
-    patience = boosters.patience(name, params) or math.inf
-    seed = boosters.seed([plan.search.seed, rounds])
-    params |= _on_gpu(name) if on_gpu else {}
-    steering, *others = data.valid.values()
-    binned = [
-        boosters.module(name).bin(plan.training, params, [*part, *others], threads)
-        for part in folds.parts(data.train, steering, plan.training.data.ordered)
-    ]
+            require_format(progress.pop("format"), FORMAT, "A checkpoint")
+            stopping = replace(stopping, **{k: v for k, v in progress.items() if v is not None})
+            start = Path(folder, file).read_bytes()
+    stopping.observe(math.inf)  # It may have been stopped after its last report.
+    if stopping.rounds_left <= 0:
+        return
+    params, others = params | device, list(data.valid.values())[1:]
+    parts = folds.parts(data.train, data.validation, plan.training.data.ordered)
+    binned = [booster.bin(plan.training, params, [*part, *others], threads) for part in parts]
+    seed = boosters.seed([plan.search.seed, stopping.rounds])
     fit = boosters.start(name, params, binned, start, threads, seed)
-    scorers = {part: Scorer(plan, rows, code_folders) for part, rows in data.valid.items()}
+    evaluation = Evaluation(plan, data.valid, code_folders)
     card = model.Card.of(name, data.task, data.encoding)
-    while rounds < plan.search.max_budget and rounds - best_round < patience:
-        for _ in range(min(plan.search.min_budget, plan.search.max_budget - rounds)):
-            fit.step()
-            rounds += 1
-        report: dict[str, Any] = {"rounds": rounds}
-        for (part, scorer), predictions in zip(scorers.items(), fit.predict(), strict=True):
-            for metric, value in scorer.all(predictions).items():
-                report[f"{part}-{metric}"] = value
-                report.setdefault(metric, value)
-        if (loss := plan.loss(report.get(plan.metric, math.nan))) < best_loss:
-            best_loss, best_round = loss, rounds
-        progress |= {"rounds": rounds, "best_round": best_round, "best_loss": best_loss}
+
+    def report(fitted: Callable[[], boosters.Fitted]) -> None:
+        values: Config = {"rounds": stopping.rounds}
+        for part, predictions in zip(data.valid, fit.predict(), strict=True):
+            for metric, value in evaluation.scorers[part].all(predictions).items():
+                values[f"{part}-{metric}"] = value
+                values.setdefault(metric, value)
+        progress = {key: getattr(stopping, key) for key in ("rounds", "best_round", "best_loss")}
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, boosters.MODEL_FILES[name]).write_bytes(fit.fitted.save())
+            Path(folder, file).write_bytes(fitted().save())
             Path(folder, model.CARD).write_text(card.model_dump_json())
             if data.preprocessor:
                 Path(folder, model.PREPROCESSOR).write_bytes(data.preprocessor)
-            Path(folder, PROGRESS).write_text(json.dumps(progress))
-            tune.report(report, checkpoint=tune.Checkpoint.from_directory(folder))
+            Path(folder, PROGRESS).write_text(json.dumps({"format": FORMAT, **progress}))
+            tune.report(values, checkpoint=tune.Checkpoint.from_directory(folder))
+
+    every = plan.search.min_budget
+    Loop(evaluation, stopping, lambda _: every, report, due=stopping.rounds + every).run(fit)
 
 
 def _parameters(training: Training, config: Config) -> tuple[BoosterName, Config]:
@@ -110,15 +115,3 @@ def _parameters(training: Training, config: Config) -> tuple[BoosterName, Config
     others = {key: value for key, value in config.items() if key not in (*own, MODEL)}
     chosen |= parameters.fixed(others, list(training.boosters))[name]
     return name, boosters.module(name).complete(training, chosen)
-
-
-def _on_gpu(name: BoosterName) -> Config:
-    if name == "lightgbm":
-        return {"device_type": "gpu"}
-    import xgboost
-
-    # With no usable GPU, XGBoost only warns, and trains on the CPU.
-    probe = xgboost.train({"device": "cuda"}, xgboost.DMatrix(np.eye(2), np.arange(2)), 1)
-    if json.loads(probe.save_config())["learner"]["generic_param"]["device"] == "cpu":
-        raise InputError("resources.gpus: XGBoost found no GPU. Remove it, or give Ray a real one.")
-    return {"device": "cuda"}

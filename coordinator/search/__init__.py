@@ -6,7 +6,7 @@ from typing import Protocol
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
 from coord.schema.events import Job
-from coord.schema.plan import Plan
+from coord.schema.plan import Plan, TrainingPlan
 from coordinator.search.auto.paced import Paced
 from coordinator.search.brackets import Brackets
 from coordinator.search.ladder import Ladder
@@ -28,9 +28,9 @@ class Search(Protocol):
 
 
 def _auto(plan: Plan) -> Search:
-    if plan.paced:
-        return Paced(plan)
-    return Ladder(plan, ModelSampler(plan), plan.portfolio, pooled=True)
+    if not isinstance(plan, TrainingPlan):
+        return Ladder(plan, ModelSampler(plan))
+    return Paced(plan) if plan.paced else Ladder(plan, ModelSampler(plan), plan.portfolio, True)
 
 
 ALGORITHMS: dict[str, Callable[[Plan], Search]] = {

@@ -24,7 +24,7 @@ class Bracket(SuccessiveHalving):
         self.promoted: deque[int] = deque()  # The trials to queue at this rung, best first.
 
     @property
-    def has_room(self) -> bool:
+    def has_vacancy(self) -> bool:
         return bool(self.stage == 0 and len(self._ids) < self.num_configs[0])
 
     def add(self, job: Job) -> None:
@@ -48,7 +48,7 @@ class Bracket(SuccessiveHalving):
 
     def advance(self) -> list[int]:
         """Close the rung if all its jobs have reported. Returns the trials left behind."""
-        if self.num_running or self.promoted or self.has_room:
+        if self.num_running or self.promoted or self.has_vacancy:
             return []
         budget = self.budgets[self.stage]
         trials = {t: self.data[i] for t, i in self._ids.items() if self.data[i].status == "REVIEW"}
@@ -67,7 +67,7 @@ class Bracket(SuccessiveHalving):
 class Brackets:
     def __init__(self, plan: Plan, sampler: RandomSampler) -> None:
         self._search, self._sampler = plan.search, sampler
-        self._budgets = steps.budgets(plan.search)
+        self._budgets = plan.search.budgets
         self._open: dict[int, Bracket] = {}
         self._count = 0
         self._left_behind: list[int] = []
@@ -77,7 +77,7 @@ class Brackets:
             if bracket.promoted:
                 rung = bracket.stage
                 return Step(bracket.promoted[0], bracket.budgets[rung], number, rung)
-        number = next((n for n, bracket in self._open.items() if bracket.has_room), self._count)
+        number = next((n for n, bracket in self._open.items() if bracket.has_vacancy), self._count)
         if limits.iterations is not None and number >= limits.iterations:
             return None
         may_draw = limits.trials is None or trial < limits.trials
@@ -99,7 +99,7 @@ class Brackets:
         # In a replay, a shrunk bracket shows only in what was queued after it.
         for number, bracket in list(self._open.items()):
             is_passed = number < job.bracket and job.rung == 0
-            if bracket.has_room and (is_passed or (number == job.bracket and job.rung > 0)):
+            if bracket.has_vacancy and (is_passed or (number == job.bracket and job.rung > 0)):
                 self._shrink(number)
         self._open[job.bracket].add(job)
         self._sampler.add(job.config)

@@ -61,8 +61,8 @@ class Ladder:
         top_only: bool = False,
     ) -> None:
         self._search, self._sampler, self._portfolio = plan.search, sampler, portfolio
-        self._pooled = pooled and plan.training is not None
-        self._budgets = [plan.search.max_budget] if top_only else steps.budgets(plan.search)
+        self._pooled = pooled
+        self._budgets = [plan.search.max_budget] if top_only else plan.search.budgets
         self._rungs = [Rung(plan.search.eta) for _ in self._budgets]
         self._start, self._running = plan.start, 0
 
@@ -77,7 +77,7 @@ class Ladder:
                     return Step(trial, self._budgets[top], 0, top, config, "portfolio")
             if drawn := self._sampler.draw(trial):
                 return Step(trial, self._budgets[0], 0, 0, *drawn)
-        # No more trials will come: the best of each rung goes on, however few its rivals.
+        # No more trials will come: the best of each rung goes on, however few it has.
         return None if self._running else self._promotion(at_least=1)
 
     def _promotion(self, at_least: int) -> Step | None:

@@ -34,16 +34,12 @@ class Step:
     rung: int
     config: Config | None = None  # None for a promotion.
     origin: Origin = "random"
-    rival: float | None = None  # A loss that it must beat to be of any use.
-
-
-def budgets(search: SearchPlan) -> list[int]:
-    return search.budgets
+    pruning_threshold: float | None = None  # The job stops once it cannot reach this loss.
 
 
 def bracket_sizes(search: SearchPlan, bracket: int) -> list[int]:
     """The trials at each of a bracket's rungs, as HpBandSter counts them."""
-    rungs = len(budgets(search))
+    rungs = len(search.budgets)
     halvings = rungs - 1 - bracket % rungs
     first = int(rungs // (halvings + 1) * search.eta**halvings + 1e-9)
     return halved(first, halvings + 1, search.eta)
@@ -57,7 +53,7 @@ def most_trials(search: SearchPlan, limits: Limits) -> float:
     """For a search with no brackets, `iterations` allows the trials that they would hold."""
     most = limits.trials or math.inf
     if limits.iterations:
-        rungs = len(budgets(search))
+        rungs = len(search.budgets)
         sizes = [bracket_sizes(search, bracket)[0] for bracket in range(rungs)]
         cycles, rest = divmod(limits.iterations, rungs)
         most = min(most, cycles * sum(sizes) + sum(sizes[:rest]))

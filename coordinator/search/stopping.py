@@ -3,6 +3,7 @@
 import math
 
 from coord.schema.events import Ended, Stopping
+from coord.schema.plan import TrainingPlan
 from coord.state import StudyState
 from coordinator.search import steps
 from coordinator.search.steps import Limits
@@ -65,4 +66,4 @@ def failure(state: StudyState) -> Ended:
 def _will_have_a_result(state: StudyState) -> bool:
     """A booster that is stopped reports what it has. A function cannot."""
     is_training = any(job.job.kind == "search" for job in state.running())
-    return state.best is not None or (is_training and state.plan.training is not None)
+    return state.best is not None or (is_training and isinstance(state.plan, TrainingPlan))

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from benchmarks import trials
 from benchmarks.rig import Fleet, wait_for
 from coord.backend.journal import Fenced, Replay
+from coord.client import resolve
 from coord.errors import CoordError
-from coord.planning.resolve import resolve
 from coord.schema import events
 
 numbers = itertools.count()

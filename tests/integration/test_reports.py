@@ -9,8 +9,8 @@ import pytest
 import coord
 from benchmarks import trials
 from benchmarks.virtual import Simulation
+from coord.client import resolve
 from coord.outputs import folder
-from coord.planning.resolve import resolve
 from coord.schema.events import Result
 from coord.storage.store import Store
 from tests.machines import echo_study

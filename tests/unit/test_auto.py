@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.virtual import Simulation, replayed
+from coord.client import resolve
 from coord.outputs.reports import analysis
 from coord.planning import scaled_space
-from coord.planning.resolve import resolve
 from coord.schema import events
 from coord.schema.events import Result
 from coordinator.search.auto import surrogate

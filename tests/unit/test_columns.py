@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from coord.client import resolve
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from tests import samples
 from tests.machines import call
 from tests.studio import tuned

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from coord import metrics
+from coord.client import resolve
 from coord.data import columns, labels, tables
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from coord.storage import matrices
 from tests import samples
 

@@ -6,7 +6,7 @@ import lightgbm
 import pytest
 
 from coord import boosters, metrics
-from coord.planning.resolve import resolve
+from coord.client import resolve
 from coord.schema.events import Job, Parent
 from coord.storage.store import Store
 from workers import engines

@@ -5,7 +5,7 @@ import pytest
 
 import coord
 from benchmarks.virtual import Simulation
-from coord.planning.resolve import resolve
+from coord.client import resolve
 from coord.schema.events import Result
 from coord.state import views
 from tests import samples

@@ -9,8 +9,8 @@ import pytest
 
 import coord
 from benchmarks.virtual import replayed
+from coord.client import resolve
 from coord.outputs import folder
-from coord.planning.resolve import resolve
 from coord.schema import events
 from coord.state import views
 from coord.storage import matrices

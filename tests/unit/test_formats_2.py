@@ -14,7 +14,7 @@ import pytest
 
 import coord
 from coord.backend import journal
-from coord.planning.resolve import resolve
+from coord.client import resolve
 from coord.sharing import paste
 from coord.state import StudyState, history, views
 from tests import samples

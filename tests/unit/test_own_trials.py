@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from benchmarks.rig import wait_for
+from coord.client import resolve
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from coord.schema.events import Job, Parent
 from workers import engines
 from workers.assignment import Assignment, Orders

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from coord.client import resolve
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from tests import samples
 from tests.studio import tuned
 

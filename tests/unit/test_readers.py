@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 
+from coord.client import resolve
 from coord.data import tables
 from coord.data.readers import text
 from coord.data.readers.request import Request
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from tests import samples
 from tests.machines import call
 from tests.studio import tuned

@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import trials
 from coord.backend import fleet
+from coord.client import resolve
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from workers import devices
 from workers.service import Options, describe
 from workers.slots import allocation
@@ -21,7 +21,7 @@ def test_slots_times_threads_fit_the_cores(cores, options):
 
 def seated(slots, resources, needs, gpus=(), alone=False):
     """The seats that these jobs get, arriving one after another and all staying."""
-    place = allocation.Room(allocation.seats(slots, list(gpus), [None] * slots), resources)
+    place = allocation.Allocator(allocation.seats(slots, list(gpus), [None] * slots), resources)
     with ExitStack() as stack:
         return [
             stack.enter_context(place.seat(need, "", alone, iter([False, True]).__next__))
@@ -35,7 +35,7 @@ def test_jobs_at_once_never_take_more_cores_than_there_are():
 
 
 def test_job_takes_spare_cores_only_while_they_are_free():
-    place = allocation.Room(allocation.seats(4, [], [None] * 4), {"CPU": 4})
+    place = allocation.Allocator(allocation.seats(4, [], [None] * 4), {"CPU": 4})
     with (
         place.seat({"CPU": 1}, "", False, bool, 3) as first,
         place.seat({"CPU": 1}, "", False, bool, 3) as second,

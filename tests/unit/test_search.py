@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from benchmarks import black_box, trials
 from benchmarks.virtual import Simulation, replayed
+from coord.client import resolve
 from coord.outputs import hpbandster_log
-from coord.planning.resolve import resolve
 from coord.sampling.density import Density
 from coord.sampling.space import Space
 from coord.schema import events

@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from coord.planning.resolve import resolve
+from coord.client import resolve
 from tests import samples
 
 FRAME = samples.frame("binary", 200, 0)

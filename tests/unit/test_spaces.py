@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import obedience, problems, shared_tables
+from coord.client import resolve
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from coord.sampling import grid
 from coord.sampling.space import Space
 from coord.schema.spec import Dimension

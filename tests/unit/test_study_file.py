@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coord.client import resolve
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from coord.schema.spec import Spec
 
 CONFIGS = sorted(Path(__file__).parents[2].glob("configs/*.*"))

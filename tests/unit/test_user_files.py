@@ -8,11 +8,11 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 from benchmarks import shared_tables
+from coord.client import resolve
 from coord.data import tables
 from coord.data.columns import cleaned
 from coord.data.readers.request import Request
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from coord.schema.spec import Format
 from tests.machines import call
 from tests.studio import Studio, tuned

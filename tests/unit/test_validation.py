@@ -14,9 +14,9 @@ from sklearn import metrics as reference
 
 import coord
 from coord import metrics
+from coord.client import resolve
 from coord.data import splitting
 from coord.errors import InputError
-from coord.planning.resolve import resolve
 from tests import samples
 from tests.studio import Studio, tuned
 

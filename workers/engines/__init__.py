@@ -6,6 +6,7 @@ from importlib import import_module
 
 from coord import boosters
 from coord.errors import CoordError, redacted
+from coord.schema.plan import CommandPlan, FunctionPlan
 from coord.storage.store import StoreError
 from workers.assignment import Assignment, Orders, Report
 
@@ -26,9 +27,9 @@ def attempt(task: Assignment, orders: Orders) -> Report:
 
 
 def choose(task: Assignment) -> Callable[[Assignment, Orders], Report]:
-    if task.plan.function:
+    if isinstance(task.plan, FunctionPlan):
         name = "function"
-    elif task.plan.command:
+    elif isinstance(task.plan, CommandPlan):
         name = "command"
     elif task.job.kind == "final":
         name = "final"

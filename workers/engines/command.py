@@ -16,7 +16,7 @@ import psutil
 
 from coord.errors import CoordError, quoted
 from coord.schema import answers, templates
-from coord.schema.plan import Command
+from coord.schema.plan import Command, CommandPlan
 from workers import cluster
 from workers.assignment import Assignment, Orders, Report
 from workers.engines import trial_folder
@@ -33,9 +33,8 @@ class Failed(CoordError):
     pass
 
 
-def execute(task: Assignment, orders: Orders) -> Report:
+def execute(task: Assignment[CommandPlan], orders: Orders) -> Report:
     command, folder = task.plan.command, Path(task.scratch)
-    assert command and task.job.trial is not None
     folder.mkdir(parents=True, exist_ok=True)
     resumed_from = trial_folder.restore(task)
     params = {**task.plan.params, **task.job.config}

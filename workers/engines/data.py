@@ -32,7 +32,7 @@ class Tables:
     valid: dict[str, Matrix]
 
     @property
-    def steering(self) -> Matrix:
+    def validation(self) -> Matrix:
         return next(iter(self.valid.values()))
 
 
@@ -70,7 +70,7 @@ def binned(
 
 @lru_cache(STUDIES_KEPT)
 def _parts(tables: Tables, ordered: bool) -> list[tuple[Matrix, Matrix]]:
-    return folds.parts(tables.train, tables.steering, ordered)
+    return folds.parts(tables.train, tables.validation, ordered)
 
 
 def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:

@@ -1,4 +1,4 @@
-"""Choose an ensemble's members greedily, by their predictions for the set that steers."""
+"""Choose an ensemble's members greedily, by their predictions for the validation set."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping

@@ -9,6 +9,7 @@ from coord.boosters import Fitted, folds
 from coord.errors import CoordError
 from coord.metrics.scoring import Scorer
 from coord.schema.events import Member
+from coord.schema.plan import TrainingPlan
 from coord.storage import checkpoints, matrices
 from coord.storage.matrices import Matrix
 from coord.storage.store import NotStored
@@ -16,9 +17,9 @@ from workers.assignment import Assignment, Orders, Report
 from workers.engines import data, ensemble
 
 
-def execute(task: Assignment, orders: Orders) -> Report:
+def execute(task: Assignment[TrainingPlan], orders: Orders) -> Report:
     plan, parent, store = task.plan, task.job.parent, data.store_at(task.store)
-    assert plan.training and parent and parent.result.model
+    assert parent and parent.result.model
     best, config = parent.result, task.job.config
     (name, digest), *others = plan.training.data.valid
     alone = Member(job="", booster=plan.training.choose(config)[0], result=best, config=config)
@@ -36,15 +37,13 @@ def execute(task: Assignment, orders: Orders) -> Report:
     members = [member for member in task.job.members or [alone] if member.job in weights]
     if plan.refit:
         loaded = {member.job: _refit(task, member, orders) for member in members}
-    # The set that steers keeps the score that it had before the refit saw it.
+    # The validation set keeps the score that it had before the refit saw it.
     again = others if plan.refit or task.job.members else []
-    for other, digest in [*again, ("test", plan.training.data.test or "")]:
-        if digest:
-            rows = data.matrix(store, digest)
-            each = (
-                weights[m.job] * folds.predict(fitted(m), rows, _rounds(task, m)) for m in members
-            )
-            scores[other] = Scorer(plan, rows, task.code_folders).all(np.asarray(sum(each)))
+    for other, digest in again + ([("test", test)] if (test := plan.training.data.test) else []):
+        rows = data.matrix(store, digest)
+        rounds = {m.job: None if plan.refit else m.result.best_round for m in members}
+        each = (weights[m.job] * folds.predict(fitted(m), rows, rounds[m.job]) for m in members)
+        scores[other] = Scorer(plan, rows, task.code_folders).all(np.asarray(sum(each)))
     keys = {}
     # An ensemble that was not trained again names its members, whose checkpoints stay.
     for place, member in enumerate(members if plan.refit or not task.job.members else ()):
@@ -60,41 +59,35 @@ def execute(task: Assignment, orders: Orders) -> Report:
     return Report(best.model_copy(update=changes))
 
 
-def _rounds(task: Assignment, member: Member) -> int | None:
-    return None if task.plan.refit else member.result.best_round
-
-
 def _chosen(
-    task: Assignment, steering: Matrix, fitted: Callable[[Member], Fitted]
+    task: Assignment[TrainingPlan], validation: Matrix, fitted: Callable[[Member], Fitted]
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """The ensemble's weights, and its scores on the set that steers."""
+    """The ensemble's weights, and its scores on the validation set."""
 
     def kept(member: Member) -> np.ndarray:
         key = checkpoints.predictions(str(member.result.model))
         try:
-            return matrices.read_predictions(data.store_at(task.store).read(key), len(steering.y))
+            return matrices.read_predictions(data.store_at(task.store).read(key), len(validation.y))
         except NotStored:  # Several actors trained it, or it gained nothing after resuming.
-            return folds.predict(fitted(member), steering, member.result.best_round)
+            return folds.predict(fitted(member), validation, member.result.best_round)
 
-    plan, scorer = task.plan, Scorer(task.plan, steering, task.code_folders)
+    plan, scorer = task.plan, Scorer(task.plan, validation, task.code_folders)
     predictions = {member.job: kept(member) for member in task.job.members}
     weights = ensemble.select(predictions, lambda p: plan.loss(scorer.value(p)), plan.ensemble)
     return weights, scorer.all(np.asarray(sum(w * predictions[job] for job, w in weights.items())))
 
 
-def _refit(task: Assignment, member: Member, orders: Orders) -> Fitted:
-    """For as many rounds as were best, on train and the set that steers together."""
+def _refit(task: Assignment[TrainingPlan], member: Member, orders: Orders) -> Fitted:
+    """For as many rounds as were best, on train and the validation set together."""
     training, store = task.plan.training, data.store_at(task.store)
-    assert training
     tables = data.tables(store, training.data)
-    rows = tables.train if training.data.folds else tables.train.joined(tables.steering)
+    rows = tables.train if training.data.folds else tables.train.joined(tables.validation)
     name, chosen = training.choose(member.config)
     booster = boosters.module(name)
     params = booster.complete(training, chosen) | task.devices.get(name, {})
     binned = booster.bin(training, params, [rows], task.threads)
-    fit = booster.start(
-        params, binned, None, task.threads, boosters.refit_seed(task.plan.search.seed)
-    )
+    seed = boosters.refit_seed(task.plan.search.seed)
+    fit = booster.start(params, binned, None, task.threads, seed)
     for _ in range(member.result.best_round):
         if orders.order == "lost":
             raise CoordError("Another attempt has this job.")

@@ -9,17 +9,18 @@ from typing import Any
 from coord.base import usercode
 from coord.errors import listed
 from coord.schema import answers
+from coord.schema.plan import FunctionPlan
 from workers.assignment import Assignment, Orders, Report
 from workers.engines import trial_folder
 
 FOLDER_NAMES = ("checkpoint", "checkpoint_dir", "checkpoint_folder", "folder")
 
 
-def execute(task: Assignment, orders: Orders) -> Report:
+def execute(task: Assignment[FunctionPlan], orders: Orders) -> Report:
     plan = task.plan
     resumed_from = trial_folder.restore(task)
     try:
-        function = usercode.current(str(plan.function), task.code_folders)
+        function = usercode.current(plan.function, task.code_folders)
         arguments, named = [{**plan.params, **task.job.config}, task.job.budget], {}
         if asked := _folder_parameter(function):
             (folder := Path(task.scratch)).mkdir(parents=True, exist_ok=True)

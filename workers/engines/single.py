@@ -4,23 +4,22 @@ import time
 from dataclasses import replace
 
 from coord import boosters
+from coord.schema.plan import TrainingPlan
 from workers.assignment import Assignment, Orders, Report
 from workers.engines import data
 from workers.engines.run import Run
 
 
-def execute(task: Assignment, orders: Orders) -> Report:
-    assert task.plan.training
+def execute(task: Assignment[TrainingPlan], orders: Orders) -> Report:
     tables = data.tables(data.store_at(task.store), task.plan.training.data)
     run = Run(task, tables.valid, orders)
     run.find_start()
     began = time.perf_counter()
     binned = data.binned(tables, run.training, run.name, run.params, task.threads)
-    fitted = run.boost(
-        boosters.start(run.name, run.params, binned, run.start, task.threads, run.seed)
-    )
-    booster_seconds = time.perf_counter() - began - run.own_seconds
-    if run.rounds_left and orders.order in ("pause", "lost"):
+    fit = boosters.start(run.name, run.params, binned, run.start, task.threads, run.seed)
+    fitted = run.loop.run(fit)
+    booster_seconds = time.perf_counter() - began - run.loop.own_seconds
+    if run.stopping.rounds_left and orders.order in ("pause", "lost"):
         if orders.order == "pause":
             run.checkpoint(fitted)
         return Report(released="returned")

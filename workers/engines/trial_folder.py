@@ -35,7 +35,8 @@ def keep(task: Assignment, report: Report, but: Container[str] = ()) -> Report:
     job, plan = task.job, task.plan
     if not report.result:
         return report
-    is_beaten = job.bar is not None and plan.loss(report.result.value) >= job.bar
+    threshold = job.keep_threshold
+    is_beaten = threshold is not None and plan.loss(report.result.value) >= threshold
     if is_beaten and job.budget == plan.search.max_budget:
         return report
     folder, buffer = Path(task.scratch), io.BytesIO()

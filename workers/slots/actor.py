@@ -10,14 +10,14 @@ from importlib import import_module
 
 from coord.backend.journal import Order
 from coord.base.record import Config
-from coord.schema.spec import BoosterName
+from coord.schema.spec import BOOSTERS, BoosterName
 from workers import cluster, engines, output
 from workers.assignment import Assignment, Orders, Report
 
 TRIM_SECONDS = 1.0  # After a shorter job, taking the pages again would cost more than they hold.
 
 
-class Slot:
+class Actor:
     """A `lean` slot imports the boosters without scikit-learn and pandas, in a fifth of the time.
 
     It can run neither users' code nor the libraries that train on several actors.
@@ -32,7 +32,7 @@ class Slot:
         if lean:
             sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
             import_module("workers.engines.single")
-            import_module("coord.boosters.lightgbm.training")
+            import_module("coord.boosters").module(BOOSTERS[0])
 
     def pid(self) -> int:
         return os.getpid()

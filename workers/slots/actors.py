@@ -1,4 +1,4 @@
-"""A worker's Ray actors, one for each seat."""
+"""A worker's Ray actors, one for each slot."""
 
 from typing import Any
 
@@ -6,26 +6,26 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from coord.errors import CoordError
-from workers.slots.actor import Slot
-from workers.slots.allocation import Seat
+from workers.slots.actor import Actor
+from workers.slots.allocation import Slot
 
 LEAN = "boosters"
 START_SECONDS = 600
 
 
-class Slots:
-    def __init__(self, seats: list[Seat]) -> None:
+class Actors:
+    def __init__(self, slots: list[Slot]) -> None:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        # They ask Ray for nothing: `Room` shares out the cores, job by job.
-        self._kind = ray.remote(Slot).options(
+        # They ask Ray for nothing: `Allocator` shares out the cores, job by job.
+        self._kind = ray.remote(Actor).options(
             num_cpus=0, enable_task_events=False, max_concurrency=2, scheduling_strategy=here
         )
-        self._actors: dict[Seat, Any] = {}
-        for seat in seats:
-            self._start(seat)
+        self._actors: dict[Slot, Any] = {}
+        for slot in slots:
+            self._start(slot)
 
-    def _start(self, seat: Seat) -> None:
-        self._actors[seat] = self._kind.remote(seat.device, seat.flavour == LEAN)
+    def _start(self, slot: Slot) -> None:
+        self._actors[slot] = self._kind.remote(slot.device, slot.workload == LEAN)
 
     def wait_until_warm(self) -> None:
         try:
@@ -33,14 +33,14 @@ class Slots:
         except ray.exceptions.RayError as error:
             raise CoordError(f"A slot did not start: {error}") from None
 
-    def actor(self, seat: Seat, flavour: str) -> Any:
-        """An actor fit for `flavour`. One that has run other code is replaced."""
-        is_used = seat.flavour not in (flavour, None)
-        seat.flavour = flavour
+    def get(self, slot: Slot, workload: str) -> Any:
+        """An actor fit for `workload`. One that has run other code is replaced."""
+        is_used = slot.workload not in (workload, None)
+        slot.workload = workload
         if is_used:
-            self.replace(seat)
-        return self._actors[seat]
+            self.replace(slot)
+        return self._actors[slot]
 
-    def replace(self, seat: Seat) -> None:
-        ray.kill(self._actors[seat])
-        self._start(seat)
+    def replace(self, slot: Slot) -> None:
+        ray.kill(self._actors[slot])
+        self._start(slot)

@@ -9,8 +9,8 @@ import ray
 from coord.backend.journal import Order
 from workers import engines
 from workers.assignment import Assignment, Orders, Report
-from workers.slots.actors import Slots
-from workers.slots.allocation import Seat
+from workers.slots.actors import Actors
+from workers.slots.allocation import Slot
 
 _turns = itertools.count()
 
@@ -24,9 +24,9 @@ class Runner(Protocol):
 
 
 class InActor:
-    def __init__(self, task: Assignment, slots: Slots, seat: Seat, flavour: str) -> None:
-        self._slots, self._seat, self._turn = slots, seat, next(_turns)
-        self._actor = slots.actor(seat, flavour)
+    def __init__(self, task: Assignment, actors: Actors, slot: Slot, workload: str) -> None:
+        self._actors, self._slot, self._turn = actors, slot, next(_turns)
+        self._actor = actors.get(slot, workload)
         self._pending = self._actor.run.remote(self._turn, task)
 
     def wait(self, seconds: float) -> Report | None:
@@ -43,7 +43,7 @@ class InActor:
         self._actor.signal.remote(self._turn, order)
 
     def kill(self) -> None:
-        self._slots.replace(self._seat)
+        self._actors.replace(self._slot)
 
 
 class InThread:

@@ -1,4 +1,4 @@
-"""LightGBM's parameters and model format."""
+"""Train, save and load LightGBM's models."""
 
 import json
 from dataclasses import dataclass
@@ -8,62 +8,27 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from coord import boosters
 from coord.base.record import Config
+from coord.boosters.common import brief
+from coord.boosters.lightgbm import compat, info
+from coord.boosters.lightgbm.compat import Dataset
 from coord.schema.plan import Training
 from coord.storage.matrices import LARGEST, Matrix
 
-MOST_BARREN = 30  # Rounds in a row with no split, after which there will be none.
-
-# With the filter, binned data that is kept for the next job rejects a lower min_data_in_leaf.
-ALWAYS = {"feature_pre_filter": False}
-
-RESERVED = {
-    "num_iterations": boosters.BUDGET,
-    "early_stopping_round": boosters.STOPPING,
-    "num_threads": boosters.THREADS,
-    "device_type": boosters.DEVICE,
-    "seed": boosters.SEED,
-    "metric": boosters.METRIC,
-    "num_class": boosters.CLASSES,
-    "categorical_feature": "data.categorical lists the categories",
-    **dict.fromkeys(
-        ("machines", "machine_list_filename", "num_machines", "local_listen_port"),
-        "resources.actors spreads a job over machines",
-    ),
-    # These would let a study read and write files on a worker.
-    **dict.fromkeys(
-        ("forcedsplits_filename", "forcedbins_filename", "parser_config_file", "output_model"),
-        "workers read and write only the store",
-    ),
-    # LightGBM would accept the rest, and ignore them.
-    "label_column": "data.label names the label",
-    "weight_column": "data.weight names the weights",
-    "group_column": "data.group names the queries",
-    "ignore_column": "data.drop leaves columns out",
-    "header": "data.columns names the columns of a file with no header",
-    **dict.fromkeys(("data", "valid"), "the data section names the tables"),
-    **dict.fromkeys(("first_metric_only", "early_stopping_min_delta"), boosters.STOPPING),
-    **dict.fromkeys(("eval_at", "metric_freq", "is_provide_training_metric"), boosters.METRIC),
-    **dict.fromkeys(
-        ("task", "config", "input_model", "output_result", "snapshot_freq", "save_binary"),
-        "it belongs to LightGBM's own command line",
-    ),
-}
+PREDICTS_EXACTLY = True
+MOST_SPLITLESS_ROUNDS = 30  # After this many in a row, there will be no split.
 
 
 @cache
 def aliases() -> dict[str, str]:
-    table = lightgbm.basic._ConfigAliases._get_all_param_aliases()
-    return {alias: name for name, names in table.items() for alias in names}
+    return {alias: name for name, names in compat.aliases().items() for alias in names}
 
 
 def complete(training: Training, params: Config) -> Config:
     # LightGBM gets its parameters as one line of NAME=VALUE words.
     if any("=" in str(value) for value in params.values()):
         raise ValueError('a value with "=" in it would set another parameter')
-    params = boosters.implied("lightgbm", training, params)
-    return {"verbosity": -1, **params, **ALWAYS}
+    return {"verbosity": -1, **info.implied(training, params), **info.ALWAYS}
 
 
 def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
@@ -71,7 +36,7 @@ def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
         params = complete(training, params)
         start(params, bin(training, params, [sample], 1), None, 1, 0).step()
     except (lightgbm.basic.LightGBMError, TypeError, ValueError) as error:
-        return boosters.brief(error)
+        return brief(error)
     return None
 
 
@@ -99,13 +64,13 @@ class Fitted:
 
     def _linked(self, raw: np.ndarray) -> np.ndarray:
         """LightGBM takes a margin to train, and none to predict."""
+        from scipy.special import expit, softmax
+
         params = self.booster.params
         if raw.ndim == 2:
-            odds = np.exp(raw - raw.max(axis=1, keepdims=True))
-            return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-        if boosters.task_of(params["objective"]) == "binary":
-            slope = float(params.get("sigmoid", 1))
-            return np.exp(-np.logaddexp(0, -slope * raw))
+            return np.asarray(softmax(raw, axis=1))
+        if params["objective"] in info.OBJECTIVES["binary"]:
+            return np.asarray(expit(float(params.get("sigmoid", 1)) * raw))
         if params["objective"] in ("poisson", "gamma", "tweedie"):
             return np.exp(raw)
         return raw * np.abs(raw) if str(params.get("reg_sqrt")).lower() in ("true", "1") else raw
@@ -121,27 +86,16 @@ def load(content: bytes, threads: int = 0) -> Fitted:
     return Fitted(lightgbm.Booster(model_str=content.decode()), threads)
 
 
-class _Dataset(lightgbm.Dataset):
-    margin: np.ndarray | None = None
-
-    def _set_init_score_by_predictor(self, predictor: Any, *args: Any, **keys: Any) -> "_Dataset":
-        """On resuming, LightGBM puts the model's scores in the margin's place."""
-        super()._set_init_score_by_predictor(predictor, *args, **keys)
-        if self.margin is not None:
-            self.set_init_score(self.margin + (self.get_field("init_score") if predictor else 0))
-        return self
-
-
 def binning(training: Training, params: Config) -> str:
     return json.dumps(lightgbm.Dataset(np.empty(0), params=params).get_params())
 
 
-def bin(training: Training, params: Config, sets: list[Matrix], threads: int) -> list[_Dataset]:
+def bin(training: Training, params: Config, sets: list[Matrix], threads: int) -> list[Dataset]:
     """It bins on first use, which with several actors must wait until they are connected."""
     shaping = {**json.loads(binning(training, params)), "verbosity": -1, "num_threads": threads}
-    binned: list[_Dataset] = []
+    binned: list[Dataset] = []
     for rows in sets:
-        dataset = _Dataset(
+        dataset = Dataset(
             rows.x,
             rows.y,
             reference=binned[0] if binned else None,
@@ -158,7 +112,7 @@ def bin(training: Training, params: Config, sets: list[Matrix], threads: int) ->
 
 
 class Fit:
-    def __init__(self, params: Config, binned: list[_Dataset], model: bytes | None) -> None:
+    def __init__(self, params: Config, binned: list[Dataset], model: bytes | None) -> None:
         self._params, self._binned = params, binned
         self._origin = load(model).booster if model else None
         self._rounds = self._origin.current_iteration() if self._origin else 0
@@ -175,7 +129,7 @@ class Fit:
 
     def step(self) -> bool:
         # LightGBM drops a round that finds no split. Counting it would misplace the best round.
-        for _ in range(MOST_BARREN):
+        for _ in range(MOST_SPLITLESS_ROUNDS):
             if self._booster is None:
                 self._booster = lightgbm.train(
                     self._params,
@@ -206,3 +160,13 @@ class Fit:
 
 def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: int) -> Fit:
     return Fit({**params, "metric": "None", "num_threads": threads, "seed": seed}, binned, model)
+
+
+def probe_gpu() -> Config | str:
+    # Only the CUDA build: the OpenCL one would also accept a CPU as its device.
+    params, x = {"device_type": "cuda"}, np.random.default_rng(0).random((256, 4))
+    try:
+        lightgbm.train({**params, "verbosity": -1}, lightgbm.Dataset(x, x[:, 0]), 2)
+    except lightgbm.basic.LightGBMError as error:
+        return brief(error)
+    return params

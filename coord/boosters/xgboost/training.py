@@ -1,4 +1,4 @@
-"""XGBoost's parameters and model format."""
+"""Train, save and load XGBoost's models."""
 
 import json
 from dataclasses import dataclass
@@ -7,20 +7,13 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from coord import boosters
 from coord.base.record import Config
+from coord.boosters.common import brief
+from coord.boosters.xgboost import info
 from coord.schema.plan import Training
 from coord.storage.matrices import Matrix
 
-RESERVED = {
-    "n_estimators": boosters.BUDGET,
-    "early_stopping_rounds": boosters.STOPPING,
-    "nthread": boosters.THREADS,
-    "device": boosters.DEVICE,
-    "seed": boosters.SEED,
-    "eval_metric": boosters.METRIC,
-    "num_class": boosters.CLASSES,
-}
+PREDICTS_EXACTLY = False  # Its running sums are 32-bit.
 _ALIASES = {
     "eta": "learning_rate",
     "lambda": "reg_lambda",
@@ -44,13 +37,12 @@ _NAMES = """
 
 
 def aliases() -> dict[str, str]:
-    return {name: name for name in (*_NAMES.split(), *_ALIASES.values(), *RESERVED)} | _ALIASES
+    names = *_NAMES.split(), *_ALIASES.values(), *info.RESERVED
+    return {name: name for name in names} | _ALIASES
 
 
 def complete(training: Training, params: Config) -> Config:
-    if isinstance(constraints := params.get("monotone_constraints"), list):
-        params = {**params, "monotone_constraints": tuple(constraints)}  # JSON has no tuples.
-    return {"verbosity": 0, **boosters.implied("xgboost", training, params)}
+    return {"verbosity": 0, **info.with_tuples(info.implied(training, params))}
 
 
 def feature_types(training: Training, params: Config | None = None) -> list[str]:
@@ -67,7 +59,7 @@ def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
         params = complete(training, params)
         start(params, bin(training, params, [sample], 1), None, 1, 0).step()
     except (TypeError, ValueError) as error:
-        return boosters.brief(error)
+        return brief(error)
     return None
 
 
@@ -164,3 +156,14 @@ def running(params: Config, threads: int, seed: int) -> Config:
 
 def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: int) -> Fit:
     return Fit(running(params, threads, seed), binned, model)
+
+
+def probe_gpu() -> Config | str:
+    x = np.random.default_rng(0).random((256, 4))
+    try:
+        booster = xgboost.train({"device": "cuda", "verbosity": 0}, xgboost.DMatrix(x, x[:, 0]), 2)
+    except xgboost.core.XGBoostError as error:
+        return brief(error)
+    # With no usable GPU, XGBoost only warns, and trains on the CPU.
+    device = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+    return {"device": "cuda"} if device.startswith("cuda") else "it fell back to the CPU"

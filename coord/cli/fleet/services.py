@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -25,8 +24,7 @@ def connect(wait: float) -> "Link":
     from coord.local.link import Link
 
     logs.configure()
-    deadline = time.monotonic() + wait
-    return patiently(Link, give_up=lambda: time.monotonic() >= deadline)
+    return patiently(Link, seconds=wait)
 
 
 def become(module: str, wait: float, **options: Any) -> NoReturn:

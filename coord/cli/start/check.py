@@ -17,8 +17,9 @@ MOST_CLASSES_SHOWN = 30
 def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
     """Validate a study and show what coord understood."""
     from coord.base import memory
+    from coord.client import resolve
     from coord.planning import footprint
-    from coord.planning.resolve import resolve
+    from coord.schema.plan import TrainingPlan
 
     resolved = resolve(file, overrides)
     plan, data = resolved.plan, resolved.dataset
@@ -32,18 +33,16 @@ def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
         "space": list(plan.space),
         "columns": [],
         "notes": resolved.notes,
-        "warnings": [note for note in resolved.notes if note.startswith("Warning")],
+        "warnings": [note for note in resolved.notes if note.is_warning],
     }
-    if data and plan.training:
+    if data and isinstance(plan, TrainingPlan):
         found |= _about(data) | {"memory_bytes": round(footprint.per_slot(plan.training, data))}
     if as_json:
         print_json(found)
         return
     click.echo("\n".join(map(plain, [f"{file} is valid.", *resolved.notes])) + "\n")
-    rows = [
-        *((key, found[key]) for key in ("study", "search", "stop")),
-        ("space", ", ".join(plan.space)),
-    ]
+    rows = [(key, found[key]) for key in ("study", "search", "stop")]
+    rows.append(("space", ", ".join(plan.space)))
     if not data:
         print_table(None, rows)
         return
@@ -70,11 +69,7 @@ def _about(data: "Dataset") -> dict[str, Any]:
     columns = [
         {
             "name": column.title,
-            "type": "category"
-            if column.categories is not None
-            else "number"
-            if column.part
-            else column.cells,
+            "type": column.kind,
             "categories": None if column.categories is None else len(column.categories),
             "missing": data.gaps.get(column.name, int(np.isnan(values).sum())),
         }

@@ -58,7 +58,7 @@ def command(file: Path, patterns: tuple[str, ...], **flags: Any) -> None:
     with Link() as link:
         for name in "folder", "log", "tail":
             if flags[name] is not None and grid.members:
-                monitor.look(link, grid.members[flags[name]], name, flags["as_json"])
+                monitor.show_one(link, grid.members[flags[name]], name, flags["as_json"])
                 return
         planned = steps.plan(link, grid, patterns, options)
         watcher = monitor.Monitor(link, grid, planned, flags["trim"], flags["trim_last"])
@@ -78,7 +78,7 @@ def command(file: Path, patterns: tuple[str, ...], **flags: Any) -> None:
     else:
         print_table(*table.cells(rows, with_action=True))
     for row in (failed := [row for row in rows if row["state"] == "failed"]):
-        say(f"Study {row['index']} failed: {row['reason']} Mend it, then pass --retry.")
+        say(f"Study {row['index']} failed: {row['reason']} Fix it, then pass --retry.")
     if failed and follows:
         raise SystemExit(1)
 

@@ -20,11 +20,11 @@ def command(
 ) -> None:
     """Write a study file for a table."""
     from coord.base import validation
+    from coord.client import resolve
     from coord.data import tables
     from coord.data.readers.request import Request
-    from coord.planning.resolve import resolve
     from coord.schema import specfile
-    from coord.schema.spec import Data
+    from coord.schema.spec import BOOSTERS, Data
 
     keys = {key.removeprefix("data."): value for key, value in map(specfile.split, overrides)}
     label = keys.pop("label", label)
@@ -33,22 +33,16 @@ def command(
     if label is None:
         request = Request(given=validation.parsed(Data, {"train": table, **keys}).format)
         last = tables.read(table, request=request).column_names[-1]
-        label, why = (
-            request.own_label or last,
-            "its own" if request.own_label else "the last column",
-        )
+        label = request.own_label or last
+        why = "its own" if request.own_label else "the last column"
         say(f"Label: {quoted(label)}, {why}. Choose another with --label.")
     resolved = resolve({"data": {"train": table, "label": label, **keys}})
-    assert resolved.plan.training
     is_path = os.path.exists(table) and not os.path.isabs(table)
+    train = os.path.relpath(table, out.parent) if is_path else table
     study = {
-        "data": {
-            "train": os.path.relpath(table, out.parent) if is_path else table,
-            "label": label,
-            **keys,
-        },
-        "model": "lightgbm",
-        "task": resolved.plan.training.task,
+        "data": {"train": train, "label": label, **keys},
+        "model": BOOSTERS[0],
+        "task": resolved.dataset and resolved.dataset.task,
         "metric": resolved.plan.metric,
         "stop": {"seconds": 120},
     }

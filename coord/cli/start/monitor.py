@@ -9,11 +9,11 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from coord.backend.connection import patiently
+from coord.backend.connection import OUTAGE_SECONDS, patiently
 from coord.backend.journal import Replay
 from coord.cli.output import print_json, say, table_lines
 from coord.cli.studies import logs
-from coord.client.study import OUTAGE_SECONDS, Study, pause
+from coord.client import Study, finding, following
 from coord.errors import InputError
 from coord.grids import table
 from coord.grids.gridfile import Grid, Member
@@ -36,8 +36,8 @@ def announce(planned: Plan, is_dry: bool) -> None:
         say(f"Study {signature} has left the grid: {fate}.")
 
 
-def look(link: Link, member: Member, what: str, as_json: bool) -> None:
-    signature = member.resolved.among(link.journal.names).plan.signature()
+def show_one(link: Link, member: Member, what: str, as_json: bool) -> None:
+    signature = finding.stored(link, member.resolved).plan.signature()
     if signature not in link.journal.names():
         raise InputError(f"--{what}: that study has not been started. Run the grid first.")
     study = Study(signature, link)
@@ -51,11 +51,8 @@ class Monitor:
     def __init__(self, link: Link, grid: Grid, planned: Plan, trim: int | None, last: bool) -> None:
         self._link, self._steps, self._trims_to_last = link, planned.steps, last
         self._replays = [Replay(step.signature) for step in planned.steps]
-        self._pace = None
-        if trim is not None:
-            self._pace = Replay(
-                grid.members[trim].resolved.among(link.journal.names).plan.signature()
-            )
+        pace = None if trim is None else finding.stored(link, grid.members[trim].resolved)
+        self._pace = pace and Replay(pace.plan.signature())
 
     def _states(self) -> list[StudyState]:
         return [replay.catch_up(self._link.journal) for replay in self._replays]
@@ -82,7 +79,9 @@ class Monitor:
             feeds.hurry()
             if link.stack:
                 say("Interrupted. Run the same command to go on.")
-                pause(link, {step.signature for step in self._steps} & link.journal.active())
+                following.pause(
+                    link, {step.signature for step in self._steps} & link.journal.active()
+                )
             else:
                 say("The studies run on. Stop them with --cancel.")
             raise
@@ -90,7 +89,7 @@ class Monitor:
             feeds.finish()
         for state in self._states():
             if state.ended:
-                Study(state.signature, link).info()  # It writes the study folder.
+                Study(state.signature, link).write_folder()
 
     def _going(self) -> list[StudyState]:
         return [one for one in self._states() if one.exists and not (one.ended or one.paused)]
@@ -108,9 +107,7 @@ class Monitor:
             if going and time.monotonic() >= due:
                 due = time.monotonic() + interval
                 lines = table_lines(*table.cells(self.rows(), with_action=False))
-                waits = (
-                    Study(state.signature, link).waiting() for state in going if not state.best
-                )
+                waits = (following.waiting(link, state) for state in going if not state.best)
                 lines += [f"Waiting: {why}" for why in dict.fromkeys(filter(None, waits))]
                 if console.is_terminal:
                     live.update(Text("\n".join(lines), no_wrap=True), refresh=True)
@@ -122,10 +119,7 @@ class Monitor:
         try:
             if console.is_terminal:
                 live.start()
-            while True:
-                deadline = time.monotonic() + OUTAGE_SECONDS
-                if not patiently(step, give_up=lambda: time.monotonic() > deadline):  # noqa: B023
-                    return
+            while patiently(step, seconds=OUTAGE_SECONDS):
                 time.sleep(POLL_SECONDS)
         finally:
             live.stop()

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from coord.cli.output import plain, say
-from coord.client import Study
+from coord.client import Study, following
 from coord.state import StudyState
 
 LOG_SECONDS = 10.0
@@ -48,7 +48,7 @@ class Progress:
                 return
             pool = state.settings.queue
             slots = sum(worker.slots for worker in link.roster.workers() if worker.pool == pool)
-            waiting = study.waiting() if now > self._began + START_SECONDS else None
+            waiting = following.waiting(link, state) if now > self._began + START_SECONDS else None
             lines = describe(state, link.connection.now(), slots, waiting)
         if self._is_terminal:
             self._live.update(Text("\n".join(map(plain, lines))), refresh=True)

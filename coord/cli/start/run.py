@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from coord.cli.output import json_option, print_json, print_summary, say
+from coord.cli.output import json_option, print_summary, say
 from coord.cli.start.sources import from_option, split_arguments
 from coord.errors import InputError, StudyFailed
 
@@ -60,7 +60,7 @@ def command(
     for note in resolved.notes:
         say(note)
     folder = foreground.run(resolved.with_settings(snapshot=snapshot), job, out, debugger, as_json)
-    info = FolderStudy(folder).info()
-    (print_json if as_json else print_summary)(info)
-    if info["state"] == "failed":
-        raise StudyFailed(f"The run failed: {info['reason']}")
+    info = FolderStudy(folder).overview()
+    print_summary(info, as_json)
+    if info.state == "failed":
+        raise StudyFailed(f"The run failed: {info.reason}")

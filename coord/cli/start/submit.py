@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from coord.cli.output import json_option, print_json, print_summary, say
+from coord.cli.output import json_option, print_summary, say
 from coord.cli.start.sources import from_option, split_arguments
 from coord.errors import StudyFailed
 
@@ -60,18 +60,16 @@ def command(arguments: tuple[str, ...], source: str | None, detach: bool, **flag
                 say(f"The study runs on. Stop it with `coord cancel {study.signature}`.")
             study.pause()
             raise
-        info = study.info()
-        (print_json if flags["as_json"] else print_summary)(info)
+        print_summary(info := study.overview(with_folder=True), flags["as_json"])
     if failure:
         raise failure
-    if info["state"] == "cancelled":
+    if info.state == "cancelled":
         raise SystemExit(1)
 
 
 def _resolved(file: str | None, source: str | None, overrides: list[str]) -> "Resolved":
     from coord import client
-    from coord.client import derive, finding
-    from coord.planning.resolve import resolve
+    from coord.client import derive, finding, resolve
 
     if not source:
         return resolve(str(file), overrides)

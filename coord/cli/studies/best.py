@@ -12,13 +12,12 @@ def command(study: str, as_json: bool) -> None:
     from coord import client
 
     with client.opened(study) as found:
-        summary = found.summary()
-    if not (best := summary["best"]):
-        raise CoordError(f"Study {summary['study']} is {summary['state']}, and has no result.")
+        summary = found.overview()
+    if not (best := summary.best):
+        raise CoordError(f"Study {summary.study} is {summary.state}, and has no result.")
     if as_json:
-        print_json(best)
+        print_json(vars(best))
         return
-    about = [
-        (key, best[key]) for key in ("trial", "budget", "rounds") if best[key] or key == "trial"
-    ]
-    print_table(None, [(summary["metric"], best["value"]), *about, *best["config"].items()])
+    about = [("trial", best.trial), ("budget", best.budget)]
+    about += [("rounds", best.rounds)] if best.rounds else []
+    print_table(None, [(summary.metric, best.value), *about, *best.config.items()])

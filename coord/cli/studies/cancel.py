@@ -12,7 +12,7 @@ def command(study: str, as_json: bool) -> None:
 
     with client.opened(study) as found:
         found.cancel()
-        summary = found.summary()
-    say(f"Study {summary['study']} is {summary['state']}.")
+        summary = found.overview()
+    say(f"Study {summary.study} is {summary.state}.")
     if as_json:
-        print_json(summary)
+        print_json(summary.model_dump())

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from coord.cli.output import json_option, print_json, print_summary, say
+from coord.cli.output import json_option, print_summary, say
 
 
 @click.command()
@@ -21,8 +21,8 @@ def command(file: str, replace: bool, as_json: bool) -> None:
     source = sys.stdin.read(limits.STUDY_BYTES) if file == "-" else file
     with Link():  # One start of the local Redis serves both steps.
         study = import_study(source, replace)
-        info, plan = study.summary(), study.snapshot().plan
-    (print_json if as_json else print_summary)(info)
+        info, plan = study.overview(), study.snapshot().plan
+    print_summary(info, as_json)
     say(f"Go on with `coord submit --from {study.signature}`, and any higher limit.")
     if plan.runs_code:
         say("That runs its author's code. Read study.json in its folder first.")

@@ -1,6 +1,6 @@
 import click
 
-from coord.cli.output import json_option, print_json, print_summary, study_argument
+from coord.cli.output import json_option, print_summary, study_argument
 
 
 @click.command()
@@ -16,7 +16,5 @@ def command(study: str, as_json: bool) -> None:
     from coord.state import views
 
     with client.opened(study) as found:
-        info = found.info()
-        if job := found.snapshot().jobs.get(finding.task_job(study) or ""):
-            info["job"] = views.row(job)
-    (print_json if as_json else print_summary)(info)
+        job = found.snapshot().jobs.get(finding.task_job(study) or "")
+        print_summary(found.overview(with_folder=True), as_json, views.row(job) if job else None)

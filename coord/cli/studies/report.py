@@ -17,7 +17,7 @@ def command(study: tuple[str, ...], out: Path, as_json: bool) -> None:
 
     with ExitStack() as stack:
         found = [stack.enter_context(client.opened(one)) for one in study]
-        page.write(found, out)
+        page.write([one.subject() for one in found], out)
     say(f"Wrote {out}.")
     if as_json:
         print_json({"out": str(out), "studies": [one.signature for one in found]})

@@ -12,23 +12,17 @@ def command(study: str | None, as_json: bool) -> None:
 
     if study:
         with client.opened(study) as found:
-            summaries = [found.summary()]
+            summaries = [found.overview()]
     else:
         summaries = client.summaries()
     if as_json:
-        print_json(summaries[0] if study else summaries)
+        print_json(summaries[0].model_dump() if study else [one.model_dump() for one in summaries])
         return
     if not summaries:
         say("There are no studies. Start one with `coord submit`.")
         return
-    rows = [
-        [
-            *(summary[key] for key in ("study", "name", "state")),
-            summary["counts"]["trials"],
-            summary["metric"],
-            summary["best"] and summary["best"]["value"],
-            summary["waiting"] or summary["reason"] or "",
-        ]
-        for summary in summaries
-    ]
+    rows = []
+    for one in summaries:
+        best, why = one.best and one.best.value, one.waiting or one.reason or ""
+        rows.append([one.study, one.name, one.state, one.counts["trials"], one.metric, best, why])
     print_table(["study", "name", "state", "trials", "metric", "best", ""], rows)

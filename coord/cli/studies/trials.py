@@ -16,7 +16,7 @@ def command(study: str, as_json: bool) -> None:
     with client.opened(study) as found:
         rows = views.rows(found.snapshot())
     if as_json:
-        print_json(rows)
+        print_json(views.dumped(rows))
         return
-    lines = ([*map(row.get, SHOWN), row["error"] or row["config"] or "defaults"] for row in rows)
+    lines = ([*map(vars(row).get, SHOWN), row.error or row.config or "defaults"] for row in rows)
     print_table([*SHOWN, "config or error"], lines)

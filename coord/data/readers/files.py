@@ -3,6 +3,7 @@
 import bz2
 import glob
 import gzip
+import hashlib
 import io
 import lzma
 import os
@@ -50,6 +51,13 @@ class File:
         with zipfile.ZipFile(self.path) as archive:
             return [m for m in archive.infolist() if not m.is_dir() and "__MAC" not in m.filename]
 
+    def digest(self) -> bytes:
+        parts = [repr(self.partition)]
+        for path in filter(None, (self.path, self.queries)):
+            with path.open("rb") as file:
+                parts.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return repr(parts).encode()
+
     def open(self) -> IO[bytes]:
         """Its content, unpacked."""
         if members := self.zipped:
@@ -96,8 +104,7 @@ def _local(source: str, folder: Path, copied: Any) -> list[File]:
         return [File(source, path, queries=next(filter(os.path.isfile, beside), None))]
     except FileNotFoundError:
         near = [file.name for file in path.parent.glob("*")] if path.parent.is_dir() else []
-        hint = suggest(path.name, near)
-        hint = hint if hint.startswith("Did") else f"Check the path: it leads to {path.absolute()}."
+        hint = suggest(path.name, near, f"Check the path: it leads to {path.absolute()}.")
         raise InputError(f"there is no file {source}. {hint}") from None
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {source}: {error}. Name a CSV or Parquet file.") from None

@@ -5,7 +5,6 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -46,8 +45,7 @@ def _batches(file: File, request: Request) -> Batches:
     if magic.startswith(b"\xd0\xcf\x11\xe0") or inside & {"[Content_Types].xml", "content.xml"}:
         return _excel(file, request)
     codec = text.encoding(file, request)
-    with closing(text.pieces(file, codec, '"')) as pieces:  # type: ignore[type-var]
-        head = next(pieces)
+    head = next(text.pieces(file, codec), "")
     if re.match(r'\s*(\[\s*)?\{\s*"', head):
         return _json(file, codec, head.lstrip().startswith("["), request)
     lines = [line.strip() for line in head.splitlines()[:20] if line.strip()[:1] not in "#"]
@@ -115,9 +113,8 @@ def _excel(file: File, request: Request) -> Batches:
         raise InputError(f"{file.name} has the sheets {listed(sheets)}. Name one in data.sheet.")
     cells = book.get_sheet_by_name(sheets[0]).to_python() if sheets else []
     rows = [list(map(_cell, row)) for row in cells]
-    if not any(map(layout.filled, rows[: layout.SAMPLE_ROWS])):
-        raise InputError(f"{file.name} is empty. Give it a header and rows.")
-    skipped, names = layout.find(rows[: layout.SAMPLE_ROWS], len(rows[0]), file.name, request)
+    head = rows[: layout.SAMPLE_ROWS]
+    skipped, names = layout.find(head, len(head[0]) if head else 0, file.name, request)
     yield layout.without_blank_rows(layout.table(rows[skipped:], names))
 
 
@@ -135,7 +132,7 @@ def _json(file: File, codec: str, is_list: bool, request: Request) -> Batches:
                 found = None
             records += found if isinstance(found, list) else [found]
             if records and not isinstance(records[-1], dict):
-                raise InputError(f"{file.name}, line {number}, is no JSON object. Mend it.")
+                raise InputError(f"{file.name}, line {number}, is no JSON object. Fix it.")
         names = list(dict.fromkeys(name for record in records for name in record))
         request.must_fit(len(names) * len(records) * MEMORY_PER_CELL, file.name)
         names = _wanted(names, request)

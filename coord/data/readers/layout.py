@@ -26,6 +26,8 @@ def filled(row: Sequence[str]) -> int:
 
 def find(rows: Rows, width: int, name: str, request: Request) -> tuple[int, list[str]]:
     """How many rows come before the data, and a name for each of its `width` columns."""
+    if not any(map(filled, rows)):
+        raise InputError(f"{name} is empty. Give it a header and rows.")
     if width > limits.COLUMNS:
         raise InputError(f"{name} has over {limits.COLUMNS:,} columns, the limit. Keep fewer.")
     rows = [[cell.strip() for cell in row] for row in rows]

@@ -1,10 +1,12 @@
 """What a reader is told about a table, and what it found out."""
 
-from collections.abc import Collection
+import hashlib
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from coord.base import memory
+from coord.base.notes import Note
 from coord.data.columns import Cells
 from coord.schema.spec import Format
 
@@ -21,15 +23,16 @@ class Request:
     typed: bool = False  # Numbers and dates come typed, and not as text in one spelling.
     streams: bool = False  # It is never in memory whole.
 
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     found: dict[str, Any] = field(default_factory=dict)  # Keys of `Format`.
+    digest: Any = field(default_factory=hashlib.sha256)  # Of the table as it was given.
     own_label: str | None = None  # The columns that the format itself names.
     own_group: str | None = None
     is_sparse: bool = False  # A feature that it lacks is 0.
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, text: str, kind: Callable[[str], Note] = Note) -> None:
+        if (note := kind(text)) not in self.notes:
+            self.notes.append(note)
 
     def must_fit(self, size: float, name: str) -> None:
         if not self.streams:

@@ -1,9 +1,11 @@
 """A file's text, in pieces that end with a line."""
 
-import codecs
 import io
+import math
 import re
 from collections.abc import Iterator
+
+import charset_normalizer
 
 from coord.base import limits
 from coord.data.readers.files import File
@@ -15,71 +17,49 @@ MEMORY_PER_BYTE = 6  # As text, typed, split and encoded.
 
 
 def encoding(file: File, request: Request) -> str:
-    """It reads the whole file, because one byte anywhere may decide."""
+    """UTF-8 or UTF-16 if it is that, and else `data.encoding` or Windows-1252."""
     request.must_fit(file.path.stat().st_size * MEMORY_PER_BYTE, file.name)
     with file.open() as stream:
-        head = stream.read(4096)
-    if head[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        choices = ["utf-16"]
-    elif b"\0" in head:
-        choices = ["utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"]
-        start = head.decode(choices[0], errors="replace")
-        if "\0" in start or not re.search(r"[\n,;\t|]", start):
-            raise InputError(f"{file.name} is not a table that coord reads. Save it as CSV.")
-    else:
-        choices = ["utf-8-sig", request.given.encoding or request.learnt.encoding or "cp1252"]
-    lines: list[int] = []
-    for choice in choices:
-        if (line := _first_misfit(file, choice, request)) is None:
-            if choice == "cp1252" != request.given.encoding:
-                request.note(
-                    f"{file.name} is not UTF-8 (line {lines[0]}), so it is read as Windows-1252. "
-                    "If it is in another encoding, name that in data.encoding."
-                )
-            return choice
-        lines.append(line)
-    raise InputError(
-        f"{file.name}, line {lines[-1]}, is not {' or '.join(choices).replace('-sig', '')} text. "
-        "Save it as UTF-8, or name its encoding in data.encoding."
-    )
+        sample, size, choices = stream.read(4096), 0, ["utf_8"]
+        if b"\0" in sample:  # Up to its last ASCII character, so that none is cut in two.
+            whole = re.match(rb"(?s)((..)*([\1-\177]\0|\0[\1-\177]))?", sample)
+            sample, choices = whole[0] if whole else b"", ["utf_16", "utf_16_le", "utf_16_be"]
+        else:  # ASCII is the same in every choice, so only what follows it can decide.
+            while sample.isascii() and (more := stream.read(PIECE)):
+                sample, size = more, size + len(more)
+                request.must_fit(size * MEMORY_PER_BYTE, file.name)
+            sample += stream.read(PIECE) + stream.readline(limits.LINE_BYTES)
+    found = charset_normalizer.from_bytes(sample, cp_isolation=choices, threshold=math.inf).best()
+    if "utf_16" in choices and not re.fullmatch(r"[^\0]*[\n,;\t|][^\0]*", str(found or "")):
+        raise InputError(f"{file.name} is not a table that coord reads. Save it as CSV.")
+    named = request.given.encoding or request.learnt.encoding
+    if not found and not named:
+        request.note(
+            f"{file.name} is not UTF-8 (line {_first_misfit(file, 'utf-8')}), so it is read as "
+            "Windows-1252. If it is in another encoding, name that in data.encoding."
+        )
+    return found.encoding if found else named or "cp1252"
 
 
-def _first_misfit(file: File, codec: str, request: Request) -> int | None:
-    decoder, size, line = codecs.getincrementaldecoder(codec)(), 0, 1
-    with file.open() as stream:
-        while True:
-            size += len(piece := stream.read(PIECE))
-            request.must_fit(size * MEMORY_PER_BYTE, file.name)
-            try:
-                decoder.decode(piece, final=not piece)
-            except UnicodeError as error:
-                return line + piece.count(b"\n", 0, getattr(error, "start", 0))
-            if not piece:
-                return None
-            line += piece.count(b"\n")
+def _first_misfit(file: File, codec: str) -> int:
+    with io.TextIOWrapper(file.open(), codec, errors="replace") as stream:
+        return next((number for number, line in enumerate(stream, 1) if "\ufffd" in line), 1)
 
 
-def pieces(file: File, codec: str, quote: str = "") -> Iterator[str]:
-    """No piece ends inside a quoted cell."""
-    with io.TextIOWrapper(file.open(), codec, newline="") as stream:
-        held = stream.read(PIECE).removeprefix("\ufeff")
-        while more := stream.read(PIECE):
-            if end := _last_line_end(held, quote):
-                yield held[:end]
-            elif len(held) > limits.LINE_BYTES:
-                raise InputError(
-                    f"{file.name} has a line of over {limits.LINE_BYTES >> 20} MiB, the limit. "
-                    "Write a row on each line."
-                )
-            held = held[end:] + more
-        yield held.removesuffix("\x1a")
-
-
-def _last_line_end(text: str, quote: str) -> int:
-    mark = "\n" if "\n" in text else "\r"
-    last = end = text.rfind(mark) + 1
-    quotes = text.count(quote, 0, end) if quote else 0
-    while quotes % 2:
-        before = text.rfind(mark, 0, text.rfind(quote, 0, end)) + 1
-        quotes, end = quotes - text.count(quote, before, end), before
-    return end or last  # A lone quote within a cell opens nothing.
+def pieces(file: File, codec: str) -> Iterator[str]:
+    try:
+        with io.TextIOWrapper(file.open(), codec, newline="") as stream:
+            while piece := stream.read(PIECE):
+                if len(rest := stream.readline(limits.LINE_BYTES)) == limits.LINE_BYTES:
+                    raise InputError(
+                        f"{file.name} has a line of over {limits.LINE_BYTES >> 20} MiB, the limit. "
+                        "Write a row on each line."
+                    )
+                piece = (piece + rest).lstrip("\ufeff").removesuffix("\x1a")
+                yield piece if piece.endswith(("\n", "\r")) else piece + "\n"
+    except UnicodeError:
+        names = " or ".join(dict.fromkeys(["utf-8", codec.replace("utf_", "utf-")]))
+        raise InputError(
+            f"{file.name}, line {_first_misfit(file, codec)}, is not {names} text. Save it as "
+            "UTF-8, or name its encoding in data.encoding."
+        ) from None

@@ -106,7 +106,7 @@ def rank_agreement(state: StudyState) -> list[tuple[int, int, int, float]]:
 
     values: dict[int, dict[object, float]] = {}
     for job in state.search_jobs():
-        if job.result and state.plan.paced:
+        if job.result and state.is_paced:
             family = repr(sorted((job.job.config | {"learning_rate": 0}).items()))
             values.setdefault(job.job.rung, {})[family] = job.result.value
         elif job.result:

@@ -1,17 +1,12 @@
 """What a notebook shows for a study. It has no script, so it also shows in a saved notebook."""
 
-from typing import TYPE_CHECKING
-
 from coord.outputs.reports import analysis, templates
-
-if TYPE_CHECKING:
-    from coord.client.study import Study
+from coord.state import StudyState, views
 
 WIDTH, HEIGHT = 260, 60
 
 
-def html(study: "Study") -> str:
-    info, state = study.summary(), study.snapshot()
+def html(info: views.Summary, state: StudyState) -> str:
     points, line = analysis.progress(state), ""
     if len(values := {point.best for point in points}) > 1:
         low, span = min(values), max(values) - min(values)

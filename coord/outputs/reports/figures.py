@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from coord.outputs.reports import analysis
+from coord.schema.plan import TrainingPlan
 from coord.schema.spec import Dimension
 from coord.schema.templates import text
 from coord.state import JobState, StudyState
@@ -120,30 +121,21 @@ def learning_curves(state: StudyState) -> Figure | None:
     done = sorted((job for job in state.search_jobs() if job.result), key=state.rank)
     if not done:
         return None
-    data, values = [], list[float]()
+    data, values, has_rounds = [], list[float](), isinstance(state.plan, TrainingPlan)
     for place, budget in enumerate(sorted({job.job.budget for job in done})):
         jobs = [job for job in done if job.job.budget == budget]
         x, y, about = list[Any](), list[Any](), list[Any]()
         for job in jobs[:: math.ceil(len(jobs) / MOST_CURVES)]:
             rounds, scores = zip(*_curve(job), strict=True)
-            x, y, about = (
-                [*x, *rounds, None],
-                [*y, *scores, None],
-                [*about, *[_about(job)] * len(rounds), ""],
-            )
+            x, y = [*x, *rounds, None], [*y, *scores, None]
+            about += [*[_about(job)] * len(rounds), ""]
             values += scores
         style = {"color": COLOURS[place % len(COLOURS)], "width": 1.2}
         trace = {"x": x, "y": y, "text": about, "hoverinfo": "text", "line": style, "opacity": 0.7}
-        mode = (
-            "lines"
-            if state.plan.training and jobs[0].result and jobs[0].result.curve
-            else "lines+markers"
-        )
-        data.append(
-            trace
-            | {"mode": mode, "marker": {"size": 4}, "name": f"budget {budget} ({len(jobs):,})"}
-        )
-    axis = {"title": {"text": "rounds" if state.plan.training else "budget"}, "type": "log"}
+        mode = "lines" if jobs[0].result and jobs[0].result.curve else "lines+markers"
+        name = f"budget {budget} ({len(jobs):,})"
+        data.append(trace | {"mode": mode, "marker": {"size": 4}, "name": name})
+    axis = {"title": {"text": "rounds" if has_rounds else "budget"}, "type": "log"}
     ends = [job.result.value for job in done if job.result]
     return _figure(data, axis, _value_axis(state, values, ends[::-1]), showlegend=True)
 
@@ -174,7 +166,7 @@ def agreement(state: StudyState) -> Figure | None:
     low = min(0, *(correlation - 0.05 for *_, correlation in found))
     return _figure(
         [bars],
-        "rungs" if state.plan.paced else "budgets",
+        "rungs" if state.is_paced else "budgets",
         {"title": {"text": "Spearman correlation"}, "range": [low, 1.02]},
     )
 

@@ -1,37 +1,40 @@
 """Put a report together: one HTML file, with its script and its data inside."""
 
-import os
 import pprint
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from coord import client
-from coord.base.documents import dotted
-from coord.client.study import Study
+from coord.base.documents import differing, dotted
+from coord.base.record import Config
 from coord.errors import CoordError, InputError
+from coord.model import Model
 from coord.outputs import folder, reproduction
 from coord.outputs.reports import analysis, figures, templates
-from coord.planning.resolve import StudySource
+from coord.schema.plan import TrainingPlan
 from coord.state import StudyState
+from coord.state.views import Summary
 from coord.storage.store import output
 
-
-def report(
-    studies: Study | StudySource | Iterable[Study | StudySource], out: str | os.PathLike[str]
-) -> Path:
-    """Write the report of a study, or the comparison of several."""
-    each: Any = studies if isinstance(studies, list | tuple) else [studies]
-    return write([s if isinstance(s, Study) else client.load_study(s) for s in each], Path(out))
+# A study's summary and state, its store's name, and a way to load its model.
+Subject = tuple[Summary, StudyState, str, Callable[[], Model]]
 
 
-def write(studies: Sequence[Study], out: Path) -> Path:
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    figure: figures.Figure | None
+    why_absent: str = "No job has a result yet."
+    is_wide: bool = False
+
+
+def write(studies: Sequence[Subject], out: Path) -> Path:
     from plotly.offline import get_plotlyjs
 
-    if not (studies := list({study.signature: study for study in studies}.values())):
+    if not (studies := list({study[0].study: study for study in studies}.values())):
         raise InputError("There is no study to report. Name one.")
-    sections = [_section(study) for study in studies]
-    comparison = _comparison(sections) if len(sections) > 1 else None
+    sections = [_section(*study) for study in studies]
+    comparison = _comparison([one["state"] for one in sections]) if sections[1:] else None
     page = templates.render(
         "page.html", sections=sections, comparison=comparison, plotly=get_plotlyjs()
     )
@@ -40,114 +43,84 @@ def write(studies: Sequence[Study], out: Path) -> Path:
     return out
 
 
-def _section(study: Study) -> dict[str, Any]:
-    info, state = study.summary(), study.snapshot()
-    importances, (features, why_not) = analysis.importances(state), _features(study, state)
-    no_result = "No job has a result yet."
+def _section(info: Summary, state: StudyState, store: str, model: Callable[[], Model]) -> Config:
+    importances, features = analysis.importances(state), dict[str, float]()
+    no_features = "The model has no split." if info.task else "This study trains no booster."
+    try:
+        features = model().importances() if info.task else {}
+    except CoordError as error:
+        no_features = str(error)
     charts = [
-        (
-            "Best value over time",
-            "Double-click to see every job.",
-            figures.best_over_time(state),
-            no_result,
-            False,
+        Chart(
+            "Best value over time", "Double-click to see every job.", figures.best_over_time(state)
         ),
-        (
+        Chart(
             "Learning curves by rung",
             f"Up to {figures.MOST_CURVES} jobs a budget, from its best to its worst.",
             figures.learning_curves(state),
-            no_result,
-            False,
         ),
-        (
+        Chart(
             "Parameter importance",
             "What shuffling each costs a random forest that ranks the jobs. Rough with few trials.",
             figures.shares(importances, "share of importance"),
             f"It needs {analysis.FEWEST_TRIALS} trials, and a dimension that predicts their order.",
-            False,
         ),
-        (
+        Chart(
             "Rank agreement between rungs",
             "Near 1, a low rung orders trials as the next does. Only promoted trials count.",
             figures.agreement(state),
             f"Fewer than {analysis.FEWEST_PAIRS} trials went on from one rung to the next.",
-            False,
         ),
-        (
+        Chart(
             "Parallel coordinates",
             "A line for each trial, over its most important dimensions.",
             figures.parallel_coordinates(state, list(importances)),
             "It needs two different configurations.",
-            True,
+            is_wide=True,
         ),
-        (
+        Chart(
             "Worker timeline",
             "A bar for each job, in a lane for each busy slot.",
             figures.timeline(state),
-            no_result,
-            True,
+            is_wide=True,
         ),
-        (
+        Chart(
             "Feature importance",
             "In the study's model.",
             figures.shares(features, "share of gain"),
-            why_not,
-            False,
+            no_features,
         ),
     ]
     return {
         "info": info,
         "state": state,
-        "title": info["name"] or info["study"],
+        "title": info.name or info.study,
         "charts": charts,
         "leaders": analysis.last_results(state)[:10],
         "failures": analysis.failures(state),
-        "code": _code(study, state),
+        "code": _code(state, store),
     }
 
 
-def _features(study: Study, state: StudyState) -> tuple[dict[str, float], str]:
-    if not state.plan.training:
-        return {}, "This study trains no booster."
-    try:
-        return study.model().importances(), "The model has no split."
-    except CoordError as error:
-        return {}, str(error)
-
-
-def _code(study: Study, state: StudyState) -> dict[str, str]:
+def _code(state: StudyState, store: str) -> dict[str, str]:
     if not state.best:
         return {}
-    if not state.plan.training:
+    if not isinstance(state.plan, TrainingPlan):
         config = pprint.pformat(state.plan.params | state.best.job.config, sort_dicts=False)
         return {"short": f"config = {config}\nbudget = {state.best.job.budget}"}
-    return {
-        "short": reproduction.snippet(state),
-        "whole": reproduction.script(state, study.store.name),
-    }
+    return {"short": reproduction.snippet(state), "whole": reproduction.script(state, store)}
 
 
-def _comparison(sections: list[dict[str, Any]]) -> dict[str, Any]:
+def _comparison(states: list[StudyState]) -> Config:
     keys = []
-    for section in sections:
-        study = folder.study_file(section["state"])
-        is_built_in = section["state"].plan.portfolio
-        keys.append(
-            dotted(
-                {
-                    k: v
-                    for k, v in study.items()
-                    if k != "name" and not (k == "space" and is_built_in)
-                }
-            )
-        )
-    names = dict.fromkeys(name for each in keys for name in each)
-    differing = [name for name in names if len({repr(each.get(name)) for each in keys}) > 1]
+    for state in states:
+        hidden = {"name", "space"} if state.has_built_in_space else {"name"}
+        keys.append(dotted({k: v for k, v in folder.study_file(state).items() if k not in hidden}))
     charts = []
-    for metric in dict.fromkeys(section["info"]["metric"] for section in sections):
-        some = [section for section in sections if section["info"]["metric"] == metric]
-        titles = [f"{one['info']['study'][:6]} {one['info']['name'] or ''}" for one in some]
-        charts.append((metric, figures.compared([one["state"] for one in some], titles)))
-    trainings = (section["state"].plan.training for section in sections)
-    is_fair = len({one and one.data.valid[0][1] for one in trainings}) == 1
-    return {"keys": keys, "differing": differing, "charts": charts, "is_fair": is_fair}
+    for metric in dict.fromkeys(state.plan.metric for state in states):
+        some = [state for state in states if state.plan.metric == metric]
+        titles = [f"{one.signature[:6]} {one.settings.name or ''}" for one in some]
+        charts.append((metric, figures.compared(some, titles)))
+    plans = (state.plan for state in states)
+    sets = {isinstance(one, TrainingPlan) and one.training.data.valid[0][1] for one in plans}
+    return {"keys": keys, "differing": differing(keys), "charts": charts, "is_fair": len(sets) == 1}

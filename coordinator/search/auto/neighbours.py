@@ -1,4 +1,4 @@
-"""Draw a booster's next configuration near the best ones, by what it promises and costs."""
+"""Draw a booster's next configuration near the best ones, by expected improvement and cost."""
 
 import math
 from collections.abc import Sequence
@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coord import boosters
 from coord.base.record import Config
 from coord.boosters import experience
-from coord.planning.scaled_space import RATE
+from coord.boosters.common import RATE
 from coord.sampling.space import Space, identity
-from coord.schema.plan import MODEL, Plan
+from coord.schema.plan import MODEL, TrainingPlan
 from coordinator.search.auto.surrogate import PARENTS, Surrogate
 
 # The surrogate sees this many of the best trials, the latest and the running ones.
 BEST, LATEST, RUNNING = 64, 32, 32
-# LightGBM has these only on one CPU.
-ONE_CPU_ONLY = ("linear_tree", "max_bin")
 
 
 @dataclass(frozen=True)
@@ -27,14 +26,15 @@ class Seen:
 
 
 class Neighbours:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: TrainingPlan) -> None:
         self.space, self._seed = Space(plan.space), plan.search.seed
         self._names = list(self.space.config_space)
         effects, unknown = experience.load().effects, experience.Effect()
         own = [name.rpartition(".")[2] for name in self._names]
         self.surrogate = Surrogate([effects.get(name, unknown) for name in own])
         self._rates = [index for index, name in enumerate(own) if name == RATE]
-        self._one_cpu = [index for index, name in enumerate(own) if name in ONE_CPU_ONLY]
+        one_cpu = {n for m in plan.training.boosters for n in boosters.spaces(m).ONE_CPU_ONLY}
+        self._one_cpu = [index for index, name in enumerate(own) if name in one_cpu]
         self._steps = np.maximum(self.space.choices - 1, 1)
         self._drawn: set[str] = set()
 
@@ -74,11 +74,11 @@ class Neighbours:
         seen: Sequence[Seen],
         running: Sequence[np.ndarray],
         rate: float,
-        thrift: float,
+        cost_exponent: float,
         most_cost: float,
         one_cpu: bool,
     ) -> Config | None:
-        """Promise is divided by cost to the power `thrift`. None if nothing near is new."""
+        """By expected improvement over cost to that exponent. None if nothing near is new."""
         rng, width = np.random.default_rng([self._seed, trial]), len(self._names)
         ranked = sorted(range(len(seen)), key=lambda index: seen[index].loss)
         kept = [seen[i] for i in sorted({*ranked[:BEST], *range(len(seen))[-LATEST:]})]
@@ -93,7 +93,7 @@ class Neighbours:
             candidates[:, self._one_cpu] = 0
         for points in parents, candidates:
             points[self.space.inactive(points * self._steps)] = 0.5
-        promise, cost = self.surrogate.judge(
+        improvement, cost = self.surrogate.judge(
             np.array([one.point for one in kept]).reshape(-1, width),
             np.array([one.loss for one in kept]),
             np.array([one.cost for one in kept]),
@@ -103,7 +103,8 @@ class Neighbours:
         )
         # Those that cannot finish in time come last, the cheapest first.
         is_late = cost > (most_cost if kept else math.inf)
-        for index in np.argsort(np.where(is_late, cost, -promise / cost**thrift), kind="stable"):
+        order = np.where(is_late, cost, -improvement / cost**cost_exponent)
+        for index in np.argsort(order, kind="stable"):
             config = self.at_rate(self.space.config(candidates[index] * self._steps), rate)
             config = {k: float(f"{v:.3g}") if type(v) is float else v for k, v in config.items()}
             if self.is_new(config):

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coord import boosters
 from coord.base.record import Config
-from coord.planning import scaled_space
 from coord.sampling.space import identity
 from coord.schema.events import Job, Origin
-from coord.schema.plan import Plan
+from coord.schema.plan import TrainingPlan
 from coordinator.search import steps
 from coordinator.search.auto.neighbours import Neighbours, Seen
 from coordinator.search.steps import Effort, Limits, Step
@@ -48,15 +48,12 @@ class _Trial:
 
 
 class Paced:
-    def __init__(self, plan: Plan) -> None:
-        assert plan.training
+    def __init__(self, plan: TrainingPlan) -> None:
         self._plan, self._neighbours = plan, Neighbours(plan)
-        self._budgets, self._top = steps.budgets(plan.search), plan.search.max_budget
+        self._budgets, self._top = plan.search.budgets, plan.search.max_budget
         size = plan.training.data.size
         self._first_rate = min(0.3, max(RATE * max(0.4, (size / 1e6) ** 0.2), 10 / self._top))
-        rates = (
-            booster.params.get(scaled_space.RATE) for booster in plan.training.boosters.values()
-        )
+        rates = (booster.params.get(boosters.RATE) for booster in plan.training.boosters.values())
         self._fixed_rate = float(next(filter(None, rates), 0))
         self._reach = 35 if size > 2e6 else 80  # Rate times rounds, in a trial's first job.
         self._trials: dict[int, _Trial] = {}
@@ -66,7 +63,7 @@ class Paced:
         self._spent = {timed: {True: 0.0, False: 0.0} for timed in (True, False)}
         self._slowest: dict[str, float] = {}  # Each configuration's lowest rate so far.
         self._leaders: dict[int, _Trial] = {}  # Each stage's best search trial.
-        self._rivals: dict[int, float] = {}  # Each stage's best first result.
+        self._thresholds: dict[int, float] = {}  # Each stage's best first result.
         self._best: _Trial | None = None
         self._stage, self._stage_rate = 0, self._first_rate
 
@@ -113,18 +110,17 @@ class Paced:
             self._seen[timed],
             [one.point for one in self._running.values() if one.job.config],
             rate=rate,
-            thrift=left / limits.seconds if limits.seconds else 0,
+            cost_exponent=left / limits.seconds if limits.seconds else 0,
             most_cost=left,
             one_cpu=limits.one_cpu,
         )
         return None if config is None else self._search_step(trial, config, stage, "model")
 
     def _search_step(self, trial: int, config: Config, stage: int, origin: Origin) -> Step:
-        rounds = self._reach / (
-            self._neighbours.rate(config) or self._fixed_rate or self._first_rate
-        )
+        rate = self._neighbours.rate(config) or self._fixed_rate or self._first_rate
+        rounds = self._reach / rate
         budget = next((budget for budget in self._budgets if budget >= rounds), self._top)
-        return Step(trial, budget, stage, 0, config, origin, rival=self._rivals.get(stage))
+        return Step(trial, budget, stage, 0, config, origin, self._thresholds.get(stage))
 
     def _promotion(self, trial: int, limits: Limits) -> Step | None:
         """The search's leader, or else the best of all, if slower fits are within their share."""
@@ -132,12 +128,12 @@ class Paced:
         slow = self._spent[timed][True]
         slow += sum(eta * self._typical(timed) for one in self._running.values() if one.is_refit)
         # One that ran on far into the last fit's time would take its place.
-        room = limits.seconds_left - 0.8 * LAST_SHARE * (limits.seconds or 0)
+        spare = limits.seconds_left - 0.8 * LAST_SHARE * (limits.seconds or 0)
         is_last = trial + 1 == steps.most_trials(self._plan.search, limits)
         for one in filter(None, (self._leaders.get(self._stage), self._best)):
             cost = one.cost(timed) * (eta if one.converged else eta - 1)
             is_fair = slow + cost <= SLOW_SHARE * (slow + cost + self._spent[timed][False])
-            if not (is_fair or is_last) or cost >= room:
+            if not (is_fair or is_last) or cost >= spare:
                 continue
             if step := self._resume(one) or self._refit(trial, one, one.rate / eta):
                 return step
@@ -234,5 +230,5 @@ class Paced:
     def _rank(self, one: _Trial, job: Job, loss: float) -> None:
         if not self._best or loss < self._best.loss:
             self._best = one
-        if job.rung == 0 and loss < self._rivals.get(job.bracket, math.inf):
-            self._rivals[job.bracket], self._leaders[job.bracket] = loss, one
+        if job.rung == 0 and loss < self._thresholds.get(job.bracket, math.inf):
+            self._thresholds[job.bracket], self._leaders[job.bracket] = loss, one

@@ -1,0 +1,101 @@
+"""The terms in which every booster describes its parameters and its spaces."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coord.base.record import Config
+from coord.schema.plan import DataPlan, Training
+from coord.schema.spec import Dimension, Task
+from coord.storage.matrices import Matrix
+
+# Why a parameter is reserved.
+BUDGET = "search.max_budget sets the rounds"
+STOPPING = "every job stops early by itself"
+THREADS = "resources.cpus sets the threads"
+DEVICE = "resources.gpus chooses the device"
+SEED = "search.seed sets every seed"
+METRIC = 'the top-level "metric" sets it'
+CLASSES = "the label decides it"
+
+RATE = "learning_rate"
+ONE_HOT = 100_000  # With this many, every split on a category sets one value against the rest.
+# Each way to bin the data is another copy of it in every slot.
+MOST_CELLS_TO_COPY = 5_000_000
+FAR = 10  # Standard deviations, for an outlier.
+
+
+@dataclass(frozen=True)
+class Condition:
+    """It is met if any of `keys` has a value that passes."""
+
+    keys: tuple[str, ...]
+    passes: Callable[[Any], bool]
+    wording: str
+    by_default: bool = False
+    hint: str = ""
+
+
+def one_of(key: str, *values: str, hint: str = "") -> Condition:
+    return Condition((key,), lambda v: v in values, f"{key} is {' or '.join(values)}", hint=hint)
+
+
+def none_of(key: str, *values: str) -> Condition:
+    return Condition((key,), lambda v: v not in values, f"{key} is not {' or '.join(values)}", True)
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    features: int
+    has_classes: bool
+    most_categories: int
+    is_fine: bool  # A column has more values than the boosters have bins by default.
+    has_outliers: bool
+    is_finite: bool = True
+
+    @classmethod
+    def of(cls, data: DataPlan, train: Matrix) -> "Shape":
+        sample = train.x[:: max(1, data.rows // 5000)]
+        counts = [len(np.unique(column)) for column in sample.T]
+        numbers = set(range(data.features)) - set(data.categorical)
+        most = max((counts[index] for index in data.categorical), default=0)
+        is_fine = any(counts[index] > 256 for index in numbers)
+        has_outliers = any(counts[i] > 10 and _has_outliers(train.x[:, i]) for i in numbers)
+        return cls(data.rows, data.features, bool(data.classes), most, is_fine, has_outliers)
+
+    @property
+    def is_cheap_to_copy(self) -> bool:
+        return self.rows * self.features <= MOST_CELLS_TO_COPY
+
+
+def _has_outliers(column: np.ndarray) -> bool:
+    known = column[~np.isnan(column)]
+    if not np.isfinite(known).all():
+        return True
+    scaled = known / (np.abs(known).max(initial=0) or 1)  # Or its squares could overflow.
+    return len(known) > 0 and bool(np.abs(scaled - scaled.mean()).max() > FAR * scaled.std())
+
+
+def number(low: float, high: float, log: bool = True, **when: list[Any]) -> Dimension:
+    kind: Any = "int" if isinstance(low, int) else "float"
+    return Dimension(type=kind, low=low, high=high, log=log, when=when)
+
+
+def choice(*values: Any) -> Dimension:
+    return Dimension(type="choice", values=list(values))
+
+
+def for_task(objectives: dict[Task, tuple[str, ...]], training: Training) -> Config:
+    classes = {"num_class": training.data.classes} if training.task == "multiclass" else {}
+    return {"objective": objectives[training.task][0], **classes}
+
+
+def brief(error: Exception) -> str:
+    """A booster's error without its C++ file names and stack."""
+    text = str(error).partition("Stack trace")[0]
+    text = re.sub(r"^\[[\d:]+\] \S+: | at /\S+, line \d+", "", text)
+    return " ".join(text.split()).rstrip(" .")

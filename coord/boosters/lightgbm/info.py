@@ -1,0 +1,110 @@
+"""LightGBM's objectives and parameters."""
+
+from typing import Any
+
+from coord.base.record import Config
+from coord.boosters import common
+from coord.boosters.common import Condition, one_of
+from coord.schema.plan import Training
+from coord.schema.spec import Task
+
+MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.txt", 0.1, 3
+OBJECTIVES: dict[Task, tuple[str, ...]] = {
+    "binary": ("binary", "cross_entropy", "xentropy"),
+    "multiclass": ("multiclass", "softmax"),
+    "regression": ("regression",),
+    "ranking": ("lambdarank", "rank_xendcg", "xendcg"),
+}
+METRICS = {
+    **{name: (name, "", None) for name in ("poisson", "gamma")},
+    "tweedie": ("tweedie", "tweedie_variance_power", 1.5),
+    "quantile": ("quantile", "alpha", 0.9),
+}
+# With the filter, binned data that is kept for the next job rejects a lower min_data_in_leaf.
+ALWAYS = {"feature_pre_filter": False}
+RESERVED = {
+    "num_iterations": common.BUDGET,
+    "early_stopping_round": common.STOPPING,
+    "num_threads": common.THREADS,
+    "device_type": common.DEVICE,
+    "seed": common.SEED,
+    "metric": common.METRIC,
+    "num_class": common.CLASSES,
+    "categorical_feature": "data.categorical lists the categories",
+    **dict.fromkeys(
+        ("machines", "machine_list_filename", "num_machines", "local_listen_port"),
+        "resources.actors spreads a job over machines",
+    ),
+    # These would let a study read and write files on a worker.
+    **dict.fromkeys(
+        ("forcedsplits_filename", "forcedbins_filename", "parser_config_file", "output_model"),
+        "workers read and write only the store",
+    ),
+    # LightGBM would accept the rest, and ignore them.
+    "label_column": "data.label names the label",
+    "weight_column": "data.weight names the weights",
+    "group_column": "data.group names the queries",
+    "ignore_column": "data.drop leaves columns out",
+    "header": "data.columns names the columns of a file with no header",
+    **dict.fromkeys(("data", "valid"), "the data section names the tables"),
+    **dict.fromkeys(("first_metric_only", "early_stopping_min_delta"), common.STOPPING),
+    **dict.fromkeys(("eval_at", "metric_freq", "is_provide_training_metric"), common.METRIC),
+    **dict.fromkeys(
+        ("task", "config", "input_model", "output_result", "snapshot_freq", "save_binary"),
+        "it belongs to LightGBM's own command line",
+    ),
+}
+
+
+def _is_on(key: str) -> Condition:
+    return Condition((key,), lambda v: str(v).lower() in ("true", "1", "+"), f"{key} is true")
+
+
+def _is_below_one(value: Any) -> bool:
+    return isinstance(value, int | float | str) and str(value) not in ("1", "1.0")
+
+
+_FRACTIONS = "bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction"
+_IS_DART, _IS_BINARY = one_of("boosting", "dart"), one_of("objective", "binary")
+CONDITIONS = {
+    "drop_rate max_drop skip_drop xgboost_dart_mode uniform_drop drop_seed": _IS_DART,
+    "top_rate other_rate": Condition(
+        ("boosting", "data_sample_strategy"), "goss".__eq__, "data_sample_strategy is goss"
+    ),
+    "linear_lambda": _is_on("linear_tree"),
+    "num_grad_quant_bins quant_train_renew_leaf stochastic_rounding": _is_on("use_quantized_grad"),
+    "bagging_freq": Condition(_FRACTIONS, _is_below_one, "bagging_fraction is below 1"),
+    " ".join(_FRACTIONS): Condition(
+        ("bagging_freq",), lambda value: str(value) != "0", "bagging_freq is above 0", True
+    ),
+    "monotone_penalty monotone_constraints_method": Condition(
+        ("monotone_constraints",), bool, "monotone_constraints is set"
+    ),
+    "alpha": one_of("objective", "quantile", "huber", hint=" For L1, write lambda_l1."),
+    "fair_c": one_of("objective", "fair"),
+    "poisson_max_delta_step": one_of("objective", "poisson"),
+    "tweedie_variance_power": one_of("objective", "tweedie"),
+    "scale_pos_weight is_unbalance pos_bagging_fraction neg_bagging_fraction": _IS_BINARY,
+    "sigmoid": one_of("objective", "binary", "lambdarank"),
+    "lambdarank_truncation_level lambdarank_norm label_gain": one_of("objective", "lambdarank"),
+}
+NEUTRAL = {"bagging_freq": 0, "is_unbalance": False, "scale_pos_weight": 1}
+NEUTRAL |= dict.fromkeys(_FRACTIONS, 1)
+FOR_CATEGORIES = "cat_smooth cat_l2 max_cat_threshold max_cat_to_onehot min_data_per_group"
+PER_FEATURE = {"monotone_constraints": 0, "feature_contri": 1, "max_bin_by_feature": 255}
+NEEDS_FINITE = ("linear_tree",)
+
+
+def implied(training: Training, params: Config) -> Config:
+    extra = common.for_task(OBJECTIVES, training)
+    if any(key.endswith("bagging_fraction") for key in params):
+        extra["bagging_freq"] = 1  # Without it, LightGBM ignores the fraction.
+    return extra | params
+
+
+def rewrites_rounds(params: Config) -> bool:
+    return params.get("boosting") == "dart"
+
+
+def interactions(groups: list[list[int]]) -> Any:
+    return groups

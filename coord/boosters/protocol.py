@@ -1,0 +1,156 @@
+"""What a booster's folder provides: one protocol for each of its modules.
+
+`info`, `spaces` and `script` import no library, so a client plans a study without it.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol
+
+import numpy as np
+
+from coord.base.record import Config
+from coord.boosters.common import Condition, Shape
+from coord.schema.events import Result
+from coord.schema.plan import Training
+from coord.schema.space_rules import Dimensions
+from coord.schema.spec import Task
+from coord.storage.matrices import Matrix
+
+
+class Info(Protocol):
+    MODEL_FILE: str
+    OBJECTIVES: dict[Task, tuple[str, ...]]  # The default first. Any other is a regression's.
+    # The metric for an objective that RMSE would misjudge, and the parameter that follows its @.
+    METRICS: dict[str, tuple[str, str, float | None]]
+    ALWAYS: Config  # Set in every fit.
+    RESERVED: dict[str, str]  # Parameters that coord sets, each with what to use in its place.
+    CONDITIONS: dict[str, Condition]  # Without its condition, a parameter has no effect.
+    NEUTRAL: Config  # Values that ask for nothing, and so may be ignored.
+    FOR_CATEGORIES: str  # Their names, with spaces between, as in the keys of CONDITIONS.
+    PER_FEATURE: Config  # Parameters that take a list by feature, each with its neutral entry.
+    NEEDS_FINITE: tuple[str, ...]  # Parameters that cannot be on with an infinite feature.
+    DEFAULT_RATE: float
+    BYTES_PER_CELL: int  # Once binned.
+
+    def implied(self, training: Training, params: Config) -> Config:
+        """`params`, with what the task and they themselves imply."""
+
+    def rewrites_rounds(self, params: Config) -> bool:
+        """Whether a round changes earlier ones, as in DART, so that a model cannot be cut."""
+
+    def interactions(self, groups: list[list[int]]) -> Any:
+        """`interaction_constraints` as the library takes them."""
+
+
+class Spaces(Protocol):
+    PLAIN_PORTFOLIO: list[Config]
+    MIDDLE: Config  # What a starting configuration has where it names no value.
+    ONE_CPU_ONLY: tuple[str, ...]  # Dimensions that keep their first value on a GPU or on actors.
+
+    def plain(self, fixed: Config) -> Dimensions:
+        """For the algorithms whose rungs are rounds."""
+
+    def scaled(self, shape: Shape, fixed: Config) -> Dimensions:
+        """For `auto`."""
+
+    def portfolio(self, rows: int) -> list[Config]:
+        """`auto`'s starting configurations."""
+
+
+class Fitted(Protocol):
+    """A trained model. `rounds` uses only that many of its first rounds."""
+
+    def predict(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray: ...
+
+    def save(self, rounds: int | None = None) -> bytes: ...
+
+    def gains(self) -> np.ndarray:
+        """What each feature's splits took off the loss."""
+
+
+class Fit(Protocol):
+    """A model in training."""
+
+    @property
+    def fitted(self) -> Fitted: ...
+
+    def step(self) -> bool:
+        """Train a round. False if there is nothing more to learn."""
+
+    def predict(self) -> list[np.ndarray]:
+        """For each of its validation sets, at the cost of the new rounds alone."""
+
+
+class Trainer(Protocol):
+    """`training.py`."""
+
+    PREDICTS_EXACTLY: bool  # `Fit.predict` gives just what the saved model would.
+
+    def aliases(self) -> dict[str, str]:
+        """Every accepted parameter name, with its main name."""
+
+    def complete(self, training: Training, params: Config) -> Config:
+        """`params` as the booster is to be given them."""
+
+    def refusal(self, training: Training, params: Config, sample: Matrix) -> str | None:
+        """Why the booster will not train with `params`, if it will not."""
+
+    def load(self, content: bytes, threads: int = 0) -> Fitted: ...
+
+    def binning(self, training: Training, params: Config) -> Hashable:
+        """Equal for parameters that can train on the same binned data."""
+
+    def bin(self, training: Training, params: Config, sets: list[Matrix], threads: int) -> Any:
+        """Train and then the validation sets, as the booster keeps them."""
+
+    def start(
+        self, params: Config, binned: Any, model: bytes | None, threads: int, seed: int
+    ) -> Fit:
+        """Training that goes on from `model`, if there is one."""
+
+    def probe_gpu(self) -> Config | str:
+        """The parameters that put it on this process's GPU, or why none do."""
+
+
+class Script(Protocol):
+    def function(self, extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
+        """The source of `fit_NAME(rows, params, stages)`. `extras` has code for each role."""
+
+    def params(self, params: Config) -> Config:
+        """As the library takes them from a script."""
+
+
+class Loop(Protocol):
+    def run(self, fit: Fit) -> Fitted: ...
+
+    def after_round(self, predict: Callable[[], np.ndarray], fitted: Callable[[], Fitted]) -> bool:
+        """For a library that has its own loop. True if training should stop."""
+
+
+class Run(Protocol):
+    """A job, as each of its actors sees it."""
+
+    training: Training
+    params: Config
+    valid: dict[str, Matrix]
+    start: bytes | None
+    threads: int
+    seed: int
+
+    @property
+    def loop(self) -> Loop: ...
+
+    def result(self, fitted: Fitted) -> Result: ...
+
+
+class Distributed(Protocol):
+    library: Any  # It has the interface of xgboost_ray.
+    ERROR: type[Exception]  # The only kind that `library` passes on from an actor.
+
+    def shard(self, training: Training, params: Config, rows: Matrix) -> dict[str, Any]:
+        """An actor's rows, as `library` takes them."""
+
+    def train(self, run: Run, in_actor: Callable[[], Run], **options: Any) -> tuple[Result, bytes]:
+        """`options` are for `library.train`."""

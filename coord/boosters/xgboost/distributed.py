@@ -1,0 +1,58 @@
+"""Train XGBoost on several Ray actors, through xgboost_ray."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import xgboost
+import xgboost_ray
+from xgboost_ray.session import put_queue
+
+from coord.base.record import Config
+from coord.boosters.protocol import Run
+from coord.boosters.xgboost import compat
+from coord.boosters.xgboost.training import Fitted, bin, feature_types, load, running
+from coord.schema.events import Result
+from coord.schema.plan import Training
+from coord.storage.matrices import Matrix
+from coord.storage.store import StoreError
+
+library, ERROR = xgboost_ray, xgboost.core.XGBoostError
+
+
+def shard(training: Training, params: Config, rows: Matrix) -> dict[str, Any]:
+    arrays = {"data": rows.x, "label": rows.y, "weight": rows.weight, "base_margin": rows.margin}
+    return {**arrays, "feature_types": feature_types(training, params)}
+
+
+def train(run: Run, in_actor: Callable[[], Run], **options: Any) -> tuple[Result, bytes]:
+    compat.replace_tracker()
+    params = running(run.params, run.threads, run.seed)
+    origin = load(run.start).booster if run.start else None
+    booster = library.train(params, xgb_model=origin, callbacks=[_Callback(in_actor)], **options)
+    result = Result.model_validate_json(booster.attr("result"))
+    booster.set_attr(result=None)
+    return result, Fitted(booster).save()
+
+
+class _Callback(xgboost.callback.TrainingCallback):
+    def __init__(self, in_actor: Callable[[], Run]) -> None:
+        self._in_actor = in_actor
+
+    def before_training(self, model: Any) -> Any:
+        self._run = run = self._in_actor()
+        [self._valid] = bin(run.training, run.params, [*run.valid.values()][:1], run.threads)
+        return model
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        try:
+            return self._run.loop.after_round(
+                lambda: model.predict(self._valid, validate_features=False), lambda: Fitted(model)
+            )
+        except StoreError as error:
+            raise ERROR(f"{type(error).__name__}: {error}") from error
+
+    def after_training(self, model: Any) -> Any:
+        put_queue(time.process_time())
+        model.set_attr(result=self._run.result(Fitted(model)).model_dump_json())
+        return model

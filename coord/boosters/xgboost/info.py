@@ -1,0 +1,73 @@
+"""XGBoost's objectives and parameters."""
+
+import json
+from typing import Any
+
+from coord.base.record import Config
+from coord.boosters import common
+from coord.boosters.common import none_of, one_of
+from coord.schema.plan import Training
+from coord.schema.spec import Task
+
+MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.ubj", 0.3, 14
+_RANKERS = "rank:ndcg", "rank:pairwise", "rank:map"
+OBJECTIVES: dict[Task, tuple[str, ...]] = {
+    "binary": ("binary:logistic",),
+    "multiclass": ("multi:softprob",),
+    "regression": ("reg:squarederror",),
+    "ranking": _RANKERS,
+}
+METRICS = {
+    "count:poisson": ("poisson", "", None),
+    "reg:gamma": ("gamma", "", None),
+    "reg:tweedie": ("tweedie", "tweedie_variance_power", 1.5),
+    "reg:quantileerror": ("quantile", "quantile_alpha", 0.5),
+}
+ALWAYS: Config = {}
+RESERVED = {
+    "n_estimators": common.BUDGET,
+    "early_stopping_rounds": common.STOPPING,
+    "nthread": common.THREADS,
+    "device": common.DEVICE,
+    "seed": common.SEED,
+    "eval_metric": common.METRIC,
+    "num_class": common.CLASSES,
+}
+_HAS_TREES = none_of("booster", "gblinear")
+CONDITIONS = {
+    "rate_drop one_drop skip_drop sample_type normalize_type": one_of("booster", "dart"),
+    "max_depth max_leaves min_child_weight gamma subsample colsample_bytree colsample_bylevel "
+    "colsample_bynode grow_policy tree_method num_parallel_tree monotone_constraints": _HAS_TREES,
+    "max_bin": none_of("tree_method", "exact"),
+    "tweedie_variance_power": one_of("objective", "reg:tweedie"),
+    "quantile_alpha": one_of("objective", "reg:quantileerror"),
+    "huber_slope": one_of("objective", "reg:pseudohubererror"),
+    "scale_pos_weight": none_of("objective", "multi:softprob", *_RANKERS),
+    "lambdarank_normalization lambdarank_num_pair_per_sample lambdarank_pair_method "
+    "lambdarank_score_normalization ndcg_exp_gain": one_of("objective", *_RANKERS),
+}
+NEUTRAL = {"scale_pos_weight": 1}
+FOR_CATEGORIES = "max_cat_threshold max_cat_to_onehot"
+PER_FEATURE = {"monotone_constraints": 0}
+NEEDS_FINITE = ()
+
+
+def implied(training: Training, params: Config) -> Config:
+    extra = common.for_task(OBJECTIVES, training)
+    if training.data.folds:
+        extra["seed_per_iteration"] = True  # Or the folds would share one stream of random numbers.
+    return extra | params
+
+
+def rewrites_rounds(params: Config) -> bool:
+    return params.get("booster") in ("dart", "gblinear") or bool(params.get("rate_drop"))
+
+
+def interactions(groups: list[list[int]]) -> Any:
+    return json.dumps(groups)
+
+
+def with_tuples(params: Config) -> Config:
+    """JSON has none, and XGBoost takes no list here."""
+    signs = params.get("monotone_constraints")
+    return params | ({"monotone_constraints": tuple(signs)} if isinstance(signs, list) else {})

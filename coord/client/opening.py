@@ -1,0 +1,127 @@
+"""Open the study that a word or a file names. A study file may itself name an earlier study."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import replace
+from pathlib import Path
+
+from coord.backend.connection import Outage
+from coord.base import environment
+from coord.base.record import Config
+from coord.client import finding
+from coord.client.finding import NoSuchStudy
+from coord.client.offline import FolderStudy
+from coord.client.study import Study
+from coord.data import dataset
+from coord.errors import InputError, located, quoted
+from coord.local.link import Link
+from coord.planning.resolve import Loader, Resolved, StudySource, planned
+from coord.schema import specfile
+from coord.schema.specfile import StudyFile
+from coord.state import views
+
+log = logging.getLogger(__name__)
+
+_opening: ContextVar[tuple[str, ...]] = ContextVar("opening", default=())
+
+
+def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
+    return resolve_file(specfile.load(source, overrides))
+
+
+def resolve_file(study: StudyFile, load: Loader = dataset.load) -> Resolved:
+    """Look up the study that `search.start` names, and then plan this one."""
+    search = study.spec.search
+    if isinstance(search.start, str) and search.start not in study.starts:
+        with located(f"{study.where}: search.start"):
+            start, configs = _earlier(study, search.start)
+        spec = study.spec.model_copy(update={"search": search.model_copy(update={"start": start})})
+        study = replace(study, spec=spec, starts={start: configs})
+    return planned(study, load)
+
+
+def _earlier(study: StudyFile, name: str) -> tuple[str, list[Config]]:
+    """Its signature, and its configurations from the best down."""
+    name, trial = finding.split_trial(name)
+    path = os.path.realpath(study.folder / name)
+    if name == study.spec.name or path in _opening.get():
+        raise InputError(f"{quoted(name)} is this study. Name an earlier one by its signature.")
+    token = _opening.set((*_opening.get(), path))
+    try:
+        with opened(path if os.path.isfile(path) else name) as found:
+            state = found.snapshot()
+    finally:
+        _opening.reset(token)
+    if trial is not None:
+        return f"{state.signature}:{trial}", [finding.job_of(state, trial).job.config]
+    jobs = sorted((job for job in state.search_jobs() if job.result), key=state.rank)
+    return state.signature, [job.job.config for job in jobs if job.job.config]
+
+
+def load_study(study: StudySource) -> Study:
+    """Open a study that exists.
+
+    Args:
+        study: Its signature or a prefix of that, its name, file or folder, or a Celery task id.
+
+    Raises:
+        InputError: There is no such study.
+
+    Example:
+        >>> coord.load_study("study.json").best.value
+    """
+    with opened(study) as found:
+        return found
+
+
+@contextmanager
+def opened(study: StudySource) -> Iterator[Study]:
+    """Like `load_study`, with one link kept open."""
+    wanted = os.fspath(study) if isinstance(study, str | os.PathLike) else ""
+    if wanted and os.path.isfile(os.path.join(wanted, "summary.json")):
+        yield FolderStudy(Path(wanted))
+        return
+    is_file = isinstance(study, Mapping) or os.path.isfile(wanted)
+    resolved = resolve(study) if is_file else None
+    with ExitStack() as stack:
+        try:
+            link = stack.enter_context(Link())
+            stored = resolved and finding.stored(link, resolved)
+            found = Study(_signature(wanted, stored, link.journal.names()), link)
+            stack.callback(setattr, found, "_link", None)
+        except (Outage, NoSuchStudy) as error:
+            found = _from_folder(wanted, resolved, error)
+        yield found
+
+
+def _signature(wanted: str, resolved: Resolved | None, names: dict[str, str]) -> str:
+    if not resolved:
+        return finding.match(wanted, names)
+    if (signature := resolved.plan.signature()) not in names:
+        raise NoSuchStudy(
+            f"{wanted or 'study'}: it has not been submitted as it stands. Submit it, or name "
+            "a signature from `coord status` if it ran with KEY=VALUE overrides."
+        )
+    return signature
+
+
+def _from_folder(wanted: str, resolved: Resolved | None, error: Exception) -> Study:
+    names = environment.study_folders()
+    known = {key: study for study, key in environment.study_folders("fingerprint").items() if key}
+    with suppress(InputError):
+        signature = known.get(resolved.fingerprint or "") if resolved else None
+        signature = signature or _signature(wanted, resolved and resolved.among(names.keys), names)
+        found = FolderStudy(views.folder(signature))
+        why = str(error) if isinstance(error, Outage) else "Redis does not have this study."
+        log.warning("%s This is from its folder, %s.", why, found.folder)
+        return found
+    raise error from None
+
+
+def summaries() -> list[views.Summary]:
+    """Every study's summary, the last to be submitted last."""
+    with Link() as link:
+        return [Study(signature, link).overview() for signature in link.journal.names()]

@@ -1,0 +1,47 @@
+"""The plans that releases without fingerprints gave a study, by which its file still finds it.
+
+This file is closed. A study that has a fingerprint is found by that, whatever the defaults become.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from coord import metrics
+from coord.data.encoded_data import Dataset
+from coord.errors import InputError
+from coord.planning import booster_plan
+from coord.schema.plan import Plan
+from coord.schema.spec import BOOSTERS, Final
+from coord.schema.specfile import StudyFile
+
+
+def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, Dataset]]:
+    """Those that differ from today's `plan`, the newest first, each with its data."""
+    today = study.spec
+    # The defaults were one model, of the first booster.
+    written = today.final.model_dump(exclude_unset=True)
+    final = Final(ensemble=1, refit=False).model_copy(update=written)
+    model = today.model if "model" in today.model_fields_set else [BOOSTERS[0]]
+    last = today.model_copy(update={"model": model, "final": final})
+    # Before that, a date was one feature, and no objective chose a metric.
+    first = last.model_copy(update={"metric": today.metric or metrics.names_for(data.task)[0]})
+    for spec, rows in (last, data), (first, _without_date_parts(data)):
+        chosen = spec.model, vars(spec.final), spec.metric or plan.metric
+        is_today = rows is data and chosen == (today.model, vars(today.final), plan.metric)
+        # And before that, `auto` had the plain space.
+        was_plain = spec.space is None and not spec.search.start
+        for may_scale in [True] * (not is_today) + [False] * was_plain:
+            with suppress(InputError):  # Then it could not have been submitted.
+                yield booster_plan.plan(replace(study, spec=spec), rows, may_scale), rows
+
+
+def _without_date_parts(data: Dataset) -> Dataset:
+    own = [column for column in data.encoding.features if not column.part]
+    if own == data.encoding.features:
+        return data
+    encoding = data.encoding.model_copy(update={"features": own})
+    sets = {"train": data.train, "test": data.test, **data.valid}
+    cut = {name: replace(rows, x=rows.x[:, : len(own)]) for name, rows in sets.items() if rows}
+    train, test = cut.pop("train"), cut.pop("test", None)
+    return replace(data, encoding=encoding, train=train, valid=cut, test=test)

@@ -1,0 +1,15 @@
+"""What `coord run` hands to the process that trains its one job."""
+
+from pydantic import SerializeAsAny
+
+from coord.base.record import Record
+from coord.schema.events import Job
+from coord.schema.plan import Plan, Settings
+
+
+class Order(Record):
+    plan: SerializeAsAny[Plan]
+    settings: Settings
+    job: Job
+    store: str
+    debugger: bool

@@ -1,0 +1,1 @@
+"""The one training loop, which workers and the Ray Tune adapter share."""
