@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint pins
+.PHONY: setup demo test quick lint pins
 
 setup: .venv/.installed
 
@@ -16,10 +16,14 @@ demo: setup
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+quick: setup
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not stack'
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Needs uv. Resolved for the oldest Python that coord supports, so the pins hold on all of them.
 pins:

@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks import rehearsal, tables
 from benchmarks.race.report import markdown
 from coord.base import environment
-from coord.planning import spaces
+from coord.planning import booster_plan, spaces
 from coord.planning.resolve import Resolved
 from coord.schema.plan import Plan
 from coordinator.search.auto.neighbours import Neighbours
@@ -39,24 +39,28 @@ def _middle_only(resolved: Resolved) -> Plan:
     return resolved.plan.model_copy(update={"portfolio": [middle, {}]})
 
 
-def _spendthrift(*arguments: Any, draw: Any = Neighbours.draw, **options: Any) -> Any:
-    return draw(*arguments, **options | {"thrift": 0, "most_cost": np.inf})
+def _plain(resolved: Resolved) -> Plan:
+    return booster_plan.plan(resolved.study, resolved.dataset, may_scale=False)
 
 
-def _without_rival(*arguments: Any, rival: float | None = None) -> Step:
-    return Step(*arguments)
+def _blind_to_cost(*arguments: Any, draw: Any = Neighbours.draw, **options: Any) -> Any:
+    return draw(*arguments, **options | {"cost_exponent": 0, "most_cost": np.inf})
+
+
+def _without_pruning(*arguments: Any) -> Step:
+    return Step(*arguments[:6])
 
 
 PACED = "coordinator.search.auto.paced"
 VARIANTS = {
     "auto": Variant("`auto`"),
-    "rounds": Variant("rungs of rounds, on the plain space", plan=lambda r: r.earlier),
+    "rounds": Variant("rungs of rounds, on the plain space", plan=_plain),
     "portfolio": Variant("no learned portfolio", plan=_middle_only),
     "slower": Variant("no slower fits", {f"{PACED}.SLOW_SHARE": 0, f"{PACED}.LAST_SHARE": 0}),
     "last": Variant("no last fit", {f"{PACED}.LAST_SHARE": 0}),
     "cost": Variant(
-        "blind to cost, and hopeless jobs run on",
-        {f"{PACED}.Neighbours.draw": _spendthrift, f"{PACED}.Step": _without_rival},
+        "blind to cost, and no pruning",
+        {f"{PACED}.Neighbours.draw": _blind_to_cost, f"{PACED}.Step": _without_pruning},
     ),
     "extras": Variant(
         "no `extra_trees`, `path_smooth` or `linear_tree`",

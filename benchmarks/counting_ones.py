@@ -27,12 +27,12 @@ from hpbandster.core.worker import Worker
 from hpbandster.optimizers import BOHB
 from hpbandster.optimizers.config_generators.bohb import BOHB as Generator
 
-from benchmarks import problems
 from benchmarks.stock import give_plain_values
 from coord.base import environment
-from coord.base.record import Config
 from coord.client import resolve
 from coord.sampling.samplers import ModelSampler
+from coord.schema.record import Config
+from tests.support import problems
 
 BINARY, CONTINUOUS = [f"b{i}" for i in range(8)], [f"c{i}" for i in range(8)]
 SPACE = {name: {"type": "choice", "values": [0, 1]} for name in BINARY} | {

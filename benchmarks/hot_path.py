@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import tables
-from benchmarks.rig import Fleet
 from coord.state import JobState
+from tests.support.rig import Fleet
 
 TURNS = 5
 

@@ -1,4 +1,4 @@
-"""Write coord/experience.json: `auto`'s starting configurations and its prior over the space.
+"""Write coord/boosters/experience.json: `auto`'s starting configurations and its prior.
 
 1. Search each table. Each winner is a candidate, and so are the medians of groups of winners.
 2. Train every candidate on every table.
@@ -23,12 +23,12 @@ from benchmarks import rehearsal, tables
 from benchmarks.tables import Table
 from coord import boosters
 from coord.base import environment
-from coord.base.record import Config
 from coord.boosters import experience
 from coord.boosters.experience import Effect, Experience, Portfolio
 from coord.planning import spaces
 from coord.sampling.space import identity
 from coord.schema.events import Job
+from coord.schema.record import Config
 from coordinator.search.auto import surrogate
 from coordinator.search.auto.neighbours import Neighbours
 from coordinator.search.auto.paced import Paced

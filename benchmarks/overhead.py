@@ -13,7 +13,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from benchmarks import shared_tables
+from tests.support import shared_tables
 
 COORD = str(Path(sys.executable).with_name("coord"))
 HEAVY = {"numpy", "pandas", "pyarrow", "pydantic", "ray", "celery", "redis", "lightgbm", "xgboost"}

@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.tables import Table
-from benchmarks.virtual import Simulation
 from coord import boosters, metrics
 from coord.backend.journal import Order
 from coord.client import resolve
@@ -23,6 +22,7 @@ from coord.schema.events import Job, Result
 from coord.schema.plan import Plan
 from coord.state import StudyState
 from coord.storage.store import Store
+from tests.support.virtual import Simulation
 from workers import engines
 from workers.assignment import Assignment, Orders
 
@@ -49,8 +49,8 @@ class Stage:
     def train(self, plan: Plan, job: Job, seconds: float) -> tuple[float, Result | None]:
         """A job that was trained before, and was not stopped, takes the time that it took then."""
         assert plan.training
-        job = job.model_copy(update={"bar": None})
-        inputs = job.model_dump(include={"trial", "budget", "rival", "parent"})
+        job = job.model_copy(update={"keep_threshold": None})
+        inputs = job.model_dump(include={"trial", "budget", "pruning_threshold", "parent"})
         inputs |= {"params": plan.training.choose(job.config), "seed": plan.search.seed}
         name = hashlib.sha256(json.dumps([inputs, plan.paced], sort_keys=True).encode()).hexdigest()
         if (memo := Path(self.store, name)).exists():

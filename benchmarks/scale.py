@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from benchmarks import shared_tables
-from benchmarks.rig import COORD, Machine, peak_memory
+from tests.support import shared_tables
+from tests.support.rig import COORD, Machine, peak_memory
 
 ROUNDS = 30
 PREDICT_CAP = 500e6

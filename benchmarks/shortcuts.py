@@ -18,8 +18,8 @@ from benchmarks import rehearsal, tables
 from benchmarks.race.report import markdown
 from coord import boosters
 from coord.base import environment
-from coord.base.record import Config
 from coord.schema.plan import Training
+from coord.schema.record import Config
 from coord.storage.matrices import Matrix
 
 RUNGS = ("three times the rate", "a third of the rounds", "a third of the rows")

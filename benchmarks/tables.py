@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
 
-from benchmarks import shared_tables
+from tests.support import shared_tables
 
 CACHE = user_cache_path("coord") / "tables"
 PARTS = ("train", "valid", "test")

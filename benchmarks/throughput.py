@@ -8,12 +8,12 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import trials
-from benchmarks.rig import Fleet
-from benchmarks.virtual import Simulation
 from coord.client import resolve
 from coord.schema.events import Job, Result
 from coordinator.scheduler import Scheduler
+from tests.support import trials
+from tests.support.rig import Fleet
+from tests.support.virtual import Simulation
 
 
 def busy_slots(fleet: Fleet, slots: int, seconds: float) -> None:

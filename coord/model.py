@@ -15,10 +15,10 @@ import pyarrow as pa
 from pydantic import Field
 
 from coord import boosters
-from coord.base.record import Config, Record, require_format
 from coord.data import preprocessing, tables
-from coord.data.encoding import Encoding
-from coord.errors import CoordError, InputError, listed, located
+from coord.data.encoding import Encoding, unseen_warning
+from coord.errors import CoordError, InputError, located
+from coord.schema import Config, Record, require_format
 from coord.schema.spec import BoosterName, Format, Task
 
 log = logging.getLogger(__name__)
@@ -146,7 +146,7 @@ class Model:
     def _scores(self, data: Any, written: Format | None = None) -> Iterator[np.ndarray]:
         encoding, classes, name = self.card.encoding, self.classes, tables.name_of(data)
         request = encoding.request(given=written or Format(), learnt=self.card.written)
-        preprocessor, done, mostly_unseen = self._preprocessor, 0, None
+        preprocessor, done, unseen = self._preprocessor, 0, None
         for table in tables.stream(data, request):
             with located(name):
                 encoding.require(table, list(request.kinds or ()))
@@ -154,21 +154,15 @@ class Model:
                     continue
                 features = preprocessor.apply(encoding.inputs, table) if preprocessor else table
                 x, margin = encoding.matrix(features, done), encoding.margins(table, done)
-            mostly_unseen = (
-                encoding.mostly_unseen(features, x) if mostly_unseen is None else mostly_unseen
-            )
+            unseen = encoding.mostly_unseen(features, x) if unseen is None else unseen
             scores, done = self.raw(x, margin), done + len(table)
             yield np.column_stack([1 - scores, scores]) if self.card.task == "binary" else scores
         if not done:
             yield np.empty(0 if classes is None else (0, len(classes)))
         for note in request.notes:
             log.warning("%s", note)
-        if mostly_unseen:
-            log.warning(
-                "Warning: in %s, most cells of %s are categories that train lacks, and count as "
-                "missing. Check their spelling.",
-                *(name, listed(mostly_unseen)),
-            )
+        if unseen:
+            log.warning("%s", unseen_warning(name, unseen))
 
 
 def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Model:

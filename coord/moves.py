@@ -14,7 +14,7 @@ from typing import Any
 
 _TABLE = """
 coord.  coord.backend.  broker connection fleet flower job_logs journal nameserver
-coord.  coord.base.  documents environment limits logs memory record sheets usercode validation
+coord.  coord.base.  documents environment limits logs memory sheets usercode validation
 coord.  coord.boosters.  experience scaled_space>common
 coord.  coord.client.  derive diagnosis finding foreground launch offline retention study
 coord.  coord.data.  columns dataset encoded_data encoding hazards labels preprocessing
@@ -24,7 +24,8 @@ coord.  coord.metrics.  scoring
 coord.  coord.outputs.  folder hpbandster_log model_files reports reproduction
 coord.  coord.planning.  booster_plan footprint idle_parameters objectives parameters provenance
 coord.  coord.planning.  resolve search_plan spaces trial_plan
-coord.  coord.schema.  answers clauses events plan space_files space_rules spec specfile templates
+coord.  coord.schema.  answers clauses events plan record space_files space_rules spec specfile
+coord.  coord.schema.  templates
 coord.  coord.state.  clock history shortlist views
 coord.  coord.storage.  checkpoints matrices store
 coord.cli.  coord.cli.fleet.  completion coordinator down flower services up worker workers
@@ -75,13 +76,13 @@ coordinator.search.neighbours:  coord.boosters.lightgbm.spaces:  ONE_CPU_ONLY
 coordinator.search.steps:  :  Step.rival>pruning_threshold
 coordinator.search.steps:  coord.schema.plan:  budgets>SearchPlan.budgets.fget
 workers.data:  :  Tables.steering>validation
-workers.room:  workers.slots.allocation:  Room>Allocator Room.seat>acquire Seat>Slot seats>slots
+workers.room:  workers.slots.allocation:  Room>Allocator Room.seat>acquire Seat>SlotState
+workers.room:  workers.slots.allocation:  Seat.flavour>workload seats>slots
 workers.run:  :  Run.after_round>loop.after_round Run.boost>loop.run
 workers.run:  :  Run.progress>checkpoints.progress Run.rounds_left>stopping.rounds_left
 workers.run:  coord.training.evaluation:  CURVE_POINTS TIMED_ROWS
 workers.run:  coord.training.stopping:  HOPE>PRUNING_HORIZON
 workers.run:  workers.engines.checkpointing:  PROGRESS_FORMAT
-workers.slot:  workers.slots.actor:  Slot>Actor
 workers.slots:  workers.slots.actors:  LEAN START_SECONDS Slots>Actors
 """
 MOVES = {

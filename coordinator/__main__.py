@@ -7,10 +7,10 @@ import signal
 import sys
 import threading
 
-from coord.backend.connection import Connection
+from coord.backend import Connection
 from coord.base import environment, logs
 from coord.errors import CoordError
-from coord.storage.store import Store
+from coord.storage import Store
 
 log = logging.getLogger("coordinator")
 
@@ -27,9 +27,8 @@ def main(
     from coordinator.service import Coordinator
 
     connection = Connection(environment.redis_url() or "")
-    coordinator = Coordinator(
-        connection, Store(environment.store_url()), environment.nameserver(nameserver)
-    )
+    store, pyro = Store(environment.store_url()), environment.nameserver(nameserver)
+    coordinator = Coordinator(connection, store, pyro)
     if metrics_port is not None:
         from coordinator import gauges
 

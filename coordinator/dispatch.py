@@ -6,8 +6,7 @@ from typing import Any
 
 from kombu.exceptions import KombuError
 
-from coord.backend import broker
-from coord.backend.connection import Connection, Outage
+from coord.backend import Connection, Outage, broker
 from coord.state import JobState, StudyState
 
 # A job that is still unclaimed this long after its message left the queue is published again.
@@ -64,9 +63,8 @@ class Dispatcher:
         message = broker.Message.about(state, job)
         try:
             with self._connection.explained():
-                self._producer = self._producer or self._app.amqp.Producer(
-                    self._app.connection_for_write()
-                )
+                if not self._producer:
+                    self._producer = self._app.amqp.Producer(self._app.connection_for_write())
                 broker.send(self._app, message, state.settings.queue, self._producer)
         except (KombuError, Outage) as error:
             self._producer = None

@@ -2,9 +2,8 @@
 
 import math
 
-from coord.schema import events
+from coord.schema import TrainingPlan, events
 from coord.schema.events import Event, Job, Parent
-from coord.schema.plan import TrainingPlan
 from coord.state import JobState, StudyState
 from coordinator.search import ALGORITHMS, Search, stopping
 from coordinator.search.steps import Effort, Limits
@@ -75,9 +74,7 @@ class Scheduler:
         spent = [j for j in spent if self.state.jobs[j.job.id] is j and j.state != "cancelled"]
         if not isinstance(self.state.plan, TrainingPlan):
             return [job.job.id for job in spent if job.result and job.result.model]
-        return [
-            job.job.id for job in spent if not job.result or job.result.model or job.attempt > 1
-        ]
+        return [j.job.id for j in spent if not j.result or j.result.model or j.attempt > 1]
 
     def review(self, now: float) -> list[Event]:
         """What must be journalled now, however busy the workers are."""

@@ -10,17 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, cast
 
-from coord.backend import fleet
-from coord.backend.connection import Connection, Outage
-from coord.backend.fleet import Roster, Worker
+from coord.backend import Connection, Outage, Roster, Worker, fleet
 from coord.backend.journal import PAGE, START, WAKE, Fenced, Journal
 from coord.base import environment
 from coord.errors import redacted
-from coord.schema import events
-from coord.schema.events import Event
+from coord.schema import Event, events
 from coord.schema.plan import HpBandSterPlan
-from coord.storage import checkpoints
-from coord.storage.store import Store, StoreError
+from coord.storage import Store, StoreError, checkpoints
 from coordinator.dispatch import Dispatcher
 from coordinator.scheduler import Scheduler
 from coordinator.sharing import Shares
@@ -30,6 +26,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+Pyro = tuple[str, int | None]
+LOOPBACK: Pyro = "127.0.0.1", None
 TICK_SECONDS = 0.2
 BATCH_SECONDS = 0.02  # Events that come within this are handled together.
 CHORES_SECONDS = 1.0
@@ -38,12 +36,7 @@ TOO_LARGE_SECONDS = 10.0
 
 
 class Coordinator:
-    def __init__(
-        self,
-        connection: Connection,
-        store: Store,
-        pyro: tuple[str, int | None] = ("127.0.0.1", None),
-    ) -> None:
+    def __init__(self, connection: Connection, store: Store, pyro: Pyro = LOOPBACK) -> None:
         """`pyro` is where the nameserver is to listen, once a study needs it."""
         self._pyro, self._nameserver = pyro, cast("Nameserver | None", None)
         self.journal, self.roster, self.store = Journal(connection), Roster(connection), store

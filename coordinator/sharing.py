@@ -8,8 +8,7 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
-from coord.backend import fleet
-from coord.backend.fleet import Need, Worker
+from coord.backend import Need, Worker, fleet
 from coord.schema.events import Event, Queued
 from coordinator.scheduler import Scheduler
 
@@ -46,9 +45,8 @@ class Shares:
             state, pool = study.state, study.state.settings.queue
             capacity = fleet.capacity(Need.of(state.plan, state.settings), pool, workers)
             fitting[study] = capacity
-            most[study] = min(
-                self._depth(pool, capacity, now), state.settings.max_parallel or math.inf
-            )
+            parallel = state.settings.max_parallel or math.inf
+            most[study] = min(self._depth(pool, capacity, now), parallel)
             limit[pool] = self._depth(pool, slots[pool], now)
             # A study that waits for the right worker takes no capacity from the others.
             used[pool] += len(state.open) if capacity else 0

@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import samples
-from tests.machines import Fleet, Machine
+from tests.support import samples
+from tests.support.machines import Fleet, Machine
 
 # Tests share the cores, and a thread that spins while it waits would starve its own partner.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")

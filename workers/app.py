@@ -5,8 +5,7 @@ from typing import Any
 
 from celery import Celery
 
-from coord.backend import broker
-from coord.backend.connection import Outage
+from coord.backend import Outage, broker
 from workers.attempts import Attempts
 
 # A worker that cannot run a job must not pass it round the pool at full speed.

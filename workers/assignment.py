@@ -3,12 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
-from coord.backend.fleet import Amounts
-from coord.backend.journal import Order
-from coord.base.record import Config
-from coord.schema.events import Job, Result
-from coord.schema.plan import Plan
-from coord.schema.spec import BoosterName
+from coord.backend import Amounts, Order
+from coord.schema import ByBooster, Job, Plan, Result, TrainingPlan
 
 P = TypeVar("P", bound=Plan)
 
@@ -24,13 +20,16 @@ class Assignment(Generic[P]):
     actors: int = 1
     each: Amounts = field(default_factory=dict)  # What each of several actors takes.
     placement: str = "spread"
-    devices: dict[BoosterName, Config] = field(default_factory=dict)  # Parameters for the GPU.
+    devices: ByBooster = field(default_factory=dict)  # Parameters for the GPU.
     code_folders: tuple[str, ...] = ()
     scratch: str = ""  # The job's own folder. Whoever needs it makes it, and the worker removes it.
     device: str | None = None
     log: str = ""  # The file for what it prints.
     in_foreground: bool = False  # It prints to a user's terminal.
     debugger: bool = False
+
+
+TrainingTask = Assignment[TrainingPlan]
 
 
 @dataclass(frozen=True)

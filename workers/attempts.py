@@ -11,25 +11,22 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from coord.backend import Amounts, Attempt, Journal, Need, Order, Worker
 from coord.backend.broker import Message
 from coord.backend.connection import Outage, T, patiently
-from coord.backend.fleet import Amounts, Need, Worker
-from coord.backend.journal import Attempt, Journal, Order
 from coord.base import environment
-from coord.base.record import Config
 from coord.errors import CoordError
-from coord.schema import events
+from coord.schema import ByBooster, events
 from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TrainingPlan
-from coord.schema.spec import BoosterName
 from coord.state import FINAL
-from coord.storage.store import StoreError
+from coord.storage import StoreError
 from workers import snapshots
 from workers.assignment import Assignment, Report
 from workers.engines import data
 from workers.engines.command import STDERR, STDOUT
 from workers.output import Shipper
 from workers.slots.actors import LEAN, Actors
-from workers.slots.allocation import Allocator, Slot
+from workers.slots.allocation import Allocator, SlotState
 from workers.slots.runners import InActor, InThread, Runner
 
 log = logging.getLogger(__name__)
@@ -59,7 +56,7 @@ class Attempts:
         worker: Worker,
         allocator: Allocator,
         actors: Actors,
-        devices: dict[BoosterName, Config],
+        devices: ByBooster,
         code_folder: Path,
         keeps_scratch: bool = False,
     ) -> None:
@@ -116,7 +113,7 @@ class Attempts:
             return self._journal(attempt, report)
 
     def _run(
-        self, attempt: Attempt, task: Assignment, settings: Settings, slot: Slot, workload: str
+        self, attempt: Attempt, task: Assignment, settings: Settings, slot: SlotState, workload: str
     ) -> Report:
         store = data.store_at(self.store)
         folders = tuple(filter(None, [settings.code_folder, str(self.code_folder)]))

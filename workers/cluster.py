@@ -5,7 +5,7 @@ import secrets
 import site
 from pathlib import Path
 
-from coord.backend.fleet import Amounts
+from coord.backend import Amounts
 from coord.errors import InputError
 from workers import compat
 

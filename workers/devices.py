@@ -5,9 +5,8 @@ import shutil
 import subprocess
 
 from coord import boosters
-from coord.base.record import Config
 from coord.errors import InputError
-from coord.schema.spec import BOOSTERS, BoosterName
+from coord.schema import BOOSTERS, BoosterName, ByBooster, Config
 
 
 def find(wanted: int | None) -> list[str]:
@@ -36,7 +35,7 @@ def probe() -> dict[BoosterName, Config | str]:
     return {name: boosters.module(name).probe_gpu() for name in BOOSTERS}
 
 
-def agree(probes: list[dict[BoosterName, Config | str]]) -> dict[BoosterName, Config]:
+def agree(probes: list[dict[BoosterName, Config | str]]) -> ByBooster:
     """The boosters that trained on every device. Raises if there is none."""
     problems = {name: p[name] for p in probes for name in p if isinstance(p[name], str)}
     working = {n: p for n, p in probes[0].items() if n not in problems and isinstance(p, dict)}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from coord.backend import job_logs
 from coord.base import limits
-from coord.storage.store import Store, StoreError
+from coord.storage import Store, StoreError
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from coord.backend.fleet import Amounts, Roster, Worker
+from coord.backend import Amounts, Roster, Worker
 from coord.base import environment
-from coord.base.record import Config, Record
 from coord.errors import CoordError, InputError
-from coord.schema.spec import BoosterName
+from coord.schema import ByBooster, Record
 from workers import cluster, devices
 from workers.slots import allocation
 
@@ -91,7 +90,7 @@ def serve(options: Options, scratch: Path) -> None:
     from workers.attempts import Attempts
 
     connection = Connection(environment.redis_url() or "")
-    on_gpu: dict[BoosterName, Config] = {}
+    on_gpu: ByBooster = {}
     if gpus:
         probes = [actors.get(slot, LEAN).probe.remote() for slot in slots[: len(gpus)]]
         on_gpu = devices.agree(import_module("ray").get(probes))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coord.errors import CoordError
 from coord.schema.plan import Snapshot
-from coord.storage.store import Store
+from coord.storage import Store
 
 _lock = threading.Lock()
 _unpacked: set[Path] = set()

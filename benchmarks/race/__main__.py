@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import tables
 from benchmarks.race import TUNERS, report
-from benchmarks.rig import Machine
+from tests.support.rig import Machine
 
 ROOT = Path(__file__).resolve().parents[2]
 

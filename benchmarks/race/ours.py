@@ -11,12 +11,12 @@ from pathlib import Path
 
 import coord
 from benchmarks.race.heat import Heat
-from benchmarks.rig import COORD
 from coord import boosters, client
 from coord.base import environment
 from coord.client import resolve
 from coord.schema.events import Result
 from coord.storage.store import Store
+from tests.support.rig import COORD
 
 # stop.seconds counts only the search. These are taken off it, so that it ends by the deadline.
 STOPPING_SECONDS = 1

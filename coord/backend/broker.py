@@ -10,7 +10,7 @@ from urllib.parse import quote
 from celery import Celery
 from redis.connection import parse_url
 
-from coord.schema.plan import ACTORS, TrainingPlan
+from coord.schema import ACTORS, TrainingPlan
 from coord.state import JobState, StudyState
 
 TASK = "coord.job"
@@ -94,9 +94,8 @@ def _address(url: str) -> dict[str, Any]:
         return {"broker_url": f"redis+socket://{login}{parts['path']}?virtual_host={database}"}
     host = parts.get("host", "localhost")
     host = f"[{host}]" if ":" in host else host
-    address: dict[str, Any] = {
-        "broker_url": f"redis://{login}{host}:{parts.get('port', 6379)}/{database}"
-    }
+    port = parts.get("port", 6379)
+    address: dict[str, Any] = {"broker_url": f"redis://{login}{host}:{port}/{database}"}
     if url.startswith("rediss:"):
         # Left to itself, Celery does not check the server's certificate.
         options = {key: value for key, value in parts.items() if key.startswith("ssl_")}

@@ -16,6 +16,7 @@ from coord.errors import CoordError, InputError, redacted
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+SCRIPT = files("coord.backend") / "journal.lua"
 OUTAGE_SECONDS = 300  # How long a client that follows a study waits for Redis.
 
 
@@ -42,9 +43,7 @@ class Connection:
                 "COORD_REDIS_URL is not a Redis URL. Write redis://[:PASSWORD@]HOST:PORT/DB, "
                 "rediss://... for TLS or unix:///PATH, and percent-encode the password."
             ) from None
-        self._script = self.redis.register_script(
-            (files("coord.backend") / "journal.lua").read_text()
-        )
+        self._script = self.redis.register_script(SCRIPT.read_text())
 
     @contextmanager
     def explained(self) -> Iterator[Any]:

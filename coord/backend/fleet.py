@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from coord.backend.connection import Connection
-from coord.base.record import Config, Record
+from coord.schema import BOOSTERS, BoosterName, Config, Record
 from coord.schema.plan import ACTORS, HPBANDSTER_POOL, Plan, Settings, TrainingPlan
-from coord.schema.spec import BOOSTERS, BoosterName
 
 # Amounts by name: "CPU", "GPU" and any custom resource.
 Amounts = dict[str, float]

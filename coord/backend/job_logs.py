@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass
 
-from coord.schema import events
-from coord.schema.events import History
+from coord.schema import History, events
 from coord.state import JobState, StudyState
-from coord.storage import checkpoints
-from coord.storage.store import NotStored, Store
+from coord.storage import NotStored, Store, checkpoints
+
+OfAnAttempt = events.Started | events.Released | events.Finished
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class LogReader:
         """A job's pieces come together, in the order of its attempts."""
         found: dict[str, list[tuple[int, int, str]]] = {job.job.id: [] for job in state.running()}
         for at, event in history[self._told :]:
-            if isinstance(event, events.Started | events.Released | events.Finished):
+            if isinstance(event, OfAnAttempt):
                 place = 0 if isinstance(event, events.Started) else 2
                 line = _line(state, at, event)
                 found.setdefault(event.job, []).append((event.attempt, place, line))
@@ -67,9 +67,7 @@ class LogReader:
         return text if text.endswith("\n") else text + "\n"
 
 
-def _line(
-    state: StudyState, at: float, event: events.Started | events.Released | events.Finished
-) -> str:
+def _line(state: StudyState, at: float, event: OfAnAttempt) -> str:
     job = state.jobs[event.job].job
     what = f"{job.kind} job" if job.trial is None else f"trial {job.trial}, budget {job.budget}"
     if isinstance(event, events.Started):

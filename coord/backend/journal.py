@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from coord.backend.connection import Connection
-from coord.base.record import require_format
 from coord.errors import CoordError
-from coord.schema import events
-from coord.schema.events import Event, Job
+from coord.schema import Event, Job, events, require_format
 from coord.state import StudyState
 
 START = "0-0"

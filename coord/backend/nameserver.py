@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from coord.backend.connection import Connection
 from coord.state import views
-from coord.storage.store import write_atomically
+from coord.storage import write_atomically
 
 
 class Address(NamedTuple):

@@ -55,6 +55,10 @@ def read(path: Path) -> Any:
         raise InputError(_TOO_DEEP) from None
 
 
+def load(source: Any, frames: dict[str, Any]) -> Any:
+    return plain(source, frames) if isinstance(source, Mapping) else read(Path(source).expanduser())
+
+
 def _yaml(content: str) -> Any:
     import yaml
 

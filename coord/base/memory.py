@@ -35,9 +35,8 @@ def available() -> float:
 
 def require(size: float, what: str, fix: str) -> None:
     if size > (free := available()):
-        raise InputError(
-            f"{what} needs about {spelt(size)} of memory, and {spelt(free)} is free. {fix}"
-        )
+        needs = f"{what} needs about {spelt(size)} of memory"
+        raise InputError(f"{needs}, and {spelt(free)} is free. {fix}")
 
 
 def spelt(size: float) -> str:

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from coord.base.record import Config
 from coord.boosters import folds
 from coord.boosters.common import RATE, brief
-from coord.boosters.protocol import Distributed, Fit, Fitted, Info, Script, Spaces, Trainer
-from coord.schema.plan import Training
-from coord.schema.spec import BOOSTERS, BoosterName, Task
+from coord.boosters.protocol import Distributed, Fit, Fitted, Info, Model, Script, Spaces, Trainer
+from coord.schema import BOOSTERS, BoosterName, Config, Task, Training
 
 
 def _loader(part: str) -> Callable[[BoosterName], Any]:
@@ -35,15 +33,10 @@ def load(name: BoosterName, checkpoint: bytes, threads: int = 0) -> Fitted:
 
 
 def start(
-    name: BoosterName,
-    params: Config,
-    binned: list[Any],
-    model: bytes | None,
-    threads: int,
-    seed: int,
+    name: BoosterName, params: Config, binned: list[Any], model: Model, threads: int, seed: int
 ) -> Fit:
     """`binned` has an entry for each fold, or just one."""
-    models: Sequence[bytes | None] = folds.contents(model) if model else [None] * len(binned)
+    models: Sequence[Model] = folds.contents(model) if model else [None] * len(binned)
     pairs = zip(binned, models, strict=True)
     return folds.together([module(name).start(params, *pair, threads, seed) for pair in pairs])
 

@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from coord.base.record import Config
-from coord.schema.plan import DataPlan, Training
-from coord.schema.spec import Dimension, Task
-from coord.storage.matrices import Matrix
+from coord.schema import Config, DataPlan, Dimension, Task, Training
+from coord.storage import Matrix
 
 # Why a parameter is reserved.
 BUDGET = "search.max_budget sets the rounds"

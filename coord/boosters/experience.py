@@ -4,7 +4,7 @@ import math
 from functools import cache
 from pathlib import Path
 
-from coord.base.record import Config, Record
+from coord.schema import Config, Record
 
 FILE = Path(__file__).with_name("experience.json")
 

@@ -1,16 +1,17 @@
 """One model for each fold, trained round by round together and stored as one checkpoint."""
 
 import io
+import itertools
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coord.base.record import require_format
 from coord.boosters.protocol import Fit, Fitted
 from coord.metrics.scoring import fold_slices
-from coord.storage.matrices import Matrix
+from coord.schema import require_format
+from coord.storage import Matrix
 
 FORMAT = 1
 
@@ -19,13 +20,9 @@ def parts(train: Matrix, validation: Matrix, ordered: bool) -> list[tuple[Matrix
     """What each fold trains on and is scored on. With no folds, the two as they are."""
     if train.fold is None:
         return [(train, validation)]
-    return [
-        (
-            train.take(train.fold < fold if ordered else train.fold != fold),
-            replace(validation.take(held_out), fold=None),
-        )
-        for fold, held_out in enumerate(fold_slices(validation))
-    ]
+    trains = (train.fold < n if ordered else train.fold != n for n in itertools.count())
+    scored = (replace(validation.take(part), fold=None) for part in fold_slices(validation))
+    return [(train.take(rows), held) for held, rows in zip(scored, trains, strict=False)]
 
 
 def contents(checkpoint: bytes) -> list[bytes]:

@@ -8,13 +8,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from coord.base.record import Config
 from coord.boosters.common import Condition, Shape
-from coord.schema.events import Result
-from coord.schema.plan import Training
-from coord.schema.space_rules import Dimensions
-from coord.schema.spec import Task
-from coord.storage.matrices import Matrix
+from coord.schema import Config, Dimensions, Result, Task, Training
+from coord.storage import Matrix
+
+Model = bytes | None  # A saved model to go on from.
 
 
 class Info(Protocol):
@@ -105,9 +103,7 @@ class Trainer(Protocol):
     def bin(self, training: Training, params: Config, sets: list[Matrix], threads: int) -> Any:
         """Train and then the validation sets, as the booster keeps them."""
 
-    def start(
-        self, params: Config, binned: Any, model: bytes | None, threads: int, seed: int
-    ) -> Fit:
+    def start(self, params: Config, binned: Any, model: Model, threads: int, seed: int) -> Fit:
         """Training that goes on from `model`, if there is one."""
 
     def probe_gpu(self) -> Config | str:

@@ -12,10 +12,7 @@ from coord.data import dataset, encoded_data
 from coord.data.encoded_data import Dataset
 from coord.outputs import folder
 from coord.planning.resolve import Loader, Resolved
-from coord.schema import specfile
-from coord.schema.plan import TrainingPlan
-from coord.schema.spec import Data
-from coord.schema.specfile import StudyFile
+from coord.schema import Data, StudyFile, TrainingPlan, specfile
 from coord.state import StudyState
 
 

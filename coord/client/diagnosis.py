@@ -9,15 +9,13 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Literal
 
-from coord.backend import fleet
-from coord.backend.connection import Outage
-from coord.backend.journal import Replay
+from coord.backend import Outage, Replay, fleet
 from coord.base import environment
 from coord.errors import CoordError, redacted
 from coord.local import redis_binary
 from coord.local.link import Link
-from coord.schema.spec import BOOSTERS
-from coord.storage.store import Store
+from coord.schema import BOOSTERS
+from coord.storage import Store
 
 LOW_DISK_GB = 1
 

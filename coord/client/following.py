@@ -4,9 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from coord.backend import fleet
-from coord.backend.connection import OUTAGE_SECONDS, Outage, patiently
-from coord.backend.journal import Replay
+from coord.backend import OUTAGE_SECONDS, Outage, Replay, fleet, patiently
 from coord.backend.nameserver import Book, write_credentials
 from coord.errors import CoordError
 from coord.local.link import Link

@@ -14,20 +14,18 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from coord.base import environment
-from coord.base.record import Config
 from coord.client.opening import resolve_file
 from coord.data import dataset
 from coord.errors import CoordError, InputError, located
 from coord.outputs import folder, reproduction
 from coord.planning import parameters, provenance
 from coord.planning.resolve import Loader, Resolved
-from coord.schema import events, space_rules, specfile
+from coord.schema import Config, StudyFile, events, space_rules, specfile
 from coord.schema.foreground import Order
 from coord.schema.plan import ACTORS, MODEL, Plan, TrainingPlan
 from coord.schema.spec import Search, Spec
-from coord.schema.specfile import StudyFile
 from coord.state import JobState, StudyState
-from coord.storage.store import Store
+from coord.storage import Store
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import os
 import zipfile
 from pathlib import Path
 
-from coord.backend.journal import Replay
+from coord.backend import Replay
 from coord.base import documents
 from coord.client import launch
 from coord.client.study import Study

@@ -5,8 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from coord.backend import fleet
-from coord.backend.journal import Replay
+from coord.backend import Replay, fleet
 from coord.base import environment
 from coord.client import finding, retention
 from coord.errors import InputError

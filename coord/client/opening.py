@@ -8,9 +8,8 @@ from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
-from coord.backend.connection import Outage
+from coord.backend import Outage
 from coord.base import environment
-from coord.base.record import Config
 from coord.client import finding
 from coord.client.finding import NoSuchStudy
 from coord.client.offline import FolderStudy
@@ -19,8 +18,7 @@ from coord.data import dataset
 from coord.errors import InputError, located, quoted
 from coord.local.link import Link
 from coord.planning.resolve import Loader, Resolved, StudySource, planned
-from coord.schema import specfile
-from coord.schema.specfile import StudyFile
+from coord.schema import Config, StudyFile, specfile
 from coord.state import views
 
 log = logging.getLogger(__name__)

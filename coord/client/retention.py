@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from coord.backend.journal import Replay
+from coord.backend import Replay
 from coord.local.link import Link
 from coord.state import StudyState, views
 from coord.storage import checkpoints

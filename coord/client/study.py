@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from coord.backend import Replay
 from coord.backend.job_logs import LogReader
-from coord.backend.journal import Replay
 from coord.base import environment
 from coord.client import following
 from coord.errors import CoordError, StudyFailed
@@ -17,7 +17,7 @@ from coord.outputs import folder
 from coord.schema import events
 from coord.sharing import archive
 from coord.state import StudyPhase, StudyState, views
-from coord.storage.store import NotStored, Store
+from coord.storage import NotStored, Store
 
 if TYPE_CHECKING:
     import pandas
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from coord.tracking.feeds import Feeds
 
 
+Watch = Callable[["Study"], None]
 # A study that `submit` started keeps the local stack up, even if its caller keeps no reference.
 held: set["Study"] = set()
 
@@ -165,9 +166,7 @@ class Study:
         self.close()
         return self
 
-    def follow(
-        self, timeout: float | None = None, watch: Callable[["Study"], None] | None = None
-    ) -> None:
+    def follow(self, timeout: float | None = None, watch: Watch | None = None) -> None:
         """Like `wait`, but it calls `watch` as it goes and leaves the local stack up."""
 
         def read() -> StudyState:

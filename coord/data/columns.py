@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from coord.base.notes import Note, warning
-from coord.base.record import Record
 from coord.errors import InputError, quoted
+from coord.schema import Note, Record, warning
 from coord.storage.matrices import LARGEST
 
 Cells = Literal["number", "boolean", "date", "time", "text"]
@@ -59,16 +58,11 @@ class Column(Record):
         if self.categories is None:
             numbers = np.clip(self._numbers(array, first_row), -LARGEST, LARGEST)
             return _part_of(numbers, self.part) if self.part else numbers
-        keys, known = (
-            self._keys(array),
-            self._keys(pa.chunked_array([self.categories], pa.string())),
-        )
+        keys, known = map(self._keys, (array, pa.chunked_array([self.categories], pa.string())))
         codes = pc.index_in(keys, value_set=known, skip_nulls=True)
         if self.cells == "text" and codes.null_count > keys.null_count:
             # Excel and pandas take a code's leading zeros off, and readers differ on single quotes.
-            bare, known = (
-                pc.replace_substring_regex(one, _WRAPPED, r"\1\2") for one in (keys, known)
-            )
+            bare, known = (pc.replace_substring_regex(k, _WRAPPED, r"\1\2") for k in (keys, known))
             if len(pc.unique(known)) == len(known):
                 codes = pc.coalesce(codes, pc.index_in(bare, value_set=known, skip_nulls=True))
         return _floats(codes)
@@ -104,9 +98,7 @@ class Column(Record):
                 ticks = array.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
                 return _floats(ticks) / 86_400e6
             if self.cells == "time" and pa.types.is_string(array.type):
-                days = pc.binary_join_element_wise("1970-01-01", array, " ").cast(
-                    pa.timestamp("us")
-                )
+                days = pc.binary_join_element_wise("1970-01-01", array, " ").cast("timestamp[us]")
                 return _floats(days.cast(pa.int64())) / 3600e6
             if self.cells == "boolean" and pa.types.is_string(array.type):
                 array = array.cast(pa.bool_())

@@ -2,24 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.base import memory
-from coord.base.notes import Note, warning
 from coord.data import columns, hazards, labels, preprocessing, roles, splitting, tables
 from coord.data.columns import Cells, Column
 from coord.data.encoded_data import Dataset
-from coord.data.encoding import Encoding, fit_features
+from coord.data.encoding import Encoding, fit_features, unseen_warning
 from coord.data.readers.request import Request
 from coord.data.roles import Roles
-from coord.errors import InputError, listed, located, quoted
+from coord.errors import InputError, located, quoted
 from coord.metrics.scoring import fold_slices
-from coord.schema.spec import Data
-from coord.schema.specfile import StudyFile
-from coord.storage.matrices import Matrix
+from coord.schema import Data, Note, StudyFile, warning
+from coord.storage import Matrix
 
 
 def identity(study: StudyFile) -> str:
@@ -86,9 +85,7 @@ class _Loading:
                 self.notes.append(Note(f"Validation: {split}."))
             elif not data.valid:
                 if not (is_valid := splitting.held_out(rows, seed)).any():
-                    raise InputError(
-                        "too few rows or groups to split. Add some, or set data.valid."
-                    )
+                    raise InputError("too few rows or groups to split. Add some or set data.valid.")
                 self.table, held_out = table.filter(~is_valid), table.filter(is_valid)
                 split = f"{len(held_out):,} rows of train are held out to validate, {rows.way}"
                 self.notes.append(Note(f"No data.valid: {split}."))
@@ -125,9 +122,7 @@ class _Loading:
         data, features, cells = self.data, self.table, self.cells
         if reference := data.preprocessor:
             inputs = [Column(name=name, cells=kind) for name, kind in cells.items()]
-            self.encoding = self.encoding.model_copy(
-                update={"preprocessor": reference, "inputs": inputs}
-            )
+            self._amend(preprocessor=reference, inputs=inputs)
             with located(f"data.preprocessor: {reference}"):
                 y, folder = self.encoding.labels(self.table), self.study.folder
                 self.package, features = preprocessing.fit(reference, folder, inputs, self.table, y)
@@ -136,8 +131,14 @@ class _Loading:
                 cells = self._cells(features, features.column_names)
         with self._about("data.train", data.train):
             fitted = fit_features(features, cells, data.categorical)
-            self.encoding = self.encoding.model_copy(update={"features": fitted})
+            self._amend(features=fitted)
             return self._encoded(self.table, features, fold)
+
+    def _amend(self, **changes: Any) -> None:
+        self.encoding = self.encoding.model_copy(update=changes)
+
+    def _warn(self, text: str) -> None:
+        self.notes.append(warning(text))
 
     def _prepared(self, table: pa.Table) -> pa.Table:
         if not self.preprocessor:
@@ -146,26 +147,17 @@ class _Loading:
         with located(f"data.preprocessor: {self.data.preprocessor}"):
             return self.preprocessor.apply(self.encoding.inputs, table)
 
-    def _encoded(
-        self, table: pa.Table, features: pa.Table, fold: np.ndarray | None = None
-    ) -> Matrix:
+    def _encoded(self, table: pa.Table, x: pa.Table, fold: np.ndarray | None = None) -> Matrix:
         encoding = self.encoding
         groups = self.roles.groups(table) if self.task == "ranking" else None
-        rows = Matrix(
-            encoding.matrix(features),
-            encoding.labels(table),
-            self.roles.weights(table),
-            encoding.margins(table),
-            None if groups is None else groups.astype(np.float64),
-            fold,
-        )
+        parts = encoding.matrix(x), encoding.labels(table), self.roles.weights(table)
+        queries = None if groups is None else groups.astype(np.float64)
+        rows = Matrix(*parts, encoding.margins(table), queries, fold)
         return rows if groups is None else roles.by_query(rows)
 
     def _other(self, key: str, source: str) -> Matrix:
-        label, time = self.encoding.label, self.roles.time
-        request = self.encoding.request(
-            given=self.data.format, learnt=self.format, notes=self.notes
-        )
+        label, time, given = self.encoding.label, self.roles.time, self.data.format
+        request = self.encoding.request(given=given, learnt=self.format, notes=self.notes)
         kinds = self.roles.kinds(columns.cells_of(time, self.table[time]) if time else None)
         request.kinds = kinds | (request.kinds or {}) | {label.name: label.cells}
         table = self._read(key, source, request)
@@ -176,12 +168,7 @@ class _Loading:
             rows = self._encoded(table, features := self._prepared(table))
             self._compare(key, table, bool(request.own_group))
         if mostly_unseen := self.encoding.mostly_unseen(features, rows.x):
-            self.notes.append(
-                warning(
-                    f"in {key}, most cells of {listed(mostly_unseen)} are categories that train "
-                    "lacks, and count as missing. Check their spelling."
-                )
-            )
+            self.notes.append(unseen_warning(key, mostly_unseen))
         return rows
 
     def _compare(self, key: str, table: pa.Table, has_own_groups: bool) -> None:
@@ -190,13 +177,11 @@ class _Loading:
         if self.roles.group in present and not has_own_groups:
             theirs, ours = (pc.unique(self.roles.keys(one)) for one in (table, self.table))
             if shared := pc.sum(pc.is_in(theirs, ours)).as_py():
-                self.notes.append(warning(f"{shared:,} group(s) of {key} are also in train."))
+                self._warn(f"{shared:,} group(s) of {key} are also in train.")
         if self.roles.time in present:
             theirs, ours = self.roles.times(table), self.roles.times(self.table)
             if theirs is not None and ours is not None and (early := (theirs < ours.max()).sum()):
-                self.notes.append(
-                    warning(f"{early:,} rows of {key} are earlier than train's last.")
-                )
+                self._warn(f"{early:,} rows of {key} are earlier than train's last.")
 
     def _read(self, key: str, source: str, request: Request) -> pa.Table:
         with located(key):
@@ -210,16 +195,14 @@ class _Loading:
             yield
 
     def _labelled(self, table: pa.Table, source: str) -> pa.Table:
-        cells = columns.cleaned(table[self.roles.label])
+        cells = columns.cleaned(table[label := self.roles.label])
         if (count := cells.null_count) == len(table):
-            raise InputError(
-                f"no row has a value for {quoted(self.roles.label)}. Add labelled rows."
-            )
+            raise InputError(f"no row has a value for {quoted(label)}. Add labelled rows.")
         if count:
             rows = "1 row has" if count == 1 else f"{count:,} rows have"
-            self.notes.append(warning(f"{tables.name_of(source)}: {rows} no label: left out."))
+            self._warn(f"{tables.name_of(source)}: {rows} no label: left out.")
             table = table.filter(cells.is_valid())
-        hazards.refuse_totals(table, self.roles.label)
+        hazards.refuse_totals(table, label)
         return table
 
     def _cells(self, table: pa.Table, names: list[str]) -> dict[str, Cells]:

@@ -7,14 +7,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from coord.base.notes import Note
 from coord.data import preprocessing
 from coord.data.encoding import Encoding
-from coord.schema.plan import DataPlan, Training
+from coord.schema import DataPlan, Note, Training
 from coord.schema.spec import Format, Task
-from coord.storage import matrices
-from coord.storage.matrices import Matrix
-from coord.storage.store import Store
+from coord.storage import Matrix, Store, matrices
 
 
 @dataclass(frozen=True)

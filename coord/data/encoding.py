@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from coord.base.record import Record
 from coord.data import columns
 from coord.data.columns import Cells, Column
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, quoted
+from coord.schema import Note, Record, warning
 from coord.storage.matrices import LARGEST
 
 MOSTLY_UNSEEN = 0.5
@@ -76,7 +76,7 @@ class Encoding(Record):
         return each[0] if len(each) == 1 else np.column_stack(each)
 
     def labels(self, table: pa.Table) -> np.ndarray:
-        cells = table[self.label.name]
+        cells = table[name := self.label.name]
         labels = self.label.encode(cells)
         unknown = np.flatnonzero(np.isnan(labels))
         if len(unknown):
@@ -87,9 +87,7 @@ class Encoding(Record):
                 "rows."
             )
         if np.abs(labels).max(initial=0) >= LARGEST:
-            raise InputError(
-                f"{quoted(self.label.name)} holds an infinite value. Remove those rows."
-            )
+            raise InputError(f"{quoted(name)} holds an infinite value. Remove those rows.")
         return labels
 
 
@@ -97,3 +95,10 @@ def fit_features(train: pa.Table, cells: dict[str, Cells], categorical: list[str
     """The parts of dates come last, so that the table's own columns keep their places."""
     own = [columns.fit(name, train[name], cells[name], name in categorical) for name in cells]
     return [*own, *(part for column in own for part in columns.parts(column, train[column.name]))]
+
+
+def unseen_warning(where: str, names: list[str]) -> Note:
+    return warning(
+        f"in {where}, most cells of {listed(names)} are categories that train lacks, and count as "
+        "missing. Check their spelling."
+    )

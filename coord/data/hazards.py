@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.base.notes import Note, warning
 from coord.data.columns import Column, cells_of, is_text
 from coord.errors import InputError, listed, quoted
-from coord.storage.matrices import Matrix
+from coord.schema import Note, warning
+from coord.storage import Matrix
 
 FEWEST_ROWS = 50
 SAMPLE_ROWS = 10_000
@@ -26,11 +26,8 @@ def refuse_totals(table: pa.Table, label: str) -> None:
     if is_text(table[label]) and cells_of(label, table[label]) == "number":
         numbers = Column(name=label, cells="number").encode(table[label])
         table = table.set_column(table.column_names.index(label), label, pa.array(numbers))
-    numeric = [
-        name
-        for name, cells in zip(table.column_names, table.columns, strict=True)
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-    ]
+    kinds = pa.types.is_integer, pa.types.is_floating
+    numeric = [one.name for one in table.schema if any(is_kind(one.type) for is_kind in kinds)]
     sums = [name for name in numeric if _ends_in_its_sum(table[name])]
     if sums and 2 * len(sums) >= sum(table[name][-1].is_valid for name in numeric):
         raise InputError(f"its last row holds the totals of {listed(sums)}. Remove that row.")

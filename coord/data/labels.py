@@ -8,8 +8,8 @@ from coord.base import limits
 from coord.data import columns
 from coord.data.columns import Column
 from coord.errors import InputError, listed, quoted
-from coord.schema.spec import Spec, Task
-from coord.storage.matrices import Matrix
+from coord.schema import Spec, Task
+from coord.storage import Matrix
 
 _OBJECTIVE_KEYS = ("objective", "objective_type", "app", "application", "loss")
 
@@ -49,9 +49,7 @@ def understand(
             )
         return plain, task or "regression"
     if cells == "time":
-        raise InputError(
-            f"{quoted(name)} holds times of day. Write them as numbers, such as hours."
-        )
+        raise InputError(f"{quoted(name)} holds times of day. Write numbers there, such as hours.")
     label = columns.fit(name, array, cells, as_category=True)
     classes = label.categories or []
     if len(classes) < 2:

@@ -17,10 +17,10 @@ import numpy as np
 import pyarrow as pa
 
 from coord.base import environment, usercode
-from coord.base.record import require_format
 from coord.data import columns, tables
 from coord.data.columns import Column
 from coord.errors import InputError
+from coord.schema import require_format
 
 FORMAT = 1
 ABOUT, STATE, SOURCE = "about.json", "state.skops", "source.py"

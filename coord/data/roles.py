@@ -12,8 +12,8 @@ from coord.data import columns, tables
 from coord.data.columns import Cells, Column
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, located, quoted, suggest
-from coord.schema.spec import Data, Task
-from coord.storage.matrices import Matrix
+from coord.schema import Data, Task
+from coord.storage import Matrix
 
 MOST_GRADE = 30  # The boosters' gains of 2^label - 1 end here.
 LONGEST_QUERY = 10_000  # LightGBM's limit.

@@ -79,9 +79,9 @@ def _opened(source: Any, folder: Path, request: Request) -> Iterator[Batches]:
         yield lambda: iter([table])
         return
     with files.found(os.fspath(source), folder) as found:
-        for file in () if request.streams else found:
-            request.digest.update(file.digest())
         yield lambda: _of_files(found, request)
+        for file in () if request.streams else found:  # Once it has not been refused as too large.
+            request.digest.update(file.digest())
 
 
 def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
@@ -93,9 +93,7 @@ def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
             extra = {key: pa.repeat(value, len(batch)) for key, value in file.partition.items()}
             if ends is not None:
                 request.own_group = QUERY
-                extra[QUERY] = pa.array(
-                    np.searchsorted(ends, rows + np.arange(len(batch)), "right")
-                )
+                extra[QUERY] = pa.array(ends.searchsorted(rows + np.arange(len(batch)), "right"))
             for key, array in extra.items():
                 batch = batch if key in batch.column_names else batch.append_column(key, array)
             names, rows = names | set(batch.column_names), rows + len(batch)

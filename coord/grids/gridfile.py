@@ -12,16 +12,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from coord.base import documents, limits, usercode, validation
-from coord.base.notes import Note
-from coord.base.record import Config
 from coord.client import resolve_file
 from coord.data import dataset
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located
 from coord.planning.resolve import Resolved
-from coord.schema import specfile
+from coord.schema import Config, Note, StudyFile, specfile
 from coord.schema.spec import Data, Section
-from coord.schema.specfile import StudyFile
 from coord.schema.templates import text
 
 
@@ -91,11 +88,8 @@ def _too_many(count: str) -> InputError:
 
 def _from_python(path: Path, frames: dict[str, Any]) -> Any:
     names = usercode.names_in(path)
-    generators = [
-        one
-        for one in names.values()
-        if inspect.isgeneratorfunction(one) and one.__module__ == path.stem
-    ]
+    generators = [f for f in names.values() if inspect.isgeneratorfunction(f)]
+    generators = [f for f in generators if f.__module__ == path.stem]
     source = names.get("variations", generators[0] if len(generators) == 1 else None)
     if source is None:
         raise InputError("it has no `variations`. Define that function, and yield dicts from it.")
@@ -124,7 +118,6 @@ def _varied(base: dict[str, Any], changes: Config) -> dict[str, Any]:
     """A dotted key replaces its value. An object under a plain key is merged into the base's."""
     study = documents.plain(base, {})
     for key, value in documents.plain(changes, {}).items():
-        specfile.assign(
-            study, key, value if "." in key else documents.merged(study.get(key), value)
-        )
+        value = value if "." in key else documents.merged(study.get(key), value)
+        specfile.assign(study, key, value)
     return {key: value for key, value in study.items() if value is not None}

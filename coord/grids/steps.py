@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from coord.backend.journal import Replay
+from coord.backend import Replay
 from coord.base import documents
-from coord.base.record import Config
 from coord.client import launch, retention
 from coord.client.launch import Launch
 from coord.errors import InputError, listed
 from coord.grids.gridfile import Grid
 from coord.local.link import Link
-from coord.schema import events
+from coord.schema import Config, events
 from coord.schema.templates import text
 from coord.state import StudyState
 
@@ -59,10 +58,7 @@ def plan(link: Link, grid: Grid, patterns: Sequence[str], options: Options) -> P
         keys = {name: member.keys.get(name) for name in differing}
         steps.append(_step(link, grid, index, keys, launch.decide(link, resolved), options))
     gone = link.journal.wanted_by(grid.id) - {step.signature for step in steps}
-    dropped = {
-        signature: _letting_go(link, grid, Replay(signature).catch_up(link.journal))
-        for signature in sorted(gone)
-    }
+    dropped = {s: _letting_go(link, grid, Replay(s).catch_up(link.journal)) for s in sorted(gone)}
     chosen = [step for step in steps if all(_matches(step, one) for one in patterns)]
     if steps and not chosen:
         raise InputError(
@@ -72,23 +68,21 @@ def plan(link: Link, grid: Grid, patterns: Sequence[str], options: Options) -> P
     return Plan(grid.id, chosen, dropped)
 
 
-def _step(
-    link: Link, grid: Grid, index: int, keys: Config, plain: Launch, options: Options
-) -> Step:
+def _step(link: Link, grid: Grid, index: int, keys: Config, plain: Launch, flags: Options) -> Step:
     state, decided = plain.state, plain
     wanters = link.journal.wanters(state.signature) if state.exists else set()
-    clears = options.clear and state.exists
-    if options.cancel:
+    clears = flags.clear and state.exists
+    if flags.cancel:
         return Step(index, keys, plain, _letting_go(link, grid, state), clears)
     if clears or not state.exists:
         decided = replace(plain, action="start")
-        return Step(index, keys, decided, "register" if options.init else "start", clears)
+        return Step(index, keys, decided, "register" if flags.init else "start", clears)
     is_done = state.phase == "finished"
-    if options.init:
+    if flags.init:
         decided = replace(plain, action="keep")
-    elif options.replace_done or (options.replace and not is_done):
+    elif flags.replace_done or (flags.replace and not is_done):
         decided = launch.decide(link, plain.resolved, anew=True)
-    elif options.retry:
+    elif flags.retry:
         decided = launch.decide(link, plain.resolved, retry=True)
     elif state.phase == "failed" or (state.phase == "cancelled" and grid.id in wanters):
         decided = replace(plain, action="keep")  # It stays so until someone asks.

@@ -4,13 +4,11 @@ import logging
 import time
 from typing import Self
 
-from coord.backend.connection import Connection
-from coord.backend.fleet import Roster, Worker
-from coord.backend.journal import Journal
+from coord.backend import Connection, Journal, Roster, Worker
 from coord.base import environment
 from coord.errors import CoordError, redacted
 from coord.local.stack import Stack
-from coord.storage.store import Store
+from coord.storage import Store
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +30,7 @@ class Link:
                 self.journal.recover(self.stack.boot)
             else:
                 self.connection.now()
-            log.debug(
-                "Redis is %s, and the store %s.", redacted(self.connection.url), self.store.name
-            )
+            log.debug("Redis is %s; the store, %s.", redacted(self.connection.url), self.store.name)
         except BaseException:
             if self.stack:
                 self.stack.close()

@@ -11,6 +11,8 @@ import platformdirs
 from coord.base import environment
 from coord.errors import CoordError
 
+INSTALLER = "coord.local.conda"
+
 
 def _prefix() -> Path:
     return Path(platformdirs.user_cache_dir("coord")) / "redis"
@@ -33,9 +35,7 @@ def ensure() -> str:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not find():
                 # In a process of its own: the caller may be inside an event loop, as in Jupyter.
-                command = environment.python_command(
-                    "coord.local.conda", "redis-server", str(prefix)
-                )
+                command = environment.python_command(INSTALLER, "redis-server", str(prefix))
                 shutil.rmtree(prefix, ignore_errors=True)
                 subprocess.run(command, check=True, capture_output=True, text=True, timeout=600)
                 (prefix / ".complete").touch()

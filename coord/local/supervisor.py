@@ -123,15 +123,11 @@ class Supervisor:
 
     def _start_services(self) -> None:
         env = {**os.environ, "COORD_REDIS_URL": self.url, "COORD_STORE": self.store}
-        worker = {"allow_code": True, "scratch": str(self.scratch)}
-        commands = {
-            "worker": environment.python_command("workers", json.dumps(worker)),
-            "coordinator": environment.python_command("coordinator", "{}"),
-        }
-        self.services = [
-            Child(command, self.home / f"logs/{name}.log", env)
-            for name, command in commands.items()
-        ]
+        options, logs = {"allow_code": True, "scratch": str(self.scratch)}, self.home / "logs"
+        worker = environment.python_command("workers", json.dumps(options))
+        self.services = [Child(worker, logs / "worker.log", env)]
+        coordinator = environment.python_command("coordinator", "{}")
+        self.services.append(Child(coordinator, logs / "coordinator.log", env))
 
     def _revive(self) -> None:
         for child in (*self.redis, *self.services):

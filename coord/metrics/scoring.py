@@ -9,8 +9,8 @@ import numpy as np
 from coord.base import usercode
 from coord.errors import CoordError, InputError
 from coord.metrics import builtin
-from coord.schema.plan import TrainingPlan
-from coord.storage.matrices import Matrix
+from coord.schema import TrainingPlan
+from coord.storage import Matrix
 
 Score = Callable[[Matrix, np.ndarray], float]
 

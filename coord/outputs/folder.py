@@ -9,10 +9,10 @@ from coord import boosters, model
 from coord.base import documents, sheets
 from coord.errors import CoordError
 from coord.outputs import hpbandster_log, model_files, reproduction
-from coord.schema.events import History
+from coord.schema import History
 from coord.schema.plan import CommandPlan, FunctionPlan, Plan, Settings, TrainingPlan
 from coord.state import StudyState, history, views
-from coord.storage.store import Store, write_atomically
+from coord.storage import Store, write_atomically
 
 FORMAT = 1
 SUMMARY = "summary.json"

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from coord.schema.plan import TrainingPlan
+from coord.schema import TrainingPlan
 from coord.state import JobState, StudyState
 
 FILES = ("configs.json", "results.json")
@@ -22,10 +22,8 @@ def files(state: StudyState) -> dict[str, bytes]:
     def line(job: JobState, budget: int) -> list[Any]:
         assert job.outcome
         times = {"submitted": job.started, "started": job.started, "finished": job.finished}
-        result = job.result and {
-            "loss": state.plan.loss(job.result.value),
-            "info": job.result.metrics,
-        }
+        done = job.result
+        result = done and {"loss": state.plan.loss(done.value), "info": done.metrics}
         return [ids[job.job.trial], float(budget), times, result, job.outcome.error]
 
     results = [line(job, job.job.budget) for job in jobs]

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 from coord import boosters, model
 from coord.base import documents
-from coord.base.record import Config
 from coord.boosters import folds
 from coord.data.encoding import Encoding
-from coord.schema.spec import BoosterName
+from coord.schema import BoosterName, Config
 from coord.state import JobState, StudyState, views
-from coord.storage.store import Store
+from coord.storage import Store
 
 
 @dataclass(frozen=True)
@@ -76,11 +75,7 @@ def files(state: StudyState, store: Store) -> dict[str, bytes]:
             parts.append(part)
     if key := training.data.preprocessor_key:
         found[model.PREPROCESSOR] = store.read(key)
-    card = model.Card.of(
-        training.choose(state.best.job.config)[0],
-        training.task,
-        Encoding.model_validate_json(store.read(training.data.encoding_key)),
-        members=parts,
-        written=state.settings.format,
-    )
+    encoding = Encoding.model_validate_json(store.read(training.data.encoding_key))
+    booster, written = training.choose(state.best.job.config)[0], state.settings.format
+    card = model.Card.of(booster, training.task, encoding, members=parts, written=written)
     return found | {model.CARD: documents.encoded(card.model_dump())}

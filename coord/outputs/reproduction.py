@@ -5,7 +5,7 @@ import json
 from coord import boosters
 from coord.outputs import model_files
 from coord.outputs.model_files import Recipe
-from coord.schema.spec import BoosterName
+from coord.schema import BoosterName
 from coord.state import StudyState
 from coord.storage import matrices
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from coord import boosters
-from coord.base.record import Config
 from coord.boosters.common import Shape
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, quoted
@@ -14,8 +13,7 @@ from coord.planning import (
     search_plan,
     spaces,
 )
-from coord.schema.plan import ACTORS, Training, TrainingPlan
-from coord.schema.specfile import StudyFile
+from coord.schema import ACTORS, Config, StudyFile, Training, TrainingPlan
 
 DEFAULT_ROUNDS = 2700
 PACED_ROUNDS = 10_800  # Its slowest fits need more.

@@ -2,10 +2,9 @@
 
 from coord import boosters
 from coord.base import environment, memory
-from coord.base.notes import Note, warning
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
-from coord.schema.plan import Training
+from coord.schema import Note, Training, warning
 
 IDLE_SLOT = 150e6
 _PER_SCORE = 32  # A row's score, gradient and Hessian for one class.
@@ -33,9 +32,5 @@ def warnings(training: Training, data: Dataset) -> list[Note]:
         )
     if needed * min(8, environment.usable_cores()) <= free:
         return []
-    return [
-        warning(
-            f"each slot needs about {memory.spelt(needed)}, and {memory.spelt(free)} is free. "
-            f"Set search.max_parallel to {int(free / needed)}."
-        )
-    ]
+    sizes = f"each slot needs about {memory.spelt(needed)}, and {memory.spelt(free)} is free"
+    return [warning(f"{sizes}. Set search.max_parallel to {int(free / needed)}.")]

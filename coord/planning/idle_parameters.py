@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from coord import boosters
-from coord.base.notes import Note, warning
-from coord.schema.plan import Training
-from coord.schema.spec import BoosterName
+from coord.schema import BoosterName, Note, Training, warning
 
 
 def _asked(training: Training, model: BoosterName, own_space: bool) -> dict[str, str]:
@@ -23,15 +21,12 @@ def problems(training: Training, own_space: bool) -> Iterator[str]:
         for name, key in _asked(training, model, own_space).items():
             for need in (one for names, one in conditions.items() if name in names.split()):
                 passes = (
-                    other in searched
-                    or (need.passes(values[other]) is True if other in values else need.by_default)
-                    for other in need.keys
+                    need.passes(values[k]) is True if k in values else need.by_default
+                    for k in need.keys
                 )
-                if not any(passes):
-                    yield (
-                        f"{key}: {model} ignores it unless {need.wording}. Set that too, or "
-                        f"remove it.{need.hint}"
-                    )
+                if searched.isdisjoint(need.keys) and not any(passes):
+                    fix = f"Set that too, or remove it.{need.hint}"
+                    yield f"{key}: {model} ignores it unless {need.wording}. {fix}"
 
 
 def warnings(training: Training, own_space: bool) -> list[Note]:

@@ -11,9 +11,8 @@ from coord import metrics
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.planning import booster_plan
-from coord.schema.plan import Plan
+from coord.schema import Plan, StudyFile
 from coord.schema.spec import BOOSTERS, Final
-from coord.schema.specfile import StudyFile
 
 
 def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, Dataset]]:

@@ -6,12 +6,11 @@ import numpy as np
 
 from coord import boosters, metrics
 from coord.base import usercode
-from coord.base.record import Config
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, listed, located
 from coord.metrics.scoring import Scorer
-from coord.schema.plan import TrainingPlan
-from coord.schema.spec import BoosterName, Direction, Spec, Task
+from coord.schema import TrainingPlan
+from coord.schema.spec import ByBooster, Direction, Spec, Task
 
 
 def check_name(spec: Spec) -> None:
@@ -23,7 +22,7 @@ def check_name(spec: Spec) -> None:
             metrics.named(spec.metric)
 
 
-def metric(spec: Spec, task: Task, fixed: dict[BoosterName, Config]) -> tuple[str, Direction]:
+def metric(spec: Spec, task: Task, fixed: ByBooster) -> tuple[str, Direction]:
     name = spec.metric or metrics.names_for(task)[0]
     if metrics.is_custom(name):
         return name, spec.direction or "min"

@@ -11,19 +11,17 @@ from typing import Any
 import numpy as np
 
 from coord import boosters
-from coord.base.record import Config
 from coord.data.columns import Column
 from coord.errors import InputError, listed, located, quoted, suggest
-from coord.schema import clauses
+from coord.schema import BoosterName, ByBooster, Config, Dimension, clauses
 from coord.schema.plan import ACTORS, MODEL, BoosterPlan, Training
-from coord.schema.spec import BoosterName, Dimension
-from coord.storage.matrices import Matrix
+from coord.storage import Matrix
 
 PROBE_ROWS = 200
 
 
-def fixed(params: Config, models: list[BoosterName]) -> dict[BoosterName, Config]:
-    result: dict[BoosterName, Config] = {model: {} for model in models}
+def fixed(params: Config, models: list[BoosterName]) -> ByBooster:
+    result: ByBooster = {model: {} for model in models}
     for key, value in params.items():
         with located(f"params.{key}"):
             for model, name in _main_names(key, models).items():
@@ -33,9 +31,7 @@ def fixed(params: Config, models: list[BoosterName]) -> dict[BoosterName, Config
     return result
 
 
-def by_position(
-    params: dict[BoosterName, Config], features: list[Column]
-) -> dict[BoosterName, Config]:
+def by_position(params: ByBooster, features: list[Column]) -> ByBooster:
     """The boosters know a feature only by its place, and constraints may name it."""
     names = [column.title for column in features]
     own = sum(not column.part for column in features)
@@ -57,7 +53,7 @@ def by_position(
             return info.interactions([list(map(place, one)) for one in value])
         return value
 
-    found: dict[BoosterName, Config] = {model: {} for model in params}
+    found: ByBooster = {model: {} for model in params}
     for model, each in params.items():
         for key, value in each.items():
             with located(f"params.{key}"):
@@ -66,7 +62,7 @@ def by_position(
 
 
 def plans(
-    params: dict[BoosterName, Config], space: dict[str, Dimension], is_own: bool
+    params: ByBooster, space: dict[str, Dimension], is_own: bool
 ) -> dict[BoosterName, BoosterPlan]:
     """`is_own` is false for the built-in space, which needs no booster imported to name it."""
     names: dict[BoosterName, dict[str, str]] = {model: {} for model in params}
@@ -106,9 +102,7 @@ def _check_all_are_parameters(space: dict[str, Dimension], models: list[BoosterN
     """Name all at once: a space from another tool often has several that are not."""
     known = {name for model in models for name in boosters.module(model).aliases()}
     known |= {MODEL, ACTORS, *(f"{model}.{name}" for model in models for name in known)}
-    unknown = [
-        key for key, dimension in space.items() if key not in known and not dimension.is_sets
-    ]
+    unknown = [key for key, one in space.items() if key not in known and not one.is_sets]
     if unknown:
         close = difflib.get_close_matches(unknown[0], sorted(known), n=1, cutoff=0.8)
         hint = f"Did you mean {quoted(close[0])}? If not, leave" if close else "Leave"

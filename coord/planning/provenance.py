@@ -13,7 +13,7 @@ from coord.base import environment
 from coord.errors import InputError, listed
 from coord.schema.events import Provenance
 from coord.schema.plan import Plan, Snapshot, TrainingPlan
-from coord.storage.store import Store
+from coord.storage import Store
 
 log = logging.getLogger(__name__)
 
@@ -63,15 +63,10 @@ def collect(plan: Plan, folder: Path) -> Provenance:
         with suppress(metadata.PackageNotFoundError):
             libraries[name] = metadata.version(name)
     found = tree(folder)
-    return Provenance(
-        commit=found.commit if found else None,
-        branch=found.branch if found else None,
-        dirty=bool(found.changed) if found else None,
-        libraries=libraries,
-        platform=f"{platform.system()} {platform.machine()}",
-        data=plan.training.data.digests if isinstance(plan, TrainingPlan) else {},
-        seed=plan.search.seed,
-    )
+    git = found and {"commit": found.commit, "branch": found.branch, "dirty": bool(found.changed)}
+    data = plan.training.data.digests if isinstance(plan, TrainingPlan) else {}
+    host, seed = f"{platform.system()} {platform.machine()}", plan.search.seed
+    return Provenance(libraries=libraries, platform=host, data=data, seed=seed, **(git or {}))
 
 
 def clean_tree(folder: Path) -> Tree:

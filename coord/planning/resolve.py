@@ -11,17 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from coord.base import environment
-from coord.base.notes import Note
-from coord.base.record import Config
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
 from coord.planning import booster_plan, footprint, idle_parameters, legacy, objectives, trial_plan
 from coord.sampling import grid
-from coord.schema import specfile
-from coord.schema.plan import Plan, Settings
+from coord.schema import Config, Note, Plan, Settings, StudyFile, specfile
 from coord.schema.spec import Data, Resources, Spec
-from coord.schema.specfile import StudyFile
-from coord.storage.store import Store
+from coord.storage import Store
 
 log = logging.getLogger(__name__)
 
@@ -128,12 +124,10 @@ def _fingerprint(spec: Spec, data: Dataset | None) -> str | None:
 
 def _settings(study: StudyFile, plan: Plan, **more: Any) -> Settings:
     spec, stop, iterations = study.spec, study.spec.stop, study.spec.search.iterations
-    algorithm, run_id = plan.search.algorithm, None
+    search, algorithm, run_id = spec.search, plan.search.algorithm, None
     ends_itself = algorithm == "none" or (algorithm == "grid" and spec.space is not None)
     if not (stop.seconds or stop.trials or stop.patience or iterations or ends_itself):
-        if algorithm in ("hyperband", "bohb") and (
-            spec.search.max_budget or spec.search.min_budget
-        ):
+        if algorithm in ("hyperband", "bohb") and (search.max_budget or search.min_budget):
             iterations = len(plan.search.budgets)  # Each kind of bracket once.
         else:
             stop = stop.model_copy(update={"seconds": DEFAULT_SECONDS})

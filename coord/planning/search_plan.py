@@ -3,13 +3,9 @@
 from typing import Any
 
 from coord.base import limits
-from coord.base.record import Config
 from coord.errors import InputError, located, quoted
-from coord.schema import space_rules
+from coord.schema import Config, Dimensions, Spec, StudyFile, space_rules
 from coord.schema.plan import SearchPlan
-from coord.schema.space_rules import Dimensions
-from coord.schema.spec import Spec
-from coord.schema.specfile import StudyFile
 
 TAKEN_FROM_EARLIER = 5
 TRIES = 5000  # Draws that may all be forbidden before a space counts as empty.
@@ -27,15 +23,8 @@ def search(spec: Spec, default_budget: int) -> SearchPlan:
         )
     if search.points and search.algorithm != "grid":
         raise InputError('search.points: only the algorithm "grid" has points. Remove it.')
-    return SearchPlan(
-        algorithm=search.algorithm,
-        min_budget=low,
-        max_budget=high,
-        eta=search.eta,
-        initial_trials=search.initial_trials,
-        seed=search.seed,
-        points=search.points,
-    )
+    others = search.model_dump(include={"algorithm", "eta", "initial_trials", "seed", "points"})
+    return SearchPlan(min_budget=low, max_budget=high, **others)
 
 
 def space(study: StudyFile, dimensions: Dimensions) -> dict[str, Any]:
@@ -58,9 +47,8 @@ def space(study: StudyFile, dimensions: Dimensions) -> dict[str, Any]:
         from coord.sampling.space import Space
 
         drawn = Space(dimensions, forbid)
-        if not any(
-            drawn.allows(drawn.config(v)) for v in drawn.sample(np.random.default_rng(0), TRIES)
-        ):
+        vectors = drawn.sample(np.random.default_rng(0), TRIES)
+        if not any(map(drawn.allows, map(drawn.config, vectors))):
             raise InputError(f"search.forbid: it forbids all of {TRIES:,} draws. Forbid less.")
     return {"space": dimensions, "forbid": forbid}
 

@@ -5,16 +5,15 @@ from itertools import zip_longest
 from operator import itemgetter
 
 from coord import boosters
-from coord.base.record import Config
 from coord.boosters.common import RATE, Shape
 from coord.errors import InputError
-from coord.schema import space_rules
-from coord.schema.plan import MODEL, DataPlan
-from coord.schema.space_rules import Dimensions
-from coord.schema.spec import BoosterName, Dimension
+from coord.schema import MODEL, Config, DataPlan, Dimensions, space_rules
+from coord.schema.spec import BoosterName, ByBooster, Dimension
+
+Models = list[BoosterName]
 
 
-def built_in(fixed: dict[BoosterName, Config], data: DataPlan) -> Dimensions:
+def built_in(fixed: ByBooster, data: DataPlan) -> Dimensions:
     """The plain space, without what the data cannot use.
 
     Its learning rates span a narrow range: early rungs would otherwise keep only the fastest.
@@ -22,16 +21,13 @@ def built_in(fixed: dict[BoosterName, Config], data: DataPlan) -> Dimensions:
 
     def usable(model: BoosterName) -> Dimensions:
         idle = [] if data.categorical else boosters.info(model).FOR_CATEGORIES.split()
-        return {
-            k: v for k, v in boosters.spaces(model).plain(fixed[model]).items() if k not in idle
-        }
+        plain = boosters.spaces(model).plain(fixed[model])
+        return {name: one for name, one in plain.items() if name not in idle}
 
     return joined(fixed, usable)
 
 
-def joined(
-    fixed: dict[BoosterName, Config], each: Callable[[BoosterName], Dimensions]
-) -> Dimensions:
+def joined(fixed: ByBooster, each: Callable[[BoosterName], Dimensions]) -> Dimensions:
     """Each booster's dimensions in one space, less those that `params` fixes or makes idle."""
     models, found = list(fixed), {}
     for model, params in fixed.items():
@@ -46,14 +42,14 @@ def joined(
     return with_models(found, models)
 
 
-def with_models(space: Dimensions, models: list[BoosterName]) -> Dimensions:
+def with_models(space: Dimensions, models: Models) -> Dimensions:
     choice = Dimension(type="choice", values=list(models))
     if space.get(MODEL, choice) != choice:
         raise InputError('space.model: list the boosters under the top-level "model" key.')
     return {MODEL: choice, **space} if len(models) > 1 else space
 
 
-def portfolio(models: list[BoosterName], space: Dimensions) -> list[Config]:
+def portfolio(models: Models, space: Dimensions) -> list[Config]:
     """The first booster's defaults, then configurations that suit many tables."""
     configs: list[Config] = [{}]
     for starts in zip_longest(*(boosters.spaces(model).PLAIN_PORTFOLIO for model in models)):
@@ -65,16 +61,16 @@ def portfolio(models: list[BoosterName], space: Dimensions) -> list[Config]:
     return configs
 
 
-def prefix(model: BoosterName, models: list[BoosterName]) -> str:
+def prefix(model: BoosterName, models: Models) -> str:
     return f"{model}." if len(models) > 1 else ""
 
 
-def scaled(fixed: dict[BoosterName, Config], shape: Shape) -> Dimensions:
+def scaled(fixed: ByBooster, shape: Shape) -> Dimensions:
     """`auto`'s space, scaled to the table."""
     return joined(fixed, lambda model: boosters.spaces(model).scaled(shape, fixed[model]))
 
 
-def scaled_portfolio(models: list[BoosterName], space: Dimensions, rows: int) -> list[Config]:
+def scaled_portfolio(models: Models, space: Dimensions, rows: int) -> list[Config]:
     """Configurations that suit tables of this size, and the first booster's defaults.
 
     Those come last, unless `params` sets the learning rate: then it is likely a tuned set itself.
@@ -90,9 +86,7 @@ def scaled_portfolio(models: list[BoosterName], space: Dimensions, rows: int) ->
     return [*configs, {}] if is_rate_free else [{}, *configs]
 
 
-def placed(
-    model: BoosterName, values: Config, models: list[BoosterName], space: Dimensions
-) -> Config:
+def placed(model: BoosterName, values: Config, models: Models, space: Dimensions) -> Config:
     """The point of the space that is nearest to `values`. The search sets its learning rate."""
     values = boosters.spaces(model).MIDDLE | values
     wanted: Config = {prefix(model, models) + k: v for k, v in values.items()} | {MODEL: model}

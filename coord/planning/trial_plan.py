@@ -5,10 +5,9 @@ from typing import Any
 
 from coord.errors import InputError, located
 from coord.planning import search_plan
-from coord.schema import templates
+from coord.schema import StudyFile, templates
 from coord.schema.plan import Command, Plan
 from coord.schema.spec import Reading, Trial
-from coord.schema.specfile import StudyFile
 
 DEFAULT_BUDGET = 27
 

@@ -6,11 +6,9 @@ import warnings
 import numpy as np
 from scipy import special
 
-from coord.base.record import Config
 from coord.sampling.samplers import RandomSampler
 from coord.sampling.space import identity
-from coord.schema.events import Origin
-from coord.schema.plan import Plan
+from coord.schema import Config, Origin, Plan
 
 BEST, LATEST, RUNNING = 100, 50, 50  # The most trials of each kind that the model sees.
 CANDIDATES = 400  # At random, and as many near the best trials.

@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from coord.base.record import Config
-from coord.schema import clauses
+from coord.schema import Config, Dimension, clauses
 from coord.schema.clauses import Clause
 from coord.schema.space_rules import Dimensions, parents_first
-from coord.schema.spec import Dimension
 
 POINTS = 5  # On a range, unless the study says.
 MOST_WHOLE = 20  # An int with at most this many values gets them all.

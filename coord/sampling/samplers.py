@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from coord.base.record import Config
 from coord.sampling import grid
 from coord.sampling.density import LEAST_WIDTH, Density
 from coord.sampling.space import Space, identity
-from coord.schema.events import Origin
-from coord.schema.plan import Plan
+from coord.schema import Config, Origin, Plan
 
 RANDOM_FRACTION = 1 / 3
 FLOOR = 2.5  # Over the number of results: the narrowest kernel that `bo_kde` may have.
@@ -114,8 +112,7 @@ class ModelSampler(RandomSampler):
                 self._vectors[trial] = self.space.vector(observed[trial][0])
             vectors = np.array([self._vectors[trial] for trial in observed])
             losses = np.array([loss for _, loss in observed.values()])
-            self._density = Density(
-                self.space, vectors, losses, rng, self._least_width(len(losses))
-            )
+            least_width = self._least_width(len(losses))
+            self._density = Density(self.space, vectors, losses, rng, least_width)
             self._fitted_level, self._unfitted = level, 0
         return self._density

@@ -7,11 +7,9 @@ from typing import Any
 import ConfigSpace
 import numpy as np
 
-from coord.base.record import Config
-from coord.schema import clauses
+from coord.schema import Config, Dimension, clauses
 from coord.schema.clauses import Clause
 from coord.schema.space_rules import parents_first
-from coord.schema.spec import Dimension
 
 
 class Space:
@@ -123,10 +121,8 @@ def _parameter(name: str, dimension: Dimension) -> ConfigSpace.hyperparameters.H
         return ConfigSpace.CategoricalHyperparameter(name, list(range(count)))
     if _cells(dimension):
         return ConfigSpace.UniformFloatHyperparameter(name, 0, 1)
-    assert dimension.low is not None and dimension.high is not None
+    low, high = dimension.low or 0, dimension.high or 0
     if dimension.type == "int":
-        low, high = int(dimension.low), int(dimension.high)
+        low, high = int(low), int(high)
         return ConfigSpace.UniformIntegerHyperparameter(name, low, high, log=dimension.log)
-    return ConfigSpace.UniformFloatHyperparameter(
-        name, dimension.low, dimension.high, log=dimension.log
-    )
+    return ConfigSpace.UniformFloatHyperparameter(name, low, high, log=dimension.log)

@@ -8,8 +8,8 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from coord.base.record import Config
 from coord.errors import listed, quoted
+from coord.schema.record import Config
 
 Clause = dict[str, Any]
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, SerializeAsAny, TypeAdapter
 
-from coord.base.record import Config, Record
 from coord.schema.plan import Plan, Settings
+from coord.schema.record import Config, Record
 from coord.schema.spec import BoosterName
 
 FORMAT = 2  # Only `Erased` and imported entries need it. The others are still written as 1.

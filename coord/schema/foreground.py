@@ -2,9 +2,9 @@
 
 from pydantic import SerializeAsAny
 
-from coord.base.record import Record
 from coord.schema.events import Job
 from coord.schema.plan import Plan, Settings
+from coord.schema.record import Record
 
 
 class Order(Record):

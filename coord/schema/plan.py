@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, SerializationInfo, model_serializer, model_validator
 
-from coord.base.record import Config, Record
 from coord.schema.clauses import Clause
+from coord.schema.record import Config, Record
 from coord.schema.spec import (
     Algorithm,
     BoosterName,

@@ -8,12 +8,13 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
-from coord.base.notes import Note
 from coord.errors import InputError, listed, located, quoted
 from coord.schema import clauses
 from coord.schema.clauses import Clause
+from coord.schema.notes import Note
 
 MOST_CLAUSES = 1000
+_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 
 
 @dataclass
@@ -80,9 +81,7 @@ def _config_space(load: Any) -> Read:
     for name, parameter in space.items():
         found.add(name, _dimension(parameter))
         if type(parameter).__name__.startswith(("Normal", "Beta")):
-            found.notes.append(
-                Note(f"space: {name} is drawn evenly over its range, not by its density.")
-            )
+            found.notes.append(Note(f"space: {name} is drawn evenly, not by its density."))
     for condition in space.conditions:
         child = (condition.dlcs[0] if hasattr(condition, "dlcs") else condition).child.name
         either = _either(condition)
@@ -174,9 +173,7 @@ def _easyrec(entries: list[Any]) -> Read:
     """hyperparams.json, in which numbers are written as text."""
 
     def number(value: Any) -> Any:
-        is_number = isinstance(value, str) and re.fullmatch(
-            r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", value
-        )
+        is_number = isinstance(value, str) and _JSON_NUMBER.fullmatch(value)
         return json.loads(value) if is_number else value
 
     found = Read()

@@ -2,10 +2,10 @@
 
 from graphlib import CycleError, TopologicalSorter
 
-from coord.base.record import Config
 from coord.errors import InputError, listed, located, quoted, suggest
 from coord.schema import clauses
 from coord.schema.clauses import Clause
+from coord.schema.record import Config
 from coord.schema.spec import Dimension
 
 Dimensions = dict[str, Dimension]
@@ -77,10 +77,8 @@ def without(
     for name, dimension in space.items():
         if name not in ignored:
             either = None if dimension.when_any is None else list(map(rest, dimension.when_any))
-            changes = {
-                "when": rest(dimension.when),
-                "when_any": either if all(either or ()) else None,
-            }
+            when_any = either if all(either or ()) else None
+            changes = {"when": rest(dimension.when), "when_any": when_any}
             kept[name] = dimension.model_copy(update=changes)
     return kept, list(filter(reads_none, forbid))
 

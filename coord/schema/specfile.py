@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from coord.base import documents, limits, validation
-from coord.base.notes import Note
-from coord.base.record import Config
 from coord.errors import InputError, located, quoted
 from coord.schema import space_files, spec
+from coord.schema.notes import Note
+from coord.schema.record import Config
 
 # Their values are text even where they look like numbers.
 _TEXT_KEYS = (
@@ -35,12 +35,12 @@ def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[
     frames: dict[str, Any] = {}
     path = Path("study" if isinstance(study, Mapping) else study).expanduser()
     with located(str(path)):
-        raw = documents.plain(study, frames) if isinstance(study, Mapping) else documents.read(path)
+        raw = documents.load(study, frames)
     return parse(raw, overrides, str(path), path.absolute().parent, frames)
 
 
 def parse(
-    raw: Any, overrides: Iterable[str], where: str, folder: Path, frames: dict[str, Any]
+    raw: Any, overrides: Iterable[str], where: str, folder: Path, frames: Config
 ) -> StudyFile:
     """`raw` is made of JSON's types, and its paths are relative to `folder`."""
     with located(where):
@@ -61,9 +61,8 @@ def parse(
             )
         parsed = validation.parsed(spec.Spec, raw)
     search = parsed.search.model_copy(update={"forbid": read.forbid + parsed.search.forbid})
-    return StudyFile(
-        parsed.model_copy(update={"search": search}), where, folder, frames, read.notes
-    )
+    parsed = parsed.model_copy(update={"search": search})
+    return StudyFile(parsed, where, folder, frames, read.notes)
 
 
 def _space(given: Any, folder: Path) -> space_files.Read:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from coord.base.record import Config
 from coord.errors import InputError, located, quoted, suggest
 from coord.schema.plan import Command
+from coord.schema.record import Config
 from coord.schema.space_rules import Dimensions
 
 FOLDER = "folder"

@@ -10,11 +10,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from coord.base import limits, memory
-from coord.base.record import require_format
 from coord.errors import InputError, quoted
 from coord.local.link import Link
-from coord.schema import events
-from coord.schema.events import History
+from coord.schema import History, events, require_format
 from coord.state import StudyState, history
 from coord.storage import checkpoints, matrices
 from coord.storage.store import NotStored, Store, is_key, output
@@ -98,17 +96,11 @@ def _members(archive: zipfile.ZipFile, state: StudyState) -> dict[str, zipfile.Z
     """Neither a file's name nor a key in the journal may lead outside the study."""
     own = f"{checkpoints.root(state.signature)}/"
     shared = checkpoints.shared_keys(state.plan, state.settings)
-    members = {
-        member.filename.removeprefix(STORE): member
-        for member in archive.infolist()
-        if member.filename not in (MANIFEST, history.FILE)
-    }
+    stored = (one for one in archive.infolist() if one.filename not in (MANIFEST, history.FILE))
+    members = {member.filename.removeprefix(STORE): member for member in stored}
     named = [checkpoints.folder(state.signature, name) for name in state.jobs]
     for job in state.jobs.values():
-        results = [
-            job.result,
-            *(part.result for part in [job.job.parent, *job.job.members] if part),
-        ]
+        results = [part.result for part in (job, job.job.parent, *job.job.members) if part]
         for result in filter(None, results):
             named += [*filter(None, [result.model]), *result.refits.values()]
     for key in [*members, *named, *shared]:

@@ -5,9 +5,8 @@ import json
 import zlib
 
 from coord.base import limits
-from coord.base.record import require_format
 from coord.errors import InputError
-from coord.schema import events
+from coord.schema import events, require_format
 from coord.state import StudyState
 
 FORMAT = 1

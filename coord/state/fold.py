@@ -4,9 +4,7 @@ from collections import Counter
 from typing import Literal
 
 from coord.errors import InputError
-from coord.schema import events
-from coord.schema.events import Event, Job
-from coord.schema.plan import Plan, Settings, TrainingPlan
+from coord.schema import Event, Job, Plan, Settings, TrainingPlan, events
 from coord.state.clock import SearchClock
 from coord.state.jobs import JobPhase, JobState
 from coord.state.shortlist import Shortlist

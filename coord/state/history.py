@@ -4,10 +4,8 @@ import json
 
 from pydantic import ValidationError
 
-from coord.base.record import require_format
 from coord.errors import InputError
-from coord.schema import events
-from coord.schema.events import History
+from coord.schema import History, events, require_format
 from coord.state.fold import StudyState
 
 FILE = "journal.jsonl"
@@ -31,8 +29,8 @@ def load(content: bytes) -> tuple[StudyState, History]:
             number += 1
             entry = json.loads(line)
             at, event = float(entry["at"]), events.parse(json.dumps(entry["event"]))
-            is_foreign = isinstance(event, events.Submitted) and (
-                event.plan.signature() != state.signature
+            is_foreign = (
+                type(event) is events.Submitted and event.plan.signature() != about["study"]
             )
             state.apply(at, event)
             if is_foreign or not state.exists or not 0 < at < 1e11:

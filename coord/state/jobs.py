@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from coord.schema import events
-from coord.schema.events import Job, Result
+from coord.schema import Job, Result, events
 
 JobPhase = Literal["queued", "running", "done", "failed", "cancelled"]
 

@@ -2,8 +2,8 @@
 
 from bisect import insort
 
+from coord.schema import Plan, TrainingPlan
 from coord.schema.events import Job, Member
-from coord.schema.plan import Plan, TrainingPlan
 from coord.state.jobs import JobState
 
 PER_MEMBER = 3  # Models kept for each place in an ensemble.
@@ -49,16 +49,12 @@ class Shortlist:
     def members(self) -> list[Member]:
         if not isinstance(self._plan, TrainingPlan) or self._size == 1:
             return []
-        return [
-            Member(
-                job=job.job.id,
-                booster=self._plan.training.choose(job.job.config)[0],
-                result=job.result.brief(),
-                config=job.job.config if self._plan.refit else {},
-            )
-            for job in self._ranked
-            if job.result
-        ]
+        found = []
+        for job, result in ((one.job, one.result.brief()) for one in self._ranked if one.result):
+            booster, config = self._plan.training.choose(job.config)[0], job.config
+            config = config if self._plan.refit else {}
+            found.append(Member(job=job.id, booster=booster, result=result, config=config))
+        return found
 
     def row_seconds(self) -> float:
         """About what an ensemble will take to predict a row."""

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from coord.base import environment
-from coord.base.record import Config, Record
-from coord.schema import events
-from coord.schema.plan import TrainingPlan
+from coord.schema import Config, Record, TrainingPlan, events
 from coord.state.fold import StudyPhase, StudyState
 from coord.state.jobs import JobPhase, JobState
 

@@ -1,6 +1,6 @@
 """Where a job's files are in the store."""
 
-from coord.schema.plan import Plan, Settings, TrainingPlan
+from coord.schema import Plan, Settings, TrainingPlan
 
 
 def root(study: str) -> str:

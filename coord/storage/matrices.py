@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from coord.base.record import require_format
+from coord.schema import require_format
 
 FORMAT = 2  # With weights, margins, queries or folds. Any other file is still written as 1.
 LARGEST = float(np.finfo(np.float32).max)  # It stands for infinity, which XGBoost refuses.

@@ -74,8 +74,7 @@ class _Sampler:
         query = ["--query-gpu=utilization.gpu,memory.used", "--format=csv,noheader,nounits"]
         with suppress(OSError, ValueError, subprocess.SubprocessError):
             said = subprocess.check_output([tool, *query], text=True, timeout=5)
-            loads, sizes = zip(
-                *(map(float, row.split(",")) for row in said.splitlines()), strict=True
-            )
+            rows = (map(float, row.split(",")) for row in said.splitlines())
+            loads, sizes = zip(*rows, strict=True)
             self.gpu_loads.append(sum(loads) / len(loads))
             self.gpu_memory = max(self.gpu_memory, sum(sizes) * 2**20 / 1e6)

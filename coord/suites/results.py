@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import fsspec
 
-from coord.base.record import Record, require_format
 from coord.errors import CoordError, InputError, redacted
+from coord.schema import Record, require_format
 
 if TYPE_CHECKING:
     import pandas
@@ -59,7 +59,7 @@ class Run(Record):
     export_error: str | None = None
 
     @classmethod
-    def load(cls, source: "str | os.PathLike[str] | Run") -> "Self | Run":
+    def load(cls, source: "RunSource") -> "Self | Run":
         if isinstance(source, Run):
             return source
         url = os.fspath(source).removesuffix(FILE).rstrip("/") or "."
@@ -82,6 +82,9 @@ class Run(Record):
         import pandas
 
         return pandas.DataFrame(self.rows())
+
+
+RunSource = str | os.PathLike[str] | Run
 
 
 def _row(one: Outcome) -> dict[str, Any]:
@@ -108,9 +111,8 @@ def side_by_side(first: Run, second: Run) -> list[dict[str, Any]]:
 
 def _pair(name: str, a: Outcome | None, b: Outcome | None) -> dict[str, Any]:
     sides = {"a": a, "b": b}
-    notes = [
-        f"{k.upper()} {'failed' if o else 'lacks it'}" for k, o in sides.items() if not o or o.error
-    ]
+    lacking = (k for k, one in sides.items() if not one or one.error)
+    notes = [f"{k.upper()} {'failed' if sides[k] else 'lacks it'}" for k in lacking]
     notes += [f"{k.upper()} reused its study" for k, o in sides.items() if o and o.reused]
     judge = next((one for one in (a, b) if one and one.metric), None)
     metric = judge.metric if judge else None
@@ -122,19 +124,17 @@ def _pair(name: str, a: Outcome | None, b: Outcome | None) -> dict[str, Any]:
         better = "tie" if x == y else "B" if (y > x) == (judge.direction == "max") else "A"
     row: dict[str, Any] = {"experiment": name, "metric": metric, "a": x, "b": y}
     row |= {"change_percent": change, "better": better}
-    for short, field in (
-        ("wall_s", "wall_seconds"),
-        ("cpu_s", "cpu_seconds"),
-        ("peak_mb", "peak_memory_mb"),
-    ):
+    fields = {"wall_s": "wall_seconds", "cpu_s": "cpu_seconds", "peak_mb": "peak_memory_mb"}
+    for short, field in fields.items():
         row |= {f"{side}_{short}": one.total(field) if one else None for side, one in sides.items()}
     return row | {"note": "; ".join(notes) or None}
 
 
-def compare(
-    a: "str | os.PathLike[str] | Run", b: "str | os.PathLike[str] | Run"
-) -> "pandas.DataFrame":
-    """Two runs side by side, a row for each experiment."""
+def compare(a: RunSource, b: RunSource) -> "pandas.DataFrame":
+    """Two runs of a suite side by side, as a DataFrame with a row for each experiment.
+
+    Each is what `coord.bench` returned, or its folder: `coord.compare("before", "after")`.
+    """
     import pandas
 
     return pandas.DataFrame(side_by_side(Run.load(a), Run.load(b)))

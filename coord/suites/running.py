@@ -14,21 +14,23 @@ import fsspec
 
 from coord import client
 from coord.base import documents, sheets, usercode
-from coord.base.record import Config
 from coord.client import Study, resolve_file
 from coord.data import encoded_data
 from coord.errors import CoordError, InputError, located, redacted
 from coord.local.link import Link
 from coord.metrics import scoring
 from coord.planning.resolve import Resolved
-from coord.schema import specfile
-from coord.storage.store import write_atomically
+from coord.schema import Config, specfile
+from coord.storage import write_atomically
 from coord.suites import results, suitefile
 from coord.suites.profiling import measured
 from coord.suites.results import Outcome, Run, Usage
 from coord.suites.suitefile import Experiment, Export, Suite
 
 log = logging.getLogger(__name__)
+
+Phases = dict[str, Usage]
+_HIDDEN = shutil.ignore_patterns(".*")
 
 
 def bench(
@@ -38,7 +40,18 @@ def bench(
     replace: bool = False,
     tell: Callable[[str], None] = log.info,
 ) -> Run:
-    """Run a suite. An experiment that fails is in the result, with its error."""
+    """Run a suite's experiments in turn. One that fails is in the result, with its error.
+
+    Args:
+        suite: The path of a suite file, or a dict with its keys.
+        out: An empty folder for the artifacts. By default a new one under the suite's `out`.
+        export: A folder or an fsspec URL to copy them to.
+        replace: Search again where a study has finished before.
+        tell: It gets a line before and after each experiment.
+
+    Example:
+        >>> coord.bench({"experiments": [{"dataset": "sklearn:wine"}]}).table()
+    """
     loaded = suitefile.load(suite)
     folder, target = _folder(loaded, out), _target(loaded, export)
     if target and target.clean and "://" not in target.to:
@@ -105,15 +118,13 @@ def _warm_up(link: Link) -> None:
 
 def _save(path: Path, content: Any) -> None:
     try:
-        write_atomically(
-            path, content if isinstance(content, bytes) else documents.encoded(content)
-        )
+        write_atomically(path, content if type(content) is bytes else documents.encoded(content))
     except OSError as error:
         raise CoordError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
 
 
 def _run(suite: Suite, experiment: Experiment, folder: Path, link: Link, replace: bool) -> Outcome:
-    phases: dict[str, Usage] = {}
+    phases: Phases = {}
     dataset = experiment.keys["dataset"]
     found: Config = {"name": experiment.name, "search": experiment.keys["search"]}
     found["dataset"] = dataset and redacted(dataset)
@@ -146,12 +157,7 @@ def _load(suite: Suite, experiment: Experiment, folder: Path) -> Resolved:
 
 
 def _search(
-    resolved: Resolved,
-    link: Link,
-    replace: bool,
-    phases: dict[str, Usage],
-    found: Config,
-    out: Path,
+    resolved: Resolved, link: Link, replace: bool, phases: Phases, found: Config, out: Path
 ) -> Study:
     began, study = link.connection.now(), None
     try:
@@ -163,15 +169,12 @@ def _search(
         if study:
             study = Study(study.signature, link)
             state = study.snapshot()
-            ran = [
-                j.outcome for j in state.jobs.values() if j.outcome and (j.finished or 0) >= began
-            ]
+            recent = (job for job in state.jobs.values() if (job.finished or 0) >= began)
+            ran = [job.outcome for job in recent if job.outcome]
             cpu = phases["search"].cpu_seconds + sum(outcome.cpu_seconds for outcome in ran)
             phases["search"] = phases["search"].model_copy(update={"cpu_seconds": cpu})
             found |= {"study": study.signature, "trials": state.trials, "reused": not ran}
-            shutil.copytree(
-                study.write_folder(), out / "study", ignore=shutil.ignore_patterns(".*")
-            )
+            shutil.copytree(study.write_folder(), out / "study", ignore=_HIDDEN)
     if study.state != "finished":
         raise CoordError(f"Study {study.signature} was {study.state}.")
     return study

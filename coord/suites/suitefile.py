@@ -10,10 +10,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from coord.base import documents, usercode, validation
-from coord.base.record import Config
 from coord.data.readers import named_sets
 from coord.errors import InputError, located, quoted
-from coord.schema import specfile
+from coord.schema import Config, specfile
 from coord.schema.spec import Section, Text
 
 Name = Annotated[str, Field(pattern=r"^\w[\w .+=-]{0,99}$")]  # It names a folder.
@@ -69,9 +68,7 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Suite:
     path = Path("suite" if isinstance(source, Mapping) else source).expanduser()
     folder, hooks = path.absolute().parent, dict[str, Hook]()
     with located(str(path)):
-        raw = (
-            documents.plain(source, frames) if isinstance(source, Mapping) else documents.read(path)
-        )
+        raw = documents.load(source, frames)
         if isinstance(raw, dict) and isinstance(raw.get("export"), str):
             raw["export"] = {"to": raw["export"]}
         suite = validation.parsed(SuiteKeys, raw)
@@ -105,17 +102,13 @@ def _study(given: Any, folder: Path) -> Config:
     return given
 
 
-def _experiment(
-    raw: Config, folder: Path, frames: dict[str, Any], hooks: dict[str, Hook]
-) -> Experiment:
+def _experiment(raw: Config, folder: Path, frames: Config, hooks: dict[str, Hook]) -> Experiment:
     keys = validation.parsed(Keys, raw)
     data = _tables(keys.dataset, folder) if keys.dataset else {}
     data |= keys.model_dump(include={"label", "valid", "test"}, exclude_none=True)
     study = documents.merged(keys.study, {"data": data})
     if not (train := study["data"].get("train")):
-        raise InputError(
-            "dataset: this key is required. Name a path, or a set such as sklearn:wine."
-        )
+        raise InputError("dataset: this key is required. Name a path, or a set like sklearn:wine.")
     if not keys.search:
         kept = ("seed", "max_budget")
         search = study["search"] if isinstance(study.get("search"), dict) else {}

@@ -32,9 +32,8 @@ def main() -> None:
     if not order["detached"]:
         threading.Thread(target=stop_with_parent, daemon=True).start()
     kind = import_module(f"coord.tracking.{order['tracker']}").Tracker
-    trackers = {
-        study: kind(options, Path(folder)) for study, (options, folder) in order["studies"].items()
-    }
+    studies = order["studies"].items()
+    trackers = {study: kind(options, Path(folder)) for study, (options, folder) in studies}
     try:
         Pump(trackers, complain).run(stop)
     finally:

@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 from typing import IO, Any
 
@@ -16,19 +17,16 @@ from coord.tracking.pump import Pump
 
 log = logging.getLogger(__name__)
 
+Studies = Mapping[str, Resolved]
+
 
 class Feeds:
-    def __init__(
-        self, studies: Mapping[str, Resolved], callbacks: Iterable[Any], detached: bool
-    ) -> None:
+    def __init__(self, studies: Studies, callbacks: Iterable[Any], detached: bool) -> None:
         self._stop, self._waits = threading.Event(), not detached
         self._processes: dict[str, tuple[subprocess.Popen[bytes], IO[bytes]]] = {}
         for name in sorted({name for study in studies.values() for name in study.track}):
-            wanting = {
-                signature: (study.track[name], str(study.folder))
-                for signature, study in studies.items()
-                if name in study.track
-            }
+            theirs = ((key, study) for key, study in studies.items() if name in study.track)
+            wanting = {key: (study.track[name], str(study.folder)) for key, study in theirs}
             try:
                 self._start(name, {"tracker": name, "studies": wanting, "detached": detached})
             except OSError as error:
@@ -55,10 +53,8 @@ class Feeds:
         name = getattr(callback, "__name__", type(callback).__name__)
         has_methods = any(hasattr(callback, one) for one in ("on_start", "on_job", "on_end"))
         tracker = callback if has_methods else SimpleNamespace(on_job=callback)
-        pump = Pump(
-            dict.fromkeys(studies, tracker),
-            lambda text: log.warning("The callback %s %s The study is unharmed.", name, text),
-        )
+        complain = partial(log.warning, "The callback %s %s The study is unharmed.", name)
+        pump = Pump(dict.fromkeys(studies, tracker), complain)
         thread = threading.Thread(target=pump.run, args=[self._stop], daemon=True)
         thread.start()
         return thread

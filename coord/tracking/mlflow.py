@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from coord.base.record import Config
 from coord.errors import CoordError
+from coord.schema import Config
 from coord.schema.templates import text
 from coord.tracking import Row, flat
 
@@ -66,9 +66,7 @@ class Tracker:
         if key in self._sent:
             return
         tags = {"mlflow.parentRunId": self._run, "coord.job": key}
-        tags |= {
-            f"coord.{name}": str(row[name]) for name in ("worker", "origin", "error") if row[name]
-        }
+        tags |= {f"coord.{k}": str(row[k]) for k in ("worker", "origin", "error") if row[k]}
         run = self._create(f"trial {row['trial']}, budget {row['budget']}", row["started"], tags)
         params = row["config"] | {"trial": row["trial"], "budget": row["budget"]}
         metrics = flat(row["metrics"]) | {"cpu_seconds": row["cpu_seconds"]}

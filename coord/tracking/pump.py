@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from coord.backend.connection import OUTAGE_SECONDS, patiently
-from coord.backend.journal import Replay
+from coord.backend import OUTAGE_SECONDS, Replay, patiently
 from coord.base import environment
 from coord.errors import CoordError, redacted
 from coord.local.link import Link
@@ -49,9 +48,8 @@ class Pump:
             while told:
                 is_last = stop.is_set()
                 for replay in list(told):
-                    state = patiently(
-                        partial(replay.catch_up, link.journal), stop.is_set, OUTAGE_SECONDS
-                    )
+                    read = partial(replay.catch_up, link.journal)
+                    state = patiently(read, stop.is_set, OUTAGE_SECONDS)
                     if len(replay.history) < max(1, told[replay]):  # It was erased.
                         del told[replay]
                         continue

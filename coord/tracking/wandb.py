@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from coord.base.record import Config
 from coord.errors import CoordError
+from coord.schema import Config
 from coord.tracking import Row, flat
 
 

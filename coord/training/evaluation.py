@@ -8,8 +8,8 @@ import numpy as np
 
 from coord.boosters import Fitted, folds
 from coord.metrics.scoring import Scorer
-from coord.schema.plan import TrainingPlan
-from coord.storage.matrices import Matrix
+from coord.schema import TrainingPlan
+from coord.storage import Matrix
 
 TIMED_ROWS = 200
 CURVE_POINTS = 16

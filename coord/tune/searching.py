@@ -11,13 +11,12 @@ from ray.tune import search
 from ray.tune.search import sample
 from ray.tune.search.variant_generator import parse_spec_vars
 
-from coord.base.record import Config, require_format
 from coord.client import resolve
 from coord.errors import InputError, listed, quoted
 from coord.planning.resolve import StudySource
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
-from coord.schema.plan import Plan
+from coord.schema import Config, Plan, require_format
 
 FORMAT = 1
 SAMPLERS = {
@@ -63,9 +62,8 @@ class Searcher(search.Searcher):
         super().__init__(metric=metric, mode=mode)
 
     def _plan_of(self, space: Any) -> Plan:
-        return resolve(
-            {"trial": {"function": "tune:trial"}, "space": space, "search": self._options}
-        ).plan
+        trial = {"function": "tune:trial"}
+        return resolve({"trial": trial, "space": space, "search": self._options}).plan
 
     def set_search_properties(
         self, metric: str | None, mode: str | None, config: dict[str, Any], **_: Any
@@ -116,11 +114,8 @@ class Searcher(search.Searcher):
         if trial_id not in self._configs:
             return
         value = float((result or {}).get(str(self._metric), math.nan))
-        loss = (
-            None
-            if error or not math.isfinite(value)
-            else value * (-1 if self._mode == "max" else 1)
-        )
+        sign = -1 if self._mode == "max" else 1
+        loss = sign * value if math.isfinite(value) and not error else None
         self._sampler.observe(list(self._configs).index(trial_id), self._configs[trial_id], 0, loss)
         self._losses[trial_id] = loss
 

@@ -11,15 +11,13 @@ from typing import Any
 from ray import tune
 
 from coord import boosters, model
-from coord.base.record import Config, require_format
 from coord.boosters import folds
 from coord.client import resolve
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.planning import parameters
 from coord.planning.resolve import StudySource
-from coord.schema.plan import MODEL, Training, TrainingPlan
-from coord.schema.spec import BoosterName
+from coord.schema import MODEL, BoosterName, Config, Training, TrainingPlan, require_format
 from coord.training.evaluation import Evaluation
 from coord.training.loop import Loop
 from coord.training.stopping import EarlyStopping
@@ -39,20 +37,16 @@ def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
     resolved = resolve(study, overrides)
     asked = resolved.settings.resources
     if not resolved.dataset:
-        raise InputError(
-            f"{resolved.where}: trial: a trainable needs data. Give Tune your code itself."
-        )
+        raise InputError(f"{resolved.where}: trial: a trainable needs data. Give Tune your code.")
     if asked.actors > 1:
         raise InputError(f"{resolved.where}: resources.actors: a Tune trial has one. Use cpus.")
     threads = asked.cpus or 1
-    bound = tune.with_parameters(
-        train,
-        plan=resolved.plan,
-        data=resolved.dataset,
-        threads=threads,
-        on_gpu=asked.gpus > 0,
-        code_folders=[str(resolved.folder)],
-    )
+    study = {
+        "plan": resolved.plan,
+        "data": resolved.dataset,
+        "code_folders": [str(resolved.folder)],
+    }
+    bound = tune.with_parameters(train, threads=threads, on_gpu=asked.gpus > 0, **study)
     return tune.with_resources(bound, {"CPU": threads, "GPU": asked.gpus, **asked.custom})
 
 
@@ -107,9 +101,7 @@ def train(
 
 def _parameters(training: Training, config: Config) -> tuple[BoosterName, Config]:
     if config.get(MODEL, next(iter(training.boosters))) not in training.boosters:
-        raise InputError(
-            f'config: the study has no model {config[MODEL]!r}. Add it to its "model".'
-        )
+        raise InputError(f'config: the study has no model {config[MODEL]!r}. Add it to "model".')
     name, chosen = training.choose(config)
     own = {key for booster in training.boosters.values() for key in (*booster.names, *booster.sets)}
     others = {key: value for key, value in config.items() if key not in (*own, MODEL)}

@@ -8,10 +8,8 @@ from contextlib import suppress
 import Pyro4
 from Pyro4.naming import NameServerDaemon
 
-from coord.backend import nameserver
-from coord.backend.connection import Connection, Outage
-from coord.backend.journal import Journal
-from coord.backend.nameserver import Address, Book
+from coord.backend import Connection, Journal, Outage
+from coord.backend.nameserver import Address, Book, write_credentials
 from coord.state import StudyState
 from coordinator.hpbandster.stock_workers import Offer, Receiver, StockWorker
 
@@ -67,9 +65,7 @@ class Nameserver:
             if state.settings.run_id and state.signature not in self._written:
                 self._written.add(state.signature)
                 with suppress(OSError):  # `coord info` writes it too, and says if it cannot.
-                    nameserver.write_credentials(
-                        state.signature, state.settings.run_id, self.address
-                    )
+                    write_credentials(state.signature, state.settings.run_id, self.address)
         self._follow_names()
 
     def _follow_names(self) -> None:

@@ -12,9 +12,7 @@ from typing import Any
 import Pyro4
 from Pyro4.errors import PyroError
 
-from coord.backend.connection import Connection, Outage, patiently
-from coord.backend.fleet import Roster, Worker
-from coord.backend.journal import Attempt, Journal
+from coord.backend import Attempt, Connection, Journal, Outage, Roster, Worker, patiently
 from coord.base import environment
 from coord.errors import listed, redacted
 from coord.schema import answers, events
@@ -35,12 +33,8 @@ class Receiver:
     """The `callback` that a worker gives one job's result to."""
 
     def __init__(self, journal: Journal, state: StudyState, job: JobState) -> None:
-        self.study, self.plan, self.job, self._journal = (
-            state.signature,
-            state.plan,
-            job.job,
-            journal,
-        )
+        self.study, self.plan, self.job = state.signature, state.plan, job.job
+        self._journal = journal
         self.attempt, self.worker = job.attempt, job.worker
         self.has_result = threading.Event()
 
@@ -60,9 +54,8 @@ class Receiver:
         outcome = events.Finished(
             job=self.job.id, attempt=self.attempt, worker=self.worker, result=result, error=error
         )
-        patiently(
-            lambda: self._journal.finish(Attempt(self.study, self.job, self.attempt), outcome)
-        )
+        attempt = Attempt(self.study, self.job, self.attempt)
+        patiently(lambda: self._journal.finish(attempt, outcome))
         self.has_result.set()
 
 
@@ -73,14 +66,12 @@ class Offer:
     uri: Any
 
 
+Offers = Callable[[], list[Offer]]
+
+
 class StockWorker:
     def __init__(
-        self,
-        connection: Connection,
-        name: str,
-        run_id: str,
-        uri: str,
-        offers: Callable[[], list[Offer]],
+        self, connection: Connection, name: str, run_id: str, uri: str, offers: Offers
     ) -> None:
         self._journal, self._roster, self._offers = Journal(connection), Roster(connection), offers
         self._proxy, self._lease = Pyro4.Proxy(uri), environment.lease_seconds()
@@ -127,10 +118,8 @@ class StockWorker:
             is_busy, self._heard = bool(self._proxy.is_busy()), time.monotonic()
         except Exception as error:  # Whatever has this name may be no worker at all.
             is_slow = "timed out" in str(error) or isinstance(error, Pyro4.errors.TimeoutError)
-            is_busy, self.is_gone = (
-                True,
-                not is_slow or time.monotonic() > self._heard + SILENT_SECONDS,
-            )
+            self.is_gone = not is_slow or time.monotonic() > self._heard + SILENT_SECONDS
+            is_busy = True
             self._proxy._pyroRelease()
         if self.is_gone:
             log.warning("The HpBandSter worker %s is gone.", self._worker.name)
@@ -179,8 +168,6 @@ class StockWorker:
                 if limit and now > began + limit:
                     return receiver.finish(None, f"It ran past stop.job_seconds ({limit:g}).")
                 if now > last_busy + RESULT_SECONDS:
-                    return receiver.finish(
-                        None,
-                        "compute() ended, and no result came. Return only plain Python values.",
-                    )
+                    error = "compute() ended, and no result came. Return only plain Python values."
+                    return receiver.finish(None, error)
         return None

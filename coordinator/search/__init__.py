@@ -5,8 +5,7 @@ from typing import Protocol
 
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
-from coord.schema.events import Job
-from coord.schema.plan import Plan, TrainingPlan
+from coord.schema import Job, Plan, TrainingPlan
 from coordinator.search.auto.paced import Paced
 from coordinator.search.brackets import Brackets
 from coordinator.search.ladder import Ladder

@@ -8,8 +8,7 @@ from hpbandster.core.dispatcher import Job as Run
 from hpbandster.optimizers.iterations import SuccessiveHalving
 
 from coord.sampling.samplers import RandomSampler
-from coord.schema.events import Job
-from coord.schema.plan import Plan
+from coord.schema import Job, Plan
 from coordinator.search import steps
 from coordinator.search.steps import Effort, Limits, Step
 

@@ -3,10 +3,8 @@
 from bisect import bisect_left, insort
 from collections.abc import Sequence
 
-from coord.base.record import Config
 from coord.sampling.samplers import RandomSampler
-from coord.schema.events import Job
-from coord.schema.plan import Plan
+from coord.schema import Config, Job, Plan
 from coordinator.search import steps
 from coordinator.search.steps import Effort, Limits, Step
 

@@ -1,7 +1,6 @@
 """The algorithm `none`: the study's fixed parameters, once, at the full budget."""
 
-from coord.schema.events import Job
-from coord.schema.plan import Plan
+from coord.schema import Job, Plan
 from coordinator.search.steps import Effort, Limits, Step
 
 

@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from coord.base.record import Config
-from coord.schema.events import Origin
+from coord.schema import Config, Origin
 from coord.schema.plan import SearchPlan
 
 

@@ -2,8 +2,8 @@
 
 import math
 
+from coord.schema import TrainingPlan
 from coord.schema.events import Ended, Stopping
-from coord.schema.plan import TrainingPlan
 from coord.state import StudyState
 from coordinator.search import steps
 from coordinator.search.steps import Limits
@@ -43,15 +43,14 @@ def seconds_left(state: StudyState, now: float) -> float:
 def exhausted(state: StudyState) -> Stopping | Ended:
     """Nothing is running, and the search has nothing to propose."""
     trials, iterations = state.settings.stop.trials, state.settings.iterations
+    search = state.plan.search
     if state.best is None:
         return failure(state)
-    if state.plan.search.algorithm == "none":
+    if search.algorithm == "none":
         return Stopping(reason="ran the fixed params once")
     if trials and state.trials >= trials:
         return Stopping(reason=f"reached stop.trials ({trials})")
-    if iterations and (
-        state.trials >= steps.most_trials(state.plan.search, Limits(None, iterations))
-    ):
+    if iterations and state.trials >= steps.most_trials(search, Limits(None, iterations)):
         return Stopping(reason=f"finished search.iterations ({iterations})")
     return Stopping(reason="tried every configuration in the space")
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from coord import boosters
 from coord.errors import CoordError, redacted
 from coord.schema.plan import CommandPlan, FunctionPlan
-from coord.storage.store import StoreError
+from coord.storage import StoreError
 from workers.assignment import Assignment, Orders, Report
 
 LONGEST_ERROR = 2500

@@ -8,20 +8,17 @@ from contextlib import suppress
 import numpy as np
 
 from coord.base import environment
-from coord.base.record import require_format
-from coord.schema.events import Result
-from coord.schema.plan import TrainingPlan
+from coord.schema import Result, require_format
 from coord.state import shortlist
-from coord.storage import checkpoints, matrices
-from coord.storage.store import NotStored
-from workers.assignment import Assignment
+from coord.storage import NotStored, checkpoints, matrices
+from workers.assignment import TrainingTask
 from workers.engines import data
 
 PROGRESS_FORMAT = 1
 
 
 class Checkpoints:
-    def __init__(self, task: Assignment[TrainingPlan]) -> None:
+    def __init__(self, task: TrainingTask) -> None:
         self._task, self._store = task, data.store_at(task.store)
         self._progress = checkpoints.progress(task.study, task.job.id)
         self._last: str | None = None

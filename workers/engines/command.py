@@ -34,7 +34,7 @@ class Failed(CoordError):
 
 
 def execute(task: Assignment[CommandPlan], orders: Orders) -> Report:
-    command, folder = task.plan.command, Path(task.scratch)
+    command, metric, folder = task.plan.command, task.plan.metric, Path(task.scratch)
     folder.mkdir(parents=True, exist_ok=True)
     resumed_from = trial_folder.restore(task)
     params = {**task.plan.params, **task.job.config}
@@ -55,11 +55,9 @@ def execute(task: Assignment[CommandPlan], orders: Orders) -> Report:
                 f"It did not write {quoted(command.metric.file)}. Have it write that file in "
                 "{{ folder }}, or change trial.metric.file."
             )
-        answer = _answer(command, task.plan.metric, source)
-        if not (result := answers.result(answer, task.plan.metric)):
-            raise Failed(
-                f'{source.name} gives {quoted(answer)}, not a finite "{task.plan.metric}".'
-            )
+        answer = _answer(command, metric, source)
+        if not (result := answers.result(answer, metric)):
+            raise Failed(f'{source.name} gives {quoted(answer)}, not a finite "{metric}".')
     except Failed as error:
         return Report(error=f"{error}{_last_lines(folder)}", cpu_seconds=sum(cpu_seconds))
     report = Report(result, resumed_from=resumed_from)

@@ -13,13 +13,9 @@ import pyarrow as pa
 
 from coord import boosters
 from coord.base import environment
-from coord.base.record import Config
 from coord.boosters import folds
-from coord.schema.plan import DataPlan, Training
-from coord.schema.spec import BoosterName
-from coord.storage import matrices
-from coord.storage.matrices import Matrix
-from coord.storage.store import Store, StoreError, write_atomically
+from coord.schema import BoosterName, Config, DataPlan, Training
+from coord.storage import Matrix, Store, StoreError, matrices, write_atomically
 
 # Two, so that studies that share a pool do not read and bin their data again for every job.
 STUDIES_KEPT = 2

@@ -20,11 +20,10 @@ from xgboost_ray.session import get_actor_rank
 
 from coord import boosters
 from coord.errors import CoordError
-from coord.schema.events import Result
-from coord.schema.plan import TrainingPlan
-from coord.storage.store import StoreError
+from coord.schema import Result
+from coord.storage import StoreError
 from workers import cluster, compat
-from workers.assignment import Assignment, Orders, Report
+from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import data
 from workers.engines.run import Run
 
@@ -33,7 +32,7 @@ PLACEMENT_SECONDS = 60
 CHECKPOINT_SECONDS = 3
 
 
-def execute(task: Assignment[TrainingPlan], orders: Orders) -> Report:
+def execute(task: TrainingTask, orders: Orders) -> Report:
     run = _run(task)
     if run.training.data.rows < task.actors:
         raise CoordError(f"{task.actors} actors cannot share so few rows. Lower resources.actors.")
@@ -61,7 +60,7 @@ def execute(task: Assignment[TrainingPlan], orders: Orders) -> Report:
         ray.util.remove_placement_group(group)
 
 
-def _run(task: Assignment[TrainingPlan]) -> Run:
+def _run(task: TrainingTask) -> Run:
     cluster.restore_home()
     store = data.store_at(task.store)
     valid = {name: data.matrix(store, digest) for name, digest in task.plan.training.data.valid}
@@ -97,7 +96,7 @@ class Share(xgboost_ray.RayDMatrix):
     loaded = False
     enable_categorical = True
 
-    def __init__(self, task: Assignment[TrainingPlan]) -> None:
+    def __init__(self, task: TrainingTask) -> None:
         self._uid, self._task = uuid.uuid4().int, task
         self.actors: list[Any] = []
 
@@ -120,7 +119,7 @@ class Share(xgboost_ray.RayDMatrix):
     assert_enough_shards_for_actors = unload_data = update_matrix_properties = _nothing_to_do
 
 
-def _in_actor(task: Assignment[TrainingPlan], origin: Result | None, start: bytes | None) -> Run:
+def _in_actor(task: TrainingTask, origin: Result | None, start: bytes | None) -> Run:
     run = _run(task)
     if origin and start:
         run.resume(origin, start)

@@ -9,15 +9,12 @@ from coord.boosters import Fitted, folds
 from coord.errors import CoordError
 from coord.metrics.scoring import Scorer
 from coord.schema.events import Member
-from coord.schema.plan import TrainingPlan
-from coord.storage import checkpoints, matrices
-from coord.storage.matrices import Matrix
-from coord.storage.store import NotStored
-from workers.assignment import Assignment, Orders, Report
+from coord.storage import Matrix, NotStored, checkpoints, matrices
+from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import data, ensemble
 
 
-def execute(task: Assignment[TrainingPlan], orders: Orders) -> Report:
+def execute(task: TrainingTask, orders: Orders) -> Report:
     plan, parent, store = task.plan, task.job.parent, data.store_at(task.store)
     assert parent and parent.result.model
     best, config = parent.result, task.job.config
@@ -60,7 +57,7 @@ def execute(task: Assignment[TrainingPlan], orders: Orders) -> Report:
 
 
 def _chosen(
-    task: Assignment[TrainingPlan], validation: Matrix, fitted: Callable[[Member], Fitted]
+    task: TrainingTask, validation: Matrix, fitted: Callable[[Member], Fitted]
 ) -> tuple[dict[str, float], dict[str, float]]:
     """The ensemble's weights, and its scores on the validation set."""
 
@@ -77,7 +74,7 @@ def _chosen(
     return weights, scorer.all(np.asarray(sum(w * predictions[job] for job, w in weights.items())))
 
 
-def _refit(task: Assignment[TrainingPlan], member: Member, orders: Orders) -> Fitted:
+def _refit(task: TrainingTask, member: Member, orders: Orders) -> Fitted:
     """For as many rounds as were best, on train and the validation set together."""
     training, store = task.plan.training, data.store_at(task.store)
     tables = data.tables(store, training.data)

@@ -6,22 +6,19 @@ from collections.abc import Callable
 
 from coord import boosters
 from coord.boosters import Fitted
-from coord.schema.events import Result
-from coord.schema.plan import TrainingPlan
-from coord.storage.matrices import Matrix
+from coord.schema import Result
+from coord.storage import Matrix
 from coord.training.evaluation import Evaluation
 from coord.training.loop import Loop
 from coord.training.stopping import EarlyStopping
-from workers.assignment import Assignment, Orders, Report
+from workers.assignment import Orders, Report, TrainingTask
 from workers.engines.checkpointing import Checkpoints
 
 PRINT_SECONDS = 2.0
 
 
 class Run:
-    def __init__(
-        self, task: Assignment[TrainingPlan], valid: dict[str, Matrix], orders: Orders
-    ) -> None:
+    def __init__(self, task: TrainingTask, valid: dict[str, Matrix], orders: Orders) -> None:
         self.task, self.valid, self.threads = task, valid, task.threads
         self.training, job = task.plan.training, task.job
         self.name, chosen = self.training.choose(job.config)

@@ -4,13 +4,12 @@ import time
 from dataclasses import replace
 
 from coord import boosters
-from coord.schema.plan import TrainingPlan
-from workers.assignment import Assignment, Orders, Report
+from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import data
 from workers.engines.run import Run
 
 
-def execute(task: Assignment[TrainingPlan], orders: Orders) -> Report:
+def execute(task: TrainingTask, orders: Orders) -> Report:
     tables = data.tables(data.store_at(task.store), task.plan.training.data)
     run = Run(task, tables.valid, orders)
     run.find_start()

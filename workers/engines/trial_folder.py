@@ -6,9 +6,8 @@ from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 
-from coord.base.record import require_format
-from coord.storage import checkpoints
-from coord.storage.store import NotStored
+from coord.schema import require_format
+from coord.storage import NotStored, checkpoints
 from workers.assignment import Assignment, Report
 from workers.engines import data
 

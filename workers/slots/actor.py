@@ -8,16 +8,15 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
-from coord.backend.journal import Order
-from coord.base.record import Config
-from coord.schema.spec import BOOSTERS, BoosterName
+from coord.backend import Order
+from coord.schema import BOOSTERS, BoosterName, Config
 from workers import cluster, engines, output
 from workers.assignment import Assignment, Orders, Report
 
 TRIM_SECONDS = 1.0  # After a shorter job, taking the pages again would cost more than they hold.
 
 
-class Actor:
+class Slot:
     """A `lean` slot imports the boosters without scikit-learn and pandas, in a fifth of the time.
 
     It can run neither users' code nor the libraries that train on several actors.

@@ -5,14 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle, islice
 
-from coord.backend.fleet import Amounts
+from coord.backend import Amounts
 
 _SLACK = 1e-9
 
 
 @dataclass(eq=False)
-class Slot:
+class SlotState:
     """A place for one job at a time."""
 
     device: str | None
@@ -20,15 +21,13 @@ class Slot:
     taken: Amounts | None = None
 
 
-def slots(count: int, devices: list[str], workloads: list[str | None]) -> list[Slot]:
+def slots(count: int, devices: list[str], workloads: list[str | None]) -> list[SlotState]:
     """Actors take the GPUs in turn, so each has its own or an equal share of one."""
-    return [
-        Slot(devices[i % len(devices)] if devices else None, workloads[i]) for i in range(count)
-    ]
+    return list(map(SlotState, islice(cycle(devices or [None]), count), workloads))
 
 
 class Allocator:
-    def __init__(self, slots: list[Slot], resources: Amounts) -> None:
+    def __init__(self, slots: list[SlotState], resources: Amounts) -> None:
         self.slots, self._resources = slots, resources
         self._changed = threading.Condition()
         self._line: deque[object] = deque()
@@ -37,7 +36,7 @@ class Allocator:
     @contextmanager
     def acquire(
         self, need: Amounts, workload: str, alone: bool, give_up: Callable[[], bool], cpus: int = 0
-    ) -> Iterator[Slot | None]:
+    ) -> Iterator[SlotState | None]:
         """Wait, in order of arrival, for a slot. None if `give_up` says so first.
 
         It takes more cores than it needs, up to `cpus`, if they are free and no job waits.
@@ -64,13 +63,13 @@ class Allocator:
                     slot.taken, self._is_exclusive = None, False
                     self._changed.notify_all()
 
-    def _free(self, need: Amounts, workload: str, alone: bool) -> Slot | None:
+    def _free(self, need: Amounts, workload: str, alone: bool) -> SlotState | None:
         busy = [slot for slot in self.slots if slot.taken is not None]
 
-        def used(name: str, among: list[Slot]) -> float:
+        def used(name: str, among: list[SlotState]) -> float:
             return sum(slot.taken.get(name, 0) for slot in among if slot.taken)
 
-        def load(slot: Slot) -> float:
+        def load(slot: SlotState) -> float:
             return used("GPU", [b for b in busy if b.device == slot.device]) if slot.device else 0
 
         if self._is_exclusive or (alone and busy):
@@ -79,8 +78,7 @@ class Allocator:
             return None
         share = min(1, need.get("GPU", 0))
         free = [s for s in self.slots if s.taken is None and load(s) + share <= 1 + _SLACK]
-        return min(
-            free,
-            key=lambda s: (load(s), s.workload != workload, s.workload is not None),
-            default=None,
+        free.sort(
+            key=lambda slot: (load(slot), slot.workload != workload, slot.workload is not None)
         )
+        return next(iter(free), None)

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import ray
 
-from coord.backend.journal import Order
+from coord.backend import Order
 from workers import engines
 from workers.assignment import Assignment, Orders, Report
 from workers.slots.actors import Actors
-from workers.slots.allocation import Slot
+from workers.slots.allocation import SlotState
 
 _turns = itertools.count()
 
@@ -24,7 +24,7 @@ class Runner(Protocol):
 
 
 class InActor:
-    def __init__(self, task: Assignment, actors: Actors, slot: Slot, workload: str) -> None:
+    def __init__(self, task: Assignment, actors: Actors, slot: SlotState, workload: str) -> None:
         self._actors, self._slot, self._turn = actors, slot, next(_turns)
         self._actor = actors.get(slot, workload)
         self._pending = self._actor.run.remote(self._turn, task)

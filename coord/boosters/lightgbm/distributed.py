@@ -8,12 +8,10 @@ import lightgbm
 import lightgbm_ray
 from xgboost_ray.session import put_queue
 
-from coord.base.record import Config
 from coord.boosters.lightgbm import training as trainer
 from coord.boosters.protocol import Run
-from coord.schema.events import Result
-from coord.schema.plan import Training
-from coord.storage.matrices import Matrix
+from coord.schema import Config, Result, Training
+from coord.storage import Matrix
 
 library, ERROR = lightgbm_ray, lightgbm.basic.LightGBMError
 

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from coord.base.record import Config
 from coord.boosters import common
 from coord.boosters.common import Condition, one_of
-from coord.schema.plan import Training
-from coord.schema.spec import Task
+from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.txt", 0.1, 3
 OBJECTIVES: dict[Task, tuple[str, ...]] = {

@@ -1,6 +1,6 @@
 """LightGBM's part of reproduce.py."""
 
-from coord.base.record import Config
+from coord.schema import Config
 
 _FIT = """
 

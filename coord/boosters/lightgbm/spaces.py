@@ -1,9 +1,8 @@
 """LightGBM's built-in spaces and starting configurations."""
 
-from coord.base.record import Config
 from coord.boosters import experience
 from coord.boosters.common import ONE_HOT, RATE, Shape, choice, number
-from coord.schema.space_rules import Dimensions
+from coord.schema import Config, Dimensions
 
 ONE_CPU_ONLY = ("linear_tree", "max_bin")
 MIDDLE: Config = {

@@ -8,11 +8,10 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from coord.base.record import Config
 from coord.boosters.common import brief
 from coord.boosters.lightgbm import compat, info
 from coord.boosters.lightgbm.compat import Dataset
-from coord.schema.plan import Training
+from coord.schema import Config, Training
 from coord.storage.matrices import LARGEST, Matrix
 
 PREDICTS_EXACTLY = True

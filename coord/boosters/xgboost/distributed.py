@@ -8,14 +8,11 @@ import xgboost
 import xgboost_ray
 from xgboost_ray.session import put_queue
 
-from coord.base.record import Config
 from coord.boosters.protocol import Run
 from coord.boosters.xgboost import compat
 from coord.boosters.xgboost.training import Fitted, bin, feature_types, load, running
-from coord.schema.events import Result
-from coord.schema.plan import Training
-from coord.storage.matrices import Matrix
-from coord.storage.store import StoreError
+from coord.schema import Config, Result, Training
+from coord.storage import Matrix, StoreError
 
 library, ERROR = xgboost_ray, xgboost.core.XGBoostError
 

@@ -3,11 +3,9 @@
 import json
 from typing import Any
 
-from coord.base.record import Config
 from coord.boosters import common
 from coord.boosters.common import none_of, one_of
-from coord.schema.plan import Training
-from coord.schema.spec import Task
+from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.ubj", 0.3, 14
 _RANKERS = "rank:ndcg", "rank:pairwise", "rank:map"

@@ -1,7 +1,7 @@
 """XGBoost's part of reproduce.py."""
 
-from coord.base.record import Config
 from coord.boosters.xgboost import info
+from coord.schema import Config
 
 _FIT = """
 

@@ -1,8 +1,7 @@
 """XGBoost's built-in spaces and starting configurations."""
 
-from coord.base.record import Config
 from coord.boosters.common import ONE_HOT, RATE, Shape, choice, number
-from coord.schema.space_rules import Dimensions
+from coord.schema import Config, Dimensions
 
 ONE_CPU_ONLY = ("max_bin",)
 MIDDLE: Config = {

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from coord.base.record import Config
 from coord.boosters.common import brief
 from coord.boosters.xgboost import info
-from coord.schema.plan import Training
-from coord.storage.matrices import Matrix
+from coord.schema import Config, Training
+from coord.storage import Matrix
 
 PREDICTS_EXACTLY = False  # Its running sums are 32-bit.
 _ALIASES = {

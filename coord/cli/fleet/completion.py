@@ -13,8 +13,5 @@ def command(shell: str) -> None:
 
     kind = get_completion_class(shell)
     assert kind
-    click.echo(
-        kind(
-            click.get_current_context().find_root().command, {}, "coord", "_COORD_COMPLETE"
-        ).source()
-    )
+    group = click.get_current_context().find_root().command
+    click.echo(kind(group, {}, "coord", "_COORD_COMPLETE").source())

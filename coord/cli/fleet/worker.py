@@ -37,11 +37,8 @@ def command(custom: tuple[str, ...], **options: Any) -> None:
 def _resource(text: str) -> tuple[str, float]:
     name, _, amount = text.partition("=")
     try:
-        if (
-            re.fullmatch(r"\w+", name)
-            and name not in ("CPU", "GPU")
-            and 0 < float(amount) < math.inf
-        ):
+        is_name = re.fullmatch(r"\w+", name) and name not in ("CPU", "GPU")
+        if is_name and 0 < float(amount) < math.inf:
             return name, float(amount)
     except ValueError:
         pass

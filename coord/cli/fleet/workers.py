@@ -20,12 +20,9 @@ def command(as_json: bool) -> None:
     elif not workers:
         say("No worker is running. Start one with `coord up` or `coord worker`.")
     else:
-        rows = [
-            [
-                *(w.name, w.pool, f"{running.count(w.name)}/{w.slots}", w.threads),
-                fleet.describe(w.resources),
-                ", ".join([*w.boosters, *(["code"] if w.allow_code else [])]),
-            ]
-            for w in workers
-        ]
+        rows = []
+        for w in workers:
+            busy, has = f"{running.count(w.name)}/{w.slots}", fleet.describe(w.resources)
+            runs = ", ".join([*w.boosters, *["code"] * w.allow_code])
+            rows.append([w.name, w.pool, busy, w.threads, has, runs])
         print_table(["worker", "pool", "busy", "threads", "resources", "runs"], rows)

@@ -84,12 +84,9 @@ def command(file: Path, patterns: tuple[str, ...], **flags: Any) -> None:
 
 
 def _check(flags: dict[str, Any]) -> None:
-    groups = [
-        ("folder", "log", "tail"),
-        ("trim", "trim_last"),
-        ("init", "cancel", "retry", "replace"),
-        ("init", "cancel", "retry", "replace_done"),
-    ]
+    actions = "init", "cancel", "retry"
+    groups = [("folder", "log", "tail"), ("trim", "trim_last")]
+    groups += [(*actions, "replace"), (*actions, "replace_done")]
     for group in groups:
         given = [name for name in group if flags[name] is not None and flags[name] is not False]
         if len(given) > 1:

@@ -9,8 +9,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from coord.backend.connection import OUTAGE_SECONDS, patiently
-from coord.backend.journal import Replay
+from coord.backend import OUTAGE_SECONDS, Replay, patiently
 from coord.cli.output import print_json, say, table_lines
 from coord.cli.studies import logs
 from coord.client import Study, finding, following
@@ -30,10 +29,8 @@ def announce(planned: Plan, is_dry: bool) -> None:
     summary = ", ".join(f"{action} {count}" for action, count in counts.items()) or "no study"
     say(f"{'Dry run. It would' if is_dry else 'Grid'}: {summary}.")
     for signature, action in planned.dropped.items():
-        fate = (
-            "cancel it" if action == "cancel" else "it has ended or is wanted elsewhere, and stays"
-        )
-        say(f"Study {signature} has left the grid: {fate}.")
+        stays = "it has ended or is wanted elsewhere, and stays"
+        say(f"Study {signature} has left the grid: {'cancel it' if action == 'cancel' else stays}.")
 
 
 def show_one(link: Link, member: Member, what: str, as_json: bool) -> None:
@@ -67,9 +64,8 @@ class Monitor:
 
     def run(self, interval: float | None, follows: bool) -> None:
         link = self._link
-        feeds = Feeds(
-            {step.signature: step.launch.resolved for step in self._steps}, (), not follows
-        )
+        studies = {step.signature: step.launch.resolved for step in self._steps}
+        feeds = Feeds(studies, (), not follows)
         try:
             if follows:
                 self._follow(interval)
@@ -79,9 +75,7 @@ class Monitor:
             feeds.hurry()
             if link.stack:
                 say("Interrupted. Run the same command to go on.")
-                following.pause(
-                    link, {step.signature for step in self._steps} & link.journal.active()
-                )
+                following.pause(link, studies.keys() & link.journal.active())
             else:
                 say("The studies run on. Stop them with --cancel.")
             raise

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,15 +20,7 @@ from coord.errors import InputError, StudyFailed
 )
 @click.option("--out", type=click.Path(path_type=Path), help="A new folder for the model.")
 @json_option
-def command(
-    arguments: tuple[str, ...],
-    source: str | None,
-    budget: int | None,
-    actors: int | None,
-    debugger: bool,
-    out: Path | None,
-    as_json: bool,
-) -> None:
+def command(arguments: tuple[str, ...], source: str | None, out: Path | None, **flags: Any) -> None:
     """Train one configuration in the foreground, with no queue.
 
     KEY is a key of the study, such as search.seed, or a parameter, such as num_leaves.
@@ -39,6 +32,7 @@ def command(
     from coord.planning.resolve import Loader
     from coord.schema import specfile
 
+    budget, actors, as_json = flags["budget"], flags["actors"], flags["as_json"]
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} is not an empty folder. Name a new one.")
     file, overrides = split_arguments(arguments, source)
@@ -59,7 +53,8 @@ def command(
     resolved, job = foreground.prepare(study, values, origin, budget, load)
     for note in resolved.notes:
         say(note)
-    folder = foreground.run(resolved.with_settings(snapshot=snapshot), job, out, debugger, as_json)
+    resolved = resolved.with_settings(snapshot=snapshot)
+    folder = foreground.run(resolved, job, out, flags["debugger"], as_json)
     info = FolderStudy(folder).overview()
     print_summary(info, as_json)
     if info.state == "failed":

@@ -1,4 +1,5 @@
 import re
+from typing import Any
 
 import click
 
@@ -23,23 +24,16 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "": 86_400, "w": 7 * 86_400}
 @click.option("--all", "is_all", is_flag=True, help="Let --delete-models go without a rule.")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and remove nothing.")
 @json_option
-def command(
-    studies: tuple[str, ...],
-    older_than: str | None,
-    keep_last: int,
-    states: tuple[str, ...],
-    delete_models: bool,
-    is_all: bool,
-    dry_run: bool,
-    as_json: bool,
-) -> None:
+def command(studies: tuple[str, ...], delete_models: bool, dry_run: bool, **flags: Any) -> None:
     """Remove the checkpoints and logs of studies that have ended. Results and best models stay."""
     from coord import client
     from coord.base import memory
     from coord.client import retention
     from coord.local.link import Link
 
-    if delete_models and not (studies or older_than or keep_last or states or is_all or dry_run):
+    older_than, keep_last, states = flags["older_than"], flags["keep_last"], flags["states"]
+    is_meant = studies or older_than or keep_last or states or flags["is_all"] or dry_run
+    if delete_models and not is_meant:
         raise InputError("--delete-models would remove every study. Give a rule, or pass --all.")
     seconds = _seconds(older_than or "0")
     with Link() as link:
@@ -55,7 +49,7 @@ def command(
         for one in removals
     ]
     total = sum(row["bytes"] for row in rows)
-    if as_json:
+    if flags["as_json"]:
         print_json({"dry_run": dry_run, "studies": rows, "bytes": total})
     elif rows:
         what = "all of it" if delete_models else "checkpoints and logs"

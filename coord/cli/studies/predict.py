@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -27,14 +27,7 @@ if TYPE_CHECKING:
 @click.option("--out", type=click.Path(path_type=Path), help="CSV or .parquet. Else CSV to stdout.")
 @click.option("--allow-code", is_flag=True, help="Run a preprocessor that was fitted elsewhere.")
 @json_option
-def command(
-    study: str,
-    file: str,
-    overrides: tuple[str, ...],
-    out: Path | None,
-    allow_code: bool,
-    as_json: bool,
-) -> None:
+def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any) -> None:
     """Predict each row of a table with a study's best model.
 
     STUDY may also be a study folder, which needs no Redis. Keys such as data.dates=day-first
@@ -45,7 +38,7 @@ def command(
 
     if out and out.exists() and Path(file).exists() and out.samefile(file):
         raise InputError(f"--out: {out} is the table itself. Choose another name.")
-    written = _format(overrides)
+    written, allow_code = _format(flags["overrides"]), flags["allow_code"]
     if (Path(study) / model.CARD).is_file():
         best = model.load_model(study, allow_code)
     else:
@@ -62,9 +55,8 @@ def command(
             with gzip.GzipFile("", "wb", 6, sink) as packed:
                 rows = _csv(batches, packed)  # type: ignore[arg-type]
         else:
-            rows = (_parquet if suffix == ".parquet" else _json if is_typed else _csv)(
-                batches, sink
-            )
+            write = _parquet if suffix == ".parquet" else _json if is_typed else _csv
+            rows = write(batches, sink)
     if out:
         say(f"Wrote {rows:,} predictions to {out}.")
         if as_json:

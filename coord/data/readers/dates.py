@@ -82,9 +82,8 @@ def stamps(values: pa.Array) -> dict[str, pa.Array]:
         first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         date = first.astype("datetime64[D]") + (day - 1)
         fits = is_valid & np.isin(size, (2, 4)) & (month >= 1) & (month <= 12) & (year > 0)
-        fits &= (date.astype("datetime64[M]") == first) & (
-            year_leads | ~is_open | (order != "year-first")
-        )
+        fits &= date.astype("datetime64[M]") == first
+        fits &= year_leads | ~is_open | (order != "year-first")
         found[order] = pa.array(date.astype("datetime64[us]") + ticks, mask=~fits)
     return found
 

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from coord.base import limits
-from coord.base.notes import warning
 from coord.data.readers import layout, text
 from coord.data.readers.files import File
 from coord.data.readers.request import Request
 from coord.errors import InputError, quoted
+from coord.schema import warning
 
 DELIMITERS = "\t;,|"
 BATCH_CELLS = 500_000
@@ -37,9 +37,8 @@ class Dialect:
 
     def shape(self, head: str) -> tuple[int, int]:
         """How many rows have the table's width, and that width."""
-        rows = [
-            *filter(layout.filled, islice(self.reader(io.StringIO(head, "")), layout.SAMPLE_ROWS))
-        ]
+        rows = list(islice(self.reader(io.StringIO(head, "")), layout.SAMPLE_ROWS))
+        rows = list(filter(layout.filled, rows))
         widths = Counter(map(len, rows))
         width = max(widths, key=lambda w: (widths[w] * (w > 1), w), default=1)
         if widths[width] < len(rows) / 2 and len(rows[-1]) != width:

@@ -141,13 +141,11 @@ def _json(file: File, codec: str, is_list: bool, request: Request) -> Batches:
 
 def _libsvm(file: File, codec: str, request: Request) -> Batches:
     """Features keep their numbers as names, so it does not matter whether those start at 0."""
-    from sklearn.datasets import load_svmlight_file
+    from sklearn.datasets import load_svmlight_file as load
 
     request.own_label, request.is_sparse = LABEL, True
     for piece in text.pieces(file, codec):
-        x, y, queries = load_svmlight_file(
-            io.BytesIO(piece.encode()), zero_based=True, query_id=True
-        )
+        x, y, queries = load(io.BytesIO(piece.encode()), zero_based=True, query_id=True)
         used = np.unique(x.indices).tolist()
         places = [p for p in used if request.kinds is None or str(p) in request.kinds]
         if len(places) > limits.COLUMNS:

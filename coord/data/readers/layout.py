@@ -79,15 +79,10 @@ def _after_titles(rows: Rows, width: int) -> int:
         row, count = rows[place], counts[place]
         fits = len(row) == width or (width - 1 <= len(row) == count > 1) or count == width
         # A title has a cell or two. A header may lack a name, but then it is the first.
-        is_sparse = (
-            count < most and (count < most / 2 or count == 1) and (most > 2 or row[:1] != [""])
-        )
-        is_apart = (
-            count < most
-            and 0 in counts[place + 1 : place + 2]
-            and most in counts[place + 2 : place + 5]
-            and count <= 2
-        )
+        is_short = count < most and (count < most / 2 or count == 1)
+        is_sparse = is_short and (most > 2 or row[:1] != [""])
+        has_gap = 0 in counts[place + 1 : place + 2] and most in counts[place + 2 : place + 5]
+        is_apart = has_gap and count < most and count <= 2
         is_comment = count > 0 and row[0].startswith("#") and len(row) != width
         if count and fits and not (is_sparse or is_apart or is_comment):
             return place
@@ -102,12 +97,10 @@ def _is_header(
     words = {cell for cell in first if not _VALUE.fullmatch(cell)}
     if names and len(words & set(names)) >= min(len(names), width) / 2:
         return True
-    values, recurring, others = [], 0, 0
+    values, recurring, others, missing = [], 0, 0, (*columns.MISSING, *request.missing)
     for place, cell in enumerate(first):
-        below = [
-            row[place] for row in rest if row[place] not in (*columns.MISSING, *request.missing)
-        ]
-        if cell in (*columns.MISSING, *request.missing) or not below:
+        below = [row[place] for row in rest if row[place] not in missing]
+        if cell in missing or not below:
             continue
         if sum(bool(_VALUE.fullmatch(one)) for one in below) < 0.9 * len(below):
             recurring, others = recurring + (cell in below), others + (cell not in below)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from coord.base import memory
-from coord.base.notes import Note
 from coord.data.columns import Cells
+from coord.schema import Note
 from coord.schema.spec import Format
 
 

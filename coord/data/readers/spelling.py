@@ -7,6 +7,7 @@ the study's key decides, then the table's other columns, then train. Failing tho
 import contextlib
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -58,9 +59,7 @@ class _Evidence:
     possible: set[str]
     values: int = 0
     misfits: Counter[str] = field(default_factory=Counter)
-    doubts: dict[tuple[str, str], str] = field(
-        default_factory=dict
-    )  # A value that they read apart.
+    doubts: dict[tuple[str, str], str] = field(default_factory=dict)  # A value read two ways.
     symbols: set[str] = field(default_factory=set)
     has_gaps: bool = False
     has_hundreds: bool = False
@@ -95,10 +94,7 @@ class _Evidence:
         readings = _readings(values, self.possible)
         self.values += len(values)
         self.misfits.update({spelling: one.null_count for spelling, one in readings.items()})
-        for pair in (
-            (".", ","),
-            *zip(dates.ORDERS, [*dates.ORDERS[1:], dates.ORDERS[0]], strict=True),
-        ):
+        for pair in (".", ","), *pairwise([*dates.ORDERS, dates.ORDERS[0]]):
             if pair not in self.doubts and set(pair) <= set(readings):
                 first, second = (readings[one].cast(_TYPES[_KINDS[one]]) for one in pair)
                 if (place := pc.index(pc.not_equal(first, second), True).as_py()) >= 0:
@@ -158,9 +154,8 @@ class Survey:
         certain = {spellings[0] for spellings in fitting.values() if len(spellings) == 1}
         for key, options in ("decimal", {".", ","}), ("dates", set(dates.ORDERS)):
             shown = certain & options
-            request.found[key] = getattr(request.given, key) or (
-                min(shown) if len(shown) == 1 else None
-            )
+            only = min(shown) if len(shown) == 1 else None
+            request.found[key] = getattr(request.given, key) or only
         for name, spellings in fitting.items():
             if spellings:
                 self._chosen[name] = self._settled(name, spellings)
@@ -183,20 +178,15 @@ class Survey:
         # Values like 1.234 alone are common. Beside 987, and between semicolons, they are in doubt.
         if evidence.is_plain and not (delimiter == ";" and evidence.has_hundreds):
             return "."
-        what = (
-            "have a decimal mark or a thousands separator"
-            if key == "decimal"
-            else (f"be {' or '.join(spellings)}")
-        )
+        marks = "have a decimal mark or a thousands separator"
+        what = marks if key == "decimal" else f"be {' or '.join(spellings)}"
         raise InputError(
             f"{self._name}: column {quoted(name)}: {quoted(doubts[0])} may {what}. Set data.{key} "
             f"to {' or '.join(map(quoted, spellings))}, or list the column in data.categorical."
         )
 
     def respelt(self, batch: pa.Table) -> pa.Table:
-        arrays = [
-            self._respelt(*pair) for pair in zip(batch.column_names, batch.columns, strict=True)
-        ]
+        arrays = list(map(self._respelt, batch.column_names, batch.columns))
         return pa.table(arrays, names=batch.column_names)
 
     def _respelt(self, name: str, array: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -223,16 +213,12 @@ class Survey:
     def _blanked(self, name: str, array: pa.ChunkedArray) -> pa.ChunkedArray:
         """With null for the values in data.missing."""
         marks = [*self._request.missing, *self._request.missing_in.get(name, ())]
-        if not marks or (
-            pa.types.is_temporal(array.type) and not pa.types.is_timestamp(array.type)
-        ):
+        if not marks or pa.types.is_temporal(array.type) != pa.types.is_timestamp(array.type):
             return array
         numbers = pa.array([float(mark) for mark in marks if columns.is_number(mark)], pa.float64())
         array = columns.cleaned(array)
         if pa.types.is_string(array.type):
-            as_numbers = pc.if_else(columns.matches(array, "number"), array, None).cast(
-                pa.float64()
-            )
+            as_numbers = pc.if_else(columns.matches(array, "number"), array, None).cast("float64")
             is_mark = pc.or_(pc.is_in(array, pa.array(marks)), pc.is_in(as_numbers, numbers))
         elif pa.types.is_timestamp(array.type):
             stamps = dates.stamps(pa.array(marks))["year-first"].drop_null()
@@ -240,8 +226,6 @@ class Survey:
         else:
             with contextlib.suppress(pa.ArrowException):
                 is_mark = pc.is_in(array.cast(pa.float64(), safe=False), numbers)
-                return (
-                    array if pa.types.is_boolean(array.type) else pc.if_else(is_mark, None, array)
-                )
+                return array if array.type == pa.bool_() else pc.if_else(is_mark, None, array)
             return array
         return pc.if_else(is_mark, None, array)

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coord.schema.events import Result
-from coord.schema.spec import Dimension
+from coord.schema import Dimension, Result
 from coord.state import JobState, StudyState
 from coord.state.clock import SearchClock
 
@@ -113,9 +112,7 @@ def rank_agreement(state: StudyState) -> list[tuple[int, int, int, float]]:
             values.setdefault(job.job.budget, {})[job.job.trial] = job.result.value
     found = []
     for low, high in pairwise(sorted(values)):
-        pairs = [
-            (values[low][trial], v) for trial, v in values[high].items() if trial in values[low]
-        ]
+        pairs = [(values[low][key], v) for key, v in values[high].items() if key in values[low]]
         sides = list(zip(*pairs, strict=True))
         if len(pairs) >= FEWEST_PAIRS and all(len(set(side)) > 1 for side in sides):
             found.append((low, high, len(pairs), float(spearmanr(*sides).statistic)))

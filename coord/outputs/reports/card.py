@@ -15,6 +15,5 @@ def html(info: views.Summary, state: StudyState) -> str:
             y = (1 - (point.best - low) / span) * HEIGHT
             line += f"H{x:.1f}V{y:.1f}" if line else f"M{x:.1f} {y:.1f}"
     leaders = analysis.last_results(state)[:5]
-    return templates.render(
-        "card.html", info=info, leaders=leaders, line=line, size=(WIDTH, HEIGHT)
-    )
+    size = WIDTH, HEIGHT
+    return templates.render("card.html", info=info, leaders=leaders, line=line, size=size)

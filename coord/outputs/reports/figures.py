@@ -3,13 +3,13 @@
 import html
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from coord.outputs.reports import analysis
-from coord.schema.plan import TrainingPlan
-from coord.schema.spec import Dimension
+from coord.schema import Dimension, TrainingPlan
 from coord.schema.templates import text
 from coord.state import JobState, StudyState
 
@@ -60,15 +60,12 @@ def _value_axis(state: StudyState, values: Sequence[float], best: Sequence[float
 
 def _about(job: JobState) -> str:
     what = f"trial {job.job.trial}" if job.job.kind == "search" else f"{job.job.kind} job"
-    return f"{what}, budget {job.job.budget}: " + (
-        f"{job.result.value:.6g}" if job.result else "failed"
-    )
+    outcome = f"{job.result.value:.6g}" if job.result else "failed"
+    return f"{what}, budget {job.job.budget}: {outcome}"
 
 
 def _steps(points: list[analysis.Point], name: str, colour: str) -> Figure:
-    turns = [
-        p for i, p in enumerate(points) if i in (0, len(points) - 1) or p.best != points[i - 1].best
-    ]
+    turns = [points[0], *(b for a, b in pairwise(points) if b.best != a.best or b is points[-1])]
     line = {"shape": "hv", "color": colour, "width": 2}
     x, y = [p.seconds for p in turns], [p.best for p in turns]
     return {"x": x, "y": y, "mode": "lines" if turns[1:] else "markers", "line": line, "name": name}
@@ -90,9 +87,8 @@ def best_over_time(state: StudyState) -> Figure | None:
     if state.baseline and state.baseline.result:
         line = {"dash": "dot", "color": COLOURS[1]}
         y = [state.baseline.result.value] * 2
-        data.append(
-            {"x": [0, points[-1].seconds], "y": y, "mode": "lines", "line": line, "name": "untuned"}
-        )
+        x = [0, points[-1].seconds]
+        data.append({"x": x, "y": y, "mode": "lines", "line": line, "name": "untuned"})
     axis = _value_axis(state, jobs["y"], [point.best for point in points])  # type: ignore[arg-type]
     return _figure(data, "seconds of search", axis)
 
@@ -101,9 +97,8 @@ def compared(states: Sequence[StudyState], titles: Sequence[str]) -> Figure | No
     """For studies that share a metric."""
     each = zip(map(analysis.progress, states), titles, strict=True)
     data = [_steps(p, safe(t, 60), COLOURS[i % len(COLOURS)]) for i, (p, t) in enumerate(each) if p]
-    return (
-        _figure(data, "seconds of search", states[0].plan.metric, showlegend=True) if data else None
-    )
+    metric = states[0].plan.metric
+    return _figure(data, "seconds of search", metric, showlegend=True) if data else None
 
 
 def _curve(job: JobState) -> list[tuple[int, float]]:
@@ -111,10 +106,8 @@ def _curve(job: JobState) -> list[tuple[int, float]]:
     parent = job.job.parent
     if job.result.curve:
         return job.result.curve
-    return [
-        *([(parent.budget, parent.result.value)] if parent else []),
-        (job.job.budget, job.result.value),
-    ]
+    below = [(parent.budget, parent.result.value)] if parent else []
+    return [*below, (job.job.budget, job.result.value)]
 
 
 def learning_curves(state: StudyState) -> Figure | None:
@@ -164,11 +157,8 @@ def agreement(state: StudyState) -> Figure | None:
         "hoverinfo": "none",
     }
     low = min(0, *(correlation - 0.05 for *_, correlation in found))
-    return _figure(
-        [bars],
-        "rungs" if state.is_paced else "budgets",
-        {"title": {"text": "Spearman correlation"}, "range": [low, 1.02]},
-    )
+    y = {"title": {"text": "Spearman correlation"}, "range": [low, 1.02]}
+    return _figure([bars], "rungs" if state.is_paced else "budgets", y)
 
 
 def _ticks(dimension: Dimension) -> list[tuple[float, str]]:
@@ -205,10 +195,8 @@ def parallel_coordinates(state: StudyState, first: Sequence[str]) -> Figure | No
         if jobs[rows]
     ]
     marks = [_ticks(state.plan.space[name]) for name in names]
-    marks = [
-        m + [(-0.12, "inactive")] * bool(np.isnan(columns[n]).any())
-        for m, n in zip(marks, names, strict=True)
-    ]
+    for axis, name in zip(marks, names, strict=True):
+        axis += [(-0.12, "inactive")] if np.isnan(columns[name]).any() else []
     ends = 0, len(jobs) // 2, len(jobs) - 1
     marks.append([(rank[i], f"{r.value:.4g}") for i in ends if (r := jobs[i].result)])
     style = {"showarrow": False, "bgcolor": "rgba(255,255,255,0.85)", "font": {"size": 11}}
@@ -256,6 +244,5 @@ def timeline(state: StudyState) -> Figure | None:
     names = [f"{safe(worker, 28)} · {lane}" for worker, lane in lanes]
     y = {"tickvals": list(range(len(lanes))), "ticktext": names, "autorange": "reversed"}
     height = min(900, 130 + 24 * len(lanes))
-    return _figure(
-        data, "seconds since the first job", y, barmode="overlay", height=height, showlegend=True
-    )
+    x = "seconds since the first job"
+    return _figure(data, x, y, barmode="overlay", height=height, showlegend=True)

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coord.base.documents import differing, dotted
-from coord.base.record import Config
 from coord.errors import CoordError, InputError
 from coord.model import Model
 from coord.outputs import folder, reproduction
 from coord.outputs.reports import analysis, figures, templates
-from coord.schema.plan import TrainingPlan
+from coord.schema import Config, TrainingPlan
 from coord.state import StudyState
 from coord.state.views import Summary
 from coord.storage.store import output
@@ -35,9 +34,8 @@ def write(studies: Sequence[Subject], out: Path) -> Path:
         raise InputError("There is no study to report. Name one.")
     sections = [_section(*study) for study in studies]
     comparison = _comparison([one["state"] for one in sections]) if sections[1:] else None
-    page = templates.render(
-        "page.html", sections=sections, comparison=comparison, plotly=get_plotlyjs()
-    )
+    parts = {"sections": sections, "comparison": comparison}
+    page = templates.render("page.html", plotly=get_plotlyjs(), **parts)
     with output(out) as file:
         file.write(page.encode(errors="replace"))
     return out

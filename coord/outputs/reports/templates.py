@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-import jinja2
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from coord.schema.templates import text
 
@@ -17,11 +17,9 @@ def _shown(value: Any) -> str:
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("coord.outputs.reports", "html")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
-    )
+def _environment() -> Environment:
+    loader = PackageLoader("coord.outputs.reports", "html")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     environment.filters["shown"] = _shown
     return environment
 

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from coord import boosters
-from coord.base.record import Config
 from coord.boosters import experience
 from coord.boosters.common import RATE
 from coord.sampling.space import Space, identity
-from coord.schema.plan import MODEL, TrainingPlan
+from coord.schema import MODEL, Config, TrainingPlan
 from coordinator.search.auto.surrogate import PARENTS, Surrogate
 
 # The surrogate sees this many of the best trials, the latest and the running ones.

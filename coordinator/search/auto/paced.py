@@ -11,10 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from coord import boosters
-from coord.base.record import Config
 from coord.sampling.space import identity
-from coord.schema.events import Job, Origin
-from coord.schema.plan import TrainingPlan
+from coord.schema import Config, Job, Origin, TrainingPlan
 from coordinator.search import steps
 from coordinator.search.auto.neighbours import Neighbours, Seen
 from coordinator.search.steps import Effort, Limits, Step
@@ -78,11 +76,8 @@ class Paced:
             return last if last and last.config is None else self._start(trial, limits)
         if len(self._running) >= limits.slots and self._typical(True) > LONG_SECONDS:
             return None
-        return (
-            self._last_fit(trial, limits)
-            or self._promotion(trial, limits)
-            or self._draw(trial, limits)
-        )
+        step = self._last_fit(trial, limits) or self._promotion(trial, limits)
+        return step or self._draw(trial, limits)
 
     def _start(self, trial: int, limits: Limits) -> Step | None:
         config = self._plan.portfolio[trial - len(self._plan.start)]
@@ -218,11 +213,8 @@ class Paced:
         self._resumable[job.trial] = one
         leaders = [self._best, self._leaders.get(self._stage)]
         one.may_go_on = loss is not None and not converged and job.budget < self._top
-        retired = [
-            trial
-            for trial, waiting in self._resumable.items()
-            if not waiting.may_go_on or all(waiting is not leader for leader in leaders)
-        ]
+        wanted = {id(leader) for leader in leaders if leader and leader.may_go_on}
+        retired = [trial for trial, waiting in self._resumable.items() if id(waiting) not in wanted]
         for trial in retired:
             self._resumable.pop(trial).may_go_on = False
         return retired

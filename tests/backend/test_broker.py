@@ -1,0 +1,11 @@
+import ssl
+
+from coord.backend import broker
+
+
+def test_celery_takes_json_only_checks_certificates_and_ignores_other_apps(monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_URL", "amqp://elsewhere")
+    conf = broker.app("rediss://host:1/2?password=hunter2").conf
+    assert (conf.accept_content, conf.broker_url) == (["json"], "redis://:hunter2@host:1/2")
+    assert conf.broker_use_ssl["ssl_cert_reqs"] == ssl.CERT_REQUIRED
+    assert "hunter2" not in str(conf.table(censored=True))

@@ -1,0 +1,112 @@
+"""The docs are run: what a page tells a user to type must work."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pandas as pd
+import pytest
+
+from coord import cli
+from tests.support.machines import Machine
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+HOW_TOS = sorted(ROOT.glob("docs/how-to/*.md"))
+USER = {
+    f"GIT_{role}_{key}": "user" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
+}
+
+
+def steps(page):
+    """Each line of a shell block, and each other block, with its language and its file."""
+    for language, file, text in re.findall(r"(?ms)^```(\w+) ?(\S*)\n(.*?)^```", page.read_text()):
+        yield from (
+            (language, file, one) for one in (text.splitlines() if language == "sh" else [text])
+        )
+
+
+def follow(machine, language, file, text):
+    if file:
+        (machine.folder / file).write_text(text)
+    elif text.startswith("cd "):
+        machine.folder /= text[3:]
+    elif text.startswith("coord "):
+        machine.run(*shlex.split(text)[1:])
+    else:
+        command = {"sh": ["bash", "-c", text], "python": [sys.executable, "-c", text]}[language]
+        done = subprocess.run(command, cwd=machine.folder, env=machine.env, capture_output=True)
+        assert done.returncode == 0, f"{text}\n{done.stderr.decode()}"
+
+
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    """Its last step, which stops the stack, waits for the how-to pages."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with Machine(tmp_path_factory.mktemp("docs"), PATH=path, **USER) as machine:
+        (machine.folder / "docs").symlink_to(ROOT / "docs")
+        *others, last = steps(ROOT / "docs/tutorial.md")
+        for step in others:
+            follow(machine, *step)
+        yield machine
+        follow(machine, *last)
+        assert not machine.processes()
+
+
+@pytest.mark.stack
+@pytest.mark.stack
+def test_tutorial_ends_with_predictions_and_a_report(tutorial):
+    predictions = pd.read_csv(tutorial.folder / "predictions.csv")
+    assert list(predictions) == ["prediction", "proba_no", "proba_yes"]
+    assert len(predictions) == 20
+    assert "churn" in (tutorial.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("page", HOW_TOS, ids=lambda page: page.stem)
+@pytest.mark.stack
+@pytest.mark.stack
+def test_how_to_page_works_as_written(tutorial, page, monkeypatch):
+    monkeypatch.setattr(tutorial, "folder", tutorial.folder)  # A page may change it.
+    assert any(text.startswith("coord ") for *_, text in steps(page))
+    for step in steps(page):
+        follow(tutorial, *step)
+
+
+def commands_in(page):
+    inline = re.findall(r"`(coord [^`]+)`", page.read_text())
+    lines = (text for language, _, text in steps(page) if language == "sh")
+    return [
+        *inline,
+        *(found for line in lines for found in re.findall(r"\bcoord [^# ][^#]*", line)),
+    ]
+
+
+def test_every_command_and_option_that_a_page_names_exists():
+    context = click.Context(cli.group)
+    named = [text.split()[1:] for page in PAGES for text in commands_in(page)]
+    assert len(named) > 50
+    for name, *words in named:
+        if name not in ("COMMAND", "--help"):
+            command = cli.group.get_command(context, name)
+            assert command, name
+            known = {option for parameter in command.params for option in parameter.opts}
+            assert {word for word in words if word.startswith("--")} <= known, name
+
+
+def test_reference_has_every_command():
+    reference = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in cli.COMMANDS if not re.search(rf"`{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]

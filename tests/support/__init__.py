@@ -1,0 +1,1 @@
+"""Rigs, simulators and sample data, for the tests and the benchmarks."""

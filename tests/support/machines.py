@@ -1,0 +1,67 @@
+"""The rig, with client commands run in this process.
+
+Starting Python for each would be half of the suite's time. Redis, the coordinator and the workers
+are real processes all the same.
+"""
+
+import logging
+import os
+import subprocess
+import sys
+from contextlib import chdir
+from pathlib import Path
+from unittest import mock
+
+from click.testing import CliRunner
+
+from coord import cli
+from tests.support import rig
+
+
+def call(*arguments, stdin=None):
+    """What `coord ARGUMENTS` would print and exit with."""
+    status, words = 0, ["coord", *map(str, arguments)]
+    with CliRunner().isolation(input=stdin) as (out, err, _), mock.patch.object(sys, "argv", words):
+        logging.getLogger("coord").addHandler(warnings := logging.StreamHandler(sys.stderr))
+        warnings.setLevel(logging.WARNING)
+        try:
+            cli.main()
+        except SystemExit as exit:
+            status = exit.code
+        finally:
+            logging.getLogger("coord").removeHandler(warnings)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        return subprocess.CompletedProcess(
+            words, status, out.getvalue().decode(), err.getvalue().decode()
+        )
+
+
+class Machine(rig.Machine):
+    @property
+    def home(self):
+        return Path(self.env["COORD_HOME"])
+
+    def run(self, *arguments, status=0, apart=False, stdin=None, **env):
+        """With `apart`, in a process of its own."""
+        if apart:
+            return super().run(*arguments, status=status, **env)
+        with mock.patch.dict(os.environ, self.env | env, clear=True), chdir(self.folder):
+            done = call(*arguments, stdin=stdin)
+        assert done.returncode == status, f"{done.args} exited {done.returncode}:\n{done.stderr}"
+        return done
+
+
+class Fleet(Machine, rig.Fleet):
+    pass
+
+
+def echo_study(tag, trials=2, script='echo "loss=$1"', **keys):
+    """A study of a shell command, which needs no actor. `tag` sets its signature apart."""
+    return {
+        "trial": {"command": ["sh", "-c", script, "sh", "{{ params.x }}", "{{ params.tag }}"]},
+        "params": {"tag": str(tag)},
+        "space": {"x": {"type": "int", "low": 1, "high": 9}},
+        "search": {"algorithm": "grid", "points": 9},
+        "stop": {"trials": trials},
+    } | keys

@@ -1,0 +1,27 @@
+import math
+
+from coord.training.stopping import EarlyStopping
+
+
+def stopped(losses, **keys):
+    stopping = EarlyStopping(**{"budget": 100, "patience": 4} | keys)
+    for loss in losses:
+        stopping.rounds += 1
+        stopping.observe(loss)
+        if not stopping.rounds_left:
+            break
+    return stopping.rounds, stopping.best_round, stopping.converged
+
+
+def test_fit_stops_after_its_patience_and_a_tie_is_no_gain():
+    assert stopped([3, 2, 2, math.nan, 5, 2, 0]) == (6, 2, True)
+
+
+def test_fit_that_cannot_be_cut_runs_to_its_budget_and_keeps_its_last_round():
+    assert stopped(range(9), patience=None, budget=7) == (7, 7, False)
+
+
+def test_fit_is_pruned_when_twice_its_rounds_would_not_reach_the_threshold():
+    losses = [100 - rounds for rounds in range(1, 101)]  # At round 3 that would give 91.
+    assert stopped(losses, pruning_threshold=90.5) == (3, 3, True)
+    assert stopped(losses, pruning_threshold=91) == (100, 100, False)

@@ -1,0 +1,112 @@
+"""Jobs that train through xgboost_ray and lightgbm_ray, on a Ray cluster that a worker joins."""
+
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from coord.base import environment
+from coord.storage import checkpoints
+from tests.support import samples
+from tests.support.machines import Fleet
+from tests.support.rig import free_port, wait_for
+
+pytestmark = pytest.mark.stack
+
+both = pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    (folder / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    with Fleet(folder) as fleet:
+        fleet.redis()
+        fleet.coordinator()
+        quiet = {
+            "HOME": str(folder),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": "test",
+        }
+        port, ray = free_port(), Path(sys.executable).with_name("ray")
+        head = ["--head", "--port", port, "--num-cpus", 2, "--resources", '{"licence": 2}']
+        options = ["--include-dashboard=false", "--object-store-memory", 200 << 20, "--block"]
+        # In Ray's usual folder, it would leave its address for anyone's next ray.init() to dial.
+        scratch = environment.scratch_folder()
+        options += ["--temp-dir", scratch]
+        process = fleet.spawn([ray, "start", *head, *options], **quiet)
+        wait_for(lambda: "Ray runtime started" in fleet.log(process), "Ray")
+        fleet.ready(fleet.worker("--ray-address", f"127.0.0.1:{port}", **quiet))
+        yield fleet
+    shutil.rmtree(scratch)
+
+
+@both
+def test_two_actors_resume_across_rungs_and_match_one(cluster, tables, model):
+    def study(actors):
+        data = tables["multiclass" if model == "lightgbm" else "binary"]
+        return {
+            "data": data,
+            "model": model,
+            "params": {"learning_rate": 0.1, "max_depth": 3},
+            "space": {"actors": {"type": "choice", "values": [actors]}},
+            "search": {"algorithm": "hyperband", "min_budget": 20, "max_budget": 60},
+            "resources": {"placement": "pack", "custom": {"licence": 1} if actors > 1 else {}},
+            "stop": {"trials": 1},
+        }
+
+    one, two = (cluster.ended(cluster.detach(study(actors))) for actors in (1, 2))
+    assert two.phase == "finished", two.ended
+    assert (two.best.outcome.resumed_from, two.best.result.rounds) == (20, 60)
+    assert two.best.result.value == pytest.approx(one.best.result.value, rel=0.02)
+    valid = study(2)["data"]["valid"]
+    cluster.run("predict", two.signature, valid, "--out", "out.csv")
+    loss = samples.loss(cluster.folder / "out.csv", valid)
+    assert loss == pytest.approx(two.best.result.value, abs=1e-6)
+
+
+@both
+def test_job_survives_an_actors_death_and_reports_when_time_ends(cluster, tables, model):
+    spec = {
+        "data": tables["regression"],
+        "model": model,
+        "params": {"learning_rate": 1e-5, "max_depth": 2},
+        "search": {"max_budget": 10**7},
+        "resources": {"actors": 2},
+    }
+    study = cluster.detach(spec | {"stop": {"trials": 1}})
+    progress = (
+        cluster.folder / "home/store" / checkpoints.progress(study.state.signature, "0-10000000")
+    )
+    wait_for(progress.exists, "a checkpoint")
+    for process in cluster.processes():
+        with suppress(psutil.Error):
+            if "ray::_RemoteRay" in process.cmdline()[0]:
+                process.kill()
+                break
+    wait_for(lambda: "/2-" in progress.read_text(), "the second attempt's checkpoint")
+    cluster.detach(spec | {"stop": {"trials": 1, "seconds": 1}})
+    outcome = cluster.ended(study).best.outcome
+    assert outcome.attempt == 2 and 0 < outcome.resumed_from < outcome.result.rounds
+
+
+def test_failed_job_frees_its_actors_for_the_next(cluster, tables):
+    # Right for one actor, so it passes the check at submit, and refused by xgboost_ray.
+    methods = {"tree_method": {"type": "choice", "values": ["exact", "hist"]}}
+    spec = {
+        "data": tables["binary"] | {"drop": ["city"]},
+        "model": "xgboost",
+        "space": methods,
+        "search": {"algorithm": "random", "max_budget": 5},
+        "resources": {"actors": 2},
+        "stop": {"trials": 2},
+    }
+    state = cluster.ended(cluster.detach(spec), 90)
+    [failed] = state.failures
+    assert "doesn't support distributed training" in failed.outcome.error
+    assert state.phase == "finished" and {job.attempt for job in state.jobs.values()} == {1}
