@@ -34,20 +34,20 @@ sys.meta_path.insert(0, moves.Finder())
 
 # Loaded on first use, so that `coord --help` imports nothing heavy.
 _HOMES = {
-    "coord.client": ("Study", "load_study", "submit"),
-    "coord.errors": ("CoordError", "InputError", "StudyFailed"),
-    "coord.model": ("Model", "load_model"),
-    "coord.client.reporting": ("report",),
-    "coord.client.importing": ("import_study",),
-    "coord.suites.results": ("compare",),
-    "coord.suites.running": ("bench",),
+    "client": "Study load_study submit",
+    "client.importing": "import_study",
+    "client.reporting": "report",
+    "errors": "CoordError InputError StudyFailed",
+    "model": "Model load_model",
+    "suites.results": "compare",
+    "suites.running": "bench",
 }
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(module), name)
+        if name in names.split():
+            return getattr(import_module(f"coord.{module}"), name)
     if f"coord.{name}" in moves.MOVES:
         return import_module(f"coord.{name}")
     raise AttributeError(f"module 'coord' has no attribute {name!r}")

@@ -73,7 +73,14 @@ class _Mean:
 
 
 class Model:
-    """Each method takes a path or a DataFrame, and matches its columns to train's by name."""
+    """A trained model, from `Study.model` or `coord.load_model`.
+
+    `data` is a DataFrame or the path of a table. Its columns are matched to train's by name.
+
+    Example:
+        >>> model = coord.load_model(study.folder)
+        >>> pandas.DataFrame(model.predict_proba("new.csv"), columns=model.classes)
+    """
 
     def __init__(
         self,
@@ -100,10 +107,12 @@ class Model:
         return np.array(label.categories, dtype=object)
 
     def predict(self, data: Any) -> np.ndarray:
+        """For each row, the most probable class as train has it, or else the predicted number."""
         classes, scores = self.classes, np.concatenate(list(self._scores(data)))
         return scores if classes is None else classes[scores.argmax(axis=1)]
 
     def predict_proba(self, data: Any) -> np.ndarray:
+        """For each row, the probability of each of `classes`. InputError if there are none."""
         if self.classes is None:
             raise InputError(f"A {self.card.task} model has no probabilities. Use predict().")
         return np.concatenate(list(self._scores(data)))
@@ -166,7 +175,15 @@ class Model:
 
 
 def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Model:
-    """The model in a study folder. `allow_code` lets a preprocessor from elsewhere run."""
+    """Load a model, with no need of Redis or Ray. InputError if it is missing or damaged.
+
+    Args:
+        folder: A study folder, as `coord info` shows it, or a Tune trial's checkpoint.
+        allow_code: Let a preprocessor that was fitted elsewhere run. It is its author's code.
+
+    Example:
+        >>> coord.load_model("churn-study").predict("new.csv")
+    """
     path = Path(folder).expanduser() / CARD
     try:
         raw = json.loads(path.read_bytes())

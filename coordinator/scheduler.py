@@ -98,10 +98,8 @@ class Scheduler:
             return [events.Ended(state="failed", reason=f"the export said: {final.outcome.error}")]
         if final and final.state == "queued":
             return []
-        parent = Parent(budget=best.job.budget, result=best.result.brief())
-        changes = {"id": self.state.final_id, "kind": "final", "trial": None, "parent": parent}
-        members = {"members": self.state.shortlist.members()}
-        return [events.Queued(job=best.job.model_copy(update={**changes, **members}))]
+        result, members = best.result.brief(), self.state.shortlist.members()
+        return [events.Queued(job=best.job.as_final(self.state.final_id, result, members))]
 
     def propose(self, now: float = 0, slots: float = math.inf) -> Event | None:
         """The next job, the end if there will be none, or None for now."""
@@ -148,15 +146,6 @@ class Scheduler:
             assert previous.result
             config, origin = previous.job.config, previous.job.origin
             parent = Parent(budget=previous.job.budget, result=previous.result.brief())
-        return Job(
-            id=f"{step.trial}-{step.budget}{state.tag}",
-            trial=step.trial,
-            config=config,
-            budget=step.budget,
-            origin=origin,
-            bracket=step.bracket,
-            rung=step.rung,
-            parent=parent,
-            keep_threshold=state.keep_threshold,
-            pruning_threshold=step.pruning_threshold,
-        )
+        keys = vars(step) | {"config": config, "origin": origin, "parent": parent}
+        name = f"{step.trial}-{step.budget}{state.tag}"
+        return Job(id=name, keep_threshold=state.keep_threshold, **keys)

@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from coord.backend import Amounts, Order
 from coord.schema import ByBooster, Job, Plan, Result, TrainingPlan
+from coord.schema.events import Finished
 
 P = TypeVar("P", bound=Plan)
 
@@ -42,6 +43,9 @@ class Report:
     resumed_from: int | None = None
     cpu_seconds: float = 0
     booster_seconds: float = 0
+
+    def finished(self, job: str, attempt: int, worker: str) -> Finished:
+        return Finished(job=job, attempt=attempt, worker=worker, **vars(self))
 
 
 class Orders:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ from coord.backend.broker import Message
 from coord.backend.connection import Outage, T, patiently
 from coord.base import environment
 from coord.errors import CoordError
-from coord.schema import ByBooster, events
+from coord.schema import ByBooster
 from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TrainingPlan
 from coord.state import FINAL
 from coord.storage import StoreError
@@ -49,23 +49,20 @@ class Outcome(NamedTuple):
     detail: str = ""
 
 
+@dataclass
 class Attempts:
-    def __init__(
-        self,
-        journal: Journal,
-        worker: Worker,
-        allocator: Allocator,
-        actors: Actors,
-        devices: ByBooster,
-        code_folder: Path,
-        keeps_scratch: bool = False,
-    ) -> None:
-        self.journal, self.worker, self.allocator, self.actors = journal, worker, allocator, actors
-        self.devices, self.code_folder = devices, code_folder
+    journal: Journal
+    worker: Worker
+    allocator: Allocator
+    actors: Actors
+    devices: ByBooster
+    code_folder: Path
+    keeps_scratch: bool = False
+
+    def __post_init__(self) -> None:
         self.draining = threading.Event()
         self.lease, self.store = environment.lease_seconds(), environment.store_url()
-        self.keeps_scratch = keeps_scratch
-        self._submitted = lru_cache(64)(lambda study, revision: journal.submitted(study))
+        self._submitted = lru_cache(64)(lambda study, revision: self.journal.submitted(study))
 
     def handle(self, message: Message) -> Outcome:
         """Run the job that a message names."""
@@ -208,10 +205,7 @@ class Attempts:
             if cause == "store":
                 self.draining.wait(STORE_RETRY_SECONDS)
             return Outcome("released")
-        fields = {key: value for key, value in vars(report).items() if key != "released"}
-        outcome = events.Finished(
-            job=attempt.job.id, attempt=attempt.number, worker=self.worker.name, **fields
-        )
+        outcome = report.finished(attempt.job.id, attempt.number, self.worker.name)
         try:
             counted = self.journal.finish(attempt, outcome)
         except Outage:

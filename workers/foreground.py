@@ -68,15 +68,8 @@ def _train(task: Assignment) -> events.History:
     else:
         report = engines.attempt(task, Orders())
     job = task.job.id
-    outcome = events.Finished(
-        job=job,
-        attempt=1,
-        worker="foreground",
-        result=report.result,
-        error=None if report.result else report.error,
-        cpu_seconds=report.cpu_seconds + time.process_time() - cpu,
-        booster_seconds=report.booster_seconds,
-    )
+    seconds = report.cpu_seconds + time.process_time() - cpu
+    outcome = replace(report, cpu_seconds=seconds).finished(job, 1, "foreground")
     started = events.Started(job=job, attempt=1, worker="foreground")
     return [(began, events.Queued(job=task.job)), (began, started), (time.time(), outcome)]
 
@@ -86,9 +79,8 @@ def main(file: Path) -> None:
     history = _train(task)
     outcome = history[-1][1]
     if isinstance(task.plan, TrainingPlan) and (result := getattr(outcome, "result", None)):
-        parent = events.Parent(budget=task.job.budget, result=result)
-        changes = {"id": FINAL + task.job.id, "kind": "final", "trial": None, "parent": parent}
-        history += _train(replace(task, job=task.job.model_copy(update=changes), actors=1))
+        final = task.job.as_final(FINAL + task.job.id, result, [])
+        history += _train(replace(task, job=final, actors=1))
     file.write_bytes(TypeAdapter(events.History).dump_json(history))
 
 

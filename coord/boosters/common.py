@@ -17,6 +17,8 @@ THREADS = "resources.cpus sets the threads"
 DEVICE = "resources.gpus chooses the device"
 SEED = "search.seed sets every seed"
 METRIC = 'the top-level "metric" sets it'
+ACTORS = "resources.actors spreads a job over machines"
+FILES = "workers read and write only the store"
 CLASSES = "the label decides it"
 
 RATE = "learning_rate"

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
+    from coord.client import Study
     from coord.state.views import Row, Summary
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
@@ -27,6 +29,12 @@ def complete_study(context: click.Context, parameter: click.Parameter, start: st
 
 def study_argument(**options: Any) -> Any:
     return click.argument("study", shell_complete=complete_study, **options)
+
+
+def opened(study: str) -> "AbstractContextManager[Study]":
+    from coord import client
+
+    return client.opened(study)
 
 
 def print_json(value: Any) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -41,50 +42,40 @@ def _ends_in_its_sum(cells: pa.ChunkedArray) -> bool:
     return bool(np.count_nonzero(terms) >= FEWEST_SUMMED and abs(last) > terms.max())
 
 
-def about_spellings(columns: list[Column]) -> list[Note]:
+def about_spellings(columns: list[Column]) -> Iterator[Note]:
     """Case may matter, as in a code, so the categories stay apart."""
-    found = []
     for column in columns:
         seen: dict[str, object] = {}
         for category in column.categories or ():
             plain = unicodedata.normalize("NFKC", str(category)).casefold().rstrip(".")
             if len(plain) > 1 and seen.setdefault(plain, category) != category:
-                found.append(
-                    warning(
-                        f"column {quoted(column.name)} has both {quoted(seen[plain])} and "
-                        f"{quoted(category)}, which count as two values. If they are one, spell "
-                        "them alike."
-                    )
+                yield warning(
+                    f"column {quoted(column.name)} has both {quoted(seen[plain])} and "
+                    f"{quoted(category)}, which count as two values. If they are one, spell "
+                    "them alike."
                 )
                 break
-    return found
 
 
-def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> list[Note]:
+def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> Iterator[Note]:
     if len(train.y) < FEWEST_ROWS:
-        return []
+        return
     size = min(len(train.y), SAMPLE_ROWS, max(500, SAMPLE_CELLS // len(features)))
     sample = train.take(np.random.default_rng(0).choice(len(train.y), size, replace=False))
-    found = []
     for index, column in enumerate(features):
         if column.part:
             continue
         name, values = quoted(column.name), sample.x[:, index]
         if _is_id(column, values, train.x[:, index]):
-            found.append(
-                warning(
-                    f"column {name} looks like an ID: nearly every row has its own value. "
-                    "Add it to data.drop."
-                )
+            yield warning(
+                f"column {name} looks like an ID: nearly every row has its own value. "
+                "Add it to data.drop."
             )
         if _error_left(column, values, sample.y, has_classes) < ALMOST_ALONE:
-            found.append(
-                warning(
-                    f"column {name} predicts the label almost alone. If it is not known "
-                    "when you predict, it is a leak: add it to data.drop."
-                )
+            yield warning(
+                f"column {name} predicts the label almost alone. If it is not known "
+                "when you predict, it is a leak: add it to data.drop."
             )
-    return found
 
 
 def _is_id(column: Column, sample: np.ndarray, whole: np.ndarray) -> bool:
@@ -134,9 +125,9 @@ def _spread_left(levels: np.ndarray, y: np.ndarray) -> float:
     return float(np.square(y[half:] - means[levels[half:]]).mean() / spread) if spread else 1
 
 
-def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> list[Note]:
+def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> Iterator[Note]:
     """`others` are named as the warning should name them."""
-    known, found = np.sort(_fingerprints(train)), []
+    known = np.sort(_fingerprints(train))
     repeats = np.count_nonzero(np.diff(known) == 0) / len(known)
     # A few are no sign of a leak where train repeats its own rows about as often.
     natural = NATURAL_OVERLAP if is_split else min(NATURAL_OVERLAP, 5 * repeats)
@@ -144,27 +135,21 @@ def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> l
         prints = _fingerprints(rows)
         shared = np.count_nonzero(known[np.searchsorted(known, prints) % len(known)] == prints)
         if shared > natural * len(prints):
-            found.append(
-                warning(
-                    f"{shared:,} of the {len(prints):,} rows of {name} are also in train. "
-                    "Unless rows repeat by chance, that flatters the score: remove the copies, or "
-                    "keep them together with data.group."
-                )
+            yield warning(
+                f"{shared:,} of the {len(prints):,} rows of {name} are also in train. "
+                "Unless rows repeat by chance, that flatters the score: remove the copies, or "
+                "keep them together with data.group."
             )
-    return found
 
 
-def about_repeats(train: Matrix) -> list[Note]:
+def about_repeats(train: Matrix) -> Iterator[Note]:
     """For folds, where any repeated row may lie on both sides."""
     repeats = len(train.y) - len(np.unique(_fingerprints(train)))
-    if repeats <= NATURAL_OVERLAP * len(train.y):
-        return []
-    return [
-        warning(
-            f"{repeats:,} rows of train repeat another, so folds share them. Unless that is "
-            "by chance, it flatters the score: remove the copies, or set data.group."
+    if repeats > NATURAL_OVERLAP * len(train.y):
+        yield warning(
+            f"{repeats:,} rows of train repeat another, so folds share them. Unless that is by "
+            "chance, it flatters the score: remove the copies, or set data.group."
         )
-    ]
 
 
 def _fingerprints(rows: Matrix) -> np.ndarray:

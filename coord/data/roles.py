@@ -102,9 +102,7 @@ class Roles:
             )
         times = Column(name=self.time, cells=kind).encode(cells)
         if gaps := np.isnan(times).sum():
-            raise InputError(
-                f"{gaps:,} rows have no {quoted(self.time)}. Fill it in, or remove them."
-            )
+            raise InputError(f"{gaps:,} rows have no {quoted(self.time)}. Fill it in or drop them.")
         return times
 
     def check(self, task: Task, classes: int) -> None:

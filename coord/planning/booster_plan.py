@@ -31,9 +31,7 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     is_unchanged = not (spec.search.ignore or spec.search.forbid)
     if own is None and not is_unchanged:
         key = "ignore" if spec.search.ignore else "forbid"
-        raise InputError(
-            f"search.{key}: it needs a space of your own. Fix values in params instead."
-        )
+        raise InputError(f"search.{key}: it needs a space of your own. Fix values in params.")
 
     space, portfolio, paced = own or {}, list[Config](), False
     # Finding the shape reads all of train.

@@ -15,6 +15,7 @@ from coord.data.columns import Column
 from coord.errors import InputError, listed, located, quoted, suggest
 from coord.schema import BoosterName, ByBooster, Config, Dimension, clauses
 from coord.schema.plan import ACTORS, MODEL, BoosterPlan, Training
+from coord.schema.space_rules import Dimensions
 from coord.storage import Matrix
 
 PROBE_ROWS = 200
@@ -61,9 +62,7 @@ def by_position(params: ByBooster, features: list[Column]) -> ByBooster:
     return found
 
 
-def plans(
-    params: ByBooster, space: dict[str, Dimension], is_own: bool
-) -> dict[BoosterName, BoosterPlan]:
+def plans(params: ByBooster, space: Dimensions, is_own: bool) -> dict[BoosterName, BoosterPlan]:
     """`is_own` is false for the built-in space, which needs no booster imported to name it."""
     names: dict[BoosterName, dict[str, str]] = {model: {} for model in params}
     sets: dict[BoosterName, dict[str, dict[str, str]]] = {model: {} for model in params}
@@ -98,7 +97,7 @@ def _keys(key: str, dimension: Dimension) -> list[str]:
     return list(dict.fromkeys(own for one in dimension.values or () for own in one))
 
 
-def _check_all_are_parameters(space: dict[str, Dimension], models: list[BoosterName]) -> None:
+def _check_all_are_parameters(space: Dimensions, models: list[BoosterName]) -> None:
     """Name all at once: a space from another tool often has several that are not."""
     known = {name for model in models for name in boosters.module(model).aliases()}
     known |= {MODEL, ACTORS, *(f"{model}.{name}" for model in models for name in known)}
@@ -134,7 +133,7 @@ def _main_names(key: str, models: list[BoosterName]) -> dict[BoosterName, str]:
     return found
 
 
-def probe(training: Training, space: dict[str, Dimension], train: Matrix) -> None:
+def probe(training: Training, space: Dimensions, train: Matrix) -> None:
     """Let each booster judge the values, in a fit of one round, before any job would fail."""
     step = 1 if train.group is not None else max(1, len(train.y) // PROBE_ROWS)
     # Poisson's objective refuses a sample whose labels are all 0.

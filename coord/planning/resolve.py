@@ -146,18 +146,10 @@ def _settings(study: StudyFile, plan: Plan, **more: Any) -> Settings:
         sources = data.model_dump(exclude_defaults=True) | {"train": whole(data.train)}
         sources |= {"valid": {k: whole(v) for k, v in data.valid.items()}} if data.valid else {}
         sources |= {"test": whole(data.test)} if data.test else {}
-    return Settings(
-        name=spec.name,
-        comment=spec.comment,
-        stop=stop,
-        resources=spec.resources,
-        max_parallel=spec.search.max_parallel,
-        iterations=iterations,
-        sources=sources,
-        code_folder=str(study.folder) if spec.trial or plan.runs_code else None,
-        run_id=run_id,
-        **more,
-    )
+    keys = {key: getattr(spec, key) for key in ("name", "comment", "resources")} | more
+    keys["code_folder"] = str(study.folder) if spec.trial or plan.runs_code else None
+    limits: Config = {"stop": stop, "max_parallel": search.max_parallel, "iterations": iterations}
+    return Settings(sources=sources, run_id=run_id, **limits, **keys)
 
 
 def _about_search(study: StudyFile, plan: Plan) -> list[Note]:

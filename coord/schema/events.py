@@ -65,6 +65,11 @@ class Job(Record):
     pruning_threshold: float | None = Field(None, alias="rival")  # It stops if this is too far.
     members: list[Member] = []  # What a final job may choose from.
 
+    def as_final(self, name: str, result: Result, members: list[Member]) -> "Job":
+        changes = {"id": name, "kind": "final", "trial": None, "members": members}
+        parent = Parent(budget=self.budget, result=result)
+        return self.model_copy(update={**changes, "parent": parent})
+
 
 class Provenance(Record):
     """Of the machine that submitted."""

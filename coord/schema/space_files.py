@@ -60,7 +60,7 @@ def from_pcs(text: str) -> Read:
         is_rule = "|" in line or line.startswith("{") or re.fullmatch(r"[\w ]+:", line)
         if line and not is_rule and re.split(r"[\s\[{]", line)[0] not in found.space:
             raise InputError(
-                f"line {number}: {quoted(line)} is not PCS. Fix it, or start it with #."
+                f"line {number}: {quoted(line)} is not PCS. Fix it or start it with #."
             )
     return found
 

@@ -29,11 +29,9 @@ def load(content: bytes) -> tuple[StudyState, History]:
             number += 1
             entry = json.loads(line)
             at, event = float(entry["at"]), events.parse(json.dumps(entry["event"]))
-            is_foreign = (
-                type(event) is events.Submitted and event.plan.signature() != about["study"]
-            )
+            signature = event.plan.signature() if type(event) is events.Submitted else None
             state.apply(at, event)
-            if is_foreign or not state.exists or not 0 < at < 1e11:
+            if signature not in (None, state.signature) or not state.exists or not 0 < at < 1e11:
                 raise ValueError
             history.append((at, event))
         if not history:

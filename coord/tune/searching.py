@@ -28,9 +28,14 @@ SAMPLERS = {
 
 
 class Searcher(search.Searcher):
-    """It searches a study's space, a `space` as a study has it, or else Tune's `param_space`.
+    """A Tune searcher whose `algorithm` is `bo_kde`, `gp`, `random` or `grid`.
+
+    It searches `study`'s space, a `space` as a study has it, or else Tune's `param_space`.
 
     `search` takes the keys `seed`, `initial_trials`, `points`, `start`, `forbid` and `ignore`.
+
+    Example:
+        >>> tune.TuneConfig(metric="loss", mode="min", search_alg=Searcher(algorithm="gp"))
     """
 
     def __init__(

@@ -41,12 +41,9 @@ def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
     if asked.actors > 1:
         raise InputError(f"{resolved.where}: resources.actors: a Tune trial has one. Use cpus.")
     threads = asked.cpus or 1
-    study = {
-        "plan": resolved.plan,
-        "data": resolved.dataset,
-        "code_folders": [str(resolved.folder)],
-    }
-    bound = tune.with_parameters(train, threads=threads, on_gpu=asked.gpus > 0, **study)
+    fixed: Config = {"plan": resolved.plan, "data": resolved.dataset}
+    fixed["code_folders"] = [str(resolved.folder)]
+    bound = tune.with_parameters(train, threads=threads, on_gpu=asked.gpus > 0, **fixed)
     return tune.with_resources(bound, {"CPU": threads, "GPU": asked.gpus, **asked.custom})
 
 

@@ -70,10 +70,8 @@ Offers = Callable[[], list[Offer]]
 
 
 class StockWorker:
-    def __init__(
-        self, connection: Connection, name: str, run_id: str, uri: str, offers: Offers
-    ) -> None:
-        self._journal, self._roster, self._offers = Journal(connection), Roster(connection), offers
+    def __init__(self, redis: Connection, name: str, run_id: str, uri: str, offers: Offers) -> None:
+        self._journal, self._roster, self._offers = Journal(redis), Roster(redis), offers
         self._proxy, self._lease = Pyro4.Proxy(uri), environment.lease_seconds()
         self._proxy._pyroTimeout = self._lease / 4
         self._worker = Worker(

@@ -32,7 +32,7 @@ def change_defaults(monkeypatch):
 
 def test_fingerprint_is_as_it_was_released(fingerprint, monkeypatch):
     change_defaults(monkeypatch)
-    assert fingerprint() == "PINNED"
+    assert fingerprint() == "19fa289bbda4136cf048085267ab2e9019d02e1550a6ed85f82e10880cbe46e2"
 
 
 def test_fingerprint_ignores_names_limits_and_places(fingerprint):

@@ -78,7 +78,5 @@ class Allocator:
             return None
         share = min(1, need.get("GPU", 0))
         free = [s for s in self.slots if s.taken is None and load(s) + share <= 1 + _SLACK]
-        free.sort(
-            key=lambda slot: (load(slot), slot.workload != workload, slot.workload is not None)
-        )
+        free.sort(key=lambda one: (load(one), one.workload != workload, one.workload is not None))
         return next(iter(free), None)

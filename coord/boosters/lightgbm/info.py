@@ -20,38 +20,29 @@ METRICS = {
 }
 # With the filter, binned data that is kept for the next job rejects a lower min_data_in_leaf.
 ALWAYS = {"feature_pre_filter": False}
-RESERVED = {
+_FOR_ITS_COMMAND = "it belongs to LightGBM's own command line"
+_RESERVED = {
     "num_iterations": common.BUDGET,
-    "early_stopping_round": common.STOPPING,
+    "early_stopping_round first_metric_only early_stopping_min_delta": common.STOPPING,
     "num_threads": common.THREADS,
     "device_type": common.DEVICE,
     "seed": common.SEED,
-    "metric": common.METRIC,
+    "metric eval_at metric_freq is_provide_training_metric": common.METRIC,
     "num_class": common.CLASSES,
     "categorical_feature": "data.categorical lists the categories",
-    **dict.fromkeys(
-        ("machines", "machine_list_filename", "num_machines", "local_listen_port"),
-        "resources.actors spreads a job over machines",
-    ),
+    "machines machine_list_filename num_machines local_listen_port": common.ACTORS,
     # These would let a study read and write files on a worker.
-    **dict.fromkeys(
-        ("forcedsplits_filename", "forcedbins_filename", "parser_config_file", "output_model"),
-        "workers read and write only the store",
-    ),
+    "forcedsplits_filename forcedbins_filename parser_config_file output_model": common.FILES,
     # LightGBM would accept the rest, and ignore them.
     "label_column": "data.label names the label",
     "weight_column": "data.weight names the weights",
     "group_column": "data.group names the queries",
     "ignore_column": "data.drop leaves columns out",
     "header": "data.columns names the columns of a file with no header",
-    **dict.fromkeys(("data", "valid"), "the data section names the tables"),
-    **dict.fromkeys(("first_metric_only", "early_stopping_min_delta"), common.STOPPING),
-    **dict.fromkeys(("eval_at", "metric_freq", "is_provide_training_metric"), common.METRIC),
-    **dict.fromkeys(
-        ("task", "config", "input_model", "output_result", "snapshot_freq", "save_binary"),
-        "it belongs to LightGBM's own command line",
-    ),
+    "data valid": "the data section names the tables",
+    "task config input_model output_result snapshot_freq save_binary": _FOR_ITS_COMMAND,
 }
+RESERVED = {name: why for names, why in _RESERVED.items() for name in names.split()}
 
 
 def _is_on(key: str) -> Condition:

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from coord.cli.output import json_option, print_summary, say
+from coord.cli.output import json_option, opened, print_summary, say
 from coord.cli.start.sources import from_option, split_arguments
 from coord.errors import InputError, StudyFailed
 
@@ -25,7 +25,6 @@ def command(arguments: tuple[str, ...], source: str | None, out: Path | None, **
 
     KEY is a key of the study, such as search.seed, or a parameter, such as num_leaves.
     """
-    from coord import client
     from coord.client import derive, finding, foreground
     from coord.client.offline import FolderStudy
     from coord.data import dataset
@@ -42,7 +41,7 @@ def command(arguments: tuple[str, ...], source: str | None, out: Path | None, **
     load: Loader = dataset.load
     if source:
         name, trial = finding.split_trial(source)
-        with client.opened(name) as found:
+        with opened(name) as found:
             state = found.snapshot()
             origin = foreground.Origin(state.plan, finding.job_of(state, trial))
             if not study:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from coord.cli.output import json_option, print_summary, say
+from coord.cli.output import json_option, opened, print_summary, say
 from coord.cli.start.sources import from_option, split_arguments
 from coord.errors import StudyFailed
 
@@ -68,13 +68,12 @@ def command(arguments: tuple[str, ...], source: str | None, detach: bool, **flag
 
 
 def _resolved(file: str | None, source: str | None, overrides: list[str]) -> "Resolved":
-    from coord import client
     from coord.client import derive, finding, resolve
 
     if not source:
         return resolve(str(file), overrides)
     name, trial = finding.split_trial(source)
-    with client.opened(name) as found:
+    with opened(name) as found:
         if file or trial is not None:
             start = found.signature + ("" if trial is None else f":{trial}")
             overrides = [f"search.start={start}", *overrides]

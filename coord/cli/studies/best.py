@@ -1,6 +1,6 @@
 import click
 
-from coord.cli.output import json_option, print_json, print_table, study_argument
+from coord.cli.output import json_option, opened, print_json, print_table, study_argument
 from coord.errors import CoordError
 
 
@@ -9,9 +9,8 @@ from coord.errors import CoordError
 @json_option
 def command(study: str, as_json: bool) -> None:
     """Show a study's best configuration."""
-    from coord import client
 
-    with client.opened(study) as found:
+    with opened(study) as found:
         summary = found.overview()
     if not (best := summary.best):
         raise CoordError(f"Study {summary.study} is {summary.state}, and has no result.")

@@ -1,6 +1,6 @@
 import click
 
-from coord.cli.output import json_option, print_json, say, study_argument
+from coord.cli.output import json_option, opened, print_json, say, study_argument
 
 
 @click.command()
@@ -8,9 +8,8 @@ from coord.cli.output import json_option, print_json, say, study_argument
 @json_option
 def command(study: str, as_json: bool) -> None:
     """Stop a study and its running jobs. Its results stay."""
-    from coord import client
 
-    with client.opened(study) as found:
+    with opened(study) as found:
         found.cancel()
         summary = found.overview()
     say(f"Study {summary.study} is {summary.state}.")

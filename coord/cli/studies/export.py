@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from coord.cli.output import json_option, print_json, say, study_argument
+from coord.cli.output import json_option, opened, print_json, say, study_argument
 
 
 @click.command()
@@ -12,12 +12,11 @@ from coord.cli.output import json_option, print_json, say, study_argument
 @json_option
 def command(study: str, out: Path | None, spec: bool, as_json: bool) -> None:
     """Write a study, with its data, results and models, to one archive."""
-    from coord import client
     from coord.base import memory
     from coord.sharing import paste
     from coord.storage.store import output
 
-    with client.opened(study) as found:
+    with opened(study) as found:
         text = paste.dump(found.snapshot()) if spec else None
         if text and out:
             with output(out) as file:

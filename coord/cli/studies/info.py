@@ -1,6 +1,6 @@
 import click
 
-from coord.cli.output import json_option, print_summary, study_argument
+from coord.cli.output import json_option, opened, print_summary, study_argument
 
 
 @click.command()
@@ -11,10 +11,9 @@ def command(study: str, as_json: bool) -> None:
 
     STUDY may be a Celery task id, which also shows that task's job.
     """
-    from coord import client
     from coord.client import finding
     from coord.state import views
 
-    with client.opened(study) as found:
+    with opened(study) as found:
         job = found.snapshot().jobs.get(finding.task_job(study) or "")
         print_summary(found.overview(with_folder=True), as_json, views.row(job) if job else None)

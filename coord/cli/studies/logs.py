@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coord.cli.output import json_option, plain, print_json, say, study_argument
+from coord.cli.output import json_option, opened, plain, print_json, say, study_argument
 
 if TYPE_CHECKING:
     from coord.client import Study
@@ -21,12 +21,11 @@ def command(study: str, trial: int | None, follow: bool, as_json: bool) -> None:
 
     A Celery task id shows that task's job alone.
     """
-    from coord import client
     from coord.client import finding
 
     study, named = finding.split_trial(study)
     trial = named if trial is None else trial
-    with client.opened(study) as found:
+    with opened(study) as found:
         if trial is not None and (not follow or found.snapshot().ended):
             finding.job_of(found.snapshot(), trial)
         show(found, trial, finding.task_job(study), follow, as_json)

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from coord.cli.output import json_option, print_json, say, study_argument
+from coord.cli.output import json_option, opened, print_json, say, study_argument
 from coord.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,9 +42,7 @@ def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any
     if (Path(study) / model.CARD).is_file():
         best = model.load_model(study, allow_code)
     else:
-        from coord import client
-
-        with client.opened(study) as found:
+        with opened(study) as found:
             best = found.model(allow_code)
     suffix = out.suffix if out else ".json" if as_json else ".csv"
     is_typed = suffix == ".parquet" or (as_json and not out)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from coord.cli.output import json_option, print_json, say, study_argument
+from coord.cli.output import json_option, opened, print_json, say, study_argument
 
 
 @click.command()
@@ -12,11 +12,10 @@ from coord.cli.output import json_option, print_json, say, study_argument
 @json_option
 def command(study: tuple[str, ...], out: Path, as_json: bool) -> None:
     """Write one HTML file that works offline. Several studies give a comparison."""
-    from coord import client
     from coord.outputs.reports import page
 
     with ExitStack() as stack:
-        found = [stack.enter_context(client.opened(one)) for one in study]
+        found = [stack.enter_context(opened(one)) for one in study]
         page.write([one.subject() for one in found], out)
     say(f"Wrote {out}.")
     if as_json:

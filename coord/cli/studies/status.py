@@ -1,6 +1,6 @@
 import click
 
-from coord.cli.output import json_option, print_json, print_table, say, study_argument
+from coord.cli.output import json_option, opened, print_json, print_table, say, study_argument
 
 
 @click.command()
@@ -11,7 +11,7 @@ def command(study: str | None, as_json: bool) -> None:
     from coord import client
 
     if study:
-        with client.opened(study) as found:
+        with opened(study) as found:
             summaries = [found.overview()]
     else:
         summaries = client.summaries()

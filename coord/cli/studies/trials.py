@@ -1,6 +1,6 @@
 import click
 
-from coord.cli.output import json_option, print_json, print_table, study_argument
+from coord.cli.output import json_option, opened, print_json, print_table, study_argument
 
 SHOWN = "trial", "budget", "state", "value", "rounds", "origin", "resumed_from", "attempt"
 
@@ -10,10 +10,9 @@ SHOWN = "trial", "budget", "state", "value", "rounds", "origin", "resumed_from",
 @json_option
 def command(study: str, as_json: bool) -> None:
     """List a study's jobs, in the order they were queued."""
-    from coord import client
     from coord.state import views
 
-    with client.opened(study) as found:
+    with opened(study) as found:
         rows = views.rows(found.snapshot())
     if as_json:
         print_json(views.dumped(rows))

@@ -32,7 +32,7 @@ class Dialect:
 
     def reader(self, lines: Iterable[str]) -> Any:
         return csv.reader(
-            lines, delimiter=self.delimiter, quotechar=self.quote, skipinitialspace=True
+            lines, quotechar=self.quote, delimiter=self.delimiter, skipinitialspace=True
         )
 
     def shape(self, head: str) -> tuple[int, int]:

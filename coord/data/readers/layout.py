@@ -15,6 +15,7 @@ from coord.errors import InputError, listed, quoted
 
 Rows = Sequence[Sequence[str]]
 
+Names = list[str] | None
 SAMPLE_ROWS = 200
 NOTHING = r"^[\s,;]*$"  # Excel pads rows with another separator, once a file has been through two.
 _VALUE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/ TZeE+-]*[%€]?\)?")
@@ -89,9 +90,7 @@ def _after_titles(rows: Rows, width: int) -> int:
     return start
 
 
-def _is_header(
-    first: list[str], rest: Rows, width: int, names: list[str] | None, request: Request
-) -> bool:
+def _is_header(first: list[str], rest: Rows, width: int, names: Names, request: Request) -> bool:
     if len(first) != width or first == names or (request.kinds and {*request.kinds} <= {*first}):
         return True
     words = {cell for cell in first if not _VALUE.fullmatch(cell)}

@@ -1,6 +1,5 @@
 """What a report says of a study, as plain numbers."""
 
-from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -136,5 +135,4 @@ def failures(state: StudyState) -> list[tuple[str, list[JobState]]]:
     by_error: dict[str, list[JobState]] = {}
     for job in state.failed():
         by_error.setdefault(str(job.outcome and job.outcome.error), []).append(job)
-    counts = Counter({error: len(jobs) for error, jobs in by_error.items()})
-    return [(error, by_error[error]) for error, _ in counts.most_common()]
+    return sorted(by_error.items(), key=lambda item: -len(item[1]))

@@ -3,7 +3,6 @@
 import pprint
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from coord.base.documents import differing, dotted
 from coord.errors import CoordError, InputError
@@ -19,14 +18,6 @@ from coord.storage.store import output
 Subject = tuple[Summary, StudyState, str, Callable[[], Model]]
 
 
-class Chart(NamedTuple):
-    title: str
-    caption: str
-    figure: figures.Figure | None
-    why_absent: str = "No job has a result yet."
-    is_wide: bool = False
-
-
 def write(studies: Sequence[Subject], out: Path) -> Path:
     from plotly.offline import get_plotlyjs
 
@@ -34,8 +25,8 @@ def write(studies: Sequence[Subject], out: Path) -> Path:
         raise InputError("There is no study to report. Name one.")
     sections = [_section(*study) for study in studies]
     comparison = _comparison([one["state"] for one in sections]) if sections[1:] else None
-    parts = {"sections": sections, "comparison": comparison}
-    page = templates.render("page.html", plotly=get_plotlyjs(), **parts)
+    parts = {"sections": sections, "comparison": comparison, "plotly": get_plotlyjs()}
+    page = templates.render("page.html", analysis=analysis, figures=figures, **parts)
     with output(out) as file:
         file.write(page.encode(errors="replace"))
     return out
@@ -48,52 +39,18 @@ def _section(info: Summary, state: StudyState, store: str, model: Callable[[], M
         features = model().importances() if info.task else {}
     except CoordError as error:
         no_features = str(error)
-    charts = [
-        Chart(
-            "Best value over time", "Double-click to see every job.", figures.best_over_time(state)
-        ),
-        Chart(
-            "Learning curves by rung",
-            f"Up to {figures.MOST_CURVES} jobs a budget, from its best to its worst.",
-            figures.learning_curves(state),
-        ),
-        Chart(
-            "Parameter importance",
-            "What shuffling each costs a random forest that ranks the jobs. Rough with few trials.",
-            figures.shares(importances, "share of importance"),
-            f"It needs {analysis.FEWEST_TRIALS} trials, and a dimension that predicts their order.",
-        ),
-        Chart(
-            "Rank agreement between rungs",
-            "Near 1, a low rung orders trials as the next does. Only promoted trials count.",
-            figures.agreement(state),
-            f"Fewer than {analysis.FEWEST_PAIRS} trials went on from one rung to the next.",
-        ),
-        Chart(
-            "Parallel coordinates",
-            "A line for each trial, over its most important dimensions.",
-            figures.parallel_coordinates(state, list(importances)),
-            "It needs two different configurations.",
-            is_wide=True,
-        ),
-        Chart(
-            "Worker timeline",
-            "A bar for each job, in a lane for each busy slot.",
-            figures.timeline(state),
-            is_wide=True,
-        ),
-        Chart(
-            "Feature importance",
-            "In the study's model.",
-            figures.shares(features, "share of gain"),
-            no_features,
-        ),
-    ]
     return {
         "info": info,
         "state": state,
         "title": info.name or info.study,
-        "charts": charts,
+        "progress": figures.best_over_time(state),
+        "curves": figures.learning_curves(state),
+        "parameters": figures.shares(importances, "share of importance"),
+        "agreement": figures.agreement(state),
+        "coordinates": figures.parallel_coordinates(state, list(importances)),
+        "timeline": figures.timeline(state),
+        "features": figures.shares(features, "share of gain"),
+        "no_features": no_features,
         "leaders": analysis.last_results(state)[:10],
         "failures": analysis.failures(state),
         "code": _code(state, store),

@@ -1,0 +1,32 @@
+"""A COORD_HOME as the release with journal 2 left it, with one study killed in mid-run.
+
+Never regenerate this fixture.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.stack
+
+
+def test_its_files_find_its_studies_which_predict_as_they_did_and_go_on(machine):
+    with tarfile.open(Path(__file__).parents[1] / "fixtures/home-2.tar.xz") as archive:
+        archive.extractall(machine.folder, filter="data")
+    expected = json.loads((machine.folder / "expected.json").read_text())
+    for name, info in expected["info"].items():
+        assert machine.json("info", f"{name}.json") | {"folder": info["folder"]} == info
+    for name in "finished", "ensemble":
+        machine.run("predict", f"{name}.json", "table.csv", "--out", "out.csv")
+        now, then = (pd.read_csv(machine.folder / file) for file in ("out.csv", f"{name}.csv"))
+        pd.testing.assert_frame_equal(now, then, rtol=1e-12)
+
+    was, done = expected["info"]["interrupted"], machine.json("submit", "interrupted.json")
+    assert (done["study"], done["state"]) == (was["study"], "finished")
+    assert was["counts"]["trials"] < done["counts"]["trials"] == 40
+    jobs = machine.json("trials", "interrupted.json")
+    assert expected["jobs"] and all(job in jobs for job in expected["jobs"])
+    assert any(job["resumed_from"] for job in jobs) and not done["counts"]["failed"]
