@@ -1,4 +1,4 @@
-"""The one mend that stock HpBandSter needs to run on today's libraries."""
+"""The one fix that stock HpBandSter needs to run on today's libraries."""
 
 import json
 from typing import Any

@@ -1,6 +1,5 @@
 """The errors that users see. Each says where, what and how to fix it."""
 
-import difflib
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -45,6 +44,8 @@ def listed(values: Iterable[object], most: int = 12) -> str:
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     """A sentence that offers the nearest of `known`, or else `otherwise`, or else lists them."""
+    import difflib
+
     by_lower = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1)
     if close:
