@@ -186,7 +186,7 @@ def test_every_command_takes_verbose_and_the_shell_completes_studies(warm, tmp_p
         and json.loads(loud.stdout)["state"] == "finished"
     )
     said = warm.run("best", file, apart=True, COORD_VERBOSE="1").stderr
-    assert "DEBUG coord.link" in said and said.count("Python is") == 1
+    assert "DEBUG coord.local.link" in said and said.count("Python is") == 1
     script = warm.run("completion", "bash").stdout
 
     def completed(*words):
