@@ -1,14 +1,26 @@
-"""Race coord against other tuners: the same files, cores and wall-clock time, one at a time."""
+"""Race coord against its peers: the same table, cores and wall-clock time, one at a time."""
 
-# name: (module, caption)
-TUNERS = {
-    "coord": ("ours", "coord"),
-    "optuna": ("optuna_tpe", "Optuna"),
-    "flaml": ("flaml_cfo", "FLAML"),
-    "tune": ("tune_asha", "Ray Tune"),
-    "stock": ("stock_bohb", "stock stack"),
-    "untuned": ("untuned", "untuned"),
-    "cold": ("ours", "coord, cold start"),
-    "ensemble": ("ours", "coord, ensemble of 8"),
+from typing import NamedTuple
+
+
+class Entrant(NamedTuple):
+    module: str
+    caption: str
+    environment: str | None = None  # The option that names its own Python.
+
+
+ENTRANTS = {
+    "coord": Entrant("ours", "coord"),
+    "single": Entrant("ours", "coord, one model"),
+    "xgboost": Entrant("ours", "coord, XGBoost"),
+    "released": Entrant("ours", "coord at 5a125e7", "released"),
+    "autogluon": Entrant("autogluon_best", "AutoGluon", "autogluon"),
+    "catboost": Entrant("catboost_default", "CatBoost"),
+    "optuna": Entrant("optuna_tpe", "Optuna"),
+    "optuna-xgboost": Entrant("optuna_xgboost", "Optuna, XGBoost"),
+    "flaml": Entrant("flaml_cfo", "FLAML"),
+    "tune": Entrant("tune_asha", "Ray Tune"),
+    "stock": Entrant("stock_bohb", "stock stack"),
+    "untuned": Entrant("untuned", "untuned"),
 }
-PEERS = ("optuna", "flaml", "tune", "stock", "untuned")
+PEERS = [name for name, one in ENTRANTS.items() if one.module != "ours"]

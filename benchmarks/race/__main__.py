@@ -1,75 +1,71 @@
-"""Run the race, print its tables and draw its curves.
+"""Run the race, and print its tables.
 
 Each run is added to --out as it ends. Runs that are there already are not repeated.
 """
 
 import argparse
+import itertools
 import json
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import tables
-from benchmarks.race import TUNERS, report
+from benchmarks.race import ENTRANTS, report
+from coord.base import environment
 from tests.support.rig import Machine
 
-ROOT = Path(__file__).resolve().parents[2]
+BENCHMARKS = Path(__file__).resolve().parents[1]
 
 
-def run(tuner: str, table: tables.Table, seconds: float, seed: int) -> dict[str, object]:
+def run(python: str, heat: dict[str, object], seconds: float) -> dict[str, object]:
     """In a process of its own, whose HOME keeps Ray from probing the network."""
     with tempfile.TemporaryDirectory() as name, Machine(folder := Path(name)) as machine:
         (folder / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-        heat = {"tuner": tuner, "task": table.task, "data": table.data}
-        (folder / "heat.json").write_text(json.dumps(heat | {"seconds": seconds, "seed": seed}))
+        (folder / "heat.json").write_text(json.dumps(heat))
+        (folder / "benchmarks").symlink_to(BENCHMARKS)  # And not this coord, beside it.
         process = machine.spawn(
-            [sys.executable, "-m", "benchmarks.race.heat"],
+            [python, "-m", "benchmarks.race.heat"],
             HOME=name,
             XDG_CACHE_HOME=str(tables.CACHE.parents[1]),
-            PYTHONPATH=str(ROOT),
+            PYTHONPATH=name,
             RAY_TMPDIR=name,
             RAY_USAGE_STATS_ENABLED="0",
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
         )
         if process.wait(5 * seconds + 300):
-            raise SystemExit(f"{tuner} failed on {table.name}:\n{machine.log(process)[-4000:]}")
+            raise SystemExit(f"{heat} failed:\n{machine.log(process)[-4000:]}")
         return dict(json.loads((folder / "result.json").read_text()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    tables.add_options(parser, "kept-out design")
-    parser.add_argument("--tuners", nargs="+", choices=TUNERS, default=list(TUNERS))
+    tables.add_options(parser, "kept-out")
+    parser.add_argument("--entrants", nargs="+", choices=ENTRANTS, default=list(ENTRANTS))
+    parser.add_argument("--autogluon", help="the Python of AutoGluon's environment")
+    parser.add_argument("--released", help="the Python of an environment with coord at 5a125e7")
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--out", type=Path, default=Path("build/race.jsonl"))
-    parser.add_argument("--picture", type=Path, default=Path("build/race.png"))
     parser.add_argument("--report", action="store_true", help="run nothing: report on --out")
     options = parser.parse_args()
     options.out.parent.mkdir(parents=True, exist_ok=True)
     options.out.touch()
-    runs = [run for run in report.read(options.out) if run.seconds == options.seconds]
-    done = {(run.table, run.tuner, run.seed) for run in runs}
-    chosen = [] if options.report else tables.chosen(options)
-    for seed in range(options.seeds):
-        for table in chosen:
-            for tuner in options.tuners:
-                if (table.name, tuner, seed) in done:
-                    continue
-                about = {"table": table.name, "kept_out": table.kept_out, "tuner": tuner}
-                about |= {"seed": seed, "seconds": options.seconds}
-                line = json.dumps(about | run(tuner, table, options.seconds, seed))
-                with options.out.open("a") as file:
-                    file.write(line + "\n")
-                runs.append(report.Run(**json.loads(line)))
-                print(table.name, tuner, seed, f"{runs[-1].final:.5g}", file=sys.stderr, flush=True)
-    if not runs:
-        raise SystemExit(f"{options.out} has no run of {options.seconds:g} s. Leave out --report.")
-    print(report.text(runs))
-
-    from benchmarks.race import picture
-
-    picture.draw(runs, options.picture)
+    done = {(r.seed, r.table, r.entrant, r.seconds) for r in report.read(options.out)}
+    chosen, seconds = [] if options.report else tables.chosen(options), options.seconds
+    for seed, table, entrant in itertools.product(range(options.seeds), chosen, options.entrants):
+        if (seed, table.name, entrant, seconds) in done:
+            continue
+        option = ENTRANTS[entrant].environment
+        if not (python := getattr(options, option) if option else sys.executable):
+            raise SystemExit(f"{entrant} needs --{option}. Give it, or name other --entrants.")
+        about = {"entrant": entrant, "seed": seed, "seconds": seconds}
+        heat = about | {"task": table.task, "data": table.data, "cores": environment.usable_cores()}
+        result = run(python, heat, seconds)
+        with options.out.open("a") as file:
+            print(json.dumps({"table": table.name} | about | result), file=file)
+        print(table.name, entrant, seed, result["loss"], file=sys.stderr, flush=True)
+    print(report.text(report.read(options.out)))
 
 
 if __name__ == "__main__":

@@ -25,10 +25,7 @@ def race(heat: Heat) -> None:
         if not hasattr(own, "train"):  # Training changes a Dataset, so each thread has one.
             own.train = lightgbm.Dataset(*train, params=fixed)
             own.valid = own.train.create_valid(*valid, params=fixed)
-        params = dict(fixed)
-        for name, (low, high, log) in fitting.SPACE.items():
-            suggest = trial.suggest_int if isinstance(low, int) else trial.suggest_float
-            params[name] = suggest(name, low, high, log=log)
+        params = fixed | fitting.suggested(trial, fitting.SPACE)
         watch = fitting.Watch(heat.deadline)
         pruner = LightGBMPruningCallback(trial, fixed["metric"], report_interval=10)
         try:
@@ -37,7 +34,7 @@ def race(heat: Heat) -> None:
             )
         finally:
             with lock:
-                watch.offer(heat)
+                watch.offer(heat, params, train, valid)
         return watch.loss
 
     study = optuna.create_study(

@@ -1,4 +1,4 @@
-"""The race's results as Markdown tables."""
+"""The race's results as Markdown."""
 
 import json
 import math
@@ -9,53 +9,35 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from scipy.stats import rankdata
+from benchmarks.race import ENTRANTS, PEERS
 
-from benchmarks.race import PEERS, TUNERS
-
-REACHED = 1.002
-BEHIND = 1.01
+Column = tuple[str, float]  # An entrant and its seconds.
+MINUTE = 60
+DUELS: list[tuple[Column, Column]] = [
+    *((("coord", MINUTE), (other, MINUTE)) for other in ("released", *PEERS)),
+    (("coord", 10), ("autogluon", MINUTE)),
+    (("coord", 10), ("autogluon", 100)),
+    (("single", MINUTE), ("released", MINUTE)),
+    (("xgboost", MINUTE), ("optuna-xgboost", MINUTE)),
+]
 
 
 @dataclass(frozen=True)
 class Run:
     table: str
-    kept_out: bool
-    tuner: str
+    entrant: str
     seed: int
     seconds: float
-    curve: list[list[float]]  # Seconds, valid loss and test loss of each leader.
+    loss: float | None  # On test. None if it gave no model.
     notes: dict[str, Any]
 
-    @property
-    def final(self) -> float:
-        return self.curve[-1][2] if self.curve else math.inf
 
-    def reaches(self, loss: float) -> float:
-        """When its leader first had this test loss. Infinite if none ever did."""
-        return next((at for at, _, test in self.curve if test <= loss * REACHED), math.inf)
-
-    def holds(self, loss: float) -> float:
-        """From when on all of its leaders had it."""
-        since = math.inf
-        for at, _, test in self.curve:
-            since = min(since, at) if test <= loss * REACHED else math.inf
-        return since
-
-
-# By table, then tuner, then seed.
-Results = dict[str, dict[str, dict[int, Run]]]
+# By column, then table, then seed.
+Results = dict[Column, dict[str, dict[int, Run]]]
 
 
 def read(path: Path) -> list[Run]:
     return [Run(**json.loads(line)) for line in path.read_text().splitlines()]
-
-
-def grouped(runs: Iterable[Run]) -> Results:
-    results: Results = defaultdict(lambda: defaultdict(dict))
-    for run in runs:
-        results[run.table][run.tuner][run.seed] = run
-    return results
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -63,97 +45,78 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines) + "\n"
 
 
-def _present(results: Results, names: Iterable[str]) -> list[str]:
-    return [name for name in names if all(by_tuner[name] for by_tuner in results.values())]
+def _caption(column: Column) -> str:
+    return ENTRANTS[column[0]].caption + ("" if column[1] == MINUTE else f", {column[1]:g} s")
 
 
-def _loss(by_seed: dict[int, Run]) -> float:
-    return mean(run.final for run in by_seed.values())
+def _loss(runs: Iterable[Run]) -> float:
+    return mean(run.loss or math.inf for run in runs)
 
 
-def _seconds(value: float) -> str:
-    return "never" if value == math.inf else f"{value:.1f} s"
+def gains(results: Results, ours: Column, other: Column) -> dict[str, float]:
+    """By table, over the seeds that both ran."""
+    found = {}
+    for table, own in results.get(ours, {}).items():
+        theirs = results.get(other, {}).get(table, {})
+        if seeds := own.keys() & theirs.keys():
+            found[table] = 1 - _loss(map(own.get, seeds)) / _loss(map(theirs.get, seeds))
+    return found
 
 
 def losses(results: Results) -> str:
-    def cell(by_seed: dict[int, Run]) -> str:
-        finals = [run.final for run in by_seed.values()]
-        if math.inf in finals:
-            return "no model"
-        spread = f" ±{(max(finals) - min(finals)) / 2 / mean(finals):.1%}" if finals[1:] else ""
-        return f"{mean(finals):.5g}{spread}"
-
-    names = _present(results, TUNERS)
-    rows = [[table, *(cell(found[name]) for name in names)] for table, found in results.items()]
-    seeds = [min(len(found[name]) for found in results.values()) for name in names]
-    return markdown(["test loss", *(TUNERS[name][1] for name in names)], [*rows, ["seeds", *seeds]])
+    columns = sorted(results, key=lambda column: (list(ENTRANTS).index(column[0]), -column[1]))
+    rows: list[list[object]] = []
+    for table in dict.fromkeys(table for column in columns for table in results[column]):
+        each = (results[column].get(table) for column in columns)
+        rows.append([table, *(f"{_loss(runs.values()):.5g}" if runs else "" for runs in each)])
+    rows.append(["seeds", *(min(map(len, results[column].values())) for column in columns)])
+    return markdown(["test loss", *map(_caption, columns)], rows)
 
 
-def times(results: Results) -> str:
-    """Each run of coord is set against the peer's run with the same seed."""
-    peers = _present(results, PEERS)
-    pairs = {
-        (table, peer): [
-            (found["coord"][seed], run.final)
-            for seed, run in found[peer].items()
-            if seed in found["coord"]
-        ]
-        for table, found in results.items()
-        for peer in peers
-    }
-    first = {key: median(run.reaches(loss) for run, loss in both) for key, both in pairs.items()}
-    held = {key: median(run.holds(loss) for run, loss in both) for key, both in pairs.items()}
-    rows = [[table, *(_seconds(first[table, peer]) for peer in peers)] for table in results]
-    for name, found in ("**median**", first), ("median, to reach and keep it", held):
-        rows.append([name, *(_seconds(median(found[t, peer] for t in results)) for peer in peers)])
-    return markdown(["coord's time to reach", *(TUNERS[peer][1] for peer in peers)], rows)
+def duels(results: Results) -> str:
+    rows = []
+    for ours, other in DUELS:
+        if each := gains(results, ours, other):
+            lost = [f"{table} {-gain:.1%}" for table, gain in each.items() if gain <= 0]
+            won, gain = f"{len(each) - len(lost)} of {len(each)}", f"{median(each.values()):.1%}"
+            rows.append([_caption(ours), _caption(other), won, gain, ", ".join(lost)])
+    return markdown(["entrant", "against", "tables won", "median gain", "behind on"], rows)
 
 
-def ranks(results: Results, ours: str) -> str:
-    names = [ours, *_present(results, PEERS)]
-    finals = {table: [_loss(found[name]) for name in names] for table, found in results.items()}
-    places = sum(rankdata(row) for row in finals.values()) / len(finals)
-    gaps = {table: row[0] / min(row[1:]) for table, row in finals.items()}
-    listed = ", ".join(
-        f"{TUNERS[n][1]} {place:.2f}" for n, place in zip(names, places, strict=True)
-    )
-    lost = ", ".join(f"{table} by {gap - 1:.1%}" for table, gap in gaps.items() if gap > 1)
-    far = sum(gap > BEHIND for gap in gaps.values())
+def costs(results: Results) -> str:
+    rows = []
+    for column, tables in results.items():
+        notes = [run.notes for runs in tables.values() for run in runs.values()]
+        if all("bytes" in one for one in notes):
+            walls = [one["wall_seconds"] for one in notes]
+            speed = median(one["rows_a_second"] for one in notes)
+            size = median(one["bytes"] for one in notes) / 1e6
+            share = median(one.get("booster_share", 0) for one in notes)
+            cells = f"{median(walls):.1f}, {max(walls):.1f}", f"{speed:,.0f}", f"{size:.1f}"
+            rows.append([_caption(column), *cells, f"{share:.0%}" if share else ""])
+    header = ["entrant", "seconds: median, most", "rows a second", "MB", "slot time in training"]
+    return markdown(header, rows)
+
+
+def honesty(results: Results) -> str:
+    """A gap is positive where the test loss is worse than expected."""
+    tables = results.get(("coord", MINUTE), {}).values()
+    runs = [run for seeds in tables for run in seeds.values() if run.notes.get("expected")]
+    if not runs:
+        return ""
+    gaps = [run.loss / run.notes["expected"]["value"] - 1 for run in runs]
+    errors = [gap / run.notes["test_error"] for gap, run in zip(gaps, runs, strict=True)]
+    held = sum(r.notes["expected"]["low"] <= r.loss <= r.notes["expected"]["high"] for r in runs)
     return (
-        f"- Mean rank: {listed}. Behind the best peer on: {lost or 'none'}. "
-        f"By more than 1% on {far} of {len(gaps)}."
+        f"Test loss against `expected.value`: a median gap of {median(gaps):+.1%}, or "
+        f"{median(map(abs, gaps)):.1%} without signs. The most flattered is "
+        f"{runs[errors.index(max(errors))].table}, by {max(errors):.1f} standard errors of its "
+        f"test loss. The interval holds the test loss in {held} of {len(runs)} runs.\n"
     )
-
-
-def findings(results: Results) -> list[str]:
-    def wins(pairs: Iterable[tuple[float, float]]) -> str:
-        gains = [1 - ours / other for ours, other in pairs]
-        return f"{sum(gain > 0 for gain in gains)} of {len(gains)}, median gain {median(gains):.1%}"
-
-    tables, has_peers = results.values(), bool(_present(results, PEERS))
-    lines = [ranks(results, ours) for ours in _present(results, ("coord", "cold")) if has_peers]
-    if len(_present(results, ("coord", "untuned"))) == 2:
-        firsts = [mean(run.curve[0][2] for run in found["coord"].values()) for found in tables]
-        untuned = (_loss(found["untuned"]) for found in tables)
-        lines.append(
-            f"- The first model beats untuned on {wins(zip(firsts, untuned, strict=True))}."
-        )
-    if _present(results, ["ensemble"]):
-        runs = [run for found in tables for run in found["ensemble"].values()]
-        ended = [run.notes["ended"] for run in runs]
-        lines.append(
-            f"- The ensemble beats its study's best model on "
-            f"{wins((run.final, run.notes['single']) for run in runs)}. "
-            f"From submit to the written folder: {min(ended):.1f} to {max(ended):.1f} s."
-        )
-    return lines
 
 
 def text(runs: list[Run]) -> str:
-    parts = []
-    for title, kept_out in ("Tables kept out of the design", True), ("Design tables", False):
-        if results := grouped(run for run in runs if run.kept_out == kept_out):
-            parts += [f"### {title}\n", losses(results)]
-            parts += [times(results)] if _present(results, ["coord"]) else []
-            parts += [*findings(results), ""]
-    return "\n".join(parts)
+    results: Results = defaultdict(lambda: defaultdict(dict))
+    for run in runs:
+        results[run.entrant, run.seconds][run.table][run.seed] = run
+    return "\n".join(part(dict(results)) for part in (losses, duels, costs, honesty))

@@ -13,4 +13,4 @@ def race(heat: Heat) -> None:
     params = {**fitting.fixed(heat, train[1]), "num_threads": heat.cores}
     valid_sets = [train_set.create_valid(*valid)]
     lightgbm.train(params, train_set, fitting.ROUNDS, valid_sets, callbacks=[watch])
-    watch.offer(heat)
+    watch.offer(heat, params, train, valid)
