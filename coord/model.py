@@ -15,17 +15,21 @@ import pyarrow as pa
 from pydantic import Field
 
 from coord import boosters
+from coord.blending.predictor import Piece, Predictor
 from coord.data import preprocessing, tables
 from coord.data.encoding import Encoding, unseen_warning
 from coord.errors import CoordError, InputError, located
+from coord.features import expansion
 from coord.schema import Config, Record, require_format
+from coord.schema.events import Calibration
+from coord.schema.record import if_set
 from coord.schema.spec import BoosterName, Format, Task
 
 log = logging.getLogger(__name__)
 
-# 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. Each model is written in the
-# lowest that can hold it, so that the most releases read it.
-FORMAT = 3
+# 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. 4 is a blend. Each model is
+# written in the lowest that can hold it, so that the most releases read it.
+FORMAT = 4
 CARD, PREPROCESSOR = "model.json", "preprocessor.zip"
 
 
@@ -36,9 +40,13 @@ class Part(Record):
     weight: float
     rounds: int  # Its file may hold more.
     params: Config
+    features: Config = if_set({})  # Those that were generated for it, which a second file holds.
 
     def file(self, index: int) -> str:
         return f"member-{index + 1}-{boosters.MODEL_FILES[self.booster]}"
+
+    def files(self, index: int) -> list[str]:
+        return [self.file(index), *[f"member-{index + 1}-features.npz"] * bool(self.features)]
 
 
 class Card(Record):
@@ -50,11 +58,12 @@ class Card(Record):
     encoding: Encoding
     members: list[Part] = Field([], exclude_if=lambda members: not members)
     written: Format = Field(default_factory=Format)  # How train was.
+    blend: Calibration | None = if_set(None)  # If set, the members are averaged as margins.
 
     @classmethod
     def of(cls, booster: BoosterName, task: Task, encoding: Encoding, **more: Any) -> Self:
         is_new = task == "ranking" or not encoding.is_plain
-        version = FORMAT if is_new else 2 if more.get("members") else 1
+        version = 4 if more.get("blend") else 3 if is_new else 2 if more.get("members") else 1
         return cls(format=version, booster=booster, task=task, encoding=encoding, **more)
 
 
@@ -85,7 +94,7 @@ class Model:
     def __init__(
         self,
         card: Card,
-        fitted: boosters.Fitted | _Mean,
+        fitted: boosters.Fitted | _Mean | Predictor,
         package: bytes | None = None,
         allow_code: bool = False,
     ) -> None:
@@ -191,9 +200,16 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Mode
         card, package, members = Card.model_validate(raw), None, []
         if card.encoding.preprocessor:
             package = (path := path.with_name(PREPROCESSOR)).read_bytes()
+        pieces = []
         for index, part in enumerate(card.members):
-            path = path.with_name(part.file(index))
-            members.append((part, boosters.load(part.booster, path.read_bytes())))
+            path, generated = path.with_name(part.file(index)), None
+            members.append((part, fitted := boosters.load(part.booster, path.read_bytes())))
+            for name in part.files(index)[1:]:
+                generated = expansion.load((path := path.with_name(name)).read_bytes())
+            pieces.append(Piece(part.weight, fitted, generated))
+        if card.blend:
+            blend = Predictor(card.task, len(card.encoding.features), pieces, card.blend)
+            return Model(card, blend, package, allow_code)
         if members:
             return Model(card, _Mean(members), package, allow_code)
         path = path.with_name(boosters.MODEL_FILES[card.booster])

@@ -2,10 +2,11 @@
 
 import math
 
-from coord.schema import TrainingPlan, events
+from coord.schema import BlendPlan, TrainingPlan, events
 from coord.schema.events import Event, Job, Parent
 from coord.state import JobState, StudyState
 from coordinator.search import ALGORITHMS, Search, stopping
+from coordinator.search.blend.halving import Halving
 from coordinator.search.steps import Effort, Limits
 
 # After two deaths a worker runs a job alone, so the last two cannot be a neighbour's doing.
@@ -19,6 +20,7 @@ class Scheduler:
 
     def _clear(self) -> None:
         self._search: Search | None = None
+        self._halving: Halving | None = None  # For a blend, in place of the search.
         self._written_off: set[str] = set()  # Jobs that the search knows as failed.
         self._latest: dict[int, JobState] = {}  # Each trial's last job with a result.
         self._unreported: list[JobState] = []
@@ -32,10 +34,16 @@ class Scheduler:
     def apply(self, at: float, event: Event) -> None:
         is_new = isinstance(event, events.Queued) and event.job.id not in self.state.jobs
         self.state.apply(at, event)
-        if isinstance(event, events.Queued) and is_new and event.job.kind == "search":
-            self.search.add(event.job)
-        elif isinstance(event, events.Erased):
+        if isinstance(event, events.Erased):
             self._clear()
+        elif self.state.bags and isinstance(plan := self.state.plan, BlendPlan):
+            self._halving = self._halving or Halving(self.state, plan, self.state.bags)
+            if isinstance(event, events.Queued) and is_new:
+                self._halving.add(event.job)
+            elif isinstance(event, events.Finished):
+                self._halving.report(self.state.jobs[event.job])
+        elif isinstance(event, events.Queued) and is_new and event.job.kind == "search":
+            self.search.add(event.job)
         elif isinstance(event, events.Submitted):
             self._unreported = [job for job in self._unreported if job.state == "failed"]
         elif isinstance(event, events.Finished):
@@ -57,7 +65,7 @@ class Scheduler:
             self._spent.append(job)
             self._written_off.add(job.job.id)
         loss = self.state.plan.loss(result.value) if result else None
-        effort = Effort((job.finished or 0) - (job.started or 0), result.rounds if result else 0)
+        effort = Effort(job.seconds, result.rounds if result else 0)
         for retired in self.search.report(job.job, loss, bool(result and result.converged), effort):
             if retired in self._latest and not self._is_promoted(retired):
                 self._spent.append(self._latest.pop(retired))
@@ -67,6 +75,8 @@ class Scheduler:
 
     def take_spent(self) -> list[str]:
         """The jobs whose checkpoints nothing can use any more."""
+        if self._halving:
+            return self._halving.take_spent()
         wanted = set(map(id, (self.state.best, self.state.final, *self.state.shortlist.jobs)))
         kept = [job for job in self._spent if id(job) in wanted]
         spent, self._spent = [job for job in self._spent if id(job) not in wanted], kept
@@ -98,8 +108,13 @@ class Scheduler:
             return [events.Ended(state="failed", reason=f"the export said: {final.outcome.error}")]
         if final and final.state == "queued":
             return []
+        if self.state.bags:
+            return [events.Queued(job=self.state.bags.job(self.state.final_id, is_final=True))]
         result, members = best.result.brief(), self.state.shortlist.members()
-        return [events.Queued(job=best.job.as_final(self.state.final_id, result, members))]
+        job = best.job.as_final(self.state.final_id, result, members)
+        return [
+            events.Queued(job=job.model_copy(update={"optimism": self.state.shortlist.optimism()}))
+        ]
 
     def propose(self, now: float = 0, slots: float = math.inf) -> Event | None:
         """The next job, the end if there will be none, or None for now."""
@@ -109,6 +124,11 @@ class Scheduler:
         if state.retrying:
             waiting = (job.job for name, job in state.cancelled.items() if name in state.retrying)
             return next((events.Queued(job=job) for job in waiting), None)
+        if self._halving:
+            found = self._leftover() or self._halving.propose(self._limits(now, slots))
+            if isinstance(found, Job):
+                return events.Queued(job=found)
+            return stopping.failure(state) if found and not state.best else found
         # A paced search's first jobs are good models, so they go before the baseline.
         job = self._leftover() or (None if state.is_paced else self._baseline())
         if job := job or self._next(now, slots) or self._baseline():
@@ -116,7 +136,8 @@ class Scheduler:
         return None if state.open else stopping.exhausted(state)
 
     def _leftover(self) -> Job | None:
-        return next((j.job for j in self.state.cancelled.values() if j.job.kind != "final"), None)
+        jobs = (job.job for job in self.state.cancelled.values())
+        return next((job for job in jobs if job.kind not in ("final", "blend")), None)
 
     def _baseline(self) -> Job | None:
         plan, trials = self.state.plan, self.state.settings.stop.trials
@@ -127,9 +148,9 @@ class Scheduler:
             return None
         return Job(id=f"baseline{self.state.tag}", kind="baseline", budget=plan.search.max_budget)
 
-    def _next(self, now: float, slots: float) -> Job | None:
+    def _limits(self, now: float, slots: float) -> Limits:
         state, settings = self.state, self.state.settings
-        limits = Limits(
+        return Limits(
             settings.stop.trials,
             settings.iterations,
             settings.stop.seconds,
@@ -137,7 +158,10 @@ class Scheduler:
             max(1, slots),
             one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,
         )
-        step = self.search.propose(state.trials, limits)
+
+    def _next(self, now: float, slots: float) -> Job | None:
+        state = self.state
+        step = self.search.propose(state.trials, self._limits(now, slots))
         if step is None:
             return None
         config, origin, parent = step.config, step.origin, None

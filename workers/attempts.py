@@ -191,7 +191,7 @@ class Attempts:
             order = self.journal.beat(attempt)
         if order == "lost":
             return order
-        if attempt.job.kind == "final":
+        if attempt.job.kind in ("final", "blend", "refit"):
             return "run"
         if self.draining.is_set():
             return "pause"

@@ -17,7 +17,7 @@ from coord.errors import CoordError
 from coord.local.children import adopt_orphans, kill_descendants
 from coord.schema import events
 from coord.schema.foreground import Order
-from coord.schema.plan import FunctionPlan, TrainingPlan
+from coord.schema.plan import BlendPlan, FunctionPlan, TrainingPlan
 from coord.state import FINAL
 from workers import cluster, devices, engines, reaper, snapshots
 from workers.assignment import Assignment, Orders
@@ -80,6 +80,9 @@ def main(file: Path) -> None:
     outcome = history[-1][1]
     if isinstance(task.plan, TrainingPlan) and (result := getattr(outcome, "result", None)):
         final = task.job.as_final(FINAL + task.job.id, result, [])
+        if isinstance(task.plan, BlendPlan):
+            alone = events.Candidate(trial=task.job.trial or 0, folds=[result.model])
+            final = final.model_copy(update={"candidates": [alone], "fold": None})
         history += _train(replace(task, job=final, actors=1))
     file.write_bytes(TypeAdapter(events.History).dump_json(history))
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from coord.backend.connection import Connection
 from coord.schema import BOOSTERS, BoosterName, Config, Record
-from coord.schema.plan import ACTORS, HPBANDSTER_POOL, Plan, Settings, TrainingPlan
+from coord.schema.plan import ACTORS, HPBANDSTER_POOL, BlendPlan, Plan, Settings, TrainingPlan
 
 # Amounts by name: "CPU", "GPU" and any custom resource.
 Amounts = dict[str, float]
@@ -45,13 +45,14 @@ class Need:
     def of(cls, plan: Plan, settings: Settings, config: Config | None = None) -> "Need":
         """The need of the job with `config`, or of the study's largest job."""
         resources = settings.resources
-        actors = resources.actors
+        actors = 1 if isinstance(plan, BlendPlan) else resources.actors
         if counts := _actor_counts(plan):
             actors = max(counts) if config is None else config.get(ACTORS, actors)
         each = {"CPU": resources.cpus or 0, "GPU": resources.gpus, **resources.custom}
         boosters, size = frozenset[BoosterName](), 0
         if isinstance(plan, TrainingPlan):
             boosters, size = frozenset(plan.training.boosters), plan.training.data.size
+            size //= plan.folds if isinstance(plan, BlendPlan) else 1
         each = {name: amount for name, amount in each.items() if amount}
         return cls(actors, each, resources.placement, boosters, size, plan.runs_code)
 

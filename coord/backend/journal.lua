@@ -30,8 +30,13 @@ local function key(study, name)
   return 'coord:study:' .. study .. ':' .. name
 end
 
+-- A release that knows no blends would take the plan of one for that of a single model.
+local function version(event, least)
+  return string.find(event, '"blend":true', 1, true) and 3 or least
+end
+
 local function record(study, event)
-  redis.call('XADD', key(study, 'journal'), '*', 'v', 1, 'e', event)
+  redis.call('XADD', key(study, 'journal'), '*', 'v', version(event, 1), 'e', event)
 end
 
 local function wake()
@@ -134,7 +139,8 @@ function operations.restore(study, name, revisions, state, submitted)
   redis.call('HINCRBY', key(study, 'meta'), 'revision', revisions)
   redis.call('HSET', key(study, 'meta'), 'order', state, 'submitted', submitted)
   for i = 7, #ARGV, 2 do
-    redis.call('XADD', key(study, 'journal'), '*', 'v', 2, 't', ARGV[i], 'e', ARGV[i + 1])
+    local event = ARGV[i + 1]
+    redis.call('XADD', key(study, 'journal'), '*', 'v', version(event, 2), 't', ARGV[i], 'e', event)
   end
   return 1
 end

@@ -92,6 +92,12 @@ class Journal:
             study = redis.hget("coord:fingerprints", fingerprint)
         return self.submitted(study) if study else None
 
+    def without_fingerprint(self) -> set[str]:
+        """The studies that only their signature can find."""
+        with self.connection.explained() as redis:
+            unknown = self.names().keys() - set(redis.hvals("coord:fingerprints"))
+        return {one for one in unknown if (last := self.submitted(one)) and not last.fingerprint}
+
     def want(self, study: str, wanter: str, is_wanted: bool) -> None:
         self._call("want", _checked(study), wanter, int(is_wanted))
 

@@ -10,7 +10,7 @@ import numpy as np
 from coord.boosters import folds
 from coord.boosters.common import RATE, brief
 from coord.boosters.protocol import Distributed, Fit, Fitted, Info, Model, Script, Spaces, Trainer
-from coord.schema import BOOSTERS, BoosterName, Config, Task, Training
+from coord.schema import BOOSTERS, BoosterName, Config, Job, Task, Training
 
 
 def _loader(part: str) -> Callable[[BoosterName], Any]:
@@ -68,6 +68,10 @@ def patience(name: BoosterName, params: Config) -> int | None:
 def seed(entropy: list[int]) -> int:
     """Include the starting round: the same seed on resuming would replay the first row samples."""
     return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
+
+
+def job_seed(search_seed: int, job: Job, start: int) -> int:
+    return seed([search_seed, job.trial or 0, start, *([job.fold] if job.fold else [])])
 
 
 def refit_seed(search_seed: int) -> int:

@@ -1,5 +1,6 @@
 """What `auto` has learned from other tables. `benchmarks/learn.py` writes experience.json."""
 
+import json
 import math
 from functools import cache
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from coord.schema import Config, Record
 
 FILE = Path(__file__).with_name("experience.json")
+MEMBERS_FILE = FILE.with_name("members.json")
+RATE = 0.08  # A member's learning rate is scaled by as much as a study's differs from this.
 
 
 class Effect(Record):
@@ -33,3 +36,9 @@ class Experience(Record):
 @cache
 def load() -> Experience:
     return Experience.model_validate_json(FILE.read_bytes())
+
+
+@cache
+def members() -> list[Config]:
+    """A blend's portfolio, in the order to try it. `benchmarks/portfolio.py` chooses it."""
+    return list(json.loads(MEMBERS_FILE.read_bytes()).values())

@@ -87,11 +87,15 @@ def print_summary(info: "Summary", as_json: bool = False, job: "Row | None" = No
     if best:
         size = f"{best.rounds} rounds" if info.task else f"budget {best.budget}"
         value = best.value
+        rows += _expected(info)
+        folds = getattr(info.ensemble, "folds", None)
         if ensemble := info.ensemble:
             shares = (f"{one.trial} ({one.weight:.0%})" for one in ensemble.members)
-            rows.append(("ensemble", f"{metric} {value:.6g} from trials {', '.join(shares)}"))
+            kind = "ensemble" if folds is None else "blend"
+            rows.append((kind, f"{metric} {value:.6g} from trials {', '.join(shares)}"))
             value = ensemble.single
-        rows.append(("best", f"{metric} {value:.6g} (trial {best.trial}, {size})"))
+        plain_model = "" if folds is None else ". It is a plain model, and not the blend"
+        rows.append(("best", f"{metric} {value:.6g} (trial {best.trial}, {size}){plain_model}"))
         if (baseline := info.baseline) is not None:
             rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, best.value, baseline)}"))
         rows.append(("config", best.config or "the booster's defaults"))
@@ -107,8 +111,27 @@ def print_summary(info: "Summary", as_json: bool = False, job: "Row | None" = No
     return print_table(None, rows)
 
 
+def _expected(info: "Summary") -> list[tuple[str, Any]]:
+    if not (found := info.expected):
+        return []
+    text = f"{info.metric} {found.value:.4g} on new rows (90%: {found.low:.4g} to {found.high:.4g})"
+    others = {"a constant": found.constant, "untuned": found.untuned}
+    beside = ", ".join(f"{name} {value:.4g}" for name, value in others.items() if value is not None)
+    rows = [("expected", text + (f"; {beside}" if beside else ""))]
+    if found.constant is not None and (found.value - found.constant) * _sign(info) <= 0:
+        rows.append(("", "That is no better than predicting the same for every row."))
+    if len(folds := getattr(info.ensemble, "folds", [])) > 1:
+        rows.append(("by fold", " ".join("-" if one is None else f"{one:.4g}" for one in folds)))
+    return rows
+
+
+def _sign(info: "Summary") -> int:
+    return 1 if info.direction == "max" else -1
+
+
 def _gain(info: "Summary", best: float, baseline: float) -> str:
-    change = (best - baseline) * (1 if info.direction == "max" else -1)
+    change = (best - baseline) * _sign(info)
     if not change or not baseline:
         return ""
-    return f" (best is {abs(change / baseline):.1%} {'better' if change > 0 else 'worse'})"
+    name = "the blend" if hasattr(info.ensemble, "folds") else "best"
+    return f" ({name} is {abs(change / baseline):.1%} {'better' if change > 0 else 'worse'})"

@@ -57,4 +57,6 @@ def stored(link: Link, resolved: Resolved) -> Resolved:
     """With the plan that the same file and data were first given, perhaps under other defaults."""
     if resolved.fingerprint and (known := link.journal.recall(resolved.fingerprint)):
         return resolved.as_submitted(known.plan, known.settings)
-    return resolved.among(link.journal.names)
+    if resolved.plan.signature() in link.journal.names():
+        return resolved
+    return resolved.among(link.journal.without_fingerprint)

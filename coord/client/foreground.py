@@ -22,8 +22,9 @@ from coord.planning import parameters, provenance
 from coord.planning.resolve import Loader, Resolved
 from coord.schema import Config, StudyFile, events, space_rules, specfile
 from coord.schema.foreground import Order
-from coord.schema.plan import ACTORS, MODEL, Plan, TrainingPlan
-from coord.schema.spec import Search, Spec
+from coord.schema.plan import ACTORS, MODEL, BlendPlan, Plan, TrainingPlan
+from coord.schema.recipes import PREFIX
+from coord.schema.spec import Final, Search, Spec
 from coord.state import JobState, StudyState
 from coord.storage import Store
 
@@ -67,7 +68,8 @@ def prepare(
     budget = budget or resolved.plan.search.max_budget
     trial = was.trial if was else 0  # The trial's number decides its seed.
     job = events.Job(id=f"{trial}-{budget}", trial=trial, config=config, budget=budget)
-    return resolved, job.model_copy(update={"origin": "user"})
+    fold = 0 if isinstance(resolved.plan, BlendPlan) else None
+    return resolved, job.model_copy(update={"origin": "user", "fold": fold})
 
 
 def _configuration(resolved: Resolved, start: Config, values: Config) -> Config:
@@ -86,6 +88,13 @@ def _one_booster(
     study: StudyFile, values: Config, origin: Origin | None, budget: int | None, load: Loader
 ) -> tuple[Resolved, Config]:
     spec, config = study.spec, origin.job.job.config if origin else {}
+    is_member = origin is not None and isinstance(origin.plan, BlendPlan)  # It runs its first fold.
+    features = {
+        key: value
+        for key, value in (config | values).items()
+        if key.startswith(PREFIX) and is_member
+    }
+    values = {key: value for key, value in values.items() if key not in features}
     model, params, paced = spec.model[0], dict[str, Any](), False
     if origin and isinstance(origin.plan, TrainingPlan):
         paced = origin.plan.paced and bool(config)
@@ -99,12 +108,14 @@ def _one_booster(
         "params": params,
         "space": None,
         "search": Search(algorithm="none", max_budget=budget, seed=spec.search.seed),
-        "final": spec.final.model_copy(update={"ensemble": 1}),
+        "final": Final(ensemble="auto", refit=False)
+        if is_member
+        else spec.final.model_copy(update={"ensemble": 1}),
     }
     resolved = resolve_file(replace(study, spec=spec.model_copy(update=changes)), load)
     # Where the trial was paced, it is scored at the same rounds again.
     resolved = replace(resolved, plan=resolved.plan.model_copy(update={"paced": paced}))
-    return resolved, {key: value for key, value in params.items() if key not in (MODEL, ACTORS)}
+    return resolved, features | {k: v for k, v in params.items() if k not in (MODEL, ACTORS)}
 
 
 def run(resolved: Resolved, job: events.Job, out: Path | None, debugger: bool, quiet: bool) -> Path:

@@ -12,7 +12,7 @@ from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved
-from coord.schema import events
+from coord.schema import BlendPlan, events
 from coord.sharing import archive
 from coord.state import StudyState
 
@@ -128,4 +128,5 @@ def _submitted(resolved: Resolved, retry: bool = False) -> events.Submitted:
     if snapshot := resolved.settings.snapshot:
         about = about.model_copy(update={"commit": snapshot.commit, "dirty": False})
     keys = {key: getattr(resolved, key) for key in ("plan", "settings", "fingerprint")}
+    keys["planning_seconds"] = round(resolved.seconds, 3) * isinstance(resolved.plan, BlendPlan)
     return events.Submitted(**keys, provenance=about, retry=retry)

@@ -55,7 +55,7 @@ def _earlier(study: StudyFile, name: str) -> tuple[str, list[Config]]:
         _opening.reset(token)
     if trial is not None:
         return f"{state.signature}:{trial}", [finding.job_of(state, trial).job.config]
-    jobs = sorted((job for job in state.search_jobs() if job.result), key=state.rank)
+    jobs = sorted((job for job in state.comparable_jobs() if job.result), key=state.rank)
     return state.signature, [job.job.config for job in jobs if job.job.config]
 
 
@@ -108,10 +108,14 @@ def _signature(wanted: str, resolved: Resolved | None, names: dict[str, str]) ->
 
 def _from_folder(wanted: str, resolved: Resolved | None, error: Exception) -> Study:
     names = environment.study_folders()
-    known = {key: study for study, key in environment.study_folders("fingerprint").items() if key}
+    fingerprints = environment.study_folders("fingerprint")
+    known = {key: study for study, key in fingerprints.items() if key}
+    others = {study for study in names if not fingerprints.get(study)}
     with suppress(InputError):
         signature = known.get(resolved.fingerprint or "") if resolved else None
-        signature = signature or _signature(wanted, resolved and resolved.among(names.keys), names)
+        if resolved and not signature and resolved.plan.signature() not in names:
+            resolved = resolved.among(lambda: others)
+        signature = signature or _signature(wanted, resolved, names)
         found = FolderStudy(views.folder(signature))
         why = str(error) if isinstance(error, Outage) else "Redis does not have this study."
         log.warning("%s This is from its folder, %s.", why, found.folder)

@@ -36,6 +36,10 @@ def model_keys(state: StudyState) -> set[str]:
     for job in state.best, state.final, *state.shortlist.jobs:
         if job and job.result:
             keys |= {*filter(None, [job.result.model]), *job.result.refits.values()}
+    for bag in state.bags.live.values() if state.bags else ():
+        for result in filter(None, (job.result for job in bag.jobs)):
+            own = str(result.model)
+            keys |= {own, checkpoints.member_predictions(own), *filter(None, [result.features])}
     return keys | {checkpoints.predictions(key) for key in keys}
 
 

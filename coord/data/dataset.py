@@ -20,12 +20,21 @@ from coord.metrics.scoring import fold_slices
 from coord.schema import Data, Note, StudyFile, warning
 from coord.storage import Matrix
 
+MOST_CELLS_TO_BAG = 20_000_000  # Folds keep the table twice. A larger one gets a holdout.
+
 
 def identity(study: StudyFile) -> str:
     """Equal for two studies in one folder whose data would load the same."""
     spec = study.spec
     seed = None if spec.data and spec.data.valid and not spec.data.folds else spec.search.seed
-    return repr((spec.data, spec.task or labels.implied(spec), seed))
+    return repr((spec.data, spec.task or labels.implied(spec), seed, _may_bag(study)))
+
+
+def _may_bag(study: StudyFile) -> bool:
+    """Whether coord chooses folds. A preprocessor is fitted once, so it would see all of them."""
+    data = study.spec.data
+    is_free = data and not (data.folds or data.valid or data.time or data.preprocessor)
+    return bool(is_free) and study.spec.is_blend
 
 
 def load(study: StudyFile, data: Data) -> Dataset:
@@ -80,8 +89,11 @@ class _Loading:
             classes = self.encoding.labels(table) if has_classes else np.zeros(len(table))
             rows = splitting.Rows(classes, self.roles.groups(table), self.roles.times(table))
             if data.folds:
-                fold = splitting.folds(rows, data.folds, seed).astype(np.float64)
-                split = f"{data.folds} folds of train, {rows.way}"
+                fold = splitting.folds(rows, data.folds, seed)
+            elif _may_bag(self.study) and len(table) * len(self.cells) <= MOST_CELLS_TO_BAG:
+                fold = splitting.for_blend(rows, self.roles.weights(table), seed)
+            if fold is not None:
+                split, fold = f"{fold.max() + 1} folds of train, {rows.way}", fold.astype(float)
                 self.notes.append(Note(f"Validation: {split}."))
             elif not data.valid:
                 if not (is_valid := splitting.held_out(rows, seed)).any():

@@ -4,31 +4,26 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field
 
 from coord.data import columns
 from coord.data.columns import Cells, Column
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, quoted
 from coord.schema import Note, Record, warning
+from coord.schema.record import if_set
 from coord.storage.matrices import LARGEST
 
 MOSTLY_UNSEEN = 0.5
 
 
-def _if_set(empty: Any) -> Any:
-    """Left out while it is empty, so that the hash of an encoding without it stays the same."""
-    return Field(empty, exclude_if=lambda value: not value)
-
-
 class Encoding(Record):
     features: list[Column]
     label: Column
-    missing: list[str] = _if_set([])
-    missing_in: dict[str, list[str]] = _if_set({})
-    margin: list[str] = _if_set([])
-    preprocessor: str | None = _if_set(None)
-    inputs: list[Column] = _if_set([])  # The preprocessor's. `features` are what it makes of them.
+    missing: list[str] = if_set([])
+    missing_in: dict[str, list[str]] = if_set({})
+    margin: list[str] = if_set([])
+    preprocessor: str | None = if_set(None)
+    inputs: list[Column] = if_set([])  # The preprocessor's. `features` are what it makes of them.
 
     @property
     def is_plain(self) -> bool:

@@ -1,5 +1,6 @@
 """Which rows validate: by class, by group or by time, once or in folds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from coord.errors import InputError
 
 VALID_SHARE = 0.2
+BLEND_FOLDS = 8, 5, 3
+FOLD_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,24 @@ def folds(rows: Rows, count: int, seed: int) -> np.ndarray:
         unit = "times" if rows.times is not None else "rows" if rows.groups is None else "groups"
         raise InputError(f"train has too few {unit} for {count} folds. Ask for fewer.")
     return found
+
+
+def for_blend(rows: Rows, weights: np.ndarray | None, seed: int) -> np.ndarray | None:
+    """As many folds as can each be scored. None if rows are too few or classes too rare."""
+    counts = np.ones(len(rows.classes), dtype=bool) if weights is None else weights > 0
+    fewest = min(2, len(np.unique(rows.classes)))
+
+    def is_scored(is_held: np.ndarray) -> bool:
+        held, known = (np.unique(rows.classes[mask & counts]) for mask in (is_held, ~is_held))
+        is_large = (is_held & counts).sum() >= FOLD_ROWS
+        return is_large and len(held) >= fewest and bool(np.isin(held, known).all())
+
+    for count in BLEND_FOLDS:
+        with suppress(InputError):
+            found = folds(rows, count, seed)
+            if all(is_scored(found == fold) for fold in range(count)):
+                return found
+    return None
 
 
 def _strata(rows: Rows, seed: int) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """Score predictions for one set, with its weights, its queries and its folds."""
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,21 @@ from coord.schema import TrainingPlan
 from coord.storage import Matrix
 
 Score = Callable[[Matrix, np.ndarray], float]
+
+
+def pooled(plan: TrainingPlan, code_folders: Sequence[str] = ()) -> Score:
+    """The study's metric on any rows, whatever their folds. NaN where it is not defined."""
+    if not builtin.is_custom(plan.metric):
+        return _built_in(plan.metric)
+    own = _custom(plan.metric, code_folders)
+
+    def score(rows: Matrix, predictions: np.ndarray) -> float:
+        try:
+            return own(rows, predictions)
+        except Exception:  # It has scored the whole set. It may need more rows or classes.
+            return math.nan
+
+    return score
 
 
 class Scorer:

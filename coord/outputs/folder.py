@@ -55,7 +55,7 @@ def write(
                 write_atomically(folder / name, content)
             for name in {*boosters.MODEL_FILES.values(), CHECKPOINT} - set(files):
                 (folder / name).unlink(missing_ok=True)
-            for path in folder.glob("member-*-model.*"):
+            for path in folder.glob("member-*"):
                 if path.name not in files:
                     path.unlink()
     except OSError as error:
@@ -70,7 +70,7 @@ def _is_whole(folder: Path, state: StudyState) -> bool:
     names = ["study.json", "results.csv", history.FILE, *hpbandster_log.FILES]
     if state.best and isinstance(state.plan, TrainingPlan):
         card = model.Card.model_validate_json((folder / model.CARD).read_bytes())
-        members = [part.file(index) for index, part in enumerate(card.members)]
+        members = [name for index, part in enumerate(card.members) for name in part.files(index)]
         names += ["best_params.json", *(members or [boosters.MODEL_FILES[card.booster]])]
         names += [model.PREPROCESSOR] if card.encoding.preprocessor else []
     return all((folder / name).exists() for name in names)
@@ -85,6 +85,7 @@ def study_file(state: StudyState) -> dict[str, Any]:
         training = plan.training
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
         final = plan.model_dump(include={"ensemble", "refit"}, exclude_defaults=True)
+        final = {"ensemble": "auto", "refit": plan.refit} if state.bags else final
         study |= {"final": final} if final else {}
     else:
         study |= {"trial": _trial(plan, settings)}

@@ -11,7 +11,7 @@ FILES = ("configs.json", "results.json")
 
 def files(state: StudyState) -> dict[str, bytes]:
     """A trial's id is (bracket, 0, trial). Losses are minimised, so a `max` metric is negated."""
-    jobs = [job for job in state.search_jobs() if job.outcome]
+    jobs = [job for job in state.comparable_jobs() if job.outcome]
     firsts = {job.job.trial: job.job for job in reversed(jobs)}
     ids = {trial: [job.bracket, 0, trial] for trial, job in firsts.items()}
     configs = [

@@ -7,7 +7,10 @@ from coord.base import documents
 from coord.boosters import folds
 from coord.data.encoding import Encoding
 from coord.schema import BoosterName, Config
+from coord.schema.events import Calibration
+from coord.schema.recipes import Wanted
 from coord.state import JobState, StudyState, views
+from coord.state.bags import Bags
 from coord.storage import Store
 
 
@@ -33,9 +36,11 @@ def recipe(state: StudyState, job: JobState, weight: float = 1) -> Recipe:
     name, chosen = training.choose(job.job.config)
     params = boosters.implied(name, training, chosen) | boosters.info(name).ALWAYS
     starts = [start for start in (0, *_resumed_at(state, job)) if start < result.best_round]
-    seeds = [boosters.seed([seed, job.job.trial or 0, start]) for start in starts]
+    seeds = [boosters.job_seed(seed, job.job, start) for start in starts]
     stages = list(zip([*starts[1:], result.best_round], seeds, strict=True))
     final = state.final.result if state.final else None
+    if state.bags:
+        return Recipe(name, params, stages, weight, str(result.model), True)
     own = final and (final.refits.get(job.job.id) or (None if final.weights else final.model))
     if own and state.training_plan.refit:
         stages = [(result.best_round, boosters.refit_seed(seed))]
@@ -58,13 +63,26 @@ def recipes(state: StudyState) -> list[Recipe]:
 
 
 def files(state: StudyState, store: Store) -> dict[str, bytes]:
-    training, each = state.training_plan.training, recipes(state)
+    training, bags = state.training_plan.training, state.bags
     assert state.best
+    found, parts = _blend(state, bags, store) if bags else _ensemble(state, store)
+    if key := training.data.preprocessor_key:
+        found[model.PREPROCESSOR] = store.read(key)
+    encoding = Encoding.model_validate_json(store.read(training.data.encoding_key))
+    booster, written = training.choose(state.best.job.config)[0], state.settings.format
+    blend = bags and (bags.blend.calibration if bags.blend else Calibration())
+    card = model.Card.of(
+        booster, training.task, encoding, members=parts, written=written, blend=blend
+    )
+    return found | {model.CARD: documents.encoded(card.model_dump())}
+
+
+def _ensemble(state: StudyState, store: Store) -> tuple[dict[str, bytes], list[model.Part]]:
+    """Or one model, which has no parts unless it has folds."""
     found, parts = {}, list[model.Part]()
-    is_single = not views.members(state)
-    for one in each:
+    for one in recipes(state):
         rounds, contents = one.stages[-1][0], folds.contents(store.read(one.key))
-        if is_single and len(contents) == 1:
+        if not views.members(state) and len(contents) == 1:
             whole = None if one.is_cut else boosters.load(one.booster, contents[0])
             found[boosters.MODEL_FILES[one.booster]] = whole.save(rounds) if whole else contents[0]
             break
@@ -73,9 +91,28 @@ def files(state: StudyState, store: Store) -> dict[str, bytes]:
         for content in contents:
             found[part.file(len(parts))] = content
             parts.append(part)
-    if key := training.data.preprocessor_key:
-        found[model.PREPROCESSOR] = store.read(key)
-    encoding = Encoding.model_validate_json(store.read(training.data.encoding_key))
-    booster, written = training.choose(state.best.job.config)[0], state.settings.format
-    card = model.Card.of(booster, training.task, encoding, members=parts, written=written)
-    return found | {model.CARD: documents.encoded(card.model_dump())}
+    return found, parts
+
+
+def _blend(
+    state: StudyState, bags: Bags, store: Store
+) -> tuple[dict[str, bytes], list[model.Part]]:
+    """With the best plain model beside it, for those who use the booster alone."""
+    assert state.best and state.best.result
+    found, parts = {}, list[model.Part]()
+    if not state.best.result.features:
+        plain = recipe(state, state.best)
+        found[boosters.MODEL_FILES[plain.booster]] = store.read(plain.key)
+    shares = [(job, one.weight / len(one.jobs)) for one in bags.members() for job in one.jobs]
+    for job, weight in shares or [(state.best, 1.0)]:
+        assert job.result
+        one, features = (
+            recipe(state, job),
+            Wanted.of(job.job.config).model_dump(exclude_defaults=True),
+        )
+        about: Config = {"booster": one.booster, "params": one.exported, "features": features}
+        part = model.Part(weight=weight, rounds=job.result.best_round, **about)
+        contents = map(store.read, filter(None, [job.result.model, job.result.features]))
+        found |= dict(zip(part.files(len(parts)), contents, strict=True))
+        parts.append(part)
+    return found, parts

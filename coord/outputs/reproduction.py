@@ -46,10 +46,14 @@ def script(state: StudyState, store: str) -> str:
     training, recipes = state.training_plan.training, model_files.recipes(state)
     data, names = training.data, sorted({one.booster for one in recipes})
     is_refit = state.training_plan.refit and bool(state.final and state.final.result)
+    is_refit &= not state.bags
     root = store.rstrip("/")
     train, valid = (f"{root}/{matrices.key(d)}" for d in (data.train, data.valid[0][1]))
     imports = "\n".join(f"import {name}" for name in names)
     text = _HEAD.format(study=state.signature, imports=imports, train=train)
+    text = text.replace(
+        "the model of", "the best plain model, and not the blend, of", bool(state.bags)
+    )
     if is_refit and not data.folds:
         shift = 'valid["group"] += train.group.max() + 1\n' * (training.task == "ranking")
         text += _JOINED.format(valid=valid, shift=shift)
@@ -60,7 +64,9 @@ def script(state: StudyState, store: str) -> str:
         text += _params(one)
         text += f"stages = {one.stages!r}  # The round that each ends at, and its seed.\n"
         rows, weight = "train", one.weight
-        if data.folds and not is_refit:
+        if data.folds and state.bags:
+            rows = f"train[train.fold {'<' if data.ordered else '!='} 0]"
+        elif data.folds and not is_refit:
             text += f"for fold in range({data.folds}):\n    "
             rows = f"train[train.fold {'<' if data.ordered else '!='} fold]"
             weight /= data.folds

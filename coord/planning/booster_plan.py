@@ -7,13 +7,15 @@ from coord.boosters.common import Shape
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, quoted
 from coord.planning import (
+    blend_space,
     idle_parameters,
     objectives,
     parameters,
     search_plan,
     spaces,
 )
-from coord.schema import ACTORS, Config, StudyFile, Training, TrainingPlan
+from coord.schema import ACTORS, BlendPlan, Config, Spec, StudyFile, Training, TrainingPlan
+from coord.schema.recipes import PREFIX
 
 DEFAULT_ROUNDS = 2700
 PACED_ROUNDS = 10_800  # Its slowest fits need more.
@@ -37,13 +39,20 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     # Finding the shape reads all of train.
     if spec.search.algorithm == "auto" and is_unchanged and may_scale:
         shape = replace(Shape.of(data_plan, data.train), is_finite=not data.infinite())
-        if paced := own in (None, scaled := spaces.scaled(fixed, shape)):
+        if spec.is_blend:
+            if paced := own in (None, scaled := blend_space.space(spec, fixed, shape, data)):
+                space, portfolio = scaled, blend_space.portfolio(models, scaled)
+        elif paced := own in (None, scaled := spaces.scaled(fixed, shape)):
             space, portfolio = scaled, spaces.scaled_portfolio(models, scaled, data_plan.rows)
     if is_unchanged and not paced and own in (None, plain := spaces.built_in(fixed, data_plan)):
         space, portfolio = plain, spaces.portfolio(models, plain)
     searched = search_plan.space(study, space)
-    names = parameters.plans(fixed, searched["space"], is_own=not portfolio)
-    return TrainingPlan(
+    theirs = {k: v for k, v in searched["space"].items() if not (paced and k.startswith(PREFIX))}
+    names = parameters.plans(fixed, theirs, is_own=not portfolio)
+    final: Config = {"ensemble": spec.final.ensemble, "refit": spec.final.refit}
+    if spec.is_blend:
+        final = {"blend": True, "refit": _refits(spec, data)}
+    return (BlendPlan if spec.is_blend else TrainingPlan)(
         training=Training(data=data_plan, task=data.task, boosters=names),
         params=spec.params,
         metric=metric,
@@ -51,11 +60,17 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
         search=search_plan.search(spec, PACED_ROUNDS if paced else DEFAULT_ROUNDS),
         portfolio=portfolio,
         paced=paced,
-        ensemble=spec.final.ensemble,
-        refit=spec.final.refit,
+        **final,
         **searched,
         **search_plan.start(study, searched, next(filter(None, portfolio), {}) if paced else {}),
     )
+
+
+def _refits(spec: Spec, data: Dataset) -> bool:
+    """Unless it is told not to, a blend learns from all of train's file, the latest rows too."""
+    if "refit" in spec.final.model_fields_set:
+        return spec.final.refit
+    return data.ordered or not (data.train.fold is not None or (spec.data and spec.data.valid))
 
 
 def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
@@ -73,6 +88,8 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
                 )
     objectives.check_labels(plan, data, study.folder)
     has_actors = study.spec.resources.actors > 1 or ACTORS in plan.space
+    if has_actors and isinstance(plan, BlendPlan):
+        raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
     if has_actors and (training.data.folds or data.task == "ranking"):
         what = "folds" if training.data.folds else "ranking"
         raise InputError(f"resources.actors: a job with {what} has one actor. Use resources.cpus.")

@@ -8,20 +8,23 @@ from coord.schema import Note, Training, warning
 
 IDLE_SLOT = 150e6
 _PER_SCORE = 32  # A row's score, gradient and Hessian for one class.
+_GENERATED = 60
 
 
-def per_slot(training: Training, data: Dataset) -> float:
+def per_slot(training: Training, data: Dataset, is_blend: bool = False) -> float:
     rows = len(data.train.y) + (0 if training.data.folds else len(data.validation.y))
     cells, copies = rows * training.data.features, max(1, training.data.folds)
     binned = sum(boosters.info(name).BYTES_PER_CELL for name in training.boosters) * cells
     scores = _PER_SCORE * rows * (training.data.classes if training.task == "multiclass" else 1)
     raw = 8 * cells * (copies + 2 if training.data.folds else 1)
+    if is_blend:  # One fold at a time, beside a copy with generated features.
+        return IDLE_SLOT + 8 * (4 * cells + 2 * _GENERATED * rows) + binned + scores
     return IDLE_SLOT + raw + (binned + scores) * copies
 
 
-def warnings(training: Training, data: Dataset) -> list[Note]:
+def warnings(training: Training, data: Dataset, is_blend: bool = False) -> list[Note]:
     """Only for the local stack: a fleet's memory is not known here."""
-    needed, free = per_slot(training, data), memory.available()
+    needed, free = per_slot(training, data, is_blend), memory.available()
     if environment.redis_url() or needed < 4 * IDLE_SLOT:
         return []
     fix = "Use a sample of the rows, fewer folds, or a larger machine."

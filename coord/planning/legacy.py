@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from coord import metrics
+from coord.data import dataset
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.planning import booster_plan
@@ -18,16 +19,23 @@ from coord.schema.spec import BOOSTERS, Final
 def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, Dataset]]:
     """Those that differ from today's `plan`, the newest first, each with its data."""
     today = study.spec
+    if today.final.ensemble == "auto":
+        return
     # The defaults were one model, of the first booster.
     written = today.final.model_dump(exclude_unset=True)
     final = Final(ensemble=1, refit=False).model_copy(update=written)
     model = today.model if "model" in today.model_fields_set else [BOOSTERS[0]]
     last = today.model_copy(update={"model": model, "final": final})
+    if today.is_blend and today.data:
+        with suppress(InputError):  # One model had a holdout, where a blend has folds.
+            has_own_folds = data.train.fold is not None and not today.data.folds
+            data = dataset.load(replace(study, spec=last), today.data) if has_own_folds else data
     # Before that, a date was one feature, and no objective chose a metric.
     first = last.model_copy(update={"metric": today.metric or metrics.names_for(data.task)[0]})
     for spec, rows in (last, data), (first, _without_date_parts(data)):
         chosen = spec.model, vars(spec.final), spec.metric or plan.metric
         is_today = rows is data and chosen == (today.model, vars(today.final), plan.metric)
+        is_today &= not today.is_blend
         # And before that, `auto` had the plain space.
         was_plain = spec.space is None and not spec.search.start
         for may_scale in [True] * (not is_today) + [False] * was_plain:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import time
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -15,8 +16,8 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
 from coord.planning import booster_plan, footprint, idle_parameters, legacy, objectives, trial_plan
 from coord.sampling import grid
-from coord.schema import Config, Note, Plan, Settings, StudyFile, specfile
-from coord.schema.spec import Data, Resources, Spec
+from coord.schema import BlendPlan, Config, Note, Plan, Settings, StudyFile, specfile
+from coord.schema.spec import Data, Resources, Spec, Stop
 from coord.storage import Store
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Resolved:
     dataset: Dataset | None
     notes: list[Note]  # What was inferred, to be shown to the user.
     fingerprint: str | None
+    seconds: float = 0  # That reading and planning took.
 
     @property
     def where(self) -> str:
@@ -64,7 +66,7 @@ class Resolved:
         if self.dataset and (known := signatures()) and self.plan.signature() not in known:
             for plan, data in legacy.plans(self.study, self.dataset, self.plan):
                 if plan.signature() in known:
-                    return replace(self, plan=plan, dataset=data)
+                    return self._with_plan(plan, data)
         return self
 
     def as_submitted(self, plan: Plan, settings: Settings) -> "Resolved":
@@ -72,7 +74,13 @@ class Resolved:
         if plan.signature() == (signature := self.plan.signature()):
             return self
         run_id = settings.run_id if self.settings.run_id == signature else self.settings.run_id
-        return replace(self, plan=plan, dataset=None).with_settings(run_id=run_id)
+        return self._with_plan(plan, None).with_settings(run_id=run_id)
+
+    def _with_plan(self, plan: Plan, data: Dataset | None) -> "Resolved":
+        stop, iterations = _limits(self.study.spec, plan)
+        return replace(self, plan=plan, dataset=data).with_settings(
+            stop=stop, iterations=iterations
+        )
 
     def with_settings(self, **changes: Any) -> "Resolved":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -83,7 +91,7 @@ class Resolved:
 
 
 def planned(study: StudyFile, load: Loader) -> Resolved:
-    spec, data = study.spec, None
+    spec, data, began = study.spec, None, time.monotonic()
     with located(study.where):
         if spec.resources.gpus > 1:
             raise InputError(
@@ -97,7 +105,7 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
             booster_plan.check(plan, study, data)
             notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
             notes += idle_parameters.warnings(plan.training, not plan.portfolio)
-            notes += footprint.warnings(plan.training, data)
+            notes += footprint.warnings(plan.training, data, spec.is_blend)
             test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
             settings = _settings(study, plan, test_rows=test_rows, format=data.format)
         elif spec.trial and not spec.data:
@@ -109,7 +117,9 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
                 'Write {"data": {"train": "train.csv", "label": "COLUMN"}}.'
             )
     log.debug("%s resolves to study %s.", study.where, plan.signature())
-    return Resolved(study, plan, settings, data, notes, _fingerprint(spec, data))
+    return Resolved(
+        study, plan, settings, data, notes, _fingerprint(spec, data), time.monotonic() - began
+    )
 
 
 def _fingerprint(spec: Spec, data: Dataset | None) -> str | None:
@@ -122,15 +132,23 @@ def _fingerprint(spec: Spec, data: Dataset | None) -> str | None:
     return hashlib.sha256(json.dumps([written, tables], sort_keys=True).encode()).hexdigest()
 
 
-def _settings(study: StudyFile, plan: Plan, **more: Any) -> Settings:
-    spec, stop, iterations = study.spec, study.spec.stop, study.spec.search.iterations
-    search, algorithm, run_id = spec.search, plan.search.algorithm, None
+def _limits(spec: Spec, plan: Plan) -> tuple[Stop, int | None]:
+    """`stop` and `search.iterations`, with a default where the study would have no end."""
+    stop, search, iterations = spec.stop, spec.search, spec.search.iterations
+    algorithm = plan.search.algorithm
     ends_itself = algorithm == "none" or (algorithm == "grid" and spec.space is not None)
+    ends_itself |= isinstance(plan, BlendPlan)
     if not (stop.seconds or stop.trials or stop.patience or iterations or ends_itself):
         if algorithm in ("hyperband", "bohb") and (search.max_budget or search.min_budget):
             iterations = len(plan.search.budgets)  # Each kind of bracket once.
         else:
             stop = stop.model_copy(update={"seconds": DEFAULT_SECONDS})
+    return stop, iterations
+
+
+def _settings(study: StudyFile, plan: Plan, **more: Any) -> Settings:
+    spec, search, run_id = study.spec, study.spec.search, None
+    stop, iterations = _limits(spec, plan)
     if spec.trial and spec.trial.hpbandster:
         run_id = spec.trial.run_id or plan.signature()
         environment.nameserver()
@@ -159,6 +177,9 @@ def _about_search(study: StudyFile, plan: Plan) -> list[Note]:
     if plan.search.algorithm == "grid":
         count = grid.most_configs(plan.space, plan.search.points)
         notes.append(f"The grid has up to {count:,} configurations.")
+    if isinstance(plan, BlendPlan):
+        again = ", each trained again on all rows" * plan.refit
+        notes.append(f"The model is a blend of trials{again}. final.ensemble=1 gives one model.")
     if plan.start_from:
         notes.append(f"It starts from {len(plan.start)} trial(s) of study {plan.start_from}.")
     for name in study.spec.track.chosen():

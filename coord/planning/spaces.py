@@ -8,6 +8,7 @@ from coord import boosters
 from coord.boosters.common import RATE, Shape
 from coord.errors import InputError
 from coord.schema import MODEL, Config, DataPlan, Dimensions, space_rules
+from coord.schema.recipes import PREFIX
 from coord.schema.spec import BoosterName, ByBooster, Dimension
 
 Models = list[BoosterName]
@@ -90,6 +91,9 @@ def placed(model: BoosterName, values: Config, models: Models, space: Dimensions
     """The point of the space that is nearest to `values`. The search sets its learning rate."""
     values = boosters.spaces(model).MIDDLE | values
     wanted: Config = {prefix(model, models) + k: v for k, v in values.items()} | {MODEL: model}
+    for name, dimension in space.items():
+        if name.startswith(PREFIX) or name.endswith("objective"):
+            wanted.setdefault(name, values.get(name, dimension.middle))
     config: Config = {}
     for name in space_rules.parents_first(space):
         dimension = space[name]

@@ -2,7 +2,16 @@
 
 from coord.schema.events import Event, History, Job, Origin, Result
 from coord.schema.notes import Note, warning
-from coord.schema.plan import ACTORS, MODEL, DataPlan, Plan, Settings, Training, TrainingPlan
+from coord.schema.plan import (
+    ACTORS,
+    MODEL,
+    BlendPlan,
+    DataPlan,
+    Plan,
+    Settings,
+    Training,
+    TrainingPlan,
+)
 from coord.schema.record import Config, Record, require_format
 from coord.schema.space_rules import Dimensions
 from coord.schema.spec import BOOSTERS, BoosterName, ByBooster, Data, Dimension, Spec, Task

@@ -6,12 +6,37 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, SerializeAsAny, TypeAdapter
 
 from coord.schema.plan import Plan, Settings
-from coord.schema.record import Config, Record
+from coord.schema.record import Config, Record, if_set
 from coord.schema.spec import BoosterName
 
-FORMAT = 2  # Only `Erased` and imported entries need it. The others are still written as 1.
+# 3 is the `Submitted` of a blend. 2 is `Erased` or an imported entry. The rest are written as 1.
+FORMAT = 3
 
 Origin = Literal["portfolio", "random", "model", "user"]
+
+
+class Expected(Record):
+    """The metric to expect on new rows, corrected for the choices that were made by it."""
+
+    value: float
+    low: float  # The ends of a 90% interval.
+    high: float
+    constant: float | None = None  # What to expect of predicting the same for every row.
+    untuned: float | None = None
+
+
+class Calibration(Record):
+    """A blend's margin is its members' mean, `scale` times as far from `centre`."""
+
+    scale: float = 1
+    centre: list[float] = [0]
+
+
+class Blend(Record):
+    weights: dict[int, float]  # By trial, the largest first.
+    calibration: Calibration
+    folds: list[float | None]  # Each one's part in `expected`.
+    untuned: float | None  # Its validation score, comparable with the blend's.
 
 
 class Result(Record):
@@ -27,6 +52,10 @@ class Result(Record):
     curve: list[tuple[int, float]] = []  # The metric at some of this job's rounds.
     starts: list[int] = []  # The rounds at which training resumed, each with a new seed.
     refits: dict[str, str] = {}  # The keys of an ensemble's members, trained again.
+    features: str | None = if_set(None)  # The key of the generated features that the model takes.
+    halves: list[float] = if_set([])  # The metric on each half of the validation set.
+    blend: Blend | None = if_set(None)
+    expected: Expected | None = if_set(None)
 
     def brief(self) -> "Result":
         """As another job needs it."""
@@ -42,18 +71,29 @@ class Member(Record):
     config: Config = {}  # Given only if it is to be trained again.
 
 
+class Candidate(Record):
+    """A trial that may join a blend, by the keys of its models."""
+
+    trial: int
+    folds: list[str]
+    refit: str | None = None
+
+
 class Parent(Record):
     budget: int
     result: Result
 
 
 class Job(Record):
-    """A `search` job belongs to a trial. `baseline` scores the defaults; `final` exports."""
+    """A `search` job belongs to a trial. `baseline` scores the defaults; `final` exports.
+
+    In a blend, `blend` weighs the trials so far, and `refit` trains one on all rows.
+    """
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     id: str
-    kind: Literal["search", "baseline", "final"] = "search"
+    kind: Literal["search", "baseline", "final", "blend", "refit"] = "search"
     trial: int | None = None
     config: Config = {}
     budget: int
@@ -64,6 +104,10 @@ class Job(Record):
     keep_threshold: float | None = Field(None, alias="bar")  # Its model is kept below this loss.
     pruning_threshold: float | None = Field(None, alias="rival")  # It stops if this is too far.
     members: list[Member] = []  # What a final job may choose from.
+    fold: int | None = if_set(None)
+    candidates: list[Candidate] = if_set([])
+    untuned: Candidate | None = if_set(None)
+    optimism: float = if_set(0)  # By how much choosing among the trials has lowered the loss.
 
     def as_final(self, name: str, result: Result, members: list[Member]) -> "Job":
         changes = {"id": name, "kind": "final", "trial": None, "members": members}
@@ -91,7 +135,8 @@ class Submitted(Record):
     settings: Settings
     provenance: Provenance | None = None
     retry: bool = False  # Its failed jobs run again.
-    fingerprint: str | None = Field(None, exclude_if=lambda value: not value)
+    fingerprint: str | None = if_set(None)
+    planning_seconds: float = if_set(0)  # A blend takes them out of stop.seconds.
 
 
 class Amended(Record):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -24,6 +25,7 @@ from coord.schema.spec import (
 # Dimensions that are for coord, and are not passed to a booster.
 MODEL, ACTORS = "model", "actors"
 HPBANDSTER_POOL = "hpbandster:"
+JUDGING_ROWS = 1500  # A member of a blend is judged once its folds hold out this many.
 
 
 class DataPlan(Record):
@@ -180,6 +182,21 @@ class TrainingPlan(Plan):
         return ":" in self.metric
 
 
+class BlendPlan(TrainingPlan):
+    """Each trial is a member, trained on one fold after another. With no folds, it has one job."""
+
+    blend: Literal[True]
+
+    @property
+    def folds(self) -> int:
+        return max(1, self.training.data.folds)
+
+    @property
+    def first_rung(self) -> int:
+        """The folds that every trial gets."""
+        return min(self.folds, math.ceil(JUDGING_ROWS * self.folds / self.training.data.rows))
+
+
 class FunctionPlan(Plan):
     function: str
 
@@ -192,8 +209,8 @@ class HpBandSterPlan(Plan):
     hpbandster: Literal[True]
 
 
-_KINDS: dict[str, type[Plan]] = {"training": TrainingPlan, "function": FunctionPlan}
-_KINDS |= {"command": CommandPlan, "hpbandster": HpBandSterPlan}
+_KINDS: dict[str, type[Plan]] = {"blend": BlendPlan, "training": TrainingPlan}
+_KINDS |= {"function": FunctionPlan, "command": CommandPlan, "hpbandster": HpBandSterPlan}
 _ABSENT: Config = {"training": None, "function": None, "command": None, "hpbandster": False}
 _ABSENT |= {"portfolio": [], "paced": False, "ensemble": 1, "refit": False}
 
@@ -238,7 +255,14 @@ class Settings(Record):
         """The pool. No worker of coord's can join that of HpBandSter's, whose name has a colon."""
         return HPBANDSTER_POOL + self.run_id if self.run_id else self.resources.queue
 
+    @property
+    def has_limit(self) -> bool:
+        return bool(self.stop.seconds or self.stop.trials or self.stop.patience or self.iterations)
+
     def raises_a_limit(self, old: "Settings", plan: Plan) -> bool:
+        if isinstance(plan, BlendPlan) and self.has_limit and not old.has_limit:
+            return True  # It ended by itself, perhaps long before the new limit.
+
         def limits(settings: Settings) -> list[float]:
             stop = settings.stop
             target = None if stop.target is None else -plan.loss(stop.target)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from coord.errors import CoordError
 
@@ -12,6 +12,11 @@ Config = dict[str, Any]
 class Record(BaseModel):
     # Deferred: each process uses only a few of the models, and start-up time counts.
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+def if_set(empty: Any) -> Any:
+    """A field that is left out while it is empty, so that a record without it keeps its form."""
+    return Field(empty, exclude_if=lambda value: value == empty)
 
 
 def require_format(found: object, known: int, what: str) -> None:

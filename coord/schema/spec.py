@@ -249,8 +249,14 @@ class Resources(Section):
         return self.pool or ("gpu" if self.gpus else "cpu")
 
 
+def _count_or_auto(value: Any) -> Any:
+    if value != "auto" and not (type(value) is int and 1 <= value <= 100):
+        raise ValueError('set it to "auto" for a blend, or to a number of models from 1 to 100.')
+    return value
+
+
 class Final(Section):
-    ensemble: Annotated[int, Field(ge=1, le=100)] = 1
+    ensemble: Annotated[int | Literal["auto"], BeforeValidator(_count_or_auto)] = 1
     refit: bool = False
 
 
@@ -342,3 +348,12 @@ class Spec(Section):
     resources: Resources = Field(default_factory=Resources)
     final: Final = Field(default_factory=Final)
     track: Track = Field(default_factory=Track)
+
+    @property
+    def is_blend(self) -> bool:
+        """It asks for one, or it leaves the model to coord. A fold's job has only one actor."""
+        if "ensemble" in self.final.model_fields_set:
+            return self.final.ensemble == "auto"
+        is_chosen = "model" in self.model_fields_set or "algorithm" in self.search.model_fields_set
+        is_chosen = is_chosen or bool(self.params) or self.space is not None
+        return bool(self.data) and not is_chosen and self.resources.actors == 1

@@ -102,7 +102,9 @@ def _members(archive: zipfile.ZipFile, state: StudyState) -> dict[str, zipfile.Z
     for job in state.jobs.values():
         results = [part.result for part in (job, job.job.parent, *job.job.members) if part]
         for result in filter(None, results):
-            named += [*filter(None, [result.model]), *result.refits.values()]
+            named += [*filter(None, [result.model, result.features]), *result.refits.values()]
+        for one in filter(None, [*job.job.candidates, job.job.untuned]):
+            named += [*one.folds, *filter(None, [one.refit])]
     for key in [*members, *named, *shared]:
         if not is_key(key) or not (key.startswith(own) or key in shared):
             raise InputError(f"it names {quoted(key)}, which is outside the study. Do not use it.")

@@ -4,7 +4,8 @@ from collections import Counter
 from typing import Literal
 
 from coord.errors import InputError
-from coord.schema import Event, Job, Plan, Settings, TrainingPlan, events
+from coord.schema import BlendPlan, Event, Job, Plan, Settings, TrainingPlan, events
+from coord.state.bags import Bags
 from coord.state.clock import SearchClock
 from coord.state.jobs import JobPhase, JobState
 from coord.state.shortlist import Shortlist
@@ -36,7 +37,9 @@ class StudyState:
         self.cancelled: dict[str, JobState] = {}  # To be queued again if the study goes on.
         self.trials = 0
         self._first_trial = 0  # Above 0 only for `coord run`, which keeps its trial's number.
-        self.best: JobState | None = None
+        self.best: JobState | None = None  # In a blend, the first fold of `Bags.best`.
+        self.bags: Bags | None = None
+        self.planning_seconds = 0.0
         self.baseline: JobState | None = None  # The job that trains the booster's defaults.
         self.revision = revision  # Counts the events that a coordinator must see before it writes.
         self.submitted = 0.0
@@ -76,8 +79,17 @@ class StudyState:
         return self.jobs.get(self.final_id) if self.best else None
 
     @property
+    def shipped(self) -> JobState | None:
+        """The job whose scores are those of the study's model."""
+        if self.bags and self.bags.blends:
+            return self.bags.blends[-1]
+        return self.final if self.final and self.final.result else self.best
+
+    @property
     def final_id(self) -> str:
         assert self.best
+        if self.bags:
+            return f"{FINAL}blend-{self.bags.results}{self.tag}"
         return FINAL + self.best.job.id + self.shortlist.edition
 
     @property
@@ -93,6 +105,10 @@ class StudyState:
 
     def search_jobs(self) -> list[JobState]:
         return [job for job in self.jobs.values() if job.job.kind == "search"]
+
+    def comparable_jobs(self) -> list[JobState]:
+        """The search jobs that are scored on the same rows: in a blend, those of the first fold."""
+        return [job for job in self.search_jobs() if not job.job.fold]
 
     def failed(self) -> list[JobState]:
         return [job for job in self.jobs.values() if job.state == "failed"]
@@ -152,6 +168,8 @@ class StudyState:
                 self.retrying.add(job.job.id)
         if not self.exists:
             self.exists, self.shortlist = True, Shortlist(event.plan)
+            self.bags = Bags(event.plan) if isinstance(event.plan, BlendPlan) else None
+            self.planning_seconds = event.planning_seconds
         if event.provenance and event.provenance not in self.provenance:
             self.provenance.append(event.provenance)
         self.plan, self.settings, self.submitted = event.plan, event.settings, at
@@ -169,7 +187,9 @@ class StudyState:
         if job.trial is not None:
             self._first_trial = min(self._first_trial, job.trial) if self.trials else job.trial
             self.trials = max(self.trials, job.trial + 1)
-        if isinstance(self.plan, TrainingPlan) and job.kind != "final" and not job.config:
+        if self.bags:
+            self.bags.add(self.jobs[job.id])
+        elif isinstance(self.plan, TrainingPlan) and job.kind != "final" and not job.config:
             self.baseline = self.jobs[job.id]
 
     def _release(self, event: events.Released) -> None:
@@ -189,7 +209,11 @@ class StudyState:
         job.outcome, job.finished, job.started = event, at, job.started or at
         job.attempt, job.worker = event.attempt, event.worker
         self.store_problem = None
-        if job.job.kind != "search":
+        if self.bags:
+            self.bags.finish(job)
+            self.failures += [] if job.result or job.job.kind == "final" else [job]
+            self.best = best.done[0] if (best := self.bags.best()) else None
+        if self.bags or job.job.kind != "search":
             return
         self.since_best += job.job.parent is None
         if event.result is None:

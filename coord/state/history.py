@@ -5,14 +5,15 @@ import json
 from pydantic import ValidationError
 
 from coord.errors import InputError
-from coord.schema import History, events, require_format
+from coord.schema import BlendPlan, History, events, require_format
 from coord.state.fold import StudyState
 
 FILE = "journal.jsonl"
 
 
 def dump(signature: str, history: History) -> bytes:
-    head = json.dumps({"format": events.FORMAT, "study": signature})
+    is_blend = any(type(getattr(event, "plan", None)) is BlendPlan for _, event in history[:1])
+    head = json.dumps({"format": 3 if is_blend else 2, "study": signature})
     lines = (f'{{"at":{at!r},"event":{event.model_dump_json()}}}' for at, event in history)
     return "".join(f"{line}\n" for line in (head, *lines)).encode()
 

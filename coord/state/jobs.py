@@ -20,5 +20,10 @@ class JobState:
     crashes: int = 0
 
     @property
+    def seconds(self) -> float:
+        """That its last attempt took."""
+        return (self.finished or 0) - (self.started or 0)
+
+    @property
     def result(self) -> Result | None:
         return self.outcome.result if self.outcome else None

@@ -21,6 +21,7 @@ class Shortlist:
         self._length = 1 if self._size == 1 else PER_MEMBER * self._size
         self._ranked: list[JobState] = []
         self._changes = 0
+        self._winners: dict[int, list[float]] = {}  # For each half, both losses of its best job.
 
     @property
     def jobs(self) -> list[JobState]:
@@ -38,7 +39,19 @@ class Shortlist:
         """Differs whenever an ensemble would have to be chosen again."""
         return f"-{self._changes}" if self._size > 1 else ""
 
+    def optimism(self) -> float:
+        """How much worse than the best job each half's winner does on the other half."""
+        best = self._ranked[0].result if self._ranked else None
+        if not best or not best.halves:
+            return 0
+        unseen = sum(losses[1 - half] for half, losses in self._winners.items())
+        return max(0, unseen - sum(map(self._plan.loss, best.halves))) / 2
+
     def offer(self, job: JobState) -> None:
+        losses = list(map(self._plan.loss, job.result.halves)) if job.result else []
+        for half, loss in enumerate(losses):
+            if half not in self._winners or loss < self._winners[half][half]:
+                self._winners[half] = losses
         if not isinstance(self._plan, TrainingPlan) or not job.result or not job.result.model:
             return
         insort(self._ranked, job, key=self._loss)

@@ -7,6 +7,7 @@ from typing import Any
 
 from coord.base import environment
 from coord.schema import Config, Record, TrainingPlan, events
+from coord.state.bags import Bags
 from coord.state.fold import StudyPhase, StudyState
 from coord.state.jobs import JobPhase, JobState
 
@@ -20,7 +21,7 @@ class View(Record):
 class Best:
     """A study's best trial. Read its fields as attributes or as keys: `study.best.config`.
 
-    `value` and `metrics` are those of the study's model, which may be an ensemble.
+    `value` and `metrics` are those of the study's model, which may be a blend or an ensemble.
     """
 
     trial: int
@@ -55,6 +56,7 @@ class Row(View):
     metrics: dict[str, dict[str, float]] | None
     booster_seconds: float | None
     error: str | None
+    fold: int | None
 
 
 class Member(View):
@@ -67,6 +69,21 @@ class Member(View):
 class Ensemble(View):
     members: list[Member]
     single: float  # The best trial's own value.
+
+
+class BlendMember(Member):
+    config: Config
+    folds: int
+    is_refit: bool
+
+
+class Blend(Ensemble):
+    members: list[BlendMember]  # type: ignore[assignment]
+    folds: list[float | None]  # Each one's score, of those that `expected` is made of.
+
+
+class Expected(View, events.Expected):
+    pass
 
 
 class Provenance(View, events.Provenance):
@@ -93,7 +110,8 @@ class Summary(View):
     metric: str
     direction: str
     best: Best | None
-    ensemble: Ensemble | None
+    ensemble: Blend | Ensemble | None
+    expected: Expected | None = None
     baseline: float | None
     counts: dict[str, int]
     seconds: float
@@ -117,8 +135,7 @@ def folder(signature: str) -> Path:
 def best(state: StudyState) -> Best | None:
     if not state.best or not (result := state.best.result):
         return None
-    job, final = state.best.job, state.final
-    chosen = final.result if final and final.result else result
+    job, chosen = state.best.job, (state.shipped and state.shipped.result) or result
     trial = job.trial or 0
     return Best(trial, job.config, job.budget, chosen.value, chosen.metrics, result.best_round)
 
@@ -129,14 +146,40 @@ def members(state: StudyState) -> list[tuple[JobState, float]]:
     return [(state.jobs[job], weight) for job, weight in weights.items()]
 
 
+def _blend(bags: Bags) -> Blend | None:
+    if not bags.blend or not (single := bags.best()):
+        return None
+    listed = []
+    for member in bags.members():
+        bag, is_refit = member.bag, member.jobs[0].job.kind == "refit"
+        folds = len(bag.done if is_refit else member.jobs)
+        about: Config = {"trial": bag.trial, "budget": bag.first.budget, "config": bag.first.config}
+        about |= {"value": bag.value(folds), "weight": member.weight}
+        listed.append(BlendMember(**about, folds=folds, is_refit=is_refit))
+    return Blend(members=listed, single=single.value(), folds=bags.blend.folds)
+
+
+def baseline(state: StudyState) -> float | None:
+    """The untuned booster's validation score."""
+    if state.bags:
+        return state.bags.blend.untuned if state.bags.blend else None
+    return state.baseline.result.value if state.baseline and state.baseline.result else None
+
+
 def _ensemble(state: StudyState) -> Ensemble | None:
+    if state.bags:
+        return _blend(state.bags)
     listed = [Member(**vars(row(job)), weight=weight) for job, weight in members(state)]
     single = state.best and state.best.result
     return Ensemble(members=listed, single=single.value) if listed and single else None
 
 
 def summary(state: StudyState, now: float) -> Summary:
-    baseline = state.baseline.result if state.baseline else None
+    expected = state.shipped and state.shipped.result and state.shipped.result.expected
+    if (
+        expected and not state.bags
+    ):  # Nothing chose the defaults, so their score needs no correction.
+        expected = expected.model_copy(update={"untuned": baseline(state)})
     return Summary(
         study=state.signature,
         name=state.settings.name,
@@ -148,7 +191,8 @@ def summary(state: StudyState, now: float) -> Summary:
         direction=state.plan.direction,
         best=best(state),
         ensemble=_ensemble(state),
-        baseline=baseline.value if baseline else None,
+        expected=Expected(**vars(expected)) if expected else None,
+        baseline=baseline(state),
         counts=state.counts(),
         seconds=round(state.search_seconds(now), 3),
         comment=state.settings.comment,

@@ -26,6 +26,15 @@ def predictions(model: str) -> str:
     return f"{model}.parquet"
 
 
+def member_predictions(model: str) -> str:
+    """What a blend's model under that key predicts for its held-out rows and the other sets."""
+    return f"{model}.npz"
+
+
+def features(study: str, job: str, digest: str) -> str:
+    return f"{folder(study, job)}/{digest}.features"
+
+
 def trial_folder(study: str, job: str, attempt: int) -> str:
     """What a function or a command left in its folder."""
     return f"{folder(study, job)}/{attempt}.zip"

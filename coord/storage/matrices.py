@@ -1,8 +1,10 @@
 """Encoded data in the store: Parquet, named by the hash of its content."""
 
 import hashlib
-from dataclasses import dataclass
+import io
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +33,10 @@ class Matrix:
 
     def take(self, rows: np.ndarray | slice) -> "Matrix":
         return Matrix(**{name: array[rows] for name, array in self.parts().items()})
+
+    def labels(self) -> "Matrix":
+        """Without the features, which every subset would copy."""
+        return replace(self, x=self.x[:, :0])
 
     def joined(self, other: "Matrix") -> "Matrix":
         theirs = other.parts()
@@ -109,3 +115,15 @@ def read_predictions(content: bytes, rows: int) -> np.ndarray:
         require_format(int(file.schema_arrow.metadata[b"coord_format"]), 1, "A checkpoint")
         flat = np.from_dlpack(file.read(use_threads=False).column(0).combine_chunks())
     return flat if len(flat) == rows else flat.reshape(rows, -1)
+
+
+def arrays_file(arrays: dict[str, np.ndarray]) -> bytes:
+    named: dict[str, Any] = {"format": 1, **arrays}
+    np.savez(buffer := io.BytesIO(), **named)
+    return buffer.getvalue()
+
+
+def read_arrays(content: bytes, *names: str) -> list[np.ndarray]:
+    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+        require_format(int(arrays["format"]), 1, "A checkpoint")
+        return [arrays[name] for name in names]

@@ -34,7 +34,7 @@ def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
     Example:
         >>> tune.Tuner(coord.tune.trainable("study.json"), param_space={"eta": tune.uniform(0, 1)})
     """
-    resolved = resolve(study, overrides)
+    resolved = resolve(study, [*overrides, "final.ensemble=1"])
     asked = resolved.settings.resources
     if not resolved.dataset:
         raise InputError(f"{resolved.where}: trial: a trainable needs data. Give Tune your code.")

@@ -6,6 +6,7 @@ from coord.schema import TrainingPlan
 from coord.schema.events import Ended, Stopping
 from coord.state import StudyState
 from coordinator.search import steps
+from coordinator.search.blend import ending
 from coordinator.search.steps import Limits
 
 # A study whose first jobs all fail has something wrong with it.
@@ -21,7 +22,7 @@ def verdict(state: StudyState, now: float) -> Stopping | Ended | None:
         return failure(state)
     if state.stopping or state.retrying:
         return None
-    if state.best and state.best.result:
+    if state.best and state.best.result and not state.bags:  # A blend first ends its refits.
         loss = state.plan.loss
         if stop.target is not None and loss(state.best.result.value) <= loss(stop.target):
             return Stopping(reason=f"reached stop.target ({stop.target:g})")
@@ -36,6 +37,8 @@ def seconds_left(state: StudyState, now: float) -> float:
     """Of stop.seconds, less the time that an ensemble will need to score the test set."""
     if not (seconds := state.settings.stop.seconds):
         return math.inf
+    if state.bags:
+        return seconds - ending.reserve(state, state.bags, seconds) - state.search_seconds(now)
     scoring = state.shortlist.row_seconds() * state.settings.test_rows
     return seconds - min(scoring, MOST_SCORING * seconds) - state.search_seconds(now)
 
@@ -64,5 +67,8 @@ def failure(state: StudyState) -> Ended:
 
 def _will_have_a_result(state: StudyState) -> bool:
     """A booster that is stopped reports what it has. A function cannot."""
+    if state.bags and state.training_plan.refit and state.best:
+        refits = (bag.refit for bag in state.bags.live.values())
+        return any(refit and refit.state != "queued" for refit in refits)
     is_training = any(job.job.kind == "search" for job in state.running())
     return state.best is not None or (is_training and isinstance(state.plan, TrainingPlan))

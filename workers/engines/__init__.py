@@ -6,7 +6,7 @@ from importlib import import_module
 
 from coord import boosters
 from coord.errors import CoordError, redacted
-from coord.schema.plan import CommandPlan, FunctionPlan
+from coord.schema.plan import BlendPlan, CommandPlan, FunctionPlan
 from coord.storage import StoreError
 from workers.assignment import Assignment, Orders, Report
 
@@ -31,6 +31,8 @@ def choose(task: Assignment) -> Callable[[Assignment, Orders], Report]:
         name = "function"
     elif isinstance(task.plan, CommandPlan):
         name = "command"
+    elif isinstance(task.plan, BlendPlan):
+        name = "blend" if task.job.candidates else "member"
     elif task.job.kind == "final":
         name = "final"
     elif task.job.parent and task.job.parent.result.converged:

@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from coord import boosters
+from coord.blending import expectation
 from coord.boosters import Fitted, folds
 from coord.errors import CoordError
+from coord.metrics import scoring
 from coord.metrics.scoring import Scorer
 from coord.schema.events import Member
 from coord.storage import Matrix, NotStored, checkpoints, matrices
@@ -28,9 +30,15 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
             loaded[member.job] = boosters.load(member.booster, content, task.threads)
         return loaded[member.job]
 
-    weights, scores = {"": 1.0}, dict(best.metrics)
+    weights, scores, validation = {"": 1.0}, dict(best.metrics), data.matrix(store, digest)
     if task.job.members:
-        weights, scores[name] = _chosen(task, data.matrix(store, digest), fitted)
+        weights, predictions = _chosen(task, validation, fitted)
+        scores[name] = Scorer(plan, validation, task.code_folders).all(predictions)
+    else:
+        predictions = folds.predict(fitted(alone), validation, best.best_round)
+    value = plan.loss(plan.loss(scores[name][plan.metric]) + task.job.optimism)
+    score = scoring.pooled(plan, task.code_folders)
+    expected = expectation.expected(plan, validation.labels(), predictions, score, value)
     members = [member for member in task.job.members or [alone] if member.job in weights]
     if plan.refit:
         loaded = {member.job: _refit(task, member, orders) for member in members}
@@ -51,15 +59,20 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         else:
             content = fitted(member).save(member.result.best_round)
         store.write(keys[member.job], content)
-    changes = {"value": scores[name][plan.metric], "metrics": scores, "model": keys.pop("", None)}
+    changes: dict[str, object] = {
+        "value": scores[name][plan.metric],
+        "metrics": scores,
+        "model": keys.pop("", None),
+    }
+    changes |= {"expected": expected}
     changes |= {"weights": weights, "refits": keys} if task.job.members else {}
     return Report(best.model_copy(update=changes))
 
 
 def _chosen(
     task: TrainingTask, validation: Matrix, fitted: Callable[[Member], Fitted]
-) -> tuple[dict[str, float], dict[str, float]]:
-    """The ensemble's weights, and its scores on the validation set."""
+) -> tuple[dict[str, float], np.ndarray]:
+    """The ensemble's weights, and its predictions for the validation set."""
 
     def kept(member: Member) -> np.ndarray:
         key = checkpoints.predictions(str(member.result.model))
@@ -71,7 +84,7 @@ def _chosen(
     plan, scorer = task.plan, Scorer(task.plan, validation, task.code_folders)
     predictions = {member.job: kept(member) for member in task.job.members}
     weights = ensemble.select(predictions, lambda p: plan.loss(scorer.value(p)), plan.ensemble)
-    return weights, scorer.all(np.asarray(sum(w * predictions[job] for job, w in weights.items())))
+    return weights, np.asarray(sum(w * predictions[job] for job, w in weights.items()))
 
 
 def _refit(task: TrainingTask, member: Member, orders: Orders) -> Fitted:

@@ -8,6 +8,7 @@ from coord import boosters
 from coord.boosters import Fitted
 from coord.schema import Result
 from coord.storage import Matrix
+from coord.training import halves
 from coord.training.evaluation import Evaluation
 from coord.training.loop import Loop
 from coord.training.stopping import EarlyStopping
@@ -18,6 +19,8 @@ PRINT_SECONDS = 2.0
 
 
 class Run:
+    EVALUATION = Evaluation
+
     def __init__(self, task: TrainingTask, valid: dict[str, Matrix], orders: Orders) -> None:
         self.task, self.valid, self.threads = task, valid, task.threads
         self.training, job = task.plan.training, task.job
@@ -29,11 +32,12 @@ class Run:
         self.resumed_from: int | None = None
         self.seed, patience = self._seed(0), boosters.patience(self.name, self.params)
         self.stopping = EarlyStopping(job.budget, patience, job.pruning_threshold)
-        self.evaluation = Evaluation(task.plan, valid, task.code_folders)
+        self.evaluation = self.EVALUATION(task.plan, valid, task.code_folders)
         self.checkpoints = Checkpoints(task)
         run = weakref.proxy(self)  # A cycle would keep its arrays and its model after the job.
         # Scoring can cost as much as a round, and a slow learner's loss moves slowly.
-        most = patience // 8 if patience and task.plan.paced and job.config else 1
+        is_paced = job.fold is not None or (task.plan.paced and job.config)
+        most = patience // 8 if patience and is_paced else 1
         self.loop = Loop(
             self.evaluation,
             self.stopping,
@@ -44,7 +48,7 @@ class Run:
         self._next_print = time.monotonic() + PRINT_SECONDS
 
     def _seed(self, start: int) -> int:
-        return boosters.seed([self.task.plan.search.seed, self.task.job.trial or 0, start])
+        return boosters.job_seed(self.task.plan.search.seed, self.task.job, start)
 
     def find_start(self) -> None:
         if newest := self.checkpoints.newest():
@@ -67,6 +71,12 @@ class Run:
     def checkpoint(self, fitted: Fitted) -> None:
         self.checkpoints.write(self.result(fitted), fitted.save())
 
+    @property
+    def _is_exact(self) -> bool:
+        """Linear leaves are bounded when a model predicts, and not while it trains."""
+        is_linear = any(map(self.params.get, boosters.info(self.name).NEEDS_FINITE))
+        return self.booster.PREDICTS_EXACTLY and not is_linear
+
     def result(self, fitted: Fitted) -> Result:
         plan, origin, best = self.task.plan, self.origin, self.stopping.best_round
         if not best:
@@ -74,8 +84,13 @@ class Run:
         if origin and best == origin.best_round:
             scores = origin.metrics
         else:
-            scores = self.evaluation.scores(fitted, best, self.booster.PREDICTS_EXACTLY)
+            scores = self.evaluation.scores(fitted, best, self._is_exact)
+        predictions = self.evaluation.best_predictions
+        is_chosen = len(predictions) and self.task.job.fold is None and plan.space
+        rows, code = next(iter(self.valid.values())), self.task.code_folders
+        parts = halves.scores(plan, rows, predictions, code) if is_chosen else []
         return Result(
+            halves=parts or (origin.halves if origin else []),
             value=scores[next(iter(self.valid))][plan.metric],
             metrics=scores,
             rounds=self.stopping.rounds,

@@ -30,7 +30,8 @@ class Slot:
             sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if lean:
             sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
-            import_module("workers.engines.single")
+            for engine in "single", "member", "blend":
+                import_module(f"workers.engines.{engine}")
             import_module("coord.boosters").module(BOOSTERS[0])
 
     def pid(self) -> int:

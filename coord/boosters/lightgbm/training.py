@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import lightgbm
@@ -16,6 +16,8 @@ from coord.storage.matrices import LARGEST, Matrix
 
 PREDICTS_EXACTLY = True
 MOST_SPLITLESS_ROUNDS = 30  # After this many in a row, there will be no split.
+# A line in a saved model, which LightGBM passes over. Models without it keep their predictions.
+BOUNDED, _LAST_LINE = b"coord: linear leaves are bounded\n", b"pandas_categorical:"
 
 
 @cache
@@ -43,6 +45,7 @@ def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
 class Fitted:
     booster: lightgbm.Booster
     threads: int
+    is_bounded: bool = True
 
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
@@ -53,13 +56,15 @@ class Fitted:
         return scores if margin is None else self._linked(scores + margin)
 
     def _bounded(self, x: np.ndarray) -> np.ndarray:
-        """A linear leaf would extrapolate to an infinity, so that becomes train's extreme."""
-        if not (is_infinite := np.abs(x) >= LARGEST).any():
-            return x
+        """A linear leaf would extrapolate, so a number beyond train's range becomes its end."""
+        clipped = np.clip(x, *self._range)
+        return clipped if self.is_bounded else np.where(np.abs(x) >= LARGEST, clipped, x)
+
+    @cached_property
+    def _range(self) -> list[list[float]]:
         spans = self.booster.dump_model(1)["feature_infos"]
         each = [spans.get(name, {}) for name in self.booster.feature_name()]
-        low, high = ([span.get(end, 0) for span in each] for end in ("min_value", "max_value"))
-        return np.where(is_infinite, np.clip(x, low, high), x)
+        return [[span.get(end, 0) for span in each] for end in ("min_value", "max_value")]
 
     def _linked(self, raw: np.ndarray) -> np.ndarray:
         """LightGBM takes a margin to train, and none to predict."""
@@ -75,14 +80,17 @@ class Fitted:
         return raw * np.abs(raw) if str(params.get("reg_sqrt")).lower() in ("true", "1") else raw
 
     def save(self, rounds: int | None = None) -> bytes:
-        return self.booster.model_to_string(num_iteration=rounds or -1).encode()
+        content = self.booster.model_to_string(num_iteration=rounds or -1).encode()
+        if self.is_bounded and self.booster.params.get("linear_tree"):
+            return content.replace(_LAST_LINE, BOUNDED + _LAST_LINE)
+        return content
 
     def gains(self) -> np.ndarray:
         return self.booster.feature_importance("gain")
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:
-    return Fitted(lightgbm.Booster(model_str=content.decode()), threads)
+    return Fitted(lightgbm.Booster(model_str=content.decode()), threads, BOUNDED in content[-200:])
 
 
 def binning(training: Training, params: Config) -> str:

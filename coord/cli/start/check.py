@@ -36,7 +36,8 @@ def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
         "warnings": [note for note in resolved.notes if note.is_warning],
     }
     if data and isinstance(plan, TrainingPlan):
-        found |= _about(data) | {"memory_bytes": round(footprint.per_slot(plan.training, data))}
+        needed = footprint.per_slot(plan.training, data, resolved.study.spec.is_blend)
+        found |= _about(data) | {"memory_bytes": round(needed)}
     if as_json:
         print_json(found)
         return

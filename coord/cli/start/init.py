@@ -24,7 +24,7 @@ def command(
     from coord.data import tables
     from coord.data.readers.request import Request
     from coord.schema import specfile
-    from coord.schema.spec import BOOSTERS, Data
+    from coord.schema.spec import Data
 
     keys = {key.removeprefix("data."): value for key, value in map(specfile.split, overrides)}
     label = keys.pop("label", label)
@@ -41,7 +41,6 @@ def command(
     train = os.path.relpath(table, out.parent) if is_path else table
     study = {
         "data": {"train": train, "label": label, **keys},
-        "model": BOOSTERS[0],
         "task": resolved.dataset and resolved.dataset.task,
         "metric": resolved.plan.metric,
         "stop": {"seconds": 120},

@@ -68,9 +68,13 @@ def describe(state: StudyState, now: float, slots: int, waiting: str | None) -> 
         clock += f", {max(0, stop.seconds - spent):.0f} s left"
     trials = f"{state.trials}{f'/{stop.trials}' if stop.trials else ''} trials"
     lines = [f"{clock}  {trials}  {len(state.running())}/{slots} slots busy"]
-    if done := Counter(job.job.budget for job in state.search_jobs() if job.state == "done"):
+    if state.bags:
+        if (result := state.shipped and state.shipped.result) and result.blend:
+            value, size = (result.expected or result).value, len(result.blend.weights)
+            lines.append(f"expected {state.plan.metric} {value:.4g} (a blend of {size})")
+    elif done := Counter(job.job.budget for job in state.search_jobs() if job.state == "done"):
         lines.append("done by budget  " + "  ".join(f"{b}: {n}" for b, n in sorted(done.items())))
-    if state.best and state.best.result:
+    if state.best and state.best.result and not state.bags:
         value, trial = state.best.result.value, state.best.job.trial
         lines.append(f"best {state.plan.metric} {value:.6g} (trial {trial})")
     if state.failures and (last := state.failures[-1].outcome):

@@ -1,6 +1,6 @@
 import click
 
-from coord.cli.output import json_option, opened, print_json, print_table, study_argument
+from coord.cli.output import json_option, opened, print_json, print_table, say, study_argument
 from coord.errors import CoordError
 
 
@@ -20,3 +20,5 @@ def command(study: str, as_json: bool) -> None:
     about = [("trial", best.trial), ("budget", best.budget)]
     about += [("rounds", best.rounds)] if best.rounds else []
     print_table(None, [(summary.metric, best.value), *about, *best.config.items()])
+    if hasattr(summary.ensemble, "folds"):
+        say(f"The {summary.metric} is the blend's. The rest is of the best plain model.")

@@ -2,7 +2,7 @@ import click
 
 from coord.cli.output import json_option, opened, print_json, print_table, study_argument
 
-SHOWN = "trial", "budget", "state", "value", "rounds", "origin", "resumed_from", "attempt"
+SHOWN = "trial", "fold", "budget", "state", "value", "rounds", "origin", "resumed_from", "attempt"
 
 
 @click.command()
@@ -17,5 +17,7 @@ def command(study: str, as_json: bool) -> None:
     if as_json:
         print_json(views.dumped(rows))
         return
-    lines = ([*map(vars(row).get, SHOWN), row.error or row.config or "defaults"] for row in rows)
-    print_table([*SHOWN, "config or error"], lines)
+    has_folds = any(row.fold is not None for row in rows)
+    shown = [name for name in SHOWN if name != "fold" or has_folds]
+    lines = ([*map(vars(row).get, shown), row.error or row.config or "defaults"] for row in rows)
+    print_table([*shown, "config or error"], lines)

@@ -24,21 +24,26 @@ class Point:
 
 
 def progress(state: StudyState) -> list[Point]:
-    """Each result in the order that it came, with the study's best at that time."""
+    """Each result in the order that it came, with the study's best at that time.
+
+    A blend's results are those of the jobs that weigh its members, and its best is the latest.
+    """
     clock, leader, points = SearchClock(), None, []
     ran = [job for job in state.jobs.values() if job.outcome and job.job.kind != "final"]
     for job in sorted(ran, key=lambda job: job.finished or 0):
         clock.add(job.started or 0, job.finished or 0)
-        if job.result and job.job.kind == "search":
-            leader = min(leader or job, job, key=state.rank)
+        if job.result and job.job.kind == ("blend" if state.bags else "search"):
+            leader = job if state.bags else min(leader or job, job, key=state.rank)
             assert leader.result
             points.append(Point(job, job.result, clock.seconds(), leader.result.value))
+    if state.bags and state.final and (last := state.final.result):
+        points.append(Point(state.final, last, clock.seconds(), last.value))
     return points
 
 
 def last_results(state: StudyState) -> list[JobState]:
     """Each trial's job at its highest budget, the best first."""
-    done = sorted((j for j in state.search_jobs() if j.result), key=lambda job: job.job.budget)
+    done = sorted((j for j in state.comparable_jobs() if j.result), key=lambda job: job.job.budget)
     return sorted({job.job.trial: job for job in done}.values(), key=state.rank)
 
 
@@ -71,7 +76,7 @@ def importances(state: StudyState) -> dict[str, float]:
     from sklearn.ensemble import RandomForestRegressor
     from sklearn.model_selection import GroupKFold
 
-    jobs = [job for job in state.search_jobs() if job.result and job.job.config]
+    jobs = [job for job in state.comparable_jobs() if job.result and job.job.config]
     jobs = jobs[:: 1 + len(jobs) // MOST_ROWS]
     trials, columns = [job.job.trial for job in jobs], positions(state, jobs)
     if len(set(trials)) < FEWEST_TRIALS or not columns:

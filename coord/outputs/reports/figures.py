@@ -11,7 +11,7 @@ import numpy as np
 from coord.outputs.reports import analysis
 from coord.schema import Dimension, TrainingPlan
 from coord.schema.templates import text
-from coord.state import JobState, StudyState
+from coord.state import JobState, StudyState, views
 
 Figure = dict[str, Any]
 
@@ -61,7 +61,10 @@ def _value_axis(state: StudyState, values: Sequence[float], best: Sequence[float
 def _about(job: JobState) -> str:
     what = f"trial {job.job.trial}" if job.job.kind == "search" else f"{job.job.kind} job"
     outcome = f"{job.result.value:.6g}" if job.result else "failed"
-    return f"{what}, budget {job.job.budget}: {outcome}"
+    if job.job.candidates:
+        return f"{what}: {outcome}"
+    where = f"budget {job.job.budget}" if job.job.fold is None else f"fold {job.job.fold}"
+    return f"{what}, {where}: {outcome}"
 
 
 def _steps(points: list[analysis.Point], name: str, colour: str) -> Figure:
@@ -83,10 +86,10 @@ def best_over_time(state: StudyState) -> Figure | None:
         "marker": {"color": COLOURS[0], "opacity": 0.45, "size": 4 if len(points) > 500 else 7},
         "name": "job",
     }
-    data = [jobs, _steps(points, "best so far", BEST)]
-    if state.baseline and state.baseline.result:
+    data = [jobs, _steps(points, "blend" if state.bags else "best so far", BEST)]
+    if (baseline := views.baseline(state)) is not None:
         line = {"dash": "dot", "color": COLOURS[1]}
-        y = [state.baseline.result.value] * 2
+        y = [baseline] * 2
         x = [0, points[-1].seconds]
         data.append({"x": x, "y": y, "mode": "lines", "line": line, "name": "untuned"})
     axis = _value_axis(state, jobs["y"], [point.best for point in points])  # type: ignore[arg-type]
@@ -111,7 +114,7 @@ def _curve(job: JobState) -> list[tuple[int, float]]:
 
 
 def learning_curves(state: StudyState) -> Figure | None:
-    done = sorted((job for job in state.search_jobs() if job.result), key=state.rank)
+    done = sorted((job for job in state.comparable_jobs() if job.result), key=state.rank)
     if not done:
         return None
     data, values, has_rounds = [], list[float](), isinstance(state.plan, TrainingPlan)
@@ -217,7 +220,13 @@ def timeline(state: StudyState) -> Figure | None:
     start = min(jobs[0].started or 0 for jobs in lanes.values())
     budgets = sorted({job.job.budget for job in state.search_jobs() if job.result})
     kinds = {f"budget {b}": COLOURS[i % len(COLOURS)] for i, b in enumerate(budgets)}
-    kinds |= {"baseline": FAINT, "final": BEST, "failed": FAILED}
+    kinds |= {
+        "baseline": FAINT,
+        "blend": FAINT,
+        "refit": COLOURS[-1],
+        "final": BEST,
+        "failed": FAILED,
+    }
     bars: dict[str, list[tuple[int, JobState]]] = {kind: [] for kind in kinds}
     for place, jobs in enumerate(lanes.values()):
         for job in jobs:

@@ -1,0 +1,72 @@
+"""From predictions that no choice has flattered, the metric to expect on new rows."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from coord.metrics.scoring import fold_slices
+from coord.schema import Task, TrainingPlan
+from coord.schema.events import Expected
+from coord.storage import Matrix
+
+Score = Callable[[Matrix, np.ndarray], float]
+
+WIDTH = 1.7  # Standard errors to each end of a 90% interval, given that they are estimates too.
+SURE = 2.5  # A gain over a constant is claimed only if it is this many standard errors.
+MOST_BATCHES, BATCH_ROWS = 40, 40
+
+
+def units(rows: Matrix) -> np.ndarray:
+    """A number for each row, or for each query."""
+    if rows.group is None:
+        return np.arange(len(rows.y))
+    return np.cumsum(np.diff(rows.group, prepend=rows.group[0]) != 0)
+
+
+def centre(task: Task, rows: Matrix, classes: int) -> np.ndarray:
+    """The mean label, or the share of each class, as one row's prediction."""
+    truth = rows.y[:, None] == np.arange(classes) if task == "multiclass" else rows.y
+    return np.asarray(np.average(truth, axis=0, weights=rows.weight))[None]
+
+
+def constant(plan: TrainingPlan, rows: Matrix, score: Score) -> np.ndarray:
+    """The best prediction that is the same for every row."""
+    task, size = plan.training.task, len(rows.y)
+    choices = [centre(task, rows, plan.training.data.classes)]
+    if task == "regression" and plan.metric not in ("rmse", "r2"):
+        choices += list(np.quantile(rows.y, np.linspace(0.05, 0.95, 19))[:, None])
+    each = (np.repeat(one, size, axis=0) for one in choices)
+    return min(each, key=lambda one: plan.loss(score(rows, one)))
+
+
+def _error(rows: Matrix, measure: Callable[[np.ndarray | slice], float]) -> float:
+    """By batch means. Folds count too: rows of one group vary together, and share a fold."""
+    unit = units(rows)
+    count = int(min(MOST_BATCHES, max(2, len(unit) // BATCH_ROWS), unit[-1] + 1))
+    batch = np.random.default_rng(0).permutation(unit[-1] + 1)[unit] % count
+    errors = [0.0]
+    for parts in [np.flatnonzero(batch == one) for one in range(count)], fold_slices(rows):
+        values = [value for value in map(measure, parts) if math.isfinite(value)]
+        errors += [np.std(values, ddof=1) / len(values) ** 0.5] if values[1:] else []
+    return float(max(errors))
+
+
+def expected(
+    plan: TrainingPlan, rows: Matrix, predictions: np.ndarray, score: Score, value: float
+) -> Expected | None:
+    """`value` is the estimate, and `predictions` show how sure it is."""
+    if not math.isfinite(value):
+        return None
+    same = constant(plan, rows, score)
+
+    def own(part: np.ndarray | slice) -> float:
+        return score(rows.take(part), predictions[part])
+
+    floor = score(rows, same)
+    gain = plan.loss(floor) - plan.loss(value)
+    if 0 < gain < SURE * _error(rows, lambda part: own(part) - score(rows.take(part), same[part])):
+        value = floor
+    reach = WIDTH * _error(rows, own)
+    known = floor if math.isfinite(floor) else None
+    return Expected(value=value, low=value - reach, high=value + reach, constant=known)

@@ -1,0 +1,84 @@
+"""Fit a blend: its weights and calibration, and its predictions for rows that chose neither."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from coord.blending import expectation, margins, weights
+from coord.blending.expectation import Score
+from coord.blending.weights import Margins, Weights
+from coord.schema import TrainingPlan
+from coord.schema.events import Calibration
+from coord.storage import Matrix
+
+MOST_SCORES = 15_000  # Rows times classes, in one selection.
+LEAST_WEIGHT = 0.04  # A member with less is not worth its time to predict.
+MOST_MEMBERS = 8
+SCALES = 1, 0.97, 1.03, 0.93, 1.07, 0.85, 1.12, 0.7, 1.2, 0.4, 0
+
+
+@dataclass(frozen=True)
+class Fitted:
+    weights: Weights
+    calibration: Calibration
+    unseen: np.ndarray  # Each row's prediction, by blends that were fitted without it.
+
+
+@dataclass(frozen=True)
+class Fitter:
+    plan: TrainingPlan
+    rows: Matrix
+    score: Score
+
+    def fit(self, each: Margins, pairs: int) -> Fitted:
+        """The mean of blends of random halves of the rows, which overfits less than one of all."""
+        task, unit = self.plan.training.task, expectation.units(self.rows)
+        rng, total = np.random.default_rng(self.plan.search.seed), Counter[int]()
+        unseen = np.zeros_like(max(each.values(), key=len))
+        share = min(1, 2 * MOST_SCORES / unseen.size)
+        for _ in range(pairs):
+            place = (rng.permutation(unit[-1] + 1) / (unit[-1] + 1))[unit]
+            for is_own, is_used in (
+                (place < 0.5, place < share / 2),
+                (place >= 0.5, place >= 1 - share / 2),
+            ):
+                used = np.flatnonzero(is_used if is_used.any() else is_own | ~is_own)
+                found = self._select(each, used)
+                total.update(found)
+                unseen[~is_own] += weights.blended(each, found)[~is_own] / pairs
+        chosen = _pruned(total, each)
+        calibration = self._calibration(unseen)
+        return Fitted(chosen, calibration, margins.predictions(task, unseen, calibration))
+
+    def _loss(self, rows: Matrix, blend: np.ndarray, how: Calibration | None = None) -> float:
+        value = self.score(rows, margins.predictions(self.plan.training.task, blend, how))
+        return self.plan.loss(value) if math.isfinite(value) else math.inf
+
+    def _select(self, each: Margins, used: np.ndarray) -> Weights:
+        rows, longest = self.rows.take(used), max(map(len, each.values()))
+        some = {trial: own[used[: np.searchsorted(used, len(own))]] for trial, own in each.items()}
+        # A shorter member must not pass for one that covers every row.
+        some = {
+            t: own for t, own in some.items() if len(own) < len(used) or len(each[t]) == longest
+        }
+        return weights.select(some, lambda blend: self._loss(rows, blend))
+
+    def _calibration(self, blend: np.ndarray) -> Calibration:
+        """Not where it would undo a user's margin or parameters, or where only the order counts."""
+        plan, rows = self.plan, self.rows
+        if plan.metric not in ("logloss", "rmse", "r2") or plan.params or rows.margin is not None:
+            return Calibration()
+        task = plan.training.task
+        mean = margins.of(task, expectation.centre(task, rows, plan.training.data.classes))
+        choices = (Calibration(scale=scale, centre=mean.ravel().tolist()) for scale in SCALES)
+        return min(choices, key=lambda how: self._loss(rows, blend, how))
+
+
+def _pruned(total: Counter[int], each: Margins) -> Weights:
+    whole, longest = sum(total.values()), max(map(len, each.values()))
+    ranked = total.most_common()
+    kept = dict(one for one in ranked[:MOST_MEMBERS] if one[1] >= LEAST_WEIGHT * whole)
+    kept |= next({trial: share} for trial, share in ranked if len(each[trial]) == longest)
+    return {trial: share / sum(kept.values()) for trial, share in kept.items()}

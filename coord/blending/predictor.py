@@ -1,0 +1,50 @@
+"""A blend as it is shipped."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coord.blending import margins
+from coord.boosters import Fitted
+from coord.features.expansion import Expansion
+from coord.schema import Task
+from coord.schema.events import Calibration
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One fold's model of one member."""
+
+    weight: float
+    fitted: Fitted
+    expansion: Expansion | None
+
+    def predict(self, x: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
+        x, margin = self.expansion.apply(x, margin) if self.expansion else (x, margin)
+        return self.fitted.predict(x, None, margin)
+
+    def gains(self, features: int) -> np.ndarray:
+        """As shares. A generated feature's goes in equal parts to the columns behind it."""
+        gains = self.fitted.gains()
+        gains = gains / (gains.sum() or 1)
+        if not self.expansion:
+            return gains
+        found = np.zeros(features)
+        for gain, columns in zip(gains, self.expansion.sources(), strict=True):
+            found[columns] += gain / max(1, len(columns))
+        return found
+
+
+@dataclass(frozen=True)
+class Predictor:
+    task: Task
+    features: int
+    pieces: list[Piece]
+    calibration: Calibration
+
+    def predict(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
+        each = (one.weight * margins.of(self.task, one.predict(x, margin)) for one in self.pieces)
+        return margins.predictions(self.task, np.asarray(sum(each)), self.calibration)
+
+    def gains(self) -> np.ndarray:
+        return np.asarray(sum(one.weight * one.gains(self.features) for one in self.pieces))

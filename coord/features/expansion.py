@@ -1,0 +1,73 @@
+"""All that turns a table's encoded rows into one member's, and its file."""
+
+import io
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from coord.features import arithmetic
+from coord.features.linear import Linear
+from coord.features.lookups import TARGET, Codes, Lookup
+from coord.schema import require_format
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Its columns are the kept ones, then formulas, lookups and projections."""
+
+    kept: np.ndarray
+    formulas: np.ndarray
+    levels: dict[int, np.ndarray] = field(default_factory=dict)
+    lookups: list[Lookup] = field(default_factory=list)
+    projections: list[Linear] = field(default_factory=list)
+    start: Linear | None = None  # Of all those columns. The booster starts from its scores.
+
+    def columns(self, x: np.ndarray, looked_up: list[np.ndarray] | None = None) -> np.ndarray:
+        """Rows that the lookups were fitted on bring their own values for them."""
+        if looked_up is None:
+            codes = Codes(self.levels, x)
+            looked_up = [lookup.apply(x, codes) for lookup in self.lookups]
+        projected = [one.apply(x) for one in self.projections]
+        formulas = arithmetic.apply(self.formulas, x)
+        return np.column_stack([x[:, self.kept], formulas, *looked_up, *projected])
+
+    def apply(self, x: np.ndarray, margin: np.ndarray | None) -> tuple[np.ndarray, Any]:
+        x = self.columns(x)
+        return x, self.start.apply(x) if self.start else margin
+
+    def sources(self) -> list[np.ndarray]:
+        """For each of its columns, those of the table that it is made from."""
+        found = [*self.kept[:, None], *self.formulas[:, 1:]]
+        for lookup in self.lookups:
+            found += [lookup.about[lookup.about != TARGET]] * lookup.values.shape[1]
+        for one in self.projections:
+            found += [np.union1d(one.numbers, one.indicators[:, 0])] * one.weights[0].size
+        return found
+
+    def save(self) -> bytes:
+        arrays: dict[str, Any] = {"format": FORMAT, "kept": self.kept, "formulas": self.formulas}
+        arrays |= {f"levels.{column}": known for column, known in self.levels.items()}
+        starts = [self.start] if self.start else []
+        parts: Any = {"lookups": self.lookups, "projections": self.projections, "start": starts}
+        for kind, each in parts.items():
+            for place, one in enumerate(each):
+                arrays |= {f"{kind}.{place}.{name}": array for name, array in vars(one).items()}
+        np.savez(buffer := io.BytesIO(), **arrays)
+        return buffer.getvalue()
+
+
+def load(content: bytes) -> Expansion:
+    arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+    require_format(int(arrays["format"]), FORMAT, "A member's features")
+
+    def parts(kind: str, build: Any) -> list[Any]:
+        names = [one.name for one in fields(build)]
+        count = sum(name.startswith(f"{kind}.") for name in arrays) // len(names)
+        return [build(*(arrays[f"{kind}.{at}.{name}"] for name in names)) for at in range(count)]
+
+    levels = {int(name[7:]): array for name, array in arrays.items() if name[:7] == "levels."}
+    lists = parts("lookups", Lookup), parts("projections", Linear)
+    return Expansion(arrays["kept"], arrays["formulas"], levels, *lists, *parts("start", Linear))

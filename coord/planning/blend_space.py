@@ -1,0 +1,81 @@
+"""A blend's built-in space and portfolio: the boosters' dimensions, and generated features."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from coord import boosters
+from coord.boosters import experience
+from coord.boosters.common import RATE, Shape, choice
+from coord.data.encoded_data import Dataset
+from coord.planning import spaces
+from coord.schema import BOOSTERS, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
+from coord.schema.recipes import PREFIX
+
+LINEAR = f"{PREFIX}linear"
+SKEWED = 1.5
+
+
+def space(spec: Spec, fixed: ByBooster, shape: Shape, data: Dataset) -> Dimensions:
+    """With no linear leaves: their predictions can be neither explained nor exported."""
+    shape = replace(shape, is_finite=False)
+    features = _features(fixed, data)
+    is_skewed = spec.metric in (None, "rmse", "r2") and _is_skewed(data) and _is_free(fixed, data)
+
+    def own(model: BoosterName) -> Dimensions:
+        found, info = boosters.spaces(model).scaled(shape, fixed[model]), boosters.info(model)
+        logs = [name for name, (stem, *_) in info.METRICS.items() if stem == "tweedie"]
+        if is_skewed and logs:
+            found["objective"] = choice(info.OBJECTIVES[data.task][0], logs[0])
+        return found
+
+    found = spaces.joined(fixed, own)
+    for name, dimension in found.items():
+        if name.endswith("objective") and LINEAR in features:  # A linear start is not on its scale.
+            others = [value for value in features[LINEAR].values or () if value != "start"]
+            found[name] = dimension.model_copy(update={"when": dimension.when | {LINEAR: others}})
+    return features | found
+
+
+def _is_free(fixed: ByBooster, data: Dataset) -> bool:
+    """Neither `params` nor a margin has a say in what the boosters' raw scores mean."""
+    tunable = (set(fixed[model]) <= {RATE, *boosters.spaces(model).MIDDLE} for model in fixed)
+    return all(tunable) and data.train.margin is None
+
+
+def _is_skewed(data: Dataset) -> bool:
+    """Then a model of the label's logarithm may fit better. Tweedie's still predicts the mean."""
+    y = np.concatenate([data.train.y, data.validation.y])
+    if data.task != "regression" or y.min() < 0 or not y.std():
+        return False
+    return bool(np.mean(((y - y.mean()) / y.std()) ** 3) > SKEWED)
+
+
+def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
+    """None where `params` constrains the table's columns: a generated one would escape that."""
+    for model, params in fixed.items():
+        if params.keys() & {*boosters.info(model).PER_FEATURE, "interaction_constraints"}:
+            return {}
+    found = {"arithmetic": choice(0, 12, 40)}
+    if data.task != "ranking":
+        found |= {
+            "means": choice(False, True),
+            "crosses": choice(0, 8, 24),
+            "groups": choice(0, 12),
+        }
+        found["linear"] = choice("off", "components", "score", *["start"] * _is_free(fixed, data))
+    return {PREFIX + name: dimension for name, dimension in found.items()}
+
+
+def portfolio(models: list[BoosterName], space: Dimensions) -> list[Config]:
+    """The boosters take turns. One that has no learned members gets the features of those."""
+    learned, configs = experience.members(), list[Config]()
+    for place, member in enumerate(learned):
+        features = {name: value for name, value in member.items() if name.startswith(PREFIX)}
+        for model in models:
+            starts = boosters.spaces(model).portfolio(1)
+            values = member if model == BOOSTERS[0] else starts[place % len(starts)]
+            values = {RATE: experience.RATE} | values | features
+            config = spaces.placed(model, values, models, space)
+            configs += [config] if config.keys() - {MODEL} and config not in configs else []
+    return [{}, *configs]

@@ -1,0 +1,167 @@
+"""Choose and fit a member's generated features, on the rows that one fold trains on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from coord import boosters
+from coord.features import arithmetic, linear, lookups
+from coord.features.expansion import Expansion
+from coord.features.lookups import TARGET, Codes
+from coord.schema import BOOSTERS, Training
+from coord.schema.recipes import Wanted
+from coord.storage import Matrix
+
+PILOT_ROWS, PILOT_TREES = 6000, 60
+PILOT = {"learning_rate": 0.2, "feature_fraction": 0.4, "max_bin": 63, "min_data_in_leaf": 10}
+# Candidates are made of this many of the most useful columns.
+FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_GROUPS, FOR_MEANS = 12, 9, 5, 5, 16
+FEW_LEVELS = 12  # A category with more is replaced by its target means.
+ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
+INNER_FOLDS = 5
+
+About = tuple[int, ...]  # As in `Lookup`.
+
+
+@dataclass(frozen=True)
+class Expanded:
+    expansion: Expansion
+    training: Training  # With the member's columns.
+    rows: Matrix
+
+
+def with_columns(training: Training, features: int, categorical: list[int]) -> Training:
+    data = training.data.model_copy(update={"features": features, "categorical": categorical})
+    return training.model_copy(update={"data": data})
+
+
+class Generator:
+    """`rankings` is what pilot models found for these rows, kept from one job to the next."""
+
+    def __init__(
+        self, training: Training, rows: Matrix, rankings: dict[str, list[int]], threads: int
+    ) -> None:
+        self._training, self._rows, self._rankings = training, rows, rankings
+        self._threads, self._categorical = threads, training.data.categorical
+        self._target = lookups.targets(rows, training.data.classes)
+        size, rng = len(rows.y), np.random.default_rng(0)
+        # The other folds keep groups together, which random ones would not.
+        inner = rng.integers(INNER_FOLDS, size=size)
+        if rows.fold is not None and training.data.folds > INNER_FOLDS and rows.fold.min() >= 0:
+            inner = rows.fold
+        self._inner = inner.astype(np.intp)
+        is_ranking = rows.group is not None
+        order = np.arange(size) if is_ranking else rng.permutation(size)
+        self._sample = np.sort(order[:PILOT_ROWS])
+
+    def expand(self, wanted: Wanted) -> Expanded:
+        rows, classes = self._rows, self._training.data.classes
+        abouts = self._singles() if wanted.means else []
+        abouts += self._best("crosses", self._crosses(), wanted.crosses) if wanted.crosses else []
+        abouts += self._best("groups", self._groups(), wanted.groups) if wanted.groups else []
+        fitted = [self._lookup(about) for about in abouts]
+        replaced = {about[1] for about in abouts if len(about) == 2 and about[0] == TARGET}
+        replaced = {c for c in replaced if c in self._categorical and self._counts[c] > FEW_LEVELS}
+        kept = [column for column in range(rows.x.shape[1]) if column not in replaced]
+        projections = []
+        if wanted.linear == "score":
+            projections.append(linear.regression(rows, self._categorical, classes))
+        if wanted.linear in ("score", "components"):
+            projections.append(linear.components(rows, self._numbers[: 2 * linear.COMPONENTS]))
+        expansion = Expansion(
+            np.array(kept, dtype=np.int64),
+            self._formulas(wanted.arithmetic),
+            {column: self._levels[column] for about in abouts for column in about[1:]},
+            [lookup for lookup, _ in fitted],
+            projections,
+        )
+        rows = replace(rows, x=expansion.columns(rows.x, [values for _, values in fitted]))
+        categorical = [place for place, column in enumerate(kept) if column in self._categorical]
+        if wanted.linear == "start":
+            start = linear.regression(rows, categorical, classes)
+            expansion = replace(expansion, start=start)
+            rows = replace(rows, margin=start.apply(rows.x))
+        return Expanded(expansion, with_columns(self._training, rows.x.shape[1], categorical), rows)
+
+    def _gains(self, extra: list[np.ndarray]) -> np.ndarray:
+        """Of the table's columns and then of the `extra` ones, in a small, fast model."""
+        rows = self._rows.take(self._sample)
+        rows = replace(rows, x=np.column_stack([rows.x, *extra]), fold=None)
+        training = with_columns(self._training, rows.x.shape[1], self._categorical)
+        booster = boosters.module(BOOSTERS[0])
+        params = booster.complete(training, PILOT)
+        binned = booster.bin(training, params, [rows], self._threads)
+        fit = booster.start(params, binned, None, self._threads, 0)
+        trees = training.data.classes if training.task == "multiclass" else 1
+        for _ in range(max(3, PILOT_TREES // trees)):
+            if not fit.step():
+                break
+        return fit.fitted.gains()
+
+    @cached_property
+    def _useful(self) -> list[int]:
+        """The table's columns, the most useful first."""
+        if "columns" not in self._rankings:
+            self._rankings["columns"] = np.argsort(-self._gains([]), kind="stable").tolist()
+        return self._rankings["columns"]
+
+    @cached_property
+    def _counts(self) -> dict[int, int]:
+        """The distinct values of the columns that may be of use."""
+        return {column: len(known) for column, known in self._levels.items()}
+
+    @cached_property
+    def _levels(self) -> dict[int, np.ndarray]:
+        return lookups.levels(self._rows.x, set(self._useful[: 3 * FOR_MEANS]))
+
+    @cached_property
+    def _numbers(self) -> list[int]:
+        numbers = (column for column in self._useful if column not in self._categorical)
+        return [column for column in numbers if self._counts.get(column, 0) > 2]
+
+    @cached_property
+    def _keys(self) -> list[int]:
+        most = len(self._rows.y) / ROWS_PER_LEVEL
+        counts = ((column, self._counts.get(column, 0)) for column in self._useful)
+        keys = [c for c, count in counts if count > 1 and (count < most or c in self._categorical)]
+        return keys[:FOR_MEANS]
+
+    @cached_property
+    def _codes(self) -> Codes:
+        return Codes({column: self._levels[column] for column in self._keys}, self._rows.x)
+
+    def _lookup(self, about: About) -> tuple[lookups.Lookup, np.ndarray]:
+        return lookups.fit(about, self._rows, self._codes, self._target, self._inner)
+
+    def _singles(self) -> list[About]:
+        fewest = {column: 2 if column in self._categorical else FEW_LEVELS for column in self._keys}
+        return [(TARGET, column) for column in self._keys if self._counts[column] > fewest[column]]
+
+    def _crosses(self) -> list[About]:
+        pairs = combinations(self._keys[:FOR_PAIRS], 2)
+        return [(TARGET, *one) for one in (*pairs, *combinations(self._keys[:FOR_TRIPLES], 3))]
+
+    def _groups(self) -> list[About]:
+        pairs = product(self._numbers[:FOR_GROUPS], self._keys[:FOR_GROUPS])
+        return [(number, key) for number, key in pairs if number != key]
+
+    def _best(self, kind: str, abouts: list[About], count: int) -> list[About]:
+        if len(abouts) <= count:
+            return abouts
+        if kind not in self._rankings:
+            extra = [self._lookup(about)[1][self._sample] for about in abouts]
+            gains = self._gains(extra)[self._rows.x.shape[1] :].reshape(len(abouts), -1)
+            self._rankings[kind] = np.argsort(-gains.sum(axis=1), kind="stable").tolist()
+        return [abouts[place] for place in self._rankings[kind][:count]]
+
+    def _formulas(self, count: int) -> np.ndarray:
+        formulas = arithmetic.candidates(self._numbers[:FOR_FORMULAS] if count else [])
+        if len(formulas) <= count:
+            return formulas
+        if "formulas" not in self._rankings:
+            gains = self._gains([arithmetic.apply(formulas, self._rows.x[self._sample])])
+            ranked = np.argsort(-gains[self._rows.x.shape[1] :], kind="stable")
+            self._rankings["formulas"] = ranked.tolist()
+        return formulas[self._rankings["formulas"][:count]]

@@ -1,0 +1,1 @@
+"""The search for a blend: which trial gets the next fold, and what to try next."""

@@ -1,0 +1,156 @@
+"""Train one member of a blend on one fold, or again on all rows."""
+
+import hashlib
+import time
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from coord import boosters
+from coord.boosters import Fitted
+from coord.features.expansion import Expansion
+from coord.schema import DataPlan, Result
+from coord.schema.recipes import Wanted
+from coord.storage import Matrix, Store, checkpoints, matrices
+from coord.training.generation import Generator
+from coord.training.halves import CrossFitted
+from workers.assignment import Orders, Report, TrainingTask
+from workers.engines import data
+from workers.engines.run import Run
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    task: TrainingTask  # Its plan has the member's columns.
+    train: Matrix
+    expansion: Expansion | None = None
+    key: str | None = None
+
+    def expanded(self, rows: Matrix) -> Matrix:
+        x, margin = (
+            self.expansion.apply(rows.x, rows.margin) if self.expansion else (rows.x, rows.margin)
+        )
+        return replace(rows, x=x, margin=margin, fold=None)
+
+
+class _FoldRun(Run):
+    EVALUATION = CrossFitted
+    evaluation: CrossFitted
+    features: str | None = None
+
+    def find_start(self) -> None:
+        """A checkpoint fits only the features that it was trained on."""
+        if (newest := self.checkpoints.newest()) and newest[0].features == self.features:
+            result, content, self.resumed_from = newest
+            self.resume(result, content)
+
+    def result(self, fitted: Fitted) -> Result:
+        return super().result(fitted).model_copy(update={"features": self.features})
+
+
+def execute(task: TrainingTask, orders: Orders) -> Report:
+    began, plan = time.perf_counter(), task.plan.training.data
+    train, held = _rows(data.tables(data.store_at(task.store), plan), plan, task.job.fold)
+    prepared = _prepared(task, train)
+    if held is None:
+        return _refit(task, prepared, orders, began)
+    held = prepared.expanded(held)
+    run = _FoldRun(prepared.task, {plan.valid[0][0]: held}, orders)
+    run.features = prepared.key
+    run.find_start()
+    binned = run.booster.bin(run.training, run.params, [prepared.train, held], task.threads)
+    fitted = run.loop.run(run.booster.start(run.params, binned, run.start, task.threads, run.seed))
+    seconds = time.perf_counter() - began - run.loop.own_seconds
+    if run.stopping.rounds_left and orders.order in ("pause", "lost"):
+        if orders.order == "pause":
+            run.checkpoint(fitted)
+        return Report(released="returned")
+    result = run.result(fitted)
+    if run.origin:  # What the earlier attempt knew of its rounds is gone.
+        best = unbiased = fitted.predict(held.x, result.best_round, held.margin)
+    else:
+        best, unbiased = run.evaluation.best_predictions, run.evaluation.unbiased()
+    report = run.report(result, fitted.save)
+    assert report.result
+    _predict(task, prepared, fitted, report.result, {"held": best, "unbiased": unbiased})
+    return replace(report, booster_seconds=seconds)
+
+
+def _rows(tables: data.Tables, plan: DataPlan, fold: int | None) -> tuple[Matrix, Matrix | None]:
+    """To train on, and to stop by. A refit has no fold."""
+    train = tables.train
+    if train.fold is None:
+        return (
+            (train.joined(tables.validation), None) if fold is None else (train, tables.validation)
+        )
+    if fold is None:
+        return train, None
+    is_used = train.fold < fold if plan.ordered else train.fold != fold
+    return train.take(is_used), train.take(train.fold == fold)
+
+
+@lru_cache(256)
+def _rankings(train: str, valid: str, fold: int | None) -> dict[str, list[int]]:
+    return {}
+
+
+def _prepared(task: TrainingTask, train: Matrix) -> _Prepared:
+    if not (wanted := Wanted.of(task.job.config)):
+        return _Prepared(task, train)
+    training = task.plan.training
+    rankings = _rankings(training.data.train, training.data.valid[0][1], task.job.fold)
+    expanded = Generator(training, train, rankings, task.threads).expand(wanted)
+    content = expanded.expansion.save()
+    key = checkpoints.features(task.study, task.job.id, hashlib.sha256(content).hexdigest()[:16])
+    data.store_at(task.store).write(key, content)
+    task = replace(task, plan=task.plan.model_copy(update={"training": expanded.training}))
+    return _Prepared(task, expanded.rows, expanded.expansion, key)
+
+
+def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float) -> Report:
+    """Its budget is its rounds. No rows are left to score it, so it keeps its trial's value."""
+    job, training = task.job, prepared.task.plan.training
+    assert job.parent
+    name, chosen = training.choose(job.config)
+    booster = boosters.module(name)
+    params = booster.complete(training, chosen) | task.devices.get(name, {})
+    binned = booster.bin(training, params, [prepared.train], task.threads)
+    seed = boosters.job_seed(task.plan.search.seed, job, 0)
+    fit, rounds = booster.start(params, binned, None, task.threads, seed), 0
+    while rounds < job.budget and fit.step():
+        rounds += 1
+        if orders.order == "lost":
+            return Report(released="returned")
+    seconds, rounds = time.perf_counter() - began, max(1, rounds)
+    key = checkpoints.model(task.study, job.id, task.attempt, rounds)
+    data.store_at(task.store).write(key, fit.fitted.save(rounds))
+    changes = {"model": key, "features": prepared.key, "rounds": rounds, "best_round": rounds}
+    result = job.parent.result.model_copy(update=changes | {"starts": []})
+    _predict(task, prepared, fit.fitted, result, {})
+    return Report(result, booster_seconds=seconds)
+
+
+def _predict(
+    task: TrainingTask,
+    prepared: _Prepared,
+    fitted: Fitted,
+    result: Result,
+    own: dict[str, np.ndarray],
+) -> None:
+    """The other sets are predicted now, so that the end of the study has no model to load."""
+    store, plan = data.store_at(task.store), task.plan.training.data
+    for _, digest in others(plan):
+        rows = prepared.expanded(other_rows(store, digest))
+        own[digest] = fitted.predict(rows.x, result.best_round, rows.margin)
+    store.write(checkpoints.member_predictions(str(result.model)), matrices.arrays_file(own))
+
+
+def others(plan: DataPlan) -> list[tuple[str, str]]:
+    """The sets that are only scored, each with its hash."""
+    return [*plan.valid[1:], *([("test", plan.test)] if plan.test else [])]
+
+
+@lru_cache(4)
+def other_rows(store: Store, digest: str) -> Matrix:
+    return data.matrix(store, digest)
