@@ -14,7 +14,7 @@ Score = Callable[[Matrix, np.ndarray], float]
 
 WIDTH = 1.7  # Standard errors to each end of a 90% interval, given that they are estimates too.
 SURE = 2.5  # A gain over a constant is claimed only if it is this many standard errors.
-MOST_BATCHES, BATCH_ROWS = 40, 40
+FEWEST_BATCHES, MOST_BATCHES, BATCH_ROWS = 16, 40, 40
 
 
 def units(rows: Matrix) -> np.ndarray:
@@ -43,7 +43,7 @@ def constant(plan: TrainingPlan, rows: Matrix, score: Score) -> np.ndarray:
 def _error(rows: Matrix, measure: Callable[[np.ndarray | slice], float]) -> float:
     """By batch means. Folds count too: rows of one group vary together, and share a fold."""
     unit = units(rows)
-    count = int(min(MOST_BATCHES, max(2, len(unit) // BATCH_ROWS), unit[-1] + 1))
+    count = int(min(MOST_BATCHES, max(FEWEST_BATCHES, len(unit) // BATCH_ROWS), unit[-1] + 1))
     batch = np.random.default_rng(0).permutation(unit[-1] + 1)[unit] % count
     errors = [0.0]
     for parts in [np.flatnonzero(batch == one) for one in range(count)], fold_slices(rows):

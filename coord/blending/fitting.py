@@ -70,6 +70,8 @@ class Fitter:
         plan, rows = self.plan, self.rows
         if plan.metric not in ("logloss", "rmse", "r2") or plan.params or rows.margin is not None:
             return Calibration()
+        if plan.refit or not plan.training.data.folds:  # It would be for other models or rows.
+            return Calibration()
         task = plan.training.task
         mean = margins.of(task, expectation.centre(task, rows, plan.training.data.classes))
         choices = (Calibration(scale=scale, centre=mean.ravel().tolist()) for scale in SCALES)

@@ -18,6 +18,8 @@ from coordinator.search.auto import surrogate
 from tests.support import samples
 from tests.support.virtual import Simulation, replayed
 
+ONE_MODEL = {"final": {"ensemble": 1}}
+
 
 def value(config, name, default):
     return next((v for key, v in config.items() if key.rpartition(".")[2] == name), default)
@@ -41,7 +43,10 @@ def booster(job, seconds_per_round=0.001, reach=10):
 
 
 def simulate(table, trainer=booster, slots=2, **keys):
-    resolved, simulation = resolve({"data": table, **keys}), Simulation(slots, trainer, tick=0.02)
+    resolved, simulation = (
+        resolve(ONE_MODEL | {"data": table, **keys}),
+        Simulation(slots, trainer, tick=0.02),
+    )
     simulation.now = 1
     state = simulation.submit(resolved.plan, resolved.settings).state
     simulation.run()
@@ -86,7 +91,7 @@ def test_job_that_was_still_improving_goes_on_from_its_checkpoint(tables):
 
 
 def test_no_job_waits_in_the_queue_behind_long_ones(tables):
-    resolved = resolve({"data": tables["binary"], "stop": {"seconds": 300}})
+    resolved = resolve(ONE_MODEL | {"data": tables["binary"], "stop": {"seconds": 300}})
     simulation = Simulation(2, lambda job: booster(job, 0.02), tick=0.05)
     simulation.now = 1
     state = simulation.submit(resolved.plan, resolved.settings).state
@@ -123,7 +128,7 @@ def test_fixed_learning_rate_is_left_alone(tables):
 @pytest.mark.parametrize("resources", [{"gpus": 1}, {"actors": 2}])
 def test_jobs_that_are_not_on_one_cpu_keep_to_what_lightgbm_has_there(tables, resources):
     def configs(**keys):
-        resolved = resolve({"data": tables["binary"], "stop": {"trials": 60}, **keys})
+        resolved = resolve(ONE_MODEL | {"data": tables["binary"], "stop": {"trials": 60}, **keys})
         simulation = Simulation(2, booster)
         state = simulation.submit(resolved.plan, resolved.settings).state
         simulation.run()
@@ -180,7 +185,7 @@ def test_restarts_lose_no_trial_and_every_job_obeys_the_space(
 def test_space_is_scaled_to_the_table():
     def space(rows, columns=("age", "spend", "city", "y"), **keys):
         frame = samples.frame("regression", rows, 0)[list(columns)]
-        return resolve({"data": {"train": frame, "label": "y"}, **keys}).plan.space
+        return resolve(ONE_MODEL | {"data": {"train": frame, "label": "y"}, **keys}).plan.space
 
     assert space(300)["num_leaves"].high < space(20_000)["num_leaves"].high
     assert {"max_bin", "cat_smooth", "linear_tree"} <= space(2000).keys()
@@ -188,7 +193,9 @@ def test_space_is_scaled_to_the_table():
     assert "linear_tree" not in space(2000, params={"monotone_constraints": [1, 0, 0]})
     far = samples.frame("regression", 2000, 0)
     far.loc[7, "spend"] = 1e300
-    assert "linear_tree" not in resolve({"data": {"train": far, "label": "y"}}).plan.space
+    assert (
+        "linear_tree" not in resolve(ONE_MODEL | {"data": {"train": far, "label": "y"}}).plan.space
+    )
     assert "cat_smooth" not in space(2000, params={"max_cat_to_onehot": ONE_HOT})
 
 

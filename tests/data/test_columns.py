@@ -16,7 +16,8 @@ both = pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
 
 
 def notes(frame, **data):
-    return "\n".join(resolve({"data": {"train": frame, "label": "y", **data}}).notes)
+    study = {"data": {"train": frame, "label": "y", **data}, "model": "lightgbm"}
+    return "\n".join(resolve(study).notes)
 
 
 @both
@@ -81,7 +82,7 @@ def test_linear_leaves_neither_learn_from_infinities_nor_extrapolate_to_them(tmp
     frame, linear = samples.frame("binary", 300, 0), {"linear_tree": True}
     endless = frame.assign(noise=frame.noise.where(frame.index != 7, np.inf))
     data = {"train": frame, "valid": endless, "label": "y"}
-    assert "linear_tree" not in resolve({"data": data}).plan.space
+    assert "linear_tree" not in resolve({"data": data, "model": "lightgbm"}).plan.space
     with pytest.raises(InputError, match='linear_tree: column "noise" has infinite values'):
         resolve({"data": data, "params": linear})
     frame = frame.assign(y=frame.noise * 10)

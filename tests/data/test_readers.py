@@ -39,7 +39,7 @@ CLEAN = make()
 
 
 def load(train, **data):
-    return resolve({"data": {"train": train, "label": "y", **data}}).dataset
+    return resolve({"data": {"train": train, "label": "y", **data}, "model": "lightgbm"}).dataset
 
 
 def csv(frame=CLEAN, **options):
@@ -332,7 +332,7 @@ def test_openml_set_brings_its_label(monkeypatch):
 
     monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch)
     data = resolve({"data": {"train": "openml:100"}}).dataset
-    assert (data.encoding.label.name, len(data.train.y)) == ("y", 80)
+    assert (data.encoding.label.name, len(data.train.y)) == ("y", 100)
 
 
 words = st.text(st.characters(codec="utf-8", categories=["L", "P", "S"]), max_size=4)

@@ -28,5 +28,5 @@ def test_each_kind_keeps_its_released_json_and_signature(trial, kind, signature)
 
 
 def test_plan_of_no_kind_is_refused():
-    with pytest.raises(ValueError, match="one of training, function, command, hpbandster"):
+    with pytest.raises(ValueError, match="one of blend, training, function, command, hpbandster"):
         Plan.model_validate(ABSENT)

@@ -144,7 +144,8 @@ def test_signature_follows_content_and_ignores_names_and_limits(tables, tmp_path
 
 
 def test_time_limit_applies_only_when_nothing_else_bounds_the_study(tables):
-    study = {"data": tables["binary"]}
+    study = {"data": tables["binary"], "model": "lightgbm"}
+    assert resolve({"data": tables["binary"]}).settings.stop.seconds is None  # A blend ends itself.
     assert resolve(study).settings.stop.seconds == 120
     assert resolve(study, ["stop.trials=4"]).settings.stop.seconds is None
 

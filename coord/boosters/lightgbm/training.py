@@ -57,7 +57,7 @@ class Fitted:
 
     def _bounded(self, x: np.ndarray) -> np.ndarray:
         """A linear leaf would extrapolate, so a number beyond train's range becomes its end."""
-        clipped = np.clip(x, *self._range)
+        clipped = np.clip(x, self._range[0], self._range[1])
         return clipped if self.is_bounded else np.where(np.abs(x) >= LARGEST, clipped, x)
 
     @cached_property

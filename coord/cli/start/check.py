@@ -37,7 +37,7 @@ def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
     }
     if data and isinstance(plan, TrainingPlan):
         needed = footprint.per_slot(plan.training, data, resolved.study.spec.is_blend)
-        found |= _about(data) | {"memory_bytes": round(needed)}
+        found |= _about(data, resolved.study.spec.is_blend) | {"memory_bytes": round(needed)}
     if as_json:
         print_json(found)
         return
@@ -62,11 +62,14 @@ def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
     print_table(list(found["columns"][0]), [[*column.values()] for column in found["columns"]])
 
 
-def _about(data: "Dataset") -> dict[str, Any]:
+def _about(data: "Dataset", is_blend: bool) -> dict[str, Any]:
     """Missing cells are counted over all of train's file, the held-out rows too."""
     import numpy as np
 
     sets = {"train": data.train, **data.valid, **({"test": data.test} if data.test else {})}
+    if is_blend and (fold := data.train.fold) is not None:  # As its first fold has them.
+        sets["train"] = data.train.labels().take(fold < 0 if data.ordered else fold != 0)
+        sets[next(iter(data.valid))] = data.train.labels().take(fold == 0)
     columns = [
         {
             "name": column.title,

@@ -23,6 +23,9 @@ BLEND_SHARE = 0.03
 UNTIMED_RESULTS = 8  # Between two blends, where there is no clock to go by.
 LONG_SECONDS = 1.5  # Behind jobs this long none is queued: it would be chosen a result too early.
 REFIT_ROUNDS = 1.1  # More rows bear more rounds.
+# Of the rounds that were trained. After a drift the best round comes early, before the latest
+# rows could be learnt.
+DRIFT_ROUNDS = 0.8
 REFIT_COST = 1.6  # In folds, with room to spare.
 
 
@@ -60,7 +63,7 @@ class Halving:
         if self._is_blend_due(timed) and (job := self._blend()):
             return job
         # A job that has to queue starts when one of about its length has ended.
-        left = limits.seconds_left / (1.5 if is_full else 1)
+        left = limits.seconds_left / (2 if is_full else 1)
         reason = ending.reason(state, self._bags, self._trials.has_starts)
         is_closing = reason or self._refits_seconds(limits) >= limits.seconds_left
         job = None if is_closing else self._search(limits, left)
@@ -80,9 +83,9 @@ class Halving:
             if len(bag.folds) < rung and not bag.has_failed and _fold_cost(bag, True) < left:
                 return self._fold(bag.trial, bag.first.config, bag.first.origin, len(bag.folds))
         work = dict(self._work[timed])
-        for job in self._state.open.values():
-            if bag := self._bags.live.get(job.job.trial if job.job.trial is not None else -1):
-                work[job.job.rung == 0] += _fold_cost(bag, timed) or timed * self._trials.seconds(
+        for bag in self._bags.live.values():
+            for one in (one.job for one in bag.folds.values() if not one.outcome):
+                work[one.rung == 0] += _fold_cost(bag, timed) or timed * self._trials.seconds(
                     limits
                 )
         share = STARTS_SHARE if self._trials.has_starts else DRAWS_SHARE
@@ -164,6 +167,8 @@ class Halving:
             if is_first or REFIT_COST * _fold_cost(bag, True) < left:
                 results = [job.result for job in bag.done if job.result]
                 rounds = round(REFIT_ROUNDS * fmean(result.best_round for result in results))
+                if self._state.settings.sources.get("time"):
+                    rounds = max(rounds, round(DRIFT_ROUNDS * fmean(one.rounds for one in results)))
                 changes = {
                     "id": f"{bag.trial}-refit{self._state.tag}",
                     "kind": "refit",

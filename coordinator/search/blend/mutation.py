@@ -37,7 +37,7 @@ class Mutation:
     def draw(self, trial: int, parents: Sequence[tuple[Config, float]]) -> Config | None:
         """A parent is drawn by its weight. None if nothing near is new."""
         rng, space = np.random.default_rng([self._seed, trial]), self._space
-        if not (free := np.count_nonzero(self._odds)):
+        if not (free := int(np.count_nonzero(self._odds))):
             return None
         shares = np.array([weight for _, weight in parents])
         for _ in range(TRIES):

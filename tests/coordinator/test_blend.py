@@ -1,0 +1,109 @@
+"""The search for a blend, on a virtual clock, with made-up results."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coord.client import resolve
+from coord.schema.events import Blend, Calibration, Result
+from tests.support import samples
+from tests.support.virtual import Simulation
+
+USEFUL = 2, 3, 5
+
+
+@pytest.fixture(scope="module")
+def plans():
+    frame = samples.frame("binary", 16_000, 0).assign(day=range(16_000))
+    data = {"train": frame, "label": "y"}
+    return {"folds": resolve({"data": data}), "time": resolve({"data": data | {"time": "day"}})}
+
+
+def trainer(seconds=0.5, fails=(), gain=0.0):
+    def train(job):
+        if job.candidates:
+            offered = [one.trial for one in job.candidates]
+            chosen = [trial for trial in offered if trial in USEFUL] or offered[:1]
+            value = 1 - gain * min(60, max(offered))
+            folds = [value] * max(len(one.folds) for one in job.candidates)
+            weights = dict.fromkeys(chosen, 1 / len(chosen))
+            blend = Blend(weights=weights, calibration=Calibration(), folds=folds, untuned=None)
+            return 0.02, Result(value=value, blend=blend)
+        result = Result(value=1, model=job.id, rounds=100, best_round=80, converged=True)
+        return seconds, None if (job.trial, job.fold) in fails else result
+
+    return train
+
+
+def simulate(resolved, train, slots=2, **stop):
+    simulation = Simulation(slots, train, tick=0.02)
+    simulation.now = 1
+    settings = resolved.with_settings(stop=resolved.settings.stop.model_copy(update=stop)).settings
+    return simulation, simulation.submit(resolved.plan, settings)
+
+
+def folds(state):
+    return Counter(job.job.trial for job in state.search_jobs() if job.result)
+
+
+def test_only_trials_that_the_blend_uses_get_all_folds(plans):
+    simulation, scheduler = simulate(plans["folds"], trainer(), trials=12)
+    simulation.run()
+    done = folds(scheduler.state)
+    assert [done[trial] for trial in USEFUL] == [8, 8, 8]
+    assert [done[trial] for trial in (4, *range(6, 12))] == [1] * 7
+    assert set(scheduler.take_spent()) >= {"4-fold0", "6-fold0"}
+
+
+@pytest.mark.parametrize("kind", ["folds", "time"])
+@pytest.mark.parametrize("seconds", [0.1, 1, 4])
+def test_blend_and_refits_end_inside_the_time_and_use_most_of_it(plans, kind, seconds):
+    simulation, scheduler = simulate(plans[kind], trainer(seconds), seconds=60)
+    simulation.run()
+    state = scheduler.state
+    assert state.ended.reason == "reached stop.seconds (60)"
+    assert 48 < simulation.now - 1 <= 60.1 and simulation.busy_seconds > 90
+    kinds = {job.job.kind for member in state.bags.members() for job in member.jobs}
+    assert kinds == {"refit" if kind == "time" else "search"}
+
+
+def test_study_with_no_limit_goes_on_for_as_long_as_trials_help(plans):
+    def trials(gain):
+        simulation, scheduler = simulate(plans["folds"], trainer(gain=gain))
+        simulation.run()
+        assert "more time stopped helping" in scheduler.state.ended.reason
+        return scheduler.state.trials
+
+    assert trials(0) < 30 and 90 < trials(0.002) < 140
+
+
+def test_target_ends_the_search_after_the_refits(plans):
+    simulation, scheduler = simulate(plans["time"], trainer(gain=0.01), target=0.9)
+    simulation.run()
+    assert scheduler.state.ended.reason == "reached stop.target (0.9)"
+    assert [member.jobs[0].job.kind for member in scheduler.state.bags.members()] == ["refit"] * 3
+
+
+@given(
+    kind=st.sampled_from(["folds", "time"]),
+    slots=st.integers(1, 9),
+    fails=st.sets(st.tuples(st.integers(1, 9), st.integers(0, 7)), max_size=4),
+    restarts=st.sets(st.integers(0, 300), max_size=3),
+)
+def test_restarts_and_failures_lose_no_fold_and_repeat_none(plans, kind, slots, fails, restarts):
+    def run(restarts):
+        simulation, scheduler = simulate(plans[kind], trainer(0.1, fails), slots, trials=16)
+        step, spent, signature = 0, set(), scheduler.state.signature
+        while simulation.step():
+            spent.update(simulation.studies[signature].take_spent())
+            if (step := step + 1) in restarts:
+                simulation.restart()
+        return simulation.studies[signature].state, spent
+
+    state, spent = run(restarts)
+    assert state.phase == "finished" and state.trials == 16
+    assert all(job.outcome for job in state.search_jobs())
+    assert not spent & {job.job.id for member in state.bags.members() for job in member.jobs}
+    assert list(state.jobs) == list(run(())[0].jobs)

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from coord.client import resolve
+from coord.features import arithmetic, expansion, linear, lookups
+from coord.schema.recipes import Wanted
+from coord.storage import Matrix
+from coord.training.generation import Generator
+from tests.support import samples
+
+
+def test_target_mean_comes_from_the_other_folds_and_a_new_group_gets_the_tables():
+    x = np.array([[0.0], [0.0], [0.0], [1.0], [np.nan], [np.nan]])
+    rows, inner = Matrix(x, np.array([0.0, 6, 12, 18, 0, 0])), np.array([0, 1, 1, 0, 0, 1])
+    known = lookups.levels(x, {0})
+    lookup, own = lookups.fit((-1, 0), rows, lookups.Codes(known, x), rows.y[:, None], inner)
+    # The table's mean is 6, and counts as five rows.
+    assert own[:4] == pytest.approx(np.array([[48 / 7, 2], [30 / 6, 1], [30 / 6, 1], [6, 0]]))
+    new = np.array([[1.0], [7.0], [np.nan]])
+    found = lookup.apply(new, lookups.Codes(known, new))
+    assert found == pytest.approx(np.array([[48 / 6, 1], [6, 0], [30 / 7, 2]]))
+
+
+def test_formula_that_is_undefined_is_missing():
+    found = arithmetic.apply(arithmetic.candidates([0, 1]), np.array([[6.0, 3.0], [1.0, 0.0]]))
+    np.testing.assert_array_equal(found, [[9, 3, 18, 2], [1, 1, 0, np.nan]])
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_linear_model_is_scikit_learns_and_stays_within_trains_range(classes):
+    rng = np.random.default_rng(0)
+    x, weight = rng.integers(5, size=(600, 3)).astype(float), rng.uniform(0.5, 1.5, 600)
+    y = x @ [1, -1, 0.3] + rng.normal(size=600) * 2
+    y = np.digitize(y, [0, 2][: classes - 1]).astype(float) if classes else y
+    model = linear.regression(Matrix(x, y, weight), [], classes)
+    scaled = (x - x.mean(axis=0)) / x.std(axis=0)
+    theirs = LogisticRegression(C=1 / linear.PENALTY) if classes else Ridge(linear.PENALTY)
+    theirs.fit(scaled, y, weight / weight.mean())
+    scores = theirs.decision_function(scaled) if classes else theirs.predict(scaled)
+    ours = model.apply(x)
+    ours = ours - ours.mean(axis=1, keepdims=True) if classes == 3 else ours
+    assert ours == pytest.approx(scores, abs=0.01)
+    assert model.apply(np.array([[1e30, -1e30, 2]])) == pytest.approx(
+        model.apply(np.array([[4, 0, 2]]))
+    )
+
+
+def generated(frame, wanted):
+    resolved = resolve({"data": {"train": frame, "label": "y"}})
+    rows, training = resolved.dataset.train, resolved.plan.training
+    return rows, training, Generator(training, rows, {}, 1).expand(wanted)
+
+
+def test_pilot_finds_the_ratio_that_the_label_is_made_of():
+    frame = samples.frame("regression", 2000, 0).assign(
+        size=np.random.default_rng(1).uniform(1, 9, 2000)
+    )
+    *_, found = generated(frame.assign(y=frame.age / frame["size"]), Wanted(arithmetic=1))
+    [(operation, *columns)] = found.expansion.formulas.tolist()
+    assert (arithmetic.OPERATIONS[operation], sorted(columns)) == (np.divide, [0, 5])
+
+
+def test_labels_of_a_fold_change_its_own_features_only_through_the_tables_mean():
+    wanted = Wanted(means=True)
+    rows, training, before = generated(samples.frame("regression", 800, 0), wanted)
+    y, is_held = rows.y.copy(), rows.fold == 0
+    y[is_held] = y[is_held][::-1]
+    rankings = {"columns": list(range(5))}
+    before, after = (
+        Generator(training, one, rankings, 1).expand(wanted) for one in (rows, replace(rows, y=y))
+    )
+    np.testing.assert_allclose(after.rows.x[is_held], before.rows.x[is_held], rtol=1e-6)
+    assert not np.allclose(after.rows.x[~is_held], before.rows.x[~is_held], equal_nan=True)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_file_gives_the_same_columns_and_each_names_its_sources(task):
+    wanted = Wanted(arithmetic=3, means=True, crosses=2, groups=2, linear="start")
+    rows, _, found = generated(samples.frame(task, 600, 0), wanted)
+    loaded = expansion.load(found.expansion.save())
+    for ours, theirs in zip(
+        loaded.apply(rows.x, None), found.expansion.apply(rows.x, None), strict=True
+    ):
+        np.testing.assert_array_equal(ours, theirs)
+    assert len(loaded.sources()) == found.rows.x.shape[1] > 10
