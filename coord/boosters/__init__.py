@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,40 @@ import numpy as np
 from coord.boosters import folds
 from coord.boosters.common import RATE, brief
 from coord.boosters.protocol import Distributed, Fit, Fitted, Info, Model, Script, Spaces, Trainer
+from coord.errors import InputError
 from coord.schema import BOOSTERS, BoosterName, Config, Job, Task, Training
+from coord.schema.spec import CORE_BOOSTERS
 
 
-def _loader(part: str) -> Callable[[BoosterName], Any]:
-    return cache(lambda name: import_module(f"coord.boosters.{name}.{part}"))
+def installed() -> list[BoosterName]:
+    return [name for name in BOOSTERS if find_spec(name)]
+
+
+def installation(name: BoosterName) -> str:
+    """The command that installs its library."""
+    return f"`pip install {name}`" if name in CORE_BOOSTERS else f"`pip install 'coord[{name}]'`"
+
+
+def require(name: BoosterName) -> None:
+    if not find_spec(name):
+        raise InputError(f"{name} is not installed. Run {installation(name)}.")
+
+
+def _loader(part: str, needs_library: bool = False) -> Callable[[BoosterName], Any]:
+    @cache
+    def load_part(name: BoosterName) -> Any:
+        if needs_library:
+            require(name)
+        return import_module(f"coord.boosters.{name}.{part}")
+
+    return load_part
 
 
 info: Callable[[BoosterName], Info] = _loader("info")
 spaces: Callable[[BoosterName], Spaces] = _loader("spaces")
 script: Callable[[BoosterName], Script] = _loader("script")
-module: Callable[[BoosterName], Trainer] = _loader("training")
-distributed: Callable[[BoosterName], Distributed] = _loader("distributed")
+module: Callable[[BoosterName], Trainer] = _loader("training", needs_library=True)
+distributed: Callable[[BoosterName], Distributed] = _loader("distributed", needs_library=True)
 
 MODEL_FILES = {name: info(name).MODEL_FILE for name in BOOSTERS}
 METRICS = {objective: m for name in BOOSTERS for objective, m in info(name).METRICS.items()}

@@ -97,5 +97,5 @@ def for_task(objectives: dict[Task, tuple[str, ...]], training: Training) -> Con
 def brief(error: Exception) -> str:
     """A booster's error without its C++ file names and stack."""
     text = str(error).partition("Stack trace")[0]
-    text = re.sub(r"^\[[\d:]+\] \S+: | at /\S+, line \d+", "", text)
+    text = re.sub(r"^\[[\d:]+\] \S+: | at /\S+, line \d+|\S+\.(?:cpp|h):\d+: ", "", text)
     return " ".join(text.split()).rstrip(" .")

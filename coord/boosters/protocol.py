@@ -17,6 +17,9 @@ Model = bytes | None  # A saved model to go on from.
 
 class Info(Protocol):
     MODEL_FILE: str
+    TRAIN_CALL: str  # The library's own, on `params` and `train_set`, for `{rounds}` rounds.
+    SHARES_JOBS: bool  # Among several actors. If not, its folder has no `distributed.py`.
+    NOT_ON_GPU: str  # Parameters that a GPU fit refuses, with spaces between.
     OBJECTIVES: dict[Task, tuple[str, ...]]  # The default first. Any other is a regression's.
     # The metric for an objective that RMSE would misjudge, and the parameter that follows its @.
     METRICS: dict[str, tuple[str, str, float | None]]

@@ -22,6 +22,9 @@ PROBE_ROWS = 200
 
 
 def fixed(params: Config, models: list[BoosterName]) -> ByBooster:
+    with located("model"):
+        for model in models:
+            boosters.require(model)
     result: ByBooster = {model: {} for model in models}
     for key, value in params.items():
         with located(f"params.{key}"):
@@ -43,10 +46,10 @@ def by_position(params: ByBooster, features: list[Column]) -> ByBooster:
         return names.index(name) if isinstance(name, str) else name
 
     def placed(model: BoosterName, key: str, value: Any) -> Any:
-        if key == "monotone_constraints" and isinstance(value, dict):
-            signs = {place(name): sign for name, sign in value.items()}
-            return [signs.get(index, 0) for index in range(len(names))]
         info = boosters.info(model)
+        if key in info.PER_FEATURE and isinstance(value, dict):
+            given = {place(name): one for name, one in value.items()}
+            return [given.get(index, info.PER_FEATURE[key]) for index in range(len(names))]
         if key in info.PER_FEATURE and isinstance(value, list) and len(value) == own:
             return value + [info.PER_FEATURE[key]] * (len(names) - own)  # For the parts of dates.
         is_nested = isinstance(value, list) and all(isinstance(one, list) for one in value)
@@ -131,6 +134,22 @@ def _main_names(key: str, models: list[BoosterName]) -> dict[BoosterName, str]:
         if instead := boosters.info(model).RESERVED.get(name):
             raise InputError(f"coord sets this parameter. Remove it: {instead}.")
     return found
+
+
+def check_resources(training: Training, has_actors: bool, has_gpus: bool) -> None:
+    """What a booster can do only in one actor, or only on a CPU."""
+    for model, booster in training.boosters.items():
+        info = boosters.info(model)
+        if has_actors and not info.SHARES_JOBS:
+            raise InputError(f"resources.actors: a {model} job has one actor. Use resources.cpus.")
+        asked = {name: f"params.{name}" for name in booster.params}
+        asked |= {name: f"space.{key}" for key, name in booster.names.items()}
+        asked |= {n: f"space.{key}" for key, one in booster.sets.items() for n in one.values()}
+        for name in info.NOT_ON_GPU.split() if has_gpus else ():
+            if name in asked:
+                raise InputError(
+                    f"{asked[name]}: {model} has no {name} on a GPU. Remove it, or train on CPUs."
+                )
 
 
 def probe(training: Training, space: Dimensions, train: Matrix) -> None:

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from coord.base import environment
 from coord.errors import InputError, listed
+from coord.schema import BOOSTERS
 from coord.schema.events import Provenance
 from coord.schema.plan import Plan, Snapshot, TrainingPlan
 from coord.storage import Store
 
 log = logging.getLogger(__name__)
 
-_LIBRARIES = "coord lightgbm xgboost numpy pyarrow scikit-learn ray celery hpbandster ConfigSpace"
+_LIBRARIES = "coord numpy pyarrow scikit-learn ray celery hpbandster ConfigSpace"
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def tree(folder: Path) -> Tree | None:
 
 def collect(plan: Plan, folder: Path) -> Provenance:
     libraries = {"python": platform.python_version()}
-    for name in _LIBRARIES.split():
+    for name in *_LIBRARIES.split(), *BOOSTERS:
         with suppress(metadata.PackageNotFoundError):
             libraries[name] = metadata.version(name)
     found = tree(folder)

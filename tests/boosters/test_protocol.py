@@ -19,6 +19,9 @@ PARTS |= {"distributed": "Distributed"}
 @pytest.mark.parametrize("part", PARTS)
 @pytest.mark.parametrize("name", BOOSTERS)
 def test_folder_follows_the_protocol(name, part):
+    if part == "distributed" and not boosters.info(name).SHARES_JOBS:
+        assert not (ROOT / "coord/boosters" / name / "distributed.py").exists()
+        return
     module, wanted = getattr(boosters, part)(name), getattr(protocol, PARTS[part])
     assert [key for key in inspect.get_annotations(wanted) if not hasattr(module, key)] == []
     for key, method in vars(wanted).items():

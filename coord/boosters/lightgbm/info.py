@@ -7,6 +7,8 @@ from coord.boosters.common import Condition, one_of
 from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.txt", 0.1, 3
+TRAIN_CALL = "lightgbm.train(params, train_set, num_boost_round={rounds})"
+SHARES_JOBS, NOT_ON_GPU = True, ""
 OBJECTIVES: dict[Task, tuple[str, ...]] = {
     "binary": ("binary", "cross_entropy", "xentropy"),
     "multiclass": ("multiclass", "softmax"),

@@ -8,6 +8,8 @@ from coord.boosters.common import none_of, one_of
 from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.ubj", 0.3, 14
+TRAIN_CALL = "xgboost.train(params, train_set, num_boost_round={rounds})"
+SHARES_JOBS, NOT_ON_GPU = True, ""
 _RANKERS = "rank:ndcg", "rank:pairwise", "rank:map"
 OBJECTIVES: dict[Task, tuple[str, ...]] = {
     "binary": ("binary:logistic",),

@@ -1,0 +1,106 @@
+"""A trained CatBoost model, and the state from which its training goes on."""
+
+import base64
+import json
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import catboost
+import numpy as np
+from scipy.special import expit, softmax
+
+from coord.boosters.catboost import info, pools
+from coord.schema import require_format
+
+RAW = "RawFormulaVal"
+SNAPSHOT_KEY, SNAPSHOT_FORMAT = "coord_snapshot", 1  # In the model's metadata.
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """CatBoost's own, which holds each row's score under its ordered statistics.
+
+    A model alone scores its train rows with statistics that include their own labels, so trees
+    that were added to it would be fitted to errors that are too small.
+    """
+
+    content: bytes
+    rounds: int
+    setting: str  # CatBoost takes it back only in the same one.
+
+    def text(self) -> str:
+        content = base64.b64encode(self.content).decode()
+        return json.dumps(vars(self) | {"format": SNAPSHOT_FORMAT, "content": content})
+
+    @classmethod
+    def parse(cls, text: str) -> "Snapshot":
+        raw = json.loads(text)
+        require_format(raw["format"], SNAPSHOT_FORMAT, "A checkpoint")
+        return cls(base64.b64decode(raw["content"]), raw["rounds"], raw["setting"])
+
+
+def linked(objective: str, raw: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
+    raw = raw if margin is None else raw + margin
+    if raw.ndim == 2:
+        return np.asarray(softmax(raw, axis=1))
+    if objective in info.OBJECTIVES["binary"]:
+        return np.asarray(expit(raw))
+    return np.exp(raw) if objective in ("Poisson", "Tweedie") else raw
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: catboost.CatBoost
+    rounds: int  # `model` may have been trained further.
+    threads: int
+    snapshot: Snapshot | None = None
+
+    @cached_property
+    def _objective(self) -> str:
+        return str(json.loads(self.model.get_metadata()["params"])["loss_function"]["type"])
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        """Where each of the model's features is in a row."""
+        return [int(name[1:]) for name in self.model.feature_names_]
+
+    def _within(self, rounds: int | None) -> int:
+        return min(rounds or self.rounds, self.rounds)
+
+    def predict(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        categorical = [self._columns[place] for place in self.model.get_cat_feature_indices()]
+        pool = pools.unlabelled(x, categorical, self.threads)
+        raw = self.model.predict(pool, RAW, 0, self._within(rounds), self.threads)
+        return linked(self._objective, raw, margin)
+
+    def _cut(self, rounds: int | None) -> catboost.CatBoost:
+        model = self.model.copy()
+        model.shrink(self._within(rounds))
+        return model
+
+    def save(self, rounds: int | None = None) -> bytes:
+        """Only the whole model may be trained further, so only that has the snapshot."""
+        model = self._cut(rounds)
+        if self.snapshot and not rounds:
+            model.get_metadata()[SNAPSHOT_KEY] = self.snapshot.text()
+        with tempfile.TemporaryDirectory(prefix="coord-") as folder:
+            model.save_model(path := Path(folder, info.MODEL_FILE))
+            return path.read_bytes()
+
+    def gains(self) -> np.ndarray:
+        """CatBoost keeps no gains. This is how far each feature's splits move the prediction."""
+        options = {"type": "PredictionValuesChange", "thread_count": self.threads}
+        changes = self._cut(None).get_feature_importance(**options)
+        return np.asarray(np.nan_to_num(changes)[np.argsort(self._columns)])
+
+
+def load(content: bytes, threads: int = 0) -> Fitted:
+    model, snapshot = catboost.CatBoost().load_model(blob=content), None
+    if text := model.get_metadata().get(SNAPSHOT_KEY):
+        snapshot = Snapshot.parse(text)
+        del model.get_metadata()[SNAPSHOT_KEY]
+    return Fitted(model, model.tree_count_, threads or -1, snapshot)
