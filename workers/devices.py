@@ -6,7 +6,7 @@ import subprocess
 
 from coord import boosters
 from coord.errors import InputError
-from coord.schema import BOOSTERS, BoosterName, ByBooster, Config
+from coord.schema import BoosterName, ByBooster, Config
 
 
 def find(wanted: int | None) -> list[str]:
@@ -32,7 +32,7 @@ def find(wanted: int | None) -> list[str]:
 
 def probe() -> dict[BoosterName, Config | str]:
     """For each booster, the parameters that put it on this process's GPU, or why none do."""
-    return {name: boosters.module(name).probe_gpu() for name in BOOSTERS}
+    return {name: boosters.module(name).probe_gpu() for name in boosters.installed()}
 
 
 def agree(probes: list[dict[BoosterName, Config | str]]) -> ByBooster:

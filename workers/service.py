@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
+from coord import boosters
 from coord.backend import Amounts, Roster, Worker
 from coord.base import environment
 from coord.errors import CoordError, InputError
@@ -57,6 +58,7 @@ def describe(options: Options, cores: int, gpus: int) -> Worker:
         slots=options.slots or gpus or cores // threads,
         threads=threads,
         resources={**options.custom, "CPU": cores, **({"GPU": gpus} if gpus else {})},
+        boosters=boosters.installed(),
         allow_code=options.allow_code,
     )
 

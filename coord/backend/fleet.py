@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from coord.backend.connection import Connection
-from coord.schema import BOOSTERS, BoosterName, Config, Record
+from coord.schema import BoosterName, Config, Record
 from coord.schema.plan import ACTORS, HPBANDSTER_POOL, BlendPlan, Plan, Settings, TrainingPlan
+from coord.schema.spec import CORE_BOOSTERS
 
 # Amounts by name: "CPU", "GPU" and any custom resource.
 Amounts = dict[str, float]
@@ -26,7 +27,7 @@ class Worker(Record):
     threads: int  # For a job that does not ask for a number.
     resources: Amounts
     cluster: list[Amounts] | None = None  # The nodes of the Ray cluster that it joined.
-    boosters: list[BoosterName] = list(BOOSTERS)  # Those that run on its device.
+    boosters: list[BoosterName] = list(CORE_BOOSTERS)  # Those that it has, and its device runs.
     allow_code: bool = False
 
 
@@ -133,6 +134,9 @@ def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
     if any(need.capacity(worker) for worker in members):
         message = f"No worker in pool {pool} may run code. Start one with --allow-code."
         return Obstacle("no permission", message)
+    for name in sorted(need.boosters.difference(CORE_BOOSTERS, *(w.boosters for w in members))):
+        fix = f"Run `pip install 'coord[{name}]'` where they run, and start them again"
+        return Obstacle("too large", f"model: no worker in pool {pool} runs {name}. {fix}.")
     largest = max(members, key=lambda worker: sum(worker.resources.values()))
     nodes = largest.cluster if need.actors > 1 and largest.cluster else [largest.resources]
     return Obstacle(

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Literal
 
+from coord import boosters
 from coord.backend import Outage, Replay, fleet
 from coord.base import environment
 from coord.errors import CoordError, redacted
 from coord.local import redis_binary
 from coord.local.link import Link
-from coord.schema import BOOSTERS
+from coord.schema.spec import BOOSTERS, CORE_BOOSTERS, BoosterName
 from coord.storage import Store
 
 LOW_DISK_GB = 1
@@ -42,7 +43,10 @@ def examine() -> Iterator[Finding]:
         yield Finding("FAIL", "redis", str(error))
 
 
-def _booster(name: str) -> Finding:
+def _booster(name: BoosterName) -> Finding:
+    if name not in boosters.installed():
+        detail = f"Not installed. To use it, run {boosters.installation(name)}."
+        return Finding("FAIL" if name in CORE_BOOSTERS else "ok", name, detail)
     try:
         return Finding("ok", name, import_module(name).__version__)
     except Exception as error:  # A missing OpenMP shows as OSError or as the booster's own kind.
