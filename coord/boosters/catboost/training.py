@@ -131,7 +131,8 @@ class Fit:
         setting = json.dumps([catboost.__version__, options], sort_keys=True)
         self._setting = hashlib.sha256(setting.encode()).hexdigest()
         self._options = options | {"thread_count": threads}
-        self._model, self._rounds = (origin.model, origin.rounds) if origin else (None, 0)
+        self._model: Any = origin.model if origin else None
+        self._rounds = origin.rounds if origin else 0
         snapshot = origin.snapshot if origin else None
         # With none, the first chunk trains the earlier rounds again.
         self._snapshot = snapshot if snapshot and snapshot.setting == self._setting else None
@@ -174,9 +175,8 @@ class Fit:
 
     def _staged(self, pool: catboost.Pool, first: int) -> Iterator[np.ndarray]:
         """Raw scores after each round that follows `first`. It bins the rows once for them all."""
-        model: Any = self._model
-        before = model.predict(pool, RAW, 0, first, self._threads) if first else 0
-        stages = model.staged_predict(pool, RAW, first, thread_count=self._threads)
+        before = self._model.predict(pool, RAW, 0, first, self._threads) if first else 0
+        stages = self._model.staged_predict(pool, RAW, first, thread_count=self._threads)
         return (before + added for added in stages)
 
 
