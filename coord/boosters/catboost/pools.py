@@ -14,7 +14,7 @@ MISSING = -1  # The code of a category that is missing or unseen.
 def features(x: np.ndarray, categorical: Sequence[int]) -> catboost.FeaturesData:
     """The one form that needs neither pandas, which a slot lacks, nor an object for each number."""
     numbers = sorted(set(range(x.shape[1])) - set(categorical))
-    parts = {}
+    parts: dict[str, np.ndarray | list[str]] = {}
     if numbers:
         parts["num_feature_data"] = np.ascontiguousarray(x[:, numbers], dtype=np.float32)
         parts["num_feature_names"] = [f"f{index}" for index in numbers]
