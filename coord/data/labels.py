@@ -11,7 +11,7 @@ from coord.errors import InputError, listed, quoted
 from coord.schema import Spec, Task
 from coord.storage import Matrix
 
-_OBJECTIVE_KEYS = ("objective", "objective_type", "app", "application", "loss")
+_OBJECTIVE_KEYS = ("objective", "objective_type", "app", "application", "loss", "loss_function")
 
 
 def implied(spec: Spec) -> tuple[Task | None, bool | None]:

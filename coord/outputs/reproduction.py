@@ -37,7 +37,7 @@ def snippet(state: StudyState) -> str:
     assert state.best
     best = model_files.recipe(state, state.best)
     rounds, seed = best.stages[-1][0], best.stages[0][1]
-    call = f"{best.booster}.train(params, train_set, num_boost_round={rounds})"
+    call = boosters.info(best.booster).TRAIN_CALL.format(rounds=rounds)
     return f"import {best.booster}\n\n{_params(best, seed=seed)}model = {call}"
 
 

@@ -88,6 +88,8 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
                 )
     objectives.check_labels(plan, data, study.folder)
     has_actors = study.spec.resources.actors > 1 or ACTORS in plan.space
+    has_gpus = study.spec.resources.gpus > 0 or study.spec.resources.pool == "gpu"
+    parameters.check_resources(training, has_actors, has_gpus)
     if has_actors and isinstance(plan, BlendPlan):
         raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
     if has_actors and (training.data.folds or data.task == "ranking"):
