@@ -25,6 +25,8 @@ from coord.training.stopping import EarlyStopping
 
 FOLDS, MOST_ROWS, MOST_TEST_ROWS, HELD_OUT_ROWS = 8, 12_000, 5000, 3000
 MOST_SCORES = 60_000  # Rows times classes.
+KEYS = "held", "unbiased", "test", "seconds", "row_seconds", "rounds"
+MEMBERS = Path(__file__).with_name("members.json")
 
 
 def load(table: tables.Table) -> tuple[TrainingPlan, Matrix, Matrix]:
@@ -53,8 +55,7 @@ def one_fold(
         each = ((one, *expanded.expansion.apply(one.x, None)) for one in (held, test))
         held, test = (replace(one, x=x, margin=margin) for one, x, margin in each)
     booster = boosters.module(name)
-    own = {k: v for k, v in config.items() if not k.startswith(PREFIX) and k != "model"}
-    params = booster.complete(training, own)
+    params = booster.complete(training, _own(config))
     fit = booster.start(params, booster.bin(training, params, [train, held], 1), None, 1, fold)
     evaluation = CrossFitted(plan, {"valid": held}, ())
     stopping = EarlyStopping(2000, patience := boosters.patience(name, params))
@@ -72,10 +73,32 @@ def one_fold(
     }
 
 
+def refit(
+    plan: TrainingPlan, rows: Matrix, test: Matrix, config: Config, rounds: int
+) -> np.ndarray:
+    """The test predictions of one model of all rows."""
+    training, name = plan.training, config.get("model", "lightgbm")
+    if wanted := Wanted.of(config):
+        expanded = Generator(training, rows, {}, 1).expand(wanted)
+        rows, training = expanded.rows, expanded.training
+        x, margin = expanded.expansion.apply(test.x, None)
+        test = replace(test, x=x, margin=margin)
+    booster = boosters.module(name)
+    params = booster.complete(training, _own(config))
+    fit = booster.start(params, booster.bin(training, params, [rows], 1), None, 1, 0)
+    for _ in range(rounds):
+        fit.step()
+    return fit.fitted.predict(test.x, rounds, test.margin)
+
+
+def _own(config: Config) -> Config:
+    return {k: v for k, v in config.items() if not k.startswith(PREFIX) and k != "model"}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     tables.add_options(parser, "design")
-    parser.add_argument("--members", type=Path, default=Path(__file__).with_name("members.json"))
+    parser.add_argument("--members", type=Path, default=MEMBERS)
     parser.add_argument("--out", type=Path, default=Path("build/library"))
     options = parser.parse_args()
     members = json.loads(options.members.read_text())
@@ -88,7 +111,8 @@ def main() -> None:
         np.savez(folder / "labels", held=np.concatenate(held), test=test.y, sizes=sizes)
         rankings: list[dict] = [{} for _ in range(count)]
         for name, config in members.items():
-            if (folder / f"{name}.npz").exists():
+            has_logarithm = table.task == "regression" and rows.y.min() >= 0
+            if (folder / f"{name}.npz").exists() or ("objective" in config and not has_logarithm):
                 continue
             each = [one_fold(plan, rows, test, config, n, rankings[n]) for n in range(count)]
             arrays = {key: np.concatenate([one[key] for one in each]) for key in KEYS[:2]}
@@ -97,8 +121,6 @@ def main() -> None:
             (folder / "partial.npz").rename(folder / f"{name}.npz")
         print(table.name, flush=True)
 
-
-KEYS = "held", "unbiased", "test", "seconds", "row_seconds", "rounds"
 
 if __name__ == "__main__":
     main()

@@ -15,7 +15,7 @@ from coord.storage import Matrix
 
 MOST_SCORES = 15_000  # Rows times classes, in one selection.
 LEAST_WEIGHT = 0.04  # A member with less is not worth its time to predict.
-MOST_MEMBERS = 8
+MOST_MEMBERS = 5
 SCALES = 1, 0.97, 1.03, 0.93, 1.07, 0.85, 1.12, 0.7, 1.2, 0.4, 0
 
 

@@ -111,8 +111,9 @@ class Study:
         """A DataFrame of jobs, each with its `trial`, `config`, `budget`, `value` and more."""
         import pandas
 
-        rows = views.dumped(views.rows(self.snapshot()))
-        return pandas.DataFrame(rows, columns=list(views.ROW_KEYS))
+        state = self.snapshot()
+        columns = [*views.ROW_KEYS, *["fold"] * bool(state.bags)]
+        return pandas.DataFrame(views.dumped(views.rows(state)), columns=columns)
 
     def model(self, allow_code: bool = False) -> Model:
         """The best model so far. `allow_code` lets a preprocessor that was fitted elsewhere run."""

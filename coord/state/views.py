@@ -7,6 +7,7 @@ from typing import Any
 
 from coord.base import environment
 from coord.schema import Config, Record, TrainingPlan, events
+from coord.schema.record import if_set
 from coord.state.bags import Bags
 from coord.state.fold import StudyPhase, StudyState
 from coord.state.jobs import JobPhase, JobState
@@ -56,7 +57,7 @@ class Row(View):
     metrics: dict[str, dict[str, float]] | None
     booster_seconds: float | None
     error: str | None
-    fold: int | None
+    fold: int | None = if_set(None)  # Only a blend's jobs have one.
 
 
 class Member(View):
@@ -121,7 +122,7 @@ class Summary(View):
     nameserver: Nameserver | None = None
 
 
-ROW_KEYS = tuple(Row.model_fields)
+ROW_KEYS = tuple(key for key in Row.model_fields if key != "fold")
 
 
 def dumped(views: Iterable[View]) -> list[dict[str, Any]]:

@@ -18,7 +18,8 @@ def test_its_files_find_its_studies_which_predict_as_they_did_and_go_on(machine)
         archive.extractall(machine.folder, filter="data")
     expected = json.loads((machine.folder / "expected.json").read_text())
     for name, info in expected["info"].items():
-        assert machine.json("info", f"{name}.json") | {"folder": info["folder"]} == info
+        found = machine.json("info", f"{name}.json") | {"folder": info["folder"]}
+        assert found == info | {"expected": None}
     for name in "finished", "ensemble":
         machine.run("predict", f"{name}.json", "table.csv", "--out", "out.csv")
         now, then = (pd.read_csv(machine.folder / file) for file in ("out.csv", f"{name}.csv"))
