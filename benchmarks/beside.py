@@ -35,7 +35,7 @@ def jobs_a_second(command: str) -> float:
 
 
 def booster_share(command: str, data: dict[str, str]) -> float:
-    done, seconds = jobs(command, {"data": data, "stop": {"seconds": 20}})
+    done, seconds = jobs(command, {"data": data, "model": "lightgbm", "stop": {"seconds": 20}})
     return sum(job["booster_seconds"] for job in done) / seconds / environment.usable_cores()
 
 

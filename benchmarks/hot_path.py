@@ -12,19 +12,24 @@ from tests.support.rig import Fleet
 TURNS = 5
 
 
+def one_table(table: tables.Table) -> dict[str, str]:
+    return {key: table.data[key] for key in ("train", "label")}
+
+
 def jobs_of(fleet: Fleet, study: dict[str, Any], seconds: float) -> tuple[list[JobState], float]:
     """Its jobs that were done, and the time from the first one's start to the last one's end."""
     study = {**study, "stop": {"seconds": seconds}}
     replay = fleet.detach(study)
     fleet.until(replay, lambda state: state.ended, seconds + 300)
-    jobs = [job for job in replay.state.jobs.values() if job.result and job.job.kind != "final"]
+    jobs = [job for job in replay.state.jobs.values() if job.result and job.job.trial is not None]
     return jobs, max(job.finished for job in jobs) - min(job.started for job in jobs)
 
 
 def pace(fleet: Fleet, table: tables.Table, slots: int, seed: int, seconds: float) -> float:
-    """Rounds a second, on jobs that are all the same work."""
+    """Rounds a second, in a blend whose folds are all the same work."""
     study = {
-        "data": table.data,
+        "data": one_table(table),
+        "final": {"ensemble": "auto"},
         "params": {"learning_rate": 0.01},
         "space": {"lambda_l2": {"type": "float", "low": 1, "high": 1.001}},
         "search": {"algorithm": "random", "max_budget": 300, "max_parallel": slots, "seed": seed},
@@ -45,7 +50,7 @@ def main() -> None:
         fleet.coordinator()
         fleet.ready(fleet.worker("--slots", 2, "--threads", 1))
         for table in tables.chosen(options):
-            jobs, span = jobs_of(fleet, {"data": table.data}, options.seconds)
+            jobs, span = jobs_of(fleet, {"data": one_table(table)}, options.seconds)
             share = sum(job.outcome.booster_seconds for job in jobs) / (2 * span)
             print(f"{table.name}: {share:.1%} of two slots' time in the booster, {len(jobs)} jobs")
             if not options.scaling_seconds:

@@ -73,24 +73,6 @@ def one_fold(
     }
 
 
-def refit(
-    plan: TrainingPlan, rows: Matrix, test: Matrix, config: Config, rounds: int
-) -> np.ndarray:
-    """The test predictions of one model of all rows."""
-    training, name = plan.training, config.get("model", "lightgbm")
-    if wanted := Wanted.of(config):
-        expanded = Generator(training, rows, {}, 1).expand(wanted)
-        rows, training = expanded.rows, expanded.training
-        x, margin = expanded.expansion.apply(test.x, None)
-        test = replace(test, x=x, margin=margin)
-    booster = boosters.module(name)
-    params = booster.complete(training, _own(config))
-    fit = booster.start(params, booster.bin(training, params, [rows], 1), None, 1, 0)
-    for _ in range(rounds):
-        fit.step()
-    return fit.fitted.predict(test.x, rounds, test.margin)
-
-
 def _own(config: Config) -> Config:
     return {k: v for k, v in config.items() if not k.startswith(PREFIX) and k != "model"}
 

@@ -86,20 +86,22 @@ def ablation(tables: list[Table], members: dict[str, dict[str, Any]]) -> str:
         "no generated features or linear start": without("features."),
         "no arithmetic": without("arithmetic"),
         "no target means, counts or crosses": without("means", "crosses"),
-        "no statistics by group": without("groups"),
         "no linear start": without("start"),
         "no linear scores or principal components": without("score", "components"),
         "no log link": without("tweedie"),
         "no calibration": lambda table: table.blend(used, calibrates=False),
         "one greedy selection, on all rows": lambda table: table.greedy(used),
     }
-    for name in members.keys() - used:
-        variants[f"with {members[name]['model']}"] = lambda t, name=name: t.blend([*used, name])
+    for name in sorted(members.keys() - used):
+        variants[f"with {members[name]['model']}"] = lambda table, name=name: (
+            table.blend([*used, name]) if name in table.members else np.nan
+        )
     full, rows = np.array([table.blend(used) for table in tables]), []
     for caption, loss in variants.items():
         change = np.array(list(map(loss, tables))) / full - 1
+        change = change[~np.isnan(change)]
         mean = f"{change.mean():+.2%} ± {change.std(ddof=1) / len(change) ** 0.5:.2%}"
-        counts = f"{(change > 1e-4).sum()}, {(change < -1e-4).sum()}"
+        counts = f"{(change > 1e-4).sum()}, {(change < -1e-4).sum()} of {len(change)}"
         rows.append([caption, mean, f"{np.median(change):+.2%}", counts])
     return markdown(["variant", "mean ± standard error", "median", "tables worse, better"], rows)
 
@@ -119,6 +121,8 @@ def order(tables: list[Table], members: dict[str, dict[str, Any]]) -> list[str]:
         now = losses(chosen)
         gains = {n: np.minimum(1 - losses([*chosen, n]) / now, MOST_GAIN).mean() for n in left}
         best = max(left, key=lambda name: gains[name] / costs[name])
+        if gains[best] <= 0:
+            break
         print(f"{best}: {gains[best]:.2%}", flush=True)
         chosen.append(left.pop(left.index(best)))
     return chosen[1:]

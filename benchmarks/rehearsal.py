@@ -93,7 +93,7 @@ class Stage:
 @contextmanager
 def staged(table: Table, work: Path | None = None, **study: object) -> Iterator[Stage]:
     """With `work`, trained jobs are kept there for later stages."""
-    resolved = resolve({"data": table.data, "task": table.task, **study})
+    resolved = resolve({"data": table.data, "task": table.task, "final": {"ensemble": 1}, **study})
     assert resolved.dataset and resolved.plan.training
     with tempfile.TemporaryDirectory() as scratch:
         folder = str((work or Path(scratch)).resolve() / table.name)

@@ -37,7 +37,9 @@ class Scheduler:
         if isinstance(event, events.Erased):
             self._clear()
         elif self.state.bags and isinstance(plan := self.state.plan, BlendPlan):
-            self._halving = self._halving or Halving(self.state, plan, self.state.bags)
+            # A study that was pasted as text gets its portfolio when it is submitted.
+            if not (self._halving and self.state.trials):
+                self._halving = Halving(self.state, plan, self.state.bags)
             if isinstance(event, events.Queued) and is_new:
                 self._halving.add(event.job)
             elif isinstance(event, events.Finished):

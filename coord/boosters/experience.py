@@ -9,6 +9,7 @@ from coord.schema import Config, Record
 
 FILE = Path(__file__).with_name("experience.json")
 MEMBERS_FILE = FILE.with_name("members.json")
+MEMBERS_ROWS, LEAVES_POWER = 12_000, 0.4  # A larger table than theirs bears larger trees.
 RATE = 0.08  # A member's learning rate is scaled by as much as a study's differs from this.
 
 
@@ -38,7 +39,8 @@ def load() -> Experience:
     return Experience.model_validate_json(FILE.read_bytes())
 
 
-@cache
-def members() -> list[Config]:
+def members(rows: int) -> list[Config]:
     """A blend's portfolio, in the order to try it. `benchmarks/portfolio.py` chooses it."""
-    return list(json.loads(MEMBERS_FILE.read_bytes()).values())
+    growth = max(1, rows / MEMBERS_ROWS) ** LEAVES_POWER
+    learned = json.loads(MEMBERS_FILE.read_bytes()).values()
+    return [one | {"num_leaves": round(one["num_leaves"] * growth)} for one in learned]

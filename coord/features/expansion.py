@@ -8,7 +8,7 @@ import numpy as np
 
 from coord.features import arithmetic
 from coord.features.linear import Linear
-from coord.features.lookups import TARGET, Codes, Lookup
+from coord.features.lookups import Codes, Lookup
 from coord.schema import require_format
 
 FORMAT = 1
@@ -29,7 +29,7 @@ class Expansion:
         """Rows that the lookups were fitted on bring their own values for them."""
         if looked_up is None:
             codes = Codes(self.levels, x)
-            looked_up = [lookup.apply(x, codes) for lookup in self.lookups]
+            looked_up = [lookup.apply(codes) for lookup in self.lookups]
         projected = [one.apply(x) for one in self.projections]
         formulas = arithmetic.apply(self.formulas, x)
         return np.column_stack([x[:, self.kept], formulas, *looked_up, *projected])
@@ -42,7 +42,7 @@ class Expansion:
         """For each of its columns, those of the table that it is made from."""
         found = [*self.kept[:, None], *self.formulas[:, 1:]]
         for lookup in self.lookups:
-            found += [lookup.about[lookup.about != TARGET]] * lookup.values.shape[1]
+            found += [lookup.columns] * lookup.values.shape[1]
         for one in self.projections:
             found += [np.union1d(one.numbers, one.indicators[:, 0])] * one.weights[0].size
         return found

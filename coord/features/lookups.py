@@ -1,4 +1,4 @@
-"""Statistics by group: counts, target means, and a column's distance from its group's mean.
+"""Counts and target means, by group.
 
 A group is a combination of the values of one to three columns.
 """
@@ -9,11 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from coord.storage import Matrix
-from coord.storage.matrices import LARGEST
 
 SMOOTHING = 5  # A group's mean is shrunk toward the table's, as if by this many rows.
 MOST_CLASSES = 6  # Only the commonest get a target mean.
-TARGET = -1
 
 
 class Codes:
@@ -45,13 +43,12 @@ def _places(known: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Lookup:
-    about: np.ndarray  # The column that is averaged, or TARGET, and then the group's columns.
+    columns: np.ndarray
     keys: np.ndarray
     values: np.ndarray  # A row for each key, and a last one for a group that is new.
 
-    def apply(self, x: np.ndarray, codes: Codes) -> np.ndarray:
-        found = self.values[_places(self.keys, codes.keys(self.about[1:]))]
-        return found if self.about[0] == TARGET else x[:, self.about[:1]] - found
+    def apply(self, codes: Codes) -> np.ndarray:
+        return np.asarray(self.values[_places(self.keys, codes.keys(self.columns))])
 
 
 def targets(rows: Matrix, classes: int) -> np.ndarray:
@@ -62,18 +59,14 @@ def targets(rows: Matrix, classes: int) -> np.ndarray:
 
 
 def fit(
-    about: Sequence[int], rows: Matrix, codes: Codes, target: np.ndarray, inner: np.ndarray
+    columns: Sequence[int], rows: Matrix, codes: Codes, target: np.ndarray, inner: np.ndarray
 ) -> tuple[Lookup, np.ndarray]:
     """With the features of `rows`, each from the rows outside its `inner` fold.
 
     A row's own label therefore enters its features only through the mean of all labels.
     """
-    keys, group = np.unique(codes.keys(about[1:]), return_inverse=True)
+    keys, group = np.unique(codes.keys(columns), return_inverse=True)
     weight = np.ones(len(group)) if rows.weight is None else rows.weight / rows.weight.mean()
-    if about[0] != TARGET:
-        target = rows.x[:, about[:1]]
-        is_known = np.abs(target) < LARGEST
-        target, weight = np.where(is_known, target, 0), weight * is_known[:, 0]
     folds = int(inner.max()) + 1
     cell, shape = group * folds + inner, (len(keys) + 1, folds)
     sums = np.stack(
@@ -86,8 +79,7 @@ def fit(
     def statistics(own: np.ndarray) -> np.ndarray:
         count = own[:, :1]
         means = (own[:, 1:] + SMOOTHING * prior) / (count + SMOOTHING)
-        return np.hstack([means, count] if about[0] == TARGET else [means]).astype(np.float32)
+        return np.hstack([means, count]).astype(np.float32)
 
     outside = statistics(whole[group] - sums[group, inner])
-    lookup = Lookup(np.array(about), keys, statistics(whole))
-    return lookup, outside if about[0] == TARGET else rows.x[:, about[:1]] - outside
+    return Lookup(np.array(columns), keys, statistics(whole)), outside

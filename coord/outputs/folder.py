@@ -84,9 +84,7 @@ def study_file(state: StudyState) -> dict[str, Any]:
     if isinstance(plan, TrainingPlan):
         training = plan.training
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
-        final = plan.model_dump(include={"ensemble", "refit"}, exclude_defaults=True)
-        final = {"ensemble": "auto", "refit": plan.refit} if state.bags else final
-        study |= {"final": final} if final else {}
+        study["final"] = {"ensemble": "auto" if state.bags else plan.ensemble, "refit": plan.refit}
     else:
         study |= {"trial": _trial(plan, settings)}
     search |= {"forbid": plan.forbid or None, "start": plan.start_from or plan.start or None}

@@ -58,22 +58,18 @@ def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
             return {}
     found = {"arithmetic": choice(0, 12, 40)}
     if data.task != "ranking":
-        found |= {
-            "means": choice(False, True),
-            "crosses": choice(0, 8, 24),
-            "groups": choice(0, 12),
-        }
+        found |= {"means": choice(False, True), "crosses": choice(0, 8, 24)}
         found["linear"] = choice("off", "components", "score", *["start"] * _is_free(fixed, data))
     return {PREFIX + name: dimension for name, dimension in found.items()}
 
 
-def portfolio(models: list[BoosterName], space: Dimensions) -> list[Config]:
+def portfolio(models: list[BoosterName], space: Dimensions, rows: int) -> list[Config]:
     """The boosters take turns. One that has no learned members gets the features of those."""
-    learned, configs = experience.members(), list[Config]()
+    learned, configs = experience.members(rows), list[Config]()
     for place, member in enumerate(learned):
         features = {name: value for name, value in member.items() if name.startswith(PREFIX)}
         for model in models:
-            starts = boosters.spaces(model).portfolio(1)
+            starts = boosters.spaces(model).portfolio(rows)
             values = member if model == BOOSTERS[0] else starts[place % len(starts)]
             values = {RATE: experience.RATE} | values | features
             config = spaces.placed(model, values, models, space)

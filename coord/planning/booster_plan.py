@@ -19,6 +19,7 @@ from coord.schema.recipes import PREFIX
 
 DEFAULT_ROUNDS = 2700
 PACED_ROUNDS = 10_800  # Its slowest fits need more.
+MOST_REFIT_CELLS = 5_000_000  # On a larger table, one model gains more from the time for rounds.
 
 
 def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPlan:
@@ -41,7 +42,7 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
         shape = replace(Shape.of(data_plan, data.train), is_finite=not data.infinite())
         if spec.is_blend:
             if paced := own in (None, scaled := blend_space.space(spec, fixed, shape, data)):
-                space, portfolio = scaled, blend_space.portfolio(models, scaled)
+                space, portfolio = scaled, blend_space.portfolio(models, scaled, data_plan.rows)
         elif paced := own in (None, scaled := spaces.scaled(fixed, shape)):
             space, portfolio = scaled, spaces.scaled_portfolio(models, scaled, data_plan.rows)
     if is_unchanged and not paced and own in (None, plain := spaces.built_in(fixed, data_plan)):
@@ -49,9 +50,7 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     searched = search_plan.space(study, space)
     theirs = {k: v for k, v in searched["space"].items() if not (paced and k.startswith(PREFIX))}
     names = parameters.plans(fixed, theirs, is_own=not portfolio)
-    final: Config = {"ensemble": spec.final.ensemble, "refit": spec.final.refit}
-    if spec.is_blend:
-        final = {"blend": True, "refit": _refits(spec, data)}
+    final: Config = {"blend": True} if spec.is_blend else {"ensemble": spec.final.ensemble}
     return (BlendPlan if spec.is_blend else TrainingPlan)(
         training=Training(data=data_plan, task=data.task, boosters=names),
         params=spec.params,
@@ -60,17 +59,23 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
         search=search_plan.search(spec, PACED_ROUNDS if paced else DEFAULT_ROUNDS),
         portfolio=portfolio,
         paced=paced,
+        refit=_refits(spec, data, paced),
         **final,
         **searched,
         **search_plan.start(study, searched, next(filter(None, portfolio), {}) if paced else {}),
     )
 
 
-def _refits(spec: Spec, data: Dataset) -> bool:
-    """Unless it is told not to, a blend learns from all of train's file, the latest rows too."""
+def _refits(spec: Spec, data: Dataset, paced: bool) -> bool:
+    """By default, the model learns from the rows that coord held out, the latest above all."""
     if "refit" in spec.final.model_fields_set:
         return spec.final.refit
-    return data.ordered or not (data.train.fold is not None or (spec.data and spec.data.valid))
+    if not spec.data or spec.data.valid or spec.resources.actors > 1:
+        return False
+    if spec.data.time or data.train.fold is not None:
+        return bool(spec.data.time)
+    is_small = data.train.x.size <= MOST_REFIT_CELLS
+    return spec.is_blend or (paced and spec.final.ensemble == 1 and is_small)
 
 
 def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:

@@ -12,7 +12,7 @@ from coord.data import dataset
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.planning import booster_plan
-from coord.schema import Plan, StudyFile
+from coord.schema import Plan, StudyFile, TrainingPlan
 from coord.schema.spec import BOOSTERS, Final
 
 
@@ -35,7 +35,9 @@ def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, D
     for spec, rows in (last, data), (first, _without_date_parts(data)):
         chosen = spec.model, vars(spec.final), spec.metric or plan.metric
         is_today = rows is data and chosen == (today.model, vars(today.final), plan.metric)
-        is_today &= not today.is_blend
+        is_today &= (
+            isinstance(plan, TrainingPlan) and plan.refit == final.refit and not today.is_blend
+        )
         # And before that, `auto` had the plain space.
         was_plain = spec.space is None and not spec.search.start
         for may_scale in [True] * (not is_today) + [False] * was_plain:

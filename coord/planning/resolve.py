@@ -16,7 +16,7 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
 from coord.planning import booster_plan, footprint, idle_parameters, legacy, objectives, trial_plan
 from coord.sampling import grid
-from coord.schema import BlendPlan, Config, Note, Plan, Settings, StudyFile, specfile
+from coord.schema import BlendPlan, Config, Note, Plan, Settings, StudyFile, TrainingPlan, specfile
 from coord.schema.spec import Data, Resources, Spec, Stop
 from coord.storage import Store
 
@@ -180,6 +180,8 @@ def _about_search(study: StudyFile, plan: Plan) -> list[Note]:
     if isinstance(plan, BlendPlan):
         again = ", each trained again on all rows" * plan.refit
         notes.append(f"The model is a blend of trials{again}. final.ensemble=1 gives one model.")
+    elif isinstance(plan, TrainingPlan) and plan.refit:
+        notes.append("The model is trained again on all rows. final.refit=false leaves that out.")
     if plan.start_from:
         notes.append(f"It starts from {len(plan.start)} trial(s) of study {plan.start_from}.")
     for name in study.spec.track.chosen():

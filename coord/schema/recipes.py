@@ -13,7 +13,6 @@ class Wanted(Record):
     arithmetic: int = 0
     means: bool = False  # Target means and counts, of each column that has repeated values.
     crosses: int = 0  # The same for two or three such columns together.
-    groups: int = 0  # A number's distance from the mean of its category.
     linear: Literal["off", "start", "score", "components"] = "off"
 
     @classmethod

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 
 from coord import boosters
 from coord.features import arithmetic, linear, lookups
 from coord.features.expansion import Expansion
-from coord.features.lookups import TARGET, Codes
+from coord.features.lookups import Codes
 from coord.schema import BOOSTERS, Training
 from coord.schema.recipes import Wanted
 from coord.storage import Matrix
@@ -17,12 +17,12 @@ from coord.storage import Matrix
 PILOT_ROWS, PILOT_TREES = 6000, 60
 PILOT = {"learning_rate": 0.2, "feature_fraction": 0.4, "max_bin": 63, "min_data_in_leaf": 10}
 # Candidates are made of this many of the most useful columns.
-FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_GROUPS, FOR_MEANS = 12, 9, 5, 5, 16
+FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_MEANS = 12, 9, 5, 16
 FEW_LEVELS = 12  # A category with more is replaced by its target means.
 ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
 INNER_FOLDS = 5
 
-About = tuple[int, ...]  # As in `Lookup`.
+Columns = tuple[int, ...]  # Whose values make a group.
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,10 @@ class Generator:
 
     def expand(self, wanted: Wanted) -> Expanded:
         rows, classes = self._rows, self._training.data.classes
-        abouts = self._singles() if wanted.means else []
-        abouts += self._best("crosses", self._crosses(), wanted.crosses) if wanted.crosses else []
-        abouts += self._best("groups", self._groups(), wanted.groups) if wanted.groups else []
-        fitted = [self._lookup(about) for about in abouts]
-        replaced = {about[1] for about in abouts if len(about) == 2 and about[0] == TARGET}
-        replaced = {c for c in replaced if c in self._categorical and self._counts[c] > FEW_LEVELS}
+        groupings = (self._singles() if wanted.means else []) + self._crosses(wanted.crosses)
+        fitted = [self._lookup(columns) for columns in groupings]
+        alone = (columns[0] for columns in groupings if len(columns) == 1)
+        replaced = {c for c in alone if c in self._categorical and self._counts[c] > FEW_LEVELS}
         kept = [column for column in range(rows.x.shape[1]) if column not in replaced]
         projections = []
         if wanted.linear == "score":
@@ -73,7 +71,7 @@ class Generator:
         expansion = Expansion(
             np.array(kept, dtype=np.int64),
             self._formulas(wanted.arithmetic),
-            {column: self._levels[column] for about in abouts for column in about[1:]},
+            {column: self._levels[column] for columns in groupings for column in columns},
             [lookup for lookup, _ in fitted],
             projections,
         )
@@ -132,29 +130,22 @@ class Generator:
     def _codes(self) -> Codes:
         return Codes({column: self._levels[column] for column in self._keys}, self._rows.x)
 
-    def _lookup(self, about: About) -> tuple[lookups.Lookup, np.ndarray]:
-        return lookups.fit(about, self._rows, self._codes, self._target, self._inner)
+    def _lookup(self, columns: Columns) -> tuple[lookups.Lookup, np.ndarray]:
+        return lookups.fit(columns, self._rows, self._codes, self._target, self._inner)
 
-    def _singles(self) -> list[About]:
+    def _singles(self) -> list[Columns]:
         fewest = {column: 2 if column in self._categorical else FEW_LEVELS for column in self._keys}
-        return [(TARGET, column) for column in self._keys if self._counts[column] > fewest[column]]
+        return [(column,) for column in self._keys if self._counts[column] > fewest[column]]
 
-    def _crosses(self) -> list[About]:
-        pairs = combinations(self._keys[:FOR_PAIRS], 2)
-        return [(TARGET, *one) for one in (*pairs, *combinations(self._keys[:FOR_TRIPLES], 3))]
-
-    def _groups(self) -> list[About]:
-        pairs = product(self._numbers[:FOR_GROUPS], self._keys[:FOR_GROUPS])
-        return [(number, key) for number, key in pairs if number != key]
-
-    def _best(self, kind: str, abouts: list[About], count: int) -> list[About]:
-        if len(abouts) <= count:
-            return abouts
-        if kind not in self._rankings:
-            extra = [self._lookup(about)[1][self._sample] for about in abouts]
-            gains = self._gains(extra)[self._rows.x.shape[1] :].reshape(len(abouts), -1)
-            self._rankings[kind] = np.argsort(-gains.sum(axis=1), kind="stable").tolist()
-        return [abouts[place] for place in self._rankings[kind][:count]]
+    def _crosses(self, count: int) -> list[Columns]:
+        keys = self._keys if count else []
+        crosses = [*combinations(keys[:FOR_PAIRS], 2), *combinations(keys[:FOR_TRIPLES], 3)]
+        if len(crosses) > count and "crosses" not in self._rankings:
+            extra = [self._lookup(columns)[1][self._sample] for columns in crosses]
+            gains = self._gains(extra)[self._rows.x.shape[1] :].reshape(len(crosses), -1)
+            self._rankings["crosses"] = np.argsort(-gains.sum(axis=1), kind="stable").tolist()
+        places = self._rankings["crosses"][:count] if len(crosses) > count else range(len(crosses))
+        return [crosses[place] for place in places]
 
     def _formulas(self, count: int) -> np.ndarray:
         formulas = arithmetic.candidates(self._numbers[:FOR_FORMULAS] if count else [])

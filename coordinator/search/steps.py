@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from coord.schema import Config, Origin
 from coord.schema.plan import SearchPlan
 
+REFIT_COST = 1.25  # Of one model on all rows, in fits that hold a fifth out.
+
 
 @dataclass(frozen=True)
 class Limits:

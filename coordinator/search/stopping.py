@@ -13,6 +13,8 @@ from coordinator.search.steps import Limits
 FIRST_FAILURES = 5
 # Of stop.seconds. The estimate errs high: it knows neither the members nor the free cores.
 MOST_SCORING = 0.1
+MOST_REFIT = 0.55  # Of stop.seconds.
+LIKELY_MEMBERS = 3  # Of an ensemble.
 
 
 def verdict(state: StudyState, now: float) -> Stopping | Ended | None:
@@ -34,13 +36,31 @@ def verdict(state: StudyState, now: float) -> Stopping | Ended | None:
 
 
 def seconds_left(state: StudyState, now: float) -> float:
-    """Of stop.seconds, less the time that an ensemble will need to score the test set."""
+    """Of stop.seconds, less the time for a refit, and for an ensemble to score the test set."""
     if not (seconds := state.settings.stop.seconds):
         return math.inf
     if state.bags:
         return seconds - ending.reserve(state, state.bags, seconds) - state.search_seconds(now)
     scoring = state.shortlist.row_seconds() * state.settings.test_rows
-    return seconds - min(scoring, MOST_SCORING * seconds) - state.search_seconds(now)
+    reserve = min(scoring, MOST_SCORING * seconds) + min(_refit(state, now), MOST_REFIT * seconds)
+    return seconds - reserve - state.search_seconds(now)
+
+
+def _refit(state: StudyState, now: float) -> float:
+    """Seconds, going by the best job, or before any result by the one that has run longest."""
+    if not (isinstance(plan := state.plan, TrainingPlan) and plan.refit):
+        return 0
+    if (best := state.best) and best.result:
+        resumed = best.job.parent.result.rounds if best.job.parent else 0
+        fit = best.seconds * best.result.best_round / max(1, best.result.rounds - resumed)
+    else:
+        fit = now - min((job.started or now for job in state.running()), default=now)
+    return (
+        steps.REFIT_COST
+        * fit
+        * min(plan.ensemble, LIKELY_MEMBERS)
+        / max(1, plan.training.data.folds)
+    )
 
 
 def exhausted(state: StudyState) -> Stopping | Ended:

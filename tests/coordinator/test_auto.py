@@ -71,6 +71,19 @@ def test_search_finds_the_optimum_and_ends_on_a_slow_fit_of_it(tables):
     assert max(faster) > 1.4 * best.config["learning_rate"]
 
 
+@pytest.mark.parametrize("seconds_per_round", [0.001, 0.01, 0.03])
+def test_search_leaves_time_for_the_refit(tables, seconds_per_round):
+    def trainer(job):
+        if job.kind != "final":
+            return booster(job, seconds_per_round)
+        whole = job.model_copy(update={"parent": None, "budget": job.parent.result.best_round})
+        return 1.25 * booster(whole, seconds_per_round)[0], job.parent.result
+
+    data = {key: tables["binary"][key] for key in ("train", "label")}
+    state = simulate(data, trainer, stop={"seconds": 30})
+    assert state.plan.refit and 27 < state.final.finished - 1 < 33
+
+
 def test_report_sets_configurations_beside_their_slower_fits(tables):
     state = simulate(tables["binary"], lambda job: booster(job, 1e-5), stop={"trials": 80})
     (low, high, count, correlation), *_ = analysis.rank_agreement(state)

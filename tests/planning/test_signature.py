@@ -74,3 +74,21 @@ def test_signature_changes_with_one_cell(tmp_path, column, value):
         changed = frame.copy()
         changed.loc[row, column] = value
         assert signature(tmp_path, study, changed) != before
+
+
+@pytest.mark.parametrize(
+    ("data", "keys", "refits"),
+    [
+        ({}, {}, False),
+        ({}, {"model": "xgboost"}, True),
+        ({}, {"model": "xgboost", "final": {"refit": False}}, False),
+        ({}, {"search": {"algorithm": "bohb"}}, False),
+        ({"time": "day"}, {"search": {"algorithm": "bohb"}}, True),
+        ({"time": "day"}, {}, True),
+        ({"folds": 3}, {"model": "xgboost"}, False),
+        ({"valid": samples.frame("binary", 50, 1).assign(day=0)}, {"model": "xgboost"}, False),
+    ],
+)
+def test_rows_that_coord_holds_out_are_learnt_from_in_the_end(data, keys, refits):
+    frame = samples.frame("binary", 200, 0).assign(day=range(200))
+    assert resolve({"data": {"train": frame, "label": "y"} | data} | keys).plan.refit == refits

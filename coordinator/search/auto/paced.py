@@ -53,6 +53,8 @@ class Paced:
         self._first_rate = min(0.3, max(RATE * max(0.4, (size / 1e6) ** 0.2), 10 / self._top))
         rates = (booster.params.get(boosters.RATE) for booster in plan.training.boosters.values())
         self._fixed_rate = float(next(filter(None, rates), 0))
+        # A fit that becomes the best is paid for again, if the model is then trained on all rows.
+        self._again = 1 + steps.REFIT_COST * plan.refit / max(1, plan.training.data.folds)
         self._reach = 35 if size > 2e6 else 80  # Rate times rounds, in a trial's first job.
         self._trials: dict[int, _Trial] = {}
         self._running: dict[int, _Trial] = {}
@@ -128,7 +130,7 @@ class Paced:
         for one in filter(None, (self._leaders.get(self._stage), self._best)):
             cost = one.cost(timed) * (eta if one.converged else eta - 1)
             is_fair = slow + cost <= SLOW_SHARE * (slow + cost + self._spent[timed][False])
-            if not (is_fair or is_last) or cost >= spare:
+            if not (is_fair or is_last) or cost * self._again >= spare:
                 continue
             if step := self._resume(one) or self._refit(trial, one, one.rate / eta):
                 return step
@@ -141,7 +143,7 @@ class Paced:
         if any(one.is_refit for one in self._running.values()):
             return None
         for one in filter(None, (self._best, self._leaders.get(self._stage))):
-            rate = one.rate * one.cost(True) / max(0.85 * limits.seconds_left, 1e-3)
+            rate = one.rate * one.cost(True) / max(0.85 * limits.seconds_left / self._again, 1e-3)
             slowest = self._slowest_rate(one)
             if rate < slowest / 2:
                 return None  # There is time to search on first.

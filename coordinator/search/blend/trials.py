@@ -67,9 +67,7 @@ class Trials:
             return self._fitted(config, self._rate(limits) * pace, limits), "portfolio"
         parents = [(one.bag.first.config, one.weight) for one in bags.members()]
         parents = [parent for parent in parents if parent[0]]
-        drawn = self._mutation.draw(
-            trial, parents or [(one, 1) for one in self._plan.portfolio if one]
-        )
+        drawn = self._mutation.draw(trial, parents or [(one, 1) for one in self._plan.portfolio])
         if drawn is None:
             return None
         return self._fitted(drawn, self._rate(limits), limits), "model"
