@@ -59,7 +59,7 @@ def one_fold(
     fit = booster.start(params, booster.bin(training, params, [train, held], 1), None, 1, fold)
     evaluation = CrossFitted(plan, {"valid": held}, ())
     stopping = EarlyStopping(2000, patience := boosters.patience(name, params))
-    loop = Loop(evaluation, stopping, lambda n: min(patience // 8, 1 + n // 10), lambda _: None)
+    loop = Loop(evaluation, stopping, lambda n: min(patience // 5, 1 + n // 10), lambda _: None)
     fitted = loop.run(fit)
     seconds = time.process_time() - began
     predictions = fitted.predict(test.x, stopping.best_round, test.margin)

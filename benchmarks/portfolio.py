@@ -66,6 +66,15 @@ class Table:
         own = self.own(names)
         return self.loss({min(own, key=lambda name: self.held_loss(own[name])): 1})
 
+    def bagging(self, names: Collection[str]) -> tuple[float, float]:
+        """The members' ambiguity, times the share of variance that bagging removes, and its gain."""
+        fitted, folds = (
+            self.fitter.fit(self.own(names), PAIRS),
+            len(self.members["untuned"]["test"]),
+        )
+        one, bag = (self.loss(fitted.weights, fitted.calibration, count) for count in (1, None))
+        return self.fitter.ambiguity(self.own(names), fitted) * (1 - 1 / folds), 1 - bag / one
+
     def cost(self, name: str) -> float:
         return self.members[name]["seconds"].mean() / self.members["untuned"]["seconds"].mean()
 
@@ -136,6 +145,9 @@ def main() -> None:
     members = json.loads(library.MEMBERS.read_text())
     tables = [Table(folder, members) for folder in sorted(options.library.iterdir())]
     print(f"{len(tables)} tables.\n\n{ablation(tables, members)}")
+    used = [name for name, config in members.items() if "model" not in config]
+    ambiguity, gain = np.array([table.bagging(used) for table in tables]).T
+    print(f"Bagging gains {gain.sum() / ambiguity.sum():.2f} times the members' ambiguity.")
     if options.write:
         lines = (f'  "{name}": {json.dumps(members[name])}' for name in order(tables, members))
         experience.MEMBERS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")

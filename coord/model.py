@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 # 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. 4 is a blend. Each model is
 # written in the lowest that can hold it, so that the most releases read it.
 FORMAT = 4
+GZIP = 16 + zlib.MAX_WBITS
 CARD, PREPROCESSOR = "model.json", "preprocessor.zip"
 
 
@@ -41,9 +43,10 @@ class Part(Record):
     rounds: int  # Its file may hold more.
     params: Config
     features: Config = if_set({})  # Those that were generated for it, which a second file holds.
+    gzip: bool = if_set(False)
 
     def file(self, index: int) -> str:
-        return f"member-{index + 1}-{boosters.MODEL_FILES[self.booster]}"
+        return f"member-{index + 1}-{boosters.MODEL_FILES[self.booster]}{'.gz' * self.gzip}"
 
     def files(self, index: int) -> list[str]:
         return [self.file(index), *[f"member-{index + 1}-features.npz"] * bool(self.features)]
@@ -203,7 +206,8 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Mode
         pieces = []
         for index, part in enumerate(card.members):
             path, generated = path.with_name(part.file(index)), None
-            members.append((part, fitted := boosters.load(part.booster, path.read_bytes())))
+            content = zlib.decompress(path.read_bytes(), GZIP) if part.gzip else path.read_bytes()
+            members.append((part, fitted := boosters.load(part.booster, content)))
             for name in part.files(index)[1:]:
                 generated = expansion.load((path := path.with_name(name)).read_bytes())
             pieces.append(Piece(part.weight, fitted, generated))

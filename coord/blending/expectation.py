@@ -1,7 +1,7 @@
 """From predictions that no choice has flattered, the metric to expect on new rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -15,6 +15,7 @@ Score = Callable[[Matrix, np.ndarray], float]
 WIDTH = 1.7  # Standard errors to each end of a 90% interval, given that they are estimates too.
 SURE = 2.5  # A gain over a constant is claimed only if it is this many standard errors.
 FEWEST_BATCHES, MOST_BATCHES, BATCH_ROWS = 16, 40, 40
+BAGGING, MOST_BAGGING = 0.4, 0.05  # `benchmarks/portfolio.py` measures the first.
 
 
 def units(rows: Matrix) -> np.ndarray:
@@ -52,10 +53,27 @@ def _error(rows: Matrix, measure: Callable[[np.ndarray | slice], float]) -> floa
     return float(max(errors))
 
 
+def bagging_gain(
+    ambiguity: float, weights: Mapping[int, float], models: Mapping[int, int]
+) -> float:
+    """The share of a held-out row's loss that a new row is spared, by having several folds' models.
+
+    No row is new to two folds, so it cannot be scored. It goes with how much members disagree.
+    """
+    variance = sum(weight**2 / models[trial] for trial, weight in weights.items())
+    averaged = 1 - variance / sum(weight**2 for weight in weights.values())
+    return min(MOST_BAGGING, BAGGING * ambiguity * averaged)
+
+
 def expected(
-    plan: TrainingPlan, rows: Matrix, predictions: np.ndarray, score: Score, value: float
+    plan: TrainingPlan,
+    rows: Matrix,
+    predictions: np.ndarray,
+    score: Score,
+    value: float,
+    bagging: float = 0,
 ) -> Expected | None:
-    """`value` is the estimate, and `predictions` show how sure it is."""
+    """`value` is the estimate, before the gain from `bagging`. `predictions` show how sure it is."""
     if not math.isfinite(value):
         return None
     same = constant(plan, rows, score)
@@ -67,6 +85,8 @@ def expected(
     gain = plan.loss(floor) - plan.loss(value)
     if 0 < gain < SURE * _error(rows, lambda part: own(part) - score(rows.take(part), same[part])):
         value = floor
+    elif gain > 0:
+        value *= 1 - bagging
     reach = WIDTH * _error(rows, own)
     known = floor if math.isfinite(floor) else None
     return Expected(value=value, low=value - reach, high=value + reach, constant=known)

@@ -52,6 +52,15 @@ class Fitter:
         calibration = self._calibration(unseen)
         return Fitted(chosen, calibration, margins.predictions(task, unseen, calibration))
 
+    def ambiguity(self, each: Margins, fitted: Fitted) -> float:
+        """How far the members' mean loss is above the blend's, as a share of that."""
+        shared = slice(min(len(each[trial]) for trial in fitted.weights))
+        rows, how = self.rows.take(shared), fitted.calibration
+        some = {trial: each[trial][shared] for trial in fitted.weights}
+        apart = sum(w * self._loss(rows, some[trial], how) for trial, w in fitted.weights.items())
+        together = self._loss(rows, weights.blended(some, fitted.weights), how)
+        return max(0, apart / together - 1) if 0 < together < math.inf else 0
+
     def _loss(self, rows: Matrix, blend: np.ndarray, how: Calibration | None = None) -> float:
         value = self.score(rows, margins.predictions(self.plan.training.task, blend, how))
         return self.plan.loss(value) if math.isfinite(value) else math.inf

@@ -21,7 +21,7 @@ class Piece:
 
     def predict(self, x: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
         x, margin = self.expansion.apply(x, margin) if self.expansion else (x, margin)
-        return self.fitted.predict(x, None, margin)
+        return self.fitted.predict_in_bulk(x, None, margin)
 
     def gains(self, features: int) -> np.ndarray:
         """As shares. A generated feature's goes in equal parts to the columns behind it."""

@@ -44,6 +44,8 @@ class Folded:
         each = (member.predict(x, rounds, margin) for member in self.members)
         return np.asarray(sum(each)) / len(self.members)
 
+    predict_in_bulk = predict
+
     def save(self, rounds: int | None = None) -> bytes:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:

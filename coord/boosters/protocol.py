@@ -65,6 +65,11 @@ class Fitted(Protocol):
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray: ...
 
+    def predict_in_bulk(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Faster for many rows, if the library allows. The last bits may differ."""
+
     def save(self, rounds: int | None = None) -> bytes: ...
 
     def gains(self) -> np.ndarray:

@@ -1,5 +1,7 @@
 """A study's model as files: the boosters' own, the card, and the parameters behind them."""
 
+import gzip
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from coord import boosters, model
@@ -111,8 +113,11 @@ def _blend(
             Wanted.of(job.job.config).model_dump(exclude_defaults=True),
         )
         about: Config = {"booster": one.booster, "params": one.exported, "features": features}
-        part = model.Part(weight=weight, rounds=job.result.best_round, **about)
+        part = model.Part(weight=weight, rounds=job.result.best_round, gzip=True, **about)
         contents = map(store.read, filter(None, [job.result.model, job.result.features]))
         found |= dict(zip(part.files(len(parts)), contents, strict=True))
         parts.append(part)
-    return found, parts
+    names = [part.file(index) for index, part in enumerate(parts)]
+    with ThreadPoolExecutor() as pool:
+        packed = pool.map(lambda name: gzip.compress(found[name], 1, mtime=0), names)
+        return found | dict(zip(names, packed, strict=True)), parts

@@ -34,6 +34,7 @@ class Calibration(Record):
 
 class Blend(Record):
     weights: dict[int, float]  # By trial, the largest first.
+    shipped: dict[int, list[int]] = {}  # By trial, the folds whose models predict, if not all.
     calibration: Calibration
     folds: list[float | None]  # Each one's part in `expected`.
     untuned: float | None  # Its validation score, comparable with the blend's.
@@ -76,6 +77,7 @@ class Candidate(Record):
 
     trial: int
     folds: list[str]
+    rounds: int = 0  # The mean of their best.
     refit: str | None = None
 
 

@@ -44,15 +44,20 @@ class Bag:
         return fmean(job.result.value for job in self.done[:folds] if job.result)
 
     def candidate(self) -> Candidate:
-        keys = [str(job.result.model) for job in self.done if job.result]
-        refit = self.refit and self.refit.result
-        return Candidate(trial=self.trial, folds=keys, refit=refit.model if refit else None)
+        results = [job.result for job in self.done if job.result]
+        return Candidate(
+            trial=self.trial,
+            folds=[str(result.model) for result in results],
+            rounds=round(fmean([result.best_round for result in results] or [0])),
+            refit=self.refit.result.model if self.refit and self.refit.result else None,
+        )
 
 
 @dataclass(frozen=True)
 class Member:
     bag: Bag
     weight: float
+    folds: int  # That it was weighed on.
     jobs: list[JobState]  # Whose models it averages.
 
 
@@ -132,6 +137,10 @@ class Bags:
         offered, found = {one.trial: one for one in self.blends[-1].job.candidates}, []
         for trial, weight in blend.weights.items():
             bag, one = self.live[trial], offered[trial]
-            folds = [bag.folds[fold] for fold in range(len(one.folds))]
-            found.append(Member(bag, weight, [bag.refit] if bag.refit and one.refit else folds))
+            folds = [bag.folds[fold] for fold in blend.shipped.get(trial, range(len(one.folds)))]
+            found.append(
+                Member(
+                    bag, weight, len(one.folds), [bag.refit] if bag.refit and one.refit else folds
+                )
+            )
         return found

@@ -75,6 +75,7 @@ class Ensemble(View):
 class BlendMember(Member):
     config: Config
     folds: int
+    models: int  # That are shipped.
     is_refit: bool
 
 
@@ -153,10 +154,9 @@ def _blend(bags: Bags) -> Blend | None:
     listed = []
     for member in bags.members():
         bag, is_refit = member.bag, member.jobs[0].job.kind == "refit"
-        folds = len(bag.done if is_refit else member.jobs)
         about: Config = {"trial": bag.trial, "budget": bag.first.budget, "config": bag.first.config}
-        about |= {"value": bag.value(folds), "weight": member.weight}
-        listed.append(BlendMember(**about, folds=folds, is_refit=is_refit))
+        about |= {"value": bag.value(member.folds), "weight": member.weight, "folds": member.folds}
+        listed.append(BlendMember(**about, models=len(member.jobs), is_refit=is_refit))
     return Blend(members=listed, single=single.value(), folds=bags.blend.folds)
 
 

@@ -16,11 +16,11 @@ def test_target_mean_comes_from_the_other_folds_and_a_new_group_gets_the_tables(
     x = np.array([[0.0], [0.0], [0.0], [1.0], [np.nan], [np.nan]])
     rows, inner = Matrix(x, np.array([0.0, 6, 12, 18, 0, 0])), np.array([0, 1, 1, 0, 0, 1])
     known = lookups.levels(x, {0})
-    lookup, own = lookups.fit((-1, 0), rows, lookups.Codes(known, x), rows.y[:, None], inner)
+    lookup, own = lookups.fit((0,), rows, lookups.Codes(known, x), rows.y[:, None], inner)
     # The table's mean is 6, and counts as five rows.
     assert own[:4] == pytest.approx(np.array([[48 / 7, 2], [30 / 6, 1], [30 / 6, 1], [6, 0]]))
     new = np.array([[1.0], [7.0], [np.nan]])
-    found = lookup.apply(new, lookups.Codes(known, new))
+    found = lookup.apply(lookups.Codes(known, new))
     assert found == pytest.approx(np.array([[48 / 6, 1], [6, 0], [30 / 7, 2]]))
 
 

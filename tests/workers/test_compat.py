@@ -4,6 +4,7 @@ import inspect
 
 import lightgbm
 import lightgbm_ray
+import numpy as np
 import pytest
 import xgboost_ray
 from ray._private.node import Node
@@ -34,3 +35,11 @@ def test_library_calls_the_name_that_is_patched(owner, name):
 
 def test_lightgbm_lists_its_aliases():
     assert "eta" in lightgbm_compat.aliases()["learning_rate"]
+
+
+@pytest.mark.parametrize(("leaves", "rounds"), [(4, 3), (4000, 8)])
+def test_model_is_saved_as_lightgbm_saves_it(leaves, rounds):
+    x = np.random.default_rng(0).random((8000, 2))
+    params = {"num_leaves": leaves, "min_data_in_leaf": 1, "min_data_in_bin": 1, "verbosity": -1}
+    booster = lightgbm.train(params, lightgbm.Dataset(x[:, :1] * x, x.sum(axis=1)), 10)
+    assert lightgbm_compat.model_text(booster, rounds).decode() == booster.model_to_string(rounds)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from coord.blending import expectation, margins, weights
+from coord.blending import expectation, margins, shipping, weights
 from coord.blending.expectation import Score
 from coord.blending.fitting import Fitted, Fitter
 from coord.metrics import scoring
@@ -33,16 +33,23 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     rows = data.tables(store, plan.training.data).validation.labels().take(slice(len(longest)))
     score = scoring.pooled(plan, task.code_folders)
     pairs = min(MOST_PAIRS, max(1, FINAL_SCORES // longest.size)) if is_final else 1
-    fitted = Fitter(plan, rows, score).fit(each, pairs)
+    fitter = Fitter(plan, rows, score)
+    fitted = fitter.fit(each, pairs)
     held = {trial: stacked(offered[trial], HELD) for trial in fitted.weights}
     own = margins.predictions(kind, weights.blended(held, fitted.weights), fitted.calibration)
+    round_trees = plan.training.data.classes if kind == "multiclass" else 1
+    shipped = shipping.folds(fitted.weights, offered, round_trees)
     name = plan.training.data.valid[0][0]
     scores = {name: scoring.Scorer(plan, replace(rows, fold=None), task.code_folders).all(own)}
     for other, digest in member.others(plan.training.data) if is_final else ():
         scorer = scoring.Scorer(plan, member.other_rows(store, digest), task.code_folders)
-        scores[other] = scorer.all(_predictions(task, digest, fitted, offered))
+        scores[other] = scorer.all(_predictions(task, digest, fitted, offered, shipped))
     value, untuned = scores[name][plan.metric], None
-    expected = expectation.expected(plan, rows, fitted.unseen, score, score(rows, fitted.unseen))
+    unseen, bagging = fitted.unseen, 0.0
+    if plan.metric in ("logloss", "rmse") and not plan.refit:
+        models = {trial: len(folds) for trial, folds in shipped.items()}
+        bagging = expectation.bagging_gain(fitter.ambiguity(each, fitted), fitted.weights, models)
+    expected = expectation.expected(plan, rows, unseen, score, score(rows, unseen), bagging)
     if job.untuned:
         untuned = _beside(rows, score, own, margins.predictions(kind, stacked(job.untuned, HELD)))
         theirs = margins.predictions(kind, stacked(job.untuned, UNBIASED))
@@ -50,7 +57,11 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         expected = expected and expected.model_copy(update=changes)
     folds = [_known(score(rows.take(at), fitted.unseen[at])) for at in scoring.fold_slices(rows)]
     blend = Blend(
-        weights=fitted.weights, calibration=fitted.calibration, folds=folds, untuned=untuned
+        weights=fitted.weights,
+        shipped=shipped,
+        calibration=fitted.calibration,
+        folds=folds,
+        untuned=untuned,
     )
     return Report(Result(value=value, metrics=scores, blend=blend, expected=expected))
 
@@ -63,11 +74,16 @@ def _margins(store: Store, model: str, task: Task) -> list[np.ndarray]:
 
 
 def _predictions(
-    task: TrainingTask, digest: str, fitted: Fitted, offered: dict[int, Candidate]
+    task: TrainingTask,
+    digest: str,
+    fitted: Fitted,
+    offered: dict[int, Candidate],
+    shipped: dict[int, list[int]],
 ) -> np.ndarray:
     store, kind, each = data.store_at(task.store), task.plan.training.task, []
     for trial, weight in fitted.weights.items():
-        models = [refit] if (refit := offered[trial].refit) else offered[trial].folds
+        one = offered[trial]
+        models = [one.refit] if one.refit else [one.folds[fold] for fold in shipped[trial]]
         for key in map(checkpoints.member_predictions, models):
             [found] = matrices.read_arrays(store.read(key), digest)
             each.append(weight / len(models) * margins.of(kind, found))

@@ -142,7 +142,7 @@ def _predict(
     store, plan = data.store_at(task.store), task.plan.training.data
     for _, digest in others(plan):
         rows = prepared.expanded(other_rows(store, digest))
-        own[digest] = fitted.predict(rows.x, result.best_round, rows.margin)
+        own[digest] = fitted.predict_in_bulk(rows.x, result.best_round, rows.margin)
     store.write(checkpoints.member_predictions(str(result.model)), matrices.arrays_file(own))
 
 

@@ -37,7 +37,7 @@ class Run:
         run = weakref.proxy(self)  # A cycle would keep its arrays and its model after the job.
         # Scoring can cost as much as a round, and a slow learner's loss moves slowly.
         is_paced = job.fold is not None or (task.plan.paced and job.config)
-        most = patience // 8 if patience and is_paced else 1
+        most = patience // (8 if job.fold is None else 5) if patience and is_paced else 1
         self.loop = Loop(
             self.evaluation,
             self.stopping,

@@ -77,6 +77,8 @@ class Fitted:
         raw = self.model.predict(pool, RAW, 0, self._within(rounds), self.threads)
         return linked(self._objective, raw, margin)
 
+    predict_in_bulk = predict
+
     def _cut(self, rounds: int | None) -> catboost.CatBoost:
         model = self.model.copy()
         model.shrink(self._within(rounds))

@@ -16,6 +16,8 @@ from coord.storage.matrices import LARGEST, Matrix
 
 PREDICTS_EXACTLY = True
 MOST_SPLITLESS_ROUNDS = 30  # After this many in a row, there will be no split.
+BULK_ROWS, BULK_TREES = 500, 80
+BULK_OBJECTIVES = "regression", "tweedie", "binary", "multiclass"
 # A line in a saved model, which LightGBM passes over. Models without it keep their predictions.
 BOUNDED, _LAST_LINE = b"coord: linear leaves are bounded\n", b"pandas_categorical:"
 
@@ -55,6 +57,22 @@ class Fitted:
         scores = np.asarray(self.booster.predict(x, raw_score=margin is not None, **options))
         return scores if margin is None else self._linked(scores + margin)
 
+    def predict_in_bulk(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        """LightGBM takes each row through every tree. A few trees at a time stay in the cache."""
+        params, end = self.booster.params, rounds or self.booster.current_iteration()
+        is_sum = params.get("boosting", "gbdt") == "gbdt" and not params.get("linear_tree")
+        if len(x) < BULK_ROWS or not is_sum or params["objective"] not in BULK_OBJECTIVES:
+            return self.predict(x, rounds, margin)
+        x, options = np.ascontiguousarray(x), {"raw_score": True, "n_jobs": self.threads}
+        step = max(1, BULK_TREES // self.booster.num_model_per_iteration())
+        raw = sum(
+            self.booster.predict(x, at, min(step, end - at), **options)
+            for at in range(0, end, step)
+        )
+        return self._linked(np.asarray(raw if margin is None else raw + margin))
+
     def _bounded(self, x: np.ndarray) -> np.ndarray:
         """A linear leaf would extrapolate, so a number beyond train's range becomes its end."""
         clipped = np.clip(x, self._range[0], self._range[1])
@@ -80,7 +98,7 @@ class Fitted:
         return raw * np.abs(raw) if str(params.get("reg_sqrt")).lower() in ("true", "1") else raw
 
     def save(self, rounds: int | None = None) -> bytes:
-        content = self.booster.model_to_string(num_iteration=rounds or -1).encode()
+        content = compat.model_text(self.booster, rounds or self.booster.current_iteration())
         if self.is_bounded and self.booster.params.get("linear_tree"):
             return content.replace(_LAST_LINE, BOUNDED + _LAST_LINE)
         return content

@@ -85,6 +85,8 @@ class Fitted:
         # 32-bit probabilities miss 1 by enough for scikit-learn's metrics to warn.
         return scores / scores.sum(axis=1, keepdims=True) if scores.ndim == 2 else scores
 
+    predict_in_bulk = predict
+
     def save(self, rounds: int | None = None) -> bytes:
         # A slice copies the trees, which may be most of a slot's memory.
         is_cut = rounds and rounds < self.booster.num_boosted_rounds() and not self._is_linear

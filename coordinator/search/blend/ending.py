@@ -10,7 +10,7 @@ from coordinator.search.steps import Limits
 LEAST_GAIN = 0.002  # Over the last half of the trials, in a study with no limit.
 LONGEST = 3600  # Seconds, in such a study.
 FINAL_BLENDS = 2.5  # The final job takes as long as this many of the others.
-HANDOVER_SECONDS, MODEL_SECONDS = 0.15, 0.004  # To end the study, and to copy one of its models.
+HANDOVER_SECONDS, MODEL_SECONDS = 0.15, 0.02  # To end the study, and to pack one of its models.
 MOST_PLANNING = 0.3  # Of stop.seconds.
 
 

@@ -10,7 +10,7 @@ from coord.state.bags import Bags
 from coordinator.search.blend.mutation import Mutation, is_rate
 from coordinator.search.steps import Limits
 
-FITS = 80  # The learning rate is set so that about this many fit in the study's time.
+FITS = 110  # The learning rate is set so that about this many fit in the study's time.
 SLOWEST, FASTEST = 0.035, 0.25  # A slower model gains little, and takes longer to predict.
 UNTIMED_SECONDS = 240  # Of one slot's work, assumed where a study gives no time.
 SECONDS_PER_SIZE = 8e-8  # About a fit's time, times its learning rate, for a unit of size.
