@@ -67,7 +67,7 @@ class Table:
         return self.loss({min(own, key=lambda name: self.held_loss(own[name])): 1})
 
     def bagging(self, names: Collection[str]) -> tuple[float, float]:
-        """The members' ambiguity, times the share of variance that bagging removes, and its gain."""
+        """The part of the members' ambiguity that bagging removes, and what it gains."""
         fitted, folds = (
             self.fitter.fit(self.own(names), PAIRS),
             len(self.members["untuned"]["test"]),

@@ -73,7 +73,7 @@ def expected(
     value: float,
     bagging: float = 0,
 ) -> Expected | None:
-    """`value` is the estimate, before the gain from `bagging`. `predictions` show how sure it is."""
+    """`value` is the estimate, before the gain from `bagging`. `predictions` give its error."""
     if not math.isfinite(value):
         return None
     same = constant(plan, rows, score)

@@ -16,6 +16,7 @@ from coord.storage import Matrix
 MOST_SCORES = 15_000  # Rows times classes, in one selection.
 LEAST_WEIGHT = 0.04  # A member with less is not worth its time to predict.
 MOST_MEMBERS = 5
+MOST_OF_BLEND = 0.7  # Of its weight.
 SCALES = 1, 0.97, 1.03, 0.93, 1.07, 0.85, 1.12, 0.7, 1.2, 0.4, 0
 
 
@@ -51,6 +52,19 @@ class Fitter:
         chosen = _pruned(total, each)
         calibration = self._calibration(unseen)
         return Fitted(chosen, calibration, margins.predictions(task, unseen, calibration))
+
+    def value(self, each: Margins, fitted: Fitted) -> float:
+        """The unseen score. Rows that most of the blend has not predicted tell only how hard they
+        are, by the member that has the most folds.
+        """
+        ranked = sorted(fitted.weights, key=lambda trial: -len(each[trial]))
+        covered = np.cumsum([fitted.weights[trial] for trial in ranked])
+        shared = slice(len(each[ranked[np.argmax(covered >= MOST_OF_BLEND)]]))
+        longest = margins.predictions(self.plan.training.task, each[ranked[0]], fitted.calibration)
+        some = self.rows.take(shared)
+        harder = self.score(self.rows, longest) - self.score(some, longest[shared])
+        value = self.score(some, fitted.unseen[shared]) + harder
+        return value if math.isfinite(value) else self.score(self.rows, fitted.unseen)
 
     def ambiguity(self, each: Margins, fitted: Fitted) -> float:
         """How far the members' mean loss is above the blend's, as a share of that."""

@@ -10,6 +10,8 @@ from coord.schema import Config, Record
 FILE = Path(__file__).with_name("experience.json")
 MEMBERS_FILE = FILE.with_name("members.json")
 MEMBERS_ROWS, LEAVES_POWER = 12_000, 0.4  # A larger table than theirs bears larger trees.
+LONG_TABLE = 50_000  # Rows.
+LONG_TABLE_CHANGES = {"features.arithmetic": 12, "num_leaves": 48}
 RATE = 0.08  # A member's learning rate is scaled by as much as a study's differs from this.
 
 
@@ -42,5 +44,8 @@ def load() -> Experience:
 def members(rows: int) -> list[Config]:
     """A blend's portfolio, in the order to try it. `benchmarks/portfolio.py` chooses it."""
     growth = max(1, rows / MEMBERS_ROWS) ** LEAVES_POWER
-    learned = json.loads(MEMBERS_FILE.read_bytes()).values()
-    return [one | {"num_leaves": round(one["num_leaves"] * growth)} for one in learned]
+    learned = json.loads(MEMBERS_FILE.read_bytes())
+    members = list(learned.values())
+    if rows >= LONG_TABLE:  # There is time for few members, so those that learn fast go first.
+        members[:0] = learned["large"] | LONG_TABLE_CHANGES, learned["arith12"], learned["means"]
+    return [one | {"num_leaves": round(one["num_leaves"] * growth)} for one in members]

@@ -56,9 +56,9 @@ def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
     for model, params in fixed.items():
         if params.keys() & {*boosters.info(model).PER_FEATURE, "interaction_constraints"}:
             return {}
-    found = {"arithmetic": choice(0, 12, 40)}
+    found = {"arithmetic": choice(0, 12, 30)}
     if data.task != "ranking":
-        found |= {"means": choice(False, True), "crosses": choice(0, 8, 24)}
+        found |= {"means": choice(False, True), "crosses": choice(0, 6, 16)}
         found["linear"] = choice("off", "components", "score", *["start"] * _is_free(fixed, data))
     return {PREFIX + name: dimension for name, dimension in found.items()}
 

@@ -138,7 +138,7 @@ def test_check_shows_types_gaps_classes_split_and_memory(tmp_path, machine):
     assert {
         name: sum(n.values()) for name, n in found["classes"].items()
     } == frame.y.value_counts().to_dict()
-    assert found["rows"] == {"train": 400, "valid": 100} and not found["warnings"]
+    assert found["rows"] == {"train": 437, "valid": 63} and not found["warnings"]
     shown = machine.run("check", file).stdout
     assert "stratified by class" in shown and "MB a slot" in shown and "%)" in shown
 

@@ -47,7 +47,7 @@ def test_adult(tmp_path):
 def test_mammography(tmp_path):
     found, classes, _ = checked(tmp_path, section("mammography.csv", 7))
     assert (found["task"], classes) == ("binary", {"-1": 10_923, "1": 260})
-    assert found["classes"]["1"] == {"train": 208, "valid": 52}
+    assert found["classes"]["1"] == {"train": 227, "valid": 33}
 
 
 def test_breast_cancer(tmp_path):

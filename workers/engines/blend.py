@@ -49,7 +49,8 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     if plan.metric in ("logloss", "rmse") and not plan.refit:
         models = {trial: len(folds) for trial, folds in shipped.items()}
         bagging = expectation.bagging_gain(fitter.ambiguity(each, fitted), fitted.weights, models)
-    expected = expectation.expected(plan, rows, unseen, score, score(rows, unseen), bagging)
+    estimate = fitter.value(each, fitted)
+    expected = expectation.expected(plan, rows, unseen, score, estimate, bagging)
     if job.untuned:
         untuned = _beside(rows, score, own, margins.predictions(kind, stacked(job.untuned, HELD)))
         theirs = margins.predictions(kind, stacked(job.untuned, UNBIASED))

@@ -1,0 +1,42 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from coord.blending import expectation, fitting, shipping
+from coord.schema.events import Calibration, Candidate
+from coord.storage import Matrix
+
+
+def test_rows_that_only_a_light_member_predicted_do_not_stand_for_the_blend():
+    plan = SimpleNamespace(training=SimpleNamespace(task="regression"))
+    rows = Matrix(np.empty((4, 0)), np.zeros(4))
+    fitter = fitting.Fitter(plan, rows, lambda some, found: np.abs(found - some.y).mean())
+    each = {0: np.array([5.0, 5, 7, 7]), 1: np.array([1.0, 1])}
+    unseen = np.array([1.4, 1.4, 7, 7])
+    light = fitting.Fitted({0: 0.1, 1: 0.9}, Calibration(), unseen)
+    assert fitter.value(each, light) == pytest.approx(1.4 + 6 - 5)
+    heavy = fitting.Fitted({0: 0.9, 1: 0.1}, Calibration(), unseen)
+    assert fitter.value(each, heavy) == pytest.approx(unseen.mean())
+
+
+def test_bagging_gains_nothing_with_one_model_each_and_is_capped():
+    weights = {0: 0.5, 1: 0.5}
+    assert expectation.bagging_gain(0.1, weights, {0: 1, 1: 1}) == 0
+    assert expectation.bagging_gain(0.1, weights, {0: 4, 1: 4}) == pytest.approx(0.03)
+    assert expectation.bagging_gain(9, weights, {0: 4, 1: 4}) == expectation.MOST_BAGGING
+
+
+def offered(*rounds):
+    folds = list("abcdefgh")
+    return {at: Candidate(trial=at, folds=folds, rounds=one) for at, one in enumerate(rounds)}
+
+
+def test_small_models_all_ship():
+    every = list(range(8))
+    assert shipping.folds({0: 0.7, 1: 0.3}, offered(100, 200), 1) == {0: every, 1: every}
+
+
+def test_large_models_ship_by_weight_and_leave_no_fold_out():
+    found = shipping.folds({0: 0.75, 1: 0.25}, offered(1000, 1000), 3)
+    assert found == {0: [0, 1, 2, 3, 4, 5], 1: [6, 7]}

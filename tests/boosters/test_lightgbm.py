@@ -1,0 +1,16 @@
+import lightgbm
+import numpy as np
+import pytest
+
+from coord.boosters.lightgbm import training
+
+
+@pytest.mark.parametrize("objective", training.BULK_OBJECTIVES)
+def test_predictions_in_bulk_are_the_plain_ones(objective):
+    x = np.random.default_rng(0).random((training.BULK_ROWS, 3))
+    classes = 3 if objective == "multiclass" else 1
+    params = {"objective": objective, "num_class": classes, "num_leaves": 3, "verbosity": -1}
+    rows = lightgbm.Dataset(x, (x[:, 0] * max(2, classes)).astype(int))
+    fitted = training.Fitted(lightgbm.train(params | {"learning_rate": 0.01}, rows, 200), 1)
+    for rounds in None, 130:
+        np.testing.assert_allclose(fitted.predict_in_bulk(x, rounds), fitted.predict(x, rounds))
