@@ -65,10 +65,11 @@ class Fitted:
         is_sum = params.get("boosting", "gbdt") == "gbdt" and not params.get("linear_tree")
         if len(x) < BULK_ROWS or not is_sum or params["objective"] not in BULK_OBJECTIVES:
             return self.predict(x, rounds, margin)
-        x, options = np.ascontiguousarray(x), {"raw_score": True, "n_jobs": self.threads}
+        x = np.ascontiguousarray(x)
+        options: Config = {"raw_score": True, "n_jobs": self.threads}
         step = max(1, BULK_TREES // self.booster.num_model_per_iteration())
         raw = sum(
-            self.booster.predict(x, at, min(step, end - at), **options)
+            np.asarray(self.booster.predict(x, at, min(step, end - at), **options))
             for at in range(0, end, step)
         )
         return self._linked(np.asarray(raw if margin is None else raw + margin))
