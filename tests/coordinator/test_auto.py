@@ -71,6 +71,11 @@ def test_search_finds_the_optimum_and_ends_on_a_slow_fit_of_it(tables):
     assert max(faster) > 1.4 * best.config["learning_rate"]
 
 
+def test_short_study_tries_the_defaults_once_and_second(tables):
+    state = simulate(tables["binary"], stop={"seconds": 5})
+    assert {job.job.trial for job in done(state) if not job.job.config} == {1}
+
+
 @pytest.mark.parametrize("seconds_per_round", [0.001, 0.01, 0.03])
 def test_search_leaves_time_for_the_refit(tables, seconds_per_round):
     def trainer(job):

@@ -82,7 +82,12 @@ class Paced:
         return step or self._draw(trial, limits)
 
     def _start(self, trial: int, limits: Limits) -> Step | None:
-        config = self._plan.portfolio[trial - len(self._plan.start)]
+        place, portfolio = trial - len(self._plan.start), self._plan.portfolio
+        config = portfolio[place]
+        if limits.seconds and place and {} in portfolio:
+            # The defaults are what the result is set beside, so time must not end before them.
+            is_tried = any(not one.job.config for one in self._trials.values())
+            config = [one for one in portfolio if one][place - 1] if is_tried else {}
         if not config:
             budget = self._top if self._fixed_rate else min(self._top, UNTUNED_ROUNDS)
             return Step(trial, budget, 0, 0, config, "portfolio")
