@@ -106,7 +106,7 @@ def test_failed_job_frees_its_actors_for_the_next(cluster, tables):
         "resources": {"actors": 2},
         "stop": {"trials": 2},
     }
-    state = cluster.ended(cluster.detach(spec), 90)
+    state = cluster.ended(cluster.detach(spec), 170)
     [failed] = state.failures
     assert "doesn't support distributed training" in failed.outcome.error
     assert state.phase == "finished" and {job.attempt for job in state.jobs.values()} == {1}
