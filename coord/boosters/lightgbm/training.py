@@ -92,6 +92,8 @@ class Fitted:
         params = self.booster.params
         if raw.ndim == 2:
             return np.asarray(softmax(raw, axis=1))
+        if params["objective"] == "cross_entropy_lambda":
+            return np.asarray(np.logaddexp(0, raw))
         if params["objective"] in info.OBJECTIVES["binary"]:
             return np.asarray(expit(float(params.get("sigmoid", 1)) * raw))
         if params["objective"] in ("poisson", "gamma", "tweedie"):

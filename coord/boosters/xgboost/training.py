@@ -67,19 +67,27 @@ class Fitted:
     booster: xgboost.Booster
 
     @property
+    def _kind(self) -> str:
+        return str(json.loads(self.booster.save_config())["learner"]["gradient_booster"]["name"])
+
+    @property
     def _is_linear(self) -> bool:
         """Then it has only its last round's weights."""
-        learner = json.loads(self.booster.save_config())["learner"]
-        return bool(learner["gradient_booster"]["name"] == "gblinear")
+        return self._kind == "gblinear"
 
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
-        if self._is_linear:
-            rows = xgboost.DMatrix(x, base_margin=margin)
-            predictions = self.booster.predict(rows, validate_features=False)
+        kind = self._kind
+        span = 0, 0 if kind == "gblinear" else rounds or 0
+        # In place, XGBoost 3.2 gets DART's sum wrong if there is a margin.
+        if kind == "gblinear" or (kind == "dart" and margin is not None):
+            types = self.booster.feature_types
+            rows = xgboost.DMatrix(
+                x, base_margin=margin, feature_types=types, enable_categorical=True
+            )
+            predictions = self.booster.predict(rows, validate_features=False, iteration_range=span)
         else:
-            span = 0, rounds or 0
             predictions = self.booster.inplace_predict(x, iteration_range=span, base_margin=margin)
         scores = np.asarray(predictions, dtype=np.float64)
         # 32-bit probabilities miss 1 by enough for scikit-learn's metrics to warn.
