@@ -2,15 +2,18 @@ import csv
 import gzip
 import io
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from coord.base import sheets
 from coord.cli.output import json_option, opened, print_json, say, study_argument
 from coord.errors import InputError
 
@@ -74,10 +77,22 @@ def _csv(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
     count = 0
     for place, batch in enumerate(batches):
         text, count = io.StringIO(), count + len(batch)
-        rows = zip(*batch.to_pydict().values(), strict=True)
-        csv.writer(text, lineterminator="\n").writerows(chain([batch.column_names][place:], rows))
+        rows = zip(*map(_cells, batch.columns), strict=True)
+        header = list(map(_text, batch.column_names))
+        csv.writer(text, lineterminator="\n").writerows(chain([header][place:], rows))
         sink.write(text.getvalue().encode())
     return count
+
+
+def _cells(column: "pa.ChunkedArray") -> list[Any]:
+    cells = column.to_pylist()
+    return list(map(_text, cells)) if cells and isinstance(cells[0], str) else cells
+
+
+@cache
+def _text(label: str) -> str:
+    """A class such as -1 or +, which no spreadsheet would run, stays as it is."""
+    return label if re.fullmatch(r"[-+]?[\d.,]*|[-+]+", label) else sheets.cell(label)
 
 
 def _json(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
