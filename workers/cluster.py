@@ -54,7 +54,7 @@ def start(scratch: Path, resources: Amounts, address: str | None) -> None:
             include_dashboard=False,
             log_to_driver=False,
             configure_logging=False,
-            _temp_dir=str(scratch),
+            _temp_dir=str(scratch / "ray"),  # Ray opens this folder to every user.
             _system_config={
                 "enable_metrics_collection": False,
                 "task_events_report_interval_ms": 0,

@@ -49,8 +49,8 @@ class Stack:
     def _join(self) -> dict[str, Any] | None:
         """Start the supervisor or connect to it. None while it is starting or stopping."""
         try:
-            self._home.mkdir(parents=True, exist_ok=True)
-            (self._home / "logs").mkdir(exist_ok=True)
+            for name in "", "logs", "redis", "store", "studies":
+                (self._home / name).mkdir(0o700, parents=True, exist_ok=True)
             lock = (self._home / "stack.lock").open("a")
         except OSError as error:
             raise InputError(

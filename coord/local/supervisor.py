@@ -62,8 +62,8 @@ class Supervisor:
 
     def _start_redis(self, binary: str) -> None:
         folder = self.home / "redis"
-        folder.mkdir(exist_ok=True)
         options = {"port": "0", "unixsocket": str(self.scratch / "redis"), "dir": str(folder)}
+        options["unixsocketperm"] = "600"
         options |= {"appendonly": "yes", "appendfsync": "always", "save": ""}
         # Plain commands: a snapshot would not open in an older Redis that turns up on PATH.
         options["aof-use-rdb-preamble"] = "no"
