@@ -1,6 +1,7 @@
 """What one column holds, and how its cells become numbers."""
 
 import re
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from coord.errors import InputError, quoted
 from coord.schema import Note, Record, warning
 from coord.storage.matrices import LARGEST
 
-Cells = Literal["number", "boolean", "date", "time", "text"]
+Cells = Literal["number", "boolean", "date", "time", "duration", "text"]
 Part = Literal["weekday", "day", "month", "hour"]
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?")
@@ -22,7 +23,11 @@ _PATTERNS: dict[Cells, str] = {
     "boolean": r"(?i)^(true|false)$",
     "date": r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$",
     "time": r"^\d\d:\d\d:\d\d\.\d{6}$",  # As `reading` respells one.
+    "duration": r"^-?\d{1,5} days( \+?\d\d:[0-5]\d:[0-5]\d(\.\d{1,9})?)?$",  # As pandas writes one.
 }
+_DURATION = r"(?P<days>\S+) days(?: \+?(?P<h>..):(?P<m>..):(?P<s>.+))?"
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_EXACT = 2**53  # From here on, a float skips whole numbers.
 _CODE = r"^0\d+$"
 _WRAPPED = r"^0+(\d+)$|^'(.*)'$"
 _LOCAL_NUMBER = r"^[-+]?\d+([.,]\d+)*$"
@@ -49,12 +54,15 @@ class Column(Record):
         """Float64, with NaN for a missing cell or an unseen category."""
         if self.cells == "time" and pa.types.is_time(array.type):
             return _floats(array.cast(pa.time64("us"), safe=False).cast(pa.int64())) / 3600e6
+        if self.cells == "duration" and pa.types.is_duration(array.type):
+            whole, rest = np.divmod(_ticks(array), per_second := _TICKS[array.type.unit])
+            return np.where(array.is_null(), np.nan, np.round(whole + rest / per_second, 6))
         if self.cells == "text" and pa.types.is_string(array.type) and len(array) > 1000:
             cells = pc.unique(array)  # Each distinct cell is cleaned and looked up once.
             if len(cells) < len(array):
                 codes = self.encode(pa.chunked_array([cells]))
                 return np.asarray(codes[np.asarray(pc.index_in(array, cells))])
-        array = cleaned(array)
+        array = cleaned(array, keep=self.categories or ())
         if self.categories is None:
             numbers = np.clip(self._numbers(array, first_row), -LARGEST, LARGEST)
             return _part_of(numbers, self.part) if self.part else numbers
@@ -78,7 +86,7 @@ class Column(Record):
     def _numbers(self, array: pa.ChunkedArray, first_row: int = 0) -> np.ndarray:
         is_stamp = pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)
         is_typed = not pa.types.is_string(array.type) and array.null_count < len(array)
-        if is_typed and is_stamp != (self.cells == "date"):
+        if is_typed and (is_stamp != (self.cells == "date") or self.cells == "duration"):
             raise InputError(
                 f"column {quoted(self.name)} holds {array.type}, and in train each cell is a "
                 f"{self.cells}. Write it as train does."
@@ -100,6 +108,8 @@ class Column(Record):
             if self.cells == "time" and pa.types.is_string(array.type):
                 days = pc.binary_join_element_wise("1970-01-01", array, " ").cast("timestamp[us]")
                 return _floats(days.cast(pa.int64())) / 3600e6
+            if self.cells == "duration":
+                return _seconds(array)
             if self.cells == "boolean" and pa.types.is_string(array.type):
                 array = array.cast(pa.bool_())
             return _floats(array)
@@ -109,15 +119,40 @@ class Column(Record):
             ) from None
 
 
-def fit(name: str, array: pa.ChunkedArray, cells: Cells, as_category: bool) -> Column:
+def fit(
+    name: str, array: pa.ChunkedArray, cells: Cells, as_category: bool, keep: Collection[str] = ()
+) -> Column:
+    """`keep` has the spellings of a missing cell that are categories here."""
+    if cells in ("time", "duration") or (cells != "text" and not as_category):
+        return Column(name=name, cells=cells)
+    values = pa.chunked_array([_distinct(array, keep)])
+    if cells == "number" and _differ_only_as_text(values):
+        cells = "text"
     column = Column(name=name, cells=cells)
-    if cells == "time" or (cells != "text" and not as_category):
-        return column
-    values = pa.chunked_array([_distinct(array)])
     is_typed_boolean = pa.types.is_boolean(values.type)
     names = (values if is_typed_boolean else values.cast(pa.string())).to_pylist()
     spellings = dict(zip(column._keys(values).to_pylist(), map(str, names), strict=True))
     return Column(name=name, cells=cells, categories=[spellings[key] for key in sorted(spellings)])
+
+
+def _differ_only_as_text(values: pa.ChunkedArray) -> bool:
+    """Whether floats would confuse these codes, as 1.1 with 1.10. Only 1 and 1.0 are the same."""
+    if pa.types.is_floating(values.type):
+        return False
+    texts = pc.unique(pc.replace_substring_regex(values.cast(pa.string()), r"^(-?\d+)\.0$", r"\1"))
+    numbers = _floats(texts)
+    return len(np.unique(numbers)) < len(texts) or bool((np.abs(numbers) >= _EXACT).any())
+
+
+def _ticks(durations: pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(durations.cast(pa.int64()).fill_null(0))
+
+
+def _seconds(durations: pa.ChunkedArray) -> np.ndarray:
+    found = pc.extract_regex(durations, _DURATION)
+    each = (pc.replace_substring_regex(pc.struct_field(found, i), "^$", "0") for i in range(4))
+    days, hours, minutes, seconds = map(_floats, each)
+    return np.round(86_400 * days + 3600 * hours + 60 * minutes + seconds, 6)
 
 
 def parts(column: Column, array: pa.ChunkedArray) -> list[Column]:
@@ -149,7 +184,8 @@ def _part_of(days: np.ndarray, part: Part) -> np.ndarray:
 
 def finite(name: str, array: pa.ChunkedArray, first_row: int = 0) -> np.ndarray:
     """A column that must have a number in every row."""
-    cells: Cells = "boolean" if cells_of(name, array) == "boolean" else "number"
+    found = cells_of(name, array)
+    cells: Cells = found if found in ("boolean", "duration") else "number"
     numbers = Column(name=name, cells=cells).encode(array, first_row)
     if count := np.count_nonzero(~(np.abs(numbers) < LARGEST)):
         raise InputError(
@@ -179,16 +215,18 @@ def is_number(text: str) -> bool:
 def cells_of(name: str, array: pa.ChunkedArray) -> Cells:
     if pa.types.is_time(array.type):
         return "time"
+    if pa.types.is_duration(array.type):
+        return "duration"
     array = pa.chunked_array([_distinct(array)]) if is_text(array) else cleaned(array)
     kind = array.type
     if pa.types.is_boolean(kind):
         return "boolean"
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return "date"
-    if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        raise InputError(f"column {quoted(name)} holds {kind}. Flatten it, or add it to data.drop.")
-    if not pa.types.is_string(kind):
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return "number"
+    if not pa.types.is_string(kind):
+        raise InputError(f"column {quoted(name)} holds {kind}. Flatten it, or add it to data.drop.")
     values = pc.unique(array.drop_null())
     if has_codes(values):
         return "text"
@@ -228,18 +266,18 @@ def check_text(name: str, array: pa.ChunkedArray) -> Note | None:
     )
 
 
-def _distinct(array: pa.ChunkedArray) -> pa.Array:
+def _distinct(array: pa.ChunkedArray, keep: Collection[str] = ()) -> pa.Array:
     """Its values, without the missing ones. Cleaning is slow, so repeats go first."""
     cells = pc.unique(array) if pa.types.is_string(array.type) else array
-    return pc.unique(cleaned(cells).drop_null())
+    return pc.unique(cleaned(cells, keep).drop_null())
 
 
 def _nearly_all(mask: pa.ChunkedArray) -> bool:
     return bool(pc.mean(mask).as_py() >= 0.95)
 
 
-def cleaned(array: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Plain strings without padding, and null for every spelling of a missing cell."""
+def cleaned(array: pa.ChunkedArray, keep: Collection[str] = ()) -> pa.ChunkedArray:
+    """Plain strings without padding, and null for every spelling of a missing cell but `keep`."""
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
     kind = array.type
@@ -250,7 +288,8 @@ def cleaned(array: pa.ChunkedArray) -> pa.ChunkedArray:
         return array.cast(pa.int32() if pa.types.is_time32(kind) else pa.int64())
     if is_text(array):
         text = pc.utf8_trim_whitespace(array.cast(pa.string()))
-        return pc.if_else(pc.is_in(text, value_set=pa.array(MISSING)), None, text)
+        gaps = pa.array([gap for gap in MISSING if not gap or gap not in keep])
+        return pc.if_else(pc.is_in(text, value_set=gaps), None, text)
     return array
 
 

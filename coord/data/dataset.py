@@ -15,7 +15,7 @@ from coord.data.encoded_data import Dataset
 from coord.data.encoding import Encoding, fit_features, unseen_warning
 from coord.data.readers.request import Request
 from coord.data.roles import Roles
-from coord.errors import InputError, located, quoted
+from coord.errors import InputError, listed, located, quoted
 from coord.metrics.scoring import fold_slices
 from coord.schema import Data, Note, StudyFile, warning
 from coord.storage import Matrix
@@ -50,9 +50,11 @@ class _Loading:
                 "data.preprocessor: it is fitted once, so it would see every fold's held-out rows. "
                 "Remove it, or data.folds."
             )
+        others = data.weight, data.group, data.time
         request = Request(
             given=data.format,
             label=data.label,
+            named=[*data.drop, *data.categorical, *data.margin, *filter(None, others)],
             untouched={*data.drop, *data.categorical, data.group or ""} - {data.time},
             missing=data.missing if isinstance(data.missing, list) else [],
             missing_in=data.missing if isinstance(data.missing, dict) else {},
@@ -63,7 +65,16 @@ class _Loading:
         self.format = data.format.model_copy(update=request.found)
         self.roles = Roles.of(data, table, request)
         self.gaps = {name: columns.cleaned(table[name]).null_count for name in self.roles.features}
+        self.categorical = [*data.categorical, *request.codes]
         with self._about("data.train", data.train):
+            self.kept = labels.spelt_as_missing(
+                self.roles.label, table[self.roles.label], study.spec
+            )
+            if self.kept and self.roles.label not in data.categorical:
+                self._warn(
+                    f"the label {listed(self.kept)} is taken as a class. If it means that there is "
+                    "none, list it in data.missing."
+                )
             self.table = self._labelled(table, data.train)
             self.cells = self._cells(self.table, self.roles.features)
             size = 8 * len(self.table) * (len(self.cells) + 5) * (4 if data.folds else 3)
@@ -72,7 +83,12 @@ class _Loading:
             task, wants_classes = labels.implied(study.spec)
             task = task or ("ranking" if request.own_group and wants_classes is None else None)
             name = self.roles.label
-            label, self.task = labels.understand(name, self.table[name], task, wants_classes)
+            wants_classes = (
+                True if wants_classes is None and name in request.codes else wants_classes
+            )
+            label, self.task = labels.understand(
+                name, self.table[name], task, wants_classes, self.kept
+            )
         with located("data.positive"):
             label = labels.with_positive(label, self.task, data.positive)
         self.roles.check(self.task, len(label.categories or ()))
@@ -142,7 +158,7 @@ class _Loading:
                 self.preprocessor = preprocessing.load(self.package, True, folder)
                 cells = self._cells(features, features.column_names)
         with self._about("data.train", data.train):
-            fitted = fit_features(features, cells, data.categorical)
+            fitted = fit_features(features, cells, self.categorical)
             self._amend(features=fitted)
             return self._encoded(self.table, features, fold)
 
@@ -207,7 +223,7 @@ class _Loading:
             yield
 
     def _labelled(self, table: pa.Table, source: str) -> pa.Table:
-        cells = columns.cleaned(table[label := self.roles.label])
+        cells = columns.cleaned(table[label := self.roles.label], keep=self.kept)
         if (count := cells.null_count) == len(table):
             raise InputError(f"no row has a value for {quoted(label)}. Add labelled rows.")
         if count:

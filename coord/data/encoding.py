@@ -31,6 +31,10 @@ class Encoding(Record):
         has_more = self.missing or self.missing_in or self.margin or self.preprocessor
         return not has_more and not any(c.part or c.cells == "time" for c in self.features)
 
+    @property
+    def has_durations(self) -> bool:
+        return any(c.cells == "duration" for c in (*self.features, *self.inputs, self.label))
+
     def request(self, **keys: Any) -> Request:
         """How to read a table for this encoding."""
         kinds: dict[str, Cells] = {c.name: c.cells for c in self.inputs or self.features}

@@ -1,7 +1,10 @@
 """What the label column asks for: the task and its classes."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from coord import boosters, metrics
 from coord.base import limits
@@ -11,6 +14,10 @@ from coord.errors import InputError, listed, quoted
 from coord.schema import Spec, Task
 from coord.storage import Matrix
 
+# A word for "missing" is a class if this many rows have it, unless the other classes are answers.
+LEAST_ROWS, LEAST_SHARE = 5, 0.05
+_WORDS = ("NA", "N/A", "n/a", "null", "NULL")
+_ANSWERS = {"y", "n", "yes", "no", "t", "f", "true", "false", "pos", "neg", "positive", "negative"}
 _OBJECTIVE_KEYS = ("objective", "objective_type", "app", "application", "loss", "loss_function")
 
 
@@ -26,8 +33,34 @@ def implied(spec: Spec) -> tuple[Task | None, bool | None]:
     return None, wants_classes
 
 
+def spelt_as_missing(name: str, array: pa.ChunkedArray, spec: Spec) -> list[str]:
+    """The classes that are spelt like a missing cell, as NA is for North America."""
+    assert spec.data
+    if not columns.is_text(array) or columns.cells_of(name, array) != "text":
+        return []
+    counted = pc.value_counts(columns.cleaned(array, keep=columns.MISSING).drop_null())
+    counts = dict(zip(*(part.to_pylist() for part in counted.flatten()), strict=True))
+    others = {one.lower() for one in counts if one not in columns.MISSING}
+    if name in spec.data.categorical:
+        return [one for one in columns.MISSING if one in counts]
+    if others <= _ANSWERS or (len(others) == 2 and _is_binary(spec)):
+        return []
+    least = max(LEAST_ROWS, LEAST_SHARE * len(array))
+    return [word for word in _WORDS if counts.get(word, 0) >= least]
+
+
+def _is_binary(spec: Spec) -> bool:
+    has_positive = spec.data is not None and spec.data.positive is not None
+    only_binary = set(metrics.names_for("binary")) - set(metrics.names_for("multiclass"))
+    return spec.task == "binary" or has_positive or spec.metric in only_binary
+
+
 def understand(
-    name: str, array: pa.ChunkedArray, task: Task | None, wants_classes: bool | None
+    name: str,
+    array: pa.ChunkedArray,
+    task: Task | None,
+    wants_classes: bool | None,
+    keep: Collection[str] = (),
 ) -> tuple[Column, Task]:
     """The label's encoding and the task. `wants_classes` is what the metric implies."""
     cells = columns.cells_of(name, array)
@@ -36,6 +69,10 @@ def understand(
     if task is not None:
         wants_classes = task in ("binary", "multiclass")
     plain = Column(name=name, cells=cells)
+    if cells == "duration":
+        if wants_classes:
+            raise InputError(f"{quoted(name)} holds durations. Use regression, or name classes.")
+        return plain, task or "regression"
     if cells == "number":
         numbers = plain.encode(array)
         if np.abs(numbers).max() >= np.finfo(np.float32).max:
@@ -50,7 +87,7 @@ def understand(
         return plain, task or "regression"
     if cells == "time":
         raise InputError(f"{quoted(name)} holds times of day. Write numbers there, such as hours.")
-    label = columns.fit(name, array, cells, as_category=True)
+    label = columns.fit(name, array, cells, as_category=True, keep=keep)
     classes = label.categories or []
     if len(classes) < 2:
         raise InputError(f"{quoted(name)} is always {listed(classes)}. Add rows of another class.")

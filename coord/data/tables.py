@@ -3,7 +3,6 @@
 import logging
 import os
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,8 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.base import limits
-from coord.data.readers import files, formats, layout, named_sets
+from coord.data.readers import border, files, formats, frames, layout, named_sets
 from coord.data.readers.files import File
 from coord.data.readers.request import Request
 from coord.data.readers.spelling import Survey
@@ -71,11 +69,12 @@ def _opened(source: Any, folder: Path, request: Request) -> Iterator[Batches]:
     if isinstance(source, str) and named_sets.is_named(source):
         source, request.own_label = named_sets.load(source)
     if not isinstance(source, str | os.PathLike):
-        table = _checked(from_frame(source), name)
+        table = frames.table(source, request)
         if not request.streams:
             sink = SimpleNamespace(write=request.digest.update, closed=False)
             with pa.ipc.new_stream(pa.PythonFile(sink, "w"), table.schema) as writer:
                 writer.write_table(table)
+        table = border.crossed(table, name, request)
         yield lambda: iter([table])
         return
     with files.found(os.fspath(source), folder) as found:
@@ -96,8 +95,9 @@ def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
                 extra[QUERY] = pa.array(ends.searchsorted(rows + np.arange(len(batch)), "right"))
             for key, array in extra.items():
                 batch = batch if key in batch.column_names else batch.append_column(key, array)
+            batch = border.crossed(batch, file.name, request)
             names, rows = names | set(batch.column_names), rows + len(batch)
-            yield _checked(batch, file.name)
+            yield batch
         if ends is not None and rows != ends[-1]:
             raise InputError(
                 f"{file.name} has {rows:,} rows, and its .query file lists {ends[-1]:,}. Fix one."
@@ -116,18 +116,6 @@ def _query_ends(file: File) -> np.ndarray:
     if not words or not all(word.isdecimal() and len(word) < 10 for word in words):
         raise InputError(f"{file.name}: its .query file must hold each query's rows, one a line.")
     return np.cumsum(list(map(int, words)))
-
-
-def _checked(table: pa.Table, name: str) -> pa.Table:
-    if table.num_columns > limits.COLUMNS:
-        raise InputError(f"{name} has over {limits.COLUMNS:,} columns, the limit. Keep fewer.")
-    repeated = [column for column, count in Counter(table.column_names).items() if count > 1]
-    if repeated:
-        raise InputError(
-            f"{name} has more than one column named {listed(repeated)}. "
-            "Make its first row a header, with a different name for each column."
-        )
-    return table
 
 
 def _filled(batch: pa.Table, names: list[str], request: Request) -> pa.Table:
@@ -158,18 +146,5 @@ def _is_padding(table: pa.Table, name: str) -> bool:
 
 
 def from_frame(frame: Any) -> pa.Table:
-    if isinstance(frame, pa.Table):
-        return frame
-    if not hasattr(frame, "columns"):
-        raise InputError(f"got a {type(frame).__name__}. Pass a path or a DataFrame.")
-    if not hasattr(frame, "iloc"):
-        return pa.table(frame)
-    arrays = []
-    for _, series in frame.items():
-        series = series.sparse.to_dense() if hasattr(series, "sparse") else series
-        try:
-            arrays.append(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            # Mixed types: read them as a CSV of the frame would be read.
-            arrays.append(pa.array(series.astype("string"), from_pandas=True))
-    return pa.table(arrays, names=[str(name) for name in frame.columns])
+    request = Request()
+    return border.crossed(frames.table(frame, request), name_of(frame), request)

@@ -92,5 +92,6 @@ def times(values: pa.Array) -> pa.Array:
     """18:00, 6:00 PM and 18.00.00, or null. 18.00 is a number."""
     fields = _Fields(values, f"^{_CLOCK}$")
     ticks, is_valid = fields.clock()
-    is_valid &= np.asarray(pc.match_substring_regex(values, r"^[\d.]*:|^\d+\.\d\d\.\d\d$|[mM]"))
+    is_marked = pc.match_substring_regex(values, r"^[\d.]*:|^\d+\.\d\d\.\d\d$|[mM]")
+    is_valid &= np.asarray(is_marked.fill_null(False))
     return pa.array(ticks % (86_400 * 10**6), pa.time64("us"), mask=~is_valid)

@@ -139,7 +139,8 @@ def _parquet_among(source: str, names: list[str]) -> list[str]:
             f"{redacted(source)} is a Delta table, whose files hold deleted rows too. "
             "Export it as plain Parquet."
         )
-    shown = [name for name in names if not re.search(r"(^|/)[._]", name)]
+    # Writers keep their own files under such names. A folder like _year=2020 is a partition.
+    shown = [name for name in names if not re.search(r"(^|/)[._](?![^/]*=[^/]*/)", name)]
     parquet = [name for name in shown if name.endswith(_PARQUET)]
     if not (parquet := [n for n in parquet if not any(o.startswith(f"{n}/") for o in parquet)]):
         raise InputError(

@@ -56,7 +56,7 @@ def _batches(file: File, request: Request) -> Batches:
 
 def _wanted(names: list[str], request: Request) -> list[str]:
     names = [name for name in names if not name.startswith("__index_level")]
-    return [name for name in names if request.kinds is None or name in request.kinds] or names
+    return [name for name in names if request.kinds is None or request.name_for(name)] or names
 
 
 def _parquet(file: File, request: Request) -> Batches:

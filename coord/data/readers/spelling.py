@@ -126,7 +126,8 @@ class Survey:
     def _is_text(self, name: str, array: pa.ChunkedArray) -> bool:
         request = self._request
         kind = None if request.kinds is None else request.kinds.get(name, "text")
-        is_kept = name in request.untouched or kind in ("text", "boolean")
+        is_kept = name in request.untouched or kind in ("text", "boolean", "duration")
+        is_kept |= kind is None and name in request.codes
         return not is_kept and columns.is_text(array)
 
     def _values(self, name: str, array: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
@@ -216,7 +217,7 @@ class Survey:
         if not marks or pa.types.is_temporal(array.type) != pa.types.is_timestamp(array.type):
             return array
         numbers = pa.array([float(mark) for mark in marks if columns.is_number(mark)], pa.float64())
-        array = columns.cleaned(array)
+        array = columns.cleaned(array, keep=columns.MISSING)
         if pa.types.is_string(array.type):
             as_numbers = pc.if_else(columns.matches(array, "number"), array, None).cast("float64")
             is_mark = pc.or_(pc.is_in(array, pa.array(marks)), pc.is_in(as_numbers, numbers))

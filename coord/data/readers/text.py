@@ -21,7 +21,11 @@ def encoding(file: File, request: Request) -> str:
     request.must_fit(file.path.stat().st_size * MEMORY_PER_BYTE, file.name)
     with file.open() as stream:
         sample, size, choices = stream.read(4096), 0, ["utf_8"]
-        if b"\0" in sample:  # Up to its last ASCII character, so that none is cut in two.
+        # UTF-16 has a NUL beside each line break. One in a cell of UTF-8 is only a character.
+        if b"\0" in sample and not re.match(
+            rb"(?!\xff\xfe|\xfe\xff)[\t\r -\xff]{3,}\n[^\0]", sample
+        ):
+            # Up to its last ASCII character, so that none is cut in two.
             whole = re.match(rb"(?s)((..)*([\1-\177]\0|\0[\1-\177]))?", sample)
             sample, choices = whole[0] if whole else b"", ["utf_16", "utf_16_le", "utf_16_be"]
         else:  # ASCII is the same in every choice, so only what follows it can decide.
@@ -50,7 +54,9 @@ def pieces(file: File, codec: str) -> Iterator[str]:
     try:
         with io.TextIOWrapper(file.open(), codec, newline="") as stream:
             while piece := stream.read(PIECE):
-                if len(rest := stream.readline(limits.LINE_BYTES)) == limits.LINE_BYTES:
+                begun = len(piece) - 1 - max(map(piece.rfind, "\r\n"))
+                rest = stream.readline(limits.LINE_BYTES)
+                if begun + len(rest) >= limits.LINE_BYTES:
                     raise InputError(
                         f"{file.name} has a line of over {limits.LINE_BYTES >> 20} MiB, the limit. "
                         "Write a row on each line."

@@ -1,0 +1,60 @@
+"""A DataFrame of any library, as an Arrow table."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from coord.data.readers.request import Request
+from coord.errors import InputError, listed, quoted
+
+
+def table(frame: Any, request: Request) -> pa.Table:
+    if isinstance(frame, pa.Table):
+        return frame
+    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        return _from_pandas(_with_index(frame, request))
+    if hasattr(frame, "collect_schema"):
+        return _from_polars(frame)
+    if hasattr(frame, "to_table"):  # A dataset or a scanner of Arrow's.
+        return frame.to_table()
+    is_table = hasattr(frame, "columns") or hasattr(frame, "schema")
+    if not is_table or not hasattr(frame, "__arrow_c_stream__"):
+        raise InputError(f"got a {type(frame).__name__}. Pass a path or a DataFrame.")
+    return pa.table(frame)
+
+
+def _with_index(frame: Any, request: Request) -> Any:
+    """A level of the index is a column if the study or the model names it."""
+    levels = [one for one in frame.index.names if one is not None and one not in frame.columns]
+    named = [level for level in levels if request.name_for(str(level))]
+    if request.kinds is None and (others := [str(one) for one in levels if one not in named]):
+        request.note(f"The index {listed(others)} is not a feature. To use it, call reset_index().")
+    return frame.reset_index(named) if named else frame
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    arrays = []
+    for _, series in frame.items():
+        series = series.sparse.to_dense() if hasattr(series, "sparse") else series
+        try:
+            array = pa.array(series, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            array = None
+        # Mixed types, intervals and periods are read as the frame's CSV would be.
+        kind = None if array is None else getattr(array.type, "value_type", array.type)
+        if kind is None or getattr(kind, "extension_name", "").startswith("pandas."):
+            array = pa.array(series.astype(object).astype("string"), from_pandas=True)
+        arrays.append(array)
+    return pa.table(arrays, names=[str(name) for name in frame.columns])
+
+
+def _from_polars(frame: Any) -> pa.Table:
+    import polars
+
+    frame = frame.lazy().collect()
+    for name, kind in frame.schema.items():
+        if kind == polars.Object:
+            raise InputError(f"column {quoted(name)} holds Python objects. Cast it, or drop it.")
+        if str(kind).endswith("Int128"):  # Arrow has no such type.
+            frame = frame.with_columns(frame[name].cast(polars.String))
+    return frame.to_arrow()
