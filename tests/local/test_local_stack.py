@@ -51,20 +51,15 @@ def test_after_kill_9_of_everything_the_same_command_goes_on(machine, tables):
     assert not (machine.folder / "home/logs/worker.log").exists()
 
 
-def test_home_and_sockets_are_private_under_any_umask(machine, tables):
-    before = os.umask(0)
-    try:
-        running_study(machine, tables)
-    finally:
-        os.umask(before)
-    home = machine.folder / "home"
-    for path in home, home / "store", home / "stack", home / "stack/redis":
-        assert path.stat().st_mode & 0o077 == 0, path
-
-
 @pytest.mark.parametrize("victim", ["submit", "supervisor"])
-def test_no_process_outlives_a_killed_one(machine, tables, victim):
-    _, process = running_study(machine, tables)
+def test_stack_is_private_and_no_process_outlives_a_killed_one(machine, tables, victim):
+    umask = os.umask(0)
+    try:
+        _, process = running_study(machine, tables)
+    finally:
+        os.umask(umask)
+    for name in "", "store", "stack", "stack/redis":
+        assert (machine.folder / "home" / name).stat().st_mode & 0o077 == 0, name
     assert {"redis-server", "raylet", "ray::Slot"} <= {p.name() for p in machine.processes()}
     submit = psutil.Process(process.pid)
     (submit if victim == "submit" else submit.children()[0]).kill()

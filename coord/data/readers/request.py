@@ -36,7 +36,10 @@ class Request:
     def name_for(self, column: str) -> str | None:
         """What the study or the model calls a column of the table, if it names it."""
         alike = self._by_folded_name.get(column.casefold(), set())
-        return column if column in alike else min(alike) if len(alike) == 1 else None
+        if column in alike:
+            return column
+        # In train, any other difference of case is more likely a slip in the study.
+        return min(alike) if len(alike) == 1 and (self.kinds or column.isupper()) else None
 
     @cached_property
     def _by_folded_name(self) -> dict[str, set[str]]:

@@ -14,6 +14,7 @@ from coord.errors import InputError
 
 PIECE = 4 << 20
 MEMORY_PER_BYTE = 6  # As text, typed, split and encoded.
+_HEADER = rb"(?!\xff\xfe|\xfe\xff|\x89PNG)[\t\r -\xff]{3,}\n[^\0]"  # In a code of single bytes.
 
 
 def encoding(file: File, request: Request) -> str:
@@ -22,9 +23,7 @@ def encoding(file: File, request: Request) -> str:
     with file.open() as stream:
         sample, size, choices = stream.read(4096), 0, ["utf_8"]
         # UTF-16 has a NUL beside each line break. One in a cell of UTF-8 is only a character.
-        if b"\0" in sample and not re.match(
-            rb"(?!\xff\xfe|\xfe\xff)[\t\r -\xff]{3,}\n[^\0]", sample
-        ):
+        if b"\0" in sample and not re.match(_HEADER, sample):
             # Up to its last ASCII character, so that none is cut in two.
             whole = re.match(rb"(?s)((..)*([\1-\177]\0|\0[\1-\177]))?", sample)
             sample, choices = whole[0] if whole else b"", ["utf_16", "utf_16_le", "utf_16_be"]
