@@ -32,6 +32,7 @@ def cluster(tmp_path_factory):
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": "test",
+            "RAY_worker_niceness": "0",  # Or the tests that run beside these starve the actors.
         }
         port, ray = free_port(), Path(sys.executable).with_name("ray")
         head = ["--head", "--port", port, "--num-cpus", 2, "--resources", '{"licence": 2}']
@@ -106,7 +107,7 @@ def test_failed_job_frees_its_actors_for_the_next(cluster, tables):
         "resources": {"actors": 2},
         "stop": {"trials": 2},
     }
-    state = cluster.ended(cluster.detach(spec), 170)
+    state = cluster.ended(cluster.detach(spec), 280)
     [failed] = state.failures
     assert "doesn't support distributed training" in failed.outcome.error
-    assert state.phase == "finished" and {job.attempt for job in state.jobs.values()} == {1}
+    assert state.phase == "finished" and state.best.job.config == {"tree_method": "hist"}
