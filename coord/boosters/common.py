@@ -94,6 +94,14 @@ def for_task(objectives: dict[Task, tuple[str, ...]], training: Training) -> Con
     return {"objective": objectives[training.task][0], **classes}
 
 
+def probe_table() -> tuple[Training, Matrix]:
+    """For a short fit that takes a job's path, with a category."""
+    x = np.random.default_rng(0).integers(9, size=(256, 4)).astype(float)
+    shape: Config = {"rows": len(x), "features": 4, "categorical": [3], "classes": 0}
+    data = DataPlan(encoding="", train="", valid=[], test=None, **shape)
+    return Training(data=data, task="regression", boosters={}), Matrix(x, x[:, 0].copy())
+
+
 def brief(error: Exception) -> str:
     """A booster's error without its C++ file names and stack."""
     text = str(error).partition("Stack trace")[0]

@@ -19,7 +19,9 @@ class Info(Protocol):
     MODEL_FILE: str
     TRAIN_CALL: str  # The library's own, on `params` and `train_set`, for `{rounds}` rounds.
     SHARES_JOBS: bool  # Among several actors. If not, its folder has no `distributed.py`.
-    NOT_ON_GPU: str  # Parameters that a GPU fit refuses, with spaces between.
+    SHARES_GPU_JOBS: bool
+    NOT_ON_GPU: str  # Parameters that a GPU fit refuses or ignores, with spaces between.
+    NOT_ON_ACTORS: str  # Likewise, in a job that several actors share.
     OBJECTIVES: dict[Task, tuple[str, ...]]  # The default first. Any other is a regression's.
     # The metric for an objective that RMSE would misjudge, and the parameter that follows its @.
     METRICS: dict[str, tuple[str, str, float | None]]
@@ -38,6 +40,9 @@ class Info(Protocol):
 
     def rewrites_rounds(self, params: Config) -> bool:
         """Whether a round changes earlier ones, as in DART, so that a model cannot be cut."""
+
+    def can_resume(self, params: Config) -> bool:
+        """Whether training can go on from a saved model."""
 
     def interactions(self, groups: list[list[int]]) -> Any:
         """`interaction_constraints` as the library takes them."""
@@ -103,7 +108,8 @@ class Trainer(Protocol):
     def refusal(self, training: Training, params: Config, sample: Matrix) -> str | None:
         """Why the booster will not train with `params`, if it will not."""
 
-    def load(self, content: bytes, threads: int = 0) -> Fitted: ...
+    def load(self, content: bytes, threads: int = 0) -> Fitted:
+        """ValueError for a file that is cut short, on which the library could crash."""
 
     def binning(self, training: Training, params: Config) -> Hashable:
         """Equal for parameters that can train on the same binned data."""

@@ -8,13 +8,14 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError, quoted
 from coord.planning import (
     blend_space,
+    hardware,
     idle_parameters,
     objectives,
     parameters,
     search_plan,
     spaces,
 )
-from coord.schema import ACTORS, BlendPlan, Config, Spec, StudyFile, Training, TrainingPlan
+from coord.schema import BlendPlan, Config, Spec, StudyFile, Training, TrainingPlan
 from coord.schema.recipes import PREFIX
 
 DEFAULT_ROUNDS = 2700
@@ -92,9 +93,8 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
                     f'Remove {key}, or set data.missing to ["inf", "-inf"].'
                 )
     objectives.check_labels(plan, data, study.folder)
-    has_actors = study.spec.resources.actors > 1 or ACTORS in plan.space
-    has_gpus = study.spec.resources.gpus > 0 or study.spec.resources.pool == "gpu"
-    parameters.check_resources(training, has_actors, has_gpus)
+    hardware.check(plan, study.spec.resources)
+    has_actors = hardware.has_actors(plan, study.spec.resources)
     if has_actors and isinstance(plan, BlendPlan):
         raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
     if has_actors and (training.data.folds or data.task == "ranking"):

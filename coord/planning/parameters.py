@@ -136,22 +136,6 @@ def _main_names(key: str, models: list[BoosterName]) -> dict[BoosterName, str]:
     return found
 
 
-def check_resources(training: Training, has_actors: bool, has_gpus: bool) -> None:
-    """What a booster can do only in one actor, or only on a CPU."""
-    for model, booster in training.boosters.items():
-        info = boosters.info(model)
-        if has_actors and not info.SHARES_JOBS:
-            raise InputError(f"resources.actors: a {model} job has one actor. Use resources.cpus.")
-        asked = {name: f"params.{name}" for name in booster.params}
-        asked |= {name: f"space.{key}" for key, name in booster.names.items()}
-        asked |= {n: f"space.{key}" for key, one in booster.sets.items() for n in one.values()}
-        for name in info.NOT_ON_GPU.split() if has_gpus else ():
-            if name in asked:
-                raise InputError(
-                    f"{asked[name]}: {model} has no {name} on a GPU. Remove it, or train on CPUs."
-                )
-
-
 def probe(training: Training, space: Dimensions, train: Matrix) -> None:
     """Let each booster judge the values, in a fit of one round, before any job would fail."""
     step = 1 if train.group is not None else max(1, len(train.y) // PROBE_ROWS)

@@ -19,7 +19,6 @@ from coord.backend import Worker, fleet
 from coord.boosters.catboost import training as trainer
 from coord.client import diagnosis, resolve
 from coord.errors import InputError
-from coord.planning import parameters
 from coord.storage import Matrix
 from tests.support import samples
 from tests.support.studio import Studio, tuned
@@ -256,12 +255,13 @@ def test_wrong_parameter_is_refused_before_any_job(tmp_path, params, message):
 
 
 def test_actors_and_cpu_only_parameters_are_refused(tmp_path):
-    training = Bench(table(tmp_path, "binary"), colsample_bylevel=0.5).training
-    parameters.check_resources(training, has_actors=False, has_gpus=False)
+    study = {"data": table(tmp_path, "binary"), "model": "catboost"}
+    study["params"] = {"colsample_bylevel": 0.5}
+    resolve(study)
     with pytest.raises(InputError, match="a catboost job has one actor"):
-        parameters.check_resources(training, has_actors=True, has_gpus=False)
+        resolve(study | {"resources": {"actors": 2}})
     with pytest.raises(InputError, match="params.rsm: catboost has no rsm on a GPU"):
-        parameters.check_resources(training, has_actors=False, has_gpus=True)
+        resolve(study | {"resources": {"gpus": 1}})
 
 
 def test_worker_without_the_library_neither_offers_nor_gets_its_jobs(tmp_path, request):

@@ -50,8 +50,12 @@ class Run:
     def _seed(self, start: int) -> int:
         return boosters.job_seed(self.task.plan.search.seed, self.task.job, start)
 
+    def newest(self) -> tuple[Result, bytes, int] | None:
+        can_resume = boosters.info(self.name).can_resume(self.params)
+        return self.checkpoints.newest() if can_resume else None
+
     def find_start(self) -> None:
-        if newest := self.checkpoints.newest():
+        if newest := self.newest():
             result, content, self.resumed_from = newest
             self.resume(result, content)
 

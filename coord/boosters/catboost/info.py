@@ -9,7 +9,8 @@ from coord.schema import Config, Task, Training
 # CatBoost would choose a rate from the number of rounds, which is not known in advance.
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.cbm", 0.05, 8
 TRAIN_CALL = "catboost.train(train_set, params, num_boost_round={rounds})"
-SHARES_JOBS = False
+SHARES_JOBS = SHARES_GPU_JOBS = False
+NOT_ON_ACTORS = ""
 OBJECTIVES: dict[Task, tuple[str, ...]] = {
     "binary": ("Logloss", "CrossEntropy"),
     "multiclass": ("MultiClass",),
@@ -128,6 +129,10 @@ def native(params: Config) -> Config:
 
 def rewrites_rounds(params: Config) -> bool:
     return False
+
+
+def can_resume(params: Config) -> bool:
+    return True
 
 
 def interactions(groups: list[list[int]]) -> Any:

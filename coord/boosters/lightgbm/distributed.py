@@ -21,6 +21,9 @@ def shard(training: Training, params: Config, rows: Matrix) -> dict[str, Any]:
 
 
 def train(run: Run, in_actor: Callable[[], Run], **options: Any) -> tuple[Result, bytes]:
+    if str(run.params.get("linear_tree")).lower() in ("true", "1", "+"):
+        # A trial may be older than the study's actors. LightGBM would use one actor's rows.
+        raise ValueError("lightgbm has no linear_tree with several actors")
     options["ray_params"].allow_less_than_two_cpus = True
     model = library.train({"in_actor": in_actor}, model_factory=_Model, **options)
     return model.result, model.content

@@ -8,7 +8,10 @@ from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.txt", 0.1, 3
 TRAIN_CALL = "lightgbm.train(params, train_set, num_boost_round={rounds})"
-SHARES_JOBS, NOT_ON_GPU = True, ""
+SHARES_JOBS, SHARES_GPU_JOBS = True, False
+# Its CUDA learner ignores the first three. For linear leaves, it moves to one actor's CPU.
+NOT_ON_GPU = "monotone_constraints max_depth max_delta_step linear_tree"
+NOT_ON_ACTORS = "linear_tree"
 OBJECTIVES: dict[Task, tuple[str, ...]] = {
     "binary": ("binary", "cross_entropy", "xentropy"),
     "multiclass": ("multiclass", "softmax"),
@@ -81,6 +84,7 @@ CONDITIONS = {
 }
 NEUTRAL = {"bagging_freq": 0, "is_unbalance": False, "scale_pos_weight": 1}
 NEUTRAL |= dict.fromkeys(_FRACTIONS, 1)
+NEUTRAL |= {"linear_tree": False, "max_depth": -1, "max_delta_step": 0}
 FOR_CATEGORIES = "cat_smooth cat_l2 max_cat_threshold max_cat_to_onehot min_data_per_group"
 PER_FEATURE = {"monotone_constraints": 0, "feature_contri": 1, "max_bin_by_feature": 255}
 NEEDS_FINITE = ("linear_tree",)
@@ -95,6 +99,10 @@ def implied(training: Training, params: Config) -> Config:
 
 def rewrites_rounds(params: Config) -> bool:
     return params.get("boosting") == "dart"
+
+
+def can_resume(params: Config) -> bool:
+    return params.get("boosting") not in ("rf", "random_forest")
 
 
 def interactions(groups: list[list[int]]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from coord.boosters.common import brief
+from coord.boosters.common import brief, probe_table
 from coord.boosters.lightgbm import compat, info
 from coord.boosters.lightgbm.compat import Dataset
 from coord.schema import Config, Training
@@ -111,11 +111,15 @@ class Fitted:
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:
+    if b"\0" in content or b"\nend of parameters" not in content:
+        raise ValueError("it is not a whole LightGBM model")
     return Fitted(lightgbm.Booster(model_str=content.decode()), threads, BOUNDED in content[-200:])
 
 
 def binning(training: Training, params: Config) -> str:
-    return json.dumps(lightgbm.Dataset(np.empty(0), params=params).get_params())
+    """LightGBM leaves the device out, but only a Dataset that was built for CUDA trains there."""
+    device = {key: params[key] for key in ("device_type",) if key in params}
+    return json.dumps(lightgbm.Dataset(np.empty(0), params=params).get_params() | device)
 
 
 def bin(training: Training, params: Config, sets: list[Matrix], threads: int) -> list[Dataset]:
@@ -192,9 +196,12 @@ def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: 
 
 def probe_gpu() -> Config | str:
     # Only the CUDA build: the OpenCL one would also accept a CPU as its device.
-    params, x = {"device_type": "cuda"}, np.random.default_rng(0).random((256, 4))
+    device, (training, rows) = {"device_type": "cuda"}, probe_table()
     try:
-        lightgbm.train({**params, "verbosity": -1}, lightgbm.Dataset(x, x[:, 0]), 2)
+        params = complete(training, {}) | device
+        fit = start(params, bin(training, params, [rows, rows], 1), None, 1, 0)
+        fit.step()
+        fit.predict()
     except lightgbm.basic.LightGBMError as error:
         return brief(error)
-    return params
+    return dict(device)

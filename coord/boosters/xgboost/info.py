@@ -9,7 +9,8 @@ from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.ubj", 0.3, 14
 TRAIN_CALL = "xgboost.train(params, train_set, num_boost_round={rounds})"
-SHARES_JOBS, NOT_ON_GPU = True, ""
+SHARES_JOBS = SHARES_GPU_JOBS = True
+NOT_ON_GPU = NOT_ON_ACTORS = ""
 _RANKERS = "rank:ndcg", "rank:pairwise", "rank:map"
 OBJECTIVES: dict[Task, tuple[str, ...]] = {
     "binary": ("binary:logistic",),
@@ -61,6 +62,10 @@ def implied(training: Training, params: Config) -> Config:
 
 def rewrites_rounds(params: Config) -> bool:
     return params.get("booster") in ("dart", "gblinear") or bool(params.get("rate_drop"))
+
+
+def can_resume(params: Config) -> bool:
+    return True
 
 
 def interactions(groups: list[list[int]]) -> Any:

@@ -1,18 +1,22 @@
 """Train, save and load XGBoost's models."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xgboost
 
-from coord.boosters.common import brief
+from coord.boosters.common import brief, probe_table
 from coord.boosters.xgboost import info
+from coord.errors import InputError
 from coord.schema import Config, Training
 from coord.storage import Matrix
 
 PREDICTS_EXACTLY = False  # Its running sums are 32-bit.
+# A model in UBJSON ends with the version that wrote it.
+_LAST_FIELD = re.compile(rb"version\[#L\0{7}\x03i(.)i(.)i(.)}\Z", re.DOTALL)
 _ALIASES = {
     "eta": "learning_rate",
     "lambda": "reg_lambda",
@@ -110,6 +114,19 @@ class Fitted:
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:
+    if not (last := _LAST_FIELD.search(content[-40:])):
+        raise ValueError("it is not a whole XGBoost model")
+    written = list(map(ord, last.groups()))
+    # Later releases keep the weights of DART's trees where earlier ones do not look for them.
+    if (
+        written[:2] > list(map(int, xgboost.__version__.split(".")[:2]))
+        and b"weight_drop" in content
+    ):
+        version = ".".join(map(str, written))
+        raise InputError(
+            f"XGBoost {version} wrote this DART model, and XGBoost {xgboost.__version__} would "
+            f"misread it. Install xgboost=={version} here, and the same on every worker."
+        )
     booster = xgboost.Booster(model_file=bytearray(content))
     booster.set_param({"nthread": threads, "device": "cpu"})
     return Fitted(booster)
@@ -168,11 +185,14 @@ def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: 
 
 
 def probe_gpu() -> Config | str:
-    x = np.random.default_rng(0).random((256, 4))
+    training, rows = probe_table()
     try:
-        booster = xgboost.train({"device": "cuda", "verbosity": 0}, xgboost.DMatrix(x, x[:, 0]), 2)
+        params = complete(training, {}) | {"device": "cuda"}
+        fit = start(params, bin(training, params, [rows, rows], 1), None, 1, 0)
+        fit.step()
+        fit.predict()
     except xgboost.core.XGBoostError as error:
         return brief(error)
     # With no usable GPU, XGBoost only warns, and trains on the CPU.
-    device = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+    device = json.loads(fit.fitted.booster.save_config())["learner"]["generic_param"]["device"]
     return {"device": "cuda"} if device.startswith("cuda") else "it fell back to the CPU"

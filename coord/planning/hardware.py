@@ -1,0 +1,44 @@
+"""Refuse what a booster would drop or override on a GPU, or with several actors."""
+
+from coord import boosters
+from coord.errors import InputError
+from coord.schema import BoosterName, TrainingPlan
+from coord.schema.plan import ACTORS
+from coord.schema.spec import Resources
+
+
+def has_actors(plan: TrainingPlan, resources: Resources) -> bool:
+    return resources.actors > 1 or ACTORS in plan.space
+
+
+def check(plan: TrainingPlan, resources: Resources) -> None:
+    is_shared = has_actors(plan, resources)
+    has_gpus = resources.gpus > 0 or resources.pool == "gpu"
+    for model in plan.training.boosters:
+        info = boosters.info(model)
+        if is_shared and not info.SHARES_JOBS:
+            raise InputError(f"resources.actors: a {model} job has one actor. Use resources.cpus.")
+        if is_shared and has_gpus and not info.SHARES_GPU_JOBS:
+            raise InputError(
+                f"resources.actors: a {model} job on a GPU has one actor. Set it to 1."
+            )
+        if has_gpus:
+            _refuse(plan, model, info.NOT_ON_GPU, "on a GPU. Remove it, or train on CPUs.")
+        if is_shared:
+            _refuse(plan, model, info.NOT_ON_ACTORS, "with several actors. Remove it, or use one.")
+    if is_shared and 0 < resources.gpus < 1 and resources.placement != "strict_spread":
+        raise InputError(
+            "resources.gpus: two actors of one job cannot share a GPU. "
+            'Set it to 1, or set resources.placement to "strict_spread".'
+        )
+
+
+def _refuse(plan: TrainingPlan, model: BoosterName, names: str, wording: str) -> None:
+    booster, neutral = plan.training.boosters[model], boosters.info(model).NEUTRAL.items()
+    kept_off = boosters.spaces(model).ONE_CPU_ONLY if plan.portfolio else ()  # By the search.
+    asked = {n: f"params.{n}" for n, value in booster.params.items() if (n, value) not in neutral}
+    asked |= {n: f"space.{key}" for key, n in booster.names.items() if n not in kept_off}
+    asked |= {n: f"space.{key}" for key, one in booster.sets.items() for n in one.values()}
+    for name in names.split():
+        if name in asked:
+            raise InputError(f"{asked[name]}: {model} has no {name} {wording}")

@@ -1,0 +1,50 @@
+"""A booster does what it was asked, or coord says why not."""
+
+import lightgbm
+import pytest
+
+from coord import boosters
+from coord.boosters.common import probe_table
+from coord.errors import InputError
+from tests.support import samples
+from tests.support.studio import Studio
+
+TRAINING, ROWS = probe_table()
+
+
+def test_random_forest_is_trained_from_the_start_on_each_rung(tmp_path):
+    study = {
+        "data": {"train": samples.frame("binary", 400, 0), "label": "y"},
+        "params": {"boosting": "rf", "bagging_fraction": 0.7},
+        "space": {"num_leaves": {"type": "int", "low": 4, "high": 9}},
+        "search": {"algorithm": "hyperband", "min_budget": 6, "max_budget": 18},
+    }
+    state, _ = Studio(tmp_path, study).run(3)
+    promoted = [job for job in state.search_jobs() if job.job.parent]
+    assert {(job.result.rounds, job.outcome.resumed_from) for job in promoted} == {(18, None)}
+
+
+def test_lightgbm_bins_for_its_device_in_a_job_and_in_the_probe(monkeypatch):
+    trainer, on_gpu, devices = boosters.module("lightgbm"), {"device_type": "cuda"}, []
+    assert trainer.binning(TRAINING, on_gpu) != trainer.binning(TRAINING, {})
+
+    def construct(dataset):
+        devices.append(dataset.params.get("device_type"))
+        raise lightgbm.basic.LightGBMError("no card")
+
+    monkeypatch.setattr(lightgbm.Dataset, "construct", construct)
+    assert trainer.probe_gpu() == "no card" and devices == ["cuda"]
+
+
+@pytest.mark.parametrize("kind", ["dart", "gbtree"])
+def test_only_dart_from_a_later_xgboost_is_refused(kind):
+    trainer = boosters.module("xgboost")
+    params = trainer.complete(TRAINING, {"booster": kind, "rate_drop": 0.1 * (kind == "dart")})
+    fit = trainer.start(params, trainer.bin(TRAINING, params, [ROWS], 1), None, 1, 0)
+    fit.step()
+    later = fit.fitted.save()[:-7] + b"i\x03i\x63i\x01}"
+    if kind == "dart":
+        with pytest.raises(InputError, match=r"XGBoost 3\.99\.1 wrote.*XGBoost 3\.\d"):
+            trainer.load(later)
+    else:
+        assert (trainer.load(later).predict(ROWS.x) == fit.fitted.predict(ROWS.x)).all()
