@@ -1,11 +1,12 @@
 """A tuned model with its encoding. It needs no Redis or Ray."""
 
+import fcntl
 import json
 import logging
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ from coord.schema import Config, Record, require_format
 from coord.schema.events import Calibration
 from coord.schema.record import if_set
 from coord.schema.spec import BoosterName, Format, Task
+from coord.storage import hashes
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ log = logging.getLogger(__name__)
 # written in the lowest that can hold it, so that the most releases read it.
 FORMAT = 5
 GZIP = 16 + zlib.MAX_WBITS
-CARD, PREPROCESSOR = "model.json", "preprocessor.zip"
+CARD, PREPROCESSOR, LOCK = "model.json", "preprocessor.zip", ".lock"
 
 
 class Part(Record):
@@ -198,27 +200,39 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Mode
         >>> coord.load_model("churn-study").predict("new.csv")
     """
     path = Path(folder).expanduser() / CARD
+
+    def read(name: str) -> bytes:
+        nonlocal path
+        content = (path := path.with_name(name)).read_bytes()
+        if name in sums and sums[name] != hashes.whole(content):
+            raise ValueError(f"it does not have its hash in {hashes.SUMS}")
+        return content
+
+    held = ExitStack()
     try:
-        raw = json.loads(path.read_bytes())
+        with suppress(OSError):  # Wait for a process that is writing the folder.
+            fcntl.flock(held.enter_context(path.with_name(LOCK).open()), fcntl.LOCK_SH)
+        sums = hashes.listed(path.parent)
+        raw = json.loads(read(CARD))
         require_format(raw["format"], FORMAT, str(path))
         card, package, members = Card.model_validate(raw), None, []
         if card.encoding.preprocessor:
-            package = (path := path.with_name(PREPROCESSOR)).read_bytes()
+            package = read(PREPROCESSOR)
         pieces = []
         for index, part in enumerate(card.members):
-            path, generated = path.with_name(part.file(index)), None
-            content = zlib.decompress(path.read_bytes(), GZIP) if part.gzip else path.read_bytes()
+            content, generated = read(part.file(index)), None
+            content = zlib.decompress(content, GZIP) if part.gzip else content
             members.append((part, fitted := boosters.load(part.booster, content)))
             for name in part.files(index)[1:]:
-                generated = expansion.load((path := path.with_name(name)).read_bytes())
+                generated = expansion.load(read(name))
             pieces.append(Piece(part.weight, fitted, generated))
         if card.blend:
             blend = Predictor(card.task, len(card.encoding.features), pieces, card.blend)
             return Model(card, blend, package, allow_code)
         if members:
             return Model(card, _Mean(members), package, allow_code)
-        path = path.with_name(boosters.MODEL_FILES[card.booster])
-        return Model(card, boosters.load(card.booster, path.read_bytes()), package, allow_code)
+        content = read(boosters.MODEL_FILES[card.booster])
+        return Model(card, boosters.load(card.booster, content), package, allow_code)
     except CoordError:
         raise
     except OSError as error:
@@ -230,3 +244,5 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Mode
             f"{path} is damaged: {boosters.brief(error)}. Delete the folder, and "
             "`coord info STUDY` writes it again."
         ) from None
+    finally:
+        held.close()

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from coord.data import preprocessing
 from coord.data.encoding import Encoding
 from coord.schema import DataPlan, Note, Training
 from coord.schema.spec import Format, Task
-from coord.storage import Matrix, Store, matrices
+from coord.storage import Matrix, NotStored, Store, matrices
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,11 @@ class Dataset:
         digests = [plan.train, *(digest for _, digest in plan.valid), plan.test]
         parts = [self.train, *self.valid.values(), self.test]
         for digest, matrix in zip(digests, parts, strict=True):
-            if digest and matrix and not store.exists(matrices.key(digest)):
+            if digest and matrix and not _has(store, digest):
                 store.write(matrices.key(digest), matrix.to_parquet())
-        if not store.exists(plan.encoding_key):
+        try:
+            store.read(plan.encoding_key)
+        except NotStored:
             store.write(plan.encoding_key, self.encoding.model_dump_json().encode())
         if plan.preprocessor_key and self.preprocessor:
             store.write(plan.preprocessor_key, self.preprocessor)
@@ -77,14 +79,25 @@ class Dataset:
         return None
 
 
+def _read(store: Store, digest: str) -> Matrix:
+    return matrices.checked(pa.BufferReader(store.read(matrices.key(digest))), digest)
+
+
+def _has(store: Store, digest: str) -> bool:
+    """Whole, so that submitting a study again mends its data."""
+    try:
+        _read(store, digest)
+    except NotStored:
+        return False
+    return True
+
+
 def stored(training: Training, store: Store) -> Dataset:
     """The data of a study that was submitted, with no need of its files."""
     plan = training.data
     encoding = Encoding.model_validate_json(store.read(plan.encoding_key))
 
-    def read(digest: str) -> Matrix:
-        return matrices.read(pa.BufferReader(store.read(matrices.key(digest))))
-
+    read = partial(_read, store)
     valid = {name: read(digest) for name, digest in plan.valid}
     test = read(plan.test) if plan.test else None
     found = Dataset(encoding, training.task, read(plan.train), valid, test, [])

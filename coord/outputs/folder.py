@@ -12,7 +12,7 @@ from coord.outputs import hpbandster_log, model_files, reproduction
 from coord.schema import History
 from coord.schema.plan import CommandPlan, FunctionPlan, Plan, Settings, TrainingPlan
 from coord.state import StudyState, history, views
-from coord.storage import Store, write_atomically
+from coord.storage import Store, hashes, write_atomically
 
 FORMAT = 1
 SUMMARY = "summary.json"
@@ -41,19 +41,20 @@ def write(
         params = {**state.plan.params, **state.best.job.config}
         if isinstance(state.plan, TrainingPlan):
             params = model_files.recipe(state, state.best).exported
-            files |= model_files.files(state, store)
+            files |= (shipped := model_files.files(state, store))
+            files[hashes.SUMS] = hashes.sums(shipped)
             files[reproduction.FILE] = reproduction.script(state, store.name).encode()
         elif state.best.result and state.best.result.model:
             files[CHECKPOINT] = store.read(state.best.result.model)
         files["best_params.json"] = documents.encoded(params)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with (folder / ".lock").open("w") as lock:
+        with (folder / model.LOCK).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             # The summary goes last: it says that the rest is there.
             for name, content in {**files, SUMMARY: summary}.items():
                 write_atomically(folder / name, content)
-            for name in {*boosters.MODEL_FILES.values(), CHECKPOINT} - set(files):
+            for name in {*boosters.MODEL_FILES.values(), CHECKPOINT, hashes.SUMS} - set(files):
                 (folder / name).unlink(missing_ok=True)
             for path in folder.glob("member-*"):
                 if path.name not in files:
@@ -73,7 +74,9 @@ def _is_whole(folder: Path, state: StudyState) -> bool:
         members = [name for index, part in enumerate(card.members) for name in part.files(index)]
         names += ["best_params.json", *(members or [boosters.MODEL_FILES[card.booster]])]
         names += [model.PREPROCESSOR] if card.encoding.preprocessor else []
-    return all((folder / name).exists() for name in names)
+    sums = hashes.listed(folder).items()
+    is_intact = all(hashes.whole((folder / name).read_bytes()) == digest for name, digest in sums)
+    return is_intact and all((folder / name).exists() for name in names)
 
 
 def study_file(state: StudyState) -> dict[str, Any]:

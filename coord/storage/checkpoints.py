@@ -1,6 +1,7 @@
 """Where a job's files are in the store."""
 
 from coord.schema import Plan, Settings, TrainingPlan
+from coord.storage import hashes
 
 
 def root(study: str) -> str:
@@ -16,9 +17,13 @@ def logs(study: str, job: str | None = None) -> str:
     return f"{root(study)}/logs" + (f"/{job}" if job else "")
 
 
-def model(study: str, job: str, attempt: int, rounds: int) -> str:
-    """Named by attempt, so that one that was given up for dead overwrites nothing."""
-    return f"{folder(study, job)}/{attempt}-{rounds}.model"
+def model(study: str, job: str, attempt: int, rounds: int, content: bytes | None = None) -> str:
+    """Named by attempt, so that one that was given up for dead overwrites nothing.
+
+    The store checks what it reads against the hash of `content` in the name.
+    """
+    digest = "" if content is None else f"-{hashes.short(content)}"
+    return f"{folder(study, job)}/{attempt}-{rounds}{digest}.model"
 
 
 def predictions(model: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from coord.schema import require_format
+from coord.storage.store import Damaged
 
 FORMAT = 2  # With weights, margins, queries or folds. Any other file is still written as 1.
 LARGEST = float(np.finfo(np.float32).max)  # It stands for infinity, which XGBoost refuses.
@@ -67,7 +69,9 @@ class Matrix:
         schema = pa.schema(dict.fromkeys(arrays, pa.float64()), metadata=version)
         sink, group_rows = pa.BufferOutputStream(), max(1, len(self.y) // ROW_GROUPS)
         step = group_rows * max(1, CELLS_AT_ONCE // (group_rows * len(arrays)))
-        with parquet.ParquetWriter(sink, schema, write_statistics=False) as writer:
+        with parquet.ParquetWriter(
+            sink, schema, write_statistics=False, write_page_checksum=True
+        ) as writer:
             for start in range(0, len(self.y), step):
                 some = [array[start : start + step] for array in arrays.values()]
                 writer.write_table(pa.table(some, schema=schema), group_rows)
@@ -80,7 +84,7 @@ def key(digest: str) -> str:
 
 def read(source: Path | pa.NativeFile, share: int = 0, shares: int = 1) -> Matrix:
     """Read one of `shares` shares of a file, and none of the other row groups."""
-    with parquet.ParquetFile(source) as file:
+    with parquet.ParquetFile(source, page_checksum_verification=True) as file:
         require_format(int(file.schema_arrow.metadata[b"coord_format"]), FORMAT, "A data file")
         names, groups = file.schema_arrow.names, list(range(share, file.num_row_groups, shares))
         rows = sum(file.metadata.row_group(group).num_rows for group in groups)
@@ -99,6 +103,14 @@ def read(source: Path | pa.NativeFile, share: int = 0, shares: int = 1) -> Matri
     return Matrix(x, others.pop("label"), **others)
 
 
+def checked(source: pa.NativeFile, digest: str) -> Matrix:
+    """All of a file, if it holds the rows that its name says."""
+    with suppress(pa.ArrowException, OSError, LookupError, TypeError, ValueError):
+        if (rows := read(source)).digest() == digest:
+            return rows
+    raise Damaged(f"{key(digest)} in the store is damaged. Submit the study again to mend it.")
+
+
 def predictions_file(predictions: np.ndarray) -> bytes:
     """Row after row in one column. Through a buffer, because pa.array() imports pandas."""
     flat = np.ascontiguousarray(predictions, dtype=np.float64).ravel()
@@ -106,12 +118,14 @@ def predictions_file(predictions: np.ndarray) -> bytes:
     schema = pa.schema({"prediction": pa.float64()}, metadata={"coord_format": "1"})
     sink = pa.BufferOutputStream()
     table = pa.Table.from_arrays([column], schema=schema)
-    parquet.write_table(table, sink, compression="none", use_dictionary=False)
+    parquet.write_table(
+        table, sink, compression="none", use_dictionary=False, write_page_checksum=True
+    )
     return bytes(sink.getvalue())
 
 
 def read_predictions(content: bytes, rows: int) -> np.ndarray:
-    with parquet.ParquetFile(pa.BufferReader(content)) as file:
+    with parquet.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
         require_format(int(file.schema_arrow.metadata[b"coord_format"]), 1, "A checkpoint")
         flat = np.from_dlpack(file.read(use_threads=False).column(0).combine_chunks())
     return flat if len(flat) == rows else flat.reshape(rows, -1)

@@ -11,6 +11,7 @@ from typing import IO
 import fsspec
 
 from coord.errors import CoordError, InputError, redacted
+from coord.storage import hashes
 
 # No part may start with a dot, so no key leads out of the store.
 _KEY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
@@ -23,6 +24,10 @@ class StoreError(CoordError):
 
 class NotStored(CoordError):
     """The store works, and has nothing under this key."""
+
+
+class Damaged(NotStored):
+    """What is under this key is not what was written."""
 
 
 def is_key(text: str) -> bool:
@@ -52,7 +57,13 @@ class Store:
 
     def read(self, key: str) -> bytes:
         with self._explained("read", key):
-            return bytes(self._files.cat_file(self.path(key)))
+            content = bytes(self._files.cat_file(self.path(key)))
+        if not hashes.fits(key, content):
+            raise Damaged(
+                f"{key} in the store {self.name} is damaged: it does not have its hash. "
+                "Restore it from a copy, or submit the study with another search.seed."
+            )
+        return content
 
     @contextmanager
     def open(self, key: str) -> Iterator[IO[bytes]]:
@@ -83,6 +94,9 @@ class Store:
             for tries_left in reversed(range(REMOVE_TRIES)):
                 try:
                     self._files.rm(self.path(key), recursive=True)
+                    # s3fs says nothing when the bucket refuses to delete.
+                    if not self.is_local and self._files.exists(self.path(key)):
+                        raise PermissionError("it is still there")
                     return
                 except OSError:
                     if not self._files.exists(self.path(key)):

@@ -3,14 +3,13 @@
 import json
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
 from coord.base import environment
 from coord.schema import Result, require_format
 from coord.state import shortlist
-from coord.storage import NotStored, checkpoints, matrices
+from coord.storage import Damaged, NotStored, checkpoints, matrices
 from workers.assignment import TrainingTask
 from workers.engines import data
 
@@ -35,14 +34,18 @@ class Checkpoints:
         return next(found, None)
 
     def read(self, result: Result) -> bytes | None:
-        with suppress(NotStored):
+        try:
             return self._store.read(result.model) if result.model else None
+        except Damaged:
+            print(f"The checkpoint {result.model} is damaged, and is not used.", flush=True)
+        except NotStored:
+            pass
         return None
 
     def progress(self) -> Result | None:
         try:
             raw = json.loads(self._store.read(self._progress))
-        except NotStored:
+        except (NotStored, ValueError):
             return None
         require_format(raw["format"], PROGRESS_FORMAT, "A checkpoint")
         return Result.model_validate(raw["result"])
@@ -80,6 +83,6 @@ class Checkpoints:
 
     def _saved(self, result: Result, content: bytes) -> Result:
         task = self._task
-        key = checkpoints.model(task.study, task.job.id, task.attempt, result.rounds)
+        key = checkpoints.model(task.study, task.job.id, task.attempt, result.rounds, content)
         self._store.write(key, content)
         return result.model_copy(update={"model": key})

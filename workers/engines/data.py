@@ -15,7 +15,7 @@ from coord import boosters
 from coord.base import environment
 from coord.boosters import folds
 from coord.schema import BoosterName, Config, DataPlan, Training
-from coord.storage import Matrix, Store, StoreError, matrices, write_atomically
+from coord.storage import Damaged, Matrix, Store, StoreError, matrices, write_atomically
 
 # Two, so that studies that share a pool do not read and bin their data again for every job.
 STUDIES_KEPT = 2
@@ -76,14 +76,21 @@ def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:
 
 def matrix(store: Store, digest: str) -> Matrix:
     if store.is_local:
-        return share(store, digest, 0, 1)
-    return matrices.read(pa.BufferReader(cached(store, matrices.key(digest))))
+        with store.open(matrices.key(digest)) as file:
+            return matrices.checked(pa.PythonFile(file, "r"), digest)
+    with suppress(Damaged):
+        return matrices.checked(pa.BufferReader(cached(store, matrices.key(digest))), digest)
+    _in_cache(matrices.key(digest)).unlink(missing_ok=True)
+    return matrices.checked(pa.BufferReader(cached(store, matrices.key(digest))), digest)
+
+
+def _in_cache(key: str) -> Path:
+    return environment.home() / "cache" / key.rpartition("/")[2]
 
 
 def cached(store: Store, key: str) -> bytes:
     """Keys name content, so a cached copy is never stale. The least recently used go first."""
-    folder = environment.home() / "cache"
-    path = folder / key.rpartition("/")[2]
+    folder = (path := _in_cache(key)).parent
     with suppress(FileNotFoundError):
         os.utime(path)
         return path.read_bytes()

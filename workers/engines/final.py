@@ -51,13 +51,13 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         scores[other] = Scorer(plan, rows, task.code_folders).all(np.asarray(sum(each)))
     keys = {}
     # An ensemble that was not trained again names its members, whose checkpoints stay.
-    for place, member in enumerate(members if plan.refit or not task.job.members else ()):
-        key = checkpoints.model(task.study, task.job.id, task.attempt, member.result.best_round)
-        keys[member.job] = f"{key}.{place}" if task.job.members else key
+    for member in members if plan.refit or not task.job.members else ():
         if not plan.refit and member.result.best_round == member.result.rounds:
             content = store.read(str(member.result.model))  # There is nothing to cut.
         else:
             content = fitted(member).save(member.result.best_round)
+        where = task.study, task.job.id, task.attempt, member.result.best_round
+        keys[member.job] = checkpoints.model(*where, content)
         store.write(keys[member.job], content)
     changes: dict[str, object] = {
         "value": scores[name][plan.metric],

@@ -1,6 +1,5 @@
 """Train one member of a blend on one fold, or again on all rows."""
 
-import hashlib
 import time
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,7 +11,7 @@ from coord.boosters import Fitted
 from coord.features.expansion import Expansion
 from coord.schema import DataPlan, Result
 from coord.schema.recipes import Wanted
-from coord.storage import Matrix, Store, checkpoints, matrices
+from coord.storage import Matrix, Store, checkpoints, hashes, matrices
 from coord.training.generation import Generator
 from coord.training.halves import CrossFitted
 from workers.assignment import Orders, Report, TrainingTask
@@ -41,7 +40,7 @@ class _FoldRun(Run):
 
     def find_start(self) -> None:
         """A checkpoint fits only the features that it was trained on."""
-        if (newest := self.checkpoints.newest()) and newest[0].features == self.features:
+        if (newest := self.newest()) and newest[0].features == self.features:
             result, content, self.resumed_from = newest
             self.resume(result, content)
 
@@ -102,7 +101,7 @@ def _prepared(task: TrainingTask, train: Matrix) -> _Prepared:
     rankings = _rankings(training.data.train, training.data.valid[0][1], task.job.fold)
     expanded = Generator(training, train, rankings, task.threads).expand(wanted)
     content = expanded.expansion.save()
-    key = checkpoints.features(task.study, task.job.id, hashlib.sha256(content).hexdigest()[:16])
+    key = checkpoints.features(task.study, task.job.id, hashes.short(content))
     data.store_at(task.store).write(key, content)
     task = replace(task, plan=task.plan.model_copy(update={"training": expanded.training}))
     return _Prepared(task, expanded.rows, expanded.expansion, key)
@@ -123,8 +122,9 @@ def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float
         if orders.order == "lost":
             return Report(released="returned")
     seconds, rounds = time.perf_counter() - began, max(1, rounds)
-    key = checkpoints.model(task.study, job.id, task.attempt, rounds)
-    data.store_at(task.store).write(key, fit.fitted.save(rounds))
+    content = fit.fitted.save(rounds)
+    key = checkpoints.model(task.study, job.id, task.attempt, rounds, content)
+    data.store_at(task.store).write(key, content)
     changes = {"model": key, "features": prepared.key, "rounds": rounds, "best_round": rounds}
     result = job.parent.result.model_copy(update=changes | {"starts": []})
     _predict(task, prepared, fit.fitted, result, {})

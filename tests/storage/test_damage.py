@@ -1,0 +1,106 @@
+"""A file that is cut or zeroed is mended or named, and no booster reads it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+
+import coord
+from coord.errors import InputError
+from coord.storage import Damaged, Store, StoreError, checkpoints, hashes, matrices
+from tests.support import samples
+from tests.support.studio import Studio, tuned
+from workers.engines import data
+
+FRAME = samples.frame("binary", 400, 0)
+DATA = {"train": FRAME, "label": "y"}
+HARMS = {
+    "cut": lambda content: content[: len(content) // 2],
+    "zeroed": lambda content: content[: len(content) // 2].ljust(len(content), b"\0"),
+    "changed": lambda content: bytes(b ^ (at == len(content) // 2) for at, b in enumerate(content)),
+}
+
+
+def harm(path, how):
+    path = Path(path)
+    path.write_bytes(HARMS[how](path.read_bytes()))
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost", "catboost"])
+def test_damaged_model_in_a_folder_is_named(tmp_path, model):
+    whole = tuned(tmp_path, DATA, model).folder
+    [name] = set(hashes.listed(whole)) - {"model.json"}
+    for how in HARMS:
+        harm((folder := shutil.copytree(whole, tmp_path / how)) / name, how)
+        with pytest.raises(InputError, match=f"{name} is damaged: it does not have its hash"):
+            coord.load_model(folder)
+        if how != "changed":  # As an earlier release wrote it.
+            (folder / hashes.SUMS).unlink()
+            with pytest.raises(InputError, match=f"{name} is damaged"):
+                coord.load_model(folder)
+
+
+@pytest.mark.parametrize("how", HARMS)
+def test_job_with_a_damaged_checkpoint_trains_from_the_start(tmp_path, how):
+    class Harming(Studio):
+        def train(self, job):
+            if job.parent and job.kind == "search":
+                harm(next(tmp_path.rglob(job.parent.result.model)), how)
+            return super().train(job)
+
+    search = {"algorithm": "hyperband", "min_budget": 6, "max_budget": 18}
+    space = {"learning_rate": {"type": "choice", "values": [0.1]}}
+    state, _ = Harming(tmp_path, {"data": DATA, "space": space, "search": search}).run(1)
+    [promoted] = [job for job in state.search_jobs() if job.job.parent]
+    assert (promoted.result.rounds, promoted.outcome.resumed_from) == (18, None)
+
+
+@pytest.mark.parametrize("how", HARMS)
+def test_store_names_a_damaged_model(tmp_path, how):
+    store, key = Store(str(tmp_path)), checkpoints.model("s", "0", 1, 9, b"whole model")
+    store.write(key, b"whole model")
+    assert store.read(key) == b"whole model"
+    harm(store.path(key), how)
+    with pytest.raises(Damaged, match=key):
+        store.read(key)
+
+
+@pytest.mark.parametrize("how", HARMS)
+def test_damaged_data_is_refused_and_a_submit_mends_it(tmp_path, how):
+    resolved, store = coord.client.resolve({"data": DATA}), Store(str(tmp_path))
+    plan = resolved.plan.training.data
+    resolved.dataset.upload(plan, store)
+    for key in matrices.key(plan.train), plan.encoding_key:
+        harm(store.path(key), "cut" if how == "changed" else how)
+    with pytest.raises(Damaged, match="Submit the study again"):
+        data.matrix(store, plan.train)
+    resolved.dataset.upload(plan, store)
+    assert data.matrix(store, plan.train).digest() == plan.train
+    assert hashes.whole(store.read(plan.encoding_key)) == plan.encoding
+
+
+def test_damaged_copy_in_a_workers_cache_is_fetched_again(tmp_path):
+    rows = matrices.Matrix(FRAME[["age"]].to_numpy(float), FRAME.age.to_numpy(float))
+    store = Store(f"memory://{tmp_path.name}")
+    store.write(matrices.key(rows.digest()), rows.to_parquet())
+    data.matrix(store, rows.digest())
+    harm(next(tmp_path.rglob("*.parquet")), "zeroed")
+    assert data.matrix(store, rows.digest()).digest() == rows.digest()
+
+
+def test_store_that_ignores_deletes_says_so(tmp_path, monkeypatch):
+    store = Store(f"memory://{tmp_path.name}")
+    store.write("a/b", b"kept")
+    monkeypatch.setattr(MemoryFileSystem, "rm", lambda *_, **__: None)
+    with pytest.raises(StoreError, match="Cannot remove a .* still there"):
+        store.remove("a")
+
+
+@pytest.mark.stack
+def test_predict_mends_a_study_folder_from_the_store(warm, tables):
+    file = warm.write({"data": tables["binary"], "model": "lightgbm", "stop": {"trials": 2}})
+    folder = Path(warm.json("submit", file)["folder"])
+    before = warm.run("predict", file, tables["binary"]["train"]).stdout
+    harm(folder / "model.txt", "cut")
+    assert warm.run("predict", file, tables["binary"]["train"]).stdout == before
