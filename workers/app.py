@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+import redis
 from celery import Celery
 
 from coord.backend import Outage, broker
@@ -44,3 +45,16 @@ def controller(app: Celery, attempts: Attempts) -> Any:
         without_mingle=True,
         without_gossip=True,
     )
+
+
+def reconnect(controller: Any) -> None:
+    """Celery's wait for a message has no timeout, so it would never notice a silent socket."""
+    consumer = controller.consumer
+    in_use = consumer.connection
+
+    def fail() -> None:
+        if consumer.connection is in_use:  # Or it has noticed, and is on a new one.
+            raise redis.ConnectionError("Redis was out of reach")
+
+    if in_use:
+        consumer.call_soon(fail)

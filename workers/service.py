@@ -6,6 +6,7 @@ import signal
 import socket
 import threading
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -107,7 +108,8 @@ def serve(options: Options, scratch: Path) -> None:
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: _drain(attempts))
     roster = Roster(connection)
-    announcer = threading.Thread(target=_announce, args=(roster, attempts, ray_processes))
+    watched = roster, attempts, ray_processes, lambda: app.reconnect(consumer)
+    announcer = threading.Thread(target=_announce, args=watched)
     announcer.start()
     log.info(
         "%s is ready: %d slot(s) of %d thread(s) in pool %s, for %s.",
@@ -129,10 +131,22 @@ def _drain(attempts: "Attempts") -> None:
     import_module("celery.worker.state").should_stop = 0  # type: ignore[attr-defined]
 
 
-def _announce(roster: Roster, attempts: "Attempts", ray_processes: list[psutil.Process]) -> None:
+def _announce(
+    roster: Roster,
+    attempts: "Attempts",
+    ray_processes: list[psutil.Process],
+    after_outage: Callable[[], None],
+) -> None:
+    was_cut_off = False
     while True:
-        with suppress(CoordError):
+        try:
             roster.announce(attempts.worker, attempts.lease)
+        except CoordError:
+            was_cut_off = True
+        else:
+            if was_cut_off:
+                after_outage()
+            was_cut_off = False
         if attempts.draining.wait(min(1, attempts.lease / 4)):
             break
         if not all(map(_is_alive, ray_processes)):

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from celery import Celery
 from redis.connection import parse_url
 
+from coord.backend.connection import TIMEOUTS
 from coord.schema import ACTORS, TrainingPlan
 from coord.state import JobState, StudyState
 
@@ -66,6 +67,7 @@ def app(url: str) -> Celery:
             # With it, Celery delivers a long job again after a timeout, and holds a dead worker's
             # message until then. Leases and the coordinator's dispatcher do that work.
             "ack_emulation": False,
+            **TIMEOUTS,
         },
     )
     return celery

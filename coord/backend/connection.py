@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,16 +13,27 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from coord.base import environment
 from coord.errors import CoordError, InputError, redacted
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 SCRIPT = files("coord.backend") / "journal.lua"
+TIMEOUTS = {"socket_timeout": 20, "socket_connect_timeout": 5}
+FULL_BYTES = 2**20  # A disk with less to spare is called full.
 OUTAGE_SECONDS = 300  # How long a client that follows a study waits for Redis.
 
 
 class Outage(CoordError):
     """Redis did not do what was asked. It may have, if only its answer was lost."""
+
+
+def full_disk() -> str | None:
+    """What to say if the local Redis has no room for its journal. It then exits, with no word."""
+    home = environment.home()
+    if environment.redis_url() or not home.is_dir() or shutil.disk_usage(home).free >= FULL_BYTES:
+        return None
+    return f"COORD_HOME: the disk that holds {home} is full. Free some space, and run this again."
 
 
 class Connection:
@@ -33,9 +45,8 @@ class Connection:
                 url,
                 decode_responses=True,
                 protocol=2,
-                socket_timeout=20,
-                socket_connect_timeout=5,
                 retry=Retry(NoBackoff(), 0),
+                **TIMEOUTS,
             )
             self.redis.connection_pool.make_connection()  # Opens nothing, but checks the options.
         except (ValueError, TypeError, redis.RedisError):
@@ -50,8 +61,11 @@ class Connection:
         try:
             yield self.redis
         except (redis.RedisError, OSError) as error:
+            # After a failover, the other sockets lead to a replica, or to nothing.
+            self.redis.connection_pool.disconnect(inuse_connections=False)
             raise Outage(
-                f"Cannot use Redis at {redacted(self.url)}: {redacted(str(error)).rstrip('.')}. "
+                full_disk()
+                or f"Cannot use Redis at {redacted(self.url)}: {redacted(str(error)).rstrip('.')}. "
                 "Check that it is running, and check COORD_REDIS_URL."
             ) from None
 

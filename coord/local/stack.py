@@ -6,6 +6,7 @@ supervisor stops whatever no client holds.
 
 import fcntl
 import json
+import logging
 import select
 import socket
 import subprocess
@@ -13,9 +14,12 @@ import time
 from contextlib import suppress
 from typing import Any, Literal
 
+from coord.backend.connection import full_disk
 from coord.base import environment
 from coord.errors import CoordError, InputError, redacted
 from coord.local import redis_binary
+
+log = logging.getLogger(__name__)
 
 # serve: run the coordinator and worker while this client is here. pin: until `down`.
 # linger: until no study is active.
@@ -40,8 +44,11 @@ class Stack:
         deadline = time.monotonic() + WAIT_SECONDS
         while not (hello := self._join()):
             if self._process or time.monotonic() > deadline:
-                raise CoordError(f"The local stack did not start. See {self._home / 'logs'}.")
+                logs = self._home / "logs"
+                raise CoordError(full_disk() or f"The local stack did not start. See {logs}.")
             time.sleep(0.05)
+        if note := hello.get("note"):
+            log.warning("%s", note)
         self.url: str = hello["url"]
         self.boot: str = hello["boot"]
         self._store: str = hello["store"]
@@ -75,14 +82,14 @@ class Stack:
         binary = redis_binary.ensure()
         self.socket, theirs = socket.socketpair()
         arguments = [str(self._home), environment.store_url(), binary, str(lock)]
-        with theirs, (self._home / "logs/supervisor.log").open("w") as log:
+        with theirs, (self._home / "logs/supervisor.log").open("w") as output:
             self._process = subprocess.Popen(
                 environment.python_command(
                     "coord.local.supervisor", *arguments, str(theirs.fileno())
                 ),
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 pass_fds=(lock, theirs.fileno()),
                 start_new_session=True,  # Ctrl-C is for the client, which then stops things.
             )
@@ -96,7 +103,7 @@ class Stack:
             return None
         message: dict[str, Any] | None = json.loads(text) if text else None
         if message and "error" in message:
-            raise CoordError(message["error"])
+            raise CoordError(full_disk() or message["error"])
         return message
 
     def request(self, request: Request) -> None:

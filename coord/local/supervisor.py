@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import selectors
 import shutil
 import signal
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from coord.base import environment
 from coord.errors import CoordError
+from coord.local import append_only
 from coord.local.children import Child, adopt_orphans, kill_descendants
 
 
@@ -22,7 +24,8 @@ class Supervisor:
     def __init__(self, home: Path, store: str, lock: int) -> None:
         self.home, self.store, self.lock = home, store, lock
         self.scratch = self._new_scratch()
-        self.url = f"unix://{self.scratch / 'redis'}"
+        self.password, self.note = secrets.token_hex(16), ""
+        self.url = f"unix://:{self.password}@{self.scratch / 'redis'}"
         self.boot = uuid.uuid4().hex
         self.selector = selectors.DefaultSelector()
         self.clients: dict[socket.socket, bool] = {}  # Whether each wants the services.
@@ -62,13 +65,17 @@ class Supervisor:
 
     def _start_redis(self, binary: str) -> None:
         folder = self.home / "redis"
+        self.note = append_only.mend(folder)
+        # In a file, since every user can read a command line.
+        (config := self.scratch / "redis.conf").touch(0o600)
+        config.write_text(f"requirepass {self.password}\n")
         options = {"port": "0", "unixsocket": str(self.scratch / "redis"), "dir": str(folder)}
         options["unixsocketperm"] = "600"
         options |= {"appendonly": "yes", "appendfsync": "always", "save": ""}
         # Plain commands: a snapshot would not open in an older Redis that turns up on PATH.
         options["aof-use-rdb-preamble"] = "no"
         options["set-proc-title"] = "no"  # So that `ps` shows whose it is.
-        command = [binary, *(word for k, v in options.items() for word in (f"--{k}", v))]
+        command = [binary, str(config), *(w for k, v in options.items() for w in (f"--{k}", v))]
         # Redis keeps the lock too, so that two never write one file. It refuses an unknown locale.
         env = {**os.environ, "LC_ALL": "C"}
         self.redis = [Child(command, self.home / "logs/redis.log", env, keep=[self.lock])]
@@ -80,14 +87,17 @@ class Supervisor:
         with suppress(OSError), socket.socket(socket.AF_UNIX) as redis:
             redis.settimeout(5)
             redis.connect(str(self.scratch / "redis"))
-            redis.sendall(f"{command}\r\n".encode())
-            return redis.recv(256).strip()
+            redis.sendall(f"AUTH {self.password}\r\n{command}\r\n".encode())
+            with redis.makefile("rb") as answers:
+                answers.readline()
+                return answers.readline().strip()
         return None
 
     def _greet(self, client: socket.socket) -> None:
         self.clients[client] = False
         self.selector.register(client, selectors.EVENT_READ)
-        _send(client, {"url": self.url, "boot": self.boot, "store": self.store})
+        _send(client, {"url": self.url, "boot": self.boot, "store": self.store, "note": self.note})
+        self.note = ""
 
     def _hear(self, client: socket.socket) -> None:
         try:

@@ -6,6 +6,7 @@ import click
 
 from coord.cli.output import json_option, print_json, say
 from coord.errors import InputError, quoted
+from coord.storage.store import output
 
 
 @click.command()
@@ -48,10 +49,8 @@ def command(
     text = json.dumps(study, indent=2, ensure_ascii=False) + "\n"
     if out.suffix == ".toml":
         raise InputError(f"{out}: `coord init` writes JSON. End the name in .json.")
-    try:
-        out.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{out}: cannot write it: {error.strerror}. Choose another.") from None
+    with output(out) as file:
+        file.write(text.encode())
     for note in resolved.notes:
         say(note)
     say(f"Wrote {out}. Run it with `coord submit {out}`.")
