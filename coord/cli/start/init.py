@@ -6,7 +6,6 @@ import click
 
 from coord.cli.output import json_option, print_json, say
 from coord.errors import InputError, quoted
-from coord.storage.store import output
 
 
 @click.command()
@@ -26,6 +25,7 @@ def command(
     from coord.data.readers.request import Request
     from coord.schema import specfile
     from coord.schema.spec import Data
+    from coord.storage.store import output
 
     keys = {key.removeprefix("data."): value for key, value in map(specfile.split, overrides)}
     label = keys.pop("label", label)
