@@ -1,6 +1,5 @@
 """A study's rows as the boosters get them, and their way to and from the store."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -11,7 +10,7 @@ from coord.data import preprocessing
 from coord.data.encoding import Encoding
 from coord.schema import DataPlan, Note, Training
 from coord.schema.spec import Format, Task
-from coord.storage import Matrix, NotStored, Store, matrices
+from coord.storage import Matrix, NotStored, Store, hashes, matrices
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,9 @@ class Dataset:
         features, train, fitted = self.encoding.features, self.train.digest(), None
         if self.preprocessor:
             source = preprocessing.source_of(self.preprocessor)
-            fitted = hashlib.sha256(train.encode() + source).hexdigest()
+            fitted = hashes.whole(train.encode() + source)
         return DataPlan(
-            encoding=hashlib.sha256(self.encoding.model_dump_json().encode()).hexdigest(),
+            encoding=hashes.whole(self.encoding.model_dump_json().encode()),
             train=train,
             valid=[(name, matrix.digest()) for name, matrix in self.valid.items()],
             test=self.test.digest() if self.test else None,

@@ -94,11 +94,5 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
                 )
     objectives.check_labels(plan, data, study.folder)
     hardware.check(plan, study.spec.resources)
-    has_actors = hardware.has_actors(plan, study.spec.resources)
-    if has_actors and isinstance(plan, BlendPlan):
-        raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
-    if has_actors and (training.data.folds or data.task == "ranking"):
-        what = "folds" if training.data.folds else "ranking"
-        raise InputError(f"resources.actors: a job with {what} has one actor. Use resources.cpus.")
     if plan.params or not plan.portfolio:
         parameters.probe(training, {} if plan.portfolio else plan.space, data.train)

@@ -2,19 +2,15 @@
 
 from coord import boosters
 from coord.errors import InputError
-from coord.schema import BoosterName, TrainingPlan
-from coord.schema.plan import ACTORS
+from coord.planning import idle_parameters
+from coord.schema import ACTORS, BlendPlan, BoosterName, TrainingPlan
 from coord.schema.spec import Resources
 
 
-def has_actors(plan: TrainingPlan, resources: Resources) -> bool:
-    return resources.actors > 1 or ACTORS in plan.space
-
-
 def check(plan: TrainingPlan, resources: Resources) -> None:
-    is_shared = has_actors(plan, resources)
+    training, is_shared = plan.training, resources.actors > 1 or ACTORS in plan.space
     has_gpus = resources.gpus > 0 or resources.pool == "gpu"
-    for model in plan.training.boosters:
+    for model in training.boosters:
         info = boosters.info(model)
         if is_shared and not info.SHARES_JOBS:
             raise InputError(f"resources.actors: a {model} job has one actor. Use resources.cpus.")
@@ -31,12 +27,17 @@ def check(plan: TrainingPlan, resources: Resources) -> None:
             "resources.gpus: two actors of one job cannot share a GPU. "
             'Set it to 1, or set resources.placement to "strict_spread".'
         )
+    if is_shared and isinstance(plan, BlendPlan):
+        raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
+    if is_shared and (training.data.folds or training.task == "ranking"):
+        what = "folds" if training.data.folds else "ranking"
+        raise InputError(f"resources.actors: a job with {what} has one actor. Use resources.cpus.")
 
 
 def _refuse(plan: TrainingPlan, model: BoosterName, names: str, wording: str) -> None:
-    booster, neutral = plan.training.boosters[model], boosters.info(model).NEUTRAL.items()
+    booster = plan.training.boosters[model]
     kept_off = boosters.spaces(model).ONE_CPU_ONLY if plan.portfolio else ()  # By the search.
-    asked = {n: f"params.{n}" for n, value in booster.params.items() if (n, value) not in neutral}
+    asked = idle_parameters.asked(plan.training, model, own_space=False)
     asked |= {n: f"space.{key}" for key, n in booster.names.items() if n not in kept_off}
     asked |= {n: f"space.{key}" for key, one in booster.sets.items() for n in one.values()}
     for name in names.split():

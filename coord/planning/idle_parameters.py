@@ -6,7 +6,7 @@ from coord import boosters
 from coord.schema import BoosterName, Note, Training, warning
 
 
-def _asked(training: Training, model: BoosterName, own_space: bool) -> dict[str, str]:
+def asked(training: Training, model: BoosterName, own_space: bool) -> dict[str, str]:
     """The key under which the user asked for each parameter."""
     booster, neutral = training.boosters[model], boosters.info(model).NEUTRAL.items()
     fixed = {n: f"params.{n}" for n, value in booster.params.items() if (n, value) not in neutral}
@@ -18,7 +18,7 @@ def problems(training: Training, own_space: bool) -> Iterator[str]:
         values = boosters.implied(model, training, booster.params)
         searched = {n for names in (booster.names, *booster.sets.values()) for n in names.values()}
         conditions = boosters.info(model).CONDITIONS
-        for name, key in _asked(training, model, own_space).items():
+        for name, key in asked(training, model, own_space).items():
             for need in (one for names, one in conditions.items() if name in names.split()):
                 passes = (
                     need.passes(values[k]) is True if k in values else need.by_default
@@ -34,7 +34,7 @@ def warnings(training: Training, own_space: bool) -> list[Note]:
     keys = set[str]()
     for model in training.boosters:
         idle = boosters.info(model).FOR_CATEGORIES.split()
-        keys |= {key for name, key in _asked(training, model, own_space).items() if name in idle}
+        keys |= {key for name, key in asked(training, model, own_space).items() if name in idle}
     if training.data.categorical or not keys:
         return []
     return [warning(f"{', '.join(sorted(keys))}: no effect, since the table has no categories.")]

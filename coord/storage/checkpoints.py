@@ -36,8 +36,8 @@ def member_predictions(model: str) -> str:
     return f"{model}.npz"
 
 
-def features(study: str, job: str, digest: str) -> str:
-    return f"{folder(study, job)}/{digest}.features"
+def features(study: str, job: str, content: bytes) -> str:
+    return f"{folder(study, job)}/{hashes.short(content)}.features"
 
 
 def trial_folder(study: str, job: str, attempt: int) -> str:

@@ -1,13 +1,11 @@
 """A study outlasts a failover, and the local stack a power cut and a full disk."""
 
-import os
-import subprocess
-
 import pytest
 import redis
 
 from coord.backend import Connection
 from coord.backend.connection import Outage
+from tests.support.machines import small_disk
 from tests.support.proxy import Proxy
 from tests.support.rig import Fleet, Machine, free_port, wait_for
 
@@ -63,23 +61,16 @@ def test_local_redis_wants_a_password_that_no_command_line_shows(machine):
     assert not [p for p in machine.processes() if password in " ".join(p.cmdline())]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
 def test_full_disk_is_named_and_no_stub_is_left(tmp_path, tables):
-    (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk]).returncode:
-        pytest.skip("cannot mount a small disk here")
-    try:
-        with Machine(tmp_path) as machine:
-            file = machine.write(BRIEF | {"data": tables["binary"], "stop": {"trials": 1}})
-            machine.run("submit", file, COORD_HOME=str(disk))
-            with pytest.raises(OSError, match="No space"):
-                (disk / "filler").write_bytes(bytes(2**23))
-            said = machine.run("submit", file, "stop.trials=40", status=1, COORD_HOME=str(disk))
-            assert "is full" in said.stderr
-            machine.run("init", tables["binary"]["train"], "--out", disk / "s.json", status=2)
-            assert not list(disk.glob("*s.json*"))
-            (disk / "filler").unlink()
-            machine.run("submit", file, "stop.trials=2", COORD_HOME=str(disk))
-            wait_for(lambda: not machine.processes(), "the stack to stop")
-    finally:
-        subprocess.run(["umount", "-l", disk])
+    with small_disk(tmp_path / "disk", 4) as disk, Machine(tmp_path) as machine:
+        file = machine.write(BRIEF | {"data": tables["binary"], "stop": {"trials": 1}})
+        machine.run("submit", file, COORD_HOME=str(disk))
+        with pytest.raises(OSError, match="No space"):
+            (disk / "filler").write_bytes(bytes(2**23))
+        said = machine.run("submit", file, "stop.trials=40", status=1, COORD_HOME=str(disk))
+        assert "is full" in said.stderr
+        machine.run("init", tables["binary"]["train"], "--out", disk / "s.json", status=2)
+        assert not list(disk.glob("*s.json*"))
+        (disk / "filler").unlink()
+        machine.run("submit", file, "stop.trials=2", COORD_HOME=str(disk))
+        wait_for(lambda: not machine.processes(), "the stack to stop")

@@ -1,13 +1,13 @@
 """Workers, coordinators, Redis and disks that fail."""
 
-import os
-import subprocess
+from contextlib import ExitStack
 
 import pytest
 
 from coord.schema import events
 from coord.storage import checkpoints
 from tests.support import chaos, samples
+from tests.support.machines import small_disk
 from tests.support.rig import wait_for
 
 pytestmark = pytest.mark.stack
@@ -53,12 +53,8 @@ def test_job_follows_its_checkpoints_from_a_stopped_worker_and_a_killed_one(flee
 
 
 def test_full_disk_makes_the_study_wait_and_say_so_until_there_is_room(fleet, tables):
-    store = fleet.folder / "small"
-    store.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", store]
-    if os.geteuid() or subprocess.run(mount, check=False).returncode:
-        pytest.skip("mounting a small disk needs root on Linux")
-    try:
+    with small_disk(fleet.folder / "small", 20) as store, ExitStack() as first:
+        first.callback(fleet.kill_all)
         fleet.env["COORD_STORE"] = str(store)
         fleet.redis()
         fleet.coordinator()
@@ -71,9 +67,6 @@ def test_full_disk_makes_the_study_wait_and_say_so_until_there_is_room(fleet, ta
         (store / "ballast").unlink()
         state = fleet.ended(study)
         assert (state.phase, state.counts()["done"], state.failures) == ("finished", 4, [])
-    finally:
-        fleet.kill_all()
-        subprocess.run(["umount", store], check=True)
 
 
 def test_study_fails_when_the_workers_that_come_are_all_too_small(fleet, tables):

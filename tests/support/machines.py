@@ -8,10 +8,11 @@ import logging
 import os
 import subprocess
 import sys
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from click.testing import CliRunner
 
 from coord import cli
@@ -54,6 +55,19 @@ class Machine(rig.Machine):
 
 class Fleet(Machine, rig.Fleet):
     pass
+
+
+@contextmanager
+def small_disk(folder, megabytes):
+    """Mounted on a new folder. Whatever uses it must have ended before the block does."""
+    folder.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder]
+    if os.geteuid() or subprocess.run(mount, check=False).returncode:
+        pytest.skip("mounting a small disk needs root on Linux")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", folder], check=True)
 
 
 def echo_study(tag, trials=2, script='echo "loss=$1"', **keys):

@@ -75,13 +75,18 @@ def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:
 
 
 def matrix(store: Store, digest: str) -> Matrix:
+    key = matrices.key(digest)
     if store.is_local:
-        with store.open(matrices.key(digest)) as file:
+        with store.open(key) as file:
             return matrices.checked(pa.PythonFile(file, "r"), digest)
+
+    def through_cache() -> Matrix:
+        return matrices.checked(pa.BufferReader(cached(store, key)), digest)
+
     with suppress(Damaged):
-        return matrices.checked(pa.BufferReader(cached(store, matrices.key(digest))), digest)
-    _in_cache(matrices.key(digest)).unlink(missing_ok=True)
-    return matrices.checked(pa.BufferReader(cached(store, matrices.key(digest))), digest)
+        return through_cache()
+    _in_cache(key).unlink(missing_ok=True)
+    return through_cache()
 
 
 def _in_cache(key: str) -> Path:
@@ -90,7 +95,8 @@ def _in_cache(key: str) -> Path:
 
 def cached(store: Store, key: str) -> bytes:
     """Keys name content, so a cached copy is never stale. The least recently used go first."""
-    folder = (path := _in_cache(key)).parent
+    path = _in_cache(key)
+    folder = path.parent
     with suppress(FileNotFoundError):
         os.utime(path)
         return path.read_bytes()

@@ -11,7 +11,7 @@ from coord.boosters import Fitted
 from coord.features.expansion import Expansion
 from coord.schema import DataPlan, Result
 from coord.schema.recipes import Wanted
-from coord.storage import Matrix, Store, checkpoints, hashes, matrices
+from coord.storage import Matrix, Store, checkpoints, matrices
 from coord.training.generation import Generator
 from coord.training.halves import CrossFitted
 from workers.assignment import Orders, Report, TrainingTask
@@ -101,7 +101,7 @@ def _prepared(task: TrainingTask, train: Matrix) -> _Prepared:
     rankings = _rankings(training.data.train, training.data.valid[0][1], task.job.fold)
     expanded = Generator(training, train, rankings, task.threads).expand(wanted)
     content = expanded.expansion.save()
-    key = checkpoints.features(task.study, task.job.id, hashes.short(content))
+    key = checkpoints.features(task.study, task.job.id, content)
     data.store_at(task.store).write(key, content)
     task = replace(task, plan=task.plan.model_copy(update={"training": expanded.training}))
     return _Prepared(task, expanded.rows, expanded.expansion, key)
