@@ -88,7 +88,9 @@ class Attempts:
             if not slot:
                 return self._decline(message)
             attempt = self._patiently(
-                lambda: self.journal.claim(study, message.job, self.worker.name, self.lease)
+                lambda: self.journal.claim(
+                    study, message.job, self.worker.name, self.lease, message.crashes
+                )
             )
             if not attempt:
                 return Outcome("dropped")

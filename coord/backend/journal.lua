@@ -20,6 +20,7 @@
 -- coord:study:S:meta        hash    `revision`, the last `submitted`, `order`: run, stop, pause, end
 -- coord:study:S:open        hash    job -> its Queued event, until it has an outcome
 -- coord:study:S:attempts    hash    job -> attempts so far
+-- coord:study:S:crashes     hash    job -> attempts that died since it was queued
 -- coord:study:S:running     hash    job -> the attempt that owns it, and its lease's length
 -- coord:study:S:leases      zset    job -> when that attempt's lease ends
 
@@ -60,6 +61,9 @@ end
 local function requeue(study, job, cause, seen, detail)
   local attempt = tonumber((owner(study, job)))
   disown(study, job)
+  if cause == 'silent' or cause == 'crashed' then
+    redis.call('HINCRBY', key(study, 'crashes'), job, 1)
+  end
   record(study, cjson.encode({
     kind = 'released', job = job, attempt = attempt, cause = cause, seen = seen, detail = detail
   }))
@@ -87,6 +91,7 @@ local function write(study, kind, subject, event)
   if kind == 'finished' then return close(study, subject, event) end
   if kind == 'queued' then
     redis.call('HSET', key(study, 'open'), subject, event)
+    redis.call('HDEL', key(study, 'crashes'), subject)
   elseif kind == 'stopping' then
     redis.call('HSET', meta, 'order', 'stop')
   else
@@ -123,7 +128,7 @@ function operations.erase(study)
   redis.call('SREM', 'coord:active', study)
   redis.call('HDEL', key(study, 'meta'), 'submitted')
   redis.call('HSET', key(study, 'meta'), 'order', 'end')
-  for _, name in ipairs({'open', 'attempts', 'running', 'leases'}) do
+  for _, name in ipairs({'open', 'attempts', 'crashes', 'running', 'leases'}) do
     redis.call('DEL', key(study, name))
   end
   local revision = redis.call('HINCRBY', key(study, 'meta'), 'revision', 1)
@@ -182,9 +187,20 @@ function operations.resign(token)
   if redis.call('GET', 'coord:leader') == token then redis.call('DEL', 'coord:leader') end
 end
 
-function operations.claim(study, job, worker, lease)
+local function crashes(study, job)
+  -- A coordinator of an older release queues a job again without clearing its count.
+  if redis.call('HEXISTS', key(study, 'attempts'), job) == 0 then
+    redis.call('HDEL', key(study, 'crashes'), job)
+  end
+  return tonumber(redis.call('HGET', key(study, 'crashes'), job) or 0)
+end
+
+-- After a crash, the coordinator decides whether the job runs again, and whether alone. So a
+-- claim that knows of fewer crashes than there were is out of date.
+function operations.claim(study, job, worker, lease, known_crashes)
   local queued = redis.call('HGET', key(study, 'open'), job)
   if not queued or owner(study, job) then return nil end
+  if known_crashes and tonumber(known_crashes) < crashes(study, job) then return nil end
   local is_final = string.sub(job, 1, 6) == 'final-'
   if order(study) ~= 'run' and not (order(study) == 'stop' and is_final) then return nil end
   local attempt = redis.call('HINCRBY', key(study, 'attempts'), job, 1)

@@ -145,9 +145,15 @@ class Journal:
             is_active = redis.sismember("coord:active", _checked(study))
             return bool(is_active and redis.hexists(f"coord:study:{study}:open", job))
 
-    def claim(self, study: str, job: str, worker: str, lease: float) -> Attempt | None:
-        """None if the job is running, has an outcome, or its study is not starting jobs."""
-        claimed = self._call("claim", _checked(study), job, worker, lease)
+    def claim(
+        self, study: str, job: str, worker: str, lease: float, crashes: int | None = None
+    ) -> Attempt | None:
+        """None if the job is running, has an outcome, or its study is not starting jobs.
+
+        Also None if the job has crashed more often than `crashes`, the count when it was sent.
+        """
+        known = [] if crashes is None else [crashes]
+        claimed = self._call("claim", _checked(study), job, worker, lease, *known)
         return Attempt(study, _job(claimed[1]), claimed[0]) if claimed else None
 
     def beat(self, attempt: Attempt) -> Order:

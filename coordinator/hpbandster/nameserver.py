@@ -56,8 +56,9 @@ class Nameserver:
             self._daemon.register(self._receivers[key], "coord.{}.{}".format(*key))
         for key in self._receivers.keys() - jobs.keys():
             self._daemon.unregister(self._receivers.pop(key))
+        uri_of = self._daemon.uriFor
         self._offers = [
-            Offer(state.settings, self._receivers[key], self._daemon.uriFor(self._receivers[key]))
+            Offer(state.settings, self._receivers[key], uri_of(self._receivers[key]), job.crashes)
             for key, (state, job) in jobs.items()
             if job.state == "queued" and not state.stopping
         ]

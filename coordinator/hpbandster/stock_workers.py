@@ -64,6 +64,7 @@ class Offer:
     settings: Settings
     receiver: Receiver
     uri: Any
+    crashes: int | None = None
 
 
 Offers = Callable[[], list[Offer]]
@@ -127,7 +128,9 @@ class StockWorker:
 
     def _take(self, offer: Offer) -> bool:
         receiver, job = offer.receiver, offer.receiver.job
-        attempt = self._journal.claim(receiver.study, job.id, self._worker.name, self._lease)
+        attempt = self._journal.claim(
+            receiver.study, job.id, self._worker.name, self._lease, offer.crashes
+        )
         if not attempt:
             return False
         receiver.attempt, receiver.worker = attempt.number, self._worker.name

@@ -67,6 +67,18 @@ def test_first_result_counts_and_a_dead_attempts_error_does_not(journal):
     assert Replay(study).catch_up(journal).jobs["a"].result.value == 1
 
 
+def test_message_from_before_a_crash_claims_nothing(journal):
+    study = new_study(journal, "a")
+    journal.release(journal.claim(study, "a", "w", 60, crashes=0), "returned")
+    journal.release(journal.claim(study, "a", "w", 60, crashes=0), "crashed")
+    assert journal.claim(study, "a", "w", 60, crashes=0) is None
+    last = journal.claim(study, "a", "w", 60, crashes=1)
+    assert last.number == 3
+    journal.finish(last, outcome(last, None))
+    assert journal.decide(study, "leader", 1, [events.Queued(job=last.job)])
+    assert journal.claim(study, "a", "w", 60, crashes=0)
+
+
 def test_only_the_leader_writes_and_only_on_the_latest_settings(journal):
     study, end = new_study(journal), [events.Ended(state="finished", reason="")]
     with pytest.raises(Fenced):
@@ -120,3 +132,7 @@ def test_in_any_order_of_writes_the_fold_agrees_with_what_redis_accepted(journal
     owners = {(a.job.id, a.number) for a in attempts if journal.beat(a) != "lost"}
     assert owners == {(job.job.id, job.attempt) for job in state.running()}
     assert journal.decide(study, "leader", state.revision, [])
+    for name, job in state.open.items():
+        if job.state == "queued" and not state.paused:
+            assert not (job.crashes and journal.claim(study, name, "w", 60, job.crashes - 1))
+            assert journal.claim(study, name, "w", 60, job.crashes)
