@@ -30,9 +30,10 @@ from coord.storage import hashes
 
 log = logging.getLogger(__name__)
 
-# 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. 4 is a blend. Each model is
-# written in the lowest that can hold it, so that the most releases read it.
-FORMAT = 5
+# 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. 4 is a blend. 5 has
+# durations, and 6 a feature's origin. Each model is written in the lowest that can hold it, so that
+# the most releases read it.
+FORMAT = 6
 GZIP = 16 + zlib.MAX_WBITS
 CARD, PREPROCESSOR, LOCK = "model.json", "preprocessor.zip", ".lock"
 
@@ -69,7 +70,7 @@ class Card(Record):
     def of(cls, booster: BoosterName, task: Task, encoding: Encoding, **more: Any) -> Self:
         is_new = task == "ranking" or not encoding.is_plain
         version = 4 if more.get("blend") else 3 if is_new else 2 if more.get("members") else 1
-        version = 5 if encoding.has_durations else version
+        version = 6 if encoding.has_origins else 5 if encoding.has_durations else version
         return cls(format=version, booster=booster, task=task, encoding=encoding, **more)
 
 

@@ -30,9 +30,9 @@ def find(wanted: int | None) -> list[str]:
     return found[:wanted]
 
 
-def probe() -> dict[BoosterName, Config | str]:
+def probe(share: float = 1) -> dict[BoosterName, Config | str]:
     """For each booster, the parameters that put it on this process's GPU, or why none do."""
-    return {name: boosters.module(name).probe_gpu() for name in boosters.installed()}
+    return {name: boosters.module(name).probe_gpu(share) for name in boosters.installed()}
 
 
 def agree(probes: list[dict[BoosterName, Config | str]]) -> ByBooster:

@@ -1,6 +1,7 @@
 """Start a worker: its Ray, its slots, its place on the roster and its Celery consumer."""
 
 import logging
+import math
 import os
 import signal
 import socket
@@ -61,6 +62,7 @@ def describe(options: Options, cores: int, gpus: int) -> Worker:
         resources={**options.custom, "CPU": cores, **({"GPU": gpus} if gpus else {})},
         boosters=boosters.installed(),
         allow_code=options.allow_code,
+        versions=boosters.versions(),
     )
 
 
@@ -95,7 +97,8 @@ def serve(options: Options, scratch: Path) -> None:
     connection = Connection(environment.redis_url() or "")
     on_gpu: ByBooster = {}
     if gpus:
-        probes = [actors.get(slot, LEAN).probe.remote() for slot in slots[: len(gpus)]]
+        share = 1 / math.ceil(worker.slots / len(gpus))
+        probes = [actors.get(slot, LEAN).probe.remote(share) for slot in slots[: len(gpus)]]
         on_gpu = devices.agree(import_module("ray").get(probes))
         worker = worker.model_copy(update={"boosters": list(on_gpu)})
     allocator = allocation.Allocator(slots, worker.resources)

@@ -29,6 +29,7 @@ class Worker(Record):
     cluster: list[Amounts] | None = None  # The nodes of the Ray cluster that it joined.
     boosters: list[BoosterName] = list(CORE_BOOSTERS)  # Those that it has, and its device runs.
     allow_code: bool = False
+    versions: dict[str, str] = {}  # Of its boosters.
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,18 @@ def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
         f"{' + '.join(map(describe, nodes))} and runs {' and '.join(largest.boosters)}. "
         "Ask for less, or start a larger worker.",
     )
+
+
+def mixed_versions(name: BoosterName, here: str | None, workers: list[Worker]) -> str | None:
+    """A booster may misread, or refuse, what another version of it saved."""
+    places = {here: "here"} if here else {}
+    for worker in workers:
+        if version := worker.versions.get(name):
+            places.setdefault(version, f"on {worker.name}")
+    if len(places) < 2:
+        return None
+    found = ", ".join(f"{version} {place}" for version, place in places.items())
+    return f"{name} is {found}. One may misread another's models: install one version everywhere."
 
 
 def describe(amounts: Amounts) -> str:

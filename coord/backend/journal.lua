@@ -31,8 +31,12 @@ local function key(study, name)
   return 'coord:study:' .. study .. ':' .. name
 end
 
--- A release that knows no blends would take the plan of one for that of a single model.
+-- A release that knows no blends would take the plan of one for that of a single model. One that
+-- knows no units would train, and predict, without them.
 local function version(event, least)
+  if string.find(event, '"units":{"weight"', 1, true) then
+    return 4
+  end
   return string.find(event, '"blend":true', 1, true) and 3 or least
 end
 

@@ -1,9 +1,11 @@
 """The boosters. Each is a folder that follows `protocol`, and a name in `spec.BoosterName`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,26 @@ import numpy as np
 from coord.boosters import folds
 from coord.boosters.common import RATE, brief
 from coord.boosters.protocol import Distributed, Fit, Fitted, Info, Model, Script, Spaces, Trainer
+from coord.boosters.scaling import Converter, Scaling
 from coord.errors import InputError
 from coord.schema import BOOSTERS, BoosterName, Config, Job, Task, Training
 from coord.schema.spec import CORE_BOOSTERS
+from coord.storage import Matrix
 
 
 def installed() -> list[BoosterName]:
     return [name for name in BOOSTERS if find_spec(name)]
+
+
+def versions() -> dict[str, str]:
+    """Of those that are installed. A build may have a name of its own, such as xgboost-cpu."""
+    found: dict[str, str] = {}
+    for name in installed():
+        origin = Path(str(getattr(find_spec(name), "origin", "")))
+        for path in origin.parents[1].glob(f"{name}*.dist-info"):
+            if not path.name.startswith(f"{name}_ray"):
+                found[name] = path.stem.rpartition("-")[2]
+    return found
 
 
 def installation(name: BoosterName) -> str:
@@ -55,13 +70,43 @@ def load(name: BoosterName, checkpoint: bytes, threads: int = 0) -> Fitted:
     return members[0] if len(members) == 1 else folds.Folded(members)
 
 
+def scaling_of(name: BoosterName, training: Training, params: Config) -> Scaling:
+    return Scaling.of(info(name), params, training.data.units)
+
+
+def converter(
+    name: BoosterName, training: Training, params: Config, sets: list[Matrix]
+) -> Converter:
+    return Converter(module(name), scaling_of(name, training, params), [s.margin for s in sets])
+
+
+@dataclass(frozen=True)
+class _Scaled:
+    binned: Any
+    how: Converter
+
+
+def bin(
+    name: BoosterName, training: Training, params: Config, sets: list[Matrix], threads: int
+) -> Any:
+    """Train and then the validation sets, for `start`."""
+    how = converter(name, training, params, sets)
+    binned = module(name).bin(training, params, list(map(how.scaling.rows, sets)), threads)
+    return _Scaled(binned, how) if how.scaling.moves_labels else binned
+
+
 def start(
     name: BoosterName, params: Config, binned: list[Any], model: Model, threads: int, seed: int
 ) -> Fit:
     """`binned` has an entry for each fold, or just one."""
+
+    def one(rows: Any, origin: Model) -> Fit:
+        if not isinstance(rows, _Scaled):
+            return module(name).start(params, rows, origin, threads, seed)
+        return rows.how.fit(one(rows.binned, rows.how.origin(origin)))
+
     models: Sequence[Model] = folds.contents(model) if model else [None] * len(binned)
-    pairs = zip(binned, models, strict=True)
-    return folds.together([module(name).start(params, *pair, threads, seed) for pair in pairs])
+    return folds.together([one(*pair) for pair in zip(binned, models, strict=True)])
 
 
 def task_of(objective: object) -> Task:

@@ -20,6 +20,7 @@ class Info(Protocol):
     TRAIN_CALL: str  # The library's own, on `params` and `train_set`, for `{rounds}` rounds.
     SHARES_JOBS: bool  # Among several actors. If not, its folder has no `distributed.py`.
     SHARES_GPU_JOBS: bool
+    GPU_BUILD: str  # How to get a build of the library that trains on a GPU.
     NOT_ON_GPU: str  # Parameters that a GPU fit refuses or ignores, with spaces between.
     NOT_ON_ACTORS: str  # Likewise, in a job that several actors share.
     OBJECTIVES: dict[Task, tuple[str, ...]]  # The default first. Any other is a regression's.
@@ -34,9 +35,20 @@ class Info(Protocol):
     NEEDS_FINITE: tuple[str, ...]  # Parameters that cannot be on with an infinite feature.
     DEFAULT_RATE: float
     BYTES_PER_CELL: int  # Once binned.
+    FEATURE_BITS: int  # Of the floats that it compares features as.
+    # Objectives that learn the same from a label in other units; from one with another origin;
+    # and from one in other units, by adding a constant to a logarithm.
+    ON_ANY_SCALE: tuple[str, ...]
+    AT_ANY_ORIGIN: tuple[str, ...]
+    ON_LOG_SCALE: tuple[str, ...]
+    FIX_SCALE: tuple[str, ...]  # Parameters that are in the label's units.
+    FIX_ORIGIN: tuple[str, ...]  # Those for which its origin matters too.
 
     def implied(self, training: Training, params: Config) -> Config:
         """`params`, with what the task and they themselves imply."""
+
+    def histogram_bins(self, params: Config, rows: int, levels: np.ndarray) -> float:
+        """How many it keeps while it grows a tree, for features with so many distinct values."""
 
     def rewrites_rounds(self, params: Config) -> bool:
         """Whether a round changes earlier ones, as in DART, so that a model cannot be cut."""
@@ -111,6 +123,9 @@ class Trainer(Protocol):
     def load(self, content: bytes, threads: int = 0) -> Fitted:
         """ValueError for a file that is cut short, on which the library could crash."""
 
+    def rescaled(self, content: bytes, factor: float, shift: float) -> bytes:
+        """A saved model whose raw scores are multiplied by `factor`, and then moved by `shift`."""
+
     def binning(self, training: Training, params: Config) -> Hashable:
         """Equal for parameters that can train on the same binned data."""
 
@@ -120,8 +135,8 @@ class Trainer(Protocol):
     def start(self, params: Config, binned: Any, model: Model, threads: int, seed: int) -> Fit:
         """Training that goes on from `model`, if there is one."""
 
-    def probe_gpu(self) -> Config | str:
-        """The parameters that put it on this process's GPU, or why none do."""
+    def probe_gpu(self, share: float = 1) -> Config | str:
+        """The parameters that put it on its `share` of this process's GPU, or why none do."""
 
 
 class Script(Protocol):
@@ -151,6 +166,10 @@ class Run(Protocol):
 
     @property
     def loop(self) -> Loop: ...
+
+    @property
+    def converter(self) -> Any:
+        """A `scaling.Converter`. The actors' shares of train have been through it."""
 
     def result(self, fitted: Fitted) -> Result: ...
 

@@ -10,19 +10,39 @@ from coord.client.opening import resolve_file
 from coord.client.study import Study
 from coord.data import dataset, encoded_data
 from coord.data.encoded_data import Dataset
+from coord.errors import InputError
 from coord.outputs import folder
 from coord.planning.resolve import Loader, Resolved
-from coord.schema import Data, StudyFile, TrainingPlan, specfile
+from coord.schema import Data, StudyFile, TrainingPlan, specfile, warning
 from coord.state import StudyState
 
 
 def resolve(study: Study, overrides: Iterable[str]) -> Resolved:
-    file, load = study_file(study, overrides)
+    """On other data, it tries the study's best configurations first."""
+    file, load = study_file(study, overrides := list(overrides))
     state = study.snapshot()
     resolved = resolve_file(file, load)
+    has_start = any(override.startswith("search.start=") for override in overrides)
+    if (data := resolved.dataset) and _has_other_data(resolved, state) and not has_start:
+        seeded, _ = study_file(study, [f"search.start={state.signature}", *overrides])
+        try:
+            resolved = resolve_file(seeded, lambda *_: data)
+        except InputError as error:  # A space of the user's may no longer hold them.
+            resolved.notes.append(warning(f"it starts afresh. {error}"))
     if resolved.settings.code_folder:
         return resolved.with_settings(snapshot=state.settings.snapshot)
     return resolved
+
+
+def _has_other_data(resolved: Resolved, state: StudyState) -> bool:
+    old, new = state.plan, resolved.plan
+    if not (isinstance(old, TrainingPlan) and isinstance(new, TrainingPlan) and new.space):
+        return False
+    sources = (one.sources.get("train") for one in (state.settings, resolved.settings))
+    has_trials = any(job.result and job.job.config for job in state.search_jobs())
+    return (
+        has_trials and len(set(sources)) > 1 and old.training.data.train != new.training.data.train
+    )
 
 
 def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loader]:

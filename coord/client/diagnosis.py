@@ -12,6 +12,7 @@ from typing import Literal
 from coord import boosters
 from coord.backend import Outage, Replay, fleet
 from coord.base import environment
+from coord.client import gpu_check
 from coord.errors import CoordError, redacted
 from coord.local import redis_binary
 from coord.local.link import Link
@@ -41,6 +42,21 @@ def examine() -> Iterator[Finding]:
             yield from _services(link)
     except CoordError as error:
         yield Finding("FAIL", "redis", str(error))
+
+
+def examine_gpu() -> Iterator[Finding]:
+    """As for a GPU worker, one booster that trains there is enough."""
+    if not shutil.which("nvidia-smi"):
+        yield Finding("FAIL", "gpu", "nvidia-smi is not on PATH. Install NVIDIA's driver.")
+        return
+    found = {name: gpu_check.compare(name) for name in boosters.installed()}
+    none_trained = all(isinstance(one, str) for one in found.values())
+    for name, one in found.items():
+        if isinstance(one, str):
+            detail = f"{one.rstrip('.')}. {boosters.info(name).GPU_BUILD}"
+            yield Finding("FAIL" if none_trained else "warn", name, detail)
+        else:
+            yield Finding("ok" if one.agrees else "FAIL", name, str(one))
 
 
 def _booster(name: BoosterName) -> Finding:
@@ -99,6 +115,9 @@ def _services(link: Link) -> Iterator[Finding]:
     for pool, count in Counter(worker.pool for worker in workers).items():
         slots = sum(worker.slots for worker in workers if worker.pool == pool)
         yield Finding("ok", f"pool {pool}", f"{count} worker(s), {slots} slot(s)")
+    for name in BOOSTERS:
+        if mixed := fleet.mixed_versions(name, boosters.versions().get(name), workers):
+            yield Finding("warn", "versions", mixed)
     for study in sorted(link.journal.active()):
         state = Replay(study).catch_up(link.journal)
         obstacle = fleet.obstacle(state.plan, state.settings, workers)

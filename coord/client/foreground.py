@@ -137,11 +137,24 @@ def run(resolved: Resolved, job: events.Job, out: Path | None, debugger: bool, q
         for at, event in history:
             state.apply(at, event)
         out = (out or environment.home() / "runs" / name).absolute()
-        folder.write(state, store, time.time(), history, out)
+        _write(state, store, history, out)
         (out / reproduction.FILE).unlink(missing_ok=True)  # The data that it names is not kept.
         return out
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _write(state: StudyState, store: Store, history: events.History, out: Path) -> None:
+    """A part of the folder would block the same command later."""
+    before = set(out.glob("*")) if out.exists() else None
+    try:
+        folder.write(state, store, time.time(), history, out)
+    except folder.NotWritten as error:
+        for path in set(out.glob("*")) - (before or set()):
+            path.unlink()
+        if before is None:
+            shutil.rmtree(out, ignore_errors=True)
+        raise CoordError(f"{error.problem} Fix that, and run the command again.") from None
 
 
 def _outcomes(order: Order, file: Path, quiet: bool) -> events.History:

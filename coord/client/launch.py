@@ -2,9 +2,10 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from coord import boosters
 from coord.backend import Replay, fleet
 from coord.base import environment
 from coord.client import finding, retention
@@ -12,7 +13,7 @@ from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved
-from coord.schema import BlendPlan, events
+from coord.schema import BlendPlan, TrainingPlan, events
 from coord.sharing import archive
 from coord.state import StudyState
 
@@ -41,6 +42,9 @@ def decide(link: Link, resolved: Resolved, retry: bool = False, anew: bool = Fal
         return Launch(resolved, state, "start")
     if anew:
         return Launch(today, state, "replace")
+    if isinstance(old := state.plan, TrainingPlan) and isinstance(resolved.plan, TrainingPlan):
+        is_alike = old.training.data.units == resolved.plan.training.data.units
+        resolved = resolved if is_alike else replace(resolved, plan=old)
     if resolved is not today:
         log.warning("Study %s keeps its old defaults. --replace takes today's.", state.signature)
     has_failed = state.phase == "failed" or (retry and bool(state.failed()))
@@ -74,7 +78,11 @@ def check(link: Link, launch: Launch) -> None:
     if launch.action in ("amend", "keep") and launch.state.ended:
         return
     resolved = launch.resolved
-    found = fleet.obstacle(resolved.plan, resolved.settings, link.roster.workers())
+    workers = [one for one in link.roster.workers() if one.pool == resolved.settings.queue]
+    for name in resolved.plan.training.boosters if isinstance(resolved.plan, TrainingPlan) else ():
+        if mixed := fleet.mixed_versions(name, boosters.versions().get(name), workers):
+            log.warning("%s", mixed)
+    found = fleet.obstacle(resolved.plan, resolved.settings, workers)
     if found and found.kind == "too large":
         raise InputError(f"{resolved.where}: {found.message}")
 

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from coord.errors import InputError, quoted
 from coord.schema import Note, Record, warning
+from coord.schema.record import if_set
 from coord.storage.matrices import LARGEST
 
 Cells = Literal["number", "boolean", "date", "time", "duration", "text"]
@@ -41,6 +42,7 @@ class Column(Record):
     categories: list[str] | None = None  # As train spells them. A cell's code is its index here.
     # Of a date. Left out while it is None, so that the hash of an encoding without it is as it was.
     part: Part | None = Field(None, exclude_if=lambda part: part is None)
+    origin: float = if_set(0)  # Taken off each number, for a booster that has only 32 bits.
 
     @property
     def title(self) -> str:
@@ -52,6 +54,10 @@ class Column(Record):
 
     def encode(self, array: pa.ChunkedArray, first_row: int = 0) -> np.ndarray:
         """Float64, with NaN for a missing cell or an unseen category."""
+        values = self._values(array, first_row)
+        return values - self.origin if self.origin else values
+
+    def _values(self, array: pa.ChunkedArray, first_row: int) -> np.ndarray:
         if self.cells == "time" and pa.types.is_time(array.type):
             return _floats(array.cast(pa.time64("us"), safe=False).cast(pa.int64())) / 3600e6
         if self.cells == "duration" and pa.types.is_duration(array.type):
@@ -69,8 +75,7 @@ class Column(Record):
         keys, known = map(self._keys, (array, pa.chunked_array([self.categories], pa.string())))
         codes = pc.index_in(keys, value_set=known, skip_nulls=True)
         if self.cells == "text" and codes.null_count > keys.null_count:
-            # Excel and pandas take a code's leading zeros off, and readers differ on single quotes.
-            bare, known = (pc.replace_substring_regex(k, _WRAPPED, r"\1\2") for k in (keys, known))
+            bare, known = map(_bare, (keys, known))
             if len(pc.unique(known)) == len(known):
                 codes = pc.coalesce(codes, pc.index_in(bare, value_set=known, skip_nulls=True))
         return _floats(codes)
@@ -117,6 +122,15 @@ class Column(Record):
             raise InputError(
                 f"column {quoted(self.name)} is not a {self.cells}: {error}. Correct its cells."
             ) from None
+
+
+def _bare(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Excel and pandas take a code's leading zeros off, and readers differ on single quotes.
+
+    Text that was pasted may have no-break spaces, or accents apart from their letters.
+    """
+    spaced = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFD"), r"\p{Zs}+", " ")
+    return pc.replace_substring_regex(spaced, _WRAPPED, r"\1\2")
 
 
 def fit(

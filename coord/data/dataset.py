@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coord import boosters
 from coord.base import memory
-from coord.data import columns, hazards, labels, preprocessing, roles, splitting, tables
+from coord.data import columns, hazards, labels, magnitudes, preprocessing, roles, splitting, tables
 from coord.data.columns import Cells, Column
 from coord.data.encoded_data import Dataset
 from coord.data.encoding import Encoding, fit_features, unseen_warning
@@ -27,7 +28,8 @@ def identity(study: StudyFile) -> str:
     """Equal for two studies in one folder whose data would load the same."""
     spec = study.spec
     seed = None if spec.data and spec.data.valid and not spec.data.folds else spec.search.seed
-    return repr((spec.data, spec.task or labels.implied(spec), seed, _may_bag(study)))
+    task = spec.task or labels.implied(spec)
+    return repr((spec.data, task, seed, _may_bag(study), _has_32_bits(study)))
 
 
 def _may_bag(study: StudyFile) -> bool:
@@ -37,13 +39,18 @@ def _may_bag(study: StudyFile) -> bool:
     return bool(is_free) and study.spec.is_blend
 
 
-def load(study: StudyFile, data: Data) -> Dataset:
-    return _Loading(study, data).dataset()
+def _has_32_bits(study: StudyFile) -> bool:
+    return any(boosters.info(name).FEATURE_BITS == 32 for name in study.spec.model)
+
+
+def load(study: StudyFile, data: Data, may_shift: bool = True) -> Dataset:
+    """If it `may_shift`, a feature that 32 bits cannot hold gets an origin."""
+    return _Loading(study, data, may_shift).dataset()
 
 
 class _Loading:
-    def __init__(self, study: StudyFile, data: Data) -> None:
-        self.study, self.data, self.notes = study, data, list[Note]()
+    def __init__(self, study: StudyFile, data: Data, may_shift: bool) -> None:
+        self.study, self.data, self.notes, self.may_shift = study, data, list[Note](), may_shift
         self.raw: list[tuple[str, str]] = []
         if data.preprocessor and data.folds:
             raise InputError(
@@ -104,8 +111,12 @@ class _Loading:
             has_classes = self.encoding.label.categories is not None
             classes = self.encoding.labels(table) if has_classes else np.zeros(len(table))
             rows = splitting.Rows(classes, self.roles.groups(table), self.roles.times(table))
+            spanning = None if data.valid and not data.folds else self._long_groups(rows)
             if data.folds:
-                fold = splitting.folds(rows, data.folds, seed)
+                try:
+                    fold = splitting.folds(rows, data.folds, seed)
+                except InputError as error:
+                    raise InputError(spanning) if spanning else error from None
             elif _may_bag(self.study) and len(table) * len(self.cells) <= MOST_CELLS_TO_BAG:
                 fold = splitting.for_blend(rows, self.roles.weights(table), seed)
             if fold is not None:
@@ -117,6 +128,7 @@ class _Loading:
                 self.table, held_out = table.filter(~is_valid), table.filter(is_valid)
                 split = f"{len(held_out):,} rows of train are held out to validate, {rows.way}"
                 self.notes.append(Note(f"No data.valid: {split}."))
+        self.notes += [warning(spanning)] if spanning else []
         del table
         train, valid = self._fitted_train(fold), {}
         if train.fold is not None:
@@ -146,6 +158,18 @@ class _Loading:
         how = self.format, split, bool(data.folds and data.time), self.package, self.gaps, self.raw
         return Dataset(self.encoding, self.task, train, valid, test, self.notes, *how)
 
+    def _long_groups(self, rows: splitting.Rows) -> str | None:
+        if not len(groups := splitting.long_groups(rows)):
+            return None
+        assert rows.groups is not None
+        names = pc.unique(self.roles.keys(self.table)).take(groups).to_pylist()
+        return (
+            f"groups of {quoted(self.roles.group)} span most of {quoted(self.roles.time)}: "
+            f"{listed(names, 3)} have {np.isin(rows.groups, groups).mean():.0%} of the rows, which "
+            "all count as the latest. If you will predict for groups that train has, remove "
+            "data.group. If for new ones, remove data.time."
+        )
+
     def _fitted_train(self, fold: np.ndarray | None) -> Matrix:
         data, features, cells = self.data, self.table, self.cells
         if reference := data.preprocessor:
@@ -160,7 +184,15 @@ class _Loading:
         with self._about("data.train", data.train):
             fitted = fit_features(features, cells, self.categorical)
             self._amend(features=fitted)
-            return self._encoded(self.table, features, fold)
+            train = self._encoded(self.table, features, fold)
+        if self.may_shift and _has_32_bits(self.study):
+            numbers = [i for i, column in enumerate(fitted) if column.categories is None]
+            for index, origin in magnitudes.origins(train.x, numbers).items():
+                fitted[index] = fitted[index].model_copy(update={"origin": origin})
+                train.x[:, index] -= origin
+                self.notes.append(Note(f"{quoted(fitted[index].title)} counts from {origin!r}."))
+            self._amend(features=fitted)
+        return train
 
     def _amend(self, **changes: Any) -> None:
         self.encoding = self.encoding.model_copy(update=changes)

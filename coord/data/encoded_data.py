@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from coord.data import preprocessing
+from coord.data import magnitudes, preprocessing
 from coord.data.encoding import Encoding
 from coord.schema import DataPlan, Note, Training
 from coord.schema.spec import Format, Task
@@ -54,6 +54,7 @@ class Dataset:
             folds=0 if self.train.fold is None else int(self.train.fold.max()) + 1,
             ordered=self.ordered,
             preprocessor=fitted,
+            units=magnitudes.units(self.train, self.task, self.encoding.has_origins),
         )
 
     def upload(self, plan: DataPlan, store: Store) -> None:

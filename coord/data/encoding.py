@@ -35,6 +35,10 @@ class Encoding(Record):
     def has_durations(self) -> bool:
         return any(c.cells == "duration" for c in (*self.features, *self.inputs, self.label))
 
+    @property
+    def has_origins(self) -> bool:
+        return any(column.origin for column in self.features)
+
     def request(self, **keys: Any) -> Request:
         """How to read a table for this encoding."""
         kinds: dict[str, Cells] = {c.name: c.cells for c in self.inputs or self.features}

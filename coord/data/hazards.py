@@ -143,8 +143,11 @@ def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> I
 
 
 def about_repeats(train: Matrix) -> Iterator[Note]:
-    """For folds, where any repeated row may lie on both sides."""
-    repeats = len(train.y) - len(np.unique(_fingerprints(train)))
+    """For folds. Rows that repeat within one, as those of one date do, flatter nothing."""
+    assert train.fold is not None
+    _, first, same = np.unique(_fingerprints(train), return_index=True, return_inverse=True)
+    is_shared = np.bincount(same, train.fold != train.fold[first][same]) > 0
+    repeats = np.count_nonzero(is_shared[same]) - np.count_nonzero(is_shared)
     if repeats > NATURAL_OVERLAP * len(train.y):
         yield warning(
             f"{repeats:,} rows of train repeat another, so folds share them. Unless that is by "

@@ -63,6 +63,22 @@ def folds(rows: Rows, count: int, seed: int) -> np.ndarray:
     return found
 
 
+def long_groups(rows: Rows) -> np.ndarray:
+    """The groups that upset a split by time, the worst first. None if they move few rows.
+
+    A group goes by its last row, so one that spans the table takes its early rows to the end.
+    """
+    if rows.times is None or rows.groups is None:
+        return np.empty(0, dtype=int)
+    last = np.full(rows.groups.max() + 1, -np.inf)
+    np.maximum.at(last, rows.groups, rows.times)
+    edge = np.quantile(rows.times, 1 - VALID_SHARE)
+    early = np.bincount(rows.groups, (rows.times < edge) & (last[rows.groups] >= edge))
+    if early.sum() <= VALID_SHARE * len(rows.times):
+        return np.empty(0, dtype=int)
+    return np.argsort(-early, kind="stable")[: np.count_nonzero(early)]
+
+
 def for_blend(rows: Rows, weights: np.ndarray | None, seed: int) -> np.ndarray | None:
     """As many folds as can each be scored. None if rows are too few or classes too rare."""
     counts = np.ones(len(rows.classes), dtype=bool) if weights is None else weights > 0

@@ -19,6 +19,14 @@ SUMMARY = "summary.json"
 CHECKPOINT = "checkpoint.zip"
 
 
+class NotWritten(CoordError):
+    def __init__(self, problem: str, study: str = "STUDY") -> None:
+        self.problem = problem
+        super().__init__(
+            f"{problem} The study is safe in its journal: fix that, then run `coord info {study}`."
+        )
+
+
 def write(
     state: StudyState,
     store: Store,
@@ -60,10 +68,7 @@ def write(
                 if path.name not in files:
                     path.unlink()
     except OSError as error:
-        raise CoordError(
-            f"Cannot write {folder}: {error.strerror}. The study is safe in its journal: "
-            f"fix that, then run `coord info {state.signature}`."
-        ) from None
+        raise NotWritten(f"Cannot write {folder}: {error.strerror}.", state.signature) from None
     return folder
 
 

@@ -1,6 +1,7 @@
 """A study's model as files: the boosters' own, the card, and the parameters behind them."""
 
 import gzip
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -13,7 +14,9 @@ from coord.schema.events import Calibration
 from coord.schema.recipes import Wanted
 from coord.state import JobState, StudyState, views
 from coord.state.bags import Bags
-from coord.storage import Store
+from coord.storage import Damaged, Store
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,10 @@ def _blend(
     found, parts = {}, list[model.Part]()
     if not state.best.result.features:
         plain = recipe(state, state.best)
-        found[boosters.MODEL_FILES[plain.booster]] = store.read(plain.key)
+        try:
+            found[boosters.MODEL_FILES[plain.booster]] = store.read(plain.key)
+        except Damaged as error:
+            log.warning("The folder has the blend, and no plain model. %s", error)
     shares = [(job, one.weight / len(one.jobs)) for one in bags.members() for job in one.jobs]
     for job, weight in shares or [(state.best, 1.0)]:
         assert job.result

@@ -1,6 +1,7 @@
 """A plain booster script that trains a study's model again."""
 
 import json
+import math
 
 from coord import boosters
 from coord.outputs import model_files
@@ -63,15 +64,38 @@ def script(state: StudyState, store: str) -> str:
     for one in recipes:
         text += _params(one)
         text += f"stages = {one.stages!r}  # The round that each ends at, and its seed.\n"
-        rows, weight = "train", one.weight
+        lines, table = _scaled(state, one)
+        text += lines
+        rows, weight = table, one.weight
         if data.folds and state.bags:
-            rows = f"train[train.fold {'<' if data.ordered else '!='} 0]"
+            rows = f"{table}[train.fold {'<' if data.ordered else '!='} 0]"
         elif data.folds and not is_refit:
             text += f"for fold in range({data.folds}):\n    "
-            rows = f"train[train.fold {'<' if data.ordered else '!='} fold]"
+            rows = f"{table}[train.fold {'<' if data.ordered else '!='} fold]"
             weight /= data.folds
         text += f"models.append(({weight!r}, fit_{one.booster}({rows}, params, stages)))\n"
     return text
+
+
+def _scaled(state: StudyState, recipe: Recipe) -> tuple[str, str]:
+    """The lines that give the rows the units that the booster had, and the name of those rows."""
+    how = boosters.scaling_of(recipe.booster, state.training_plan.training, recipe.params)
+    has_margin, changes, remark = bool(state.settings.sources.get("margin")), [], ""
+    if how.weight != 1:
+        changes.append(f"weight=train.weight / {how.weight!r}")
+    if how.moves_labels:
+        is_own = has_margin and not how.is_log
+        offset = "train.margin" if is_own else repr(how.centre)
+        changes.append(f"label=(train.label - {offset}) / {how.scale!r}")
+        margin = "0.0" if is_own else f"train.margin - {math.log(how.scale)!r}"
+        changes += [f"margin={margin}"] * has_margin
+        added = "the margin" if is_own else offset
+        remark = (
+            f"# For the label's units, multiply a prediction by {how.scale!r} and add {added}.\n"
+        )
+    if not changes:
+        return "", "train"
+    return f"{remark}scaled = train.assign({', '.join(changes)})\n", "scaled"
 
 
 def _function(name: BoosterName, state: StudyState, recipes: list[Recipe]) -> str:

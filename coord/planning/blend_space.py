@@ -46,7 +46,7 @@ def _is_free(fixed: ByBooster, data: Dataset) -> bool:
 def _is_skewed(data: Dataset) -> bool:
     """Then a model of the label's logarithm may fit better. Tweedie's still predicts the mean."""
     y = np.concatenate([data.train.y, data.validation.y])
-    if data.task != "regression" or y.min() < 0 or not y.std():
+    if data.task != "regression" or y.min() < 0 or y.std() <= y.mean() / 100:
         return False
     return bool(np.mean(((y - y.mean()) / y.std()) ** 3) > SKEWED)
 

@@ -26,15 +26,17 @@ def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, D
     final = Final(ensemble=1, refit=False).model_copy(update=written)
     model = today.model if "model" in today.model_fields_set else [BOOSTERS[0]]
     last = today.model_copy(update={"model": model, "final": final})
-    if today.is_blend and today.data:
-        with suppress(InputError):  # One model had a holdout, where a blend has folds.
-            has_own_folds = data.train.fold is not None and not today.data.folds
-            data = dataset.load(replace(study, spec=last), today.data) if has_own_folds else data
+    was_read = data
+    if today.data:  # One model had a holdout, where a blend has folds. No feature had an origin.
+        has_own_folds = today.is_blend and data.train.fold is not None and not today.data.folds
+        with suppress(InputError):
+            if has_own_folds or data.encoding.has_origins:
+                data = dataset.load(replace(study, spec=last), today.data, may_shift=False)
     # Before that, a date was one feature, and no objective chose a metric.
     first = last.model_copy(update={"metric": today.metric or metrics.names_for(data.task)[0]})
     for spec, rows in (last, data), (first, _without_date_parts(data)):
         chosen = spec.model, vars(spec.final), spec.metric or plan.metric
-        is_today = rows is data and chosen == (today.model, vars(today.final), plan.metric)
+        is_today = rows is was_read and chosen == (today.model, vars(today.final), plan.metric)
         is_today &= (
             isinstance(plan, TrainingPlan) and plan.refit == final.refit and not today.is_blend
         )

@@ -154,7 +154,8 @@ def probe(training: Training, space: Dimensions, train: Matrix) -> None:
             for params in candidates:
                 with _without_stderr():
                     problem = boosters.objective_problem(training, params)
-                    problem = problem or boosters.module(model).refusal(training, params, sample)
+                    rows = boosters.scaling_of(model, training, params).rows(sample)
+                    problem = problem or boosters.module(model).refusal(training, params, rows)
                 if problem:
                     raise InputError(
                         f"{where}: {model} refuses {quoted(params)}: {problem}. Change the value."

@@ -105,7 +105,7 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
             booster_plan.check(plan, study, data)
             notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
             notes += idle_parameters.warnings(plan.training, not plan.portfolio)
-            notes += footprint.warnings(plan.training, data, spec.is_blend)
+            notes += footprint.warnings(plan.training, data, spec.is_blend, plan.portfolio)
             test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
             settings = _settings(study, plan, test_rows=test_rows, format=data.format)
         elif spec.trial and not spec.data:
@@ -128,7 +128,7 @@ def _fingerprint(spec: Spec, data: Dataset | None) -> str | None:
         return None
     written = spec.model_dump(mode="json", exclude_unset=True, exclude=_NO_PART_OF_IT)
     # A preprocessor is code, and only its output shows all that it depends on.
-    tables = data and [data.raw, data.preprocessor and data.plan().model_dump()]
+    tables = data and [data.raw, data.preprocessor and data.plan().model_dump(exclude={"units"})]
     return hashlib.sha256(json.dumps([written, tables], sort_keys=True).encode()).hexdigest()
 
 

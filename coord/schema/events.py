@@ -9,8 +9,9 @@ from coord.schema.plan import Plan, Settings
 from coord.schema.record import Config, Record, if_set
 from coord.schema.spec import BoosterName
 
-# 3 is the `Submitted` of a blend. 2 is `Erased` or an imported entry. The rest are written as 1.
-FORMAT = 3
+# 4 is a `Submitted` whose data has units, and 3 that of a blend. 2 is `Erased` or an imported
+# entry. The rest are written as 1.
+FORMAT = 4
 
 Origin = Literal["portfolio", "random", "model", "user"]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field, SerializationInfo, model_serializer, model_validator
 
 from coord.schema.clauses import Clause
-from coord.schema.record import Config, Record
+from coord.schema.record import Config, Record, if_set
 from coord.schema.spec import (
     Algorithm,
     BoosterName,
@@ -28,6 +28,16 @@ HPBANDSTER_POOL = "hpbandster:"
 JUDGING_ROWS = 1500  # A member of a blend is judged once its folds hold out this many.
 
 
+class Units(Record):
+    """What is taken off weights and labels, or divided out of them, before a booster sees them."""
+
+    weight: float = 1  # The mean.
+    centre: float = 0  # A typical label, if that is far from zero.
+    spread: float = 1  # The labels' standard deviation, if that is very small or large.
+    size: float = 1  # Likewise their mean, for an objective on a log scale.
+    has_origins: bool = False  # The encoding counts some feature from an origin of its own.
+
+
 class DataPlan(Record):
     """Each table is named by the hash of its encoded content."""
 
@@ -42,6 +52,7 @@ class DataPlan(Record):
     folds: int = 0  # If so, the first validation set is the rows that they hold out.
     ordered: bool = False  # Each fold trains only on the folds before it.
     preprocessor: str | None = None  # The hash of what it was fitted on.
+    units: Units | None = if_set(None)  # They follow from train, and are no part of a signature.
 
     @property
     def size(self) -> int:
@@ -157,7 +168,8 @@ class Plan(Record):
         # Without defaults, so that a key added in a later release leaves signatures as they are.
         # An earlier study stands for its configurations, which change if it goes on.
         left_out = {"portfolio", "start"} if self.start_from else {"portfolio"}
-        content = self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+        exclude: Any = dict.fromkeys(left_out, True) | {"training": {"data": {"units"}}}
+        content = self.model_dump(mode="json", exclude=exclude, exclude_defaults=True)
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property

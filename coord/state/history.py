@@ -5,15 +5,17 @@ import json
 from pydantic import ValidationError
 
 from coord.errors import InputError
-from coord.schema import BlendPlan, History, events, require_format
+from coord.schema import BlendPlan, History, TrainingPlan, events, require_format
 from coord.state.fold import StudyState
 
 FILE = "journal.jsonl"
 
 
 def dump(signature: str, history: History) -> bytes:
-    is_blend = any(type(getattr(event, "plan", None)) is BlendPlan for _, event in history[:1])
-    head = json.dumps({"format": 3 if is_blend else 2, "study": signature})
+    plan = getattr(history[0][1], "plan", None) if history else None
+    has_units = isinstance(plan, TrainingPlan) and plan.training.data.units
+    version = 4 if has_units else 3 if isinstance(plan, BlendPlan) else 2
+    head = json.dumps({"format": version, "study": signature})
     lines = (f'{{"at":{at!r},"event":{event.model_dump_json()}}}' for at, event in history)
     return "".join(f"{line}\n" for line in (head, *lines)).encode()
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from coord.errors import CoordError
 from coord.schema import require_format
 from coord.storage.store import Damaged
 
@@ -125,7 +127,10 @@ def predictions_file(predictions: np.ndarray) -> bytes:
 
 
 def read_predictions(content: bytes, rows: int) -> np.ndarray:
-    with parquet.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
+    with (
+        _whole(),
+        parquet.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file,
+    ):
         require_format(int(file.schema_arrow.metadata[b"coord_format"]), 1, "A checkpoint")
         flat = np.from_dlpack(file.read(use_threads=False).column(0).combine_chunks())
     return flat if len(flat) == rows else flat.reshape(rows, -1)
@@ -138,6 +143,17 @@ def arrays_file(arrays: dict[str, np.ndarray]) -> bytes:
 
 
 def read_arrays(content: bytes, *names: str) -> list[np.ndarray]:
-    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+    """A zip has a checksum for each array."""
+    with _whole(), np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         require_format(int(arrays["format"]), 1, "A checkpoint")
         return [arrays[name] for name in names]
+
+
+@contextmanager
+def _whole() -> Iterator[None]:
+    try:
+        yield
+    except CoordError:
+        raise
+    except Exception as error:  # Arrow, zipfile and NumPy each have several kinds.
+        raise Damaged(f"A model's stored predictions are damaged: {error}.") from None

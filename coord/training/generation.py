@@ -45,7 +45,10 @@ class Generator:
     ) -> None:
         self._training, self._rows, self._rankings = training, rows, rankings
         self._threads, self._categorical = threads, training.data.categorical
-        self._target = lookups.targets(rows, training.data.classes)
+        # Features that are made from the label must fit 32 bits too.
+        self._centre = training.data.units.centre if training.data.units else 0
+        self._centred = replace(rows, y=rows.y - self._centre)
+        self._target = lookups.targets(self._centred, training.data.classes)
         size, rng = len(rows.y), np.random.default_rng(0)
         # The other folds keep groups together, which random ones would not.
         inner = rng.integers(INNER_FOLDS, size=size)
@@ -65,7 +68,7 @@ class Generator:
         kept = [column for column in range(rows.x.shape[1]) if column not in replaced]
         projections = []
         if wanted.linear == "score":
-            projections.append(linear.regression(rows, self._categorical, classes))
+            projections.append(linear.regression(self._centred, self._categorical, classes))
         if wanted.linear in ("score", "components"):
             projections.append(linear.components(rows, self._numbers[: 2 * linear.COMPONENTS]))
         expansion = Expansion(
@@ -78,7 +81,8 @@ class Generator:
         rows = replace(rows, x=expansion.columns(rows.x, [values for _, values in fitted]))
         categorical = [place for place, column in enumerate(kept) if column in self._categorical]
         if wanted.linear == "start":
-            start = linear.regression(rows, categorical, classes)
+            start = linear.regression(replace(rows, y=self._centred.y), categorical, classes)
+            start.weights[-1] += self._centre
             expansion = replace(expansion, start=start)
             rows = replace(rows, margin=start.apply(rows.x))
         return Expanded(expansion, with_columns(self._training, rows.x.shape[1], categorical), rows)
@@ -88,10 +92,9 @@ class Generator:
         rows = self._rows.take(self._sample)
         rows = replace(rows, x=np.column_stack([rows.x, *extra]), fold=None)
         training = with_columns(self._training, rows.x.shape[1], self._categorical)
-        booster = boosters.module(BOOSTERS[0])
-        params = booster.complete(training, PILOT)
-        binned = booster.bin(training, params, [rows], self._threads)
-        fit = booster.start(params, binned, None, self._threads, 0)
+        params = boosters.module(name := BOOSTERS[0]).complete(training, PILOT)
+        binned = boosters.bin(name, training, params, [rows], self._threads)
+        fit = boosters.start(name, params, [binned], None, self._threads, 0)
         trees = training.data.classes if training.task == "multiclass" else 1
         for _ in range(max(3, PILOT_TREES // trees)):
             if not fit.step():

@@ -43,7 +43,7 @@ def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
     threads = asked.cpus or 1
     fixed: Config = {"plan": resolved.plan, "data": resolved.dataset}
     fixed["code_folders"] = [str(resolved.folder)]
-    bound = tune.with_parameters(train, threads=threads, on_gpu=asked.gpus > 0, **fixed)
+    bound = tune.with_parameters(train, threads=threads, on_gpu=asked.gpus, **fixed)
     return tune.with_resources(bound, {"CPU": threads, "GPU": asked.gpus, **asked.custom})
 
 
@@ -52,12 +52,12 @@ def train(
     plan: TrainingPlan,
     data: Dataset,
     threads: int,
-    on_gpu: bool,
+    on_gpu: float,  # Its share of a card, or 0.
     code_folders: Sequence[str] = (),
 ) -> None:
     name, params = _parameters(plan.training, config)
     booster, file, start = boosters.module(name), boosters.MODEL_FILES[name], None
-    if isinstance(device := booster.probe_gpu() if on_gpu else {}, str):
+    if isinstance(device := booster.probe_gpu(on_gpu) if on_gpu else {}, str):
         raise InputError(f"resources.gpus: {name} did not train on a GPU: {device}. Remove it.")
     stopping = EarlyStopping(plan.search.max_budget, boosters.patience(name, params))
     if checkpoint := tune.get_checkpoint():
@@ -71,7 +71,7 @@ def train(
         return
     params, others = params | device, list(data.valid.values())[1:]
     parts = folds.parts(data.train, data.validation, plan.training.data.ordered)
-    binned = [booster.bin(plan.training, params, [*part, *others], threads) for part in parts]
+    binned = [boosters.bin(name, plan.training, params, [*p, *others], threads) for p in parts]
     seed = boosters.seed([plan.search.seed, stopping.rounds])
     fit = boosters.start(name, params, binned, start, threads, seed)
     evaluation = Evaluation(plan, data.valid, code_folders)

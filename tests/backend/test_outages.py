@@ -71,6 +71,8 @@ def test_full_disk_is_named_and_no_stub_is_left(tmp_path, tables):
         assert "is full" in said.stderr
         machine.run("init", tables["binary"]["train"], "--out", disk / "s.json", status=2)
         assert not list(disk.glob("*s.json*"))
+        said = machine.run("run", file, "--out", disk / "ran", status=1)
+        assert "No space left" in said.stderr and not (disk / "ran").exists()
         (disk / "filler").unlink()
         machine.run("submit", file, "stop.trials=2", COORD_HOME=str(disk))
         wait_for(lambda: not machine.processes(), "the stack to stop")

@@ -58,12 +58,14 @@ def test_run_stops_in_the_debugger_and_starts_no_service(machine):
 
 
 def test_run_shares_weighted_rows_and_margins_among_actors(machine):
-    frame = samples.frame("regression", 600, 0).assign(w=[1, 9] * 300, m=[5000, -5000, 0] * 200)
+    frame = samples.frame("regression", 600, 0).assign(w=[1e-9, 9e-9] * 300)
+    frame["m"] = [1e12 + 5000, 1e12 - 5000, 1e12] * 200
     frame.assign(y=frame.y + frame.m).to_csv(machine.folder / "t.csv", index=False)
     data = {"train": "t.csv", "label": "y", "weight": "w", "margin": "m"}
     file = machine.write({"data": data, "params": {"max_depth": 3}})
     one, two = (machine.json("run", file, "--budget", 20, "--actors", n) for n in (1, 2))
     assert two["best"]["value"] == pytest.approx(one["best"]["value"], rel=0.05)
+    assert one["best"]["value"] < 1500  # The margin alone is off by 2,200.
     assert not machine.processes()
 
 
@@ -196,3 +198,14 @@ def test_every_command_takes_verbose_and_the_shell_completes_studies(warm, tmp_p
 
     assert completed("coord", "info", "compl") == ["completed"]
     assert completed("coord", "grid", "--tri") == ["--trim", "--trim-last"]
+
+
+def test_submit_from_on_other_rows_tries_the_best_configuration_first(warm):
+    for day in 1, 2:
+        samples.frame("binary", 500, 80 + day).to_csv(f"day{day}.csv", index=False)
+    file = warm.write({"data": {"train": "day1.csv", "label": "y"}, "search": SMALL})
+    first = warm.json("submit", file, "stop.trials=5")
+    second = warm.json("submit", "--from", first["study"], "data.train=day2.csv", "stop.trials=1")
+    assert warm.json("trials", first["study"])[0]["config"] != first["best"]["config"]
+    assert second["study"] != first["study"]
+    assert second["best"]["config"] == first["best"]["config"]

@@ -16,6 +16,8 @@ from coord.base import limits
 from coord.client import resolve
 from coord.data import tables
 from coord.errors import InputError
+from coord.schema import BOOSTERS
+from tests.support.studio import tuned
 
 K = np.arange(120) % 6
 Y = K + np.random.default_rng(0).normal(size=len(K))
@@ -60,12 +62,12 @@ KINDS = {
 }
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @example(set(KINDS), True)
 @example(set(KINDS) - {"interval", "period"}, True)
 @given(st.sets(st.sampled_from(list(KINDS)), min_size=1), st.booleans())
 @pytest.mark.filterwarnings("ignore")
-def test_every_container_gives_the_same_matrix(tmp_path, kinds, has_gaps):
+def test_every_container_gives_the_same_matrix_and_predictions(tmp_path, kinds, has_gaps):
     table = pd.DataFrame({kind: KINDS[kind] for kind in sorted(kinds)})
     table = table[table.index % 11 != 5].reindex(table.index) if has_gaps else table
     table = table.assign(y=Y)
@@ -81,6 +83,12 @@ def test_every_container_gives_the_same_matrix(tmp_path, kinds, has_gaps):
         others += [pl.read_parquet(columnar), pl.scan_parquet(columnar)]
     for other in others:
         np.testing.assert_array_equal(encoded(encoding, other), expected, str(type(other)))
+    for name in BOOSTERS:  # Each reads the same matrix in a way of its own.
+        model = tuned(tmp_path / uuid.uuid4().hex, {"train": table, "label": "y"}, name).model()
+        predicted = model.predict(table)
+        assert np.ptp(predicted) > 0
+        for other in others:
+            np.testing.assert_array_equal(model.predict(other), predicted, str(type(other)))
 
 
 @pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(list("fedcba"))])
@@ -216,3 +224,9 @@ def test_a_line_just_past_the_limit_is_refused(tmp_path):
 def test_times_of_day_may_have_gaps(tmp_path):
     (path := tmp_path / "t.csv").write_text("at,y\n18:00,1\n,2\n6:30 AM,3\n")
     assert tables.read(path)["at"].to_pylist() == [datetime.time(18), None, datetime.time(6, 30)]
+
+
+@pytest.mark.parametrize("typed", ["São\u00a0Paulo", "São  Paulo", "Sa\u0303o\u202fPaulo"])
+def test_a_category_is_known_with_other_spaces_or_accents_apart(typed):
+    encoding = load(frame(np.array(["Oslo", "São Paulo"])[K % 2])).encoding
+    assert encoded(encoding, pd.DataFrame({"c": [typed, "Oslo"]})).ravel().tolist() == [1, 0]

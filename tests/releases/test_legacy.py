@@ -41,3 +41,11 @@ def test_study_is_found_after_the_default_model_has_changed():
     resolved = resolve_file(study)
     assert resolved.plan.signature() != "99b00e0a388faf28"
     assert resolved.among(lambda: {"99b00e0a388faf28"}).plan.signature() == "99b00e0a388faf28"
+
+
+def test_study_from_before_features_had_origins_is_found_with_its_data():
+    data = {"train": FRAME.assign(age=FRAME.age + 4 * 10**12, w=0.001), "label": "y", "weight": "w"}
+    today = resolve({"data": data, "model": "xgboost"})
+    found = today.among(lambda: {"18b698a827fac162"})
+    assert today.dataset.encoding.has_origins and not found.dataset.encoding.has_origins
+    assert found.plan.signature() == "18b698a827fac162"

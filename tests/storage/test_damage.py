@@ -1,17 +1,22 @@
 """A file that is cut or zeroed is mended or named, and no booster reads it."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
+from sklearn.metrics import log_loss
 
 import coord
 from coord.errors import InputError
+from coord.schema.events import Job, Parent, Result
+from coord.state import views
 from coord.storage import Damaged, Store, StoreError, checkpoints, hashes, matrices
-from tests.support import samples
+from tests.support import samples, trials
 from tests.support.studio import Studio, tuned
-from workers.engines import data
+from workers.assignment import Assignment, Report
+from workers.engines import blend, data, trial_folder
 
 FRAME = samples.frame("binary", 400, 0)
 DATA = {"train": FRAME, "label": "y"}
@@ -56,6 +61,62 @@ def test_job_with_a_damaged_checkpoint_trains_from_the_start(tmp_path, how):
     assert (promoted.result.rounds, promoted.outcome.resumed_from) == (18, None)
 
 
+def harmed_before_the_end(tmp_path, keys, victim, how):
+    """A finished study, whose last job found that file damaged."""
+
+    class Harming(Studio):
+        def train(self, job):
+            if job.kind == "final":
+                blend._margins.cache_clear()
+                harm(next(tmp_path.rglob(victim(job))), how)
+            return super().train(job)
+
+    data = DATA | {"test": (test := samples.frame("binary", 300, 1))}
+    state, folder = Harming(tmp_path, {"data": data, "search": {"max_budget": 30}} | keys).run(4)
+    assert state.phase == "finished", state.ended
+    scored = log_loss(test.y, coord.load_model(folder).predict_proba(test))
+    assert scored == pytest.approx(views.best(state).metrics["test"]["logloss"]) and scored < 0.66
+    return state
+
+
+@pytest.mark.parametrize("how", HARMS)
+@pytest.mark.parametrize("suffix", ["", ".npz"])
+def test_blend_leaves_out_a_member_with_a_damaged_file(tmp_path, how, suffix):
+    harmed = []
+
+    def victim(job):
+        harmed.append(max(job.candidates, key=lambda one: one.trial))
+        return harmed[0].folds[0] + suffix
+
+    state = harmed_before_the_end(tmp_path, {}, victim, how)
+    assert harmed[0].trial in state.bags.blends[-2].result.blend.weights
+    assert harmed[0].trial not in state.bags.blend.weights
+
+
+@pytest.mark.parametrize(
+    ("keys", "suffix"),
+    [({}, ""), ({"ensemble": 3}, ""), ({"ensemble": 3}, ".parquet")],
+)
+def test_study_ends_though_its_best_model_is_damaged(tmp_path, keys, suffix):
+    keys = {"model": "lightgbm", "final": keys | {"refit": False}}
+    harmed_before_the_end(tmp_path, keys, lambda job: job.parent.result.model + suffix, "zeroed")
+
+
+@pytest.mark.parametrize("how", HARMS)
+def test_trial_with_a_damaged_folder_starts_afresh(tmp_path, how):
+    plan = coord.client.resolve(trials.study("asha", {"trials": 1})).plan
+    (tmp_path / "job").mkdir()
+    (tmp_path / "job/weights").write_bytes(b"x" * 999)
+    task = Assignment(
+        "s", plan, Job(id="0", budget=1), 1, str(tmp_path), scratch=str(tmp_path / "job")
+    )
+    result = trial_folder.keep(task, Report(Result(value=1))).result
+    task = replace(task, job=Job(id="1", budget=3, parent=Parent(budget=1, result=result)))
+    assert trial_folder.restore(task) == 1
+    harm(tmp_path / result.model, how)
+    assert trial_folder.restore(task) is None
+
+
 @pytest.mark.parametrize("how", HARMS)
 def test_store_names_a_damaged_model(tmp_path, how):
     store, key = Store(str(tmp_path)), checkpoints.model("s", "0", 1, 9, b"whole model")
@@ -73,7 +134,7 @@ def test_damaged_data_is_refused_and_a_submit_mends_it(tmp_path, how):
     resolved.dataset.upload(plan, store)
     for key in matrices.key(plan.train), plan.encoding_key:
         harm(store.path(key), "cut" if how == "changed" else how)
-    with pytest.raises(Damaged, match="Submit the study again"):
+    with pytest.raises(StoreError, match="Submit the study again"):
         data.matrix(store, plan.train)
     resolved.dataset.upload(plan, store)
     assert data.matrix(store, plan.train).digest() == plan.train

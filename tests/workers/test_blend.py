@@ -167,3 +167,20 @@ def test_own_algorithm_chooses_the_members(tmp_path, algorithm):
     *_, state = blended(tmp_path, {"train": samples.frame("binary", 300, 0)}, **keys)
     leaves = sorted(job.job.config.get("num_leaves", 0) for job in state.search_jobs())
     assert leaves == ([0] * 8 if algorithm == "none" else [0] * 8 + [3] * 8 + [9] * 8)
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
+def test_blend_learns_as_much_in_other_units(tmp_path, model):
+    train, test = (samples.frame("regression", 500, seed).assign(w=1.0) for seed in (0, 1))
+    keys = {"model": model, "final": {"ensemble": "auto"}, "search": {"max_budget": 25}}
+
+    def error(name, convert, unit):
+        data = {"train": convert(train), "test": convert(test), "weight": "w"}
+        info, blend, *_ = blended(tmp_path / name, data, 10, **keys)
+        assert loss(blend, convert(test)) == pytest.approx(info.best.metrics["test"]["rmse"], 1e-4)
+        return loss(blend, convert(test)) / unit
+
+    def far(frame):
+        return frame.assign(y=frame.y * 1e-9 + 1e3, w=1e-7, age=frame.age + 4e12)
+
+    assert error("far", far, 1e-9) == pytest.approx(error("usual", lambda frame: frame, 1), 0.08)

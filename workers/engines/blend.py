@@ -1,6 +1,7 @@
 """Weigh a blend's members by their stored predictions. The final job scores the other sets too."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -12,7 +13,7 @@ from coord.blending.fitting import Fitted, Fitter
 from coord.metrics import scoring
 from coord.schema import Result, Task
 from coord.schema.events import Blend, Candidate
-from coord.storage import Matrix, Store, checkpoints, matrices
+from coord.storage import Damaged, Matrix, NotStored, Store, checkpoints, matrices
 from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import data, member
 
@@ -27,7 +28,9 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     def stacked(one: Candidate, which: int) -> np.ndarray:
         return np.concatenate([_margins(store, key, kind)[which] for key in one.folds])
 
-    offered = {one.trial: one for one in job.candidates}
+    offered = {one.trial: one for one in job.candidates if _is_whole(task, one)}
+    if not offered:
+        raise Damaged("The files of every trial are damaged. Submit the study with --replace.")
     each = {trial: stacked(one, UNBIASED) for trial, one in offered.items()}
     longest = max(each.values(), key=len)
     rows = data.tables(store, plan.training.data).validation.labels().take(slice(len(longest)))
@@ -39,6 +42,9 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     own = margins.predictions(kind, weights.blended(held, fitted.weights), fitted.calibration)
     round_trees = plan.training.data.classes if kind == "multiclass" else 1
     shipped = shipping.folds(fitted.weights, offered, round_trees)
+    if is_final and (lost := [t for t in shipped if not _is_whole(task, offered[t], shipped[t])]):
+        rest = [one for trial, one in offered.items() if trial not in lost]
+        return execute(replace(task, job=job.model_copy(update={"candidates": rest})), orders)
     name = plan.training.data.valid[0][0]
     scores = {name: scoring.Scorer(plan, replace(rows, fold=None), task.code_folders).all(own)}
     for other, digest in member.others(plan.training.data) if is_final else ():
@@ -51,7 +57,7 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         bagging = expectation.bagging_gain(fitter.ambiguity(each, fitted), fitted.weights, models)
     estimate = fitter.value(each, fitted)
     expected = expectation.expected(plan, rows, unseen, score, estimate, bagging)
-    if job.untuned:
+    if job.untuned and _is_whole(task, job.untuned):
         untuned = _beside(rows, score, own, margins.predictions(kind, stacked(job.untuned, HELD)))
         theirs = margins.predictions(kind, stacked(job.untuned, UNBIASED))
         changes = {"untuned": _beside(rows, score, fitted.unseen, theirs)}
@@ -65,6 +71,28 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         untuned=untuned,
     )
     return Report(Result(value=value, metrics=scores, blend=blend, expected=expected))
+
+
+def _is_whole(task: TrainingTask, one: Candidate, shipped: Sequence[int] | None = None) -> bool:
+    """Its held-out predictions, or else all the files of the folds that are `shipped`."""
+    store, training = data.store_at(task.store), task.plan.training
+    try:
+        for key in one.folds:
+            _margins(store, key, training.task)
+        for key in () if shipped is None else _models(one, shipped):
+            digests = (digest for _, digest in member.others(training.data))
+            matrices.read_arrays(store.read(checkpoints.member_predictions(key)), *digests)
+            beside = store.sizes(key.rpartition("/")[0])
+            for name in key, *(other for other in beside if other.endswith(".features")):
+                store.read(name)
+    except NotStored as error:
+        print(f"Trial {one.trial} is left out of the blend. {error}", flush=True)
+        return False
+    return True
+
+
+def _models(one: Candidate, shipped: Sequence[int]) -> list[str]:
+    return [one.refit] if one.refit else [one.folds[fold] for fold in shipped]
 
 
 @lru_cache(256)
@@ -83,8 +111,7 @@ def _predictions(
 ) -> np.ndarray:
     store, kind, each = data.store_at(task.store), task.plan.training.task, []
     for trial, weight in fitted.weights.items():
-        one = offered[trial]
-        models = [one.refit] if one.refit else [one.folds[fold] for fold in shipped[trial]]
+        models = _models(offered[trial], shipped[trial])
         for key in map(checkpoints.member_predictions, models):
             [found] = matrices.read_arrays(store.read(key), digest)
             each.append(weight / len(models) * margins.of(kind, found))

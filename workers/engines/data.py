@@ -53,13 +53,16 @@ def binned(
     tables: Tables, training: Training, name: BoosterName, params: Config, threads: int
 ) -> list[Any]:
     """For each fold, its rows to train on and to score, as the booster keeps them."""
-    booster = boosters.module(name)
-    key = tables, name, tuple(training.data.categorical), booster.binning(training, params), threads
+    how = (
+        boosters.module(name).binning(training, params),
+        boosters.scaling_of(name, training, params),
+    )
+    key = tables, name, tuple(training.data.categorical), how, threads
     if key not in _binned:
         if len(_binned) >= STUDIES_KEPT * BINNINGS:
             _binned.popitem(last=False)
         parts = _parts(tables, training.data.ordered)
-        _binned[key] = [booster.bin(training, params, list(part), threads) for part in parts]
+        _binned[key] = [boosters.bin(name, training, params, list(part), threads) for part in parts]
     _binned.move_to_end(key)
     return _binned[key]
 
@@ -75,6 +78,14 @@ def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:
 
 
 def matrix(store: Store, digest: str) -> Matrix:
+    """A job waits for damaged data to be mended, as it does for a store that is out of reach."""
+    try:
+        return _checked(store, digest)
+    except Damaged as error:
+        raise StoreError(str(error)) from None
+
+
+def _checked(store: Store, digest: str) -> Matrix:
     key = matrices.key(digest)
     if store.is_local:
         with store.open(key) as file:

@@ -111,6 +111,7 @@ class Share(xgboost_ray.RayDMatrix):
         cluster.restore_home()
         rows = data.share(data.store_at(self._task.store), training.data.train, rank, num_actors)
         name, params = training.choose(self._task.job.config)
+        rows = boosters.scaling_of(name, training, params).rows(rows)
         return boosters.distributed(name).shard(training, params, rows)
 
     def _nothing_to_do(self, *_: Any, **__: Any) -> None:

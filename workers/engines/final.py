@@ -1,6 +1,6 @@
 """Choose the study's model, cut it to its best round or train it again, and score the test set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from coord.errors import CoordError
 from coord.metrics import scoring
 from coord.metrics.scoring import Scorer
 from coord.schema.events import Member
-from coord.storage import Matrix, NotStored, checkpoints, matrices
+from coord.storage import Damaged, Matrix, NotStored, checkpoints, matrices
 from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import data, ensemble
 
@@ -26,24 +26,28 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
 
     def fitted(member: Member) -> Fitted:
         if member.job not in loaded:
-            content = store.read(str(member.result.model))
-            loaded[member.job] = boosters.load(member.booster, content, task.threads)
+            loaded[member.job] = boosters.load(member.booster, contents[member.job], task.threads)
         return loaded[member.job]
 
     weights, scores, validation = {"": 1.0}, dict(best.metrics), data.matrix(store, digest)
-    if task.job.members:
-        weights, predictions = _chosen(task, validation, fitted)
-        scores[name] = Scorer(plan, validation, task.code_folders).all(predictions)
+    contents = dict(_whole(task, task.job.members)) or dict(_whole(task, [alone]))
+    offered = [member for member in task.job.members if member.job in contents]
+    if is_rebuilt := not contents:
+        contents[""] = _trained_again(task, alone, orders).save(best.best_round)
+    if offered:
+        weights, predictions = _chosen(task, offered, validation, fitted)
     else:
         predictions = folds.predict(fitted(alone), validation, best.best_round)
+    if offered or is_rebuilt:
+        scores[name] = Scorer(plan, validation, task.code_folders).all(predictions)
     value = plan.loss(plan.loss(scores[name][plan.metric]) + task.job.optimism)
     score = scoring.pooled(plan, task.code_folders)
     expected = expectation.expected(plan, validation.labels(), predictions, score, value)
-    members = [member for member in task.job.members or [alone] if member.job in weights]
+    members = [member for member in offered or [alone] if member.job in weights]
     if plan.refit:
         loaded = {member.job: _refit(task, member, orders) for member in members}
     # The validation set keeps the score that it had before the refit saw it.
-    again = others if plan.refit or task.job.members else []
+    again = others if plan.refit or offered or is_rebuilt else []
     for other, digest in again + ([("test", test)] if (test := plan.training.data.test) else []):
         rows = data.matrix(store, digest)
         rounds = {m.job: None if plan.refit else m.result.best_round for m in members}
@@ -51,9 +55,9 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         scores[other] = Scorer(plan, rows, task.code_folders).all(np.asarray(sum(each)))
     keys = {}
     # An ensemble that was not trained again names its members, whose checkpoints stay.
-    for member in members if plan.refit or not task.job.members else ():
+    for member in members if plan.refit or not offered else ():
         if not plan.refit and member.result.best_round == member.result.rounds:
-            content = store.read(str(member.result.model))  # There is nothing to cut.
+            content = contents[member.job]  # There is nothing to cut.
         else:
             content = fitted(member).save(member.result.best_round)
         where = task.study, task.job.id, task.attempt, member.result.best_round
@@ -65,12 +69,24 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         "model": keys.pop("", None),
     }
     changes |= {"expected": expected}
-    changes |= {"weights": weights, "refits": keys} if task.job.members else {}
+    changes |= {"weights": weights, "refits": keys} if offered else {}
     return Report(best.model_copy(update=changes))
 
 
+def _whole(task: TrainingTask, members: list[Member]) -> Iterator[tuple[str, bytes]]:
+    """The models that are not damaged, by job."""
+    for member in members:
+        try:
+            yield member.job, data.store_at(task.store).read(str(member.result.model))
+        except Damaged:
+            print(f"The model {member.result.model} is damaged, and is not used.", flush=True)
+
+
 def _chosen(
-    task: TrainingTask, validation: Matrix, fitted: Callable[[Member], Fitted]
+    task: TrainingTask,
+    offered: list[Member],
+    validation: Matrix,
+    fitted: Callable[[Member], Fitted],
 ) -> tuple[dict[str, float], np.ndarray]:
     """The ensemble's weights, and its predictions for the validation set."""
 
@@ -82,7 +98,7 @@ def _chosen(
             return folds.predict(fitted(member), validation, member.result.best_round)
 
     plan, scorer = task.plan, Scorer(task.plan, validation, task.code_folders)
-    predictions = {member.job: kept(member) for member in task.job.members}
+    predictions = {member.job: kept(member) for member in offered}
     weights = ensemble.select(predictions, lambda p: plan.loss(scorer.value(p)), plan.ensemble)
     return weights, np.asarray(sum(w * predictions[job] for job, w in weights.items()))
 
@@ -92,12 +108,24 @@ def _refit(task: TrainingTask, member: Member, orders: Orders) -> Fitted:
     training, store = task.plan.training, data.store_at(task.store)
     tables = data.tables(store, training.data)
     rows = tables.train if training.data.folds else tables.train.joined(tables.validation)
+    return _trained(task, member, [rows], orders)
+
+
+def _trained_again(task: TrainingTask, member: Member, orders: Orders) -> Fitted:
+    """In place of a damaged model: on the rows that it had, and with another seed."""
+    plan = task.plan.training.data
+    tables = data.tables(data.store_at(task.store), plan)
+    parts = folds.parts(tables.train, tables.validation, plan.ordered)
+    return _trained(task, member, [train for train, _ in parts], orders)
+
+
+def _trained(task: TrainingTask, member: Member, trains: list[Matrix], orders: Orders) -> Fitted:
+    training = task.plan.training
     name, chosen = training.choose(member.config)
-    booster = boosters.module(name)
-    params = booster.complete(training, chosen) | task.devices.get(name, {})
-    binned = booster.bin(training, params, [rows], task.threads)
+    params = boosters.module(name).complete(training, chosen) | task.devices.get(name, {})
+    binned = [boosters.bin(name, training, params, [rows], task.threads) for rows in trains]
     seed = boosters.refit_seed(task.plan.search.seed)
-    fit = booster.start(params, binned, None, task.threads, seed)
+    fit = boosters.start(name, params, binned, None, task.threads, seed)
     for _ in range(member.result.best_round):
         if orders.order == "lost":
             raise CoordError("Another attempt has this job.")

@@ -58,8 +58,9 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     run = _FoldRun(prepared.task, {plan.valid[0][0]: held}, orders)
     run.features = prepared.key
     run.find_start()
-    binned = run.booster.bin(run.training, run.params, [prepared.train, held], task.threads)
-    fitted = run.loop.run(run.booster.start(run.params, binned, run.start, task.threads, run.seed))
+    binned = boosters.bin(run.name, run.training, run.params, [prepared.train, held], task.threads)
+    fit = boosters.start(run.name, run.params, [binned], run.start, task.threads, run.seed)
+    fitted = run.loop.run(fit)
     seconds = time.perf_counter() - began - run.loop.own_seconds
     if run.stopping.rounds_left and orders.order in ("pause", "lost"):
         if orders.order == "pause":
@@ -112,11 +113,10 @@ def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float
     job, training = task.job, prepared.task.plan.training
     assert job.parent
     name, chosen = training.choose(job.config)
-    booster = boosters.module(name)
-    params = booster.complete(training, chosen) | task.devices.get(name, {})
-    binned = booster.bin(training, params, [prepared.train], task.threads)
+    params = boosters.module(name).complete(training, chosen) | task.devices.get(name, {})
+    binned = boosters.bin(name, training, params, [prepared.train], task.threads)
     seed = boosters.job_seed(task.plan.search.seed, job, 0)
-    fit, rounds = booster.start(params, binned, None, task.threads, seed), 0
+    fit, rounds = boosters.start(name, params, [binned], None, task.threads, seed), 0
     while rounds < job.budget and fit.step():
         rounds += 1
         if orders.order == "lost":

@@ -20,11 +20,16 @@ def restore(task: Assignment) -> int | None:
     if not parent or not parent.result.model:
         return None
     try:
-        content = data.store_at(task.store).read(parent.result.model)
+        archive = zipfile.ZipFile(io.BytesIO(data.store_at(task.store).read(parent.result.model)))
+        require_format(int(archive.comment), FORMAT, "A trial's folder")
+        if name := archive.testzip():
+            raise zipfile.BadZipFile(f"{name} does not have its checksum")
     except NotStored:
         return None  # The job starts afresh, and its `resumed_from` says so.
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        require_format(int(archive.comment), FORMAT, "A trial's folder")
+    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+        print(f"The folder {parent.result.model} is damaged, and is not used: {error}", flush=True)
+        return None
+    with archive:
         archive.extractall(task.scratch)  # It drops "..", and makes no links.
     return parent.budget
 

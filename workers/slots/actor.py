@@ -37,8 +37,8 @@ class Slot:
     def pid(self) -> int:
         return os.getpid()
 
-    def probe(self) -> dict[BoosterName, Config | str]:
-        return import_module("workers.devices").probe()
+    def probe(self, share: float) -> dict[BoosterName, Config | str]:
+        return import_module("workers.devices").probe(share)
 
     def run(self, turn: int, task: Assignment) -> Report:
         # `signal` runs in another thread, and may come first.

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from coord.boosters import common
 from coord.boosters.common import RATE, Condition, none_of, one_of
 from coord.schema import Config, Task, Training
@@ -10,6 +12,7 @@ from coord.schema import Config, Task, Training
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.cbm", 0.05, 8
 TRAIN_CALL = "catboost.train(train_set, params, num_boost_round={rounds})"
 SHARES_JOBS = SHARES_GPU_JOBS = False
+GPU_BUILD = "CatBoost's wheel includes CUDA, and needs only NVIDIA's driver."
 NOT_ON_ACTORS = ""
 OBJECTIVES: dict[Task, tuple[str, ...]] = {
     "binary": ("Logloss", "CrossEntropy"),
@@ -82,6 +85,10 @@ FOR_CATEGORIES = (
 )
 PER_FEATURE = {"monotone_constraints": 0, "feature_weights": 1} | dict.fromkeys(_PENALTIES, 0)
 NEEDS_FINITE = ()
+FEATURE_BITS = 32
+ON_ANY_SCALE, AT_ANY_ORIGIN = ("RMSE", "MAE", "Quantile"), ("Huber", "LogCosh")
+ON_LOG_SCALE = "Poisson", "Tweedie"
+FIX_SCALE, FIX_ORIGIN = _PENALTIES, ()
 BINNING = "border_count", "feature_border_type", "nan_mode"
 NOT_ON_GPU = (
     "rsm monotone_constraints approx_on_full_history ctr_leaf_count_limit store_all_simple_ctr "
@@ -125,6 +132,11 @@ def native(params: Config) -> Config:
         if name in params:
             found[name] = {f"f{i}": one for i, one in enumerate(params[name]) if one != neutral}
     return found | {"logging_level": "Silent"}
+
+
+def histogram_bins(params: Config, rows: int, levels: np.ndarray) -> float:
+    bins = np.minimum(levels, float(params.get("border_count", 254))).sum()
+    return float(bins * 2 ** float(params.get("depth", 6)))
 
 
 def rewrites_rounds(params: Config) -> bool:

@@ -86,6 +86,13 @@ class Binned:
     valid: list[tuple[catboost.Pool, np.ndarray | None]]  # Each with its margin.
 
 
+def rescaled(content: bytes, factor: float, shift: float) -> bytes:
+    fitted = load(content)
+    scale, bias = fitted.model.get_scale_and_bias()
+    fitted.model.set_scale_and_bias(scale * factor, np.sum(bias) * factor + shift)
+    return fitted.save()
+
+
 def _shaping(params: Config) -> Config:
     return {name: params[name] for name in (*info.BINNING, "task_type") if name in params}
 
@@ -184,9 +191,10 @@ def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: 
     return Fit(params, binned, load(model) if model else None, threads or -1, seed)
 
 
-def probe_gpu() -> Config | str:
+def probe_gpu(share: float = 1) -> Config | str:
     """Two chunks, with a category: all that a job asks of the device."""
-    params: Config = {"task_type": "GPU", "devices": "0"}
+    # Left alone, it takes nearly all of the card's memory, however small the table.
+    params: Config = {"task_type": "GPU", "devices": "0", "gpu_ram_part": 0.9 * share}
     x = np.random.default_rng(0).integers(9, size=(256, 4)).astype(float)
     options = params | {"learning_rate": 0.1, "random_seed": 0, "logging_level": "Silent"}
     try:

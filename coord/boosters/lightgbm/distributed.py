@@ -40,10 +40,12 @@ class _Model:
     def fit(self, x: Any, y: Any, sample_weight: Any, init_score: Any, **_: Any) -> None:
         try:
             run = self._in_actor()
-            sets = [Matrix(x, y, sample_weight, init_score), next(iter(run.valid.values()))]
-            params = run.params | self._network
+            params, how = run.params | self._network, run.converter
+            valid = how.scaling.rows(next(iter(run.valid.values())))
+            sets = [Matrix(x, y, sample_weight, init_score), valid]
             binned = trainer.bin(run.training, params, sets, run.threads)
-            fitted = run.loop.run(trainer.start(params, binned, run.start, run.threads, run.seed))
+            fit = trainer.start(params, binned, how.origin(run.start), run.threads, run.seed)
+            fitted = run.loop.run(how.fit(fit))
             put_queue(time.process_time())
             self.result, self.content = run.result(fitted), fitted.save()
         except Exception as error:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from coord.boosters import common
 from coord.boosters.common import Condition, one_of
 from coord.schema import Config, Task, Training
@@ -9,6 +11,10 @@ from coord.schema import Config, Task, Training
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.txt", 0.1, 3
 TRAIN_CALL = "lightgbm.train(params, train_set, num_boost_round={rounds})"
 SHARES_JOBS, SHARES_GPU_JOBS = True, False
+GPU_BUILD = (
+    "LightGBM's wheel has no CUDA. To build it, run `pip install --force-reinstall --no-deps "
+    "--no-binary lightgbm -C cmake.define.USE_CUDA=ON lightgbm`."
+)
 # Its CUDA learner ignores the first three. For linear leaves, it moves to one actor's CPU.
 NOT_ON_GPU = "monotone_constraints max_depth max_delta_step linear_tree"
 NOT_ON_ACTORS = "linear_tree"
@@ -88,6 +94,13 @@ NEUTRAL |= {"linear_tree": False, "max_depth": -1, "max_delta_step": 0}
 FOR_CATEGORIES = "cat_smooth cat_l2 max_cat_threshold max_cat_to_onehot min_data_per_group"
 PER_FEATURE = {"monotone_constraints": 0, "feature_contri": 1, "max_bin_by_feature": 255}
 NEEDS_FINITE = ("linear_tree",)
+FEATURE_BITS = 64
+_SQUARED = "regression", "regression_l2", "l2", "mse", "mean_squared_error"
+_ROOT = "rmse", "l2_root", "root_mean_squared_error"
+ON_ANY_SCALE = *_SQUARED, *_ROOT, "regression_l1", "l1", "mae", "mean_absolute_error", "quantile"
+AT_ANY_ORIGIN, ON_LOG_SCALE = ("huber", "fair"), ("poisson", "gamma", "tweedie")
+FIX_SCALE = "lambda_l1", "min_gain_to_split", "max_delta_step", "cegb_penalty_split"
+FIX_ORIGIN = ("reg_sqrt",)
 
 
 def implied(training: Training, params: Config) -> Config:
@@ -95,6 +108,11 @@ def implied(training: Training, params: Config) -> Config:
     if any(key.endswith("bagging_fraction") for key in params):
         extra["bagging_freq"] = 1  # Without it, LightGBM ignores the fraction.
     return extra | params
+
+
+def histogram_bins(params: Config, rows: int, levels: np.ndarray) -> float:
+    bins = np.minimum(levels, min(float(params.get("max_bin", 255)), rows / 3)).sum()
+    return float(bins * float(params.get("num_leaves", 31)))
 
 
 def rewrites_rounds(params: Config) -> bool:

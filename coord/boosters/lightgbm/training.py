@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 
 from coord.boosters.common import brief, probe_table
-from coord.boosters.lightgbm import compat, info
+from coord.boosters.lightgbm import compat, info, rescaling
 from coord.boosters.lightgbm.compat import Dataset
 from coord.schema import Config, Training
 from coord.storage.matrices import LARGEST, Matrix
@@ -20,6 +20,7 @@ BULK_ROWS, BULK_TREES = 500, 80
 BULK_OBJECTIVES = "regression", "tweedie", "binary", "multiclass"
 # A line in a saved model, which LightGBM passes over. Models without it keep their predictions.
 BOUNDED, _LAST_LINE = b"coord: linear leaves are bounded\n", b"pandas_categorical:"
+rescaled = rescaling.rescaled
 
 
 @cache
@@ -194,7 +195,7 @@ def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: 
     return Fit({**params, "metric": "None", "num_threads": threads, "seed": seed}, binned, model)
 
 
-def probe_gpu() -> Config | str:
+def probe_gpu(share: float = 1) -> Config | str:
     # Only the CUDA build: the OpenCL one would also accept a CPU as its device.
     device, (training, rows) = {"device_type": "cuda"}, probe_table()
     try:

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from coord.boosters import common
 from coord.boosters.common import none_of, one_of
 from coord.schema import Config, Task, Training
@@ -10,6 +12,7 @@ from coord.schema import Config, Task, Training
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.ubj", 0.3, 14
 TRAIN_CALL = "xgboost.train(params, train_set, num_boost_round={rounds})"
 SHARES_JOBS = SHARES_GPU_JOBS = True
+GPU_BUILD = "XGBoost 3.5 needs a CUDA 13 driver. With CUDA 12, install xgboost-cu12 in its place."
 NOT_ON_GPU = NOT_ON_ACTORS = ""
 _RANKERS = "rank:ndcg", "rank:pairwise", "rank:map"
 OBJECTIVES: dict[Task, tuple[str, ...]] = {
@@ -51,6 +54,11 @@ NEUTRAL = {"scale_pos_weight": 1}
 FOR_CATEGORIES = "max_cat_threshold max_cat_to_onehot"
 PER_FEATURE = {"monotone_constraints": 0}
 NEEDS_FINITE = ()
+FEATURE_BITS = 32
+ON_ANY_SCALE = "reg:squarederror", "reg:absoluteerror", "reg:quantileerror"
+AT_ANY_ORIGIN = ("reg:pseudohubererror",)
+ON_LOG_SCALE = "count:poisson", "reg:gamma", "reg:tweedie"
+FIX_SCALE, FIX_ORIGIN = ("reg_alpha", "gamma", "max_delta_step"), ("base_score",)
 
 
 def implied(training: Training, params: Config) -> Config:
@@ -58,6 +66,11 @@ def implied(training: Training, params: Config) -> Config:
     if training.data.folds:
         extra["seed_per_iteration"] = True  # Or the folds would share one stream of random numbers.
     return extra | params
+
+
+def histogram_bins(params: Config, rows: int, levels: np.ndarray) -> float:
+    bins = np.minimum(levels, float(params.get("max_bin", 256))).sum()
+    return float(bins * min(2 ** (float(params.get("max_depth", 6)) or 30), rows / 3))
 
 
 def rewrites_rounds(params: Config) -> bool:

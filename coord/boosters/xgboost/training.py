@@ -9,7 +9,7 @@ import numpy as np
 import xgboost
 
 from coord.boosters.common import brief, probe_table
-from coord.boosters.xgboost import info
+from coord.boosters.xgboost import info, rescaling
 from coord.errors import InputError
 from coord.schema import Config, Training
 from coord.storage import Matrix
@@ -37,6 +37,7 @@ _NAMES = """
     lambdarank_normalization lambdarank_num_pair_per_sample lambdarank_pair_method
     lambdarank_score_normalization ndcg_exp_gain
 """
+rescaled = rescaling.rescaled
 
 
 def aliases() -> dict[str, str]:
@@ -82,6 +83,12 @@ class Fitted:
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
+        if not (intercept := self.booster.attr(rescaling.INTERCEPT)):
+            return self._predict(x, rounds, margin)
+        start = float(intercept) if margin is None else margin
+        return np.asarray(self._predict(x, rounds, np.zeros(len(x))) + start)
+
+    def _predict(self, x: np.ndarray, rounds: int | None, margin: np.ndarray | None) -> np.ndarray:
         kind = self._kind
         span = 0, 0 if kind == "gblinear" else rounds or 0
         # In place, XGBoost 3.2 gets DART's sum wrong if there is a margin.
@@ -184,7 +191,7 @@ def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: 
     return Fit(running(params, threads, seed), binned, model)
 
 
-def probe_gpu() -> Config | str:
+def probe_gpu(share: float = 1) -> Config | str:
     training, rows = probe_table()
     try:
         params = complete(training, {}) | {"device": "cuda"}

@@ -36,7 +36,9 @@ def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
         "warnings": [note for note in resolved.notes if note.is_warning],
     }
     if data and isinstance(plan, TrainingPlan):
-        needed = footprint.per_slot(plan.training, data, resolved.study.spec.is_blend)
+        needed = footprint.per_slot(
+            plan.training, data, resolved.study.spec.is_blend, plan.portfolio
+        )
         found |= _about(data, resolved.study.spec.is_blend) | {"memory_bytes": round(needed)}
     if as_json:
         print_json(found)

@@ -4,12 +4,13 @@ from coord.cli.output import json_option, print_json, print_table
 
 
 @click.command()
+@click.option("--gpu", is_flag=True, help="Instead, train each booster on a GPU and on the CPU.")
 @json_option
-def command(as_json: bool) -> None:
+def command(as_json: bool, gpu: bool = False) -> None:
     """Diagnose the set-up: libraries, Redis, store and fleet."""
     from coord.client import diagnosis
 
-    findings = list(diagnosis.examine())
+    findings = list(diagnosis.examine_gpu() if gpu else diagnosis.examine())
     if as_json:
         print_json([vars(finding) for finding in findings])
     else:

@@ -1,0 +1,40 @@
+"""Change the units of a saved XGBoost model."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from coord.boosters.xgboost import info
+
+# An attribute with the intercept in 64 bits. XGBoost's own base_score, and its sums, have 32.
+INTERCEPT = "coord_intercept"
+
+
+def rescaled(content: bytes, factor: float, shift: float) -> bytes:
+    model = json.loads(xgboost.Booster(model_file=bytearray(content)).save_raw("json"))
+    learner = model["learner"]
+    head, attributes = learner["learner_model_param"], learner["attributes"]
+    base = float(np.float32(head["base_score"].strip("[]")))
+    if learner["objective"]["name"] in info.ON_LOG_SCALE:
+        base *= math.exp(shift)
+    else:
+        base = float(attributes.get(INTERCEPT, base)) * factor + shift
+        attributes[INTERCEPT] = repr(base)
+    head["base_score"] = f"[{base:.9E}]"
+    _multiply(learner["gradient_booster"], factor)
+    booster = xgboost.Booster(model_file=bytearray(json.dumps(model).encode()))
+    return bytes(booster.save_raw("ubj"))
+
+
+def _multiply(booster: dict[str, Any], factor: float) -> None:
+    model = booster.get("gbtree", booster)["model"]
+    if "weights" in model:
+        model["weights"] = [weight * factor for weight in model["weights"]]
+    for tree in model.get("trees", ()):
+        # A leaf keeps its value where a split keeps its threshold.
+        nodes = zip(tree["left_children"], tree["split_conditions"], strict=True)
+        tree["split_conditions"] = [value * factor if left < 0 else value for left, value in nodes]
+        tree["base_weights"] = [weight * factor for weight in tree["base_weights"]]

@@ -1,0 +1,40 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from coord.client import resolve
+from coord.planning import footprint
+from coord.schema import BOOSTERS
+
+# The peak of a process that trains as a slot does.
+TRAIN = """
+import sys, numpy as np
+sys.modules.update(sklearn=None, pandas=None)
+from coord import boosters
+from coord.schema import Training
+from coord.storage import Matrix
+training = Training.model_validate_json(sys.argv[1])
+name, params = training.choose({})
+x = np.random.default_rng(0).normal(size=(160, training.data.features))
+params = boosters.module(name).complete(training, params)
+binned = boosters.bin(name, training, params, [Matrix(x, x[:, :20].sum(axis=1))], 1)
+boosters.start(name, params, [binned], None, 1, 0).step()
+print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
+"""
+PARAMS = {"lightgbm": {"num_leaves": 100}, "xgboost": {}, "catboost": {}}
+
+
+@pytest.mark.stack
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_estimate_for_a_wide_table_is_within_a_factor_of_two(name):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3001))).add_prefix("c")
+    study = {"data": {"train": frame, "label": "c0"}, "model": name, "params": PARAMS[name]}
+    resolved = resolve(study | {"search": {"algorithm": "none"}})
+    training = resolved.plan.training
+    command = [sys.executable, "-c", TRAIN, training.model_dump_json()]
+    peak = 1024 * int(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert peak > 2 * footprint.IDLE_SLOT
+    assert 0.5 < footprint.per_slot(training, resolved.dataset) / peak < 2
