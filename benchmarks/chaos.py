@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 from tests.support import trials
-from tests.support.chaos import run
+from tests.support.chaos import DISK_MB, run
+from tests.support.machines import small_disk
 from tests.support.rig import Fleet
 
 
@@ -29,19 +30,21 @@ def seconds_to_recover(folder: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=105)
+    parser.add_argument("--faults", type=int, default=204)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="A new folder in which to leave the logs.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        books = run(options.keep or Path(folder), options.faults, options.seed)
+        with small_disk(Path(folder, "disk"), DISK_MB) as disk:
+            books = run(options.keep or Path(folder), options.faults, options.seed, disk)
         recovery = seconds_to_recover(Path(folder, "recovery"))
     print(f"A killed worker's job runs elsewhere after {recovery:.1f} s (target 15)")
     print(f"{books.faults.total()} faults: {dict(books.faults)}")
+    print(f"Damaged files: {dict(books.damaged)}")
     print(f"{books.jobs} jobs, {books.retried} of them finished by a later attempt")
     print(
         f"{books.lost} results lost, {books.doubled} counted twice, "
-        f"{books.stuck} stuck studies, {books.orphans} orphans"
+        f"{books.stuck} stuck studies, {books.orphans} orphans, {books.died} slots that died"
     )
     sys.exit(not books.balance)
 

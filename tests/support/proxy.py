@@ -26,10 +26,16 @@ class Proxy:
                     self._accept() if key.fileobj is self._listener else self._carry(key.fileobj)
 
     def _accept(self):
-        near, far = self._listener.accept()[0], socket.create_connection(("127.0.0.1", self.target))
+        near = self._listener.accept()[0]
+        try:
+            far = socket.create_connection(("127.0.0.1", self.target))
+        except OSError:
+            near.close()
+            raise
         self._sockets += [near, far]
         self._peers |= {near: far, far: near}
         for end in near, far:
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._selector.register(end, selectors.EVENT_READ)
 
     def _carry(self, end):

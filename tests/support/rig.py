@@ -158,10 +158,11 @@ class Fleet(Machine):
         self.connection = Connection(url)
         self.journal, self.roster = Journal(self.connection), Roster(self.connection)
 
-    def redis(self) -> subprocess.Popen[bytes]:
+    def redis(self, folder: Path | None = None) -> subprocess.Popen[bytes]:
         durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
         durable += ["--set-proc-title", "no"]  # A title would overwrite the mark.
-        command = [redis_binary.ensure(), *self.redis_options, "--dir", self.folder, *durable]
+        command = [redis_binary.ensure(), *self.redis_options, "--dir", folder or self.folder]
+        command += durable
         process = self.spawn(command, LC_ALL="C")
         wait_for(lambda: self.journal.names() is not None, "Redis")
         return process
