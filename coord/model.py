@@ -172,6 +172,7 @@ class Model:
         encoding, classes, name = self.card.encoding, self.classes, tables.name_of(data)
         request = encoding.request(given=written or Format(), learnt=self.card.written)
         preprocessor, done, unseen = self._preprocessor, 0, None
+        blank: list[int] = []
         for table in tables.stream(data, request):
             with located(name):
                 encoding.require(table, list(request.kinds or ()))
@@ -180,12 +181,16 @@ class Model:
                 features = preprocessor.apply(encoding.inputs, table) if preprocessor else table
                 x, margin = encoding.matrix(features, done), encoding.margins(table, done)
             unseen = encoding.mostly_unseen(features, x) if unseen is None else unseen
+            if len(encoding.features) > 2:
+                blank += (done + 1 + np.flatnonzero(np.isnan(x).all(axis=1)))[:1].tolist()
             scores, done = self.raw(x, margin), done + len(table)
             yield np.column_stack([1 - scores, scores]) if self.card.task == "binary" else scores
         if not done:
             yield np.empty(0 if classes is None else (0, len(classes)))
         for note in request.notes:
             log.warning("%s", note)
+        if blank:  # Such as a row of units under the header.
+            log.warning("Warning: in %s, row %s has no value that the model knows.", name, blank[0])
         if unseen:
             log.warning("%s", unseen_warning(name, unseen))
 

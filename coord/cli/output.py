@@ -133,5 +133,6 @@ def _gain(info: "Summary", best: float, baseline: float) -> str:
     change = (best - baseline) * _sign(info)
     if not change or not baseline:
         return ""
-    name = "the blend" if hasattr(info.ensemble, "folds") else "best"
+    name = "the ensemble" if info.ensemble else "best"
+    name = "the blend" if hasattr(info.ensemble, "folds") else name
     return f" ({name} is {abs(change / baseline):.1%} {'better' if change > 0 else 'worse'})"

@@ -123,7 +123,8 @@ def run(resolved: Resolved, job: events.Job, out: Path | None, debugger: bool, q
     plan, scratch = resolved.plan, environment.scratch_folder()
     name = hashlib.sha256(f"{plan.signature()}{job.model_dump_json()}".encode()).hexdigest()[:16]
     about = provenance.collect(plan, resolved.folder)
-    began = time.time(), events.Submitted(plan=plan, settings=resolved.settings, provenance=about)
+    keys: Config = {"settings": resolved.settings, "sizes": resolved.sizes}
+    began = time.time(), events.Submitted(plan=plan, provenance=about, **keys)
     try:
         store = Store(url := str(scratch / "store"))
         resolved.upload(store)

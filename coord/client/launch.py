@@ -135,6 +135,6 @@ def _submitted(resolved: Resolved, retry: bool = False) -> events.Submitted:
     about = provenance.collect(resolved.plan, resolved.folder)
     if snapshot := resolved.settings.snapshot:
         about = about.model_copy(update={"commit": snapshot.commit, "dirty": False})
-    keys = {key: getattr(resolved, key) for key in ("plan", "settings", "fingerprint")}
+    keys = {key: getattr(resolved, key) for key in ("plan", "settings", "fingerprint", "sizes")}
     keys["planning_seconds"] = round(resolved.seconds, 3) * isinstance(resolved.plan, BlendPlan)
     return events.Submitted(**keys, provenance=about, retry=retry)

@@ -20,6 +20,7 @@ BINS = 64
 ALMOST_ALONE = 0.05  # The share of the label's error that is left, given one column.
 NATURAL_OVERLAP = 0.01  # Of the rows of a split. Tables of few columns repeat rows by chance.
 FEWEST_SUMMED = 10
+SERIAL_DAYS = 32_874, 51_136  # 1990 and 2040, as a spreadsheet counts.
 
 
 def refuse_totals(table: pa.Table, label: str) -> None:
@@ -71,11 +72,28 @@ def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> I
                 f"column {name} looks like an ID: nearly every row has its own value. "
                 "Add it to data.drop."
             )
+        if _is_serial_date(column, values):
+            yield warning(
+                f"column {name} is read as numbers, and may hold a spreadsheet's dates. If so, "
+                "format it as dates there, and the model also gets the weekday and the month."
+            )
         if _error_left(column, values, sample.y, has_classes) < ALMOST_ALONE:
             yield warning(
                 f"column {name} predicts the label almost alone. If it is not known "
                 "when you predict, it is a leak: add it to data.drop."
             )
+
+
+def _is_serial_date(column: Column, sample: np.ndarray) -> bool:
+    days = np.unique(sample[~np.isnan(sample)])
+    if (
+        column.kind != "number"
+        or len(days) < 10
+        or not SERIAL_DAYS[0] < days[0] < days[-1] < SERIAL_DAYS[1]
+    ):
+        return False
+    is_named = re.search(r"(?i)date|time|day", column.name)
+    return bool(is_named or (not (days % 1).any() and (days % 10).any()))  # Pay is rounder.
 
 
 def _is_id(column: Column, sample: np.ndarray, whole: np.ndarray) -> bool:

@@ -61,6 +61,11 @@ class Resolved:
         """Not journalled: it may hold a secret."""
         return self.study.spec.track.chosen()
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        sets = {**self.dataset.valid, "test": self.dataset.test} if self.dataset else {}
+        return {name: len(rows.y) for name, rows in sets.items() if rows}
+
     def among(self, signatures: Callable[[], Container[str]]) -> "Resolved":
         """Itself, or the form in which a release without fingerprints submitted it."""
         if self.dataset and (known := signatures()) and self.plan.signature() not in known:

@@ -140,6 +140,7 @@ class Submitted(Record):
     retry: bool = False  # Its failed jobs run again.
     fingerprint: str | None = if_set(None)
     planning_seconds: float = if_set(0)  # A blend takes them out of stop.seconds.
+    sizes: dict[str, int] = if_set({})  # The rows of each set that is scored.
 
 
 class Amended(Record):

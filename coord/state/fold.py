@@ -44,6 +44,7 @@ class StudyState:
         self.revision = revision  # Counts the events that a coordinator must see before it writes.
         self.submitted = 0.0
         self.fingerprint: str | None = None
+        self.sizes: dict[str, int] = {}  # Earlier releases recorded none.
         self.paused = False
         self.has_started = False
         self.stopping: str | None = None
@@ -174,6 +175,7 @@ class StudyState:
             self.provenance.append(event.provenance)
         self.plan, self.settings, self.submitted = event.plan, event.settings, at
         self.fingerprint = event.fingerprint or self.fingerprint
+        self.sizes = event.sizes or self.sizes
         self.paused, self.stopping, self.ended = False, None, None
         self.has_started = bool(self.running())
         self.failures = []

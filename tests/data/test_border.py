@@ -230,3 +230,17 @@ def test_times_of_day_may_have_gaps(tmp_path):
 def test_a_category_is_known_with_other_spaces_or_accents_apart(typed):
     encoding = load(frame(np.array(["Oslo", "São Paulo"])[K % 2])).encoding
     assert encoded(encoding, pd.DataFrame({"c": [typed, "Oslo"]})).ravel().tolist() == [1, 0]
+
+
+def test_a_spreadsheets_serial_dates_are_warned_of():
+    days = 45_000 + 3 * np.arange(len(K)) % 77
+    for cells, is_warned in (days, True), (days * 10 - 405_000, False), (days - 30_000, False):
+        assert any("spreadsheet's dates" in note for note in load(frame(cells)).notes) == is_warned
+
+
+def test_predict_names_a_row_that_has_no_features(tmp_path, caplog):
+    table = frame(K).assign(a=Y.round(), b=LETTERS)
+    model = tuned(tmp_path, {"train": table, "label": "y"}).model()
+    (path := tmp_path / "t.csv").write_text("c,y,a,b\n,$,,\n1,2,3,a\n")
+    assert len(model.predict(path)) == 2
+    assert "row 1 has no value that the model knows" in caplog.text

@@ -1,18 +1,23 @@
 """Reports, in a real Chromium."""
 
 import csv
+import json
+import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.stats import spearmanr
 
 import coord
 from coord.client import resolve
 from coord.outputs import folder
 from coord.schema.events import Result
 from coord.storage.store import Store
-from tests.support import trials
+from tests.support import samples, trials
 from tests.support.machines import echo_study
+from tests.support.studio import Studio
 from tests.support.virtual import Simulation
 
 pytestmark = pytest.mark.stack
@@ -31,8 +36,8 @@ def view():
         quiet = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu"]
         browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
 
-        def opened(path):
-            page, seen = browser.new_context(offline=True).new_page(), []
+        def opened(path, **device):
+            page, seen = browser.new_context(offline=True, **device).new_page(), []
             for event in "console", "pageerror", "dialog":
                 page.on(event, lambda what: seen.append(getattr(what, "text", what)))
             page.on("request", lambda request: seen.append(request.url))
@@ -48,6 +53,12 @@ def drawn(page):
     return page.locator(".panel:has(.chart) h3").all_inner_texts()
 
 
+def traces(page, title):
+    return page.locator(f".panel:has(h3:has-text('{title}')) .chart").evaluate(
+        "chart => chart.data"
+    )
+
+
 def test_report_of_ten_jobs_shows_every_chart_that_they_allow(warm, view, tables):
     search = {"algorithm": "hyperband", "min_budget": 4, "max_budget": 12, "seed": 3}
     study = {"data": tables["binary"], "search": search | {"eta": 2}, "stop": {"trials": 8}}
@@ -61,7 +72,8 @@ def test_report_of_ten_jobs_shows_every_chart_that_they_allow(warm, view, tables
     assert (
         page.locator(".panel:has-text('Feature importance') .ytick").first.text_content() == "spend"
     )
-    assert f"{info['best']['value']:.6g}" in page.inner_text(".figures")
+    assert f"{info['best']['value']:.4g}" in page.inner_text(".figures")
+    assert page.locator(".sets tr").nth(1).inner_text().split() == ["rows", "1,000", "1,000"]
     pasted = {}
     exec(page.locator("pre.code").first.inner_text().rpartition("model = ")[0], pasted)
     assert info["best"]["config"].items() <= pasted["params"].items()
@@ -85,13 +97,12 @@ def test_report_of_5000_jobs_finds_what_matters(tmp_path, view):
     path = folder.write(state, Store(str(tmp_path)), 0, simulation.journals[state.signature])
     page = view(coord.report(path, tmp_path / "big.html"))
     assert len(drawn(page)) == 6
-    figure = "document.querySelectorAll('.chart')[{}].data[0]".format
-    assert page.evaluate(f"{figure(0)}.x.length") == state.counts()["done"]
+    assert len(traces(page, "Best value")[0]["x"]) == state.counts()["done"]
     assert (
         page.locator(".panel:has-text('Parameter importance') .ytick").first.text_content() == "x"
     )
-    assert page.evaluate(f"{figure(2)}.x[0]") > 0.9
-    assert page.evaluate(f"{figure(3)}.y") == pytest.approx([1, 1, 1])
+    assert traces(page, "Parameter importance")[0]["x"][0] > 0.9
+    assert traces(page, "Rank agreement")[0]["y"] == pytest.approx([1, 1, 1])
     assert "6 job(s)" in page.inner_text(".panel:has-text('Failures')")
 
 
@@ -105,14 +116,128 @@ def test_users_text_stays_text_in_a_comparison_and_in_results(warm, view, tmp_pa
     warm.run("report", first["study"], second["study"])
     page = view("report.html")
     assert page.locator("h2").all_inner_texts() == [SCRIPT] * 2
-    assert page.locator("table").first.locator("th").all_inner_texts()[:3] == [
-        "study",
-        "search.seed",
-        "state",
-    ]
+    assert page.locator(".differences td").all_inner_texts() == ["search.seed=0", "search.seed=1"]
     assert not page.locator("img, i, .chart a[*|href='x']").count()
     assert "<i>kind</i>" in page.locator(".xtick").all_text_contents()
     assert "<b>bad</b>" in page.locator("pre.error").first.inner_text()
     assert SCRIPT not in coord.load_study(first["study"])._repr_html_()
     with Path(first["folder"], "results.csv").open() as file:
         assert "'=1+1" in {row["config.<i>kind</i>"] for row in csv.DictReader(file)}
+
+
+LONG_NAME = "the_number_of_calls_to_customer_service_in_the_last_year"
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+
+
+@pytest.fixture(scope="module")
+def studies(tmp_path_factory):
+    """The folders of an ensemble, some of whose trials stop early, and of a blend."""
+    rng, frames = np.random.default_rng(0), []
+    for seed in 0, 1:
+        frame = samples.frame("binary", 600, seed).rename(columns={"spend": LONG_NAME})
+        frames.append(frame.assign(**{f"n{i}": rng.normal(size=600) for i in range(30)}))
+    data = {"data": {"train": frames[0], "test": frames[1], "label": "y"}}
+    space = {"learning_rate": {"type": "float", "low": 0.01, "high": 1, "log": True}}
+    space["num_leaves"] = {"type": "int", "low": 2, "high": 6}
+    search = {"algorithm": "hyperband", "min_budget": 30, "max_budget": 120, "eta": 2}
+    search["iterations"] = 9
+    ensemble = {"name": "ensemble", "space": space, "search": search, "final": {"ensemble": 4}}
+    blend = {"name": "blend", "search": {"max_budget": 12}}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COORD_HOME", str(home := tmp_path_factory.mktemp("reported")))
+        return [Studio(home, data | keys).run(n)[1] for keys, n in [(ensemble, 30), (blend, 4)]]
+
+
+def test_charts_hold_what_the_journal_does(studies, view, tmp_path):
+    events = [
+        json.loads(line)["event"] for line in (studies[0] / "journal.jsonl").open().readlines()[1:]
+    ]
+    jobs = {e["job"]["id"]: e["job"] for e in events if e["kind"] == "queued"}
+    results = {e["job"]: e["result"] for e in events if e["kind"] == "finished"}
+    searched = {name: job for name, job in jobs.items() if job["kind"] == "search"}
+    trained = {name: job for name, job in searched.items() if results[name]["curve"]}
+    assert 0 < len(trained) < len(searched)
+    page = view(coord.report(studies[0], tmp_path / "r.html"))
+
+    points = set()
+    for trace in traces(page, "Learning curves"):
+        for x, y, text in zip(trace["x"], trace["y"], trace["text"], strict=True):
+            if x is not None:
+                trial, at, value = re.fullmatch(r"trial (\d+), round (\d+): (.+)", text).groups()
+                assert (int(at), float(value)) == (x, y)
+                points.add((int(trial), x, y))
+    assert points == {
+        (j["trial"], *point) for n, j in trained.items() for point in results[n]["curve"]
+    }
+
+    values = {
+        (job["trial"], job["budget"]): results[name]["value"] for name, job in trained.items()
+    }
+    [bars], expected = traces(page, "Rank agreement"), {}
+    for high in 60, 120:
+        promoted = [j["trial"] for j in trained.values() if j["parent"] and j["budget"] == high]
+        sides = ([values[trial, budget] for trial in promoted] for budget in (high // 2, high))
+        if len(promoted) > 2:
+            name = f"{high // 2} → {high}<br>{len(promoted)} trials"
+            expected[name] = spearmanr(*sides).statistic
+    assert dict(zip(bars["x"], bars["y"], strict=True)) == pytest.approx(expected)
+
+    dots, _, star, _ = traces(page, "Best value")
+    assert sorted(dots["y"]) == sorted(results[name]["value"] for name in searched)
+    [final] = [results[name] for name, job in jobs.items() if job["kind"] == "final"]
+    assert star["y"] == [final["value"]]
+    weights = page.locator(".members td:nth-child(2)").all_inner_texts()
+    assert weights == [f"{weight:.0%}" for weight in final["weights"].values()]
+    tiles = " ".join(page.inner_text(".figures").split())
+    assert f"The ensemble on the validation set {final['value']:.4g}" in tiles
+    assert f"The ensemble on the test set {final['metrics']['test']['logloss']:.4g}" in tiles
+    assert f"auc {final['metrics']['valid']['auc']:.4g}" in " ".join(
+        page.inner_text(".sets").split()
+    )
+    assert "predicts whether y is yes" in page.inner_text(".finding")
+
+    best = min(searched.values(), key=lambda job: results[job["id"]]["value"])
+    said = " ".join(traces(page, "Parallel coordinates")[-1]["text"])
+    assert f"learning_rate = {best['config']['learning_rate']:.6g}" in said and "rank 1<br>" in said
+    assert LONG_NAME in page.locator(".ytick").all_text_contents()
+    assert "top 30 of 35 features" in page.inner_text(".panel:has-text('Feature importance')")
+    assert str(studies[0].parents[1]) not in page.locator("pre.code").last.text_content()
+
+
+# The pairs of a chart's labels that overprint, and the labels that leave it.
+CLASHES = """chart => {
+    const frame = chart.getBoundingClientRect(), found = [];
+    const boxes = [...chart.querySelectorAll("svg text")].filter(one => one.textContent)
+        .map(one => [one.textContent, one.getBoundingClientRect()]);
+    boxes.forEach(([text, a], place) => {
+        if (a.left < frame.left - 1 || a.right > frame.right + 1) found.push(text);
+        for (const [other, b] of boxes.slice(0, place)) {
+            const wide = Math.min(a.right, b.right) - Math.max(a.left, b.left);
+            const tall = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
+            if (wide > 2 && tall > 2) found.push([text, other]);
+        }
+    });
+    return found;
+}"""
+
+
+def test_comparison_fits_a_phone_and_marks_the_winner(studies, view, tmp_path):
+    page = view(coord.report(studies, tmp_path / "r.html"), **PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    tests = [coord.load_study(one).best.metrics["test"]["logloss"] for one in studies]
+    assert page.inner_text(".winner a") == ["ensemble", "blend"][int(np.argmin(tests))]
+    for score in tests:
+        box = page.locator(f".scores td:text-is('{score:.4g}')").first.bounding_box()
+        assert box["x"] + box["width"] < 390 and box["y"] < 800
+    assert max(table.bounding_box()["height"] for table in page.locator("table").all()) < 800
+    clashes = [chart.evaluate(CLASHES) for chart in page.locator(".chart").all()]
+    assert len(clashes) > 10 and not any(clashes), clashes
+    chart = page.locator(".chart").first
+    chart.scroll_into_view_if_needed()
+    before, box = page.evaluate("scrollY"), chart.bounding_box()
+    finger = page.context.new_cdp_session(page)
+    for kind, step in ("touchStart", 0), *(("touchMove", n) for n in range(1, 9)):
+        at = {"x": 200, "y": box["y"] + 250 - 15 * step}
+        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [at]})
+    finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    page.wait_for_function("before => scrollY > before + 50", arg=before, timeout=10_000)

@@ -1,7 +1,7 @@
 """What a report says of a study, as plain numbers."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,11 @@ def progress(state: StudyState) -> list[Point]:
     if state.bags and state.final and (last := state.final.result):
         points.append(Point(state.final, last, clock.seconds(), last.value))
     return points
+
+
+def is_carried_over(job: JobState) -> bool:
+    """Its trial had stopped improving, so it repeats the rung below's result and trains nothing."""
+    return job.job.kind == "search" and bool(job.job.parent and job.job.parent.result.converged)
 
 
 def last_results(state: StudyState) -> list[JobState]:
@@ -108,7 +113,7 @@ def rank_agreement(state: StudyState) -> list[tuple[int, int, int, float]]:
     from scipy.stats import spearmanr
 
     values: dict[int, dict[object, float]] = {}
-    for job in state.search_jobs():
+    for job in filterfalse(is_carried_over, state.search_jobs()):
         if job.result and state.is_paced:
             family = repr(sorted((job.job.config | {"learning_rate": 0}).items()))
             values.setdefault(job.job.rung, {})[family] = job.result.value

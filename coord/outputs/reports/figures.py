@@ -1,6 +1,5 @@
 """The report's charts, as Plotly's JSON. None uses WebGL, which some viewers lack."""
 
-import html
 import math
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,48 +8,34 @@ from typing import Any
 import numpy as np
 
 from coord.outputs.reports import analysis
+from coord.outputs.reports.layout import (
+    BEST,
+    COLOURS,
+    FAILED,
+    FAINT,
+    LINE_PIXELS,
+    Figure,
+    figure,
+    safe,
+)
+from coord.outputs.reports.templates import shown
 from coord.schema import Dimension, TrainingPlan
 from coord.schema.templates import text
 from coord.state import JobState, StudyState, views
 
-Figure = dict[str, Any]
-
-COLOURS = ("#2563eb", "#d97706", "#059669", "#9333ea", "#db2777", "#0891b2", "#65a30d", "#78716c")
-FAINT, BEST, FAILED = "#cbd5e1", "#111827", "#dc2626"
 MOST_CURVES = 40  # For each budget.
-MOST_LINES = 400
-MOST_BARS = 15
+MOST_LINES, MOST_AXES, AXIS_PIXELS = 400, 10, 104
+MOST_BARS = 30
+INACTIVE = -0.12  # The height of a dimension that a trial does not have.
 
 
-def safe(words: object, most: int = 40) -> str:
-    """Plotly reads tags in text."""
-    words = str(words)
-    return html.escape(words if len(words) <= most else words[: most - 1] + "…", quote=False)
-
-
-def _figure(data: list[Figure], x: Figure | str, y: Figure | str, **layout: Any) -> Figure:
-    axes = [{"title": {"text": safe(one)}} if isinstance(one, str) else one for one in (x, y)]
-    usual = {"automargin": True, "gridcolor": "#eef2f6", "zeroline": False}
-    return {
-        "data": data,
-        "layout": {
-            "height": 340,
-            "margin": {"l": 56, "r": 16, "t": 28, "b": 44},
-            "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#334155"},
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-            "hovermode": "closest",
-            "xaxis": usual | axes[0],
-            "yaxis": usual | axes[1],
-            **layout,
-        },
-    }
-
-
-def _value_axis(state: StudyState, values: Sequence[float], best: Sequence[float]) -> Figure:
+def _value_axis(
+    state: StudyState, values: Sequence[float], best: Sequence[float], kept: float | None = None
+) -> Figure:
     """It opens on the better values. A few far ones would flatten all the others."""
     losses = np.array([state.plan.loss(value) for value in values])
     low, high = losses.min(), np.quantile(losses, 0.8)
-    high = max(high, state.plan.loss(best[len(best) // 10]))
+    high = max(high, *(state.plan.loss(v) for v in (best[len(best) // 10], kept) if v is not None))
     axis: Figure = {"title": {"text": safe(state.plan.metric)}}
     if high > low and losses.max() - low > 3 * (high - low):
         ends = low - 0.08 * (high - low), high + 0.5 * (high - low)
@@ -58,13 +43,26 @@ def _value_axis(state: StudyState, values: Sequence[float], best: Sequence[float
     return axis
 
 
+def _beyond(axis: Figure, values: Sequence[float]) -> str:
+    low, high = axis.get("range", (-math.inf, math.inf))
+    count = sum(not low <= value <= high for value in values)
+    return f"{count:,} worse point(s) lie beyond the axis: Autoscale shows them." * bool(count)
+
+
+def _title(job: JobState) -> str:
+    if job.job.candidates or job.job.trial is None:
+        return f"{job.job.kind} job"
+    if job.job.kind == "refit":
+        return f"trial {job.job.trial}, on all rows"
+    where = f"budget {job.job.budget}" if job.job.fold is None else f"fold {job.job.fold + 1}"
+    return f"trial {job.job.trial}, {where}"
+
+
 def _about(job: JobState) -> str:
-    what = f"trial {job.job.trial}" if job.job.kind == "search" else f"{job.job.kind} job"
-    outcome = f"{job.result.value:.6g}" if job.result else "failed"
-    if job.job.candidates:
-        return f"{what}: {outcome}"
-    where = f"budget {job.job.budget}" if job.job.fold is None else f"fold {job.job.fold}"
-    return f"{what}, {where}: {outcome}"
+    if not job.result or job.job.kind == "refit":  # No rows are left to score a refit on.
+        return _title(job) + ": failed" * (not job.result)
+    carried = "<br>as at the rung below: it had stopped improving" * analysis.is_carried_over(job)
+    return f"{_title(job)}: {job.result.value:.6g}{carried}"
 
 
 def _steps(points: list[analysis.Point], name: str, colour: str) -> Figure:
@@ -77,7 +75,7 @@ def _steps(points: list[analysis.Point], name: str, colour: str) -> Figure:
 def best_over_time(state: StudyState) -> Figure | None:
     if not (points := analysis.progress(state)):
         return None
-    jobs = {
+    jobs: Figure = {
         "x": [round(point.seconds, 3) for point in points],
         "y": [point.result.value for point in points],
         "text": [_about(point.job) for point in points],
@@ -86,65 +84,87 @@ def best_over_time(state: StudyState) -> Figure | None:
         "marker": {"color": COLOURS[0], "opacity": 0.45, "size": 4 if len(points) > 500 else 7},
         "name": "job",
     }
-    data = [jobs, _steps(points, "blend" if state.bags else "best so far", BEST)]
+    data = [jobs, _steps(points, "blend" if state.bags else "best trial so far", BEST)]
+    data[0] |= {"showlegend": not state.bags}
+    values: list[float] = [point.result.value for point in points]
+    if views.members(state) and (best := views.best(state)):
+        star = {"symbol": "star", "size": 12, "color": COLOURS[2]}
+        where = {"x": [points[-1].seconds], "y": [best.value], "mode": "markers"}
+        data.append(where | {"marker": star, "name": "ensemble", "hoverinfo": "y+name"})
+        values.append(best.value)
     if (baseline := views.baseline(state)) is not None:
         line = {"dash": "dot", "color": COLOURS[1]}
         y = [baseline] * 2
         x = [0, points[-1].seconds]
         data.append({"x": x, "y": y, "mode": "lines", "line": line, "name": "untuned"})
-    axis = _value_axis(state, jobs["y"], [point.best for point in points])  # type: ignore[arg-type]
-    return _figure(data, "seconds of search", axis)
+        values.append(baseline)
+    axis = _value_axis(state, values, [point.best for point in points], baseline)
+    return figure(data, "seconds of search", axis, note=_beyond(axis, values))
 
 
 def compared(states: Sequence[StudyState], titles: Sequence[str]) -> Figure | None:
     """For studies that share a metric."""
     each = zip(map(analysis.progress, states), titles, strict=True)
-    data = [_steps(p, safe(t, 60), COLOURS[i % len(COLOURS)]) for i, (p, t) in enumerate(each) if p]
+    data = [_steps(p, safe(t, 36), COLOURS[i % len(COLOURS)]) for i, (p, t) in enumerate(each) if p]
     metric = states[0].plan.metric
-    return _figure(data, "seconds of search", metric, showlegend=True) if data else None
+    return figure(data, "seconds of search", metric, showlegend=True) if data else None
 
 
-def _curve(job: JobState) -> list[tuple[int, float]]:
+def _curve(job: JobState, has_rounds: bool) -> list[tuple[int, float]]:
+    """A job with no curve of its own has only its result, and that of the rung below."""
     assert job.result
-    parent = job.job.parent
-    if job.result.curve:
-        return job.result.curve
-    below = [(parent.budget, parent.result.value)] if parent else []
-    return [*below, (job.job.budget, job.result.value)]
+    ends = [(one.budget, one.result) for one in [job.job.parent] if one]
+    ends.append((job.job.budget, job.result))
+    known = [(one.best_round if has_rounds else budget, one.value) for budget, one in ends]
+    return job.result.curve or known
 
 
 def learning_curves(state: StudyState) -> Figure | None:
-    done = sorted((job for job in state.comparable_jobs() if job.result), key=state.rank)
-    if not done:
+    trained = (job for job in state.comparable_jobs() if not analysis.is_carried_over(job))
+    if not (done := sorted((job for job in trained if job.result), key=state.rank)):
         return None
     data, values, has_rounds = [], list[float](), isinstance(state.plan, TrainingPlan)
-    for place, budget in enumerate(sorted({job.job.budget for job in done})):
+    unit, drawn, budgets = "round" if has_rounds else "budget", 0, {j.job.budget for j in done}
+    for place, budget in enumerate(sorted(budgets)):
         jobs = [job for job in done if job.job.budget == budget]
         x, y, about = list[Any](), list[Any](), list[Any]()
         for job in jobs[:: math.ceil(len(jobs) / MOST_CURVES)]:
-            rounds, scores = zip(*_curve(job), strict=True)
-            x, y = [*x, *rounds, None], [*y, *scores, None]
-            about += [*[_about(job)] * len(rounds), ""]
+            rounds, scores = zip(*(curve := _curve(job, has_rounds)), strict=True)
+            x, y, drawn = [*x, *rounds, None], [*y, *scores, None], drawn + 1
+            about += [*(f"trial {job.job.trial}, {unit} {at}: {v:.6g}" for at, v in curve), ""]
             values += scores
         style = {"color": COLOURS[place % len(COLOURS)], "width": 1.2}
         trace = {"x": x, "y": y, "text": about, "hoverinfo": "text", "line": style, "opacity": 0.7}
-        mode = "lines" if jobs[0].result and jobs[0].result.curve else "lines+markers"
-        name = f"budget {budget} ({len(jobs):,})"
+        mode = "lines" if jobs[0].result and jobs[0].result.curve[1:] else "lines+markers"
+        name = f"up to {budget:,} rounds" if has_rounds else f"budget {budget:,}"
         data.append(trace | {"mode": mode, "marker": {"size": 4}, "name": name})
-    axis = {"title": {"text": "rounds" if has_rounds else "budget"}, "type": "log"}
-    ends = [job.result.value for job in done if job.result]
-    return _figure(data, axis, _value_axis(state, values, ends[::-1]), showlegend=True)
+    axis = {"title": {"text": "rounds" if has_rounds else "budget"}, "type": "log", "dtick": 1}
+    scale = _value_axis(state, values, [job.result.value for job in done[::-1] if job.result])
+    note = f"{drawn:,} of {len(done):,} are drawn, from the best to the worst. " * (
+        drawn < len(done)
+    )
+    return figure(
+        data, axis, scale, showlegend=len(budgets) > 1, note=note + _beyond(scale, values)
+    )
 
 
-def shares(values: dict[str, float], title: str) -> Figure | None:
+def shares(values: dict[str, float], title: str, of: str = "") -> Figure | None:
     if not any(values.values()):
         return None
-    top = list(values.items())[:MOST_BARS]
-    places = list(range(len(top)))
-    bars = {"type": "bar", "orientation": "h", "x": [share for _, share in top], "y": places}
-    names = {"tickvals": places, "ticktext": [safe(n, 28) for n, _ in top], "autorange": "reversed"}
-    axis = {"title": {"text": title}, "tickformat": ".0%"}
-    return _figure([bars | {"marker": {"color": COLOURS[0]}, "hoverinfo": "x"}], axis, names)
+    top = dict([pair for pair in values.items() if pair[1]][:MOST_BARS])
+    names, places = [safe(name, 22) for name in top], list(range(len(top)))
+    bars: Figure = {"type": "bar", "orientation": "h", "x": list(top.values()), "y": places}
+    bars |= {"hovertext": [f"{safe(name)}: {share:.1%}" for name, share in top.items()]}
+    bars |= {"marker": {"color": COLOURS[0]}, "hoverinfo": "text"}
+    y = {"tickvals": places, "ticktext": names, "range": [len(top) - 0.5, -0.5]}
+    lines = 1 + max(name.count("<br>") for name in names)
+    rest = f"These are the top {len(top)} of {len(values):,} {of}"
+    rest += "." if sum(map(bool, values.values())) > len(top) else ". The others have no share."
+    note = rest * (len(top) < len(values))
+    height = 100 + len(top) * (LINE_PIXELS * lines + 3)
+    return figure(
+        [bars], {"title": {"text": title}, "tickformat": ".0%"}, y, height=height, note=note
+    )
 
 
 def agreement(state: StudyState) -> Figure | None:
@@ -161,7 +181,7 @@ def agreement(state: StudyState) -> Figure | None:
     }
     low = min(0, *(correlation - 0.05 for *_, correlation in found))
     y = {"title": {"text": "Spearman correlation"}, "range": [low, 1.02]}
-    return _figure([bars], "rungs" if state.is_paced else "budgets", y)
+    return figure([bars], "rungs" if state.is_paced else "budgets", y)
 
 
 def _ticks(dimension: Dimension) -> list[tuple[float, str]]:
@@ -172,46 +192,60 @@ def _ticks(dimension: Dimension) -> list[tuple[float, str]]:
     return [(analysis.position(dimension, value), f"{value:.4g}") for value in ends]
 
 
+def _along(job: JobState, names: list[str], rank: int) -> list[str]:
+    """What its line says at each axis, and at the gap after the last."""
+    config, trial = job.job.config, f"trial {job.job.trial}"
+    values = (shown(config[name]) if name in config else "inactive" for name in names)
+    each = (f"{trial}<br>{safe(f'{n} = {v}')}" for n, v in zip(names, values, strict=True))
+    return [*each, f"rank {rank}<br>{_about(job)}", ""]
+
+
 def parallel_coordinates(state: StudyState, first: Sequence[str]) -> Figure | None:
     """`first` are the dimensions to prefer. The last axis is the trial's rank."""
-    jobs = [job for job in analysis.last_results(state) if job.job.config]
-    jobs = jobs[:: max(1, math.ceil(len(jobs) / MOST_LINES))]
+    every = [job for job in analysis.last_results(state) if job.job.config]
+    jobs = every[:: (step := max(1, math.ceil(len(every) / MOST_LINES)))]
     columns = analysis.positions(state, jobs)
-    if not (names := [name for name in dict.fromkeys([*first, *columns]) if name in columns][:10]):
+    if not (names := [n for n in dict.fromkeys([*first, *columns]) if n in columns][:MOST_AXES]):
         return None
     rank = np.linspace(1, 0, len(jobs))
-    heights = np.nan_to_num(np.column_stack([*(columns[name] for name in names), rank]), nan=-0.12)
+    heights = np.nan_to_num(np.column_stack([*(columns[n] for n in names), rank]), nan=INACTIVE)
+    about = [_along(job, names, 1 + place * step) for place, job in enumerate(jobs)]
     top = max(2, len(jobs) // 5)
-    bands = [("the others", slice(top, None), FAINT), ("best fifth", slice(1, top), COLOURS[0])]
+    bands = [("the others", slice(top, None), FAINT), ("the next best", slice(1, top), COLOURS[0])]
     data = [
         {
             "x": [*range(len(names) + 1), None] * len(jobs[rows]),
             "y": [value for line in heights[rows].round(4).tolist() for value in (*line, None)],
-            "text": [_about(job) for job in jobs[rows] for _ in range(len(names) + 2)],
+            "text": [words for line in about[rows] for words in line],
             "hoverinfo": "text",
             "mode": "lines",
             "line": {"color": colour, "width": 3 if colour == BEST else 1},
             "opacity": 1 if colour == BEST else 0.7,
             "name": name,
         }
-        for name, rows, colour in [*bands, ("best", slice(1), BEST)]
+        for name, rows, colour in [*bands, ("the best", slice(1), BEST)]
         if jobs[rows]
     ]
     marks = [_ticks(state.plan.space[name]) for name in names]
     for axis, name in zip(marks, names, strict=True):
-        axis += [(-0.12, "inactive")] if np.isnan(columns[name]).any() else []
-    ends = 0, len(jobs) // 2, len(jobs) - 1
-    marks.append([(rank[i], f"{r.value:.4g}") for i in ends if (r := jobs[i].result)])
+        axis += [(INACTIVE, "inactive")] if np.isnan(columns[name]).any() else []
+    marks.append([(rank[i], str(1 + i * step)) for i in {0, len(jobs) // 2, len(jobs) - 1}])
     style = {"showarrow": False, "bgcolor": "rgba(255,255,255,0.85)", "font": {"size": 11}}
     labels = [
-        style | {"x": place, "y": float(height), "text": safe(words, 16)}
+        style | {"x": place, "y": float(height), "text": safe(words, 15)}
         for place, axis in enumerate(marks)
-        for height, words in axis
+        for height, words in dict(axis).items()
     ]
-    titles = [safe(name, 24) for name in (*names, state.plan.metric)]
+    titles = [safe(name, 14) for name in (*names, f"rank by {state.plan.metric}")]
     x = {"tickvals": list(range(len(titles))), "ticktext": titles, "gridcolor": "#64748b"}
-    x |= {"range": [-0.35, len(names) + 0.35]}
-    return _figure(data, x, {"visible": False}, annotations=labels, height=400)
+    x |= {"range": [-0.5, len(names) + 0.5], "tickangle": 0}
+    which = "most important" if first else "first"
+    note = f"These are the {len(names)} {which} of {len(columns)} parameters that vary. "
+    note *= len(names) < len(columns)
+    note += f"One trial in {step} is drawn." * (step > 1)
+    size = {"height": 420, "least_width": AXIS_PIXELS * len(titles)}
+    margin = {"l": 0, "r": 0, "t": 28, "b": 44}
+    return figure(data, x, {"visible": False}, annotations=labels, note=note, margin=margin, **size)
 
 
 def timeline(state: StudyState) -> Figure | None:
@@ -219,7 +253,11 @@ def timeline(state: StudyState) -> Figure | None:
         return None
     start = min(jobs[0].started or 0 for jobs in lanes.values())
     budgets = sorted({job.job.budget for job in state.search_jobs() if job.result})
-    kinds = {f"budget {b}": COLOURS[i % len(COLOURS)] for i, b in enumerate(budgets)}
+
+    def rung(budget: int) -> str:
+        return f"budget {budget}" if budgets[1:] else "trial"
+
+    kinds = {rung(budget): COLOURS[i % len(COLOURS)] for i, budget in enumerate(budgets)}
     kinds |= {
         "baseline": FAINT,
         "blend": FAINT,
@@ -230,7 +268,7 @@ def timeline(state: StudyState) -> Figure | None:
     bars: dict[str, list[tuple[int, JobState]]] = {kind: [] for kind in kinds}
     for place, jobs in enumerate(lanes.values()):
         for job in jobs:
-            kind = f"budget {job.job.budget}" if job.job.kind == "search" else job.job.kind
+            kind = rung(job.job.budget) if job.job.kind == "search" else job.job.kind
             bars[kind if job.result else "failed"].append((place, job))
     data = [
         {
@@ -239,7 +277,7 @@ def timeline(state: StudyState) -> Figure | None:
             "y": [place for place, _ in each],
             "base": [round((job.started or 0) - start, 3) for _, job in each],
             "x": [round((job.finished or 0) - (job.started or 0), 3) for _, job in each],
-            "hovertext": [_about(job) for _, job in each],
+            "hovertext": [f"{_about(job)}<br>on {safe(job.worker)}" for _, job in each],
             "hoverinfo": "text",
             "marker": {
                 "color": kinds[kind],
@@ -250,8 +288,9 @@ def timeline(state: StudyState) -> Figure | None:
         for kind, each in bars.items()
         if each
     ]
-    names = [f"{safe(worker, 28)} · {lane}" for worker, lane in lanes]
+    workers = list(dict.fromkeys(worker for worker, _ in lanes))
+    names = [f"worker {workers.index(worker) + 1}, lane {lane}" for worker, lane in lanes]
     y = {"tickvals": list(range(len(lanes))), "ticktext": names, "autorange": "reversed"}
-    height = min(900, 130 + 24 * len(lanes))
+    height = 170 + (24 if len(lanes) < 30 else LINE_PIXELS) * len(lanes)
     x = "seconds since the first job"
-    return _figure(data, x, y, barmode="overlay", height=height, showlegend=True)
+    return figure(data, x, y, barmode="overlay", height=height, showlegend=True)

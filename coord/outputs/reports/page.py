@@ -8,7 +8,7 @@ from coord.base.documents import differing, dotted
 from coord.errors import CoordError, InputError
 from coord.model import Model
 from coord.outputs import folder, reproduction
-from coord.outputs.reports import analysis, figures, templates
+from coord.outputs.reports import analysis, figures, findings, templates
 from coord.schema import Config, TrainingPlan
 from coord.state import StudyState
 from coord.state.views import Summary
@@ -23,8 +23,8 @@ def write(studies: Sequence[Subject], out: Path) -> Path:
 
     if not (studies := list({study[0].study: study for study in studies}.values())):
         raise InputError("There is no study to report. Name one.")
-    sections = [_section(*study) for study in studies]
-    comparison = _comparison([one["state"] for one in sections]) if sections[1:] else None
+    sections = [_section(info, state, model) for info, state, _, model in studies]
+    comparison = _comparison([study[:2] for study in studies]) if sections[1:] else None
     parts = {"sections": sections, "comparison": comparison, "plotly": get_plotlyjs()}
     page = templates.render("page.html", analysis=analysis, figures=figures, **parts)
     with output(out) as file:
@@ -32,50 +32,58 @@ def write(studies: Sequence[Subject], out: Path) -> Path:
     return out
 
 
-def _section(info: Summary, state: StudyState, store: str, model: Callable[[], Model]) -> Config:
-    importances, features = analysis.importances(state), dict[str, float]()
+def _section(info: Summary, state: StudyState, model: Callable[[], Model]) -> Config:
+    importances, features, label = analysis.importances(state), dict[str, float](), None
     no_features = "The model has no split." if info.task else "This study trains no booster."
     try:
-        features = model().importances() if info.task else {}
+        if loaded := model() if info.task else None:
+            features, label = loaded.importances(), loaded.card.encoding.label
     except CoordError as error:
         no_features = str(error)
+    sets = {name: findings.set_title(name) for name in (info.best.metrics if info.best else ())}
     return {
+        "kind": findings.kind(info, state),
+        "validation_set": findings.validation_set(state),
+        "sets": sets | dict.fromkeys(list(sets)[:1], findings.validation_set(state)),
+        "sentences": findings.sentences(info, state, label),
         "info": info,
         "state": state,
         "title": info.name or info.study,
         "progress": figures.best_over_time(state),
         "curves": figures.learning_curves(state),
-        "parameters": figures.shares(importances, "share of importance"),
+        "parameters": figures.shares(importances, "share of importance", "parameters"),
         "agreement": figures.agreement(state),
         "coordinates": figures.parallel_coordinates(state, list(importances)),
         "timeline": figures.timeline(state),
-        "features": figures.shares(features, "share of gain"),
+        "features": figures.shares(features, "share of gain", "features"),
         "no_features": no_features,
         "leaders": analysis.last_results(state)[:10],
         "failures": analysis.failures(state),
-        "code": _code(state, store),
+        "code": _code(state),
     }
 
 
-def _code(state: StudyState, store: str) -> dict[str, str]:
+def _code(state: StudyState) -> dict[str, str]:
     if not state.best:
         return {}
     if not isinstance(state.plan, TrainingPlan):
         config = pprint.pformat(state.plan.params | state.best.job.config, sort_dicts=False)
         return {"short": f"config = {config}\nbudget = {state.best.job.budget}"}
-    return {"short": reproduction.snippet(state), "whole": reproduction.script(state, store)}
+    # A colleague has no way into the author's store. An archive has a copy in this folder.
+    return {"short": reproduction.snippet(state), "whole": reproduction.script(state, "store")}
 
 
-def _comparison(states: list[StudyState]) -> Config:
-    keys = []
+def _comparison(studies: list[tuple[Summary, StudyState]]) -> Config:
+    keys, states = [], [state for _, state in studies]
     for state in states:
         hidden = {"name", "space"} if state.has_built_in_space else {"name"}
         keys.append(dotted({k: v for k, v in folder.study_file(state).items() if k not in hidden}))
     charts = []
     for metric in dict.fromkeys(state.plan.metric for state in states):
         some = [state for state in states if state.plan.metric == metric]
-        titles = [f"{one.signature[:6]} {one.settings.name or ''}" for one in some]
+        titles = [f"{one.settings.name or ''} {one.signature[:6]}".strip() for one in some]
         charts.append((metric, figures.compared(some, titles)))
     plans = (state.plan for state in states)
     sets = {isinstance(one, TrainingPlan) and one.training.data.valid[0][1] for one in plans}
-    return {"keys": keys, "differing": differing(keys), "charts": charts, "is_fair": len(sets) == 1}
+    found = {"keys": keys, "differing": differing(keys), "verdict": findings.verdict(studies)}
+    return found | {"charts": charts, "is_fair": len(sets) == 1}
