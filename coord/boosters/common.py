@@ -39,6 +39,18 @@ class Condition:
     hint: str = ""
 
 
+@dataclass(frozen=True)
+class Override:
+    """The booster changes a value if those of `keys` pass. Each key has its default."""
+
+    keys: Config
+    passes: Callable[..., bool]
+    wording: str
+
+    def holds(self, params: Config) -> bool:
+        return self.passes(*(params.get(key, default) for key, default in self.keys.items()))
+
+
 def one_of(key: str, *values: str, hint: str = "") -> Condition:
     return Condition((key,), lambda v: v in values, f"{key} is {' or '.join(values)}", hint=hint)
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from coord.boosters.common import Condition, Shape
+from coord.boosters.common import Condition, Override, Shape
 from coord.schema import Config, Dimensions, Result, Task, Training
 from coord.storage import Matrix
 
@@ -29,6 +29,7 @@ class Info(Protocol):
     ALWAYS: Config  # Set in every fit.
     RESERVED: dict[str, str]  # Parameters that coord sets, each with what to use in its place.
     CONDITIONS: dict[str, Condition]  # Without its condition, a parameter has no effect.
+    OVERRIDES: tuple[Override, ...]  # Their keys may include `actors`.
     NEUTRAL: Config  # Values that ask for nothing, and so may be ignored.
     FOR_CATEGORIES: str  # Their names, with spaces between, as in the keys of CONDITIONS.
     PER_FEATURE: Config  # Parameters that take a list by feature, each with its neutral entry.

@@ -1,6 +1,7 @@
 """The study folder: the resolved study, its results, the best parameters and the model."""
 
 import fcntl
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,8 @@ def write(
             for path in folder.glob("member-*"):
                 if path.name not in files:
                     path.unlink()
+            os.fsync(directory := os.open(folder, os.O_RDONLY))  # Or a power cut could undo a name.
+            os.close(directory)
     except OSError as error:
         raise NotWritten(f"Cannot write {folder}: {error.strerror}.", state.signature) from None
     return folder

@@ -1,6 +1,6 @@
 """The plans that releases without fingerprints gave a study, by which its file still finds it.
 
-This file is closed. A study that has a fingerprint is found by that, whatever the defaults become.
+A study that has a fingerprint is found by that, whatever the defaults become.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ from coord.errors import InputError
 from coord.planning import booster_plan
 from coord.schema import Plan, StudyFile, TrainingPlan
 from coord.schema.spec import BOOSTERS, Final
+
+_METHOD = "monotone_constraints_method"
 
 
 def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, Dataset]]:
@@ -45,6 +47,22 @@ def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, D
         for may_scale in [True] * (not is_today) + [False] * was_plain:
             with suppress(InputError):  # Then it could not have been submitted.
                 yield booster_plan.plan(replace(study, spec=spec), rows, may_scale), rows
+        if _METHOD in str(spec.params) and isinstance(plan, TrainingPlan):
+            with suppress(InputError):
+                yield _as_with_any_method(replace(study, spec=spec), rows, plan), rows
+
+
+def _as_with_any_method(study: StudyFile, rows: Dataset, plan: TrainingPlan) -> TrainingPlan:
+    """The space once took no notice of that parameter."""
+    params = {key: value for key, value in study.spec.params.items() if _METHOD not in key}
+    spec = study.spec.model_copy(update={"params": params})
+    wider = booster_plan.plan(replace(study, spec=spec), rows)
+    each = {
+        name: one.model_copy(update={"params": plan.training.boosters[name].params})
+        for name, one in wider.training.boosters.items()
+    }
+    training = wider.training.model_copy(update={"boosters": each})
+    return wider.model_copy(update={"params": plan.params, "training": training})
 
 
 def _without_date_parts(data: Dataset) -> Dataset:

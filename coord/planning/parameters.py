@@ -148,7 +148,7 @@ def probe(training: Training, space: Dimensions, train: Matrix) -> None:
             # A dimension with a condition may be wrong alone and right beside its parent.
             if key in space and not set(space[key].parents) - {MODEL}:
                 parent = any(key in dimension.parents for dimension in space.values())
-                values = [] if parent else _extremes(space[key])
+                values = [] if parent else extremes(space[key])
                 cases[f"space.{key}"] = [training.choose({MODEL: model, key: v})[1] for v in values]
         for where, candidates in cases.items():
             for params in candidates:
@@ -162,7 +162,7 @@ def probe(training: Training, space: Dimensions, train: Matrix) -> None:
                     )
 
 
-def _extremes(dimension: Dimension) -> list[Any]:
+def extremes(dimension: Dimension) -> list[Any]:
     if dimension.values:
         return dimension.values[:50]
     return [dimension.nearest(dimension.low or 0), dimension.nearest(dimension.high or 0)]

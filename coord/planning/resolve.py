@@ -14,7 +14,15 @@ from typing import Any
 from coord.base import environment
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
-from coord.planning import booster_plan, footprint, idle_parameters, legacy, objectives, trial_plan
+from coord.planning import (
+    booster_plan,
+    footprint,
+    idle_parameters,
+    legacy,
+    objectives,
+    overrides,
+    trial_plan,
+)
 from coord.sampling import grid
 from coord.schema import BlendPlan, Config, Note, Plan, Settings, StudyFile, TrainingPlan, specfile
 from coord.schema.spec import Data, Resources, Spec, Stop
@@ -110,6 +118,7 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
             booster_plan.check(plan, study, data)
             notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
             notes += idle_parameters.warnings(plan.training, not plan.portfolio)
+            notes += overrides.check(plan, spec.resources.actors)
             notes += footprint.warnings(plan.training, data, spec.is_blend, plan.portfolio)
             test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
             settings = _settings(study, plan, test_rows=test_rows, format=data.format)

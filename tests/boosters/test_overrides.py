@@ -5,9 +5,11 @@ import pytest
 
 from coord import boosters
 from coord.boosters.common import probe_table
+from coord.client import resolve
 from coord.errors import InputError
+from coord.schema import BOOSTERS
 from tests.support import samples
-from tests.support.studio import Studio
+from tests.support.studio import Studio, tuned
 
 TRAINING, ROWS = probe_table()
 
@@ -48,3 +50,39 @@ def test_only_dart_from_a_later_xgboost_is_refused(kind):
             trainer.load(later)
     else:
         assert (trainer.load(later).predict(ROWS.x) == fit.fitted.predict(ROWS.x)).all()
+
+
+DATA = {"data": {"train": samples.frame("binary", 200, 0), "label": "y"}}
+RISING = {"monotone_constraints": {"age": 1}}
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"path_smooth": 5, "min_child_samples": 1},
+        {"min_data_in_leaf": 0, "min_child_weight": 0},
+        RISING | {"monotone_constraints_method": "advanced", "colsample_bynode": 0.5},
+        RISING | {"monotone_penalty": 3, "max_depth": 3},
+        {"tree_learner": "voting"},
+    ],
+)
+def test_value_that_lightgbm_would_change_is_refused(params):
+    with pytest.raises(InputError, match="params: lightgbm .* Change one of those"):
+        resolve(DATA | {"params": params})
+
+
+def test_space_that_reaches_such_a_value_is_warned_of_and_the_built_in_one_does_not():
+    space = {"min_data_in_leaf": {"type": "int", "low": 1, "high": 9}}
+    notes = resolve(DATA | {"params": {"path_smooth": 5}, "space": space}).notes
+    assert any("in some trials, lightgbm raises min_data_in_leaf" in note for note in notes)
+    built_in = resolve(DATA | {"params": RISING | {"monotone_constraints_method": "advanced"}})
+    assert "feature_fraction_bynode" not in built_in.plan.space
+    assert not any(note.is_warning for note in built_in.notes)
+
+
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_model_file_carries_the_version_that_wrote_it(tmp_path, name):
+    content = (tuned(tmp_path, DATA["data"], name).folder / boosters.MODEL_FILES[name]).read_bytes()
+    version = boosters.versions()[name]
+    as_numbers = b"".join(b"i" + bytes([int(part)]) for part in version.split("."))
+    assert version.encode() in content or content.endswith(as_numbers + b"}")

@@ -49,3 +49,9 @@ def test_study_from_before_features_had_origins_is_found_with_its_data():
     found = today.among(lambda: {"18b698a827fac162"})
     assert today.dataset.encoding.has_origins and not found.dataset.encoding.has_origins
     assert found.plan.signature() == "18b698a827fac162"
+
+
+def test_study_whose_space_overrode_its_monotone_method_is_found():
+    params = {"monotone_constraints": {"age": 1}, "monotone_constraints_method": "advanced"}
+    found = resolve(DATA | {"params": params}).among(lambda: {"e7f69994d5032986"})
+    assert found.plan.signature() == "e7f69994d5032986"

@@ -78,6 +78,7 @@ CONDITIONS = {
     "scale_pos_weight": one_of("objective", "Logloss"),
     "class_weights auto_class_weights": one_of("objective", "Logloss", "MultiClass"),
 }
+OVERRIDES = ()
 NEUTRAL = {"approx_on_full_history": False}
 FOR_CATEGORIES = (
     "one_hot_max_size max_ctr_complexity simple_ctr combinations_ctr ctr_target_border_count "

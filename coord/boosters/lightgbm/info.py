@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from coord.boosters import common
-from coord.boosters.common import Condition, one_of
+from coord.boosters.common import Condition, Override, one_of
 from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.txt", 0.1, 3
@@ -56,8 +56,12 @@ _RESERVED = {
 RESERVED = {name: why for names, why in _RESERVED.items() for name in names.split()}
 
 
+def _is_true(value: Any) -> bool:
+    return str(value).lower() in ("true", "1", "+")
+
+
 def _is_on(key: str) -> Condition:
-    return Condition((key,), lambda v: str(v).lower() in ("true", "1", "+"), f"{key} is true")
+    return Condition((key,), _is_true, f"{key} is true")
 
 
 def _is_below_one(value: Any) -> bool:
@@ -88,6 +92,39 @@ CONDITIONS = {
     "sigmoid": one_of("objective", "binary", "lambdarank"),
     "lambdarank_truncation_level lambdarank_norm label_gain": one_of("objective", "lambdarank"),
 }
+_METHOD = {"monotone_constraints_method": "basic"}
+OVERRIDES = (
+    Override(
+        {"path_smooth": 0, "min_data_in_leaf": 20},
+        lambda smooth, fewest: float(smooth) > 0 and float(fewest) < 2,
+        "raises min_data_in_leaf to 2 when path_smooth is set",
+    ),
+    Override(
+        {"min_data_in_leaf": 20, "min_sum_hessian_in_leaf": 0.001},
+        lambda fewest, least: not float(fewest) and not float(least),
+        "raises min_data_in_leaf to 1 when min_sum_hessian_in_leaf is 0 too",
+    ),
+    Override(
+        _METHOD | {"feature_fraction_bynode": 1, "actors": 1},
+        lambda method, share, actors: method != "basic" and (float(share) < 1 or actors > 1),
+        "takes the basic monotone_constraints_method with feature_fraction_bynode or actors",
+    ),
+    Override(
+        {"monotone_penalty": 0, "max_depth": -1},
+        lambda penalty, depth: 0 < float(depth) <= float(penalty),
+        "leaves out the constrained features when monotone_penalty reaches max_depth",
+    ),
+    Override(
+        {"bagging_by_query": False, "data_sample_strategy": "", "boosting": ""},
+        lambda by_query, *ways: _is_true(by_query) and "goss" in ways,
+        "turns bagging_by_query off with goss",
+    ),
+    Override(
+        {"tree_learner": "", "actors": 1},
+        lambda kind, actors: bool(kind) and not kind.startswith("data" if actors > 1 else "serial"),
+        "has the serial tree_learner with one actor, and the data one with several",
+    ),
+)
 NEUTRAL = {"bagging_freq": 0, "is_unbalance": False, "scale_pos_weight": 1}
 NEUTRAL |= dict.fromkeys(_FRACTIONS, 1)
 NEUTRAL |= {"linear_tree": False, "max_depth": -1, "max_delta_step": 0}

@@ -57,6 +57,8 @@ def scaled(shape: Shape, fixed: Config) -> Dimensions:
         "lambda_l2": number(0.003, 100),
         "extra_trees": choice(False, True),
     }
+    if fixed.get("monotone_constraints_method", "basic") != "basic":  # It would become basic.
+        del space["feature_fraction_bynode"]
     # The next three are choices so that they can be off: any other value slows each round.
     if "goss" not in fixed.values():  # GOSS draws its own rows, and LightGBM refuses both.
         is_forest = fixed.get("boosting") in ("rf", "random_forest")  # It must leave rows out.

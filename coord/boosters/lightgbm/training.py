@@ -20,6 +20,7 @@ BULK_ROWS, BULK_TREES = 500, 80
 BULK_OBJECTIVES = "regression", "tweedie", "binary", "multiclass"
 # A line in a saved model, which LightGBM passes over. Models without it keep their predictions.
 BOUNDED, _LAST_LINE = b"coord: linear leaves are bounded\n", b"pandas_categorical:"
+_WRITER = f"coord: written by LightGBM {lightgbm.__version__}\n".encode()  # Its own says only v4.
 rescaled = rescaling.rescaled
 
 
@@ -103,9 +104,9 @@ class Fitted:
 
     def save(self, rounds: int | None = None) -> bytes:
         content = compat.model_text(self.booster, rounds or self.booster.current_iteration())
-        if self.is_bounded and self.booster.params.get("linear_tree"):
-            return content.replace(_LAST_LINE, BOUNDED + _LAST_LINE)
-        return content
+        is_bounded = self.is_bounded and bool(self.booster.params.get("linear_tree"))
+        head, last, tail = content.rpartition(_LAST_LINE)
+        return b"".join([head, _WRITER, BOUNDED * is_bounded, last, tail])
 
     def gains(self) -> np.ndarray:
         return self.booster.feature_importance("gain")

@@ -50,6 +50,7 @@ CONDITIONS = {
     "lambdarank_normalization lambdarank_num_pair_per_sample lambdarank_pair_method "
     "lambdarank_score_normalization ndcg_exp_gain": one_of("objective", *_RANKERS),
 }
+OVERRIDES = ()
 NEUTRAL = {"scale_pos_weight": 1}
 FOR_CATEGORIES = "max_cat_threshold max_cat_to_onehot"
 PER_FEATURE = {"monotone_constraints": 0}
