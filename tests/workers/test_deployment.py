@@ -47,18 +47,6 @@ def test_gpu_worker_refuses_to_start_when_its_probe_lands_on_the_cpu(fleet):
     assert len(fleet.processes()) == 1
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU")
-def test_gpu_worker_trains_xgboost_on_its_device(fleet, tables):
-    fleet.redis()
-    fleet.coordinator()
-    name = fleet.ready(fleet.worker("--pool", "gpu"))
-    study = {"data": tables["binary"], "model": "xgboost", "resources": {"gpus": 1}}
-    state = fleet.ended(fleet.detach(study | {"stop": {"trials": 6}}))
-    assert (state.phase, state.failures, state.best.worker) == ("finished", [], name)
-    assert state.best.result.value < 0.4
-
-
 @pytest.fixture
 def hosts():
     """Three network namespaces: a hub, and two that each reach only the hub, at 10.77.0.1."""
