@@ -5,37 +5,45 @@ import json
 import logging
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
 from coord import boosters
-from coord.blending.predictor import Piece, Predictor
-from coord.data import preprocessing, tables
-from coord.data.encoding import Encoding, unseen_warning
-from coord.errors import CoordError, InputError, located
+from coord.blending.explaining import explained
+from coord.blending.predictor import Component, Piece, Predictor
+from coord.boosters import folds
+from coord.data.encoding import Encoding
+from coord.data.new_rows import Batch, Reader
+from coord.errors import CoordError, InputError, quoted
 from coord.features import expansion
 from coord.schema import Config, Record, require_format
 from coord.schema.events import Calibration
 from coord.schema.record import if_set
 from coord.schema.spec import BoosterName, Format, Task
-from coord.storage import hashes
+from coord.storage import Matrix, hashes
+from coord.training import intervals
+
+if TYPE_CHECKING:
+    import pandas
 
 log = logging.getLogger(__name__)
 
 # 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. 4 is a blend. 5 has
-# durations, and 6 a feature's origin. Each model is written in the lowest that can hold it, so that
-# the most releases read it.
-FORMAT = 6
+# durations, 6 a feature's origin and 7 a threshold. Each model is written in the lowest that can
+# hold it, so that the most releases read it.
+FORMAT = 7
+EXPLAINED_AT_ONCE = 1000  # Rows.
 GZIP = 16 + zlib.MAX_WBITS
 CARD, PREPROCESSOR, LOCK = "model.json", "preprocessor.zip", ".lock"
+INTERVALS = "intervals.json"
 
 
 class Part(Record):
@@ -65,12 +73,14 @@ class Card(Record):
     members: list[Part] = Field([], exclude_if=lambda members: not members)
     written: Format = Field(default_factory=Format)  # How train was.
     blend: Calibration | None = if_set(None)  # If set, the members are averaged as margins.
+    threshold: float | None = if_set(None)
 
     @classmethod
     def of(cls, booster: BoosterName, task: Task, encoding: Encoding, **more: Any) -> Self:
         is_new = task == "ranking" or not encoding.is_plain
         version = 4 if more.get("blend") else 3 if is_new else 2 if more.get("members") else 1
         version = 6 if encoding.has_origins else 5 if encoding.has_durations else version
+        version = version if more.get("threshold") is None else 7
         return cls(format=version, booster=booster, task=task, encoding=encoding, **more)
 
 
@@ -91,7 +101,8 @@ class _Mean:
 class Model:
     """A trained model, from `Study.model` or `coord.load_model`.
 
-    `data` is a DataFrame or the path of a table. Its columns are matched to train's by name.
+    `data` is a DataFrame, the path of a table, a dict of one row's values or a list of those. Its
+    columns are matched to train's by name.
 
     Example:
         >>> model = coord.load_model(study.folder)
@@ -104,11 +115,12 @@ class Model:
         fitted: boosters.Fitted | _Mean | Predictor,
         package: bytes | None = None,
         allow_code: bool = False,
+        ranges: intervals.Intervals | None = None,
     ) -> None:
-        self.card = card
-        self._fitted, self._package, self._allows_code = fitted, package, allow_code
+        self.card, self._fitted, self._intervals = card, fitted, ranges
+        self._reader = Reader(card.encoding, card.written, package, allow_code)
 
-    @property
+    @cached_property
     def classes(self) -> np.ndarray | None:
         """The labels, in the order of `predict_proba`'s columns. None if it predicts numbers."""
         label = self.card.encoding.label
@@ -122,36 +134,140 @@ class Model:
             return np.array([float(name) for name in label.categories])
         return np.array(label.categories, dtype=object)
 
-    def predict(self, data: Any) -> np.ndarray:
-        """For each row, the most probable class as train has it, or else the predicted number."""
-        classes, scores = self.classes, np.concatenate(list(self._scores(data)))
-        return scores if classes is None else classes[scores.argmax(axis=1)]
+    @property
+    def threshold(self) -> float | None:
+        """Above this probability, a row is of the second class. None unless one was tuned."""
+        return self.card.threshold
+
+    @cached_property
+    def components(self) -> list[Component]:
+        fitted, parts = self._fitted, self.card.members
+        if isinstance(fitted, Predictor):
+            pairs = zip(parts, fitted.pieces, strict=True)
+            return [Component(part.booster, p.weight, p.fitted, p.expansion) for part, p in pairs]
+        if isinstance(fitted, _Mean):
+            cut = ((p, boosters.load(p.booster, one.save(p.rounds))) for p, one in fitted.members)
+            return [Component(part.booster, part.weight, one) for part, one in cut]
+        each = fitted.members if isinstance(fitted, folds.Folded) else [fitted]
+        return [Component(self.card.booster, 1 / len(each), one) for one in each]
+
+    def predict(self, data: Any, threshold: float | None = None) -> np.ndarray:
+        """For each row, its class as train has it, or else the predicted number.
+
+        That is the most probable class, unless there is a `threshold` here or in the model.
+        """
+        scores = self._all_scores(data)
+        chosen = self._chosen(scores, threshold)
+        return scores if self.classes is None else self.classes[chosen]
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """For each row, the probability of each of `classes`. InputError if there are none."""
         if self.classes is None:
             raise InputError(f"A {self.card.task} model has no probabilities. Use predict().")
-        return np.concatenate(list(self._scores(data)))
+        return self._all_scores(data)
 
-    def predict_table(self, data: Any, as_spelt: bool = False) -> pa.Table:
+    def predict_interval(self, data: Any, level: float = 0.9) -> np.ndarray:
+        """For each row, the two ends of an interval that holds that share of true values."""
+        table = self.predict_table(data, interval=level)
+        return np.column_stack([table["lower"], table["upper"]])
+
+    def explain(self, data: Any) -> "pandas.DataFrame":
+        """The columns `base` and `contribution_<column>`, which add up to each row's prediction.
+
+        For two classes, that is the second's log-odds. For several, it is the logarithm of the
+        predicted class's probability.
+        """
+        table = self.predict_table(data, explain=True)
+        return table.select(range(table.column_names.index("base"), table.num_columns)).to_pandas()
+
+    def encode(self, data: Any) -> np.ndarray:
+        """The rows as the boosters get them, with a column for each of `card.encoding.features`."""
+        return self.encoded_rows(data).x
+
+    def encoded_rows(self, data: Any) -> Matrix:
+        """With the margin, and with zeros for labels."""
+        batches = list(self._reader.batches(data))
+        x = np.concatenate([batch.x for batch in batches])
+        margins = [batch.margin for batch in batches if batch.margin is not None]
+        return Matrix(x, np.zeros(len(x)), margin=np.concatenate(margins) if margins else None)
+
+    def predict_table(self, data: Any, as_spelt: bool = False, **options: Any) -> pa.Table:
         """The columns `prediction` and, for classes, `proba_<class>`.
 
-        With `as_spelt`, a predicted label is the text that train has for it.
+        With `as_spelt`, a predicted label is the text that train has for it. `options` are those
+        of `predict_batches`.
         """
-        return pa.concat_tables(self.predict_batches(data, as_spelt))
+        return pa.concat_tables(self.predict_batches(data, as_spelt, **options))
 
     def predict_batches(
-        self, data: Any, as_spelt: bool = False, written: Format | None = None
+        self,
+        data: Any,
+        as_spelt: bool = False,
+        written: Format | None = None,
+        *,
+        threshold: float | None = None,
+        interval: float | None = None,
+        explain: bool = False,
+        keep: Sequence[str] = (),
     ) -> Iterator[pa.Table]:
-        """Like `predict_table`, in pieces, for a file that is larger than memory."""
+        """Like `predict_table`, in pieces, for a file that is larger than memory.
+
+        `interval` adds `lower` and `upper`, `explain` adds the columns of that method, and `keep`
+        names columns of `data` to put first.
+        """
         label, classes = self.card.encoding.label, self.classes
-        for scores in self._scores(data, written):
-            if classes is None or label.categories is None:
-                yield pa.table({"prediction": scores})
-                continue
-            shares = {f"proba_{name}": scores[:, i] for i, name in enumerate(label.categories)}
-            labels = pa.array(label.categories if as_spelt else classes.tolist())
-            yield pa.table({"prediction": labels.take(scores.argmax(axis=1)), **shares})
+        ranges = None if interval is None else self._intervals_at(interval)
+        for batch in self._reader.batches(data, written, keep):
+            scores = self._scores(batch)
+            found, chosen = {"prediction": scores}, self._chosen(scores, threshold)
+            if classes is not None and label.categories is not None:
+                found["prediction"] = pa.array(
+                    label.categories if as_spelt else classes.tolist()
+                ).take(chosen)
+                found |= {f"proba_{name}": scores[:, i] for i, name in enumerate(label.categories)}
+            if ranges and interval:
+                found["lower"], found["upper"] = ranges.around(batch.x, scores, interval)
+            found |= self.reasons(batch.x, batch.margin) if explain else {}
+            for name in found.keys() & batch.kept.keys():
+                raise InputError(f"keep: the output has a column {quoted(name)}. Rename yours.")
+            yield pa.table(batch.kept | found)
+
+    def _chosen(self, scores: np.ndarray, threshold: float | None) -> np.ndarray:
+        if threshold is not None and self.card.task != "binary":
+            raise InputError(f"threshold: the task is {self.card.task}, and not binary. Remove it.")
+        if (threshold := self.threshold if threshold is None else threshold) is None:
+            return scores.argmax(axis=1) if scores.ndim == 2 else scores
+        if not 0 <= threshold <= 1:
+            raise InputError(f"threshold: {threshold} is no probability. Give one from 0 to 1.")
+        return np.asarray(scores[:, 1] > threshold, dtype=np.intp)
+
+    def _intervals_at(self, level: float) -> intervals.Intervals:
+        if self.card.task != "regression":
+            raise InputError(
+                f"interval: the task is {self.card.task}, and not regression. Remove it."
+            )
+        if not 0 < level < 1:
+            raise InputError(f"interval: {level} is not between 0 and 1. Write 0.9 for 90%.")
+        if not self._intervals:
+            raise InputError(
+                "interval: this model has none. A study gets them as it finishes: let it finish, "
+                "or go on with it under a higher limit."
+            )
+        return self._intervals
+
+    def reasons(self, x: np.ndarray, margin: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """As `explain`, for rows that are already encoded."""
+        card, found = self.card, dict[str, np.ndarray]()
+        names = [*(column.name for column in card.encoding.features), *card.encoding.margin]
+        pieces = [np.empty((0, len(names) + 1))]
+        for at in range(0, len(x), EXPLAINED_AT_ONCE):
+            rows = slice(at, at + EXPLAINED_AT_ONCE)
+            some = x[rows], None if margin is None else margin[rows]
+            pieces.append(explained(card.task, self.components, card.blend, *some, self.raw(*some)))
+        *parts, found["base"] = np.concatenate(pieces).T
+        for name, part in zip(map("contribution_{}".format, names), parts, strict=True):
+            found[name] = found.get(name, 0) + part
+        return found
 
     def importances(self) -> dict[str, float]:
         """Each feature's share of the gain of all splits, the largest first."""
@@ -163,36 +279,14 @@ class Model:
         """For rows that are already encoded, and in the shape that the metrics take."""
         return self._fitted.predict(x, margin=margin)
 
-    @cached_property
-    def _preprocessor(self) -> preprocessing.Preprocessor | None:
-        package = self._package
-        return preprocessing.load(package, self._allows_code, Path.cwd()) if package else None
+    def _all_scores(self, data: Any) -> np.ndarray:
+        return np.concatenate(list(map(self._scores, self._reader.batches(data))))
 
-    def _scores(self, data: Any, written: Format | None = None) -> Iterator[np.ndarray]:
-        encoding, classes, name = self.card.encoding, self.classes, tables.name_of(data)
-        request = encoding.request(given=written or Format(), learnt=self.card.written)
-        preprocessor, done, unseen = self._preprocessor, 0, None
-        blank: list[int] = []
-        for table in tables.stream(data, request):
-            with located(name):
-                encoding.require(table, list(request.kinds or ()))
-                if not len(table):
-                    continue
-                features = preprocessor.apply(encoding.inputs, table) if preprocessor else table
-                x, margin = encoding.matrix(features, done), encoding.margins(table, done)
-            unseen = encoding.mostly_unseen(features, x) if unseen is None else unseen
-            if len(encoding.features) > 2:
-                blank += (done + 1 + np.flatnonzero(np.isnan(x).all(axis=1)))[:1].tolist()
-            scores, done = self.raw(x, margin), done + len(table)
-            yield np.column_stack([1 - scores, scores]) if self.card.task == "binary" else scores
-        if not done:
-            yield np.empty(0 if classes is None else (0, len(classes)))
-        for note in request.notes:
-            log.warning("%s", note)
-        if blank:  # Such as a row of units under the header.
-            log.warning("Warning: in %s, row %s has no value that the model knows.", name, blank[0])
-        if unseen:
-            log.warning("%s", unseen_warning(name, unseen))
+    def _scores(self, batch: Batch) -> np.ndarray:
+        if not len(batch.x):
+            return np.empty(0 if self.classes is None else (0, len(self.classes)))
+        scores = self.raw(batch.x, batch.margin)
+        return np.column_stack([1 - scores, scores]) if self.card.task == "binary" else scores
 
 
 def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Model:
@@ -224,7 +318,7 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Mode
         card, package, members = Card.model_validate(raw), None, []
         if card.encoding.preprocessor:
             package = read(PREPROCESSOR)
-        pieces = []
+        pieces, ranges = [], intervals.load(read(INTERVALS)) if INTERVALS in sums else None
         for index, part in enumerate(card.members):
             content, generated = read(part.file(index)), None
             content = zlib.decompress(content, GZIP) if part.gzip else content
@@ -234,11 +328,11 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Mode
             pieces.append(Piece(part.weight, fitted, generated))
         if card.blend:
             blend = Predictor(card.task, len(card.encoding.features), pieces, card.blend)
-            return Model(card, blend, package, allow_code)
+            return Model(card, blend, package, allow_code, ranges)
         if members:
-            return Model(card, _Mean(members), package, allow_code)
+            return Model(card, _Mean(members), package, allow_code, ranges)
         content = read(boosters.MODEL_FILES[card.booster])
-        return Model(card, boosters.load(card.booster, content), package, allow_code)
+        return Model(card, boosters.load(card.booster, content), package, allow_code, ranges)
     except CoordError:
         raise
     except OSError as error:

@@ -32,10 +32,10 @@ local function key(study, name)
 end
 
 -- A release that knows no blends would take the plan of one for that of a single model. One that
--- knows no units would train, and predict, without them.
+-- knows no units, costs or latency limit would train, and predict, without them.
 local function version(event, least)
-  if string.find(event, '"units":{"weight"', 1, true) then
-    return 4
+  for _, mark in ipairs({'"units":{"weight"', '"costs":{"false_positive"', '"max_latency_ms":'}) do
+    if string.find(event, mark, 1, true) then return 4 end
   end
   return string.find(event, '"blend":true', 1, true) and 3 or least
 end

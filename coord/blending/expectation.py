@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from coord.metrics.scoring import fold_slices
+from coord.metrics.scoring import fold_slices, guide, pooled, threshold_for
 from coord.schema import Task, TrainingPlan
 from coord.schema.events import Expected
 from coord.storage import Matrix
@@ -15,6 +15,7 @@ Score = Callable[[Matrix, np.ndarray], float]
 WIDTH = 1.7  # Standard errors to each end of a 90% interval, given that they are estimates too.
 SURE = 2.5  # A gain over a constant is claimed only if it is this many standard errors.
 FEWEST_BATCHES, MOST_BATCHES, BATCH_ROWS = 16, 40, 40
+PARTS = 5
 BAGGING, MOST_BAGGING = 0.4, 0.05  # `benchmarks/portfolio.py` measures the first.
 
 
@@ -35,6 +36,8 @@ def constant(plan: TrainingPlan, rows: Matrix, score: Score) -> np.ndarray:
     """The best prediction that is the same for every row."""
     task, size = plan.training.task, len(rows.y)
     choices = [centre(task, rows, plan.training.data.classes)]
+    if task == "binary" and guide(plan) is not plan:  # Calling every row positive may be best.
+        choices += [np.ones(1), np.zeros(1)]
     if task == "regression" and plan.metric not in ("rmse", "r2"):
         choices += list(np.quantile(rows.y, np.linspace(0.05, 0.95, 19))[:, None])
     each = (np.repeat(one, size, axis=0) for one in choices)
@@ -51,6 +54,18 @@ def _error(rows: Matrix, measure: Callable[[np.ndarray | slice], float]) -> floa
         values = [value for value in map(measure, parts) if math.isfinite(value)]
         errors += [np.std(values, ddof=1) / len(values) ** 0.5] if values[1:] else []
     return float(max(errors))
+
+
+def threshold_gain(
+    plan: TrainingPlan, rows: Matrix, predictions: np.ndarray, score: Score
+) -> float:
+    """What a metric of decisions owes to having its threshold tuned on these very rows."""
+    if guide(plan) is plan or plan.training.task != "binary":
+        return 0
+    decided, part = np.empty(len(rows.y)), np.argsort(np.argsort(rows.y, kind="stable")) % PARTS
+    for own in (part == one for one in range(min(PARTS, len(part)))):
+        decided[own] = predictions[own] > threshold_for(plan, rows.take(~own), predictions[~own])
+    return max(0, score(rows, predictions) - pooled(plan, (), 0.5)(rows, decided))
 
 
 def bagging_gain(

@@ -7,8 +7,10 @@ import numpy as np
 from coord.blending import margins
 from coord.boosters import Fitted
 from coord.features.expansion import Expansion
-from coord.schema import Task
+from coord.schema import BoosterName, Task
 from coord.schema.events import Calibration
+
+FEW_ROWS = 8  # For so few, the time goes by the number of calls.
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,16 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class Component:
+    """One booster's model within any of coord's, with no rounds beyond those that predict."""
+
+    booster: BoosterName
+    weight: float
+    fitted: Fitted
+    expansion: Expansion | None = None
+
+
+@dataclass(frozen=True)
 class Predictor:
     task: Task
     features: int
@@ -43,8 +55,15 @@ class Predictor:
     calibration: Calibration
 
     def predict(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
-        each = (one.weight * margins.of(self.task, one.predict(x, margin)) for one in self.pieces)
-        return margins.predictions(self.task, np.asarray(sum(each)), self.calibration)
+        if len(x) < FEW_ROWS:
+            together = margins.of(
+                self.task, np.array([one.predict(x, margin) for one in self.pieces])
+            )
+            mean = (together.T @ [one.weight for one in self.pieces]).T
+        else:
+            each = (p.weight * margins.of(self.task, p.predict(x, margin)) for p in self.pieces)
+            mean = np.asarray(sum(each))
+        return margins.predictions(self.task, mean, self.calibration)
 
     def gains(self) -> np.ndarray:
         return np.asarray(sum(one.weight * one.gains(self.features) for one in self.pieces))

@@ -12,7 +12,17 @@ import numpy as np
 
 from coord.boosters import folds
 from coord.boosters.common import RATE, brief
-from coord.boosters.protocol import Distributed, Fit, Fitted, Info, Model, Script, Spaces, Trainer
+from coord.boosters.protocol import (
+    Anatomy,
+    Distributed,
+    Fit,
+    Fitted,
+    Info,
+    Model,
+    Script,
+    Spaces,
+    Trainer,
+)
 from coord.boosters.scaling import Converter, Scaling
 from coord.errors import InputError
 from coord.schema import BOOSTERS, BoosterName, Config, Job, Task, Training
@@ -59,6 +69,7 @@ info: Callable[[BoosterName], Info] = _loader("info")
 spaces: Callable[[BoosterName], Spaces] = _loader("spaces")
 script: Callable[[BoosterName], Script] = _loader("script")
 module: Callable[[BoosterName], Trainer] = _loader("training", needs_library=True)
+anatomy: Callable[[BoosterName], Anatomy] = _loader("anatomy", needs_library=True)
 distributed: Callable[[BoosterName], Distributed] = _loader("distributed", needs_library=True)
 
 MODEL_FILES = {name: info(name).MODEL_FILE for name in BOOSTERS}

@@ -3,12 +3,13 @@
 `info`, `spaces` and `script` import no library, so a client plans a study without it.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
 
 from coord.boosters.common import Condition, Override, Shape
+from coord.boosters.forests import Head, Tree
 from coord.schema import Config, Dimensions, Result, Task, Training
 from coord.storage import Matrix
 
@@ -26,6 +27,7 @@ class Info(Protocol):
     OBJECTIVES: dict[Task, tuple[str, ...]]  # The default first. Any other is a regression's.
     # The metric for an objective that RMSE would misjudge, and the parameter that follows its @.
     METRICS: dict[str, tuple[str, str, float | None]]
+    MEDIANS: tuple[str, ...]  # Objectives of absolute error.
     ALWAYS: Config  # Set in every fit.
     RESERVED: dict[str, str]  # Parameters that coord sets, each with what to use in its place.
     CONDITIONS: dict[str, Condition]  # Without its condition, a parameter has no effect.
@@ -138,6 +140,18 @@ class Trainer(Protocol):
 
     def probe_gpu(self, share: float = 1) -> Config | str:
         """The parameters that put it on its `share` of this process's GPU, or why none do."""
+
+
+class Anatomy(Protocol):
+    """`anatomy.py`. Beside it is `portable.py`, whose `load` gives a package the raw scores."""
+
+    def head(self, fitted: Any) -> Head: ...
+
+    def contributions(self, fitted: Any, x: np.ndarray) -> np.ndarray:
+        """SHAP values of the raw scores, by row, output and feature. The last is the base."""
+
+    def trees(self, fitted: Any) -> Iterator[Tree]:
+        """ValueError names what such trees cannot hold, and the way around it."""
 
 
 class Script(Protocol):

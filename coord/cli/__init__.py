@@ -12,7 +12,8 @@ from coord.errors import CoordError
 
 _FOLDERS = {
     "start": "init check doctor submit run grid bench",
-    "studies": "status info trials best logs report predict cancel clean export import",
+    "studies": "status info trials best logs report predict evaluate refit package cancel clean "
+    "export import",
     "fleet": "workers up down coordinator worker flower completion",
 }
 COMMANDS = {name: folder for folder, names in _FOLDERS.items() for name in names.split()}

@@ -98,6 +98,10 @@ def print_summary(info: "Summary", as_json: bool = False, job: "Row | None" = No
         rows.append(("best", f"{metric} {value:.6g} (trial {best.trial}, {size}){plain_model}"))
         if (baseline := info.baseline) is not None:
             rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, best.value, baseline)}"))
+        if info.threshold is not None:
+            rows.append(
+                ("threshold", f"a row is positive above a probability of {info.threshold:.4g}")
+            )
         rows.append(("config", best.config or "the booster's defaults"))
         rows += list(best.metrics.items())
     if (about := info.provenance) and about.commit:

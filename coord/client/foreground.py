@@ -110,7 +110,7 @@ def _one_booster(
         "search": Search(algorithm="none", max_budget=budget, seed=spec.search.seed),
         "final": Final(ensemble="auto", refit=False)
         if is_member
-        else spec.final.model_copy(update={"ensemble": 1}),
+        else spec.final.model_copy(update={"ensemble": 1, "max_latency_ms": None}),
     }
     resolved = resolve_file(replace(study, spec=spec.model_copy(update=changes)), load)
     # Where the trial was paced, it is scored at the same rounds again.

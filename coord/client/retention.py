@@ -35,7 +35,10 @@ def model_keys(state: StudyState) -> set[str]:
     keys = set()
     for job in state.best, state.final, *state.shortlist.jobs:
         if job and job.result:
-            keys |= {*filter(None, [job.result.model]), *job.result.refits.values()}
+            keys |= {
+                *filter(None, [job.result.model, job.result.intervals]),
+                *job.result.refits.values(),
+            }
     for bag in state.bags.live.values() if state.bags else ():
         for result in filter(None, (job.result for job in bag.jobs)):
             own = str(result.model)

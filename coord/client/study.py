@@ -137,6 +137,15 @@ class Study:
         """What a report needs of it."""
         return self.overview(), self.snapshot(), self.store.name, self.model
 
+    def package(self, format: str, out: str | os.PathLike[str], rows: Any = None) -> Path:
+        """Write its model as "onnx", "mlflow" or "python", which run without coord.
+
+        The package is checked against `predict`, on the table `rows` or else on the study's own.
+        """
+        from coord.client import packaging
+
+        return packaging.package(self, format, Path(out), rows)[0]
+
     def export(self, out: str | os.PathLike[str]) -> Path:
         """Write the study, with its data and models, to a zip that `coord.import_study` opens."""
         return self._written(lambda now: archive.write(now, self.history(), self.store, Path(out)))

@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from coord.errors import InputError, quoted
+from coord.portable.values import MISSING
 from coord.schema import Note, Record, warning
 from coord.schema.record import if_set
 from coord.storage.matrices import LARGEST
 
 Cells = Literal["number", "boolean", "date", "time", "duration", "text"]
 Part = Literal["weekday", "day", "month", "hour"]
-
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?")
 
 _PATTERNS: dict[Cells, str] = {
     "number": r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$",

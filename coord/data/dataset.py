@@ -28,7 +28,7 @@ def identity(study: StudyFile) -> str:
     """Equal for two studies in one folder whose data would load the same."""
     spec = study.spec
     seed = None if spec.data and spec.data.valid and not spec.data.folds else spec.search.seed
-    task = spec.task or labels.implied(spec)
+    task = spec.task or labels.implied(spec), labels.wants_the_rarer(spec)
     return repr((spec.data, task, seed, _may_bag(study), _has_32_bits(study)))
 
 
@@ -97,7 +97,9 @@ class _Loading:
                 name, self.table[name], task, wants_classes, self.kept
             )
         with located("data.positive"):
-            label = labels.with_positive(label, self.task, data.positive)
+            is_free = self.task == "binary" and labels.wants_the_rarer(study.spec)
+            positive = labels.rarer(label, self.table[name]) if is_free else data.positive
+            label = labels.with_positive(label, self.task, positive)
         self.roles.check(self.task, len(label.categories or ()))
         gaps = {"missing": request.missing, "missing_in": request.missing_in}
         self.encoding = Encoding(features=[], label=label, margin=data.margin, **gaps)

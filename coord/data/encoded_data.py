@@ -92,6 +92,10 @@ def _has(store: Store, digest: str) -> bool:
     return True
 
 
+def validation(training: Training, store: Store) -> Matrix:
+    return _read(store, training.data.valid[0][1])
+
+
 def stored(training: Training, store: Store) -> Dataset:
     """The data of a study that was submitted, with no need of its files."""
     plan = training.data

@@ -100,6 +100,18 @@ def understand(
     return label, task or ("binary" if len(classes) == 2 else "multiclass")
 
 
+def wants_the_rarer(spec: Spec) -> bool:
+    """As the positive class, unless the study names one."""
+    is_named = spec.data is not None and spec.data.positive is not None
+    return not is_named and (metrics.is_one_sided(spec.metric) or spec.final.costs is not None)
+
+
+def rarer(label: Column, array: pa.ChunkedArray) -> str:
+    """Of two classes. If they tie, the second."""
+    assert label.categories
+    return label.categories[int(label.encode(array).mean() <= 0.5)]
+
+
 def with_positive(label: Column, task: Task, positive: str | None) -> Column:
     """The positive class is the second."""
     if positive is None:

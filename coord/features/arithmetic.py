@@ -20,7 +20,11 @@ def apply(formulas: np.ndarray, x: np.ndarray) -> np.ndarray:
     """A result that is infinite or undefined is missing."""
     values = np.empty((len(formulas), len(x)))
     with np.errstate(all="ignore"):
-        for target, (operation, left, right) in zip(values, formulas, strict=True):
-            OPERATIONS[operation](x[:, left], x[:, right], out=target)
+        if len(x) < len(formulas):  # Then fewer calls matter more than less arithmetic.
+            left, right = x.T[formulas[:, 1]], x.T[formulas[:, 2]]
+            values = np.choose(formulas[:, :1], [each(left, right) for each in OPERATIONS])
+        else:
+            for target, (operation, left, right) in zip(values, formulas, strict=True):
+                OPERATIONS[operation](x[:, left], x[:, right], out=target)
     values[~(np.abs(values) < LARGEST)] = np.nan
     return values.T

@@ -2,13 +2,14 @@
 
 import io
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from coord.features import arithmetic
 from coord.features.linear import Linear
-from coord.features.lookups import Codes, Lookup
+from coord.features.lookups import Codes, Lookup, OneRow
 from coord.schema import require_format
 
 FORMAT = 1
@@ -27,12 +28,18 @@ class Expansion:
 
     def columns(self, x: np.ndarray, looked_up: list[np.ndarray] | None = None) -> np.ndarray:
         """Rows that the lookups were fitted on bring their own values for them."""
-        if looked_up is None:
+        if looked_up is None and len(x) == 1 and self.lookups:
+            looked_up = [self._for_one_row(x[0].tolist())]
+        elif looked_up is None:
             codes = Codes(self.levels, x)
             looked_up = [lookup.apply(codes) for lookup in self.lookups]
         projected = [one.apply(x) for one in self.projections]
-        formulas = arithmetic.apply(self.formulas, x)
-        return np.column_stack([x[:, self.kept], formulas, *looked_up, *projected])
+        formulas = [arithmetic.apply(self.formulas, x)] if len(self.formulas) else []
+        return np.column_stack([x[:, self.kept], *formulas, *looked_up, *projected])
+
+    @cached_property
+    def _for_one_row(self) -> OneRow:
+        return OneRow(self.levels, self.lookups)
 
     def apply(self, x: np.ndarray, margin: np.ndarray | None) -> tuple[np.ndarray, Any]:
         x = self.columns(x)
@@ -46,6 +53,12 @@ class Expansion:
         for one in self.projections:
             found += [np.union1d(one.numbers, one.indicators[:, 0])] * one.weights[0].size
         return found
+
+    def shares(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """As `sources`, with each one's share."""
+        projected = [pair for one in self.projections for pair in one.shares()]
+        others = self.sources()[: -len(projected) or None]
+        return [(own, np.full(len(own), 1 / len(own))) for own in others] + projected
 
     def save(self) -> bytes:
         arrays: dict[str, Any] = {"format": FORMAT, "kept": self.kept, "formulas": self.formulas}

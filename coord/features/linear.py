@@ -33,6 +33,21 @@ class Linear:
         parts = (self.design(x[at : at + step]) for at in range(0, max(1, len(x)), step))
         return np.concatenate([part @ self.weights for part in parts])
 
+    def terms(self, x: np.ndarray) -> np.ndarray:
+        """By row, output and column of `x`. The last is the intercept."""
+        design, weights = self.design(x), self.weights.reshape(len(self.weights), -1)
+        found = np.zeros((len(x), weights.shape[1], x.shape[1] + 1))
+        for place, column in enumerate([*self.numbers, *self.indicators[:, 0], -1]):
+            found[:, :, column] += design[:, place, None] * weights[place]
+        return found
+
+    def shares(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each output, the columns behind it, with shares that go by their weights."""
+        inputs = np.concatenate([self.numbers, self.indicators[:, 0]])
+        columns, places = np.unique(inputs, return_inverse=True)
+        sizes = np.abs(self.weights.reshape(len(self.weights), -1)[:-1]) + 1e-300
+        return [(columns, np.bincount(places, own) / own.sum()) for own in sizes.T]
+
 
 def _unfitted(x: np.ndarray, numbers: list[int], categorical: list[int]) -> Linear:
     scales = {}

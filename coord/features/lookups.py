@@ -51,6 +51,31 @@ class Lookup:
         return np.asarray(self.values[_places(self.keys, codes.keys(self.columns))])
 
 
+class OneRow:
+    """Several lookups, in plain Python. For one row, NumPy's calls would be most of the time."""
+
+    def __init__(self, levels: Mapping[int, np.ndarray], lookups: Sequence[Lookup]) -> None:
+        self._places = {
+            c: {v: i for i, v in enumerate(known.tolist())} for c, known in levels.items()
+        }
+        self._sizes = {column: len(known) + 2 for column, known in levels.items()}
+        self._values, self._lookups, first = np.concatenate([one.values for one in lookups]), [], 0
+        for one in lookups:
+            rows = {key: first + place for place, key in enumerate(one.keys.tolist())}
+            self._lookups.append((one.columns.tolist(), rows, first + len(rows)))
+            first += len(one.values)
+
+    def __call__(self, row: list[float]) -> np.ndarray:
+        codes = {c: p.get(row[c], len(p) + (row[c] != row[c])) for c, p in self._places.items()}
+        found = []
+        for columns, rows, unseen in self._lookups:
+            key = 0
+            for column in columns:
+                key = key * self._sizes[column] + codes[column]
+            found.append(rows.get(key, unseen))
+        return np.asarray(self._values.take(found, axis=0).reshape(1, -1))
+
+
 def targets(rows: Matrix, classes: int) -> np.ndarray:
     if classes <= 2:
         return rows.y[:, None]

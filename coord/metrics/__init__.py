@@ -1,3 +1,13 @@
 """Score predictions."""
 
-from coord.metrics.builtin import METRICS, is_custom, named, names_for, score_all, wants_classes
+from coord.metrics.builtin import (
+    METRICS,
+    SCORERS,
+    is_custom,
+    is_one_sided,
+    main_name,
+    named,
+    names_for,
+    score_all,
+    wants_classes,
+)

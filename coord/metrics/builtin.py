@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from coord.errors import InputError, quoted, suggest
+from coord.metrics import decisions, scorers
 from coord.schema.spec import Direction, Task
 
 Weights = np.ndarray | None
@@ -27,8 +28,27 @@ def _logloss(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
     return -_mean(np.log(np.maximum(likelihood, _TINY), dtype=np.float64), w)
 
 
-def _accuracy(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    return _mean((p > 0.5 if p.ndim == 1 else p.argmax(axis=1)) == y, w)
+def _accuracy(
+    y: np.ndarray, p: np.ndarray, w: Weights = None, threshold: float | None = None
+) -> float:
+    at = 0.5 if threshold is None else threshold
+    return _mean((p > at if p.ndim == 1 else p.argmax(axis=1)) == y, w)
+
+
+def _brier(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
+    if p.ndim == 1:
+        return _mean(np.square(p - y), w)
+    return _mean(np.square(p - (y[:, None] == np.arange(p.shape[1]))).sum(axis=1), w)
+
+
+def _average_precision(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
+    if p.ndim == 2:
+        present = np.unique(y if w is None else y[w > 0])
+        return float(np.mean([_average_precision(y == k, p[:, int(k)], w) for k in present]))
+    tie, w = np.unique(-p, return_inverse=True)[1], np.ones(len(y)) if w is None else w
+    found, called = np.bincount(tie, w * y), np.bincount(tie, w).cumsum()
+    precision = found.cumsum() / np.where(called > 0, called, 1)
+    return float(found @ precision / found.sum()) if found.any() else float("nan")
 
 
 def _auc(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
@@ -52,6 +72,10 @@ def _auc(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
 
 def _rmse(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
     return _mean(np.square(y - p), w) ** 0.5
+
+
+def _rmsle(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
+    return _rmse(np.log1p(y), np.log1p(np.maximum(p, 0)), w)
 
 
 def _mae(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
@@ -115,16 +139,28 @@ class Metric:
     for_classes: bool
     for_ranking: bool = False  # `score` also takes the sizes of the queries.
     after_at: str = ""  # What may follow an @ in its name.
+    gain: decisions.Gain | None = None  # If set, a threshold is tuned for it.
+    is_one_sided: bool = False  # It matters which of two classes is the positive one.
 
     def fits(self, task: Task) -> bool:
         has_classes = task in ("binary", "multiclass")
         return (self.for_classes, self.for_ranking) == (has_classes, task == "ranking")
 
 
+def _of_decisions(gain: decisions.Gain) -> Metric:
+    return Metric(partial(decisions.score, gain), "max", True, gain=gain)
+
+
 METRICS = {
     "logloss": Metric(_logloss, "min", True),
     "auc": Metric(_auc, "max", True),
     "accuracy": Metric(_accuracy, "max", True),
+    "average_precision": Metric(_average_precision, "max", True, is_one_sided=True),
+    "brier": Metric(_brier, "min", True),
+    "f1": replace(_of_decisions(decisions.f1_of), is_one_sided=True),
+    "balanced_accuracy": _of_decisions(decisions.balanced_of),
+    "mcc": _of_decisions(decisions.mcc_of),
+    "rmsle": Metric(_rmsle, "min", False),
     "rmse": Metric(_rmse, "min", False),
     "mae": Metric(_mae, "min", False),
     "r2": Metric(_r2, "max", False),
@@ -135,6 +171,23 @@ METRICS = {
     "quantile": Metric(_pinball, "min", False, after_at="a number between 0 and 1"),
     "ndcg": Metric(_ndcg, "max", False, True, after_at="a whole number of rows"),
 }
+_OTHER_NAMES = {
+    "logloss": "log_loss neg_log_loss cross_entropy binary_logloss multi_logloss mlogloss",
+    "auc": "roc_auc roc_auc_score roc_auc_ovr auroc",
+    "accuracy": "accuracy_score acc",
+    "average_precision": "average_precision_score ap pr_auc prauc aucpr auprc",
+    "brier": "brier_score brier_score_loss neg_brier_score",
+    "f1": "f1_score f_score fscore",
+    "balanced_accuracy": "balanced_accuracy_score balanced_acc bacc",
+    "mcc": "matthews_corrcoef matthews",
+    "rmsle": "root_mean_squared_log_error neg_root_mean_squared_log_error",
+    "rmse": "root_mean_squared_error neg_root_mean_squared_error",
+    "mae": "mean_absolute_error neg_mean_absolute_error l1",
+    "r2": "r2_score",
+    "mape": "mean_absolute_percentage_error neg_mean_absolute_percentage_error",
+}
+ALIASES = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
+SCORERS = "coord.metrics.scorers:"  # Before the name of one of scikit-learn's.
 _ALLOWED: dict[str, Callable[[float], bool]] = {
     "tweedie": lambda at: 1 <= at <= 2,
     "quantile": lambda at: 0 < at < 1,
@@ -150,6 +203,23 @@ _REPORTED: dict[Task, list[str]] = {
 
 def is_custom(name: str) -> bool:
     return ":" in name
+
+
+def main_name(name: str) -> str:
+    """A built-in metric's, by any of its names; or else a reference to scikit-learn's scorer."""
+    plain = name.lower().replace("-", "_")
+    if is_custom(name) or name.partition("@")[0] in METRICS:
+        return name
+    if plain in METRICS or plain in ALIASES:
+        return ALIASES.get(plain, plain)
+    from sklearn.metrics import get_scorer_names
+
+    return SCORERS + name if name in get_scorer_names() else name
+
+
+def is_one_sided(name: str | None) -> bool:
+    theirs = [SCORERS + one for one in ("precision", "recall", "jaccard")]
+    return name in theirs or (name in METRICS and METRICS[name].is_one_sided)
 
 
 def named(name: str) -> Metric:
@@ -174,6 +244,8 @@ def names_for(task: Task) -> list[str]:
 
 
 def wants_classes(metric: str | None) -> bool | None:
+    if metric and metric.startswith(SCORERS):
+        return not scorers.is_for_numbers(metric)
     found = METRICS.get((metric or "").partition("@")[0])
     return found.for_classes if found else None
 

@@ -9,17 +9,38 @@ import numpy as np
 
 from coord.base import usercode
 from coord.errors import CoordError, InputError
-from coord.metrics import builtin
+from coord.metrics import builtin, decisions
 from coord.schema import TrainingPlan
 from coord.storage import Matrix
 
 Score = Callable[[Matrix, np.ndarray], float]
 
 
-def pooled(plan: TrainingPlan, code_folders: Sequence[str] = ()) -> Score:
+def guide(plan: TrainingPlan) -> TrainingPlan:
+    """The plan by whose metric fits stop and blends are weighed.
+
+    A metric of decisions moves in steps, on a few rows, so log loss stands in for it there.
+    """
+    if plan.metric in builtin.METRICS and builtin.METRICS[plan.metric].gain:
+        return plan.model_copy(update={"metric": "logloss", "direction": "min"})
+    return plan
+
+
+def threshold_for(plan: TrainingPlan, rows: Matrix, predictions: np.ndarray) -> float | None:
+    """The best for the study's costs, or else for its metric, if that has one."""
+    gain = builtin.METRICS[plan.metric].gain if plan.metric in builtin.METRICS else None
+    if costs := plan.costs:
+        gain = decisions.saving(costs.false_positive, costs.false_negative)
+    is_binary = plan.training.task == "binary"
+    return decisions.tuned(gain, rows.y, predictions, rows.weight) if gain and is_binary else None
+
+
+def pooled(
+    plan: TrainingPlan, code_folders: Sequence[str] = (), threshold: float | None = None
+) -> Score:
     """The study's metric on any rows, whatever their folds. NaN where it is not defined."""
     if not builtin.is_custom(plan.metric):
-        return _built_in(plan.metric)
+        return _built_in(plan.metric, threshold)
     own = _custom(plan.metric, code_folders)
 
     def score(rows: Matrix, predictions: np.ndarray) -> float:
@@ -32,12 +53,23 @@ def pooled(plan: TrainingPlan, code_folders: Sequence[str] = ()) -> Score:
 
 
 class Scorer:
-    def __init__(self, plan: TrainingPlan, rows: Matrix, code_folders: Sequence[str] = ()) -> None:
-        self._metric = plan.metric
-        self._scores: dict[str, Score] = {
-            name: _custom(name, code_folders) if builtin.is_custom(name) else _built_in(name)
-            for name in [*builtin.names_for(plan.training.task), plan.metric]
-        }
+    """With no `threshold`, a metric of decisions tunes one on the rows that it scores."""
+
+    def __init__(
+        self,
+        plan: TrainingPlan,
+        rows: Matrix,
+        code_folders: Sequence[str] = (),
+        threshold: float | None = None,
+    ) -> None:
+        self._metric, self._scores = plan.metric, dict[str, Score]()
+        for name in *builtin.names_for(plan.training.task), plan.metric:
+            is_own = builtin.is_custom(name)
+            self._scores[name] = (
+                _custom(name, code_folders) if is_own else _built_in(name, threshold)
+            )
+        if threshold is not None:
+            self._scores |= _at_threshold(plan, threshold)
         self._parts = [(part, rows.take(part)) for part in fold_slices(rows)]
 
     def value(self, predictions: np.ndarray, name: str | None = None) -> float:
@@ -59,8 +91,22 @@ def fold_slices(rows: Matrix) -> list[slice]:
     return list(map(slice, edges[:-1], edges[1:]))
 
 
-def _built_in(name: str) -> Score:
+def _at_threshold(plan: TrainingPlan, threshold: float) -> dict[str, Score]:
+    """What users ask of a threshold."""
+
+    def of(gain: decisions.Gain, sign: int = 1) -> Score:
+        return lambda rows, p: sign * decisions.score(gain, rows.y, p, rows.weight, threshold)
+
+    found = {"precision": of(decisions.precision_of), "recall": of(decisions.recall_of)}
+    if costs := plan.costs:
+        found["cost"] = of(decisions.saving(costs.false_positive, costs.false_negative), -1)
+    return found
+
+
+def _built_in(name: str, threshold: float | None = None) -> Score:
     metric = builtin.named(name)
+    if metric.gain or name == "accuracy":
+        return lambda rows, p: metric.score(rows.y, p, rows.weight, threshold)
     if metric.for_ranking:
         return lambda rows, p: metric.score(rows.y, p, rows.weight, rows.query_sizes)
     return lambda rows, p: metric.score(rows.y, p, rows.weight)

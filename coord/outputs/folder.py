@@ -63,7 +63,12 @@ def write(
             # The summary goes last: it says that the rest is there.
             for name, content in {**files, SUMMARY: summary}.items():
                 write_atomically(folder / name, content)
-            for name in {*boosters.MODEL_FILES.values(), CHECKPOINT, hashes.SUMS} - set(files):
+            for name in {
+                *boosters.MODEL_FILES.values(),
+                CHECKPOINT,
+                hashes.SUMS,
+                model.INTERVALS,
+            } - set(files):
                 (folder / name).unlink(missing_ok=True)
             for path in folder.glob("member-*"):
                 if path.name not in files:
@@ -96,6 +101,7 @@ def study_file(state: StudyState) -> dict[str, Any]:
         training = plan.training
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
         study["final"] = {"ensemble": "auto" if state.bags else plan.ensemble, "refit": plan.refit}
+        study["final"] |= plan.model_dump(include={"costs", "max_latency_ms"})
     else:
         study |= {"trial": _trial(plan, settings)}
     search |= {"forbid": plan.forbid or None, "start": plan.start_from or plan.start or None}

@@ -76,9 +76,14 @@ def files(state: StudyState, store: Store) -> dict[str, bytes]:
     encoding = Encoding.model_validate_json(store.read(training.data.encoding_key))
     booster, written = training.choose(state.best.job.config)[0], state.settings.format
     blend = bags and (bags.blend.calibration if bags.blend else Calibration())
-    card = model.Card.of(
-        booster, training.task, encoding, members=parts, written=written, blend=blend
-    )
+    last = state.shipped and state.shipped.result
+    more: Config = {"blend": blend, "threshold": last and last.threshold}
+    card = model.Card.of(booster, training.task, encoding, members=parts, written=written, **more)
+    if last and last.intervals:
+        try:
+            found[model.INTERVALS] = store.read(last.intervals)
+        except Damaged as error:
+            log.warning("The model has no intervals. %s", error)
     return found | {model.CARD: documents.encoded(card.model_dump())}
 
 

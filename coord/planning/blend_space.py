@@ -20,7 +20,9 @@ def space(spec: Spec, fixed: ByBooster, shape: Shape, data: Dataset) -> Dimensio
     """With no linear leaves: their predictions can be neither explained nor exported."""
     shape = replace(shape, is_finite=False)
     features = _features(fixed, data)
-    is_skewed = spec.metric in (None, "rmse", "r2") and _is_skewed(data) and _is_free(fixed, data)
+    is_skewed = (
+        spec.metric in (None, "rmse", "r2", "rmsle") and _is_skewed(data) and _is_free(fixed, data)
+    )
 
     def own(model: BoosterName) -> Dimensions:
         found, info = boosters.spaces(model).scaled(shape, fixed[model]), boosters.info(model)

@@ -52,6 +52,7 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     theirs = {k: v for k, v in searched["space"].items() if not (paced and k.startswith(PREFIX))}
     names = parameters.plans(fixed, theirs, is_own=not portfolio)
     final: Config = {"blend": True} if spec.is_blend else {"ensemble": spec.final.ensemble}
+    final |= {"costs": spec.final.costs, "max_latency_ms": spec.final.max_latency_ms}
     return (BlendPlan if spec.is_blend else TrainingPlan)(
         training=Training(data=data_plan, task=data.task, boosters=names),
         params=spec.params,
@@ -82,6 +83,10 @@ def _refits(spec: Spec, data: Dataset, paced: bool) -> bool:
 def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
     """Refuse now what would fail, or mislead, in a job."""
     training = plan.training
+    if plan.costs and training.task != "binary":
+        raise InputError(f"final.costs: the task is {training.task}, and not binary. Remove it.")
+    if plan.max_latency_ms and not isinstance(plan, BlendPlan):
+        raise InputError('final.max_latency_ms: it needs a blend. Set final.ensemble to "auto".')
     for problem in idle_parameters.problems(training, not plan.portfolio):
         raise InputError(problem)
     for model, booster in training.boosters.items():

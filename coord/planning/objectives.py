@@ -1,5 +1,6 @@
 """What a study's objective and metric say of its task, and of each other."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,50 @@ from coord.base import usercode
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, listed, located
 from coord.metrics.scoring import Scorer
-from coord.schema import TrainingPlan
+from coord.schema import Config, Note, StudyFile, TrainingPlan, warning
 from coord.schema.spec import ByBooster, Direction, Spec, Task
+
+MEAN = -1.0  # In the place of a quantile.
+
+
+def with_main_name(study: StudyFile) -> StudyFile:
+    """For a booster's metric. The name of a function's or a command's is the user's own."""
+    spec = study.spec
+    if not (spec.data and spec.metric) or (name := metrics.main_name(spec.metric)) == spec.metric:
+        return study
+    changes: Config = {"metric": name}
+    if name.startswith(metrics.SCORERS):
+        changes["direction"] = spec.direction or "max"
+    elif spec.metric.startswith("neg_") and spec.direction == "max":
+        changes["direction"] = "min"
+    return replace(study, spec=spec.model_copy(update=changes))
+
+
+def disagreements(plan: TrainingPlan) -> list[Note]:
+    """The metric chooses among models, and the objective decides what each of them estimates."""
+    stem, _, level = plan.metric.partition("@")
+    wanted = {"rmse": MEAN, "r2": MEAN, "mae": 0.5, "quantile": float(level or 0.5)}.get(stem)
+    notes = []
+    for name, booster in plan.training.boosters.items():
+        objective, info = booster.params.get("objective"), boosters.info(name)
+        kind, key, default = info.METRICS.get(str(objective), ("", "", None))
+        gives = float(booster.params.get(key, default or 0)) if kind == "quantile" else MEAN
+        gives = 0.5 if objective in info.MEDIANS else gives
+        is_searched = {"objective", key} & set(booster.names.values()) and not plan.portfolio
+        if wanted is not None and gives != wanted and not is_searched:
+            said = ("the mean" if at == MEAN else f"the {at:g} quantile" for at in (wanted, gives))
+            problem = (
+                f"{plan.metric} is best for {next(said)}, and {name} will estimate {next(said)}"
+            )
+            notes.append(warning(f"{problem}. Set {_fix(info, wanted, gives)}."))
+    return notes
+
+
+def _fix(info: boosters.Info, wanted: float, gives: float) -> str:
+    if wanted == MEAN:
+        return f"metric to quantile@{gives:g}, or remove params.objective"
+    name, key = next((name, one[1]) for name, one in info.METRICS.items() if one[0] == "quantile")
+    return f"params.objective={name} and params.{key}={wanted:g}"
 
 
 def check_name(spec: Spec) -> None:
@@ -49,7 +92,7 @@ def check_labels(plan: TrainingPlan, data: Dataset, folder: Path) -> None:
     stems = {boosters.METRICS.get(one, [""])[0] for one in objectives}
     stems.add(plan.metric.partition("@")[0])
     lowest = min(rows.y.min() for rows in (data.train, *data.valid.values()))
-    for stem in stems & {"poisson", "tweedie", "gamma"}:
+    for stem in stems & {"poisson", "tweedie", "gamma", "rmsle"}:
         if lowest < 0 or (lowest == 0 and stem == "gamma"):
             needed = "above 0" if stem == "gamma" else "of 0 or more"
             raise InputError(

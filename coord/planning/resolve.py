@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from coord.base import environment
+from coord.data import labels
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
 from coord.planning import (
@@ -104,7 +105,8 @@ class Resolved:
 
 
 def planned(study: StudyFile, load: Loader) -> Resolved:
-    spec, data, began = study.spec, None, time.monotonic()
+    began, study = time.monotonic(), objectives.with_main_name(study)
+    spec, data = study.spec, None
     with located(study.where):
         if spec.resources.gpus > 1:
             raise InputError(
@@ -118,6 +120,7 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
             booster_plan.check(plan, study, data)
             notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
             notes += idle_parameters.warnings(plan.training, not plan.portfolio)
+            notes += objectives.disagreements(plan)
             notes += overrides.check(plan, spec.resources.actors)
             notes += footprint.warnings(plan.training, data, spec.is_blend, plan.portfolio)
             test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
@@ -209,7 +212,8 @@ def _inferred(spec: Spec, plan: Plan, data: Dataset) -> list[Note]:
     task = data.task + ("" if spec.task else " (inferred)")
     if data.task == "binary":
         task += f", positive class {quoted(classes[1])}"
-        task += "" if spec.data and spec.data.positive else " (data.positive picks the other)"
+        why = "the rarer; " * labels.wants_the_rarer(spec)
+        task += "" if spec.data and spec.data.positive else f" ({why}data.positive picks the other)"
     elif classes:
         task += f", {len(classes)} classes"
     metric = f"{plan.metric}{'' if spec.metric else ' (inferred)'}, {plan.direction}"

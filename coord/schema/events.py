@@ -9,8 +9,8 @@ from coord.schema.plan import Plan, Settings
 from coord.schema.record import Config, Record, if_set
 from coord.schema.spec import BoosterName
 
-# 4 is a `Submitted` whose data has units, and 3 that of a blend. 2 is `Erased` or an imported
-# entry. The rest are written as 1.
+# 4 is a `Submitted` whose plan `needs_format_4`, and 3 that of a blend. 2 is `Erased` or an
+# imported entry. The rest are written as 1.
 FORMAT = 4
 
 Origin = Literal["portfolio", "random", "model", "user"]
@@ -41,6 +41,14 @@ class Blend(Record):
     untuned: float | None  # Its validation score, comparable with the blend's.
 
 
+class Diagnostics(Record):
+    """Of predictions for held-out rows. Each list has a tuple for each point of a chart."""
+
+    calibration: list[tuple[float, float, float]] = []  # The probability, the share, the rows.
+    precision_recall: list[tuple[float, float, float]] = []  # The threshold comes first.
+    residuals: list[tuple[float, ...]] = []  # The prediction; the error's 10th, 50th, 90th centile.
+
+
 class Result(Record):
     value: float  # The study's metric, on the validation set.
     metrics: dict[str, dict[str, float]] = {}  # By set, then by metric.
@@ -58,6 +66,9 @@ class Result(Record):
     halves: list[float] = if_set([])  # The metric on each half of the validation set.
     blend: Blend | None = if_set(None)
     expected: Expected | None = if_set(None)
+    threshold: float | None = if_set(None)  # A row is positive if its probability is above it.
+    intervals: str | None = if_set(None)  # Their key.
+    diagnostics: Diagnostics | None = if_set(None)
 
     def brief(self) -> "Result":
         """As another job needs it."""
@@ -80,6 +91,8 @@ class Candidate(Record):
     folds: list[str]
     rounds: int = 0  # The mean of their best.
     refit: str | None = None
+    config: Config = if_set({})
+    row_seconds: float = if_set(0)  # What one of its models takes to predict a row alone.
 
 
 class Parent(Record):

@@ -13,6 +13,7 @@ from coord.schema.record import Config, Record, if_set
 from coord.schema.spec import (
     Algorithm,
     BoosterName,
+    Costs,
     Dimension,
     Direction,
     Format,
@@ -188,10 +189,17 @@ class TrainingPlan(Plan):
     paced: bool = False  # The space is scaled to the table, and the search sets its learning rates.
     ensemble: int = 1
     refit: bool = False
+    costs: Costs | None = if_set(None)
+    max_latency_ms: float | None = if_set(None)
 
     @property
     def runs_code(self) -> bool:
         return ":" in self.metric
+
+    @property
+    def needs_format_4(self) -> bool:
+        """An earlier release would pass over these, and give another model."""
+        return bool(self.training.data.units or self.costs or self.max_latency_ms)
 
 
 class BlendPlan(TrainingPlan):

@@ -257,9 +257,16 @@ def _count_or_auto(value: Any) -> Any:
     return value
 
 
+class Costs(Section):
+    false_positive: Positive
+    false_negative: Positive
+
+
 class Final(Section):
     ensemble: Annotated[int | Literal["auto"], BeforeValidator(_count_or_auto)] = 1
     refit: bool = False
+    costs: Costs | None = None
+    max_latency_ms: Positive | None = None
 
 
 class Reading(Section):

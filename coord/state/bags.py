@@ -1,7 +1,7 @@
 """The trials of a blend: each one's folds, and which trials may still join it."""
 
 from dataclasses import dataclass, field
-from statistics import fmean
+from statistics import fmean, median
 
 from coord.schema import BlendPlan, Job
 from coord.schema.events import Blend, Candidate
@@ -47,6 +47,8 @@ class Bag:
         results = [job.result for job in self.done if job.result]
         return Candidate(
             trial=self.trial,
+            config=self.first.config,
+            row_seconds=median([result.row_seconds for result in results] or [0]),
             folds=[str(result.model) for result in results],
             rounds=round(fmean([result.best_round for result in results] or [0])),
             refit=self.refit.result.model if self.refit and self.refit.result else None,
@@ -100,7 +102,11 @@ class Bags:
         for offered in job.job.candidates:
             bag = self.live[offered.trial]
             is_settled = all(one.state in ("done", "failed") for one in bag.jobs)
-            is_judged = len(offered.folds) >= self._plan.first_rung and bag.candidate() == offered
+            is_judged = len(offered.folds) >= self._plan.first_rung
+            is_judged &= ((now := bag.candidate()).folds, now.refit) == (
+                offered.folds,
+                offered.refit,
+            )
             if is_settled and is_judged and bag not in kept and bag.weighed < len(self.blends):
                 self.retired.append(self.live.pop(bag.trial))
 

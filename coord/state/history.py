@@ -13,8 +13,8 @@ FILE = "journal.jsonl"
 
 def dump(signature: str, history: History) -> bytes:
     plan = getattr(history[0][1], "plan", None) if history else None
-    has_units = isinstance(plan, TrainingPlan) and plan.training.data.units
-    version = 4 if has_units else 3 if isinstance(plan, BlendPlan) else 2
+    is_new = isinstance(plan, TrainingPlan) and plan.needs_format_4
+    version = 4 if is_new else 3 if isinstance(plan, BlendPlan) else 2
     head = json.dumps({"format": version, "study": signature})
     lines = (f'{{"at":{at!r},"event":{event.model_dump_json()}}}' for at, event in history)
     return "".join(f"{line}\n" for line in (head, *lines)).encode()

@@ -114,6 +114,7 @@ class Summary(View):
     best: Best | None
     ensemble: Blend | Ensemble | None
     expected: Expected | None = None
+    threshold: float | None = if_set(None)
     baseline: float | None
     counts: dict[str, int]
     seconds: float
@@ -193,6 +194,9 @@ def summary(state: StudyState, now: float) -> Summary:
         best=best(state),
         ensemble=_ensemble(state),
         expected=Expected(**vars(expected)) if expected else None,
+        threshold=shipped.threshold
+        if (shipped := state.shipped and state.shipped.result)
+        else None,
         baseline=baseline(state),
         counts=state.counts(),
         seconds=round(state.search_seconds(now), 3),

@@ -26,6 +26,13 @@ def model(study: str, job: str, attempt: int, rounds: int, content: bytes | None
     return f"{folder(study, job)}/{attempt}-{rounds}{digest}.model"
 
 
+def about_model(key: str) -> tuple[str, int, int]:
+    """The job, the attempt and the rounds that it is named by."""
+    *_, job, name = key.removesuffix(".model").split("/")
+    attempt, rounds = map(int, name.split("-")[:2])
+    return job, attempt, rounds
+
+
 def predictions(model: str) -> str:
     """What the model under that key predicts for the validation set."""
     return f"{model}.parquet"
@@ -38,6 +45,10 @@ def member_predictions(model: str) -> str:
 
 def features(study: str, job: str, content: bytes) -> str:
     return f"{folder(study, job)}/{hashes.short(content)}.features"
+
+
+def intervals(study: str, job: str, content: bytes) -> str:
+    return f"{folder(study, job)}/intervals-{hashes.short(content)}.json"
 
 
 def trial_folder(study: str, job: str, attempt: int) -> str:

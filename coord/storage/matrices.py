@@ -143,10 +143,14 @@ def arrays_file(arrays: dict[str, np.ndarray]) -> bytes:
 
 
 def read_arrays(content: bytes, *names: str) -> list[np.ndarray]:
+    return list(map(read_all(content).__getitem__, names))
+
+
+def read_all(content: bytes) -> dict[str, np.ndarray]:
     """A zip has a checksum for each array."""
     with _whole(), np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         require_format(int(arrays["format"]), 1, "A checkpoint")
-        return [arrays[name] for name in names]
+        return dict(arrays)
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from coord.boosters import Fitted, folds
-from coord.metrics.scoring import Scorer
-from coord.schema import TrainingPlan
+from coord.metrics.scoring import Scorer, guide
+from coord.schema import Result, TrainingPlan
 from coord.storage import Matrix
 
 TIMED_ROWS = 200
@@ -18,6 +18,7 @@ CURVE_POINTS = 16
 class Evaluation:
     def __init__(self, plan: TrainingPlan, valid: dict[str, Matrix], code: Sequence[str]) -> None:
         self._plan, self._valid, self._first = plan, valid, next(iter(valid))
+        self.guide = guide(plan)
         self.scorers = {name: Scorer(plan, rows, code) for name, rows in valid.items()}
         self.best_predictions = np.empty(0)  # For the first set, like `values`.
         self.values: list[tuple[int, float]] = []
@@ -25,7 +26,16 @@ class Evaluation:
     def loss(self, rounds: int, predictions: np.ndarray) -> float:
         if math.isfinite(value := self.scorers[self._first].value(predictions)):
             self.values.append((rounds, value))
-        return self._plan.loss(value)
+        if self.guide is self._plan:
+            return self._plan.loss(value)
+        return self.scorers[self._first].value(predictions, self.guide.metric)
+
+    def loss_of(self, result: Result) -> float:
+        """What `loss` gave at that result's best round."""
+        is_guided = self.guide is not self._plan
+        return self.guide.loss(
+            result.metrics[self._first][self.guide.metric] if is_guided else result.value
+        )
 
     def scores(self, fitted: Fitted, rounds: int, is_exact: bool) -> dict[str, dict[str, float]]:
         """Every metric on every set. `is_exact` if `best_predictions` are just the model's."""

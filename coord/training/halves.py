@@ -36,7 +36,7 @@ class CrossFitted(Evaluation):
     def __init__(self, plan: TrainingPlan, valid: dict[str, Matrix], code: Sequence[str]) -> None:
         super().__init__(plan, valid, code)
         rows = valid[self._first]
-        self._halves, self._score = split(rows), scoring.pooled(plan, code)
+        self._halves, self._score = split(rows), scoring.pooled(self.guide, code)
         self._rows = [rows.labels().take(half) for half in self._halves]
         self._best = [math.inf, math.inf]
         self._chosen: dict[int, np.ndarray] = {}
@@ -44,7 +44,7 @@ class CrossFitted(Evaluation):
     def loss(self, rounds: int, predictions: np.ndarray) -> float:
         parts = [predictions[half] for half in self._halves]
         for own, rows in enumerate(self._rows):
-            if (loss := self._plan.loss(self._score(rows, parts[own]))) < self._best[own]:
+            if (loss := self.guide.loss(self._score(rows, parts[own]))) < self._best[own]:
                 self._best[own], self._chosen[1 - own] = loss, parts[1 - own]
         return super().loss(rounds, predictions)
 

@@ -16,7 +16,7 @@ from coord.storage import Damaged, Store, StoreError, checkpoints, hashes, matri
 from tests.support import samples, trials
 from tests.support.studio import Studio, tuned
 from workers.assignment import Assignment, Report
-from workers.engines import blend, data, trial_folder
+from workers.engines import bagged, data, trial_folder
 
 FRAME = samples.frame("binary", 400, 0)
 DATA = {"train": FRAME, "label": "y"}
@@ -66,8 +66,8 @@ def harmed_before_the_end(tmp_path, keys, victim, how):
 
     class Harming(Studio):
         def train(self, job):
-            if job.kind == "final":
-                blend._margins.cache_clear()
+            if job.kind == "final" and victim:
+                bagged.held_margins.cache_clear()
                 harm(next(tmp_path.rglob(victim(job))), how)
             return super().train(job)
 
@@ -79,18 +79,33 @@ def harmed_before_the_end(tmp_path, keys, victim, how):
     return state
 
 
-@pytest.mark.parametrize("how", HARMS)
-@pytest.mark.parametrize("suffix", ["", ".npz"])
-def test_blend_leaves_out_a_member_with_a_damaged_file(tmp_path, how, suffix):
-    harmed = []
-
+@pytest.mark.parametrize(
+    ("how", "suffix", "refit"),
+    [("cut", "", False), ("zeroed", ".npz", False), ("changed", "", True), ("cut", "*", False)],
+)
+def test_blend_trains_a_member_with_a_damaged_file_again(tmp_path, how, suffix, refit):
     def victim(job):
-        harmed.append(max(job.candidates, key=lambda one: one.trial))
-        return harmed[0].folds[0] + suffix
+        last = max(
+            (one for one in job.candidates if one.refit or not refit), key=lambda one: one.trial
+        )
+        key = last.refit or last.folds[0]
+        return key.rpartition("/")[0] + "/*.features" if suffix == "*" else key + suffix
 
-    state = harmed_before_the_end(tmp_path, {}, victim, how)
-    assert harmed[0].trial in state.bags.blends[-2].result.blend.weights
-    assert harmed[0].trial not in state.bags.blend.weights
+    keys = {"final": {"refit": refit}}
+    whole = harmed_before_the_end(tmp_path / "whole", keys, None, how)
+    mended = harmed_before_the_end(tmp_path / "harmed", keys, victim, how)
+    assert mended.bags.blend == whole.bags.blend
+    assert victim(mended.final.job).split("/")[2].split("-")[0] in map(
+        str, mended.bags.blend.weights
+    )
+
+
+def test_blend_leaves_out_a_member_that_it_cannot_train_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr(bagged, "_train_again", lambda *_: None)
+    state = harmed_before_the_end(tmp_path, {}, lambda job: job.candidates[-1].folds[0], "cut")
+    lost = state.final.job.candidates[-1].trial
+    assert lost in state.bags.blends[-2].result.blend.weights
+    assert lost not in state.bags.blend.weights
 
 
 @pytest.mark.parametrize(

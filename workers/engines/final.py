@@ -13,7 +13,7 @@ from coord.metrics.scoring import Scorer
 from coord.schema.events import Member
 from coord.storage import Damaged, Matrix, NotStored, checkpoints, matrices
 from workers.assignment import Orders, Report, TrainingTask
-from workers.engines import data, ensemble
+from workers.engines import data, ensemble, finishing
 
 
 def execute(task: TrainingTask, orders: Orders) -> Report:
@@ -38,21 +38,24 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         weights, predictions = _chosen(task, offered, validation, fitted)
     else:
         predictions = folds.predict(fitted(alone), validation, best.best_round)
-    if offered or is_rebuilt:
-        scores[name] = Scorer(plan, validation, task.code_folders).all(predictions)
+    threshold = scoring.threshold_for(plan, validation, predictions)
+    is_new = bool(offered) or is_rebuilt or threshold is not None
+    if is_new:
+        scores[name] = Scorer(plan, validation, task.code_folders, threshold).all(predictions)
     value = plan.loss(plan.loss(scores[name][plan.metric]) + task.job.optimism)
-    score = scoring.pooled(plan, task.code_folders)
+    score = scoring.pooled(plan, task.code_folders, threshold)
+    value -= expectation.threshold_gain(plan, validation.labels(), predictions, score)
     expected = expectation.expected(plan, validation.labels(), predictions, score, value)
     members = [member for member in offered or [alone] if member.job in weights]
     if plan.refit:
         loaded = {member.job: _refit(task, member, orders) for member in members}
     # The validation set keeps the score that it had before the refit saw it.
-    again = others if plan.refit or offered or is_rebuilt else []
+    again = others if plan.refit or is_new else []
     for other, digest in again + ([("test", test)] if (test := plan.training.data.test) else []):
         rows = data.matrix(store, digest)
         rounds = {m.job: None if plan.refit else m.result.best_round for m in members}
         each = (weights[m.job] * folds.predict(fitted(m), rows, rounds[m.job]) for m in members)
-        scores[other] = Scorer(plan, rows, task.code_folders).all(np.asarray(sum(each)))
+        scores[other] = Scorer(plan, rows, task.code_folders, threshold).all(np.asarray(sum(each)))
     keys = {}
     # An ensemble that was not trained again names its members, whose checkpoints stay.
     for member in members if plan.refit or not offered else ():
@@ -68,7 +71,8 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         "metrics": scores,
         "model": keys.pop("", None),
     }
-    changes |= {"expected": expected}
+    changes |= {"expected": expected, "threshold": threshold}
+    changes |= finishing.extras(task, validation, predictions, threshold)
     changes |= {"weights": weights, "refits": keys} if offered else {}
     return Report(best.model_copy(update=changes))
 
@@ -97,7 +101,7 @@ def _chosen(
         except NotStored:  # Several actors trained it, or it gained nothing after resuming.
             return folds.predict(fitted(member), validation, member.result.best_round)
 
-    plan, scorer = task.plan, Scorer(task.plan, validation, task.code_folders)
+    scorer = Scorer(plan := scoring.guide(task.plan), validation, task.code_folders)
     predictions = {member.job: kept(member) for member in offered}
     weights = ensemble.select(predictions, lambda p: plan.loss(scorer.value(p)), plan.ensemble)
     return weights, np.asarray(sum(w * predictions[job] for job, w in weights.items()))

@@ -31,8 +31,9 @@ class Run:
         self.origin: Result | None = None
         self.resumed_from: int | None = None
         self.seed, patience = self._seed(0), boosters.patience(self.name, self.params)
-        self.stopping = EarlyStopping(job.budget, patience, job.pruning_threshold)
         self.evaluation = self.EVALUATION(task.plan, valid, task.code_folders)
+        pruning_threshold = job.pruning_threshold if self.evaluation.guide is task.plan else None
+        self.stopping = EarlyStopping(job.budget, patience, pruning_threshold)
         self.checkpoints = Checkpoints(task)
         run = weakref.proxy(self)  # A cycle would keep its arrays and its model after the job.
         # Scoring can cost as much as a round, and a slow learner's loss moves slowly.
@@ -69,7 +70,7 @@ class Run:
         self.origin, self.start, self.seed = result, content, self._seed(result.rounds)
         stopping = self.stopping
         stopping.rounds, stopping.best_round = result.rounds, result.best_round
-        stopping.best_loss, stopping.converged = self.task.plan.loss(result.value), result.converged
+        stopping.best_loss, stopping.converged = self.evaluation.loss_of(result), result.converged
 
     def _on_evaluation(self, fitted: Callable[[], Fitted]) -> None:
         if (now := time.monotonic()) >= self._next_print and self.evaluation.values:

@@ -87,6 +87,7 @@ FOR_CATEGORIES = (
 PER_FEATURE = {"monotone_constraints": 0, "feature_weights": 1} | dict.fromkeys(_PENALTIES, 0)
 NEEDS_FINITE = ()
 FEATURE_BITS = 32
+MEDIANS = ("MAE",)
 ON_ANY_SCALE, AT_ANY_ORIGIN = ("RMSE", "MAE", "Quantile"), ("Huber", "LogCosh")
 ON_LOG_SCALE = "Poisson", "Tweedie"
 FIX_SCALE, FIX_ORIGIN = _PENALTIES, ()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import catboost
 import numpy as np
-from scipy.special import expit, softmax
 
 from coord.boosters.catboost import info, pools
+from coord.portable import links
 from coord.schema import require_format
 
 RAW = "RawFormulaVal"
@@ -41,13 +41,16 @@ class Snapshot:
         return cls(base64.b64decode(raw["content"]), raw["rounds"], raw["setting"])
 
 
-def linked(objective: str, raw: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
-    raw = raw if margin is None else raw + margin
-    if raw.ndim == 2:
-        return np.asarray(softmax(raw, axis=1))
+def link(objective: str) -> links.Link:
+    if objective in info.OBJECTIVES["multiclass"]:
+        return "softmax"
     if objective in info.OBJECTIVES["binary"]:
-        return np.asarray(expit(raw))
-    return np.exp(raw) if objective in ("Poisson", "Tweedie") else raw
+        return "sigmoid"
+    return "exp" if objective in info.ON_LOG_SCALE else "identity"
+
+
+def linked(objective: str, raw: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
+    return links.applied(link(objective), raw if margin is None else raw + margin)
 
 
 @dataclass(frozen=True)
@@ -58,24 +61,26 @@ class Fitted:
     snapshot: Snapshot | None = None
 
     @cached_property
-    def _objective(self) -> str:
+    def objective(self) -> str:
         return str(json.loads(self.model.get_metadata()["params"])["loss_function"]["type"])
 
     @cached_property
-    def _columns(self) -> list[int]:
+    def columns(self) -> list[int]:
         """Where each of the model's features is in a row."""
         return [int(name[1:]) for name in self.model.feature_names_]
 
     def _within(self, rounds: int | None) -> int:
         return min(rounds or self.rounds, self.rounds)
 
+    def pool(self, x: np.ndarray) -> catboost.Pool:
+        categorical = [self.columns[place] for place in self.model.get_cat_feature_indices()]
+        return pools.unlabelled(x, categorical, self.threads)
+
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
-        categorical = [self._columns[place] for place in self.model.get_cat_feature_indices()]
-        pool = pools.unlabelled(x, categorical, self.threads)
-        raw = self.model.predict(pool, RAW, 0, self._within(rounds), self.threads)
-        return linked(self._objective, raw, margin)
+        raw = self.model.predict(self.pool(x), RAW, 0, self._within(rounds), self.threads)
+        return linked(self.objective, raw, margin)
 
     predict_in_bulk = predict
 
@@ -97,7 +102,7 @@ class Fitted:
         """CatBoost keeps no gains. This is how far each feature's splits move the prediction."""
         options = {"type": "PredictionValuesChange", "thread_count": self.threads}
         changes = self._cut(None).get_feature_importance(**options)
-        return np.asarray(np.nan_to_num(changes)[np.argsort(self._columns)])
+        return np.asarray(np.nan_to_num(changes)[np.argsort(self.columns)])
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:

@@ -11,11 +11,13 @@ import numpy as np
 from coord.boosters.common import brief, probe_table
 from coord.boosters.lightgbm import compat, info, rescaling
 from coord.boosters.lightgbm.compat import Dataset
+from coord.portable import links
 from coord.schema import Config, Training
 from coord.storage.matrices import LARGEST, Matrix
 
 PREDICTS_EXACTLY = True
 MOST_SPLITLESS_ROUNDS = 30  # After this many in a row, there will be no split.
+FEW_ROWS = 8  # Waking other threads would take longer than these do.
 BULK_ROWS, BULK_TREES = 500, 80
 BULK_OBJECTIVES = "regression", "tweedie", "binary", "multiclass"
 # A line in a saved model, which LightGBM passes over. Models without it keep their predictions.
@@ -54,8 +56,9 @@ class Fitted:
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
-        options: Config = {"num_iteration": rounds or -1, "n_jobs": self.threads}
-        x = self._bounded(x) if self.booster.params.get("linear_tree") else x
+        threads = 1 if len(x) < FEW_ROWS else self.threads
+        options: Config = {"num_iteration": rounds or -1, "n_jobs": threads}
+        x = self.bounded(x) if self.booster.params.get("linear_tree") else x
         scores = np.asarray(self.booster.predict(x, raw_score=margin is not None, **options))
         return scores if margin is None else self._linked(scores + margin)
 
@@ -63,11 +66,11 @@ class Fitted:
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
         """LightGBM takes each row through every tree. A few trees at a time stay in the cache."""
-        params, end = self.booster.params, rounds or self.booster.current_iteration()
+        params = self.booster.params
         is_sum = params.get("boosting", "gbdt") == "gbdt" and not params.get("linear_tree")
         if len(x) < BULK_ROWS or not is_sum or params["objective"] not in BULK_OBJECTIVES:
             return self.predict(x, rounds, margin)
-        x = np.ascontiguousarray(x)
+        x, end = np.ascontiguousarray(x), rounds or self.booster.current_iteration()
         options: Config = {"raw_score": True, "n_jobs": self.threads}
         step = max(1, BULK_TREES // self.booster.num_model_per_iteration())
         raw = sum(
@@ -76,31 +79,34 @@ class Fitted:
         )
         return self._linked(np.asarray(raw if margin is None else raw + margin))
 
-    def _bounded(self, x: np.ndarray) -> np.ndarray:
+    def bounded(self, x: np.ndarray) -> np.ndarray:
         """A linear leaf would extrapolate, so a number beyond train's range becomes its end."""
-        clipped = np.clip(x, self._range[0], self._range[1])
+        clipped = np.clip(x, self.bounds[0], self.bounds[1])
         return clipped if self.is_bounded else np.where(np.abs(x) >= LARGEST, clipped, x)
 
     @cached_property
-    def _range(self) -> list[list[float]]:
+    def bounds(self) -> list[list[float]]:
         spans = self.booster.dump_model(1)["feature_infos"]
         each = [spans.get(name, {}) for name in self.booster.feature_name()]
         return [[span.get(end, 0) for span in each] for end in ("min_value", "max_value")]
 
+    @cached_property
+    def link(self) -> tuple[links.Link, float]:
+        """With what the raw scores are first multiplied by."""
+        params = self.booster.params
+        if self.booster.num_model_per_iteration() > 1:
+            return "softmax", 1
+        if params["objective"] == "cross_entropy_lambda":
+            return "softplus", 1
+        if params["objective"] in info.OBJECTIVES["binary"]:
+            return "sigmoid", float(params.get("sigmoid", 1))
+        if params["objective"] in info.ON_LOG_SCALE:
+            return "exp", 1
+        return "square" if str(params.get("reg_sqrt")).lower() in ("true", "1") else "identity", 1
+
     def _linked(self, raw: np.ndarray) -> np.ndarray:
         """LightGBM takes a margin to train, and none to predict."""
-        from scipy.special import expit, softmax
-
-        params = self.booster.params
-        if raw.ndim == 2:
-            return np.asarray(softmax(raw, axis=1))
-        if params["objective"] == "cross_entropy_lambda":
-            return np.asarray(np.logaddexp(0, raw))
-        if params["objective"] in info.OBJECTIVES["binary"]:
-            return np.asarray(expit(float(params.get("sigmoid", 1)) * raw))
-        if params["objective"] in ("poisson", "gamma", "tweedie"):
-            return np.exp(raw)
-        return raw * np.abs(raw) if str(params.get("reg_sqrt")).lower() in ("true", "1") else raw
+        return links.applied(self.link[0], self.link[1] * raw)
 
     def save(self, rounds: int | None = None) -> bytes:
         content = compat.model_text(self.booster, rounds or self.booster.current_iteration())

@@ -56,6 +56,7 @@ FOR_CATEGORIES = "max_cat_threshold max_cat_to_onehot"
 PER_FEATURE = {"monotone_constraints": 0}
 NEEDS_FINITE = ()
 FEATURE_BITS = 32
+MEDIANS = ("reg:absoluteerror",)
 ON_ANY_SCALE = "reg:squarederror", "reg:absoluteerror", "reg:quantileerror"
 AT_ANY_ORIGIN = ("reg:pseudohubererror",)
 ON_LOG_SCALE = "count:poisson", "reg:gamma", "reg:tweedie"

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def refusal(training: Training, params: Config, sample: Matrix) -> str | None:
 class Fitted:
     booster: xgboost.Booster
 
-    @property
+    @cached_property
     def _kind(self) -> str:
         return str(json.loads(self.booster.save_config())["learner"]["gradient_booster"]["name"])
 

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
-from functools import cache
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 @click.argument("file", type=click.Path(readable=False))
 @click.argument("overrides", nargs=-1, metavar="[data.KEY=VALUE]...")
 @click.option("--out", type=click.Path(path_type=Path), help="CSV or .parquet. Else CSV to stdout.")
+@click.option("--threshold", type=float, help="Call a row positive above this probability.")
+@click.option("--interval", type=float, help="Add lower and upper, which hold this share: 0.9.")
+@click.option("--explain", is_flag=True, help="Add base, and each column's contribution.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Carry it through. May be repeated.")
 @click.option("--allow-code", is_flag=True, help="Run a preprocessor that was fitted elsewhere.")
 @json_option
 def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any) -> None:
@@ -49,7 +53,8 @@ def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any
             best = found.model(allow_code)
     suffix = out.suffix if out else ".json" if as_json else ".csv"
     is_typed = suffix == ".parquet" or (as_json and not out)
-    batches = best.predict_batches(file, not is_typed, written)
+    options = {key: flags[key] for key in ("threshold", "interval", "explain", "keep")}
+    batches = best.predict_batches(file, not is_typed, written, **options)
     batches = chain([next(batches)], batches)  # Most errors come before anything is written.
     with output(out) if out else nullcontext(sys.stdout.buffer) as sink:
         if suffix == ".gz":
@@ -86,10 +91,10 @@ def _csv(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
 
 def _cells(column: "pa.ChunkedArray") -> list[Any]:
     cells = column.to_pylist()
-    return list(map(_text, cells)) if cells and isinstance(cells[0], str) else cells
+    return [cell and _text(cell) for cell in cells] if column.type == "string" else cells
 
 
-@cache
+@lru_cache(4096)
 def _text(label: str) -> str:
     """A class such as -1 or +, which no spreadsheet would run, stays as it is."""
     return label if re.fullmatch(r"[-+]?[\d.,]*|[-+]+", label) else sheets.cell(label)
@@ -99,7 +104,7 @@ def _json(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
     count = 0
     sink.write(b"[")
     for count, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-        sink.write(f"{',' * (count > 1)}\n  {json.dumps(row)}".encode())
+        sink.write(f"{',' * (count > 1)}\n  {json.dumps(row, default=str)}".encode())
     sink.write(b"\n]\n")
     return count
 

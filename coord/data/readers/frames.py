@@ -1,5 +1,6 @@
 """A DataFrame of any library, as an Arrow table."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +12,10 @@ from coord.errors import InputError, listed, quoted
 def table(frame: Any, request: Request) -> pa.Table:
     if isinstance(frame, pa.Table):
         return frame
+    if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
+        import pandas
+
+        frame = pandas.DataFrame(frame)
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         return _from_pandas(_with_index(frame, request))
     if hasattr(frame, "collect_schema"):

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import click
+
+from coord.cli.output import json_option, opened, print_json, say, study_argument
+
+
+@click.command()
+@study_argument()
+@click.option("--format", "kind", required=True, type=click.Choice(["onnx", "mlflow", "python"]))
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="A file or a folder.")
+@click.option("--rows", type=click.Path(readable=False), help="A table to check the package on.")
+@json_option
+def command(study: str, kind: str, out: Path, rows: str | None, as_json: bool) -> None:
+    """Write a study's model in a form that runs without coord.
+
+    The package is checked against `predict`, on the study's own rows unless you give --rows.
+    """
+    from coord.client import packaging
+
+    with opened(study) as found:
+        path, checked = packaging.package(found, kind, out, rows)
+    say(f"Wrote {path}. It gives what `predict` does on {checked:,} rows.")
+    if as_json:
+        print_json({"out": str(path), "format": kind, "checked_rows": checked})

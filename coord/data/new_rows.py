@@ -1,0 +1,88 @@
+"""Read the rows that a trained model is to predict."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from coord.data import preprocessing, tables
+from coord.data.encoding import Encoding, unseen_warning
+from coord.errors import located
+from coord.portable import values
+from coord.schema.spec import Format
+
+log = logging.getLogger("coord.model")
+
+MOST_DICTS = 200  # A longer list is faster as a table.
+
+
+@dataclass(frozen=True)
+class Batch:
+    x: np.ndarray
+    margin: np.ndarray | None
+    kept: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+
+
+@dataclass
+class Reader:
+    encoding: Encoding
+    written: Format  # How train was.
+    package: bytes | None  # The preprocessor.
+    allows_code: bool
+
+    def batches(
+        self, data: Any, written: Format | None = None, keep: Sequence[str] = ()
+    ) -> Iterator[Batch]:
+        """At least one, which may have no rows."""
+        if isinstance(data, Mapping):
+            data = [data]
+        is_few = isinstance(data, list) and len(data) <= MOST_DICTS
+        if is_few and not keep and not written and (encoder := self._encoder):
+            with suppress(values.Unusual, TypeError, IndexError):  # A table's reader knows more.
+                return iter([Batch(*encoder.rows(data))])
+        return self._of_table(data, written or Format(), keep)
+
+    @cached_property
+    def _encoder(self) -> values.Encoder | None:
+        """Where train has decimal commas, "1.234" is not what it seems."""
+        is_plain = not self.package and self.written.decimal != ","
+        return values.Encoder(self.encoding.model_dump()) if is_plain else None
+
+    @cached_property
+    def _preprocessor(self) -> preprocessing.Preprocessor | None:
+        package = self.package
+        return preprocessing.load(package, self.allows_code, Path.cwd()) if package else None
+
+    def _of_table(self, data: Any, written: Format, keep: Sequence[str]) -> Iterator[Batch]:
+        encoding, name = self.encoding, tables.name_of(data)
+        request = encoding.request(given=written, learnt=self.written)
+        request.untouched = [column for column in keep if column not in (request.kinds or ())]
+        request.kinds = (request.kinds or {}) | dict.fromkeys(request.untouched, "text")
+        preprocessor, done, unseen, blank = self._preprocessor, 0, None, list[int]()
+        for table in tables.stream(data, request) if not isinstance(data, list) or data else ():
+            with located(name):
+                encoding.require(table, list(request.kinds))
+                if not len(table):
+                    continue
+                features = preprocessor.apply(encoding.inputs, table) if preprocessor else table
+                x, margin = encoding.matrix(features, done), encoding.margins(table, done)
+            unseen = encoding.mostly_unseen(features, x) if unseen is None else unseen
+            if len(encoding.features) > 2:
+                blank += (done + 1 + np.flatnonzero(np.isnan(x).all(axis=1)))[:1].tolist()
+            done += len(table)
+            yield Batch(x, margin, {column: table[column] for column in keep})
+        if not done:
+            nothing = pa.chunked_array([], pa.string())
+            yield Batch(np.empty((0, len(encoding.features))), None, dict.fromkeys(keep, nothing))
+        for note in request.notes:
+            log.warning("%s", note)
+        if blank:  # Such as a row of units under the header.
+            log.warning("Warning: in %s, row %s has no value that the model knows.", name, blank[0])
+        if unseen:
+            log.warning("%s", unseen_warning(name, unseen))

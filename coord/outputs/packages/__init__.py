@@ -1,0 +1,68 @@
+"""A model in a form that runs without coord. Each is checked against `predict` as it is written."""
+
+import shutil
+import tempfile
+from importlib import import_module
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from coord.errors import CoordError, InputError, listed, quoted
+from coord.model import Model
+from coord.outputs.packages import samples
+from coord.storage import Matrix
+
+Format = Literal["onnx", "mlflow", "python"]
+TOLERANCE = 1e-5  # Of a probability, or of the largest prediction.
+_MODULES = {"onnx": "as_onnx", "mlflow": "as_mlflow", "python": "as_wheel"}
+
+
+def write(model: Model, rows: Matrix, format: str, out: Path, name: str) -> tuple[Path, int]:
+    """Where it is, and how many rows it was checked on. `rows` are some of the study's own."""
+    if format not in _MODULES:
+        raise InputError(f"format: {quoted(format)} is unknown. Use {listed(get_args(Format))}.")
+    if reference := model.card.encoding.preprocessor:
+        raise InputError(
+            f"A package cannot hold the preprocessor {reference}, which is code. Apply it to the "
+            "table before the study, or serve the model with coord.load_model."
+        )
+    kind = import_module(f"{__name__}.{_MODULES[format]}")
+    columns = samples.decoded(model.card.encoding, rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = kind.write(model, Path(scratch), name, out)
+        _compare(model, columns, kind.predict(draft, columns), format)
+        return _moved(draft, out.expanduser()), len(next(iter(columns.values())))
+
+
+def _compare(
+    model: Model, columns: dict[str, np.ndarray], found: tuple[np.ndarray, np.ndarray], format: str
+) -> None:
+    table = samples.as_table(columns)
+    expected = model.predict(table) if model.classes is None else model.predict_proba(table)
+    worst = float(np.abs(found[1] - expected).max() / (np.abs(expected).max() or 1))
+    # Rounding may tip a row that lies on the threshold.
+    differing = 0 if model.classes is None else np.mean(found[0] != model.predict(table))
+    if not worst <= TOLERANCE or differing > 0.01:
+        raise CoordError(
+            f"The {format} package is off from `predict` by {worst:.2g}, and {differing:.0%} of "
+            "its classes differ, so it was not written. Use another format."
+        )
+
+
+def _moved(draft: Path, out: Path) -> Path:
+    """A file goes into `out` if that is a folder or has no such suffix."""
+    if draft.is_file() and (out.is_dir() or out.suffix != draft.suffix):
+        out /= draft.name
+    elif draft.is_dir() and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"--out: {out} is not an empty folder. Name a new one.")
+    partial = out.absolute().with_name(f".{out.absolute().name}.partial")
+    try:
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(draft, partial)
+        partial.replace(out)
+    except OSError as error:
+        if partial.exists():
+            shutil.rmtree(partial) if partial.is_dir() else partial.unlink()
+        raise InputError(f"--out: cannot write {out}: {error.strerror}. Choose another.") from None
+    return out

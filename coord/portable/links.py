@@ -1,0 +1,20 @@
+"""From a booster's raw scores to its predictions."""
+
+from typing import Literal
+
+import numpy as np
+
+Link = Literal["identity", "exp", "sigmoid", "softmax", "softplus", "square"]
+
+
+def applied(link: Link, raw: np.ndarray) -> np.ndarray:
+    if link == "softmax":
+        odds = np.exp(raw - raw.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    if link == "sigmoid":
+        return np.asarray(1 / (1 + np.exp(-np.maximum(raw, -700))))
+    if link == "softplus":
+        return np.asarray(np.logaddexp(0, raw))
+    if link == "square":
+        return np.asarray(raw * np.abs(raw))
+    return np.exp(raw) if link == "exp" else raw
