@@ -11,14 +11,17 @@ if TYPE_CHECKING:
     from coord.client.importing import import_study
     from coord.client.reporting import report
     from coord.errors import CoordError, InputError, StudyFailed
+    from coord.estimators import Classifier, Regressor
     from coord.model import Model, load_model
     from coord.suites.results import compare
     from coord.suites.running import bench
 
 __all__ = [
+    "Classifier",
     "CoordError",
     "InputError",
     "Model",
+    "Regressor",
     "Study",
     "StudyFailed",
     "bench",
@@ -38,6 +41,7 @@ _HOMES = {
     "client.importing": "import_study",
     "client.reporting": "report",
     "errors": "CoordError InputError StudyFailed",
+    "estimators": "Classifier Regressor",
     "model": "Model load_model",
     "suites.results": "compare",
     "suites.running": "bench",

@@ -22,6 +22,7 @@ from coord.blending.predictor import Component, Piece, Predictor
 from coord.boosters import folds
 from coord.data.encoding import Encoding
 from coord.data.new_rows import Batch, Reader
+from coord.data.tables import QUERY
 from coord.errors import CoordError, InputError, quoted
 from coord.features import expansion
 from coord.schema import Config, Record, require_format
@@ -37,13 +38,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. 4 is a blend. 5 has
-# durations, 6 a feature's origin and 7 a threshold. Each model is written in the lowest that can
-# hold it, so that the most releases read it.
+# durations, 6 a feature's origin and 7 a threshold or free text. Each model is written in the
+# lowest that can hold it, so that the most releases read it.
 FORMAT = 7
 EXPLAINED_AT_ONCE = 1000  # Rows.
 GZIP = 16 + zlib.MAX_WBITS
 CARD, PREPROCESSOR, LOCK = "model.json", "preprocessor.zip", ".lock"
-INTERVALS = "intervals.json"
+INTERVALS, PROFILE = "intervals.json", "profile.json"
 
 
 class Part(Record):
@@ -80,7 +81,7 @@ class Card(Record):
         is_new = task == "ranking" or not encoding.is_plain
         version = 4 if more.get("blend") else 3 if is_new else 2 if more.get("members") else 1
         version = 6 if encoding.has_origins else 5 if encoding.has_durations else version
-        version = version if more.get("threshold") is None else 7
+        version = 7 if encoding.texts or more.get("threshold") is not None else version
         return cls(format=version, booster=booster, task=task, encoding=encoding, **more)
 
 
@@ -190,6 +191,11 @@ class Model:
         x = np.concatenate([batch.x for batch in batches])
         margins = [batch.margin for batch in batches if batch.margin is not None]
         return Matrix(x, np.zeros(len(x)), margin=np.concatenate(margins) if margins else None)
+
+    def labelled_rows(self, data: Any, roles: Config, written: Format | None = None) -> Matrix:
+        """Those that have a label. `roles` are the study's keys under `data`."""
+        queries = roles.get("group", QUERY) if self.card.task == "ranking" else None
+        return self._reader.labelled(data, written or Format(), roles.get("weight"), queries)
 
     def predict_table(self, data: Any, as_spelt: bool = False, **options: Any) -> pa.Table:
         """The columns `prediction` and, for classes, `proba_<class>`.

@@ -32,9 +32,12 @@ local function key(study, name)
 end
 
 -- A release that knows no blends would take the plan of one for that of a single model. One that
--- knows no units, costs or latency limit would train, and predict, without them.
+-- knows no units, spans, text, costs or latency limit would give a model without them.
 local function version(event, least)
-  for _, mark in ipairs({'"units":{"weight"', '"costs":{"false_positive"', '"max_latency_ms":'}) do
+  local marks = {
+    '"units":{"weight"', '"spans":[[', '"has_text":true', '"costs":{"false_', '"max_latency_ms":',
+  }
+  for _, mark in ipairs(marks) do
     if string.find(event, mark, 1, true) then return 4 end
   end
   return string.find(event, '"blend":true', 1, true) and 3 or least

@@ -44,7 +44,7 @@ def constant(plan: TrainingPlan, rows: Matrix, score: Score) -> np.ndarray:
     return min(each, key=lambda one: plan.loss(score(rows, one)))
 
 
-def _error(rows: Matrix, measure: Callable[[np.ndarray | slice], float]) -> float:
+def error(rows: Matrix, measure: Callable[[np.ndarray | slice], float]) -> float:
     """By batch means. Folds count too: rows of one group vary together, and share a fold."""
     unit = units(rows)
     count = int(min(MOST_BATCHES, max(FEWEST_BATCHES, len(unit) // BATCH_ROWS), unit[-1] + 1))
@@ -98,10 +98,10 @@ def expected(
 
     floor = score(rows, same)
     gain = plan.loss(floor) - plan.loss(value)
-    if 0 < gain < SURE * _error(rows, lambda part: own(part) - score(rows.take(part), same[part])):
+    if 0 < gain < SURE * error(rows, lambda part: own(part) - score(rows.take(part), same[part])):
         value = floor
     elif gain > 0:
         value *= 1 - bagging
-    reach = WIDTH * _error(rows, own)
+    reach = WIDTH * error(rows, own)
     known = floor if math.isfinite(floor) else None
     return Expected(value=value, low=value - reach, high=value + reach, constant=known)

@@ -1,7 +1,6 @@
 """One model for each fold, trained round by round together and stored as one checkpoint."""
 
 import io
-import itertools
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,15 +13,24 @@ from coord.schema import require_format
 from coord.storage import Matrix
 
 FORMAT = 1
+Spans = Sequence[tuple[int, int]]
 
 
-def parts(train: Matrix, validation: Matrix, ordered: bool) -> list[tuple[Matrix, Matrix]]:
+def trained_on(train: Matrix, fold: int, ordered: bool, spans: Spans = ()) -> Matrix:
+    assert train.fold is not None
+    if spans:
+        return train.take(slice(*spans[fold]))
+    return train.take(train.fold < fold if ordered else train.fold != fold)
+
+
+def parts(
+    train: Matrix, validation: Matrix, ordered: bool, spans: Spans = ()
+) -> list[tuple[Matrix, Matrix]]:
     """What each fold trains on and is scored on. With no folds, the two as they are."""
     if train.fold is None:
         return [(train, validation)]
-    trains = (train.fold < n if ordered else train.fold != n for n in itertools.count())
     scored = (replace(validation.take(part), fold=None) for part in fold_slices(validation))
-    return [(train.take(rows), held) for held, rows in zip(scored, trains, strict=False)]
+    return [(trained_on(train, n, ordered, spans), held) for n, held in enumerate(scored)]
 
 
 def contents(checkpoint: bytes) -> list[bytes]:

@@ -11,8 +11,8 @@ import click
 from coord.errors import CoordError
 
 _FOLDERS = {
-    "start": "init check doctor submit run grid bench",
-    "studies": "status info trials best logs report predict evaluate refit package cancel clean "
+    "start": "init check doctor submit refit run grid bench",
+    "studies": "status info trials best logs report predict evaluate package cancel clean "
     "export import",
     "fleet": "workers up down coordinator worker flower completion",
 }

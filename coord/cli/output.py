@@ -10,6 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from coord.client import Study
+    from coord.schema.spec import Format
     from coord.state.views import Row, Summary
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
@@ -102,6 +103,9 @@ def print_summary(info: "Summary", as_json: bool = False, job: "Row | None" = No
             rows.append(
                 ("threshold", f"a row is positive above a probability of {info.threshold:.4g}")
             )
+        if (ms := info.latency_ms) and (limit := info.max_latency_ms):
+            over = f". Not even the fastest trial meets the limit of {limit:g} ms" * (ms > limit)
+            rows.append(("latency", f"{ms:.2g} ms for one row{over}"))
         rows.append(("config", best.config or "the booster's defaults"))
         rows += list(best.metrics.items())
     if (about := info.provenance) and about.commit:
@@ -140,3 +144,13 @@ def _gain(info: "Summary", best: float, baseline: float) -> str:
     name = "the ensemble" if info.ensemble else "best"
     name = "the blend" if hasattr(info.ensemble, "folds") else name
     return f" ({name} is {abs(change / baseline):.1%} {'better' if change > 0 else 'worse'})"
+
+
+def written(overrides: tuple[str, ...]) -> "Format":
+    """How a table is written, from the data.KEY=VALUE words after it."""
+    from coord.base import validation
+    from coord.schema import specfile
+    from coord.schema.spec import Format
+
+    pairs = map(specfile.split, overrides)
+    return validation.parsed(Format, {key.removeprefix("data."): value for key, value in pairs})

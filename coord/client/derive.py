@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from coord.base import sources
 from coord.client.opening import resolve_file
 from coord.client.study import Study
 from coord.data import dataset, encoded_data
@@ -13,8 +14,10 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.outputs import folder
 from coord.planning.resolve import Loader, Resolved
-from coord.schema import Data, StudyFile, TrainingPlan, specfile, warning
-from coord.state import StudyState
+from coord.schema import Data, Note, StudyFile, TrainingPlan, specfile, warning
+from coord.state import StudyState, views
+
+REFIT_SECONDS = 86_400  # With a limit, a blend tries its defaults right after the given trials.
 
 
 def resolve(study: Study, overrides: Iterable[str]) -> Resolved:
@@ -34,14 +37,55 @@ def resolve(study: Study, overrides: Iterable[str]) -> Resolved:
     return resolved
 
 
+def refitted(study: Study, table: str, overrides: Iterable[str]) -> Resolved:
+    """A study of that table whose only trials are the members of this one's model."""
+    state = study.snapshot()
+    if not (old := state.training_plan) or not state.best:
+        raise InputError(f"Study {state.signature} is {state.phase}, and has no model yet.")
+    jobs = [one.bag.first for one in state.bags.members()] if state.bags else []
+    jobs = jobs or [job.job for job, _ in views.members(state)] or [state.best.job]
+    configs = list({repr(job.config): job.config for job in jobs}.values())
+    # The other sets are of the old rows' time.
+    data = {k: v for k, v in state.settings.sources.items() if k not in ("valid", "test")}
+    raw = _keys(state) | {"data": data | {"train": specfile.whole(table, Path.cwd())}}
+    raw |= {"stop": {"trials": len(configs), "seconds": REFIT_SECONDS}}
+    raw["search"] = {k: v for k, v in raw["search"].items() if k not in ("start", "iterations")}
+    if not state.bags and old.space and not old.paced:  # So that no trial starts on a low rung.
+        raw["search"]["min_budget"] = old.search.max_budget
+    where = f"study {state.signature}"
+    resolved = resolve_file(specfile.parse(raw, overrides, where, _home(study), {}))
+    new = resolved.plan
+    assert isinstance(new, TrainingPlan)
+    # The built-in space goes by the table, and might not hold the members' values.
+    each = {
+        name: old.training.boosters.get(name, one).model_copy(update={"params": one.params})
+        for name, one in new.training.boosters.items()
+    }
+    changes: dict[str, Any] = {"space": old.space, "start": list(filter(None, configs))}
+    changes |= {"training": new.training.model_copy(update={"boosters": each})}
+    note = Note(f"It trains the {len(configs)} configuration(s) in the model of {where}.")
+    notes, plan = [*resolved.notes, note], new.model_copy(update=changes)
+    resolved = replace(resolved, plan=plan, fingerprint=None, notes=notes)
+    return resolved.with_settings(snapshot=state.settings.snapshot)
+
+
+def _home(study: Study) -> Path:
+    """The folder of the study's code. A metric that came as a function is loaded too."""
+    settings = study.snapshot().settings
+    if (saved := settings.snapshot) and not saved.is_commit:
+        sources.from_tar(study.store.read(saved.key)).load()
+    code = settings.code_folder
+    return Path(code) if code and os.path.isdir(code) else Path.cwd()
+
+
 def _has_other_data(resolved: Resolved, state: StudyState) -> bool:
     old, new = state.plan, resolved.plan
     if not (isinstance(old, TrainingPlan) and isinstance(new, TrainingPlan) and new.space):
         return False
-    sources = (one.sources.get("train") for one in (state.settings, resolved.settings))
+    trains = (one.sources.get("train") for one in (state.settings, resolved.settings))
     has_trials = any(job.result and job.job.config for job in state.search_jobs())
     return (
-        has_trials and len(set(sources)) > 1 and old.training.data.train != new.training.data.train
+        has_trials and len(set(trains)) > 1 and old.training.data.train != new.training.data.train
     )
 
 
@@ -50,8 +94,7 @@ def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loade
     state, store = study.snapshot(), study.store
     plan, raw = state.plan, _keys(state)
     training = plan.training if isinstance(plan, TrainingPlan) else None
-    code = state.settings.code_folder
-    home = Path(code) if code and os.path.isdir(code) else Path.cwd()
+    home = _home(study)
     where = f"study {state.signature}"
     before = specfile.parse(raw, (), where, home, {})
     file = specfile.parse(raw, overrides, where, home, {})

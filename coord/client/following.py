@@ -1,6 +1,7 @@
 """Follow a study: wait for its end, say why it waits, and pause it."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -78,3 +79,28 @@ def nameserver(link: Link, state: StudyState) -> views.Nameserver | None:
     except OSError as error:
         raise CoordError(f"Cannot write {error.filename}: {error.strerror}. Fix that.") from None
     return views.Nameserver(**address._asdict(), run_id=run_id, credentials=str(file))
+
+
+def describe(state: StudyState, now: float, slots: int, waiting: str | None) -> list[str]:
+    if not state.has_started:
+        return [f"Waiting: {waiting}" if waiting else "Waiting for a slot."]
+    stop, spent = state.settings.stop, state.search_seconds(now)
+    clock = f"{spent:.0f} s"
+    if state.stopping:
+        clock += ", finishing"
+    elif stop.seconds:
+        clock += f", {max(0, stop.seconds - spent):.0f} s left"
+    trials = f"{state.trials}{f'/{stop.trials}' if stop.trials else ''} trials"
+    lines = [f"{clock}  {trials}  {len(state.running())}/{slots} slots busy"]
+    if state.bags:
+        if (result := state.shipped and state.shipped.result) and result.blend:
+            value, size = (result.expected or result).value, len(result.blend.weights)
+            lines.append(f"expected {state.plan.metric} {value:.4g} (a blend of {size})")
+    elif done := Counter(job.job.budget for job in state.search_jobs() if job.state == "done"):
+        lines.append("done by budget  " + "  ".join(f"{b}: {n}" for b, n in sorted(done.items())))
+    if state.best and state.best.result and not state.bags:
+        value, trial = state.best.result.value, state.best.job.trial
+        lines.append(f"best {state.plan.metric} {value:.6g} (trial {trial})")
+    if state.failures and (last := state.failures[-1].outcome):
+        lines.append(f"{len(state.failures)} failed, the last with: {last.error}")
+    return [*lines, *([f"Waiting: {waiting}"] if waiting else [])]

@@ -8,7 +8,7 @@ from typing import Literal
 from coord import boosters
 from coord.backend import Replay, fleet
 from coord.base import environment
-from coord.client import finding, retention
+from coord.client import finding, inheriting, retention
 from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
@@ -69,7 +69,7 @@ def decide(link: Link, resolved: Resolved, retry: bool = False, anew: bool = Fal
 
 
 def with_saved_code(link: Link, resolved: Resolved) -> Resolved:
-    if not resolved.settings.code_folder:
+    if not resolved.settings.code_folder or resolved.study.metric_code:
         return resolved
     return resolved.with_settings(snapshot=provenance.save(resolved.folder, link.store))
 
@@ -93,7 +93,7 @@ def want(link: Link, launch: Launch, wanter: str) -> None:
         link.journal.remember(launch.resolved.fingerprint, launch.signature)
 
 
-def commit(link: Link, launch: Launch, wanter: str = PLAIN) -> None:
+def commit(link: Link, launch: Launch, wanter: str = PLAIN, may_inherit: bool = False) -> None:
     resolved, signature, action = launch.resolved, launch.signature, launch.action
     log.debug("Study %s: %s.", signature, action)
     want(link, launch, wanter)
@@ -107,8 +107,12 @@ def commit(link: Link, launch: Launch, wanter: str = PLAIN) -> None:
         for old in {signature, launch.state.signature} & link.journal.names().keys():
             set_aside(link, old)
     resolved.upload(link.store)
+    if action == "start" and may_inherit:
+        inheriting.inherit(link, resolved)
     if action != "keep":
         link.journal.tell(signature, _submitted(resolved, retry=action == "retry"))
+    if isinstance(resolved.plan, TrainingPlan) and may_inherit:
+        link.journal.remember(inheriting.search_key(resolved.plan), signature)
 
 
 def register(link: Link, launch: Launch, wanter: str) -> None:
@@ -133,7 +137,7 @@ def set_aside(link: Link, signature: str) -> None:
 
 def _submitted(resolved: Resolved, retry: bool = False) -> events.Submitted:
     about = provenance.collect(resolved.plan, resolved.folder)
-    if snapshot := resolved.settings.snapshot:
+    if (snapshot := resolved.settings.snapshot) and snapshot.is_commit:
         about = about.model_copy(update={"commit": snapshot.commit, "dirty": False})
     keys = {key: getattr(resolved, key) for key in ("plan", "settings", "fingerprint", "sizes")}
     keys["planning_seconds"] = round(resolved.seconds, 3) * isinstance(resolved.plan, BlendPlan)

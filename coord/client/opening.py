@@ -98,7 +98,12 @@ def opened(study: StudySource) -> Iterator[Study]:
 def _signature(wanted: str, resolved: Resolved | None, names: dict[str, str]) -> str:
     if not resolved:
         return finding.match(wanted, names)
-    if (signature := resolved.plan.signature()) not in names:
+    signature, name = resolved.plan.signature(), resolved.settings.name
+    if signature not in names and name and name in names.values():
+        signature = finding.match(name, names)
+        said = "%s has not run as it stands. This is %s, the last study named %s."
+        log.warning(said, wanted or "The study", signature, quoted(name))
+    if signature not in names:
         raise NoSuchStudy(
             f"{wanted or 'study'}: it has not been submitted as it stands. Submit it, or name "
             "a signature from `coord status` if it ran with KEY=VALUE overrides."

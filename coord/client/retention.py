@@ -36,7 +36,7 @@ def model_keys(state: StudyState) -> set[str]:
     for job in state.best, state.final, *state.shortlist.jobs:
         if job and job.result:
             keys |= {
-                *filter(None, [job.result.model, job.result.intervals]),
+                *filter(None, [job.result.model, job.result.intervals, job.result.profile]),
                 *job.result.refits.values(),
             }
     for bag in state.bags.live.values() if state.bags else ():

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 from coord.backend import Replay
 from coord.backend.job_logs import LogReader
 from coord.base import environment
-from coord.client import following
+from coord.client import following, notebook
 from coord.errors import CoordError, StudyFailed
 from coord.local.link import Link
 from coord.model import Model, load_model
 from coord.outputs import folder
 from coord.schema import events
+from coord.schema.spec import Format
 from coord.sharing import archive
 from coord.state import StudyPhase, StudyState, views
 from coord.storage import NotStored, Store
@@ -22,6 +23,7 @@ from coord.storage import NotStored, Store
 if TYPE_CHECKING:
     import pandas
 
+    from coord.client.evaluating import Evaluation
     from coord.outputs.reports.page import Subject
     from coord.tracking.feeds import Feeds
 
@@ -137,6 +139,19 @@ class Study:
         """What a report needs of it."""
         return self.overview(), self.snapshot(), self.store.name, self.model
 
+    def evaluate(self, data: Any, allow_code: bool = False) -> dict[str, Any]:
+        """What `coord evaluate --json` prints: the model's scores on labelled rows, and drift."""
+        return self.evaluation(data, allow_code).model_dump()
+
+    def evaluation(
+        self, data: Any, allow_code: bool, written: Format | None = None
+    ) -> "Evaluation":
+        """`evaluate`, as an object."""
+        from coord.client import evaluating
+
+        subject = self.snapshot(), self.model(allow_code), self.folder, self.store
+        return evaluating.evaluate(*subject, data, written, allow_code)
+
     def package(self, format: str, out: str | os.PathLike[str], rows: Any = None) -> Path:
         """Write its model as "onnx", "mlflow" or "python", which run without coord.
 
@@ -164,15 +179,21 @@ class Study:
 
     def wait(self, timeout: float | None = None) -> "Study":
         """Return the study once it ends. Raises StudyFailed, or after `timeout` s TimeoutError."""
-        self._link = self._link or Link()
+        link = self._link = self._link or Link()
+        progress = notebook.Progress() if notebook.is_running() else None
         try:
-            self.follow(timeout)
+            self.follow(
+                timeout, (lambda _: progress.draw(link, self.snapshot())) if progress else None
+            )
         except KeyboardInterrupt:
             self.pause()
             raise
         except CoordError:
             self.close()
             raise
+        finally:
+            if progress:
+                progress.clear()
         self.close()
         return self
 

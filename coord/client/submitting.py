@@ -64,7 +64,9 @@ def start(
     replace: bool = False,
     git_save: bool = False,
     callbacks: Iterable[Any] = (),
+    may_inherit: bool = True,
 ) -> Study:
+    """If it `may_inherit`, it reuses the search of a study that only ends differently."""
     if git_save:
         provenance.clean_tree(resolved.folder)
     with ExitStack() as on_failure:
@@ -72,7 +74,7 @@ def start(
         resolved = launch.with_saved_code(link, resolved) if git_save else resolved
         decided = launch.decide(link, resolved, retry, replace)
         launch.check(link, decided)
-        launch.commit(link, decided)
+        launch.commit(link, decided, may_inherit=may_inherit and not replace)
         study = Study(decided.signature, link)
         if link.stack and detach and not study.snapshot().ended:
             link.stack.request("linger")

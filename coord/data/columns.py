@@ -42,10 +42,11 @@ class Column(Record):
     # Of a date. Left out while it is None, so that the hash of an encoding without it is as it was.
     part: Part | None = Field(None, exclude_if=lambda part: part is None)
     origin: float = if_set(0)  # Taken off each number, for a booster that has only 32 bits.
+    aspect: str | None = if_set(None)  # Of free text: one of the titles that its `Text` has.
 
     @property
     def title(self) -> str:
-        return f"{self.name} ({self.part})" if self.part else self.name
+        return f"{self.name} ({part})" if (part := self.part or self.aspect) else self.name
 
     @property
     def kind(self) -> str:

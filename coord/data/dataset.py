@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,17 @@ import pyarrow.compute as pc
 
 from coord import boosters
 from coord.base import memory
-from coord.data import columns, hazards, labels, magnitudes, preprocessing, roles, splitting, tables
+from coord.data import (
+    columns,
+    free_text,
+    hazards,
+    labels,
+    magnitudes,
+    preprocessing,
+    roles,
+    tables,
+    validation,
+)
 from coord.data.columns import Cells, Column
 from coord.data.encoded_data import Dataset
 from coord.data.encoding import Encoding, fit_features, unseen_warning
@@ -35,7 +46,9 @@ def identity(study: StudyFile) -> str:
 def _may_bag(study: StudyFile) -> bool:
     """Whether coord chooses folds. A preprocessor is fitted once, so it would see all of them."""
     data = study.spec.data
-    is_free = data and not (data.folds or data.valid or data.time or data.preprocessor)
+    is_free = data and not (
+        data.folds or data.fold or data.holdout or data.valid or data.time or data.preprocessor
+    )
     return bool(is_free) and study.spec.is_blend
 
 
@@ -43,26 +56,26 @@ def _has_32_bits(study: StudyFile) -> bool:
     return any(boosters.info(name).FEATURE_BITS == 32 for name in study.spec.model)
 
 
-def load(study: StudyFile, data: Data, may_shift: bool = True) -> Dataset:
-    """If it `may_shift`, a feature that 32 bits cannot hold gets an origin."""
-    return _Loading(study, data, may_shift).dataset()
+def load(study: StudyFile, data: Data, is_modern: bool = True) -> Dataset:
+    """Unless it `is_modern`, no feature gets an origin, and free text is a category."""
+    return _Loading(study, data, is_modern).dataset()
 
 
 class _Loading:
-    def __init__(self, study: StudyFile, data: Data, may_shift: bool) -> None:
-        self.study, self.data, self.notes, self.may_shift = study, data, list[Note](), may_shift
+    def __init__(self, study: StudyFile, data: Data, is_modern: bool) -> None:
+        self.study, self.data, self.notes, self.is_modern = study, data, list[Note](), is_modern
         self.raw: list[tuple[str, str]] = []
         if data.preprocessor and data.folds:
             raise InputError(
                 "data.preprocessor: it is fitted once, so it would see every fold's held-out rows. "
                 "Remove it, or data.folds."
             )
-        others = data.weight, data.group, data.time
+        others = data.weight, data.group, data.time, data.fold
         request = Request(
             given=data.format,
             label=data.label,
-            named=[*data.drop, *data.categorical, *data.margin, *filter(None, others)],
-            untouched={*data.drop, *data.categorical, data.group or ""} - {data.time},
+            named=[*data.drop, *data.categorical, *data.text, *data.margin, *filter(None, others)],
+            untouched={*data.drop, *data.categorical, *data.text, data.group or ""} - {data.time},
             missing=data.missing if isinstance(data.missing, list) else [],
             missing_in=data.missing if isinstance(data.missing, dict) else {},
             typed=True,
@@ -107,40 +120,25 @@ class _Loading:
         self.preprocessor: preprocessing.Preprocessor | None = None
 
     def dataset(self) -> Dataset:
-        data, seed, table = self.data, self.study.spec.search.seed, self.table
-        held_out, fold, split = None, None, "given in data.valid"
-        with self._about("data.folds" if data.folds else "data.train", data.train):
-            has_classes = self.encoding.label.categories is not None
-            classes = self.encoding.labels(table) if has_classes else np.zeros(len(table))
-            rows = splitting.Rows(classes, self.roles.groups(table), self.roles.times(table))
-            spanning = None if data.valid and not data.folds else self._long_groups(rows)
-            if data.folds:
-                try:
-                    fold = splitting.folds(rows, data.folds, seed)
-                except InputError as error:
-                    raise InputError(spanning) if spanning else error from None
-            elif _may_bag(self.study) and len(table) * len(self.cells) <= MOST_CELLS_TO_BAG:
-                fold = splitting.for_blend(rows, self.roles.weights(table), seed)
-            if fold is not None:
-                split, fold = f"{fold.max() + 1} folds of train, {rows.way}", fold.astype(float)
-                self.notes.append(Note(f"Validation: {split}."))
-            elif not data.valid:
-                if not (is_valid := splitting.held_out(rows, seed)).any():
-                    raise InputError("too few rows or groups to split. Add some or set data.valid.")
-                self.table, held_out = table.filter(~is_valid), table.filter(is_valid)
-                split = f"{len(held_out):,} rows of train are held out to validate, {rows.way}"
-                self.notes.append(Note(f"No data.valid: {split}."))
-        self.notes += [warning(spanning)] if spanning else []
-        del table
+        data, has_classes = self.data, self.encoding.label.categories is not None
+        key = "data.fold" if data.fold else "data.folds" if data.folds else "data.train"
+        with self._about(key, data.train):
+            split = validation.split(
+                self.table, data, self.roles, self.encoding, self.study.spec.search.seed, self._bags
+            )
+        self.table, held_out, fold = split.train, split.held_out, split.fold
+        self.notes += split.notes
         train, valid = self._fitted_train(fold), {}
         if train.fold is not None:
             order = np.argsort(train.fold, kind="stable")
             valid["folds" if data.valid else "valid"] = train.take(order[train.fold[order] >= 0])
-            self.notes += [] if self.roles.group else hazards.about_repeats(train)
+            self.notes += [] if self.roles.group else hazards.about_repeats(self._unscored(train))
         elif held_out is not None:
             with self._about("data.train", data.train):
                 valid["valid"] = self._encoded(held_out, self._prepared(held_out))
-            self.notes += hazards.about_overlap(train, {"the split": valid["valid"]}, True)
+            self.notes += hazards.about_overlap(
+                self._unscored(train), {"the split": self._unscored(valid["valid"])}, True
+            )
         others = {}
         for name, source in data.valid.items():
             key = "data.valid" if name == "valid" else f"data.valid.{name}"
@@ -149,28 +147,25 @@ class _Loading:
             others[key] = valid[name] = self._other(key, source)
         test = others["data.test"] = self._other("data.test", data.test) if data.test else None  # type: ignore[assignment]
         if has_classes:
-            name, validation = next(iter(valid.items()))
+            name, first = next(iter(valid.items()))
             given = tables.name_of(data.valid.get(name, "the split"))
-            where = "data.folds: a fold" if data.folds else f"data.valid: {given}"
-            for part in fold_slices(validation):
-                labels.check_classes(self.encoding.label, train, validation.take(part), where)
-        self.notes += hazards.about_overlap(train, {k: v for k, v in others.items() if v}, False)
+            where = "data.folds: a fold" if fold is not None else f"data.valid: {given}"
+            for part in fold_slices(first):
+                labels.check_classes(self.encoding.label, train, first.take(part), where)
+        self.notes += hazards.about_overlap(
+            self._unscored(train), {k: self._unscored(v) for k, v in others.items() if v}, False
+        )
         self.notes += hazards.about_columns(self.encoding.features, train, has_classes)
         self.notes += hazards.about_spellings([self.encoding.label, *self.encoding.features])
-        how = self.format, split, bool(data.folds and data.time), self.package, self.gaps, self.raw
-        return Dataset(self.encoding, self.task, train, valid, test, self.notes, *how)
-
-    def _long_groups(self, rows: splitting.Rows) -> str | None:
-        if not len(groups := splitting.long_groups(rows)):
-            return None
-        assert rows.groups is not None
-        names = pc.unique(self.roles.keys(self.table)).take(groups).to_pylist()
-        return (
-            f"groups of {quoted(self.roles.group)} span most of {quoted(self.roles.time)}: "
-            f"{listed(names, 3)} have {np.isin(rows.groups, groups).mean():.0%} of the rows, which "
-            "all count as the latest. If you will predict for groups that train has, remove "
-            "data.group. If for new ones, remove data.time."
+        ordered = bool(split.periods) and fold is not None
+        how = self.format, split.way, ordered, self.package, self.gaps, self.raw, split.spans
+        return Dataset(
+            self.encoding, self.task, train, valid, test, self.notes, *how, split.periods
         )
+
+    @property
+    def _bags(self) -> bool:
+        return _may_bag(self.study) and len(self.table) * len(self.cells) <= MOST_CELLS_TO_BAG
 
     def _fitted_train(self, fold: np.ndarray | None) -> Matrix:
         data, features, cells = self.data, self.table, self.cells
@@ -184,17 +179,50 @@ class _Loading:
                 self.preprocessor = preprocessing.load(self.package, True, folder)
                 cells = self._cells(features, features.column_names)
         with self._about("data.train", data.train):
+            texts = self._texts(features, cells, fold)
+            cells = {name: kind for name, kind in cells.items() if name not in texts}
             fitted = fit_features(features, cells, self.categorical)
-            self._amend(features=fitted)
-            train = self._encoded(self.table, features, fold)
-        if self.may_shift and _has_32_bits(self.study):
-            numbers = [i for i, column in enumerate(fitted) if column.categories is None]
+            for name, (text, _) in texts.items():
+                fitted += [Column(name=name, cells="text", aspect=title) for title in text.titles]
+            self._amend(features=fitted, texts={name: text for name, (text, _) in texts.items()})
+            train = self._encoded(self.table, features, fold, {n: x for n, (_, x) in texts.items()})
+        if self.is_modern and _has_32_bits(self.study):
+            numbers = [
+                i
+                for i, column in enumerate(fitted)
+                if column.categories is None and not column.aspect
+            ]
             for index, origin in magnitudes.origins(train.x, numbers).items():
                 fitted[index] = fitted[index].model_copy(update={"origin": origin})
                 train.x[:, index] -= origin
                 self.notes.append(Note(f"{quoted(fitted[index].title)} counts from {origin!r}."))
             self._amend(features=fitted)
         return train
+
+    def _texts(
+        self, table: pa.Table, cells: dict[str, Cells], fold: np.ndarray | None
+    ) -> dict[str, tuple[free_text.Text, np.ndarray]]:
+        found = {}
+        for name, kind in cells.items() if self.is_modern else ():
+            is_text = kind == "text" and name not in self.categorical
+            if name in self.data.text or (is_text and free_text.is_free(table[name])):
+                groups, classes = self.roles.groups(self.table), self.encoding.label.categories
+                units = np.arange(len(table)) if groups is None else groups
+                apart = list(free_text.parts(fold, bool(self.data.time), units))
+                y = self.encoding.labels(self.table)
+                if fitted := free_text.fit(table[name], y, len(classes or ()), apart):
+                    found[name] = fitted
+                    self.notes.append(Note(f"{quoted(name)} is read as free text."))
+                elif name in self.data.text:
+                    raise InputError(
+                        f"no word repeats in {quoted(name)}. Take it out of data.text."
+                    )
+        return found
+
+    def _unscored(self, rows: Matrix) -> Matrix:
+        """Two copies of a row differ in their texts' scores."""
+        kept = [not (one.aspect or "").startswith("score") for one in self.encoding.features]
+        return rows if all(kept) else replace(rows, x=rows.x[:, kept].round(9))
 
     def _amend(self, **changes: Any) -> None:
         self.encoding = self.encoding.model_copy(update=changes)
@@ -209,10 +237,16 @@ class _Loading:
         with located(f"data.preprocessor: {self.data.preprocessor}"):
             return self.preprocessor.apply(self.encoding.inputs, table)
 
-    def _encoded(self, table: pa.Table, x: pa.Table, fold: np.ndarray | None = None) -> Matrix:
+    def _encoded(
+        self,
+        table: pa.Table,
+        x: pa.Table,
+        fold: np.ndarray | None = None,
+        known: dict[str, np.ndarray] | None = None,
+    ) -> Matrix:
         encoding = self.encoding
         groups = self.roles.groups(table) if self.task == "ranking" else None
-        parts = encoding.matrix(x), encoding.labels(table), self.roles.weights(table)
+        parts = encoding.matrix(x, 0, known), encoding.labels(table), self.roles.weights(table)
         queries = None if groups is None else groups.astype(np.float64)
         rows = Matrix(*parts, encoding.margins(table), queries, fold)
         return rows if groups is None else roles.by_query(rows)
@@ -270,6 +304,6 @@ class _Loading:
     def _cells(self, table: pa.Table, names: list[str]) -> dict[str, Cells]:
         cells = {name: columns.cells_of(name, table[name]) for name in names}
         for name in names:
-            if cells[name] == "text" and name not in self.data.categorical:
+            if cells[name] == "text" and name not in (*self.data.categorical, *self.data.text):
                 self.notes += filter(None, [columns.check_text(name, table[name])])
         return cells

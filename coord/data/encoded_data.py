@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from coord.data import magnitudes, preprocessing
 from coord.data.encoding import Encoding
-from coord.schema import DataPlan, Note, Training
+from coord.schema import Config, DataPlan, Note, Training
 from coord.schema.spec import Format, Task
 from coord.storage import Matrix, NotStored, Store, hashes, matrices
 
@@ -27,6 +27,8 @@ class Dataset:
     preprocessor: bytes | None = None
     gaps: dict[str, int] = field(default_factory=dict)  # Missing cells in train's file, by column.
     raw: list[tuple[str, str]] = field(default_factory=list)  # Each table's key and hash, as given.
+    spans: list[tuple[int, int]] = field(default_factory=list)
+    periods: list[Config] = field(default_factory=list)  # Each fold's first and last times.
 
     @property
     def validation(self) -> Matrix:
@@ -54,6 +56,8 @@ class Dataset:
             folds=0 if self.train.fold is None else int(self.train.fold.max()) + 1,
             ordered=self.ordered,
             preprocessor=fitted,
+            spans=self.spans,
+            has_text=bool(self.encoding.texts),
             units=magnitudes.units(self.train, self.task, self.encoding.has_origins),
         )
 
@@ -106,4 +110,4 @@ def stored(training: Training, store: Store) -> Dataset:
     test = read(plan.test) if plan.test else None
     found = Dataset(encoding, training.task, read(plan.train), valid, test, [])
     package = store.read(plan.preprocessor_key) if plan.preprocessor_key else None
-    return replace(found, ordered=plan.ordered, preprocessor=package)
+    return replace(found, ordered=plan.ordered, spans=plan.spans, preprocessor=package)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from coord.data import columns
 from coord.data.columns import Cells, Column
+from coord.data.free_text import Text
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, quoted
 from coord.schema import Note, Record, warning
@@ -24,6 +25,7 @@ class Encoding(Record):
     margin: list[str] = if_set([])
     preprocessor: str | None = if_set(None)
     inputs: list[Column] = if_set([])  # The preprocessor's. `features` are what it makes of them.
+    texts: dict[str, Text] = if_set({})  # By column.
 
     @property
     def is_plain(self) -> bool:
@@ -53,13 +55,25 @@ class Encoding(Record):
             hint = f"Rename {quoted(near)}, and add" if near else "Add"
             raise InputError(f"it lacks {listed(absent)}. {hint} every column that train has.")
 
-    def matrix(self, table: pa.Table, first_row: int = 0) -> np.ndarray:
-        """Features are matched by name: the boosters know only positions."""
+    def matrix(
+        self, table: pa.Table, first_row: int = 0, known: dict[str, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """Features are matched by name: the boosters know only positions.
+
+        Train's rows bring their `known` features of free text.
+        """
         self.require(table, [column.name for column in self.features])
         matrix = np.empty((table.num_rows, len(self.features)))
         for index, column in enumerate(self.features):
-            matrix[:, index] = column.encode(table[column.name], first_row)
+            if not column.aspect:
+                matrix[:, index] = column.encode(table[column.name], first_row)
+        for name, text in self.texts.items():
+            found = (known or {}).get(name)
+            matrix[:, self.places(name)] = text.encode(table[name]) if found is None else found
         return matrix
+
+    def places(self, name: str) -> list[int]:
+        return [index for index, column in enumerate(self.features) if column.name == name]
 
     def mostly_unseen(self, table: pa.Table, matrix: np.ndarray) -> list[str]:
         """The columns whose cells are mostly categories that train lacks."""

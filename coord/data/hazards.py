@@ -64,7 +64,7 @@ def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> I
     size = min(len(train.y), SAMPLE_ROWS, max(500, SAMPLE_CELLS // len(features)))
     sample = train.take(np.random.default_rng(0).choice(len(train.y), size, replace=False))
     for index, column in enumerate(features):
-        if column.part:
+        if column.part or column.aspect:
             continue
         name, values = quoted(column.name), sample.x[:, index]
         if _is_id(column, values, train.x[:, index]):

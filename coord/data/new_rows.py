@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coord.data import preprocessing, tables
+from coord.data import columns, preprocessing, roles, tables
 from coord.data.encoding import Encoding, unseen_warning
-from coord.errors import located
+from coord.errors import InputError, located, quoted
 from coord.portable import values
 from coord.schema.spec import Format
+from coord.storage import Matrix
 
 log = logging.getLogger("coord.model")
 
@@ -47,6 +48,26 @@ class Reader:
             with suppress(values.Unusual, TypeError, IndexError):  # A table's reader knows more.
                 return iter([Batch(*encoder.rows(data))])
         return self._of_table(data, written or Format(), keep)
+
+    def labelled(self, data: Any, written: Format, weight: str | None, group: str | None) -> Matrix:
+        encoding, label = self.encoding, self.encoding.label
+        own = roles.Roles(label.name, weight, encoding.margin, group, None, [])
+        request = encoding.request(given=written, learnt=self.written)
+        request.kinds = own.kinds(None) | (request.kinds or {}) | {label.name: label.cells}
+        table = tables.read(data, request=request)
+        with located(tables.name_of(data)):
+            encoding.require(table, list(request.kinds))
+            known = columns.cleaned(table[label.name], keep=label.categories or ()).is_valid()
+            if not len(table := table.filter(known)):
+                raise InputError(f"no row has a value for {quoted(label.name)}. Add labelled rows.")
+            if len(table) < len(known):
+                log.warning("%s row(s) have no label, and are left out.", len(known) - len(table))
+            features = (
+                self._preprocessor.apply(encoding.inputs, table) if self._preprocessor else table
+            )
+            parts = encoding.labels(table), own.weights(table), encoding.margins(table)
+            rows, groups = Matrix(encoding.matrix(features), *parts), own.groups(table)
+            return rows if groups is None else roles.by_query(replace(rows, group=groups * 1.0))
 
     @cached_property
     def _encoder(self) -> values.Encoder | None:

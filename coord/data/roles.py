@@ -38,9 +38,11 @@ class Roles:
             group = request.own_group  # It names the .query file.
         apart: dict[str, Sequence[str | None]]
         apart = {"label": [label], "weight": [data.weight], "margin": data.margin, "group": [group]}
+        apart["fold"] = [data.fold]
         gaps = list(data.missing) if isinstance(data.missing, dict) else []
         others: dict[str, Sequence[str | None]]
         others = {"time": [data.time], "drop": data.drop, "categorical": data.categorical}
+        others["text"] = data.text
         for key, wanted in (apart | others | {"missing": gaps}).items():
             for name in wanted:
                 if name is not None and name not in names:

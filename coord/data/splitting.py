@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coord.base import limits
 from coord.errors import InputError
 
 VALID_SHARE = 0.2
@@ -17,6 +18,7 @@ class Rows:
     classes: np.ndarray  # All 0 if the task has none.
     groups: np.ndarray | None  # Numbered from 0. A group's rows stay together.
     times: np.ndarray | None
+    share: float | None = None  # To hold out: in all folds together, if there are times.
 
     @property
     def way(self) -> str:
@@ -28,15 +30,16 @@ class Rows:
 
 
 def held_out(rows: Rows, seed: int) -> np.ndarray:
-    """A mask of about a fifth of the rows."""
+    """A mask of about a fifth of the rows, unless they have a share of their own."""
+    share = rows.share or VALID_SHARE
     if rows.times is not None:
-        return _blocks(rows, [1 - VALID_SHARE]) > 0
+        return _blocks(rows, [1 - share]) > 0
     if rows.groups is None:
-        return stratified(rows.classes, seed)
+        return stratified(rows.classes, seed, share)
     sizes, is_valid = np.bincount(rows.groups), np.zeros(rows.groups.max() + 1, dtype=bool)
     for members in _strata(rows, seed):
         shares = np.cumsum(sizes[members]) / sizes[members].sum()
-        count = 1 + int(np.abs(shares - VALID_SHARE).argmin())
+        count = 1 + int(np.abs(shares - share).argmin())
         is_valid[members[: min(count, len(members) - 1)]] = True
     for lost in np.setdiff1d(rows.classes, rows.classes[~is_valid[rows.groups]]):
         is_valid[rows.groups[rows.classes == lost][0]] = False
@@ -46,7 +49,10 @@ def held_out(rows: Rows, seed: int) -> np.ndarray:
 def folds(rows: Rows, count: int, seed: int) -> np.ndarray:
     """The fold that holds out each row, or -1 for a row that always trains."""
     if rows.times is not None:
-        found = _blocks(rows, [step / (count + 1) for step in range(1, count + 1)]) - 1
+        edges = [step / (count + 1) for step in range(1, count + 1)]
+        if share := rows.share:
+            edges = [1 - share + share * step / count for step in range(count)]
+        found = _blocks(rows, edges) - 1
     else:
         groups = np.arange(len(rows.classes)) if rows.groups is None else rows.groups
         sizes = np.bincount(groups)
@@ -61,6 +67,17 @@ def folds(rows: Rows, count: int, seed: int) -> np.ndarray:
         unit = "times" if rows.times is not None else "rows" if rows.groups is None else "groups"
         raise InputError(f"train has too few {unit} for {count} folds. Ask for fewer.")
     return found
+
+
+def given(codes: np.ndarray) -> np.ndarray:
+    """The user's own folds. A row with none always trains."""
+    found = np.nan_to_num(codes, nan=-1)
+    if not 1 + (found.min() >= 0) <= found.max() + 1 <= limits.FOLDS:
+        raise InputError(
+            f"it names {found.max() + 1:,.0f} fold(s). Give it 2 to {limits.FOLDS} values, or one "
+            "for the rows to validate on and none for the others."
+        )
+    return np.asarray(found)
 
 
 def long_groups(rows: Rows) -> np.ndarray:
@@ -125,8 +142,8 @@ def _blocks(rows: Rows, shares: list[float]) -> np.ndarray:
     return np.searchsorted(edges, times, "left")
 
 
-def stratified(strata: np.ndarray, seed: int) -> np.ndarray:
-    """A mask of the validation rows: a fifth of each stratum, leaving train at least one.
+def stratified(strata: np.ndarray, seed: int, share: float = VALID_SHARE) -> np.ndarray:
+    """A mask of the validation rows: that share of each stratum, leaving train at least one.
 
     scikit-learn's splitter refuses a class of one row, and takes over a second to import.
     """
@@ -134,5 +151,5 @@ def stratified(strata: np.ndarray, seed: int) -> np.ndarray:
     order = shuffled[np.argsort(strata[shuffled], kind="stable")]
     is_valid = np.zeros(len(strata), dtype=bool)
     for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        is_valid[rows[: min(len(rows) - 1, max(1, round(len(rows) * VALID_SHARE)))]] = True
+        is_valid[rows[: min(len(rows) - 1, max(1, round(len(rows) * share)))]] = True
     return is_valid

@@ -68,6 +68,7 @@ def write(
                 CHECKPOINT,
                 hashes.SUMS,
                 model.INTERVALS,
+                model.PROFILE,
             } - set(files):
                 (folder / name).unlink(missing_ok=True)
             for path in folder.glob("member-*"):

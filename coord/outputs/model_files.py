@@ -47,7 +47,11 @@ def recipe(state: StudyState, job: JobState, weight: float = 1) -> Recipe:
     if state.bags:
         return Recipe(name, params, stages, weight, str(result.model), True)
     own = final and (final.refits.get(job.job.id) or (None if final.weights else final.model))
-    if own and state.training_plan.refit:
+    if (
+        own
+        and final
+        and (state.training_plan.refit or (job.job.id if final.weights else "") in final.rebuilt)
+    ):
         stages = [(result.best_round, boosters.refit_seed(seed))]
     return Recipe(name, params, stages, weight, str(own or result.model), bool(own))
 
@@ -79,11 +83,12 @@ def files(state: StudyState, store: Store) -> dict[str, bytes]:
     last = state.shipped and state.shipped.result
     more: Config = {"blend": blend, "threshold": last and last.threshold}
     card = model.Card.of(booster, training.task, encoding, members=parts, written=written, **more)
-    if last and last.intervals:
+    extras = {model.INTERVALS: last.intervals, model.PROFILE: last.profile} if last else {}
+    for name, key in extras.items():
         try:
-            found[model.INTERVALS] = store.read(last.intervals)
+            found |= {name: store.read(key)} if key else {}
         except Damaged as error:
-            log.warning("The model has no intervals. %s", error)
+            log.warning("The folder has no %s. %s", name, error)
     return found | {model.CARD: documents.encoded(card.model_dump())}
 
 

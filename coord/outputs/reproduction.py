@@ -67,7 +67,12 @@ def script(state: StudyState, store: str) -> str:
         lines, table = _scaled(state, one)
         text += lines
         rows, weight = table, one.weight
-        if data.folds and state.bags:
+        if data.spans and not (state.bags or is_refit):
+            text += f"for start, stop in {data.spans[:-1]!r}:\n    "
+            rows, weight = f"{table}[start:stop]", weight / data.folds
+        elif data.spans:
+            rows = "{}[{}:{}]".format(table, *data.spans[-1 if is_refit else 0])
+        elif data.folds and state.bags:
             rows = f"{table}[train.fold {'<' if data.ordered else '!='} 0]"
         elif data.folds and not is_refit:
             text += f"for fold in range({data.folds}):\n    "

@@ -29,11 +29,13 @@ def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, D
     model = today.model if "model" in today.model_fields_set else [BOOSTERS[0]]
     last = today.model_copy(update={"model": model, "final": final})
     was_read = data
-    if today.data:  # One model had a holdout, where a blend has folds. No feature had an origin.
+    if (
+        today.data
+    ):  # One model had a holdout, where a blend has folds. There were no origins or texts.
         has_own_folds = today.is_blend and data.train.fold is not None and not today.data.folds
         with suppress(InputError):
-            if has_own_folds or data.encoding.has_origins:
-                data = dataset.load(replace(study, spec=last), today.data, may_shift=False)
+            if has_own_folds or data.encoding.has_origins or data.encoding.texts:
+                data = dataset.load(replace(study, spec=last), today.data, is_modern=False)
     # Before that, a date was one feature, and no objective chose a metric.
     first = last.model_copy(update={"metric": today.metric or metrics.names_for(data.task)[0]})
     for spec, rows in (last, data), (first, _without_date_parts(data)):

@@ -26,6 +26,7 @@ from coord.planning import (
 )
 from coord.sampling import grid
 from coord.schema import BlendPlan, Config, Note, Plan, Settings, StudyFile, TrainingPlan, specfile
+from coord.schema.plan import Snapshot
 from coord.schema.spec import Data, Resources, Spec, Stop
 from coord.storage import Store
 
@@ -100,6 +101,8 @@ class Resolved:
         return replace(self, settings=self.settings.model_copy(update=changes))
 
     def upload(self, store: Store) -> None:
+        if (code := self.study.metric_code) and (snapshot := self.settings.snapshot):
+            store.write(snapshot.key, code.tar())
         if self.dataset:
             self.dataset.upload(self.dataset.plan(), store)
 
@@ -183,6 +186,9 @@ def _settings(study: StudyFile, plan: Plan, **more: Any) -> Settings:
         sources |= {"test": whole(data.test)} if data.test else {}
     keys = {key: getattr(spec, key) for key in ("name", "comment", "resources")} | more
     keys["code_folder"] = str(study.folder) if spec.trial or plan.runs_code else None
+    if study.metric_code:
+        digest = hashlib.sha256(study.metric_code.tar()).hexdigest()
+        keys["snapshot"] = Snapshot(commit=digest, digest=digest, folder="")
     limits: Config = {"stop": stop, "max_parallel": search.max_parallel, "iterations": iterations}
     return Settings(sources=sources, run_id=run_id, **limits, **keys)
 

@@ -7,10 +7,14 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import count
 from typing import Any
 
 import numpy as np
+
+from coord.portable.words import Projection
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?")
 LARGEST = float(np.finfo(np.float32).max)
@@ -101,11 +105,11 @@ def _value_codes(categories: list[str], read: Step) -> Step:
     return lambda value: codes.get(read(value), math.nan)
 
 
-def step(column: Mapping[str, Any], marks: Sequence[str]) -> Step:
+def step(column: Mapping[str, Any], marks: Sequence[str], own: Step | None = None) -> Step:
     """For a column as model.json has it, and the values that mean "missing" in it."""
     cells, categories, part = column["cells"], column.get("categories"), column.get("part")
     origin, read = column.get("origin", 0), _READERS.get(cells, _number)
-    convert = read
+    convert = own or read
     if categories is not None:
         convert = _text_codes(categories) if cells == "text" else _value_codes(categories, read)
     gaps = {gap for gap in MISSING if gap not in (categories or ())} | set(marks)
@@ -138,14 +142,25 @@ def step(column: Mapping[str, Any], marks: Sequence[str]) -> Step:
     return encoded
 
 
+def _aspects(stored: Mapping[str, Any]) -> Iterator[Step]:
+    """For each feature of a free text in turn. They share the work."""
+    project = lru_cache(1)(Projection(stored))
+    for place in count():
+        yield lambda value, place=place: project(_text(value))[place]  # type: ignore[misc]
+
+
 class Encoder:
     def __init__(self, encoding: Mapping[str, Any]) -> None:
         """`encoding` is that key of model.json."""
         margins = [{"name": name, "cells": "number"} for name in encoding.get("margin", ())]
         self._features, self._steps = len(encoding["features"]), list[tuple[str, Step]]()
+        aspects = {name: _aspects(stored) for name, stored in encoding.get("texts", {}).items()}
         for column in *encoding["features"], *margins:
-            own = encoding.get("missing_in", {}).get(column["name"], ())
-            self._steps.append((column["name"], step(column, [*encoding.get("missing", ()), *own])))
+            name = column["name"]
+            marks = [*encoding.get("missing", ()), *encoding.get("missing_in", {}).get(name, ())]
+            self._steps.append(
+                (name, step(column, marks, next(aspects[name]) if name in aspects else None))
+            )
 
     def rows(self, rows: Sequence[Mapping[str, Any]]) -> tuple[np.ndarray, np.ndarray | None]:
         """The features, and the margin if the model takes one."""
@@ -159,8 +174,9 @@ class Encoder:
         """Likewise, for anything that gives a column by its name."""
         if absent := [name for name, _ in self._steps if name not in table]:
             raise Unusual(f"the table lacks {absent[0]!r}. Give it every column that train has")
-        found = [list(map(encode, table[name])) for name, encode in self._steps]
-        return self._parted(np.ascontiguousarray(np.array(found, dtype=np.float64).T))
+        names = list(dict.fromkeys(name for name, _ in self._steps))
+        cells = zip(*(table[name] for name in names), strict=True)
+        return self.rows([dict(zip(names, row, strict=True)) for row in cells])
 
     def _parted(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         if found.shape[1] == self._features:

@@ -49,6 +49,14 @@ class Diagnostics(Record):
     residuals: list[tuple[float, ...]] = []  # The prediction; the error's 10th, 50th, 90th centile.
 
 
+class Option(Record):
+    """A blend that could be shipped."""
+
+    models: dict[int, int]  # How many, by trial.
+    ms: float  # To predict one row, from its models' times in their jobs.
+    value: float  # What to expect of the study's metric.
+
+
 class Result(Record):
     value: float  # The study's metric, on the validation set.
     metrics: dict[str, dict[str, float]] = {}  # By set, then by metric.
@@ -68,7 +76,11 @@ class Result(Record):
     expected: Expected | None = if_set(None)
     threshold: float | None = if_set(None)  # A row is positive if its probability is above it.
     intervals: str | None = if_set(None)  # Their key.
+    profile: str | None = if_set(None)  # The key of how train's columns are spread.
     diagnostics: Diagnostics | None = if_set(None)
+    front: list[Option] = if_set([])  # The fastest first. Each is better than all before it.
+    latency_ms: float | None = if_set(None)  # As it was timed, under final.max_latency_ms.
+    rebuilt: list[str] = if_set([])  # The members whose lost models were trained again.
 
     def brief(self) -> "Result":
         """As another job needs it."""
@@ -81,7 +93,7 @@ class Member(Record):
     job: str
     booster: BoosterName
     result: Result
-    config: Config = {}  # Given only if it is to be trained again.
+    config: Config = {}
 
 
 class Candidate(Record):
@@ -152,7 +164,7 @@ class Submitted(Record):
     provenance: Provenance | None = None
     retry: bool = False  # Its failed jobs run again.
     fingerprint: str | None = if_set(None)
-    planning_seconds: float = if_set(0)  # A blend takes them out of stop.seconds.
+    planning_seconds: float = if_set(0)  # A blend takes them out of stop.seconds. May be < 0.
     sizes: dict[str, int] = if_set({})  # The rows of each set that is scored.
 
 

@@ -53,6 +53,9 @@ class DataPlan(Record):
     folds: int = 0  # If so, the first validation set is the rows that they hold out.
     ordered: bool = False  # Each fold trains only on the folds before it.
     preprocessor: str | None = None  # The hash of what it was fitted on.
+    # With a gap or a window: the run of train's rows that each fold, and last a refit, trains on.
+    spans: list[tuple[int, int]] = if_set([])
+    has_text: bool = if_set(False)
     units: Units | None = if_set(None)  # They follow from train, and are no part of a signature.
 
     @property
@@ -199,7 +202,8 @@ class TrainingPlan(Plan):
     @property
     def needs_format_4(self) -> bool:
         """An earlier release would pass over these, and give another model."""
-        return bool(self.training.data.units or self.costs or self.max_latency_ms)
+        data = self.training.data
+        return bool(data.units or data.spans or data.has_text or self.costs or self.max_latency_ms)
 
 
 class BlendPlan(TrainingPlan):
@@ -247,6 +251,11 @@ class Snapshot(Record):
     commit: str = Field(pattern=r"^[0-9a-f]{40,64}$")
     digest: str = Field(pattern=r"^[0-9a-f]{64}$")  # Of the tar file.
     folder: str  # The study file's, within the repository.
+
+    @property
+    def is_commit(self) -> bool:
+        """If not, it is the source of a metric that was given as a function."""
+        return self.commit != self.digest
 
     @property
     def key(self) -> str:

@@ -84,6 +84,7 @@ class Data(Format):
     test: Text | None = None
     drop: Annotated[list[Spelt], _AS_LIST] = []
     categorical: Annotated[list[Spelt], _AS_LIST] = []
+    text: Annotated[list[Spelt], _AS_LIST] = []
     positive: Spelt | None = None
     weight: ColumnName | None = None
     margin: Annotated[list[ColumnName], _AS_LIST] = []
@@ -91,7 +92,27 @@ class Data(Format):
     time: ColumnName | None = None
     missing: Annotated[list[str] | dict[str, list[str]], BeforeValidator(_as_marks)] = []
     folds: Annotated[int, Field(ge=2, le=limits.FOLDS)] | None = None
+    fold: ColumnName | None = None
+    holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
+    gap: Positive | None = None
+    window: Positive | None = None
     preprocessor: Reference | None = None
+
+    @model_validator(mode="after")
+    def _has_one_way_to_validate(self) -> Self:
+        apart = {"fold": "folds holdout gap window preprocessor", "gap": "group preprocessor"}
+        apart |= {"window": "group preprocessor"}
+        if not self.folds:
+            apart |= {key: f"{apart.get(key, '')} valid" for key in ("holdout", "gap", "window")}
+        elif not self.time:
+            apart["holdout"] = "folds"
+        for key, others in apart.items():
+            for other in others.split() if getattr(self, key) else ():
+                if getattr(self, other):
+                    raise ValueError(f'"{key}" does not go with "{other}". Remove one.')
+        if (self.gap or self.window) and not self.time:
+            raise ValueError('"gap" and "window" need "time". Name that column.')
+        return self
 
     @property
     def format(self) -> Format:

@@ -3,11 +3,11 @@
 import json
 import os
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from coord.base import documents, limits, validation
+from coord.base import documents, limits, sources, validation
 from coord.errors import InputError, located, quoted
 from coord.schema import space_files, spec
 from coord.schema.notes import Note
@@ -16,7 +16,7 @@ from coord.schema.record import Config
 # Their values are text even where they look like numbers.
 _TEXT_KEYS = (
     *("name", "comment", "trial.run_id", "resources.pool"),
-    *(f"data.{key}" for key in ("label", "weight", "group", "time", "sheet")),
+    *(f"data.{key}" for key in ("label", "weight", "group", "time", "fold", "sheet")),
 )
 
 
@@ -29,14 +29,21 @@ class StudyFile:
     notes: list[Note] = field(default_factory=list)
     # The configurations of the study that `search.start` names. The client looks them up.
     starts: dict[str, list[Config]] = field(default_factory=dict)
+    metric_code: sources.Module | None = None  # Where the metric was given as a function.
 
 
 def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[str]) -> StudyFile:
     frames: dict[str, Any] = {}
     path = Path("study" if isinstance(study, Mapping) else study).expanduser()
+    code = None
     with located(str(path)):
+        if isinstance(study, Mapping) and callable(study.get("metric")):
+            with located("metric"):
+                (code := sources.module_of(study["metric"])).load()
+            study = {**study, "metric": code.reference}
         raw = documents.load(study, frames)
-    return parse(raw, overrides, str(path), path.absolute().parent, frames)
+    parsed = parse(raw, overrides, str(path), path.absolute().parent, frames)
+    return replace(parsed, metric_code=code)
 
 
 def parse(

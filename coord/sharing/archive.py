@@ -102,7 +102,10 @@ def _members(archive: zipfile.ZipFile, state: StudyState) -> dict[str, zipfile.Z
     for job in state.jobs.values():
         results = [part.result for part in (job, job.job.parent, *job.job.members) if part]
         for result in filter(None, results):
-            named += [*filter(None, [result.model, result.features]), *result.refits.values()]
+            named += [
+                *filter(None, [result.model, result.features, result.intervals, result.profile]),
+                *result.refits.values(),
+            ]
         for one in filter(None, [*job.job.candidates, job.job.untuned]):
             named += [*one.folds, *filter(None, [one.refit])]
     for key in [*members, *named, *shared]:

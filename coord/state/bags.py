@@ -1,7 +1,7 @@
 """The trials of a blend: each one's folds, and which trials may still join it."""
 
 from dataclasses import dataclass, field
-from statistics import fmean, median
+from statistics import fmean
 
 from coord.schema import BlendPlan, Job
 from coord.schema.events import Blend, Candidate
@@ -48,7 +48,7 @@ class Bag:
         return Candidate(
             trial=self.trial,
             config=self.first.config,
-            row_seconds=median([result.row_seconds for result in results] or [0]),
+            row_seconds=results[0].row_seconds if results else 0,
             folds=[str(result.model) for result in results],
             rounds=round(fmean([result.best_round for result in results] or [0])),
             refit=self.refit.result.model if self.refit and self.refit.result else None,

@@ -65,7 +65,6 @@ class Shortlist:
         found = []
         for job, result in ((one.job, one.result.brief()) for one in self._ranked if one.result):
             booster, config = self._plan.training.choose(job.config)[0], job.config
-            config = config if self._plan.refit else {}
             found.append(Member(job=job.id, booster=booster, result=result, config=config))
         return found
 

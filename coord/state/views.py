@@ -115,6 +115,8 @@ class Summary(View):
     ensemble: Blend | Ensemble | None
     expected: Expected | None = None
     threshold: float | None = if_set(None)
+    latency_ms: float | None = if_set(None)
+    max_latency_ms: float | None = if_set(None)
     baseline: float | None
     counts: dict[str, int]
     seconds: float
@@ -197,6 +199,8 @@ def summary(state: StudyState, now: float) -> Summary:
         threshold=shipped.threshold
         if (shipped := state.shipped and state.shipped.result)
         else None,
+        latency_ms=shipped.latency_ms if shipped else None,
+        max_latency_ms=state.plan.max_latency_ms if isinstance(state.plan, TrainingPlan) else None,
         baseline=baseline(state),
         counts=state.counts(),
         seconds=round(state.search_seconds(now), 3),
@@ -208,7 +212,8 @@ def summary(state: StudyState, now: float) -> Summary:
 def _provenance(state: StudyState) -> Provenance:
     first, *later = (one.model_dump() for one in state.provenance)
     changes = [{key: value for key, value in one.items() if value != first[key]} for one in later]
-    return Provenance(**first, git_saved=state.settings.snapshot is not None, later=changes)
+    saved = state.settings.snapshot
+    return Provenance(**first, git_saved=bool(saved and saved.is_commit), later=changes)
 
 
 def rows(state: StudyState) -> list[Row]:

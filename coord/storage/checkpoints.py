@@ -47,8 +47,9 @@ def features(study: str, job: str, content: bytes) -> str:
     return f"{folder(study, job)}/{hashes.short(content)}.features"
 
 
-def intervals(study: str, job: str, content: bytes) -> str:
-    return f"{folder(study, job)}/intervals-{hashes.short(content)}.json"
+def extra(study: str, job: str, name: str, content: bytes) -> str:
+    """What a final job adds to the model."""
+    return f"{folder(study, job)}/{name}-{hashes.short(content)}.json"
 
 
 def trial_folder(study: str, job: str, attempt: int) -> str:

@@ -162,7 +162,7 @@ def _search(
     began, study = link.connection.now(), None
     try:
         with measured(phases, "search", link):
-            study = client.start(resolved, replace=replace)
+            study = client.start(resolved, replace=replace, may_inherit=False)
             with closing(study):
                 study.wait()
     finally:

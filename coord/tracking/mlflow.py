@@ -2,10 +2,16 @@
 
 import os
 import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from coord.errors import CoordError
+from coord.backend import Replay
+from coord.data import encoded_data
+from coord.errors import CoordError, InputError
+from coord.local.link import Link
+from coord.model import load_model
+from coord.outputs import folder, packages
 from coord.schema import Config
 from coord.schema.templates import text
 from coord.tracking import Row, flat
@@ -25,7 +31,11 @@ class Tracker:
         self._entities, self._client, self._info = entities, MlflowClient(self._uri()), info
         name = self._options["experiment"]
         found = self._client.get_experiment_by_name(name)
-        self._experiment = found.experiment_id if found else self._client.create_experiment(name)
+        self._experiment = (
+            found.experiment_id
+            if found
+            else self._client.create_experiment(name, self._artifacts())
+        )
         # A study that was replaced has the same signature, and is another run.
         key = f"{info['study']}-{round(info['submitted'] * 1000)}"
         if runs := self._runs(f"tags.`coord.run` = '{key}'"):
@@ -48,6 +58,11 @@ class Tracker:
         if is_path or uri.startswith("file:"):  # MLflow wants this said, now that it prefers SQL.
             os.environ.setdefault("MLFLOW_ALLOW_FILE_STORE", "true")
         return (self._folder / Path(uri).expanduser()).as_uri() if is_path else uri
+
+    def _artifacts(self) -> str | None:
+        """Beside a local database. MLflow would put them under whatever folder it runs in."""
+        path = (uri := self._uri()).removeprefix("sqlite:///")
+        return None if path == uri else (Path(path).parent / "mlruns").as_uri()
 
     def _runs(self, condition: str) -> list[Any]:
         runs, token = list[Any](), None
@@ -82,6 +97,21 @@ class Tracker:
             # Tags, since a parameter cannot change and the best trial can.
             self._client.set_tag(self._run, "coord.best_config", text(best["config"])[:5000])
         self._client.set_terminated(self._run, _STATUS.get(info["state"], "KILLED"))
+        if info["state"] == "finished" and info["task"]:
+            self._log_model(info["study"])
+
+    def _log_model(self, signature: str) -> None:
+        """As runs:/RUN/model. One that no package can hold gets a tag that says why."""
+        with Link() as link, tempfile.TemporaryDirectory() as scratch:
+            state, out = Replay(signature).catch_up(link.journal), Path(scratch, "model")
+            model = load_model(folder.write(state, link.store, 0, None, Path(scratch, "study")))
+            rows = encoded_data.validation(state.training_plan.training, link.store)
+            try:
+                packages.write(model, rows, "mlflow", out, state.settings.name or signature)
+            except InputError as error:
+                self._client.set_tag(self._run, "coord.no_model", str(error))
+            else:
+                self._client.log_artifacts(self._run, str(out), "model")
 
     def _log(self, run: str, metrics: Config, params: Config, step: int, at: float) -> None:
         Metric, Param = self._entities.Metric, self._entities.Param

@@ -70,7 +70,7 @@ def train(
     if stopping.rounds_left <= 0:
         return
     params, others = params | device, list(data.valid.values())[1:]
-    parts = folds.parts(data.train, data.validation, plan.training.data.ordered)
+    parts = folds.parts(data.train, data.validation, data.ordered, data.spans)
     binned = [boosters.bin(name, plan.training, params, [*p, *others], threads) for p in parts]
     seed = boosters.seed([plan.search.seed, stopping.rounds])
     fit = boosters.start(name, params, binned, start, threads, seed)

@@ -36,6 +36,10 @@ def test_auc_of_one_class_is_left_out():
     assert "auc" not in metrics.score_all("binary", np.ones(4), np.full(4, 0.7))
 
 
+def of_classes(metric):
+    return lambda y, p, **keys: metric(y, p.argmax(axis=1), **keys)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_every_metric_agrees_with_scikit_learn(weighted):
     rng = np.random.default_rng(0)
@@ -57,6 +61,14 @@ def test_every_metric_agrees_with_scikit_learn(weighted):
             chances,
             {},
         ),
+        ("average_precision", reference.average_precision_score, two, chance, {}),
+        ("average_precision", reference.average_precision_score, four, chances, {}),
+        ("brier", reference.brier_score_loss, two, chance, {}),
+        ("brier", reference.brier_score_loss, four, chances, {}),
+        ("f1", of_classes(reference.f1_score), four, chances, {"average": "macro"}),
+        ("mcc", of_classes(reference.matthews_corrcoef), four, chances, {}),
+        ("balanced_accuracy", of_classes(reference.balanced_accuracy_score), four, chances, {}),
+        ("rmsle", reference.root_mean_squared_log_error, y, p, {}),
         ("rmse", reference.root_mean_squared_error, y, p, {}),
         ("mae", reference.mean_absolute_error, y, p, {}),
         ("mape", reference.mean_absolute_percentage_error, y, p, {}),

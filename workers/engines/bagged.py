@@ -8,14 +8,16 @@ import numpy as np
 
 from coord import boosters
 from coord.blending import margins
+from coord.blending.predictor import Piece, Predictor
 from coord.features import expansion
 from coord.schema import Job, Result, Task
-from coord.schema.events import Candidate, Parent
-from coord.storage import NotStored, Store, checkpoints, matrices
+from coord.schema.events import Calibration, Candidate, Parent
+from coord.storage import Matrix, NotStored, Store, checkpoints, matrices
 from workers.assignment import Orders, TrainingTask
 from workers.engines import data, member
 
 HELD, UNBIASED = 0, 1
+TIMED_ROWS = 30
 
 
 def stacked(task: TrainingTask, one: Candidate, which: int) -> np.ndarray:
@@ -89,3 +91,17 @@ def _train_again(task: TrainingTask, one: Candidate, key: str) -> None:
         changes = {"kind": "refit", "budget": rounds, "parent": parent}
     data.store_at(task.store).remove(checkpoints.progress(task.study, name))
     member.execute(replace(task, job=job.model_copy(update=changes), attempt=attempt), Orders())
+
+
+def row_seconds(
+    task: TrainingTask, members: Sequence[tuple[Candidate, Sequence[int]]], rows: Matrix
+) -> float:
+    """What those folds' models take together to predict one row, as a shipped blend does."""
+    store, training, pieces = data.store_at(task.store), task.plan.training, []
+    for one, folds in members:
+        for key in models(one, folds):
+            generated = [expansion.load(store.read(name)) for name in _features(store, key)[:1]]
+            fitted = boosters.load(training.choose(one.config)[0], store.read(key))
+            pieces.append(Piece(1 / len(members), fitted, next(iter(generated), None)))
+    blend = Predictor(training.task, training.data.features, pieces, Calibration())
+    return member.row_seconds(blend.predict, rows, TIMED_ROWS)

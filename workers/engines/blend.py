@@ -1,95 +1,177 @@
 """Weigh a blend's members by their stored predictions. The final job scores the other sets too."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 
-from coord.blending import expectation, margins, shipping, weights
+from coord.blending import expectation, latency, margins, shipping, weights
 from coord.blending.expectation import Score
-from coord.blending.fitting import Fitted, Fitter
+from coord.blending.fitting import Fitter
 from coord.metrics import scoring
-from coord.schema import Result
-from coord.schema.events import Blend, Candidate
+from coord.schema import Config, Result
+from coord.schema.events import Blend, Candidate, Option
 from coord.storage import Damaged, Matrix
 from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import bagged, data, finishing, member
 from workers.engines.bagged import HELD, UNBIASED
 
 FINAL_SCORES, MOST_PAIRS = 30_000, 6  # The final job fits more halves where they are small.
+FRONT_SCORES = 20_000  # Rows times classes, by which the smaller blends are told apart.
+HEADROOM = 0.8  # Of final.max_latency_ms, the share that a model may take when it is timed.
 
 
 def execute(task: TrainingTask, orders: Orders) -> Report:
-    plan, job, store = task.plan, task.job, data.store_at(task.store)
-    kind, is_final = plan.training.task, job.kind == "final"
-
-    offered = {one.trial: one for one in job.candidates if bagged.is_whole(task, one)}
-    if not offered:
+    candidates = [one for one in task.job.candidates if bagged.is_whole(task, one)]
+    if not candidates:
         raise Damaged("The files of every trial are damaged. Submit the study with --replace.")
-    each = {trial: bagged.stacked(task, one, UNBIASED) for trial, one in offered.items()}
-    longest = max(each.values(), key=len)
-    validation = data.tables(store, plan.training.data).validation.take(slice(len(longest)))
-    rows, guide = validation.labels(), scoring.guide(plan)
-    pairs = min(MOST_PAIRS, max(1, FINAL_SCORES // longest.size)) if is_final else 1
-    fitter = Fitter(guide, rows, scoring.pooled(guide, task.code_folders))
-    fitted = fitter.fit(each, pairs)
-    held = {trial: bagged.stacked(task, offered[trial], HELD) for trial in fitted.weights}
-    own = margins.predictions(kind, weights.blended(held, fitted.weights), fitted.calibration)
-    round_trees = plan.training.data.classes if kind == "multiclass" else 1
-    shipped = shipping.folds(fitted.weights, offered, round_trees)
-    if is_final and (
-        lost := [t for t in shipped if not bagged.is_whole(task, offered[t], shipped[t])]
-    ):
-        rest = [one for trial, one in offered.items() if trial not in lost]
-        return execute(replace(task, job=job.model_copy(update={"candidates": rest})), orders)
-    name = plan.training.data.valid[0][0]
-    threshold = scoring.threshold_for(plan, rows, fitted.unseen)
-    score, how = scoring.pooled(plan, task.code_folders, threshold), (task.code_folders, threshold)
-    scores = {name: scoring.Scorer(plan, replace(rows, fold=None), *how).all(own)}
-    for other, digest in member.others(plan.training.data) if is_final else ():
-        scorer = scoring.Scorer(plan, member.other_rows(store, digest), *how)
-        scores[other] = scorer.all(_predictions(task, digest, fitted, offered, shipped))
-    value, untuned = scores[name][plan.metric], None
-    unseen, bagging = fitted.unseen, 0.0
-    if plan.metric in ("logloss", "rmse") and not plan.refit:
-        models = {trial: len(folds) for trial, folds in shipped.items()}
-        bagging = expectation.bagging_gain(fitter.ambiguity(each, fitted), fitted.weights, models)
-    estimate = Fitter(plan, rows, score).value(each, fitted)
-    estimate -= expectation.threshold_gain(plan, rows, unseen, score)
-    expected = expectation.expected(plan, rows, unseen, score, estimate, bagging)
-    if job.untuned and bagged.is_whole(task, job.untuned):
-        untuned = _beside(
-            rows, score, own, margins.predictions(kind, bagged.stacked(task, job.untuned, HELD))
-        )
-        theirs = margins.predictions(kind, bagged.stacked(task, job.untuned, UNBIASED))
-        changes = {"untuned": _beside(rows, score, fitted.unseen, theirs)}
-        expected = expected and expected.model_copy(update=changes)
-    folds = [_known(score(rows.take(at), fitted.unseen[at])) for at in scoring.fold_slices(rows)]
-    blend = Blend(
-        weights=fitted.weights,
-        shipped=shipped,
-        calibration=fitted.calibration,
-        folds=folds,
-        untuned=untuned,
+    blend = _Weighed(task, candidates)
+    if task.job.kind != "final":
+        return Report(blend.result({}))
+    front, limit = blend.front(), task.plan.max_latency_ms
+    if limit:
+        blend, measured = _within(blend, front, limit)
+    if lost := blend.damaged():
+        rest = [one for one in candidates if one.trial not in lost]
+        return execute(replace(task, job=task.job.model_copy(update={"candidates": rest})), orders)
+    extras = finishing.extras(task, blend.validation, blend.fitted.unseen, blend.threshold)
+    return Report(
+        blend.result(extras | {"front": front, "latency_ms": measured if limit else None})
     )
-    extras = finishing.extras(task, validation, unseen, threshold) if is_final else {}
-    extras |= {"blend": blend, "expected": expected, "threshold": threshold}
-    return Report(Result(value=value, metrics=scores, **extras))
 
 
-def _predictions(
-    task: TrainingTask,
-    digest: str,
-    fitted: Fitted,
-    offered: dict[int, Candidate],
-    shipped: dict[int, list[int]],
-) -> np.ndarray:
-    kind, each = task.plan.training.task, []
-    for trial, weight in fitted.weights.items():
-        for key in (models := bagged.models(offered[trial], shipped[trial])):
-            found = bagged.predictions(task, offered[trial], key, digest)
-            each.append(weight / len(models) * margins.of(kind, found))
-    return margins.predictions(kind, np.asarray(sum(each)), fitted.calibration)
+class _Weighed:
+    def __init__(
+        self,
+        task: TrainingTask,
+        candidates: Iterable[Candidate],
+        most: Mapping[int, int] | None = None,
+    ) -> None:
+        """`most` limits how many of a trial's models are shipped."""
+        self.task, self.plan, self.kind = task, task.plan, task.plan.training.task
+        self.offered = {one.trial: one for one in candidates}
+        self.each = {t: bagged.stacked(task, one, UNBIASED) for t, one in self.offered.items()}
+        longest, plan = max(self.each.values(), key=len), self.plan.training.data
+        tables, guide = data.tables(data.store_at(task.store), plan), scoring.guide(self.plan)
+        self.validation = tables.validation.take(slice(len(longest)))
+        self.rows, is_final = self.validation.labels(), task.job.kind == "final"
+        self.fitter = Fitter(guide, self.rows, scoring.pooled(guide, task.code_folders))
+        pairs = min(MOST_PAIRS, max(1, FINAL_SCORES // longest.size)) if is_final else 1
+        self.fitted = self.fitter.fit(self.each, pairs)
+        round_trees = plan.classes if self.kind == "multiclass" else 1
+        shipped = shipping.folds(self.fitted.weights, self.offered, round_trees)
+        self.shipped = {t: folds[: most[t]] if most else folds for t, folds in shipped.items()}
+        self.threshold = scoring.threshold_for(self.plan, self.rows, self.fitted.unseen)
+        self.score = scoring.pooled(self.plan, task.code_folders, self.threshold)
+
+    def damaged(self) -> list[int]:
+        whole = (
+            bagged.is_whole(self.task, self.offered[t], own) for t, own in self.shipped.items()
+        )
+        return [trial for trial, is_whole in zip(self.shipped, whole, strict=True) if not is_whole]
+
+    def result(self, extras: Config) -> Result:
+        task, plan, rows, fitted, score = self.task, self.plan, self.rows, self.fitted, self.score
+        held = {trial: bagged.stacked(task, self.offered[trial], HELD) for trial in fitted.weights}
+        own = self._predictions(weights.blended(held, fitted.weights))
+        name, how = plan.training.data.valid[0][0], (task.code_folders, self.threshold)
+        scores = {name: scoring.Scorer(plan, replace(rows, fold=None), *how).all(own)}
+        for other, digest in member.others(plan.training.data) if task.job.kind == "final" else ():
+            scorer = scoring.Scorer(
+                plan, member.other_rows(data.store_at(task.store), digest), *how
+            )
+            scores[other] = scorer.all(self._for_other(digest))
+        bagging = self._bagging({trial: len(folds) for trial, folds in self.shipped.items()})
+        expected = expectation.expected(plan, rows, fitted.unseen, score, self._estimate, bagging)
+        untuned = None
+        if (plain := task.job.untuned) and bagged.is_whole(task, plain):
+            its, unseen = (
+                margins.predictions(self.kind, bagged.stacked(task, plain, at))
+                for at in (HELD, UNBIASED)
+            )
+            untuned = _beside(rows, score, own, its)
+            changes = {"untuned": _beside(rows, score, fitted.unseen, unseen)}
+            expected = expected and expected.model_copy(update=changes)
+        blend = Blend(
+            weights=fitted.weights,
+            shipped=self.shipped,
+            calibration=fitted.calibration,
+            folds=[
+                _known(score(rows.take(at), fitted.unseen[at])) for at in scoring.fold_slices(rows)
+            ],
+            untuned=untuned,
+        )
+        extras = extras | {"blend": blend, "expected": expected, "threshold": self.threshold}
+        return Result(value=scores[name][plan.metric], metrics=scores, **extras)
+
+    @cached_property
+    def _estimate(self) -> float:
+        value = Fitter(self.plan, self.rows, self.score).value(self.each, self.fitted)
+        return value - expectation.threshold_gain(
+            self.plan, self.rows, self.fitted.unseen, self.score
+        )
+
+    @cached_property
+    def _ambiguity(self) -> float:
+        return self.fitter.ambiguity(self.each, self.fitted)
+
+    def _bagging(self, models: Mapping[int, int]) -> float:
+        if self.plan.metric not in ("logloss", "rmse") or self.plan.refit:
+            return 0
+        shares = {trial: self.fitted.weights.get(trial, 1) for trial in models}
+        return expectation.bagging_gain(self._ambiguity, shares, models)
+
+    def _predictions(self, blend: np.ndarray) -> np.ndarray:
+        return margins.predictions(self.kind, blend, self.fitted.calibration)
+
+    def _for_other(self, digest: str) -> np.ndarray:
+        each = []
+        for trial, weight in self.fitted.weights.items():
+            for key in (models := bagged.models(self.offered[trial], self.shipped[trial])):
+                found = bagged.predictions(self.task, self.offered[trial], key, digest)
+                each.append(weight / len(models) * margins.of(self.kind, found))
+        return self._predictions(np.asarray(sum(each)))
+
+    def front(self) -> list[Option]:
+        """Each smaller blend is set beside the whole one, on the rows that it has predicted."""
+        whole, size = (
+            self.fitted.weights,
+            FRONT_SCORES * len(self.rows.y) // self.fitted.unseen.size,
+        )
+        each = {trial: own[:size] for trial, own in self.each.items()}
+        ours = self._predictions(weights.blended(each, whole))
+
+        @cache
+        def excess(trials: tuple[int, ...]) -> float:
+            theirs = self._predictions(weights.blended(each, {t: whole.get(t, 1) for t in trials}))
+            rows = self.rows.take(shared := slice(min(len(ours), len(theirs))))
+            return self.score(rows, theirs[shared]) - self.score(rows, ours[shared])
+
+        def value(models: dict[int, int]) -> float:
+            return (self._estimate + excess(tuple(models))) * (1 - self._bagging(models))
+
+        choices = latency.choices(whole, self.offered, self.shipped)
+        every = latency.options(choices, self.offered, self.plan.training.data.features, value)
+        return latency.front([one for one in every if math.isfinite(one.value)], self.plan.loss)
+
+    def timed(self) -> float:
+        """Milliseconds for one row."""
+        overhead = latency.overhead_ms(self.plan.training.data.features)
+        models = [(self.offered[trial], folds) for trial, folds in self.shipped.items()]
+        return overhead + 1000 * bagged.row_seconds(self.task, models, self.validation)
+
+
+def _within(whole: _Weighed, front: list[Option], limit: float) -> tuple[_Weighed, float]:
+    """The best blend that is fast enough when it is timed, or else the fastest; and its time."""
+    blend, ms = whole, math.inf
+    likely = [one for one in front if one.ms <= 1.5 * limit] or front[:1]
+    for option in reversed(likely):
+        blend = _Weighed(whole.task, map(whole.offered.__getitem__, option.models), option.models)
+        if blend.damaged() or (ms := blend.timed()) <= HEADROOM * limit:
+            break
+    return blend, ms if front else whole.timed()
 
 
 def _beside(rows: Matrix, score: Score, ours: np.ndarray, theirs: np.ndarray) -> float | None:

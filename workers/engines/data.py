@@ -57,19 +57,19 @@ def binned(
         boosters.module(name).binning(training, params),
         boosters.scaling_of(name, training, params),
     )
-    key = tables, name, tuple(training.data.categorical), how, threads
+    key = tables, name, tuple(training.data.categorical), tuple(training.data.spans), how, threads
     if key not in _binned:
         if len(_binned) >= STUDIES_KEPT * BINNINGS:
             _binned.popitem(last=False)
-        parts = _parts(tables, training.data.ordered)
+        parts = _parts(tables, training.data.ordered, tuple(training.data.spans))
         _binned[key] = [boosters.bin(name, training, params, list(part), threads) for part in parts]
     _binned.move_to_end(key)
     return _binned[key]
 
 
 @lru_cache(STUDIES_KEPT)
-def _parts(tables: Tables, ordered: bool) -> list[tuple[Matrix, Matrix]]:
-    return folds.parts(tables.train, tables.validation, ordered)
+def _parts(tables: Tables, ordered: bool, spans: folds.Spans) -> list[tuple[Matrix, Matrix]]:
+    return folds.parts(tables.train, tables.validation, ordered, spans)
 
 
 def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:

@@ -1,6 +1,7 @@
 """Choose the study's model, cut it to its best round or train it again, and score the test set."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from coord.errors import CoordError
 from coord.metrics import scoring
 from coord.metrics.scoring import Scorer
 from coord.schema.events import Member
-from coord.storage import Damaged, Matrix, NotStored, checkpoints, matrices
+from coord.storage import Matrix, NotStored, checkpoints, matrices
 from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import data, ensemble, finishing
 
@@ -30,16 +31,18 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         return loaded[member.job]
 
     weights, scores, validation = {"": 1.0}, dict(best.metrics), data.matrix(store, digest)
-    contents = dict(_whole(task, task.job.members)) or dict(_whole(task, [alone]))
+    wanted = task.job.members or [alone]
+    contents = dict(_whole(task, wanted))
+    rebuilt = [member for member in wanted[: plan.ensemble] if member.job not in contents]
+    for member in rebuilt:
+        contents[member.job] = _trained_again(task, member, orders).save(member.result.best_round)
     offered = [member for member in task.job.members if member.job in contents]
-    if is_rebuilt := not contents:
-        contents[""] = _trained_again(task, alone, orders).save(best.best_round)
     if offered:
-        weights, predictions = _chosen(task, offered, validation, fitted)
+        weights, predictions = _chosen(task, offered, rebuilt, validation, fitted)
     else:
         predictions = folds.predict(fitted(alone), validation, best.best_round)
     threshold = scoring.threshold_for(plan, validation, predictions)
-    is_new = bool(offered) or is_rebuilt or threshold is not None
+    is_new = bool(offered or rebuilt) or threshold is not None
     if is_new:
         scores[name] = Scorer(plan, validation, task.code_folders, threshold).all(predictions)
     value = plan.loss(plan.loss(scores[name][plan.metric]) + task.job.optimism)
@@ -58,7 +61,7 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         scores[other] = Scorer(plan, rows, task.code_folders, threshold).all(np.asarray(sum(each)))
     keys = {}
     # An ensemble that was not trained again names its members, whose checkpoints stay.
-    for member in members if plan.refit or not offered else ():
+    for member in (one for one in members if plan.refit or not offered or one in rebuilt):
         if not plan.refit and member.result.best_round == member.result.rounds:
             content = contents[member.job]  # There is nothing to cut.
         else:
@@ -72,23 +75,25 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         "model": keys.pop("", None),
     }
     changes |= {"expected": expected, "threshold": threshold}
+    changes |= {"rebuilt": [member.job for member in rebuilt]}
     changes |= finishing.extras(task, validation, predictions, threshold)
     changes |= {"weights": weights, "refits": keys} if offered else {}
     return Report(best.model_copy(update=changes))
 
 
 def _whole(task: TrainingTask, members: list[Member]) -> Iterator[tuple[str, bytes]]:
-    """The models that are not damaged, by job."""
+    """By job. One may be damaged, or gone because the search was for a smaller ensemble."""
     for member in members:
         try:
             yield member.job, data.store_at(task.store).read(str(member.result.model))
-        except Damaged:
-            print(f"The model {member.result.model} is damaged, and is not used.", flush=True)
+        except NotStored as error:
+            print(f"The model of job {member.job or 'best'} is not used. {error}", flush=True)
 
 
 def _chosen(
     task: TrainingTask,
     offered: list[Member],
+    rebuilt: list[Member],
     validation: Matrix,
     fitted: Callable[[Member], Fitted],
 ) -> tuple[dict[str, float], np.ndarray]:
@@ -96,10 +101,13 @@ def _chosen(
 
     def kept(member: Member) -> np.ndarray:
         key = checkpoints.predictions(str(member.result.model))
-        try:
-            return matrices.read_predictions(data.store_at(task.store).read(key), len(validation.y))
-        except NotStored:  # Several actors trained it, or it gained nothing after resuming.
-            return folds.predict(fitted(member), validation, member.result.best_round)
+        # There are none if several actors trained it, or if it gained nothing after resuming.
+        with suppress(NotStored):
+            if member not in rebuilt:
+                return matrices.read_predictions(
+                    data.store_at(task.store).read(key), len(validation.y)
+                )
+        return folds.predict(fitted(member), validation, member.result.best_round)
 
     scorer = Scorer(plan := scoring.guide(task.plan), validation, task.code_folders)
     predictions = {member.job: kept(member) for member in offered}
@@ -112,14 +120,15 @@ def _refit(task: TrainingTask, member: Member, orders: Orders) -> Fitted:
     training, store = task.plan.training, data.store_at(task.store)
     tables = data.tables(store, training.data)
     rows = tables.train if training.data.folds else tables.train.joined(tables.validation)
+    rows = rows.take(slice(*spans[-1])) if (spans := training.data.spans) else rows
     return _trained(task, member, [rows], orders)
 
 
 def _trained_again(task: TrainingTask, member: Member, orders: Orders) -> Fitted:
-    """In place of a damaged model: on the rows that it had, and with another seed."""
+    """In place of a lost model: on the rows that it had, and with another seed."""
     plan = task.plan.training.data
     tables = data.tables(data.store_at(task.store), plan)
-    parts = folds.parts(tables.train, tables.validation, plan.ordered)
+    parts = folds.parts(tables.train, tables.validation, plan.ordered, plan.spans)
     return _trained(task, member, [train for train, _ in parts], orders)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coord.metrics import diagnostics
+from coord.metrics import diagnostics, drift
 from coord.schema import Config
 from coord.storage import Matrix, checkpoints
 from coord.training import intervals
@@ -14,8 +14,11 @@ def extras(task: TrainingTask, rows: Matrix, unseen: np.ndarray, threshold: floa
     """Fields of its `Result`."""
     training = task.plan.training
     found: Config = {"diagnostics": diagnostics.of(training.task, rows, unseen, threshold)}
+    store, categorical = data.store_at(task.store), training.data.categorical
+    files = {"profile": drift.profile(data.tables(store, training.data).train.x, categorical)}
     if training.task == "regression":
-        content = intervals.fit(rows, unseen, training.data.categorical, task.threads).save()
-        found["intervals"] = checkpoints.intervals(task.study, task.job.id, content)
-        data.store_at(task.store).write(found["intervals"], content)
+        files["intervals"] = intervals.fit(rows, unseen, categorical, task.threads).save()
+    for name, content in files.items():
+        found[name] = checkpoints.extra(task.study, task.job.id, name, content)
+        store.write(found[name], content)
     return found

@@ -1,13 +1,14 @@
 """Train one member of a blend on one fold, or again on all rows."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from coord import boosters
-from coord.boosters import Fitted
+from coord.boosters import Fitted, folds
 from coord.features.expansion import Expansion
 from coord.schema import DataPlan, Result
 from coord.schema.recipes import Wanted
@@ -17,6 +18,8 @@ from coord.training.halves import CrossFitted
 from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import data
 from workers.engines.run import Run
+
+TIMED_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     prepared = _prepared(task, train)
     if held is None:
         return _refit(task, prepared, orders, began)
-    held = prepared.expanded(held)
+    plain, held = held, prepared.expanded(held)
     run = _FoldRun(prepared.task, {plan.valid[0][0]: held}, orders)
     run.features = prepared.key
     run.find_start()
@@ -71,10 +74,27 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         best = unbiased = fitted.predict(held.x, result.best_round, held.margin)
     else:
         best, unbiased = run.evaluation.best_predictions, run.evaluation.unbiased()
+
+    def predict(x: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
+        x, margin = prepared.expansion.apply(x, margin) if prepared.expansion else (x, margin)
+        return fitted.predict(x, result.best_round, margin)
+
+    if not task.job.fold:
+        result = result.model_copy(update={"row_seconds": row_seconds(predict, plain, TIMED_ROWS)})
     report = run.report(result, fitted.save)
     assert report.result
     _predict(task, prepared, fitted, report.result, {"held": best, "unbiased": unbiased})
     return replace(report, booster_seconds=seconds)
+
+
+def row_seconds(predict: Callable[..., np.ndarray], rows: Matrix, count: int) -> float:
+    """The median for one row at a time."""
+    times = []
+    for at in range(count):
+        row, began = rows.take(slice(place := at % len(rows.y), place + 1)), time.perf_counter()
+        predict(row.x, row.margin)
+        times.append(time.perf_counter() - began)
+    return float(f"{np.median(times):.3g}")
 
 
 def _rows(tables: data.Tables, plan: DataPlan, fold: int | None) -> tuple[Matrix, Matrix | None]:
@@ -85,13 +105,12 @@ def _rows(tables: data.Tables, plan: DataPlan, fold: int | None) -> tuple[Matrix
             (train.joined(tables.validation), None) if fold is None else (train, tables.validation)
         )
     if fold is None:
-        return train, None
-    is_used = train.fold < fold if plan.ordered else train.fold != fold
-    return train.take(is_used), train.take(train.fold == fold)
+        return train.take(slice(*plan.spans[-1])) if plan.spans else train, None
+    return folds.trained_on(train, fold, plan.ordered, plan.spans), train.take(train.fold == fold)
 
 
 @lru_cache(256)
-def _rankings(train: str, valid: str, fold: int | None) -> dict[str, list[int]]:
+def _rankings(train: str, valid: str, fold: int | None, rows: int) -> dict[str, list[int]]:
     return {}
 
 
@@ -99,7 +118,9 @@ def _prepared(task: TrainingTask, train: Matrix) -> _Prepared:
     if not (wanted := Wanted.of(task.job.config)):
         return _Prepared(task, train)
     training = task.plan.training
-    rankings = _rankings(training.data.train, training.data.valid[0][1], task.job.fold)
+    rankings = _rankings(
+        training.data.train, training.data.valid[0][1], task.job.fold, len(train.y)
+    )
     expanded = Generator(training, train, rankings, task.threads).expand(wanted)
     content = expanded.expansion.save()
     key = checkpoints.features(task.study, task.job.id, content)

@@ -51,6 +51,10 @@ def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
         return
     rows += [("rows", found["rows"]), ("split", found["split"])]
     print_table(None, [*rows, ("memory", f"about {memory.spelt(found['memory_bytes'])} a slot")])
+    if periods := found["periods"]:
+        click.echo()
+        header = ["fold", *(key.replace("_", " ") for key in periods[0])]
+        print_table(header, [[number, *one.values()] for number, one in enumerate(periods, 1)])
     if classes := found["classes"]:
         click.echo()
         shares = [
@@ -68,9 +72,11 @@ def _about(data: "Dataset", is_blend: bool) -> dict[str, Any]:
     """Missing cells are counted over all of train's file, the held-out rows too."""
     import numpy as np
 
+    from coord.boosters import folds
+
     sets = {"train": data.train, **data.valid, **({"test": data.test} if data.test else {})}
     if is_blend and (fold := data.train.fold) is not None:  # As its first fold has them.
-        sets["train"] = data.train.labels().take(fold < 0 if data.ordered else fold != 0)
+        sets["train"] = folds.trained_on(data.train.labels(), 0, data.ordered, data.spans)
         sets[next(iter(data.valid))] = data.train.labels().take(fold == 0)
     columns = [
         {
@@ -86,4 +92,5 @@ def _about(data: "Dataset", is_blend: bool) -> dict[str, Any]:
         for code, name in enumerate(data.encoding.label.categories or ())
     }
     rows = {part: len(rows.y) for part, rows in sets.items()}
-    return {"columns": columns, "rows": rows, "classes": classes, "split": data.split}
+    found = {"columns": columns, "rows": rows, "classes": classes, "split": data.split}
+    return found | {"periods": data.periods}

@@ -41,6 +41,7 @@ def command(
     is_path = os.path.exists(table) and not os.path.isabs(table)
     train = os.path.relpath(table, out.parent) if is_path else table
     study = {
+        "name": _name(table, label, out),
         "data": {"train": train, "label": label, **keys},
         "task": resolved.dataset and resolved.dataset.task,
         "metric": resolved.plan.metric,
@@ -56,3 +57,11 @@ def command(
     say(f"Wrote {out}. Run it with `coord submit {out}`.")
     if as_json:
         print_json(study)
+
+
+def _name(table: str, label: str, out: Path) -> str:
+    """The file's, unless that says nothing. Then the label's, after the table's if it has one."""
+    if out.stem != "study":
+        return out.stem
+    stem = Path(table.rpartition(":")[2]).name.partition(".")[0]
+    return label if stem in ("", "train", label) else f"{stem}-{label}"

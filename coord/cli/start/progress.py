@@ -1,7 +1,6 @@
 """What `submit` shows on stderr while a study runs."""
 
 import time
-from collections import Counter
 from typing import Self
 
 from rich.console import Console
@@ -10,7 +9,7 @@ from rich.text import Text
 
 from coord.cli.output import plain, say
 from coord.client import Study, following
-from coord.state import StudyState
+from coord.client.following import describe
 
 LOG_SECONDS = 10.0
 DRAW_SECONDS = 0.5
@@ -55,28 +54,3 @@ class Progress:
         elif (news := (waiting, id(state.best))) != self._news or now > self._logged + LOG_SECONDS:
             self._news, self._logged = news, now
             say(" | ".join(lines))
-
-
-def describe(state: StudyState, now: float, slots: int, waiting: str | None) -> list[str]:
-    if not state.has_started:
-        return [f"Waiting: {waiting}" if waiting else "Waiting for a slot."]
-    stop, spent = state.settings.stop, state.search_seconds(now)
-    clock = f"{spent:.0f} s"
-    if state.stopping:
-        clock += ", finishing"
-    elif stop.seconds:
-        clock += f", {max(0, stop.seconds - spent):.0f} s left"
-    trials = f"{state.trials}{f'/{stop.trials}' if stop.trials else ''} trials"
-    lines = [f"{clock}  {trials}  {len(state.running())}/{slots} slots busy"]
-    if state.bags:
-        if (result := state.shipped and state.shipped.result) and result.blend:
-            value, size = (result.expected or result).value, len(result.blend.weights)
-            lines.append(f"expected {state.plan.metric} {value:.4g} (a blend of {size})")
-    elif done := Counter(job.job.budget for job in state.search_jobs() if job.state == "done"):
-        lines.append("done by budget  " + "  ".join(f"{b}: {n}" for b, n in sorted(done.items())))
-    if state.best and state.best.result and not state.bags:
-        value, trial = state.best.result.value, state.best.job.trial
-        lines.append(f"best {state.plan.metric} {value:.6g} (trial {trial})")
-    if state.failures and (last := state.failures[-1].outcome):
-        lines.append(f"{len(state.failures)} failed, the last with: {last.error}")
-    return [*lines, *([f"Waiting: {waiting}"] if waiting else [])]

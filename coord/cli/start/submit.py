@@ -1,11 +1,10 @@
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from coord.cli.output import json_option, opened, print_summary, say
+from coord.cli.output import json_option, opened, say
+from coord.cli.start import following
 from coord.cli.start.sources import from_option, split_arguments
-from coord.errors import StudyFailed
 
 if TYPE_CHECKING:
     from coord.planning.resolve import Resolved
@@ -30,41 +29,14 @@ def command(arguments: tuple[str, ...], source: str | None, detach: bool, **flag
 
     Run it again to attach, to resume, or to go on with a higher limit such as stop.seconds=600.
     """
-    from coord import client
-
     file, overrides = split_arguments(arguments, source)
     overrides += [f"{key}={flags[flag]}" for flag, key in _KEYS.items() if flags[flag] is not None]
     resolved = _resolved(file, source, overrides)
     if flags["keep_scratch"]:
         resolved = resolved.with_settings(keep_scratch=True)
         say("Jobs' folders stay in COORD_HOME/scratch, on the workers that run them.")
-    for note in resolved.notes:
-        say(note)
-    study = client.start(resolved, detach, flags["retry"], flags["replace"], flags["git_save"])
-    failure = None
-    with closing(study), study.connected() as link:
-        try:
-            done = study.snapshot().counts()["done"]
-            say(f"Study {study.signature}" + (f": {done} jobs are done already." if done else ""))
-            if not detach:
-                from coord.cli.start.progress import Progress
-
-                with Progress() as progress:
-                    study.follow(watch=progress)
-        except StudyFailed as error:
-            failure = error
-        except KeyboardInterrupt:
-            if link.stack:
-                say("Interrupted. Run the same command to go on.")
-            else:
-                say(f"The study runs on. Stop it with `coord cancel {study.signature}`.")
-            study.pause()
-            raise
-        print_summary(info := study.overview(with_folder=True), flags["as_json"])
-    if failure:
-        raise failure
-    if info.state == "cancelled":
-        raise SystemExit(1)
+    options = {key: flags[key] for key in ("retry", "replace", "git_save")}
+    following.run(resolved, flags["as_json"], detach, **options)
 
 
 def _resolved(file: str | None, source: str | None, overrides: list[str]) -> "Resolved":

@@ -14,13 +14,11 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from coord.base import sheets
-from coord.cli.output import json_option, opened, print_json, say, study_argument
+from coord.cli.output import json_option, opened, print_json, say, study_argument, written
 from coord.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from coord.schema.spec import Format
 
 
 @click.command()
@@ -45,7 +43,7 @@ def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any
 
     if out and out.exists() and Path(file).exists() and out.samefile(file):
         raise InputError(f"--out: {out} is the table itself. Choose another name.")
-    written, allow_code = _format(flags["overrides"]), flags["allow_code"]
+    spelt, allow_code = written(flags["overrides"]), flags["allow_code"]
     if (Path(study) / model.CARD).is_file():
         best = model.load_model(study, allow_code)
     else:
@@ -54,7 +52,7 @@ def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any
     suffix = out.suffix if out else ".json" if as_json else ".csv"
     is_typed = suffix == ".parquet" or (as_json and not out)
     options = {key: flags[key] for key in ("threshold", "interval", "explain", "keep")}
-    batches = best.predict_batches(file, not is_typed, written, **options)
+    batches = best.predict_batches(file, not is_typed, spelt, **options)
     batches = chain([next(batches)], batches)  # Most errors come before anything is written.
     with output(out) if out else nullcontext(sys.stdout.buffer) as sink:
         if suffix == ".gz":
@@ -67,15 +65,6 @@ def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any
         say(f"Wrote {rows:,} predictions to {out}.")
         if as_json:
             print_json({"out": str(out), "rows": rows})
-
-
-def _format(overrides: tuple[str, ...]) -> "Format":
-    from coord.base import validation
-    from coord.schema import specfile
-    from coord.schema.spec import Format
-
-    pairs = map(specfile.split, overrides)
-    return validation.parsed(Format, {key.removeprefix("data."): value for key, value in pairs})
 
 
 def _csv(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:

@@ -35,6 +35,8 @@ def write(model: Model, folder: Path, name: str, out: Path) -> Path:
     is_text |= dict.fromkeys(card.encoding.margin, False)
     for taken in is_text.keys() & {*OUTPUTS, ""}:
         raise InputError(f"ONNX cannot hold a column named {quoted(taken)}. Rename it, or drop it.")
+    for text in card.encoding.texts:
+        raise InputError(f"ONNX cannot hold the free text in {quoted(text)}. Use another format.")
     g = Graph(list(is_text))
     try:
         scores = _scores(g, model)

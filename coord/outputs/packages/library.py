@@ -20,7 +20,7 @@ from coord.storage.matrices import LARGEST
 
 FORMAT = 1
 _PORTABLE, _FEATURES = (
-    ("links", "runtime", "values"),
+    ("links", "runtime", "values", "words"),
     ("arithmetic", "expansion", "linear", "lookups"),
 )
 _FRONT = '''"""A model that coord trained. It predicts a dict, a list of those or a table."""

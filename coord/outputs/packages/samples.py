@@ -19,7 +19,10 @@ def decoded(encoding: Encoding, rows: Matrix) -> dict[str, np.ndarray]:
     rows = rows.take(slice(None, None, 1 + len(rows.y) // MOST_ROWS))
     found = {}
     for column, values in zip(encoding.features, rows.x.T, strict=True):
-        if column.name not in found:
+        if column.name not in found and (text := encoding.texts.get(column.name)):
+            drawn = np.random.default_rng(0).choice(text.terms, (len(values), 9))
+            found[column.name] = np.array([*map(" ".join, drawn), None, UNSEEN["text"]], object)
+        elif column.name not in found:
             cells = [None if np.isnan(value) else _cell(column, value) for value in values]
             last = UNSEEN.get(column.cells) if column.categories is not None else cells[0]
             found[column.name] = np.array([*cells, None, last], dtype=object)

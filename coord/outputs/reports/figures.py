@@ -148,22 +148,29 @@ def learning_curves(state: StudyState) -> Figure | None:
     )
 
 
-def shares(values: dict[str, float], title: str, of: str = "") -> Figure | None:
+def shares(
+    values: dict[str, float], title: str, of: str = "", digits: str = ".0%"
+) -> Figure | None:
     if not any(values.values()):
         return None
     top = dict([pair for pair in values.items() if pair[1]][:MOST_BARS])
     names, places = [safe(name, 22) for name in top], list(range(len(top)))
     bars: Figure = {"type": "bar", "orientation": "h", "x": list(top.values()), "y": places}
-    bars |= {"hovertext": [f"{safe(name)}: {share:.1%}" for name, share in top.items()]}
+    bars |= {
+        "hovertext": [
+            f"{safe(name)}: {share:{'.1%' if '%' in digits else '.3g'}}"
+            for name, share in top.items()
+        ]
+    }
     bars |= {"marker": {"color": COLOURS[0]}, "hoverinfo": "text"}
     y = {"tickvals": places, "ticktext": names, "range": [len(top) - 0.5, -0.5]}
     lines = 1 + max(name.count("<br>") for name in names)
     rest = f"These are the top {len(top)} of {len(values):,} {of}"
-    rest += "." if sum(map(bool, values.values())) > len(top) else ". The others have no share."
+    rest += "." if sum(map(bool, values.values())) > len(top) else ". The others have none."
     note = rest * (len(top) < len(values))
     height = 100 + len(top) * (LINE_PIXELS * lines + 3)
     return figure(
-        [bars], {"title": {"text": title}, "tickformat": ".0%"}, y, height=height, note=note
+        [bars], {"title": {"text": title}, "tickformat": digits}, y, height=height, note=note
     )
 
 

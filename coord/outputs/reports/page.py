@@ -4,15 +4,17 @@ import pprint
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from coord.base import environment
 from coord.base.documents import differing, dotted
+from coord.data import encoded_data
 from coord.errors import CoordError, InputError
 from coord.model import Model
 from coord.outputs import folder, reproduction
-from coord.outputs.reports import analysis, figures, findings, templates
+from coord.outputs.reports import analysis, figures, findings, quality, templates
 from coord.schema import Config, TrainingPlan
 from coord.state import StudyState
 from coord.state.views import Summary
-from coord.storage.store import output
+from coord.storage.store import Store, output
 
 # A study's summary and state, its store's name, and a way to load its model.
 Subject = tuple[Summary, StudyState, str, Callable[[], Model]]
@@ -34,10 +36,15 @@ def write(studies: Sequence[Subject], out: Path) -> Path:
 
 def _section(info: Summary, state: StudyState, model: Callable[[], Model]) -> Config:
     importances, features, label = analysis.importances(state), dict[str, float](), None
+    reasons, last = None, state.shipped.result if state.shipped else None
     no_features = "The model has no split." if info.task else "This study trains no booster."
     try:
         if loaded := model() if info.task else None:
             features, label = loaded.importances(), loaded.card.encoding.label
+            rows = encoded_data.validation(
+                state.training_plan.training, Store(environment.store_url())
+            )
+            reasons = quality.contributions(loaded, rows)
     except CoordError as error:
         no_features = str(error)
     sets = {name: findings.set_title(name) for name in (info.best.metrics if info.best else ())}
@@ -57,6 +64,11 @@ def _section(info: Summary, state: StudyState, model: Callable[[], Model]) -> Co
         "timeline": figures.timeline(state),
         "features": figures.shares(features, "share of gain", "features"),
         "no_features": no_features,
+        "contributions": reasons,
+        "calibration": last and quality.calibration(last),
+        "precision_recall": last and quality.precision_recall(last),
+        "residuals": last and quality.residuals(last),
+        "front": last and quality.front(state, last),
         "leaders": analysis.last_results(state)[:10],
         "failures": analysis.failures(state),
         "code": _code(state),

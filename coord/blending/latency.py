@@ -1,0 +1,48 @@
+"""The smaller blends within a blend, each with its loss and its time to predict one row."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from coord.schema.events import Candidate, Option
+
+READING_MS, FEATURE_MS = 0.03, 0.0005  # To encode a dict, and to give the answer.
+COLD = 1.3  # A model that is timed alone has the processor's cache to itself.
+COUNTS = 1, 2, 4
+
+
+def overhead_ms(features: int) -> float:
+    return READING_MS + FEATURE_MS * features
+
+
+def choices(
+    weights: Mapping[int, float], offered: Mapping[int, Candidate], shipped: Mapping[int, list[int]]
+) -> Iterator[dict[int, int]]:
+    """How many models of which trials: each trial alone, and the blend's heaviest together."""
+    yield from ({trial: 1} for trial in offered)
+    for size in range(1, len(weights) + 1):
+        most = {t: 1 if offered[t].refit else len(shipped[t]) for t in list(weights)[:size]}
+        for count in *COUNTS, max(most.values()):
+            yield {trial: min(count, limit) for trial, limit in most.items()}
+
+
+def options(
+    each: Iterator[dict[int, int]],
+    offered: Mapping[int, Candidate],
+    features: int,
+    value: Callable[[dict[int, int]], float],
+) -> list[Option]:
+    """The fastest first."""
+    found = []
+    for models in map(dict, dict.fromkeys(tuple(one.items()) for one in each)):
+        seconds = COLD * sum(offered[trial].row_seconds * count for trial, count in models.items())
+        found.append(
+            Option(models=models, ms=overhead_ms(features) + 1000 * seconds, value=value(models))
+        )
+    return sorted(found, key=lambda one: one.ms)
+
+
+def front(every: list[Option], loss: Callable[[float], float]) -> list[Option]:
+    """Those that no faster one equals."""
+    found: list[Option] = []
+    for one in every:
+        found += [one] if not found or loss(one.value) < loss(found[-1].value) else []
+    return found

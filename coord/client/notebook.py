@@ -1,0 +1,48 @@
+"""A study's progress in Jupyter: one output that is drawn again."""
+
+import sys
+import time
+from typing import Any
+
+from coord.client import following
+from coord.local.link import Link
+from coord.state import StudyState
+
+DRAW_SECONDS = 0.5
+
+
+def is_running() -> bool:
+    ipython = sys.modules.get("IPython")
+    return bool(ipython and hasattr(ipython.get_ipython(), "kernel"))
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._output: Any = None
+        self._due = 0.0
+
+    def draw(self, link: Link, state: StudyState) -> None:
+        from IPython.display import HTML, display
+
+        from coord.outputs.reports import templates
+
+        if time.monotonic() < self._due or state.ended:
+            return
+        self._due, now, stop = (
+            time.monotonic() + DRAW_SECONDS,
+            link.connection.now(),
+            state.settings.stop,
+        )
+        slots = sum(one.slots for one in link.roster.workers() if one.pool == state.settings.queue)
+        lines = following.describe(state, now, slots, following.waiting(link, state))
+        shares = (state.search_seconds(now), stop.seconds), (state.trials, stop.trials)
+        done = max((spent / limit for spent, limit in shares if limit), default=None)
+        page = HTML(templates.render("progress.html", lines=lines, done=done))
+        if self._output:
+            self._output.update(page)
+        else:
+            self._output = display(page, display_id=True)
+
+    def clear(self) -> None:
+        if self._output:
+            self._output.update({"text/plain": "", "text/html": ""}, raw=True)

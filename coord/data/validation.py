@@ -1,0 +1,93 @@
+"""Part a study's training table as its keys ask, and say how."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coord.data import columns, periods, splitting
+from coord.data.encoding import Encoding
+from coord.data.roles import Roles
+from coord.errors import InputError, listed, quoted
+from coord.schema import Config, Data, Note, warning
+
+
+@dataclass
+class Split:
+    """With a `fold` for each row, or rows `held_out`; with neither, if data.valid has them."""
+
+    train: pa.Table
+    held_out: pa.Table | None = None
+    fold: np.ndarray | None = None
+    way: str = "given in data.valid"
+    notes: list[Note] = field(default_factory=list)
+    spans: list[tuple[int, int]] = field(default_factory=list)
+    periods: list[Config] = field(default_factory=list)
+
+
+def split(
+    table: pa.Table, data: Data, roles: Roles, encoding: Encoding, seed: int, bags: bool
+) -> Split:
+    """If it `bags`, coord chooses folds for a blend."""
+    if (times := roles.times(table)) is not None and (data.gap or data.window):
+        table, times = table.take(np.argsort(times, kind="stable")), np.sort(times)
+    has_classes = encoding.label.categories is not None
+    classes = encoding.labels(table) if has_classes else np.zeros(len(table))
+    rows, found = splitting.Rows(classes, roles.groups(table), times, data.holdout), Split(table)
+    if name := data.fold:
+        column = columns.fit(name, table[name], columns.cells_of(name, table[name]), True)
+        return _in_folds(found, splitting.given(column.encode(table[name])), f"by {quoted(name)}")
+    if data.valid and not data.folds:
+        return found
+    spanning, fold = _long_groups(table, roles, rows), None
+    if data.folds:
+        try:
+            fold = splitting.folds(rows, data.folds, seed)
+        except InputError as error:
+            raise InputError(spanning) if spanning else error from None
+    elif bags:
+        fold = splitting.for_blend(rows, roles.weights(table), seed)
+    elif data.gap or data.window:
+        fold = splitting.held_out(rows, seed) - 1
+    if fold is not None:
+        _in_folds(found, fold, rows.way)
+    else:
+        if not (is_valid := splitting.held_out(rows, seed)).any():
+            raise InputError("too few rows or groups to split. Add some or set data.valid.")
+        found.train, found.held_out, fold = (
+            table.filter(~is_valid),
+            table.filter(is_valid),
+            is_valid - 1,
+        )
+        found.way = f"{is_valid.sum():,} rows of train are held out to validate, {rows.way}"
+        found.notes.append(Note(f"No data.valid: {found.way}."))
+    if times is not None and (name := roles.time):
+        if data.gap or data.window:
+            found.spans = periods.spans(times, fold, data.gap or 0, data.window)
+        are_days = columns.cells_of(name, table[name]) == "date"
+        for number in range(int(fold.max()) + 1):
+            trained = times[slice(*found.spans[number]) if found.spans else fold < number]
+            found.periods.append(periods.described(trained, times[fold == number], are_days))
+    found.notes += [warning(spanning)] if spanning else []
+    return found
+
+
+def _in_folds(found: Split, fold: np.ndarray, way: str) -> Split:
+    count, found.fold = int(fold.max()) + 1, fold.astype(float)
+    found.way = f"{count} fold{'s' * (count > 1)} of train, {way}"
+    found.notes.append(Note(f"Validation: {found.way}."))
+    return found
+
+
+def _long_groups(table: pa.Table, roles: Roles, rows: splitting.Rows) -> str | None:
+    if not len(groups := splitting.long_groups(rows)):
+        return None
+    assert rows.groups is not None
+    names = pc.unique(roles.keys(table)).take(groups).to_pylist()
+    return (
+        f"groups of {quoted(roles.group)} span most of {quoted(roles.time)}: "
+        f"{listed(names, 3)} have {np.isin(rows.groups, groups).mean():.0%} of the rows, which "
+        "all count as the latest. If you will predict for groups that train has, remove "
+        "data.group. If for new ones, remove data.time."
+    )

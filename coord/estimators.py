@@ -1,0 +1,255 @@
+"""scikit-learn estimators. Each fit is a study, and all fits share one warm stack."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas
+import pyarrow as pa
+from sklearn import base, utils
+from sklearn.utils import multiclass, validation
+
+from coord import client
+from coord.base import documents
+from coord.client import warmth
+from coord.data.readers import frames
+from coord.data.readers.request import Request
+from coord.errors import InputError
+from coord.metrics import is_one_sided, main_name
+from coord.model import Model, load_model
+from coord.schema import Config
+from coord.storage import hashes
+
+_SECTIONS = "data", "params", "space", "search", "stop", "resources", "final", "track"
+_KEYS = "metric", "direction", "model", "name", "comment", *_SECTIONS
+
+
+class BadInput(InputError, ValueError):
+    """scikit-learn and its users expect a ValueError."""
+
+
+class _Estimator(base.BaseEstimator):
+    def __init__(
+        self,
+        seconds: float | None = 60,
+        *,
+        trials: int | None = None,
+        metric: str | Callable[..., float] | None = None,
+        direction: str | None = None,
+        model: str | list[str] | None = None,
+        params: Config | None = None,
+        space: Config | str | None = None,
+        search: Config | None = None,
+        stop: Config | None = None,
+        resources: Config | None = None,
+        final: Config | None = None,
+        data: Config | None = None,
+        track: Any = None,
+        name: str | None = None,
+        comment: str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.seconds, self.trials, self.random_state = seconds, trials, random_state
+        self.metric, self.direction, self.model, self.params = metric, direction, model, params
+        self.space, self.search, self.stop, self.resources = space, search, stop, resources
+        self.final, self.data, self.track = final, data, track
+        self.name, self.comment = name, comment
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.non_deterministic = self.seconds is not None
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_files")
+
+    @property
+    def model_(self) -> Model:
+        validation.check_is_fitted(self)
+        if "_model" not in vars(self):
+            with tempfile.TemporaryDirectory() as folder:
+                for name, content in self._files.items():
+                    Path(folder, name).write_bytes(content)
+                self._model = load_model(folder)
+        return self._model
+
+    @property
+    def study_(self) -> client.Study:
+        """For its trials, its report and its packages. It is in the COORD_HOME that fitted it."""
+        validation.check_is_fitted(self)
+        return client.Study(self.info_["study"])
+
+    def __getstate__(self) -> Config:
+        """The model goes as its files, which later releases read."""
+        return {key: value for key, value in super().__getstate__().items() if key != "_model"}
+
+    def _repr_mimebundle_(self, **keys: Any) -> Config:
+        bundle: Config = super()._repr_mimebundle_(**keys)
+        return bundle | {"text/html": self._card} if hasattr(self, "_card") else bundle
+
+    def explain(self, X: Any) -> Any:
+        """A DataFrame of each column's contribution, as `Model.explain` gives it."""
+        return self.model_.explain(self._table(X, reset=False))
+
+    def _table(self, X: Any, reset: bool) -> pa.Table:
+        """A frame keeps its types. Columns that have no names are called x0, x1 and so on."""
+        if hasattr(X, "collect_schema"):
+            X = X.lazy().collect()
+        if hasattr(X, "columns"):
+            validation.validate_data(self, X, reset=reset, skip_check_array=True)
+            table = frames.table(X, Request())
+        else:
+            is_text = getattr(X, "dtype", np.dtype(float)).kind in "OUS" and _has_text(X)
+            kind = None if is_text else np.float64
+            X = validation.validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite=False)
+            table = frames.table(pandas.DataFrame(X), Request())
+        names = getattr(self, "feature_names_in_", None)
+        return table.rename_columns(
+            [f"x{at}" for at in range(table.num_columns)] if names is None else list(names)
+        )
+
+    def _fit(self, table: pa.Table, y: pa.Array, weights: Any, own: Config) -> Self:
+        if len(y) != len(table):
+            raise BadInput(f"X and y have inconsistent numbers of samples: {len(table)}, {len(y)}.")
+        if len(y) < 2:
+            raise BadInput(f"Got {len(y)} sample(s), and a study needs rows to validate on.")
+        data = own["data"]
+        if weights is not None:
+            weights = validation.check_array(weights, ensure_2d=False, input_name="sample_weight")
+            if weights.shape != (len(y),) or not weights.any():
+                raise BadInput("sample_weight needs a weight for each row, and not all zero.")
+            data["weight"] = _unused("weight", table)
+            table = table.append_column(data["weight"], pa.array(weights.astype(np.float64)))
+        data["train"] = table.append_column(data["label"], y)
+        try:
+            warmth.hold()
+            study = client.submit(self._study(own)).wait()
+        except InputError as error:
+            raise BadInput(str(error)) from None
+        with study.connected():
+            folder, self.info_, self._card = study.folder, study.summary(), study._repr_html_()
+        self._files = {n: (folder / n).read_bytes() for n in (*hashes.listed(folder), hashes.SUMS)}
+        self.__dict__.pop("_model", None)
+        return self
+
+    def _study(self, own: Config) -> Config:
+        seed = self.random_state
+        if seed is not None and not isinstance(seed, int | np.integer):
+            seed = utils.check_random_state(seed).randint(2**31)
+        short = {"stop": {"seconds": self.seconds, "trials": self.trials}, "search": {"seed": seed}}
+        short = {
+            name: {k: v for k, v in keys.items() if v is not None} for name, keys in short.items()
+        }
+        given = {key: value for key in _KEYS if (value := getattr(self, key)) is not None}
+        if taken := given.get("data", {}).keys() & {"train", "label"}:
+            raise InputError(f"data.{min(taken)}: fit(X, y) gives that. Remove it.")
+        study: Config = documents.merged(documents.merged(short, given), own)
+        return study
+
+
+class Classifier(base.ClassifierMixin, _Estimator):
+    """Boosted trees for classes: by default a blend, after `seconds` of search.
+
+    `X` is a pandas or polars frame, whose text and dates need no encoding, or an array. `trials`
+    and `random_state` are short for stop.trials and search.seed. The other arguments are the keys
+    of a study, and `metric` may also be a function or the name of a scorer of scikit-learn's.
+
+    Attributes:
+        classes_: The labels, in the order of `predict_proba`'s columns.
+        info_: What `coord info --json` prints, such as the `expected` score.
+        model_, study_: The `coord.Model` and its `coord.Study`.
+
+    Example:
+        >>> coord.Classifier(seconds=60, metric="f1").fit(X, y).predict(new_rows)
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        table, label, y = self._table(X, reset=True), _name_of(y), _one_column(y)
+        multiclass.check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise BadInput(
+                f"y has {len(self.classes_)} class among {len(y)} sample(s). Give it two."
+            )
+        names, given = [str(one) for one in self.classes_], self.data or {}
+        if not all(name and name == name.strip() for name in names):
+            names = [f"class {code}" for code in range(len(names))]
+        categorical = given.get("categorical", [])
+        data: Config = {"label": (label := _unused(label, table))}
+        data["categorical"] = [
+            *([categorical] if isinstance(categorical, str) else categorical),
+            label,
+        ]
+        metric = main_name(self.metric) if isinstance(self.metric, str) else None
+        takes_the_rarer = is_one_sided(metric) or "costs" in (self.final or {})
+        if len(names) == 2 and "positive" not in given and not takes_the_rarer:
+            data["positive"] = names[1]
+        task = "binary" if len(names) == 2 else "multiclass"
+        self._fit(table, pa.array(names).take(codes), sample_weight, {"data": data, "task": task})
+        self._columns = self.model_.card.encoding.label.encode(pa.chunked_array([names])).astype(
+            int
+        )
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.model_.predict_proba(self._table(X, reset=False))[:, self._columns]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class, unless the metric or final.costs had a threshold tuned."""
+        shares = self.predict_proba(X)
+        if (threshold := self.model_.threshold) is None:
+            return np.asarray(self.classes_[shares.argmax(axis=1)])
+        positive = int(self._columns.argmax())
+        return np.asarray(
+            self.classes_[np.where(shares[:, positive] > threshold, positive, 1 - positive)]
+        )
+
+
+class Regressor(base.RegressorMixin, _Estimator):
+    """Boosted trees for numbers. Its arguments and attributes are those of `Classifier`.
+
+    Example:
+        >>> coord.Regressor(seconds=60).fit(X, y).predict_interval(new_rows, 0.9)
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        table, label = self._table(X, reset=True), _name_of(y)
+        y = validation.check_array(
+            _one_column(y), ensure_2d=False, dtype=np.float64, input_name="y"
+        )
+        own = {"data": {"label": _unused(label, table)}, "task": "regression"}
+        return self._fit(table, pa.array(y), sample_weight, own)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.model_.predict(self._table(X, reset=False)).astype(np.float64)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
+        """For each row, the two ends of an interval that holds that share of true values."""
+        return self.model_.predict_interval(self._table(X, reset=False), level)
+
+
+def _has_text(cells: Any) -> bool:
+    return any(isinstance(cell, str) for cell in np.asarray(cells).flat)
+
+
+def _one_column(y: Any) -> np.ndarray:
+    if y is None:
+        raise BadInput("It requires y to be passed, but the target y is None.")
+    found: np.ndarray = validation.column_or_1d(y, warn=True)
+    utils.assert_all_finite(found, input_name="y")
+    return found
+
+
+def _name_of(y: Any) -> str:
+    name = None if isinstance(y, Mapping) else getattr(y, "name", None)
+    return name if isinstance(name, str) and name.strip() else "label"
+
+
+def _unused(name: str, table: pa.Table) -> str:
+    taken = {one.casefold() for one in table.column_names}
+    while name.casefold() in taken:
+        name += "_"
+    return name
