@@ -69,11 +69,6 @@ class _Estimator(base.BaseEstimator):
     @property
     def model_(self) -> Model:
         validation.check_is_fitted(self)
-        if "_model" not in vars(self):
-            with tempfile.TemporaryDirectory() as folder:
-                for name, content in self._files.items():
-                    Path(folder, name).write_bytes(content)
-                self._model = load_model(folder)
         return self._model
 
     @property
@@ -85,6 +80,11 @@ class _Estimator(base.BaseEstimator):
     def __getstate__(self) -> Config:
         """The model goes as its files, which later releases read."""
         return {key: value for key, value in super().__getstate__().items() if key != "_model"}
+
+    def __setstate__(self, state: Config) -> None:
+        super().__setstate__(state)
+        if "_files" in state:
+            self._model = _loaded(self._files)
 
     def _repr_mimebundle_(self, **keys: Any) -> Config:
         bundle: Config = super()._repr_mimebundle_(**keys)
@@ -132,7 +132,7 @@ class _Estimator(base.BaseEstimator):
         with study.connected():
             folder, self.info_, self._card = study.folder, study.summary(), study._repr_html_()
         self._files = {n: (folder / n).read_bytes() for n in (*hashes.listed(folder), hashes.SUMS)}
-        self.__dict__.pop("_model", None)
+        self._model = _loaded(self._files)
         return self
 
     def _study(self, own: Config) -> Config:
@@ -229,6 +229,13 @@ class Regressor(base.RegressorMixin, _Estimator):
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
         """For each row, the two ends of an interval that holds that share of true values."""
         return self.model_.predict_interval(self._table(X, reset=False), level)
+
+
+def _loaded(files: dict[str, bytes]) -> Model:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        return load_model(folder)
 
 
 def _has_text(cells: Any) -> bool:

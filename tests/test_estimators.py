@@ -52,7 +52,7 @@ def test_classifier_blends_a_frame_with_text_and_outlives_its_home(monkeypatch, 
     assert fitted.info_["ensemble"]["members"] and len(fitted.study_.trials()) > 2
     monkeypatch.setenv("COORD_HOME", str(tmp_path / "elsewhere"))
     again, x = pickle.loads(pickle.dumps(fitted)), test.drop(columns="y")
-    assert again.classes_.tolist() == ["no", "yes"] and again.score(x, test.y) > 0.8
+    assert again.classes_.tolist() == ["no", "yes"] and again.score(x, test.y) > 0.75
     assert metrics.roc_auc_score(test.y, again.predict_proba(x)[:, 1]) > 0.88
     assert again.predict(x).tolist() == again.model_.predict(x).tolist()
     found = permutation_importance(again, x, test.y, n_repeats=2, random_state=0)

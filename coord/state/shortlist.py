@@ -52,7 +52,11 @@ class Shortlist:
         for half, loss in enumerate(losses):
             if half not in self._winners or loss < self._winners[half][half]:
                 self._winners[half] = losses
-        if not isinstance(self._plan, TrainingPlan) or not job.result or not job.result.model:
+        if not isinstance(self._plan, TrainingPlan) or not job.result:
+            return
+        # After a search for one model, the final job trains an ensemble's members again.
+        is_repeat = job.job.parent and job.job.parent.result.converged
+        if not job.result.model and (self._size == 1 or is_repeat):
             return
         insort(self._ranked, job, key=self._loss)
         rest = self._ranked[self._length :]

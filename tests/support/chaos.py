@@ -4,6 +4,7 @@ The seed fixes the order and timing of the faults. What each one hits depends on
 """
 
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -35,7 +36,6 @@ FAULTS = (
 )
 # These need a proxy, a replica and a small disk, and take longer.
 OUTAGES = "fill_disk", "silence_connections", "fail_over"
-KILLS_SEEN_WITHIN = 20  # Seconds.
 
 
 @dataclass
@@ -68,8 +68,7 @@ class Chaos:
         self.studies: list[Replay] = []
         self.seen: dict[tuple[str, str], events.Finished] = {}
         self._files: dict[str, Path] = {}  # Each study's.
-        self._slot_kills: list[float] = []
-        self._crashes: list[float] = []
+        self._killed_slots, self._crashes = set[int](), 0
 
     def _redis(self) -> subprocess.Popen[bytes]:
         return self.fleet.redis()
@@ -93,10 +92,11 @@ class Chaos:
                 self.books.stuck += 1
             self._audit(study.state.signature)
         self._count_deaths()
-        for at in sorted(self._crashes):
-            cause = next((k for k in self._slot_kills if 0 <= at - k < KILLS_SEEN_WITHIN), None)
-            self._slot_kills = [kill for kill in self._slot_kills if kill != cause]
-            self.books.died += not cause
+        # Ray names a slot that dies in a job. One that dies idle shows as a crash of its next job.
+        logs = "".join(path.read_text() for path in self.fleet.logs.values())
+        dead = set(map(int, re.findall(r"Worker PID: (\d+)", logs)))
+        self.books.died = len(dead - self._killed_slots)
+        self.books.died += max(0, self._crashes - len(self._killed_slots))
         self._count_orphans()
         return self.books
 
@@ -160,7 +160,7 @@ class Chaos:
             with suppress(psutil.Error):
                 below = psutil.Process(self._victim().pid).children(recursive=True)
                 for actor in [p for p in below if "ray::Slot" in " ".join(p.cmdline())][:1]:
-                    self._slot_kills.append(time.time())
+                    self._killed_slots.add(actor.pid)
                     actor.kill()
                     return True
             return False
@@ -227,7 +227,7 @@ class Chaos:
         """Against a fresh read of the journal."""
         books, entries = self.books, self.fleet.entries(signature)
         recorded = [entry.event for entry in entries]
-        self._crashes += [e.at for e in entries if getattr(e.event, "cause", "") == "crashed"]
+        self._crashes += sum(getattr(event, "cause", "") == "crashed" for event in recorded)
         outcomes = [event for event in recorded if isinstance(event, events.Finished)]
         queued = [event.job for event in recorded if isinstance(event, events.Queued)]
         final = {outcome.job: outcome for outcome in outcomes}

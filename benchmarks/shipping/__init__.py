@@ -1,0 +1,1 @@
+"""What a shipped model gives beside its loss: decisions, intervals, speed, and use of text."""
