@@ -1,5 +1,8 @@
 import pickle
+from pathlib import Path
 
+import nbclient
+import nbformat
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import coord
-from coord.client import warmth
+from coord.estimators import warmth
 from tests.support import samples
 
 pytestmark = pytest.mark.stack
@@ -86,3 +89,21 @@ def test_metric_may_be_a_function_that_is_defined_on_the_spot(warm):
     assert fitted.study_.snapshot().plan.runs_code
     with pytest.raises(ValueError, match="metric: test is a DataFrame"):
         fitted.set_params(metric=lambda y, p: len(test)).fit(train.drop(columns="y"), train.y)
+
+
+def test_notebook_of_the_docs_runs_and_draws_its_progress():
+    notebook = nbformat.read(Path(__file__).parents[1] / "docs/notebook.ipynb", 4)
+    shown = []
+
+    class Watching(nbclient.NotebookClient):
+        def process_message(self, message, *others):
+            shown.append(message["content"].get("data", {}).get("text/html", ""))
+            return super().process_message(message, *others)
+
+    Watching(notebook, timeout=200).execute()
+    _, card, f1, reasons, missed = (cell.outputs for cell in notebook.cells if "outputs" in cell)
+    assert any("<progress value=" in page for page in shown)
+    assert "Expected on new rows" in card[-1].data["text/html"]
+    assert float(f1[-1].data["text/plain"]) > 0.35
+    assert "contribution_channel" in reasons[-1].data["text/html"]
+    assert 0 < float(missed[-1].data["text/plain"]) < 0.7

@@ -17,7 +17,7 @@ from sklearn.metrics import f1_score
 
 import coord
 from benchmarks import tables
-from coord.client import warmth
+from coord.estimators import warmth
 
 HERE = Path(__file__).parent
 

@@ -12,9 +12,8 @@ from typing import Literal
 from coord import boosters
 from coord.backend import Outage, Replay, fleet
 from coord.base import environment
-from coord.client import gpu_check
 from coord.errors import CoordError, redacted
-from coord.local import redis_binary
+from coord.local import gpu_check, redis_binary
 from coord.local.link import Link
 from coord.schema.spec import BOOSTERS, CORE_BOOSTERS, BoosterName
 from coord.storage import Store

@@ -8,13 +8,13 @@ from typing import Literal
 from coord import boosters
 from coord.backend import Replay, fleet
 from coord.base import environment
-from coord.client import finding, inheriting, retention
+from coord.client import finding, retention
 from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved
 from coord.schema import BlendPlan, TrainingPlan, events
-from coord.sharing import archive
+from coord.sharing import archive, inheriting
 from coord.state import StudyState
 
 log = logging.getLogger(__name__)

@@ -23,8 +23,8 @@ from coord.storage import NotStored, Store
 if TYPE_CHECKING:
     import pandas
 
-    from coord.client.evaluating import Evaluation
     from coord.outputs.reports.page import Subject
+    from coord.shipping.evaluating import Evaluation
     from coord.tracking.feeds import Feeds
 
 
@@ -147,7 +147,7 @@ class Study:
         self, data: Any, allow_code: bool, written: Format | None = None
     ) -> "Evaluation":
         """`evaluate`, as an object."""
-        from coord.client import evaluating
+        from coord.shipping import evaluating
 
         subject = self.snapshot(), self.model(allow_code), self.folder, self.store
         return evaluating.evaluate(*subject, data, written, allow_code)
@@ -157,7 +157,7 @@ class Study:
 
         The package is checked against `predict`, on the table `rows` or else on the study's own.
         """
-        from coord.client import packaging
+        from coord.shipping import packaging
 
         return packaging.package(self, format, Path(out), rows)[0]
 

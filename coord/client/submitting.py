@@ -32,7 +32,8 @@ def submit(
     """Start a study, attach to it, or go on with it.
 
     Args:
-        study: The path of a study file, or a dict with its keys. Tables may be DataFrames.
+        study: The path of a study file, or a dict with its keys. Tables may be DataFrames, and
+            the metric a function.
         overrides: Changes to its keys, such as `["stop.seconds=600"]`.
         detach: Let the local stack run it to its end. Otherwise it runs while this process does.
         retry: Run its failed jobs again.

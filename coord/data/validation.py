@@ -1,12 +1,13 @@
 """Part a study's training table as its keys ask, and say how."""
 
+import datetime
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns, periods, splitting
+from coord.data import columns, splitting
 from coord.data.encoding import Encoding
 from coord.data.roles import Roles
 from coord.errors import InputError, listed, quoted
@@ -64,11 +65,11 @@ def split(
         found.notes.append(Note(f"No data.valid: {found.way}."))
     if times is not None and (name := roles.time):
         if data.gap or data.window:
-            found.spans = periods.spans(times, fold, data.gap or 0, data.window)
+            found.spans = _spans(times, fold, data.gap or 0, data.window)
         are_days = columns.cells_of(name, table[name]) == "date"
         for number in range(int(fold.max()) + 1):
             trained = times[slice(*found.spans[number]) if found.spans else fold < number]
-            found.periods.append(periods.described(trained, times[fold == number], are_days))
+            found.periods.append(_described(trained, times[fold == number], are_days))
     found.notes += [warning(spanning)] if spanning else []
     return found
 
@@ -91,3 +92,36 @@ def _long_groups(table: pa.Table, roles: Roles, rows: splitting.Rows) -> str | N
         "all count as the latest. If you will predict for groups that train has, remove "
         "data.group. If for new ones, remove data.time."
     )
+
+
+def _spans(
+    times: np.ndarray, fold: np.ndarray, gap: float, window: float | None
+) -> list[tuple[int, int]]:
+    """For rows in order of time: each fold's, and last those that a refit trains on."""
+    found = []
+    for number in range(int(fold.max()) + 1):
+        edge = times[fold == number].min() - gap
+        start = 0 if window is None else np.searchsorted(times, edge - window)
+        if (stop := np.searchsorted(times, edge)) - start < 2:
+            raise InputError(
+                f"fold {number + 1} has no rows to train on. Lower data.gap, or raise data.window."
+            )
+        found.append((int(start), int(stop)))
+    latest = 0 if window is None else np.searchsorted(times, times[-1] - window, "right")
+    return [*found, (int(latest), len(times))]
+
+
+def _described(trained: np.ndarray, held: np.ndarray, are_days: bool) -> Config:
+    """Of one fold, from the times of its rows."""
+
+    def spelt(time: float) -> str | float:
+        at = are_days and datetime.datetime(1970, 1, 1) + datetime.timedelta(
+            seconds=round(time * 86_400)
+        )
+        return str(at).removesuffix(" 00:00:00") if are_days else float(time)
+
+    found: Config = {}
+    for name, times in ("train", trained), ("valid", held):
+        found |= {f"{name}_from": spelt(times.min()), f"{name}_to": spelt(times.max())}
+        found[f"{name}_rows"] = len(times)
+    return found

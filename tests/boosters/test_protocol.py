@@ -42,4 +42,4 @@ def test_only_the_table_holds_a_boosters_name():
         and node.value in BOOSTERS
         and node.value != file.parent.name
     }
-    assert found == {"coord/schema/spec.py", "coord/client/gpu_check.py"}  # That one runs alone.
+    assert found == {"coord/schema/spec.py", "coord/local/gpu_check.py"}  # That one runs alone.

@@ -1,5 +1,6 @@
 """The docs are run: what a page tells a user to type must work."""
 
+import json
 import os
 import re
 import shlex
@@ -11,8 +12,10 @@ import click
 import pandas as pd
 import pytest
 
+import coord
 from coord import cli
 from tests.support.machines import Machine
+from tests.support.rig import free_port
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -47,7 +50,9 @@ def follow(machine, language, file, text):
 def tutorial(tmp_path_factory):
     """Its last step, which stops the stack, waits for the how-to pages."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with Machine(tmp_path_factory.mktemp("docs"), PATH=path, **USER) as machine:
+    with Machine(
+        tmp_path_factory.mktemp("docs"), PATH=path, PORT=str(free_port()), **USER
+    ) as machine:
         (machine.folder / "docs").symlink_to(ROOT / "docs")
         *others, last = steps(ROOT / "docs/tutorial.md")
         for step in others:
@@ -58,16 +63,19 @@ def tutorial(tmp_path_factory):
 
 
 @pytest.mark.stack
-@pytest.mark.stack
-def test_tutorial_ends_with_predictions_and_a_report(tutorial):
+def test_tutorial_ends_with_predictions_a_report_and_a_served_answer(tutorial):
     predictions = pd.read_csv(tutorial.folder / "predictions.csv")
     assert list(predictions) == ["prediction", "proba_no", "proba_yes"]
     assert len(predictions) == 20
+    row, answer = (
+        json.loads((tutorial.folder / f"{n}.json").read_text()) for n in ("customer", "answer")
+    )
+    model = coord.load_model(tutorial.json("info", "churn")["folder"])
+    assert answer["churn"] == pytest.approx(model.predict_proba(row)[0, 1])
     assert "churn" in (tutorial.folder / "report.html").read_text()
 
 
 @pytest.mark.parametrize("page", HOW_TOS, ids=lambda page: page.stem)
-@pytest.mark.stack
 @pytest.mark.stack
 def test_how_to_page_works_as_written(tutorial, page, monkeypatch):
     monkeypatch.setattr(tutorial, "folder", tutorial.folder)  # A page may change it.

@@ -38,7 +38,7 @@ def unit(low, high, **keys):
         ({"stop.on_error": "go"}, "stop: set on_error to"),
         ({"stop": 5}, "stop: got 5. It must be an object"),
         ({"model": "lgbm"}, 'model: "lgbm" is not supported. .*"lightgbm"'),
-        ({"metric": "log_loss"}, 'metric: .*Did you mean "logloss"'),
+        ({"metric": "loglos"}, 'metric: .*Did you mean "logloss"'),
         ({"metric": "rmse"}, "data.label: .*regression needs numbers"),
         ({"metric": "rmse", "task": "binary"}, "metric: rmse does not fit binary"),
         ({"metric": "auc", "direction": "min"}, 'direction: .*Set "max"'),

@@ -35,7 +35,7 @@ def harm(path, how):
 @pytest.mark.parametrize("model", ["lightgbm", "xgboost", "catboost"])
 def test_damaged_model_in_a_folder_is_named(tmp_path, model):
     whole = tuned(tmp_path, DATA, model).folder
-    [name] = set(hashes.listed(whole)) - {"model.json"}
+    [name] = (one for one in hashes.listed(whole) if not one.endswith(".json"))
     for how in HARMS:
         harm((folder := shutil.copytree(whole, tmp_path / how)) / name, how)
         with pytest.raises(InputError, match=f"{name} is damaged: it does not have its hash"):

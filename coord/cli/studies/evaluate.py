@@ -5,7 +5,7 @@ import click
 from coord.cli.output import json_option, opened, print_json, print_table, study_argument, written
 
 if TYPE_CHECKING:
-    from coord.client.evaluating import Evaluation
+    from coord.shipping.evaluating import Evaluation
 
 MOST_SHOWN = 15
 

@@ -16,7 +16,7 @@ def command(study: str, kind: str, out: Path, rows: str | None, as_json: bool) -
 
     The package is checked against `predict`, on the study's own rows unless you give --rows.
     """
-    from coord.client import packaging
+    from coord.shipping import packaging
 
     with opened(study) as found:
         path, checked = packaging.package(found, kind, out, rows)

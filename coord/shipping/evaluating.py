@@ -13,7 +13,7 @@ from coord.metrics import SCORERS, drift, scoring
 from coord.model import PROFILE, Model
 from coord.schema.spec import Format
 from coord.state import StudyState, views
-from coord.storage import Store
+from coord.storage import Store, hashes
 
 Verdict = Literal["as expected", "better", "worse"]
 
@@ -86,9 +86,8 @@ def _drifted(
     state: StudyState, model: Model, folder: Path, store: Store, x: Any
 ) -> list[Drifted] | None:
     training, features = state.training_plan.training, model.card.encoding.features
-    if (folder / PROFILE).exists():
-        profile = (folder / PROFILE).read_bytes()
-    else:
+    profile = (folder / PROFILE).read_bytes() if (folder / PROFILE).exists() else b""
+    if hashes.whole(profile) != hashes.listed(folder).get(PROFILE):
         try:
             train = encoded_data.stored(training, store).train
         except CoordError:

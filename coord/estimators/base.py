@@ -1,7 +1,7 @@
-"""scikit-learn estimators. Each fit is a study, and all fits share one warm stack."""
+"""What both estimators do: run a study, and keep its model."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,15 +9,14 @@ import numpy as np
 import pandas
 import pyarrow as pa
 from sklearn import base, utils
-from sklearn.utils import multiclass, validation
+from sklearn.utils import validation
 
 from coord import client
 from coord.base import documents
-from coord.client import warmth
 from coord.data.readers import frames
 from coord.data.readers.request import Request
 from coord.errors import InputError
-from coord.metrics import is_one_sided, main_name
+from coord.estimators import warmth
 from coord.model import Model, load_model
 from coord.schema import Config
 from coord.storage import hashes
@@ -30,7 +29,7 @@ class BadInput(InputError, ValueError):
     """scikit-learn and its users expect a ValueError."""
 
 
-class _Estimator(base.BaseEstimator):
+class Estimator(base.BaseEstimator):
     def __init__(
         self,
         seconds: float | None = 60,
@@ -121,7 +120,7 @@ class _Estimator(base.BaseEstimator):
             weights = validation.check_array(weights, ensure_2d=False, input_name="sample_weight")
             if weights.shape != (len(y),) or not weights.any():
                 raise BadInput("sample_weight needs a weight for each row, and not all zero.")
-            data["weight"] = _unused("weight", table)
+            data["weight"] = unused("weight", table)
             table = table.append_column(data["weight"], pa.array(weights.astype(np.float64)))
         data["train"] = table.append_column(data["label"], y)
         try:
@@ -150,87 +149,6 @@ class _Estimator(base.BaseEstimator):
         return study
 
 
-class Classifier(base.ClassifierMixin, _Estimator):
-    """Boosted trees for classes: by default a blend, after `seconds` of search.
-
-    `X` is a pandas or polars frame, whose text and dates need no encoding, or an array. `trials`
-    and `random_state` are short for stop.trials and search.seed. The other arguments are the keys
-    of a study, and `metric` may also be a function or the name of a scorer of scikit-learn's.
-
-    Attributes:
-        classes_: The labels, in the order of `predict_proba`'s columns.
-        info_: What `coord info --json` prints, such as the `expected` score.
-        model_, study_: The `coord.Model` and its `coord.Study`.
-
-    Example:
-        >>> coord.Classifier(seconds=60, metric="f1").fit(X, y).predict(new_rows)
-    """
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table, label, y = self._table(X, reset=True), _name_of(y), _one_column(y)
-        multiclass.check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise BadInput(
-                f"y has {len(self.classes_)} class among {len(y)} sample(s). Give it two."
-            )
-        names, given = [str(one) for one in self.classes_], self.data or {}
-        if not all(name and name == name.strip() for name in names):
-            names = [f"class {code}" for code in range(len(names))]
-        categorical = given.get("categorical", [])
-        data: Config = {"label": (label := _unused(label, table))}
-        data["categorical"] = [
-            *([categorical] if isinstance(categorical, str) else categorical),
-            label,
-        ]
-        metric = main_name(self.metric) if isinstance(self.metric, str) else None
-        takes_the_rarer = is_one_sided(metric) or "costs" in (self.final or {})
-        if len(names) == 2 and "positive" not in given and not takes_the_rarer:
-            data["positive"] = names[1]
-        task = "binary" if len(names) == 2 else "multiclass"
-        self._fit(table, pa.array(names).take(codes), sample_weight, {"data": data, "task": task})
-        self._columns = self.model_.card.encoding.label.encode(pa.chunked_array([names])).astype(
-            int
-        )
-        return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self.model_.predict_proba(self._table(X, reset=False))[:, self._columns]
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable class, unless the metric or final.costs had a threshold tuned."""
-        shares = self.predict_proba(X)
-        if (threshold := self.model_.threshold) is None:
-            return np.asarray(self.classes_[shares.argmax(axis=1)])
-        positive = int(self._columns.argmax())
-        return np.asarray(
-            self.classes_[np.where(shares[:, positive] > threshold, positive, 1 - positive)]
-        )
-
-
-class Regressor(base.RegressorMixin, _Estimator):
-    """Boosted trees for numbers. Its arguments and attributes are those of `Classifier`.
-
-    Example:
-        >>> coord.Regressor(seconds=60).fit(X, y).predict_interval(new_rows, 0.9)
-    """
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table, label = self._table(X, reset=True), _name_of(y)
-        y = validation.check_array(
-            _one_column(y), ensure_2d=False, dtype=np.float64, input_name="y"
-        )
-        own = {"data": {"label": _unused(label, table)}, "task": "regression"}
-        return self._fit(table, pa.array(y), sample_weight, own)
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.model_.predict(self._table(X, reset=False)).astype(np.float64)
-
-    def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
-        """For each row, the two ends of an interval that holds that share of true values."""
-        return self.model_.predict_interval(self._table(X, reset=False), level)
-
-
 def _loaded(files: dict[str, bytes]) -> Model:
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
@@ -242,20 +160,7 @@ def _has_text(cells: Any) -> bool:
     return any(isinstance(cell, str) for cell in np.asarray(cells).flat)
 
 
-def _one_column(y: Any) -> np.ndarray:
-    if y is None:
-        raise BadInput("It requires y to be passed, but the target y is None.")
-    found: np.ndarray = validation.column_or_1d(y, warn=True)
-    utils.assert_all_finite(found, input_name="y")
-    return found
-
-
-def _name_of(y: Any) -> str:
-    name = None if isinstance(y, Mapping) else getattr(y, "name", None)
-    return name if isinstance(name, str) and name.strip() else "label"
-
-
-def _unused(name: str, table: pa.Table) -> str:
+def unused(name: str, table: pa.Table) -> str:
     taken = {one.casefold() for one in table.column_names}
     while name.casefold() in taken:
         name += "_"

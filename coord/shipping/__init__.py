@@ -1,0 +1,1 @@
+"""A finished model in use: its packages, and its scores on later rows."""
