@@ -24,6 +24,7 @@ from coord.backend.journal import Replay
 from coord.schema import events
 from coord.state import views
 from coord.storage import checkpoints
+from coordinator.scheduler import MOST_CRASHES
 from tests.support import trials
 from tests.support.proxy import Proxy
 from tests.support.rig import Fleet, free_port, wait_for
@@ -45,6 +46,7 @@ class Books:
     jobs: int = 0
     retried: int = 0
     lost: int = 0  # Results that were seen and then changed or vanished, and jobs with no result.
+    given_up: int = 0  # Jobs that the faults hit so often that they failed, as they should.
     doubled: int = 0
     stuck: int = 0
     orphans: int = 0
@@ -238,7 +240,9 @@ class Chaos:
         books.doubled += len(trained) - len(set(trained))
         books.lost += sum(final.get(j) != o for (s, j), o in self.seen.items() if s == signature)
         state = Replay(signature).catch_up(self.fleet.journal)
-        books.lost += sum(job.id not in final or not final[job.id].result for job in queued)
+        failed = [job for job in state.jobs.values() if not job.result]
+        books.given_up += (given_up := sum(job.crashes >= MOST_CRASHES for job in failed))
+        books.lost += len(failed) - given_up
         if state.plan.function:
             rows = views.rows(state)
             books.lost += sum(r["value"] != trials.loss(r["config"], r["budget"]) for r in rows)

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from coord.data import new_rows
 from coord.errors import CoordError, InputError, listed, quoted
 from coord.model import Model
 from coord.outputs.packages import samples
@@ -31,7 +32,11 @@ def write(model: Model, rows: Matrix, format: str, out: Path, name: str) -> tupl
     columns = samples.decoded(model.card.encoding, rows)
     with tempfile.TemporaryDirectory() as scratch:
         draft = kind.write(model, Path(scratch), name, out)
-        _compare(model, columns, kind.predict(draft, columns), format)
+        new_rows.log.disabled = True  # It would warn of the awkward rows.
+        try:
+            _compare(model, columns, kind.predict(draft, columns), format)
+        finally:
+            new_rows.log.disabled = False
         return _moved(draft, out.expanduser()), len(next(iter(columns.values())))
 
 
