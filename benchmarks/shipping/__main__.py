@@ -122,6 +122,7 @@ def text(table: tables.Table, options: argparse.Namespace) -> dict:
         name: f"{next(iter(one.best.metrics['test'].values())):.4f}"
         for name, one in studies.items()
     }
+    found.setdefault("text dropped", "no column left")
     return found | {"coord's expected": f"{studies['coord'].info()['expected']['value']:.4f}"}
 
 

@@ -37,6 +37,9 @@ class Reader:
     package: bytes | None  # The preprocessor.
     allows_code: bool
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_encoder"}
+
     def batches(
         self, data: Any, written: Format | None = None, keep: Sequence[str] = ()
     ) -> Iterator[Batch]:

@@ -1,5 +1,7 @@
 """Sums, differences, products and ratios of two columns."""
 
+import math
+import operator
 from itertools import combinations
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from coord.storage.matrices import LARGEST
 
 OPERATIONS = np.add, np.subtract, np.multiply, np.divide
+_PLAIN = operator.add, operator.sub, operator.mul, lambda a, b: a / b if b else math.nan
 
 
 def candidates(columns: list[int]) -> np.ndarray:
@@ -18,13 +21,13 @@ def candidates(columns: list[int]) -> np.ndarray:
 
 def apply(formulas: np.ndarray, x: np.ndarray) -> np.ndarray:
     """A result that is infinite or undefined is missing."""
+    if len(x) == 1:  # Plain Python is faster than NumPy's calls.
+        row = x[0].tolist()
+        found = (_PLAIN[kind](row[left], row[right]) for kind, left, right in formulas.tolist())
+        return np.array([[value if abs(value) < LARGEST else math.nan for value in found]])
     values = np.empty((len(formulas), len(x)))
     with np.errstate(all="ignore"):
-        if len(x) < len(formulas):  # Then fewer calls matter more than less arithmetic.
-            left, right = x.T[formulas[:, 1]], x.T[formulas[:, 2]]
-            values = np.choose(formulas[:, :1], [each(left, right) for each in OPERATIONS])
-        else:
-            for target, (operation, left, right) in zip(values, formulas, strict=True):
-                OPERATIONS[operation](x[:, left], x[:, right], out=target)
+        for target, (operation, left, right) in zip(values, formulas, strict=True):
+            OPERATIONS[operation](x[:, left], x[:, right], out=target)
     values[~(np.abs(values) < LARGEST)] = np.nan
     return values.T

@@ -33,9 +33,9 @@ class Expansion:
         elif looked_up is None:
             codes = Codes(self.levels, x)
             looked_up = [lookup.apply(codes) for lookup in self.lookups]
-        projected = [one.apply(x) for one in self.projections]
+        projected = [one.apply(x).reshape(len(x), one.weights[0].size) for one in self.projections]
         formulas = [arithmetic.apply(self.formulas, x)] if len(self.formulas) else []
-        return np.column_stack([x[:, self.kept], *formulas, *looked_up, *projected])
+        return np.concatenate([x.take(self.kept, 1), *formulas, *looked_up, *projected], axis=1)
 
     @cached_property
     def _for_one_row(self) -> OneRow:

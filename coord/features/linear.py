@@ -24,13 +24,16 @@ class Linear:
 
     def design(self, x: np.ndarray) -> np.ndarray:
         low, high, mean, deviation = self.scales
-        numbers = np.nan_to_num((np.clip(x[:, self.numbers], low, high) - mean) / deviation)
+        numbers = (np.minimum(np.maximum(x.take(self.numbers, 1), low), high) - mean) / deviation
+        numbers[numbers != numbers] = 0
         columns, categories = self.indicators.T
-        return np.hstack([numbers, x[:, columns] == categories, np.ones((len(x), 1))])
+        parts = numbers, x.take(columns, 1) == categories, np.ones((len(x), 1))
+        return np.concatenate(parts, axis=1)
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        step = 1 + MOST_CELLS // len(self.weights)
-        parts = (self.design(x[at : at + step]) for at in range(0, max(1, len(x)), step))
+        if len(x) <= (step := 1 + MOST_CELLS // len(self.weights)):
+            return np.asarray(self.design(x) @ self.weights)
+        parts = (self.design(x[at : at + step]) for at in range(0, len(x), step))
         return np.concatenate([part @ self.weights for part in parts])
 
     def terms(self, x: np.ndarray) -> np.ndarray:

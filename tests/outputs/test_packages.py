@@ -1,6 +1,7 @@
 """A package gives `predict`'s values, for every kind of member, and reasons add up to them."""
 
 import json
+import pickle
 import subprocess
 import sys
 
@@ -109,6 +110,8 @@ def test_wheel_and_dicts_give_predicts_values(trained, tmp_path):
     predict = model.predict if model.classes is None else model.predict_proba
     dicts = rows.to_dict("records")
     assert np.concatenate(list(map(predict, dicts))) == pytest.approx(scores, abs=1e-9)
+    again = pickle.loads(pickle.dumps(model))
+    assert again.predict(dicts[0]).tolist() == model.predict(dicts[0]).tolist()
     as_json = json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))
     assert predict(as_json) == pytest.approx(scores, abs=1e-9)
 

@@ -1,6 +1,7 @@
 """All use of LightGBM's private names. A test fails when a release moves one."""
 
 import ctypes
+import weakref
 from typing import Any
 
 import lightgbm
@@ -22,6 +23,38 @@ def model_text(booster: lightgbm.Booster, rounds: int) -> bytes:
         lightgbm.basic._safe_call(save(booster._handle, 0, rounds, 0, *into))
         if size.value <= len(buffer):
             return buffer[: size.value - 1].tobytes() + b"\npandas_categorical:null\n"
+
+
+class OneRow:
+    """Raw scores through LightGBM's call for single rows, which parses no parameters.
+
+    It has a booster of its own: any other prediction would change the rounds that it uses.
+    """
+
+    def __init__(self, content: bytes) -> None:
+        self._booster = lightgbm.Booster(model_str=content.decode())
+        basic, self._config = lightgbm.basic, ctypes.c_void_p()
+        self._shape = (self._booster.num_feature(),)
+        self._outputs = self._booster.num_model_per_iteration()
+        kinds = basic._C_API_PREDICT_RAW_SCORE, 0, -1, basic._C_API_DTYPE_FLOAT64, *self._shape
+        start = basic._LIB.LGBM_BoosterPredictForMatSingleRowFastInit
+        basic._safe_call(
+            start(self._booster._handle, *kinds, b"num_threads=1", ctypes.byref(self._config))
+        )
+        self._predict = basic._LIB.LGBM_BoosterPredictForMatSingleRowFast
+        self._scores, self._size = ctypes.c_double * self._outputs, ctypes.byref(ctypes.c_int64())
+        weakref.finalize(self, basic._LIB.LGBM_FastConfigFree, self._config)
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return OneRow, (model_text(self._booster, self._booster.current_iteration()),)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        if x.shape[1:] != self._shape:
+            raise ValueError(f"the model takes {self._shape[0]} features, and got {x.shape[1]}")
+        row, scores = x.astype(np.float64, copy=False).tobytes(), self._scores()
+        lightgbm.basic._safe_call(self._predict(self._config, row, self._size, scores))
+        found = np.frombuffer(scores)
+        return found if self._outputs == 1 else found[None]
 
 
 class Dataset(lightgbm.Dataset):

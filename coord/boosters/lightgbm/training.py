@@ -56,6 +56,11 @@ class Fitted:
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
+        if len(x) == 1 and self._is_sum:
+            if rounds not in self._for_one_row:
+                self._for_one_row[rounds] = compat.OneRow(self.save(rounds))
+            raw = self._for_one_row[rounds](x)
+            return self._linked(raw if margin is None else raw + margin)
         threads = 1 if len(x) < FEW_ROWS else self.threads
         options: Config = {"num_iteration": rounds or -1, "n_jobs": threads}
         x = self.bounded(x) if self.booster.params.get("linear_tree") else x
@@ -66,9 +71,7 @@ class Fitted:
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
         """LightGBM takes each row through every tree. A few trees at a time stay in the cache."""
-        params = self.booster.params
-        is_sum = params.get("boosting", "gbdt") == "gbdt" and not params.get("linear_tree")
-        if len(x) < BULK_ROWS or not is_sum or params["objective"] not in BULK_OBJECTIVES:
+        if len(x) < BULK_ROWS or not self._is_sum:
             return self.predict(x, rounds, margin)
         x, end = np.ascontiguousarray(x), rounds or self.booster.current_iteration()
         options: Config = {"raw_score": True, "n_jobs": self.threads}
@@ -78,6 +81,17 @@ class Fitted:
             for at in range(0, end, step)
         )
         return self._linked(np.asarray(raw if margin is None else raw + margin))
+
+    @cached_property
+    def _is_sum(self) -> bool:
+        """Of constant leaves, with a link that `_linked` is known to match."""
+        params = self.booster.params
+        is_plain = params.get("boosting", "gbdt") == "gbdt" and not params.get("linear_tree")
+        return is_plain and params["objective"] in BULK_OBJECTIVES
+
+    @cached_property
+    def _for_one_row(self) -> dict[int | None, compat.OneRow]:
+        return {}
 
     def bounded(self, x: np.ndarray) -> np.ndarray:
         """A linear leaf would extrapolate, so a number beyond train's range becomes its end."""
@@ -106,7 +120,8 @@ class Fitted:
 
     def _linked(self, raw: np.ndarray) -> np.ndarray:
         """LightGBM takes a margin to train, and none to predict."""
-        return links.applied(self.link[0], self.link[1] * raw)
+        link, steepness = self.link
+        return links.applied(link, raw if steepness == 1 else steepness * raw)
 
     def save(self, rounds: int | None = None) -> bytes:
         content = compat.model_text(self.booster, rounds or self.booster.current_iteration())
