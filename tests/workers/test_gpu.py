@@ -8,6 +8,7 @@ import pytest
 
 from coord import boosters
 from coord.client import resolve
+from coord.local import gpu_check
 from tests.support import samples
 
 HAS_GPU = bool(shutil.which("nvidia-smi")) and not subprocess.run(["nvidia-smi", "-L"]).returncode
@@ -111,3 +112,8 @@ def test_tune_adapter_trains_on_the_device(tables, model, monkeypatch):
     resolved = resolve({"data": tables["binary"], "model": model, "search": search})
     training.train({}, resolved.plan, resolved.dataset, 1, True)
     assert min(row["logloss"] for row in reports) < GOOD["binary"]
+
+
+def test_doctor_compares_the_device_with_the_cpu(model):
+    found = gpu_check.compare(model, 100_000)
+    assert found.agrees and found.gpu.peak_mb > 0, found
