@@ -1,7 +1,6 @@
 """A study outlasts a failover, and the local stack a power cut and a full disk."""
 
 import pytest
-import redis
 
 from coord.backend import Connection
 from coord.backend.connection import Outage
@@ -51,14 +50,6 @@ def test_zeros_at_the_end_of_the_append_only_file_are_cut_off(machine, tables):
     assert "ended in 777 zero bytes" in machine.run("submit", file).stderr
     assert machine.json("info", file)["best"]["value"] == best
     assert [copy.read_bytes() for copy in machine.home.glob("redis/*.damaged-*")] == [damaged]
-
-
-def test_local_redis_wants_a_password_that_no_command_line_shows(machine):
-    machine.run("up")
-    with pytest.raises(redis.AuthenticationError):
-        redis.Redis(unix_socket_path=str(machine.home / "stack/redis"), protocol=2).ping()
-    password = (machine.home / "stack/redis.conf").read_text().split()[1]
-    assert not [p for p in machine.processes() if password in " ".join(p.cmdline())]
 
 
 def test_full_disk_is_named_and_no_stub_is_left(tmp_path, tables):

@@ -82,6 +82,8 @@ def test_how_to_page_works_as_written(tutorial, page, monkeypatch):
     assert any(text.startswith("coord ") for *_, text in steps(page))
     for step in steps(page):
         follow(tutorial, *step)
+    if page.stem == "track":
+        assert list(tutorial.folder.glob("mlruns/*/*/artifacts/model/MLmodel"))
 
 
 def commands_in(page):

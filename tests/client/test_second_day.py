@@ -13,7 +13,7 @@ from tests.support import samples
 pytestmark = pytest.mark.stack
 BLEND = {"search": {"max_budget": 30}, "stop": {"trials": 4}}
 ONE = {
-    "model": "lightgbm",
+    "params": {"learning_rate": 0.2},
     "search": {"algorithm": "random", "max_budget": 30},
     "stop": {"trials": 6},
 }
@@ -49,7 +49,11 @@ def test_new_test_set_or_ending_reuses_the_search(warm, seed, keys, final):
         )
         first = info
     members = info["ensemble"]["members"]
-    assert members[1:] and all(one.get("is_refit", True) for one in members)
+    if keys is BLEND:
+        assert members[1:] and all(one["is_refit"] for one in members)
+    else:  # The search for one model kept only the best.
+        last = coord.load_study(info["study"]).snapshot().final
+        assert last.result.rebuilt == [one.job for one in last.job.members[1:3]]
     warm.run("export", info["study"], "--out", "study.zip")
 
 

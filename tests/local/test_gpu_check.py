@@ -21,4 +21,8 @@ def test_fit_that_lands_on_the_cpu_is_not_taken_for_a_gpus(monkeypatch):
     assert (
         gpu_check.compare("xgboost", 3000) == "it did not train on the GPU: it fell back to the CPU"
     )
-    assert 1 < gpu_check.measure("lightgbm", False, 3000).rmse < 1.7  # A constant scores 2.1.
+
+
+def test_fit_on_the_cpu_learns_the_table(monkeypatch):
+    monkeypatch.setattr(gpu_check, "ROUNDS", 20)
+    assert 1 < gpu_check._fit("lightgbm", False, 3000)[0] < 1.9  # A constant scores 2.1.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import redis
 
 from tests.support.machines import Machine
 
@@ -95,4 +96,8 @@ def test_second_user_can_neither_read_the_data_nor_reach_redis_or_ray(shared_mac
     token = server.environ()["RAY_AUTH_TOKEN"]
     assert statuses(port, f"authorization: Bearer {token}") == {"0"}
     assert not [one for one in machine.processes() if token in " ".join(one.cmdline())]
+    with pytest.raises(redis.AuthenticationError):  # Even for its owner.
+        redis.Redis(unix_socket_path=str(scratch / "redis"), protocol=2).ping()
+    password = (scratch / "redis.conf").read_text().split()[1]
+    assert not [one for one in machine.processes() if password in " ".join(one.cmdline())]
     machine.run("down")

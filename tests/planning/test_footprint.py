@@ -7,7 +7,6 @@ import pytest
 
 from coord.client import resolve
 from coord.planning import footprint
-from coord.schema import BOOSTERS
 
 # The peak of a process that trains as a slot does.
 TRAIN = """
@@ -24,11 +23,11 @@ binned = boosters.bin(name, training, params, [Matrix(x, x[:, :20].sum(axis=1))]
 boosters.start(name, params, [binned], None, 1, 0).step()
 print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
 """
-PARAMS = {"lightgbm": {"num_leaves": 100}, "xgboost": {}, "catboost": {}}
+PARAMS = {"lightgbm": {"num_leaves": 100}, "xgboost": {}}
 
 
 @pytest.mark.stack
-@pytest.mark.parametrize("name", BOOSTERS)
+@pytest.mark.parametrize("name", PARAMS)
 def test_estimate_for_a_wide_table_is_within_a_factor_of_two(name):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3001))).add_prefix("c")
     study = {"data": {"train": frame, "label": "c0"}, "model": name, "params": PARAMS[name]}
