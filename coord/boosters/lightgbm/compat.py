@@ -51,7 +51,8 @@ class OneRow:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         if x.shape[1:] != self._shape:
             raise ValueError(f"the model takes {self._shape[0]} features, and got {x.shape[1]}")
-        row, scores = x.astype(np.float64, copy=False).tobytes(), self._scores()
+        row = x.astype(np.float64, copy=False).tobytes()
+        scores: Any = self._scores()
         lightgbm.basic._safe_call(self._predict(self._config, row, self._size, scores))
         found = np.frombuffer(scores)
         return found if self._outputs == 1 else found[None]
