@@ -13,6 +13,7 @@ from coord.schema import MODEL, Config, Note, Training, warning
 IDLE_SLOT = 150e6
 _PER_SCORE = 32  # A row's score, gradient and Hessian for one class.
 _PER_BIN = 16  # Its sums of gradients and of Hessians.
+_PER_COLUMN = 40_000  # As measured in a slot, beyond what its cells and its histograms explain.
 _GENERATED = 60
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 200
 
@@ -21,7 +22,8 @@ def per_slot(
     training: Training, data: Dataset, is_blend: bool = False, configs: Sequence[Config] = ()
 ) -> float:
     """For the booster's defaults, or the one of `configs` that needs most."""
-    return _for_rows(training, data, is_blend) + _for_histograms(training, data, is_blend, configs)
+    own = _for_rows(training, data, is_blend) + _for_histograms(training, data, is_blend, configs)
+    return own + _PER_COLUMN * training.data.features
 
 
 def _for_histograms(
