@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from coord.portable.runtime import LEAST
 from coord.schema import Task
 from coord.schema.events import Calibration
-
-LEAST = 1e-12  # No member's certainty may outvote all the others.
 
 
 def of(task: Task, predictions: np.ndarray) -> np.ndarray:

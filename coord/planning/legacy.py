@@ -29,9 +29,8 @@ def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, D
     model = today.model if "model" in today.model_fields_set else [BOOSTERS[0]]
     last = today.model_copy(update={"model": model, "final": final})
     was_read = data
-    if (
-        today.data
-    ):  # One model had a holdout, where a blend has folds. There were no origins or texts.
+    if today.data:
+        # One model had a holdout, where a blend has folds. There were no origins or texts.
         has_own_folds = today.is_blend and data.train.fold is not None and not today.data.folds
         with suppress(InputError):
             if has_own_folds or data.encoding.has_origins or data.encoding.texts:

@@ -13,11 +13,11 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from coord.errors import CoordError
+from coord.portable.values import LARGEST as LARGEST  # For infinity, which XGBoost refuses.
 from coord.schema import require_format
 from coord.storage.store import Damaged
 
 FORMAT = 2  # With weights, margins, queries or folds. Any other file is still written as 1.
-LARGEST = float(np.finfo(np.float32).max)  # It stands for infinity, which XGBoost refuses.
 # Actors share a file by row groups, so even a small table has many.
 ROW_GROUPS = 64
 CELLS_AT_ONCE = 2_000_000  # So that reading or writing a file makes no second copy of it.

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from coord import boosters
-from coord.blending.margins import LEAST
 from coord.blending.predictor import Component
 from coord.boosters.forests import Split, Tree
 from coord.errors import InputError, quoted
 from coord.model import Model
 from coord.portable import values
+from coord.portable.runtime import LEAST
 
 try:
     import onnx
