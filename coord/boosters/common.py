@@ -72,16 +72,30 @@ class Shape:
     @classmethod
     def of(cls, data: DataPlan, train: Matrix) -> "Shape":
         sample = train.x[:: max(1, data.rows // 5000)]
-        counts = [len(np.unique(column)) for column in sample.T]
+        ordered = np.sort(sample, axis=0)
+        is_new = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
+        counts = (1 + is_new.sum(axis=0)).tolist()
         numbers = set(range(data.features)) - set(data.categorical)
         most = max((counts[index] for index in data.categorical), default=0)
         is_fine = any(counts[index] > 256 for index in numbers)
-        has_outliers = any(counts[i] > 10 and _has_outliers(train.x[:, i]) for i in numbers)
+        doubtful = (i for i in _far_reaching(train, sample) if i in numbers and counts[i] > 10)
+        has_outliers = any(_has_outliers(train.x[:, index]) for index in doubtful)
         return cls(data.rows, data.features, bool(data.classes), most, is_fine, has_outliers)
 
     @property
     def is_cheap_to_copy(self) -> bool:
         return self.rows * self.features <= MOST_CELLS_TO_COPY
+
+
+def _far_reaching(train: Matrix, sample: np.ndarray) -> list[int]:
+    """The columns that a sample's mean and spread do not clear of having outliers."""
+    low, high = train.ends
+    with np.errstate(all="ignore"):
+        scale, known = np.fmax(-low, high), np.count_nonzero(~np.isnan(sample), axis=0)
+        mean = np.nansum(sample / scale, axis=0) / known
+        spread = np.sqrt(np.nansum(np.square(sample / scale - mean), axis=0) / known)
+        reach = np.fmax(high / scale - mean, mean - low / scale)
+    return list(map(int, np.flatnonzero(~(reach < 0.6 * FAR * spread))))
 
 
 def _has_outliers(column: np.ndarray) -> bool:

@@ -58,12 +58,17 @@ class Column(Record):
         return values - self.origin if self.origin else values
 
     def _values(self, array: pa.ChunkedArray, first_row: int) -> np.ndarray:
+        if self.cells == "number" and self.categories is None and pa.types.is_float64(array.type):
+            numbers = np.clip(array.to_numpy(), -LARGEST, LARGEST)
+            numbers[np.isnan(numbers)] = np.nan  # One kind of NaN, for the hash.
+            return np.asarray(numbers)
         if self.cells == "time" and pa.types.is_time(array.type):
             return _floats(array.cast(pa.time64("us"), safe=False).cast(pa.int64())) / 3600e6
         if self.cells == "duration" and pa.types.is_duration(array.type):
             whole, rest = np.divmod(_ticks(array), per_second := _TICKS[array.type.unit])
             return np.where(array.is_null(), np.nan, np.round(whole + rest / per_second, 6))
-        if self.cells == "text" and pa.types.is_string(array.type) and len(array) > 1000:
+        is_coded = self.cells == "text" or self.categories is not None
+        if is_coded and pa.types.is_string(array.type) and len(array) > 1000:
             cells = pc.unique(array)  # Each distinct cell is cleaned and looked up once.
             if len(cells) < len(array):
                 codes = self.encode(pa.chunked_array([cells]))
@@ -214,7 +219,11 @@ def matches(array: pa.ChunkedArray, cells: Cells) -> pa.ChunkedArray:
 
 
 def has_codes(values: pa.ChunkedArray) -> bool:
-    return bool(pc.any(_matches(values, _CODE)).as_py())
+    return bool(pc.any(are_codes(values)).as_py())
+
+
+def are_codes(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return _matches(values, _CODE)
 
 
 def is_text(array: pa.ChunkedArray) -> bool:
@@ -227,6 +236,8 @@ def is_number(text: str) -> bool:
 
 
 def cells_of(name: str, array: pa.ChunkedArray) -> Cells:
+    if pa.types.is_floating(array.type):
+        return "number"
     if pa.types.is_time(array.type):
         return "time"
     if pa.types.is_duration(array.type):
@@ -286,6 +297,16 @@ def _distinct(array: pa.ChunkedArray, keep: Collection[str] = ()) -> pa.Array:
     return pc.unique(cleaned(cells, keep).drop_null())
 
 
+def gaps(array: pa.ChunkedArray) -> int:
+    """How many of its cells are missing."""
+    if pa.types.is_floating(array.type):
+        return int(np.count_nonzero(np.isnan(array.to_numpy())))
+    if pa.types.is_string(array.type):
+        values, counts = pc.value_counts(array).flatten()
+        return int(pc.sum(counts.filter(cleaned(values).is_null()), min_count=0).as_py())
+    return int(cleaned(array).null_count)
+
+
 def _nearly_all(mask: pa.ChunkedArray) -> bool:
     return bool(pc.mean(mask).as_py() >= 0.95)
 
@@ -302,8 +323,8 @@ def cleaned(array: pa.ChunkedArray, keep: Collection[str] = ()) -> pa.ChunkedArr
         return array.cast(pa.int32() if pa.types.is_time32(kind) else pa.int64())
     if is_text(array):
         text = pc.utf8_trim_whitespace(array.cast(pa.string()))
-        gaps = pa.array([gap for gap in MISSING if not gap or gap not in keep])
-        return pc.if_else(pc.is_in(text, value_set=gaps), None, text)
+        marks = pa.array([gap for gap in MISSING if not gap or gap not in keep])
+        return pc.if_else(pc.is_in(text, value_set=marks), None, text)
     return array
 
 

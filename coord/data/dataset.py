@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord import boosters
-from coord.base import memory
+from coord.base import memory, progress
 from coord.data import (
     columns,
     free_text,
@@ -33,6 +33,7 @@ from coord.schema import Data, Note, StudyFile, warning
 from coord.storage import Matrix
 
 MOST_CELLS_TO_BAG = 20_000_000  # Folds keep the table twice. A larger one gets a holdout.
+PIECE_ROWS = 50_000
 
 
 def identity(study: StudyFile) -> str:
@@ -58,7 +59,10 @@ def _has_32_bits(study: StudyFile) -> bool:
 
 def load(study: StudyFile, data: Data, is_modern: bool = True) -> Dataset:
     """Unless it `is_modern`, no feature gets an origin, and free text is a category."""
-    return _Loading(study, data, is_modern).dataset()
+    with progress.step("Checking the columns"):
+        loading = _Loading(study, data, is_modern)
+    with progress.step("Encoding the rows"):
+        return loading.dataset()
 
 
 class _Loading:
@@ -84,7 +88,7 @@ class _Loading:
         table = self._read("data.train", data.train, request)
         self.format = data.format.model_copy(update=request.found)
         self.roles = Roles.of(data, table, request)
-        self.gaps = {name: columns.cleaned(table[name]).null_count for name in self.roles.features}
+        self.gaps = {name: columns.gaps(table[name]) for name in self.roles.features}
         self.categorical = [*data.categorical, *request.codes]
         with self._about("data.train", data.train):
             self.kept = labels.spelt_as_missing(
@@ -123,10 +127,10 @@ class _Loading:
         data, has_classes = self.data, self.encoding.label.categories is not None
         key = "data.fold" if data.fold else "data.folds" if data.folds else "data.train"
         with self._about(key, data.train):
-            split = validation.split(
+            self.table, split = validation.split(
                 self.table, data, self.roles, self.encoding, self.study.spec.search.seed, self._bags
             )
-        self.table, held_out, fold = split.train, split.held_out, split.fold
+        held_out, fold = None if split.is_valid is None else self._held(split.is_valid), split.fold
         self.notes += split.notes
         train, valid = self._fitted_train(fold), {}
         if train.fold is not None:
@@ -152,16 +156,29 @@ class _Loading:
             where = "data.folds: a fold" if fold is not None else f"data.valid: {given}"
             for part in fold_slices(first):
                 labels.check_classes(self.encoding.label, train, first.take(part), where)
-        self.notes += hazards.about_overlap(
-            self._unscored(train), {k: self._unscored(v) for k, v in others.items() if v}, False
-        )
-        self.notes += hazards.about_columns(self.encoding.features, train, has_classes)
+        with progress.step("Checking for leaks"):
+            given_sets = {key: self._unscored(rows) for key, rows in others.items() if rows}
+            self.notes += hazards.about_overlap(self._unscored(train), given_sets, False)
+            self.notes += hazards.about_columns(self.encoding.features, train, has_classes)
         self.notes += hazards.about_spellings([self.encoding.label, *self.encoding.features])
         ordered = bool(split.periods) and fold is not None
         how = self.format, split.way, ordered, self.package, self.gaps, self.raw, split.spans
         return Dataset(
             self.encoding, self.task, train, valid, test, self.notes, *how, split.periods
         )
+
+    def _held(self, is_valid: np.ndarray) -> pa.Table:
+        """Take those rows out of the table, a piece at a time so that it is never there twice."""
+        starts = range(0, len(is_valid), PIECE_ROWS)
+        pieces = [self.table.slice(start, PIECE_ROWS) for start in reversed(starts)]
+        del self.table
+        kept, held = [], []
+        for mask in (is_valid[start : start + PIECE_ROWS] for start in starts):
+            kept.append(pieces[-1].filter(~mask))
+            held.append(pieces.pop().filter(mask))
+        self.table = pa.concat_tables(kept)
+        pa.default_memory_pool().release_unused()
+        return pa.concat_tables(held)
 
     @property
     def _bags(self) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
+from coord.base import progress
 from coord.data import magnitudes, preprocessing
 from coord.data.encoding import Encoding
 from coord.schema import Config, DataPlan, Note, Training
@@ -64,9 +65,11 @@ class Dataset:
     def upload(self, plan: DataPlan, store: Store) -> None:
         digests = [plan.train, *(digest for _, digest in plan.valid), plan.test]
         parts = [self.train, *self.valid.values(), self.test]
-        for digest, matrix in zip(digests, parts, strict=True):
-            if digest and matrix and not _has(store, digest):
-                store.write(matrices.key(digest), matrix.to_parquet())
+        with progress.step("Storing the rows"):
+            for digest, matrix in zip(digests, parts, strict=True):
+                if digest and matrix and not _has(store, digest):
+                    with store.writing(matrices.key(digest)) as file:
+                        matrix.write(file)
         try:
             store.read(plan.encoding_key)
         except NotStored:
@@ -77,8 +80,7 @@ class Dataset:
     def infinite(self) -> str | None:
         """A feature that is infinite in some row that is trained on or validated with."""
         for rows in self.train, *self.valid.values():
-            ends = np.fmax(np.fmax.reduce(rows.x), -np.fmin.reduce(rows.x))
-            for index in np.flatnonzero(ends >= matrices.LARGEST):
+            for index in np.flatnonzero((np.abs(rows.ends) >= matrices.LARGEST).any(axis=0)):
                 return self.encoding.features[index].name
         return None
 

@@ -15,6 +15,7 @@ from coord.schema.record import if_set
 from coord.storage.matrices import LARGEST
 
 MOSTLY_UNSEEN = 0.5
+BLOCK_ROWS = 10_000
 
 
 class Encoding(Record):
@@ -64,9 +65,16 @@ class Encoding(Record):
         """
         self.require(table, [column.name for column in self.features])
         matrix = np.empty((table.num_rows, len(self.features)))
-        for index, column in enumerate(self.features):
-            if not column.aspect:
-                matrix[:, index] = column.encode(table[column.name], first_row)
+        own = {index: column for index, column in enumerate(self.features) if not column.aspect}
+        floats = {field.name for field in table.schema if pa.types.is_float64(field.type)}
+        for index, column in list(own.items()):
+            if column.kind != "number" or column.name not in floats:
+                matrix[:, index] = own.pop(index).encode(table[column.name], first_row)
+        # Floats go by blocks that fit the processor's cache, since a column's cells lie far apart.
+        for start in range(0, len(table), BLOCK_ROWS):
+            rows, some = slice(start, start + BLOCK_ROWS), table.slice(start, BLOCK_ROWS)
+            for index, column in own.items():
+                matrix[rows, index] = column.encode(some[column.name])
         for name, text in self.texts.items():
             found = (known or {}).get(name)
             matrix[:, self.places(name)] = text.encode(table[name]) if found is None else found

@@ -16,6 +16,8 @@ from coord.storage import Matrix
 FEWEST_ROWS = 50
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 2_000_000
+CACHED_CELLS = 30_000
+SUSPECTS = 100  # Only so many columns are tried as predictors of the label.
 BINS = 64
 ALMOST_ALONE = 0.05  # The share of the label's error that is left, given one column.
 NATURAL_OVERLAP = 0.01  # Of the rows of a split. Tables of few columns repeat rows by chance.
@@ -30,8 +32,13 @@ def refuse_totals(table: pa.Table, label: str) -> None:
         table = table.set_column(table.column_names.index(label), label, pa.array(numbers))
     kinds = pa.types.is_integer, pa.types.is_floating
     numeric = [one.name for one in table.schema if any(is_kind(one.type) for is_kind in kinds)]
-    sums = [name for name in numeric if _ends_in_its_sum(table[name])]
-    if sums and 2 * len(sums) >= sum(table[name][-1].is_valid for name in numeric):
+    sums, others, ended = [], 0, sum(table[name][-1].is_valid for name in numeric)
+    for name in numeric:
+        if _ends_in_its_sum(table[name]):
+            sums.append(name)
+        elif 2 * (others := others + table[name][-1].is_valid) > ended:
+            return
+    if sums:
         raise InputError(f"its last row holds the totals of {listed(sums)}. Remove that row.")
 
 
@@ -63,25 +70,35 @@ def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> I
         return
     size = min(len(train.y), SAMPLE_ROWS, max(500, SAMPLE_CELLS // len(features)))
     sample = train.take(np.random.default_rng(0).choice(len(train.y), size, replace=False))
+    is_suspect = np.zeros(len(features), dtype=bool)
+    is_suspect[np.argsort(_roughness(sample, has_classes), kind="stable")[:SUSPECTS]] = True
+    is_whole, lowest = (sample.x % 1 == 0).all(axis=0), np.fmin.reduce(sample.x)
     for index, column in enumerate(features):
         if column.part or column.aspect:
             continue
         name, values = quoted(column.name), sample.x[:, index]
-        if _is_id(column, values, train.x[:, index]):
+        is_counted = column.categories is not None or is_whole[index]
+        if is_counted and _is_id(column, values, train.x[:, index]):
             yield warning(
                 f"column {name} looks like an ID: nearly every row has its own value. "
                 "Add it to data.drop."
             )
-        if _is_serial_date(column, values):
+        if lowest[index] > SERIAL_DAYS[0] and _is_serial_date(column, values):
             yield warning(
                 f"column {name} is read as numbers, and may hold a spreadsheet's dates. If so, "
                 "format it as dates there, and the model also gets the weekday and the month."
             )
-        if _error_left(column, values, sample.y, has_classes) < ALMOST_ALONE:
+        if is_suspect[index] and _error_left(column, values, sample.y, has_classes) < ALMOST_ALONE:
             yield warning(
                 f"column {name} predicts the label almost alone. If it is not known "
                 "when you predict, it is a leak: add it to data.drop."
             )
+
+
+def _roughness(sample: Matrix, has_classes: bool) -> np.ndarray:
+    """For each column, how much the label changes between rows that are neighbours in it."""
+    steps = np.diff(sample.y[np.argsort(sample.x, axis=0)], axis=0)
+    return np.asarray((steps != 0 if has_classes else np.abs(steps)).mean(axis=0))
 
 
 def _is_serial_date(column: Column, sample: np.ndarray) -> bool:
@@ -100,9 +117,7 @@ def _is_id(column: Column, sample: np.ndarray, whole: np.ndarray) -> bool:
     if column.categories is not None:
         known = int(np.count_nonzero(~np.isnan(whole)))
         return known >= FEWEST_ROWS and len(column.categories) > 0.9 * known
-    if column.cells != "number" or (sample % 1 != 0).any():
-        return False
-    if len(np.unique(sample)) < 0.99 * len(sample):
+    if column.cells != "number" or len(np.unique(sample)) < 0.99 * len(sample):
         return False
     # Prices differ too, but they neither count the rows nor rise with them.
     is_named = re.search(r"(?i:(^|[\W_])(id|key|no|number|index))$|[a-z]I[dD]$|^$", column.name)
@@ -145,6 +160,8 @@ def _spread_left(levels: np.ndarray, y: np.ndarray) -> float:
 
 def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> Iterator[Note]:
     """`others` are named as the warning should name them."""
+    if not others:
+        return
     known = np.sort(_fingerprints(train))
     repeats = np.count_nonzero(np.diff(known) == 0) / len(known)
     # A few are no sign of a leak where train repeats its own rows about as often.
@@ -174,10 +191,14 @@ def about_repeats(train: Matrix) -> Iterator[Note]:
 
 
 def _fingerprints(rows: Matrix) -> np.ndarray:
-    prints = np.zeros(len(rows.y), dtype=np.uint64)
-    for column in *rows.x.T, rows.y:
-        prints ^= np.ascontiguousarray(column).view(np.uint64)
-        prints ^= prints >> np.uint64(32)
-        prints *= np.uint64(0x9E3779B97F4A7C15)
-        prints ^= prints >> np.uint64(29)
+    width = rows.x.shape[1] + 1
+    odd = np.random.default_rng(0).integers(0, 2**64, width, dtype=np.uint64) | np.uint64(1)
+    prints, step = np.empty(len(rows.y), dtype=np.uint64), max(1, CACHED_CELLS // width)
+    for start in range(0, len(prints), step):
+        some = slice(start, start + step)
+        cells = np.column_stack([rows.x[some], rows.y[some]]).view(np.uint64)
+        cells ^= cells >> np.uint64(32)
+        cells *= odd
+        cells ^= cells >> np.uint64(29)
+        prints[some] = cells @ odd
     return prints

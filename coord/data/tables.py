@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data.readers import border, files, formats, frames, layout, named_sets
+from coord.base import progress
+from coord.data.readers import border, files, formats, frames, layout, named_sets, plain
 from coord.data.readers.files import File
 from coord.data.readers.request import Request
 from coord.data.readers.spelling import Survey
@@ -33,21 +35,40 @@ def name_of(source: Any) -> str:
 def read(source: Any, folder: Path | None = None, request: Request | None = None) -> pa.Table:
     """The table at a path, a URL or a name such as `sklearn:digits`, or in a DataFrame."""
     request, name, began = request or Request(), name_of(source), time.monotonic()
-    with _opened(source, folder or Path(), request) as batches:
-        parts, size = [], 0
-        for batch in batches():
-            parts.append(batch)
-            size += batch.nbytes
+    converter = plain.Converter(request)
+    with (
+        progress.step(f"Reading {name}") as step,
+        _opened(source, folder or Path(), request) as batches,
+    ):
+        parts, size, rows = [], 0, 0
+        for batch in _ahead(batches()):
+            parts.append(converter.converted(batch) if len(batch) else batch)
+            size, rows = size + parts[-1].nbytes, rows + len(batch)
             request.must_fit(2 * size, name)  # For the copies that are still to be made.
-    table = _joined(parts, name, request)
+            step.title = f"Reading {name}" + f": {rows:,} rows" * bool(rows)
+        if spoilt := converter.spoilt:
+            for place, batch in enumerate(batches()):
+                each = zip(batch.column_names, batch.columns, parts[place].columns, strict=True)
+                parts[place] = pa.table({n: text if n in spoilt else own for n, text, own in each})
+    table = _joined(list(filter(len, parts)) or parts, name, request)
     if request.kinds is None:
         table = table.drop_columns([one for one in table.column_names if _is_padding(table, one)])
     survey = Survey(name, request)
+    survey.add_converted(converter.has_point)
     survey.add(table)
     survey.decide()
     table = survey.respelt(table)
     log.debug("Read %s, %d by %d, in %.2f s.", name, *table.shape, time.monotonic() - began)
     return table
+
+
+def _ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """The next batch is parsed while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(next, batches, None)
+        while (batch := pending.result()) is not None:
+            pending = pool.submit(next, batches, None)
+            yield batch
 
 
 def stream(source: Any, request: Request) -> Iterator[pa.Table]:

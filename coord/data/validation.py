@@ -16,10 +16,9 @@ from coord.schema import Config, Data, Note, warning
 
 @dataclass
 class Split:
-    """With a `fold` for each row, or rows `held_out`; with neither, if data.valid has them."""
+    """With a `fold` for each row, or rows to hold out; with neither, if data.valid has them."""
 
-    train: pa.Table
-    held_out: pa.Table | None = None
+    is_valid: np.ndarray | None = None
     fold: np.ndarray | None = None
     way: str = "given in data.valid"
     notes: list[Note] = field(default_factory=list)
@@ -29,18 +28,19 @@ class Split:
 
 def split(
     table: pa.Table, data: Data, roles: Roles, encoding: Encoding, seed: int, bags: bool
-) -> Split:
-    """If it `bags`, coord chooses folds for a blend."""
+) -> tuple[pa.Table, Split]:
+    """The table, in the order that the split means. If it `bags`, coord chooses a blend's folds."""
     if (times := roles.times(table)) is not None and (data.gap or data.window):
         table, times = table.take(np.argsort(times, kind="stable")), np.sort(times)
     has_classes = encoding.label.categories is not None
     classes = encoding.labels(table) if has_classes else np.zeros(len(table))
-    rows, found = splitting.Rows(classes, roles.groups(table), times, data.holdout), Split(table)
+    rows, found = splitting.Rows(classes, roles.groups(table), times, data.holdout), Split()
     if name := data.fold:
         column = columns.fit(name, table[name], columns.cells_of(name, table[name]), True)
-        return _in_folds(found, splitting.given(column.encode(table[name])), f"by {quoted(name)}")
+        given = splitting.given(column.encode(table[name]))
+        return table, _in_folds(found, given, f"by {quoted(name)}")
     if data.valid and not data.folds:
-        return found
+        return table, found
     spanning, fold = _long_groups(table, roles, rows), None
     if data.folds:
         try:
@@ -56,11 +56,7 @@ def split(
     else:
         if not (is_valid := splitting.held_out(rows, seed)).any():
             raise InputError("too few rows or groups to split. Add some or set data.valid.")
-        found.train, found.held_out, fold = (
-            table.filter(~is_valid),
-            table.filter(is_valid),
-            is_valid - 1,
-        )
+        found.is_valid, fold = is_valid, is_valid - 1
         found.way = f"{is_valid.sum():,} rows of train are held out to validate, {rows.way}"
         found.notes.append(Note(f"No data.valid: {found.way}."))
     if times is not None and (name := roles.time):
@@ -71,7 +67,7 @@ def split(
             trained = times[slice(*found.spans[number]) if found.spans else fold < number]
             found.periods.append(_described(trained, times[fold == number], are_days))
     found.notes += [warning(spanning)] if spanning else []
-    return found
+    return table, found
 
 
 def _in_folds(found: Split, fold: np.ndarray, way: str) -> Split:

@@ -2,11 +2,12 @@
 
 import hashlib
 import io
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,8 @@ from coord.storage.store import Damaged
 FORMAT = 2  # With weights, margins, queries or folds. Any other file is still written as 1.
 # Actors share a file by row groups, so even a small table has many.
 ROW_GROUPS = 64
+MOST_CHUNKS = 8000  # Of columns in row groups. Each costs time, so a wide file has fewer groups.
+DICTIONARY_SAMPLE = 2000
 CELLS_AT_ONCE = 2_000_000  # So that reading or writing a file makes no second copy of it.
 
 
@@ -54,6 +57,11 @@ class Matrix:
             return None
         return np.diff(np.flatnonzero(np.diff(self.group, prepend=np.nan, append=np.nan)))
 
+    @property
+    def ends(self) -> np.ndarray:
+        """Each feature's least value, and in a second row its greatest."""
+        return np.array([np.fmin.reduce(self.x), np.fmax.reduce(self.x)])
+
     def digest(self) -> str:
         content = hashlib.sha256(repr(self.x.shape).encode())
         for name, array in self.parts().items():
@@ -62,6 +70,10 @@ class Matrix:
         return content.hexdigest()
 
     def to_parquet(self) -> bytes:
+        self.write(buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    def write(self, file: IO[bytes]) -> None:
         arrays = {f"f{index}": self.x[:, index] for index in range(self.x.shape[1])}
         arrays["label"] = self.y
         for name, array in list(self.parts().items())[2:]:
@@ -69,15 +81,22 @@ class Matrix:
             arrays |= {name: array} if array.ndim == 1 else each
         version = {"coord_format": str(FORMAT if len(self.parts()) > 2 else 1)}
         schema = pa.schema(dict.fromkeys(arrays, pa.float64()), metadata=version)
-        sink, group_rows = pa.BufferOutputStream(), max(1, len(self.y) // ROW_GROUPS)
-        step = group_rows * max(1, CELLS_AT_ONCE // (group_rows * len(arrays)))
-        with parquet.ParquetWriter(
-            sink, schema, write_statistics=False, write_page_checksum=True
-        ) as writer:
+        groups = max(1, MOST_CHUNKS // len(arrays), self.x.size // CELLS_AT_ONCE)
+        step = max(1, len(self.y) // min(ROW_GROUPS, groups))
+        options = {"write_statistics": False, "write_page_checksum": True}
+        options["use_dictionary"] = _repetitive(arrays)
+        with parquet.ParquetWriter(file, schema, **options) as writer:
             for start in range(0, len(self.y), step):
                 some = [array[start : start + step] for array in arrays.values()]
-                writer.write_table(pa.table(some, schema=schema), group_rows)
-        return bytes(sink.getvalue())
+                writer.write_table(pa.table(some, schema=schema), step)
+
+
+def _repetitive(arrays: dict[str, np.ndarray]) -> Any:
+    """The columns that a dictionary would shrink. For the others, trying one doubles the time."""
+    every = 1 + len(arrays["label"]) // DICTIONARY_SAMPLE
+    sample = np.sort([array[::every] for array in arrays.values()])
+    repeats = ~(sample[:, 1:] > sample[:, :-1])
+    return list(itertools.compress(arrays, repeats.sum(axis=1) > 0.75 * sample.shape[1]))
 
 
 def key(digest: str) -> str:
@@ -88,17 +107,23 @@ def read(source: Path | pa.NativeFile, share: int = 0, shares: int = 1) -> Matri
     """Read one of `shares` shares of a file, and none of the other row groups."""
     with parquet.ParquetFile(source, page_checksum_verification=True) as file:
         require_format(int(file.schema_arrow.metadata[b"coord_format"]), FORMAT, "A data file")
-        names, groups = file.schema_arrow.names, list(range(share, file.num_row_groups, shares))
-        rows = sum(file.metadata.row_group(group).num_rows for group in groups)
-        x = np.empty((rows, names.index("label")))
-        others = {name: np.empty(rows) for name in names[x.shape[1] :]}
-        step, start = max(1, CELLS_AT_ONCE * len(groups) // max(1, x.size)), 0
-        for first in range(0, len(groups), step):
-            table = file.read_row_groups(groups[first : first + step], use_threads=False)
-            for target, column in zip([*x.T, *others.values()], table.columns, strict=True):
-                # Through DLPack, because to_numpy() imports pandas, which a slot does not need.
-                target[start : start + len(table)] = np.from_dlpack(column.combine_chunks())
-            start += len(table)
+        if shares > 1 and file.num_row_groups < min(ROW_GROUPS, 4 * shares):  # Too uneven.
+            return _read(file, 0, 1).take(np.arange(share, file.metadata.num_rows, shares))
+        return _read(file, share, shares)
+
+
+def _read(file: parquet.ParquetFile, share: int, shares: int) -> Matrix:
+    names, groups = file.schema_arrow.names, list(range(share, file.num_row_groups, shares))
+    rows = sum(file.metadata.row_group(group).num_rows for group in groups)
+    x = np.empty((rows, names.index("label")))
+    others = {name: np.empty(rows) for name in names[x.shape[1] :]}
+    step, start = max(1, CELLS_AT_ONCE * len(groups) // max(1, x.size)), 0
+    for first in range(0, len(groups), step):
+        table = file.read_row_groups(groups[first : first + step], use_threads=False)
+        for target, column in zip([*x.T, *others.values()], table.columns, strict=True):
+            # Through DLPack, because to_numpy() imports pandas, which a slot does not need.
+            target[start : start + len(table)] = np.from_dlpack(column.combine_chunks())
+        start += len(table)
     pa.default_memory_pool().release_unused()
     if margins := [others.pop(name) for name in names if name[:6] == "margin" != name]:
         others["margin"] = np.column_stack(margins)

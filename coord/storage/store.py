@@ -1,5 +1,6 @@
 """Where data, checkpoints and models live: a folder or an fsspec URL."""
 
+import io
 import os
 import re
 import uuid
@@ -78,6 +79,16 @@ class Store:
                 write_atomically(Path(self.path(key)), content)
             else:
                 self._files.pipe_file(self.path(key), content)
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
+        """Like `write`. In a folder, the content is never in memory whole."""
+        if self.is_local:
+            with self._explained("write", key), replacing(Path(self.path(key))) as file:
+                yield file
+        else:
+            yield (buffer := io.BytesIO())
+            self.write(key, buffer.getvalue())
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The bytes under each key in a folder, at any depth."""

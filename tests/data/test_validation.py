@@ -314,7 +314,7 @@ def test_exported_script_gives_the_reported_model_without_coord(tmp_path, model,
     data = sets(task.replace("ranking", "regression"), change) | keys
     search = {"algorithm": "hyperband", "min_budget": 5, "max_budget": 15}
     study = {"data": data, "model": model, "task": task, "search": search, "final": final}
-    studio = Studio(tmp_path, study)
+    studio = Studio(tmp_path, study | {"params": {"learning_rate": 0.1}})  # So that rounds help.
     state, folder = studio.run(3)
     assert (
         state.best.result.starts == [5]

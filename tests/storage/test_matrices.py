@@ -6,8 +6,9 @@ from coord.storage import matrices
 
 
 @pytest.mark.parametrize("shares", [2, 3, 7])
-def test_shares_of_a_file_are_even_and_hold_each_row_once(shares):
-    whole = matrices.Matrix(np.arange(2000.0).reshape(1000, 2), np.arange(1000.0))
+@pytest.mark.parametrize("width", [2, 1500])
+def test_shares_of_a_file_are_even_and_hold_each_row_once(shares, width):
+    whole = matrices.Matrix(np.arange(1000.0)[:, None] * np.full(width, 2), np.arange(1000.0))
     parts = [matrices.read(pa.BufferReader(whole.to_parquet()), i, shares) for i in range(shares)]
     assert sorted(np.concatenate([part.y for part in parts])) == list(range(1000))
     assert all((part.x[:, 0] == 2 * part.y).all() for part in parts)

@@ -22,6 +22,7 @@ from coord.schema import warning
 
 DELIMITERS = "\t;,|"
 BATCH_CELLS = 500_000
+BLOCK_BYTES = 1 << 18  # Arrow parses a block twice as fast if it fits the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -90,14 +91,13 @@ def _quoting(head: str, delimiter: str) -> Dialect:
 def _by_arrow(piece: str, dialect: Dialect, names: list[str]) -> pa.Table | None:
     """Not `open_csv`: its read-ahead thread aborts a process that exits in the middle of a file."""
     own, content = [f"c{i}" for i in range(len(names))], piece.encode()
+    block, has_quotes = max(BLOCK_BYTES, 8000 * len(names)), dialect.quote in piece
     with suppress(pa.ArrowInvalid):  # A line of spaces, a ragged row, or half of a quoted cell.
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(
-                column_names=own, block_size=len(content) + 1, use_threads=False
-            ),
+            pyarrow.csv.ReadOptions(column_names=own, block_size=block, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter, quote_char=dialect.quote, newlines_in_values=True
+                delimiter=dialect.delimiter, quote_char=dialect.quote, newlines_in_values=has_quotes
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(own, pa.string())),
         )

@@ -22,6 +22,8 @@ def table(frame: Any, request: Request) -> pa.Table:
         return _from_polars(frame)
     if hasattr(frame, "to_table"):  # A dataset or a scanner of Arrow's.
         return frame.to_table()
+    if isinstance(frame, pa.Table | pa.RecordBatch):  # pyarrow 23 crashes on streaming a view.
+        return pa.Table.from_arrays(frame.columns, schema=frame.schema)
     is_table = hasattr(frame, "columns") or hasattr(frame, "schema")
     if not is_table or not hasattr(frame, "__arrow_c_stream__"):
         raise InputError(f"got a {type(frame).__name__}. Pass a path or a DataFrame.")

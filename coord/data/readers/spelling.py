@@ -7,14 +7,14 @@ the study's key decides, then the table's other columns, then train. Failing tho
 import contextlib
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.data import columns
 from coord.data.columns import Cells
-from coord.data.readers import amounts, dates
+from coord.data.readers import amounts, dates, plain
 from coord.data.readers.request import Request
 from coord.errors import InputError, quoted
 
@@ -23,9 +23,7 @@ STRAYS = 0.05  # Up to this share of values may fit no spelling, to be named in 
 
 _KINDS: dict[str, Cells] = {".": "number", ",": "number"}
 _KINDS |= {**dict.fromkeys(dates.ORDERS, "date"), "time": "time"}
-_MISSING = pa.array(columns.MISSING)
 _TYPES = {"number": pa.float64(), "date": pa.timestamp("us"), "time": pa.time64("us")}
-_GROUPED = r"^[-+]?[1-9]\d{0,2}\.\d{3}([eE]|$)"  # Its point may part thousands.
 # Among numbers or dates, these can only mean that there is none.
 _GAP = r"(?i)^([-\x{2013}\x{2014}]+|\.|n[./]?a\.?|none|null|nan|nat|nil|missing|\\N|#[A-Z/0]+[!?])$"
 
@@ -46,14 +44,6 @@ def _readings(values: pa.Array, wanted: set[str]) -> dict[str, pa.Array]:
     return {spelling: found[spelling] for spelling in _KINDS if spelling in wanted}
 
 
-def _plain_numbers(array: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """The usual column, which needs no respelling. Arrow's parser is far faster than patterns."""
-    if pa.types.is_string(array.type):
-        with contextlib.suppress(pa.ArrowInvalid):
-            return pc.if_else(pc.is_in(array, _MISSING), None, array).cast(pa.float64())
-    return None
-
-
 @dataclass
 class _Evidence:
     possible: set[str]
@@ -70,7 +60,8 @@ class _Evidence:
         if "." not in self.possible or (not is_known and columns.has_codes(array)):
             return False
         pointed = array.filter(pc.match_substring(array, "."))
-        if len(pointed) and pc.all(pc.match_substring_regex(pointed[:100], _GROUPED)).as_py():
+        first = pointed[: plain.WITNESSES]
+        if len(first) and pc.all(pc.match_substring_regex(first, plain.GROUPED)).as_py():
             return False
         self.possible &= {"."} if len(pointed) else {".", ","}
         self.values += pc.count_distinct(numbers[:1000]).as_py()
@@ -141,10 +132,15 @@ class Survey:
             if self._is_text(name, array):
                 possible = {s for s, kind in _KINDS.items() if not kinds or kinds[name] == kind}
                 evidence = self._evidence.setdefault(name, _Evidence(possible))
-                numbers, is_known = _plain_numbers(array), kinds is not None
+                numbers, is_known = plain.numbers(array), kinds is not None
                 is_plain = numbers is not None and numbers.null_count < len(numbers)
                 if not (is_plain and evidence.add_plain(array, numbers, is_known)):
                     evidence.add(self._values(name, array)[1].drop_null(), is_known)
+
+    def add_converted(self, has_point: dict[str, bool]) -> None:
+        """Columns that are numbers already still show the table's decimal mark."""
+        for name in islice(filter(has_point.get, has_point), 1):
+            self._evidence[name] = _Evidence({"."}, values=1)
 
     def decide(self) -> None:
         request = self._request
@@ -196,7 +192,7 @@ class Survey:
             return self._blanked(name, array)
         evidence, kind = self._evidence[name], _KINDS[spelling]
         stays_text = kind != "time" and (not self._request.typed or name == self._request.label)
-        if spelling == "." and not stays_text and (numbers := _plain_numbers(array)) is not None:
+        if spelling == "." and not stays_text and (numbers := plain.numbers(array)) is not None:
             return self._blanked(name, numbers)
         cells, values = self._values(name, array)
         meant = _readings(values, {spelling})[spelling]
