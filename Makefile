@@ -1,23 +1,38 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := $(shell command -v uv || echo $(BIN)/uv)
+INSTALL := $(UV) pip install --python .venv --constraint constraints.txt --editable
+NOT_FOR_THE_DEMO := configspace flower hpbandster lightgbm-ray plotly prometheus-client pyro4 \
+	python-calamine skops xgboost xgboost-ray
 
-.PHONY: setup demo test quick lint pins
+.PHONY: setup demo test quick lint versions pins
+
+.venv/.made:
+	$(PYTHON) -m venv .venv
+	command -v uv >/dev/null || $(BIN)/python -m pip install --disable-pip-version-check uv
+	touch $@
+
+.venv/.demo: .venv/.made pyproject.toml constraints.txt
+	printf '%s\n' $(NOT_FOR_THE_DEMO) > .venv/excludes.txt
+	$(INSTALL) . --excludes .venv/excludes.txt
+	$(BIN)/python -m coord.local.libgomp
+	touch $@
+
+.venv/.installed: .venv/.made pyproject.toml constraints.txt
+	$(INSTALL) '.[dev]'
+	$(BIN)/python -m coord.local.libgomp
+	touch $@ .venv/.demo
 
 setup: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
-
-demo: setup
+demo: .venv/.demo
 	$(BIN)/coord submit configs/demo.json
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 quick: setup
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not stack'
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not stack and not slow'
 
 lint: setup
 	$(BIN)/ruff check .
@@ -25,7 +40,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Needs uv. Resolved for the oldest Python that coord supports, so the pins hold on all of them.
-pins:
-	uv pip compile --quiet pyproject.toml --all-extras --python-version 3.11 --no-annotate \
+versions: setup
+	UV=$(UV) .ci/versions
+
+# Resolved for the oldest Python that coord supports, so the pins hold on all of them.
+pins: .venv/.made
+	$(UV) pip compile --quiet pyproject.toml --all-extras --python-version 3.11 --no-annotate \
 		--no-header --output-file constraints.txt

@@ -66,7 +66,7 @@ def search(table: Table, work: Path, seconds: float) -> dict[str, Any]:
             for job in jobs
         ]
         print(table.name, len(trials), "trials", *stage.errors[:2], flush=True)
-        names = list(neighbours.space.config_space)
+        names = neighbours.space.names
         return {"rows": plan.training.data.rows, "names": names, "trials": trials}
 
     return dict(cached(work / f"search-{table.name}.json", run))
@@ -108,7 +108,7 @@ def cross(table: Table, work: Path, configs: list[Config]) -> dict[str, Any]:
                 path.write_text(json.dumps(fits))
             point = neighbours.point(step.config)
             trials.append({"loss": fits[key][0], "seconds": fits[key][1], "point": point})
-    names = list(neighbours.space.config_space)
+    names = neighbours.space.names
     return {"names": names, "trials": trials[:-1], "defaults": trials[-1]["loss"]}
 
 

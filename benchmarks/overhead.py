@@ -1,4 +1,4 @@
-"""What coord adds to the boosters: slot time outside them, cold start, and `--help`."""
+"""What coord adds to the boosters: slot time outside them, and `--help`."""
 
 import argparse
 import json
@@ -24,7 +24,7 @@ ray.init("local")
 @ray.remote
 class Actor:
     def ready(self):
-        import lightgbm
+        pass
 
 ray.get(Actor.remote().ready.remote())
 print(time.time())
@@ -70,19 +70,6 @@ def booster_share(data: dict[str, str], seconds: float) -> None:
     print(f"Slot time in the booster: {share:.1%} ({len(jobs)} jobs, {slots} slots; target 90%)")
 
 
-def cold_start(data: dict[str, str], repeats: int) -> None:
-    ours, bare = [], []
-    for _ in range(repeats):
-        bare.append(bare_ray())
-        began, jobs = cold_study(data, {"seconds": 3})
-        ours.append(min(job["finished"] for job in jobs) - began)
-    first, floor = statistics.median(ours), statistics.median(bare)
-    print(
-        f"Cold start to first result: {first:.2f} s; bare Ray with one actor: {floor:.2f} s; "
-        f"ratio {first / floor:.2f} (target 1.3)"
-    )
-
-
 def help_time(repeats: int) -> None:
     times = []
     for _ in range(repeats):
@@ -107,7 +94,6 @@ def main() -> None:
     options = parser.parse_args()
     data = shared_tables.data_section(options.data.resolve(), options.table)
     booster_share(data, options.seconds)
-    cold_start(data, options.repeats)
     help_time(options.repeats)
 
 

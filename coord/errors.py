@@ -43,14 +43,46 @@ def listed(values: Iterable[object], most: int = 12) -> str:
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
-    """A sentence that offers the nearest of `known`, or else `otherwise`, or else lists them."""
-    import difflib
+    """A sentence that offers what `word` misspells, or else `otherwise`, or else lists `known`."""
+    if (name := meant(word, known := list(dict.fromkeys(known)))) is not None:
+        return f"Did you mean {quoted(name)}?"
+    return otherwise or f"Use one of {listed(known, 20)}."
 
-    by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    if close:
-        return f"Did you mean {quoted(by_lower[close[0]])}?"
-    return otherwise or f"Use one of {listed(by_lower.values(), 20)}."
+
+def meant(word: str, known: Iterable[str]) -> str | None:
+    """The one name that `word` is a slip for. One that is merely like it may mean another thing."""
+    typed, names = _words(word), {name: _words(name) for name in known}
+    same = [name for name, words in names.items() if "".join(words) == "".join(typed)]
+    near = same or [name for name, words in names.items() if _has_one_slip(typed, words)]
+    return near[0] if len(near) == 1 else None
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", name.casefold()) or [name]
+
+
+def _shared_start(one: str, other: str) -> int:
+    size = min(len(one), len(other))
+    return next((place for place in range(size) if one[place] != other[place]), size)
+
+
+def _has_one_slip(typed: list[str], words: list[str]) -> bool:
+    unlike = [pair for pair in zip(typed, words, strict=False) if pair[0] != pair[1]]
+    if len(typed) != len(words) or len(unlike) != 1 or any(map(str.isdecimal, unlike[0])):
+        return False
+    start = _shared_start(*unlike[0])
+    end = _shared_start(*(one[start:][::-1] for one in unlike[0]))
+    wrong, right = (one[start : len(one) - end] for one in unlike[0])
+    if len(wrong) == 2 and wrong == right[::-1]:
+        return True
+    if not start:  # As in smape, or min and max.
+        return False
+    size, longest = max(len(wrong), len(right)), max(map(len, unlike[0]))
+    is_doubled = not right and wrong == unlike[0][0][start - 1]
+    is_skipped = not wrong and end > 0
+    if size == 1:  # In a short word, as in mse or map, another letter makes another word.
+        return longest >= 5 or is_doubled or is_skipped
+    return size == 2 and start >= 3 and (longest >= 8 or (len(words) > 1 and longest >= 6))
 
 
 def redacted(text: str) -> str:

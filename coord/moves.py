@@ -39,6 +39,7 @@ coord.sharing.  coord.client.  importing
 coordinator.  coordinator.hpbandster.  nameserver stock_workers
 coordinator.search.  coord.sampling.  density samplers space
 coordinator.search.  coordinator.search.auto.  neighbours paced surrogate
+workers.  coord.local.  reaper
 workers.  workers.engines.  data ensemble run trial_folder
 workers.  workers.slots.  room>allocation runners slot>actor
 
@@ -52,11 +53,13 @@ coord.boosters.xgboost:  coord.boosters.xgboost.info:  RESERVED
 coord.boosters.xgboost:  coord.boosters.xgboost.training:  Fit Fitted aliases bin binning complete
 coord.boosters.xgboost:  coord.boosters.xgboost.training:  feature_types load refusal running start
 coord.cli.monitor:  coord.cli.start.monitor:  look>show_one
+coord.cli.progress:  coord.cli.activity:  LOG_SECONDS
 coord.client:  coord.client.submitting:  NAMESERVER_SECONDS log
 coord.encoding:  :  Encoding.strangers>mostly_unseen
 coord.events:  :  Job.bar>keep_threshold Job.rival>pruning_threshold
 coord.fleet:  :  Need.room>capacity
 coord.idle_parameters:  coord.boosters.common:  Need>Condition
+coord.job_logs:  coord.storage.checkpoints:  piece_key>log_piece
 coord.labels:  coord.base.limits:  MOST_CLASSES>CLASSES
 coord.labels:  coord.data.splitting:  VALID_SHARE split>stratified
 coord.metrics:  coord.metrics.builtin:  Metric Weights

@@ -3,11 +3,12 @@ name: coord
 
 x-coord: &coord
   image: coord:cpu
-  build: {context: .., dockerfile: docker/Dockerfile.cpu}
+  pull_policy: never  # The coordinator's service builds it, for all.
   init: true
   restart: unless-stopped
   environment: &environment
-    COORD_REDIS_URL: redis://:${REDIS_PASSWORD:-}@redis:6379/0
+    COORD_REDIS_URL: redis://redis:6379/0
+    COORD_REDIS_PASSWORD: ${REDIS_PASSWORD:-}
   volumes: [store:/store]
   depends_on: [redis]
 
@@ -25,6 +26,7 @@ services:
 
   coordinator:
     <<: *coord
+    build: {context: .., dockerfile: docker/Dockerfile.cpu}
     command: [coordinator, --wait, "60", --metrics-host, 0.0.0.0, --metrics-port, "9464"]
     ports: [127.0.0.1:9464:9464]
 
@@ -59,8 +61,10 @@ services:
     restart: "no"
     command: [status]
     working_dir: /studies
-    volumes: [store:/store, "${STUDIES:-../configs}:/studies:ro"]
+    # Study folders are under COORD_HOME, which has to outlive `run --rm`.
+    volumes: [store:/store, home:/home/coord, "${STUDIES:-../configs}:/studies:ro"]
 
 volumes:
+  home:
   redis:
   store:

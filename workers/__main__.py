@@ -11,8 +11,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before NumPy loads: the cores belong
 
 from coord.base import environment, logs
 from coord.errors import CoordError, InputError
+from coord.local import reaper
 from coord.local.children import adopt_orphans, kill_descendants
-from workers import reaper
 from workers.service import Options, serve
 
 log = logging.getLogger("workers")

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
-from coord.backend import Amounts, Order
-from coord.schema import ByBooster, Job, Plan, Result, TrainingPlan
-from coord.schema.events import Finished
+from coord.schema import Amounts, ByBooster, Job, Plan, Result, TrainingPlan
+from coord.schema.events import Finished, Order
 
 P = TypeVar("P", bound=Plan)
 

@@ -5,8 +5,8 @@ import secrets
 import site
 from pathlib import Path
 
-from coord.backend import Amounts
 from coord.errors import InputError
+from coord.schema import Amounts
 from workers import compat
 
 _USER_HOME = "COORD_USER_HOME"

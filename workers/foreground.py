@@ -14,12 +14,13 @@ from pydantic import TypeAdapter
 
 from coord.base import environment, logs
 from coord.errors import CoordError
+from coord.local import reaper
 from coord.local.children import adopt_orphans, kill_descendants
 from coord.schema import events
 from coord.schema.foreground import Order
 from coord.schema.plan import BlendPlan, FunctionPlan, TrainingPlan
 from coord.state import FINAL
-from workers import cluster, devices, engines, reaper, snapshots
+from workers import cluster, devices, engines, snapshots
 from workers.assignment import Assignment, Orders
 from workers.engines import data
 

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from coord.backend import job_logs
 from coord.base import limits
-from coord.storage import Store, StoreError
+from coord.storage import Store, StoreError, checkpoints
 
 log = logging.getLogger(__name__)
 
@@ -95,5 +94,5 @@ class Shipper:
                 )
                 content += notice.encode() * (start > sent) + file.read(TAIL_BYTES)
         if content:
-            self._store.write(job_logs.piece_key(*self._attempt), content)
+            self._store.write(checkpoints.log_piece(*self._attempt), content)
         self._sent[path] = sent

@@ -19,7 +19,7 @@ from coord import boosters
 from coord.backend import Amounts, Roster, Worker
 from coord.base import environment
 from coord.errors import CoordError, InputError
-from coord.schema import ByBooster, Record
+from coord.schema import BOOSTERS, ByBooster, Record
 from workers import cluster, devices
 from workers.slots import allocation
 
@@ -71,6 +71,7 @@ def serve(options: Options, scratch: Path) -> None:
     gpus = devices.find(options.gpus) if wants_gpus else []
     cores = environment.usable_cores()
     worker = describe(options, cores, len(gpus))
+    boosters.openmp.check(BOOSTERS[0])
     code_folder = Path.cwd()
     os.environ.update(COORD_HOME=str(environment.home()), COORD_STORE=environment.store_url())
     os.chdir(scratch)  # Ray puts this folder on its actors' import path.

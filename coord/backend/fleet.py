@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from coord.backend.connection import Connection
-from coord.schema import BoosterName, Config, Record
+from coord.schema import Amounts, BoosterName, Config, Record
 from coord.schema.plan import ACTORS, HPBANDSTER_POOL, BlendPlan, Plan, Settings, TrainingPlan
 from coord.schema.spec import CORE_BOOSTERS
-
-# Amounts by name: "CPU", "GPU" and any custom resource.
-Amounts = dict[str, float]
 
 # In units of `DataPlan.size`. A job always gets a thread for each of the first, because few such
 # jobs end in a study's time. It gets one for each of the second if they would idle.

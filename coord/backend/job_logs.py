@@ -18,11 +18,6 @@ class Piece:
     text: str
 
 
-def piece_key(study: str, job: str, attempt: int) -> str:
-    """Output is stored in pieces, since an object store cannot append."""
-    return f"{checkpoints.logs(study, job)}/{time.time_ns()}-{attempt}.log"
-
-
 class LogReader:
     """Each call of `news` gives what the calls before it did not."""
 

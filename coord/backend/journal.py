@@ -8,13 +8,12 @@ from typing import Literal, NamedTuple
 from coord.backend.connection import Connection
 from coord.errors import CoordError
 from coord.schema import Event, Job, events, require_format
+from coord.schema.events import Order
 from coord.state import StudyState
 
 START = "0-0"
 WAKE = "wake"  # Read it like a study to hear of new studies and workers.
 PAGE = 5000
-
-Order = Literal["run", "stop", "pause", "lost"]
 
 
 class Entry(NamedTuple):

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import platformdirs
 
@@ -30,7 +31,10 @@ def study_folders(key: str = "name") -> dict[str, str]:
 
 def redis_url() -> str | None:
     """The fleet's Redis, or None when coord runs its own."""
-    return os.environ.get("COORD_REDIS_URL") or None
+    url, password = os.environ.get("COORD_REDIS_URL"), os.environ.get("COORD_REDIS_PASSWORD")
+    if url and password and "@" not in url:
+        return url.replace("://", f"://:{quote(password, safe='')}@", 1)
+    return url or None
 
 
 def store_url() -> str:

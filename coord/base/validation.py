@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from coord.errors import InputError, quoted, suggest
+from coord.errors import InputError, meant, quoted, suggest
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -33,14 +33,39 @@ def _model_in(annotation: Any) -> type[BaseModel] | None:
     return next(filter(None, map(_model_in, get_args(annotation))), None)
 
 
+def _section(model: type[BaseModel], name: str) -> type[BaseModel] | None:
+    """The model of that key, unless the key holds a value, a list or a dict."""
+    annotation = model.model_fields[name].annotation
+    inner = _model_in(annotation)
+    return inner if inner and annotation in (inner, inner | None) else None
+
+
+def check_key(root: type[BaseModel], path: list[str]) -> None:
+    model: type[BaseModel] | None = root
+    for depth, name in enumerate(path, 1):
+        if model and name not in model.model_fields:
+            raise InputError(_unknown(root, path[:depth]))
+        model = model and _section(model, name)
+
+
+def _unknown(root: type[BaseModel], path: list[str]) -> str:
+    model, (*parents, key) = root, path
+    for part in parents:
+        if field := model.model_fields.get(part):
+            model = _model_in(field.annotation) or model
+    hint = suggest(key, model.model_fields)
+    sections = {f"{name}.": _section(root, name) for name in root.model_fields} | {"": root}
+    homes = [start + key for start, one in sections.items() if one and key in one.model_fields]
+    if len(homes) == 1 and not meant(key, model.model_fields):
+        hint = f"Did you mean {quoted(homes[0])}?"
+    return f"{'.'.join(path)}: unknown key. {hint}"
+
+
 def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     path = [str(part) for part in error["loc"] if not isinstance(part, int)]
     where, kind, got = ".".join(path), error["type"], error["input"]
     if kind == "extra_forbidden":
-        for part in path[:-1]:
-            if field := model.model_fields.get(part):
-                model = _model_in(field.annotation) or model
-        return f"{where}: unknown key. {suggest(path[-1], model.model_fields)}"
+        return _unknown(model, path)
     if kind == "missing":
         return f"{where}: this key is required. Add it."
     if kind == "value_error":

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from coord.boosters import folds
+from coord.boosters import folds, openmp
 from coord.boosters.common import RATE, brief
 from coord.boosters.protocol import (
     Anatomy,
@@ -60,7 +60,8 @@ def _loader(part: str, needs_library: bool = False) -> Callable[[BoosterName], A
     def load_part(name: BoosterName) -> Any:
         if needs_library:
             require(name)
-        return import_module(f"coord.boosters.{name}.{part}")
+        with openmp.needed_by(name):
+            return import_module(f"coord.boosters.{name}.{part}")
 
     return load_part
 

@@ -78,6 +78,10 @@ def main() -> None:
     except CoordError as error:
         click.echo(str(error), err=True)
         sys.exit(error.exit_status)
+    except ModuleNotFoundError as error:
+        fix = "Run `make setup` in coord's clone, or install coord again."
+        click.echo(f"This needs {error.name}, which is not installed. {fix}", err=True)
+        sys.exit(2)
     except MemoryError:
         click.echo("Memory ran out. Use fewer rows or columns, or a larger machine.", err=True)
         sys.exit(2)

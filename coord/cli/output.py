@@ -1,12 +1,18 @@
 """How the commands print. Users' text is never read as markup or terminal codes."""
 
 import json
+import os
 import re
+import shlex
+import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from coord.cli.activity import cleared, plain
 
 if TYPE_CHECKING:
     from coord.client import Study
@@ -42,12 +48,9 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
-def plain(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def say(text: str) -> None:
-    click.echo(plain(text), err=True)
+    with cleared():
+        click.echo(plain(text), err=True)
 
 
 def cell(value: Any) -> str:
@@ -70,7 +73,26 @@ def table_lines(header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> 
     return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
-def print_summary(info: "Summary", as_json: bool = False, job: "Row | None" = None) -> None:
+def typed(*words: object) -> str:
+    """A command, as this user would type it."""
+    own, on_path = sys.argv[0], os.path.realpath(shutil.which("coord") or "")
+    is_elsewhere = own.endswith("/coord") and os.path.realpath(own) != on_path
+    return shlex.join([own if is_elsewhere else "coord", *map(str, words)])
+
+
+def next_command(info: "Summary") -> str:
+    if info.state in ("queued", "running"):
+        return typed("logs", info.study, "--follow")
+    if not info.best or info.state == "failed":
+        return typed("logs", info.study)
+    if info.task:
+        return typed("predict", info.study, "new.csv", "--out", "predictions.csv")
+    return typed("report", info.study)
+
+
+def print_summary(
+    info: "Summary", as_json: bool = False, job: "Row | None" = None, then: str | None = None
+) -> None:
     if as_json:
         return print_json(info.model_dump() | ({"job": job.model_dump()} if job else {}))
     best, counts, metric = info.best, info.counts, info.metric
@@ -116,7 +138,7 @@ def print_summary(info: "Summary", as_json: bool = False, job: "Row | None" = No
         rows.append(("job", what + (f" on {job.worker}" if job.worker else "")))
     if info.state not in ("queued", "running"):
         rows.append(("folder", info.folder))
-    return print_table(None, rows)
+    return print_table(None, rows + [("next", then)] * bool(then))
 
 
 def _expected(info: "Summary") -> list[tuple[str, Any]]:

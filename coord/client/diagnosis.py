@@ -65,8 +65,7 @@ def _booster(name: BoosterName) -> Finding:
     try:
         return Finding("ok", name, import_module(name).__version__)
     except Exception as error:  # A missing OpenMP shows as OSError or as the booster's own kind.
-        fix = "Install OpenMP: `sudo apt-get install libgomp1` or `brew install libomp`."
-        return Finding("FAIL", name, f"{error}. {fix}")
+        return Finding("FAIL", name, f"{error}. It may lack OpenMP. {boosters.openmp.fix()}")
 
 
 def _store() -> Finding:

@@ -1,7 +1,6 @@
 """Follow a study: wait for its end, say why it waits, and pause it."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -81,26 +80,33 @@ def nameserver(link: Link, state: StudyState) -> views.Nameserver | None:
     return views.Nameserver(**address._asdict(), run_id=run_id, credentials=str(file))
 
 
+def share_done(state: StudyState, now: float) -> float | None:
+    """Of the limit that is nearest, if it has one."""
+    stop = state.settings.stop
+    shares = (state.search_seconds(now), stop.seconds), (state.trials, stop.trials)
+    return max((spent / limit for spent, limit in shares if limit), default=None)
+
+
+def best_value(state: StudyState) -> float | None:
+    job = state.shipped or state.best
+    return job.result.value if job and job.result else None
+
+
 def describe(state: StudyState, now: float, slots: int, waiting: str | None) -> list[str]:
     if not state.has_started:
-        return [f"Waiting: {waiting}" if waiting else "Waiting for a slot."]
+        return [f"Waiting: {waiting}" if waiting else "Waiting for a worker."]
     stop, spent = state.settings.stop, state.search_seconds(now)
-    clock = f"{spent:.0f} s"
-    if state.stopping:
-        clock += ", finishing"
-    elif stop.seconds:
+    clock = f"{'Finishing' if state.stopping else 'Searching'}: {spent:.0f} s"
+    if stop.seconds and not state.stopping:
         clock += f", {max(0, stop.seconds - spent):.0f} s left"
-    trials = f"{state.trials}{f'/{stop.trials}' if stop.trials else ''} trials"
-    lines = [f"{clock}  {trials}  {len(state.running())}/{slots} slots busy"]
-    if state.bags:
-        if (result := state.shipped and state.shipped.result) and result.blend:
-            value, size = (result.expected or result).value, len(result.blend.weights)
-            lines.append(f"expected {state.plan.metric} {value:.4g} (a blend of {size})")
-    elif done := Counter(job.job.budget for job in state.search_jobs() if job.state == "done"):
-        lines.append("done by budget  " + "  ".join(f"{b}: {n}" for b, n in sorted(done.items())))
-    if state.best and state.best.result and not state.bags:
-        value, trial = state.best.result.value, state.best.job.trial
-        lines.append(f"best {state.plan.metric} {value:.6g} (trial {trial})")
+    trials = f"{state.trials}{f' of {stop.trials}' if stop.trials else ''} trial(s)"
+    lines = [f"{clock}, {trials}, {len(state.running())} of {slots} slots busy"]
+    if (value := best_value(state)) is not None:
+        lines.append(f"best {state.plan.metric} {value:.6g}")
+        if untuned := views.baseline(state):
+            gain = (value - untuned) / abs(untuned) * (1 if state.plan.direction == "max" else -1)
+            how = f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'} than" if gain else "as"
+            lines[-1] += f", {how} untuned" + f" ({untuned:.6g})" * bool(gain)
     if state.failures and (last := state.failures[-1].outcome):
         lines.append(f"{len(state.failures)} failed, the last with: {last.error}")
     return [*lines, *([f"Waiting: {waiting}"] if waiting else [])]

@@ -42,7 +42,8 @@ def split(overrides: Iterable[str]) -> tuple[list[str], Config]:
     keys, values = [], {}
     for override in overrides:
         key, value = specfile.split(override)
-        if key.partition(".")[0] in Spec.model_fields and not key.startswith("params."):
+        is_value = key.startswith("params.") and value is not None
+        if key.partition(".")[0] in Spec.model_fields and not is_value:
             keys.append(override)
         else:
             values[key.removeprefix("config.").removeprefix("params.")] = value

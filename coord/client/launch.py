@@ -13,7 +13,7 @@ from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved
-from coord.schema import BlendPlan, TrainingPlan, events
+from coord.schema import BOOSTERS, BlendPlan, TrainingPlan, events
 from coord.sharing import archive, inheriting
 from coord.state import StudyState
 
@@ -78,6 +78,8 @@ def check(link: Link, launch: Launch) -> None:
     if launch.action in ("amend", "keep") and launch.state.ended:
         return
     resolved = launch.resolved
+    if link.stack:
+        boosters.openmp.check(BOOSTERS[0])
     workers = [one for one in link.roster.workers() if one.pool == resolved.settings.queue]
     for name in resolved.plan.training.boosters if isinstance(resolved.plan, TrainingPlan) else ():
         if mixed := fleet.mixed_versions(name, boosters.versions().get(name), workers):

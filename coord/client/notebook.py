@@ -28,15 +28,10 @@ class Progress:
 
         if time.monotonic() < self._due or state.ended:
             return
-        self._due, now, stop = (
-            time.monotonic() + DRAW_SECONDS,
-            link.connection.now(),
-            state.settings.stop,
-        )
+        self._due, now = time.monotonic() + DRAW_SECONDS, link.connection.now()
         slots = sum(one.slots for one in link.roster.workers() if one.pool == state.settings.queue)
         lines = following.describe(state, now, slots, following.waiting(link, state))
-        shares = (state.search_seconds(now), stop.seconds), (state.trials, stop.trials)
-        done = max((spent / limit for spent, limit in shares if limit), default=None)
+        done = following.share_done(state, now)
         page = HTML(templates.render("progress.html", lines=lines, done=done))
         if self._output:
             self._output.update(page)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from coord.backend import Replay
 from coord.backend.job_logs import LogReader
-from coord.base import environment
+from coord.base import environment, progress
 from coord.client import following, notebook
 from coord.errors import CoordError, StudyFailed
 from coord.local.link import Link
@@ -77,7 +77,7 @@ class Study:
 
     def write_folder(self) -> Path:
         """Bring the study folder up to date with the journal, and return its path."""
-        with self.connected() as link:
+        with self.connected() as link, progress.step("Finishing: writing the study folder"):
             now = link.connection.now()
             return self._written(lambda state: folder.write(state, link.store, now, self.history()))
 
@@ -180,11 +180,9 @@ class Study:
     def wait(self, timeout: float | None = None) -> "Study":
         """Return the study once it ends. Raises StudyFailed, or after `timeout` s TimeoutError."""
         link = self._link = self._link or Link()
-        progress = notebook.Progress() if notebook.is_running() else None
+        view = notebook.Progress() if notebook.is_running() else None
         try:
-            self.follow(
-                timeout, (lambda _: progress.draw(link, self.snapshot())) if progress else None
-            )
+            self.follow(timeout, (lambda _: view.draw(link, self.snapshot())) if view else None)
         except KeyboardInterrupt:
             self.pause()
             raise
@@ -192,8 +190,8 @@ class Study:
             self.close()
             raise
         finally:
-            if progress:
-                progress.clear()
+            if view:
+                view.clear()
         self.close()
         return self
 

@@ -7,11 +7,13 @@ from contextlib import ExitStack
 from typing import Any
 
 from coord.client import launch
-from coord.client.opening import resolve
+from coord.client.opening import resolve_file
 from coord.client.study import Study, held
+from coord.local import head_start
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved, StudySource
+from coord.schema import specfile
 from coord.schema.plan import HpBandSterPlan
 
 log = logging.getLogger(__name__)
@@ -48,10 +50,11 @@ def submit(
     Example:
         >>> study = coord.submit({"data": {"train": "train.csv", "label": "churn"}}).wait()
     """
-    resolved = resolve(study, overrides)
-    for note in resolved.notes:
-        log.log(note.level, "%s", note)
-    started = start(resolved, detach, retry, replace, git_save, callbacks)
+    with head_start.given(file := specfile.load(study, overrides)):
+        resolved = resolve_file(file)
+        for note in resolved.notes:
+            log.log(note.level, "%s", note)
+        started = start(resolved, detach, retry, replace, git_save, callbacks)
     held.add(started)
     if detach or started.snapshot().ended:
         started.close()

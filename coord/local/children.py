@@ -1,4 +1,4 @@
-"""Processes that restart when they die, and never outlive their parent."""
+"""Processes that restart when they die. On Linux they end with their parent: see also `reaper`."""
 
 import ctypes
 import os
@@ -49,12 +49,12 @@ class Child:
         self, command: list[str], log: Path, env: Mapping[str, str], keep: Sequence[int] = ()
     ) -> None:
         self._command, self._log, self._env, self._keep = command, log, env, keep
-        self._deaths: list[float] = []
+        self._early_deaths = 0  # In a row.
         log.write_bytes(b"")
         self.process = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        parent = os.getpid()
+        parent, self._began = os.getpid(), time.monotonic()
 
         def die_with_parent() -> None:
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -75,9 +75,10 @@ class Child:
         return self.process.poll() is not None
 
     def restart(self) -> None:
-        now = time.monotonic()
-        self._deaths = [*(death for death in self._deaths if death > now - 60), now]
-        if len(self._deaths) > MOST_RESTARTS_A_MINUTE or self.process.returncode == 2:
+        """Each life is timed alone: a Ray that cannot start takes half a minute to say so."""
+        is_early = time.monotonic() < self._began + 60
+        self._early_deaths = self._early_deaths + 1 if is_early else 0
+        if self._early_deaths > MOST_RESTARTS_A_MINUTE or self.process.returncode == 2:
             tail = "\n".join(self._log.read_text(errors="replace").splitlines()[-8:])
             raise CoordError(f"The local {self._log.stem} cannot run. {self._log} ends:\n{tail}")
         self.process = self._start()

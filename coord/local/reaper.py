@@ -1,6 +1,7 @@
-"""A small process that cleans up after a worker, however the worker ends.
+"""A small process that cleans up after its parent, however that ends and on any system.
 
-When its driver is killed, Ray's agents stay on, trying to tell the dead GCS about it.
+Only Linux can end a process with its parent. And when their driver is killed, Ray's agents stay
+on, trying to tell the dead GCS about it.
 """
 
 import os
@@ -14,33 +15,39 @@ import psutil
 
 from coord.base import environment
 
-MARK = "COORD_WORKER_MARK"
+MARK = "COORD_WORKER_MARK"  # A word for each ancestor that has a reaper.
 
 
-def start(scratch: str) -> subprocess.Popen[bytes]:
+def start(scratch: str, mark: str = "") -> subprocess.Popen[bytes]:
     """Mark all that this process starts from now on. The pipe's closing is the signal."""
-    mark = uuid.uuid4().hex
-    command = environment.python_command(__name__, mark, scratch)
-    reaper = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    mark, marks = mark or uuid.uuid4().hex, os.environ.get(MARK, "").split()
+    others = " ".join(one for one in marks if one != mark)
+    reaper = subprocess.Popen(
+        environment.python_command(__name__, mark, scratch),
+        stdin=subprocess.PIPE,
+        env={**os.environ, MARK: others},
+        start_new_session=True,
+    )
     # Without SPT_NOENV, Ray's process titles overwrite the environment that holds the mark.
-    os.environ.update({MARK: mark}, SPT_NOENV="1")
+    os.environ.update({MARK: f"{others} {mark}"}, SPT_NOENV="1")
     return reaper
 
 
-def _kill_marked(mark: str) -> bool:
-    found = False
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.environ().get(MARK) == mark:
-                process.kill()
-                found = True
-    return found
+def sweep(mark: str) -> None:
+    """Kill every other process that has this mark."""
+    found = True
+    while found:
+        found = False
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid != os.getpid() and mark in process.environ().get(MARK, "").split():
+                    process.kill()
+                    found = True
 
 
 def main(mark: str, scratch: str) -> None:
     sys.stdin.read()
-    while _kill_marked(mark):
-        pass
+    sweep(mark)
     if scratch:
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -17,7 +17,7 @@ from typing import Any, Literal
 from coord.backend.connection import full_disk
 from coord.base import environment
 from coord.errors import CoordError, InputError, redacted
-from coord.local import redis_binary
+from coord.local import orphans, redis_binary
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +72,7 @@ class Stack:
                     self.socket.connect(str((self._home / "stack").readlink() / "control"))
                 except OSError:
                     self.socket.close()
+                    orphans.end(self._home)  # Their Redis would keep the lock.
                     return None
             else:
                 self._start(lock.fileno())

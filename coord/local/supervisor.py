@@ -16,17 +16,19 @@ from pathlib import Path
 
 from coord.base import environment
 from coord.errors import CoordError
-from coord.local import append_only
+from coord.local import append_only, orphans, reaper
 from coord.local.children import Child, adopt_orphans, kill_descendants
 
 
 class Supervisor:
     def __init__(self, home: Path, store: str, lock: int) -> None:
         self.home, self.store, self.lock = home, store, lock
+        self.boot = uuid.uuid4().hex
+        self.claim = orphans.claim(home, self.boot)
         self.scratch = self._new_scratch()
+        self.reaper = reaper.start(str(self.scratch), self.boot)
         self.password, self.note = secrets.token_hex(16), ""
         self.url = f"unix://:{self.password}@{self.scratch / 'redis'}"
-        self.boot = uuid.uuid4().hex
         self.selector = selectors.DefaultSelector()
         self.clients: dict[socket.socket, bool] = {}  # Whether each wants the services.
         self.leaving: list[socket.socket] = []
@@ -74,7 +76,8 @@ class Supervisor:
         options |= {"appendonly": "yes", "appendfsync": "always", "save": ""}
         # Plain commands: a snapshot would not open in an older Redis that turns up on PATH.
         options["aof-use-rdb-preamble"] = "no"
-        options["set-proc-title"] = "no"  # So that `ps` shows whose it is.
+        options["set-proc-title"] = "no"  # A title would overwrite the reaper's mark.
+        options["hz"] = "100"  # It heeds SIGTERM at its next tick.
         command = [binary, str(config), *(w for k, v in options.items() for w in (f"--{k}", v))]
         # Redis keeps the lock too, so that two never write one file. It refuses an unknown locale.
         env = {**os.environ, "LC_ALL": "C"}
@@ -136,17 +139,20 @@ class Supervisor:
         options, logs = {"allow_code": True, "scratch": str(self.scratch)}, self.home / "logs"
         worker = environment.python_command("workers", json.dumps(options))
         self.services = [Child(worker, logs / "worker.log", env)]
-        coordinator = environment.python_command("coordinator", "{}")
+        coordinator = environment.python_command("coordinator", '{"preloads": false}')
         self.services.append(Child(coordinator, logs / "coordinator.log", env))
 
     def _revive(self) -> None:
+        if self.reaper.poll() is not None:
+            self.reaper = reaper.start(str(self.scratch), self.boot)
         for child in (*self.redis, *self.services):
             if child.is_dead():
                 self._kill_strays()
                 child.restart()
 
     def _kill_strays(self) -> None:
-        kill_descendants(spare=[child.process.pid for child in (*self.redis, *self.services)])
+        children = [child.process.pid for child in (*self.redis, *self.services)]
+        kill_descendants(spare=[self.reaper.pid, *children])
 
     def _stop(self) -> None:
         # The services keep nothing that the journal lacks, so they need no gentle stop.
@@ -156,7 +162,9 @@ class Supervisor:
             child.process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 child.process.wait(10)
+        reaper.sweep(self.boot)
         kill_descendants()
+        self.claim.truncate(0)
         shutil.rmtree(self.scratch, ignore_errors=True)
         (self.home / "stack").unlink(missing_ok=True)
         os.close(self.lock)

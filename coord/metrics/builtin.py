@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from coord.errors import InputError, quoted, suggest
+from coord.errors import InputError, listed, quoted, suggest
 from coord.metrics import decisions, scorers
 from coord.schema.spec import Direction, Task
 
@@ -226,7 +226,8 @@ def named(name: str) -> Metric:
     """Such as `auc` or `ndcg@5`."""
     stem, has_at, text = name.partition("@")
     if stem not in METRICS:
-        raise InputError(f"unknown: {quoted(name)}. {suggest(stem, METRICS)}")
+        hint = suggest(stem, METRICS, suggest(stem, ALIASES, f"Use one of {listed(METRICS, 30)}."))
+        raise InputError(f"unknown: {quoted(name)}. {hint}")
     metric = METRICS[stem]
     if not has_at:
         return metric

@@ -1,6 +1,5 @@
 """Check a study's booster parameters, and give each its booster's main name."""
 
-import difflib
 import json
 import os
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ import numpy as np
 
 from coord import boosters
 from coord.data.columns import Column
-from coord.errors import InputError, listed, located, quoted, suggest
+from coord.errors import InputError, listed, located, meant, quoted, suggest
 from coord.schema import BoosterName, ByBooster, Config, Dimension, clauses
 from coord.schema.plan import ACTORS, MODEL, BoosterPlan, Training
 from coord.schema.space_rules import Dimensions
@@ -106,12 +105,19 @@ def _check_all_are_parameters(space: Dimensions, models: list[BoosterName]) -> N
     known |= {MODEL, ACTORS, *(f"{model}.{name}" for model in models for name in known)}
     unknown = [key for key, one in space.items() if key not in known and not one.is_sets]
     if unknown:
-        close = difflib.get_close_matches(unknown[0], sorted(known), n=1, cutoff=0.8)
-        hint = f"Did you mean {quoted(close[0])}? If not, leave" if close else "Leave"
+        close = _meant(unknown[0], models)
+        hint = f"Did you mean {quoted(close)}? If not, leave" if close else "Leave"
         raise InputError(
             f"space.{unknown[0]}: {' or '.join(models)} has no parameter {listed(unknown, 30)}. "
             f'{hint} out what is no parameter: "search": {{"ignore": {json.dumps(unknown)}}}.'
         )
+
+
+def _meant(key: str, models: list[BoosterName]) -> str | None:
+    """A slip may be as near to two aliases of one parameter, which is no doubt at all."""
+    names = {a: name for model in models for a, name in boosters.module(model).aliases().items()}
+    near = {names[alias]: alias for alias in sorted(names) if meant(key, [alias])}
+    return near.popitem()[1] if len(near) == 1 else None
 
 
 def _check_actors(dimension: Dimension) -> None:
@@ -128,7 +134,8 @@ def _main_names(key: str, models: list[BoosterName]) -> dict[BoosterName, str]:
     known = {model: boosters.module(model).aliases() for model in models}
     found = {model: names[key] for model, names in known.items() if key in names}
     if not found:
-        hint = suggest(key, (name for names in known.values() for name in names))
+        close = _meant(key, models)
+        hint = f"Did you mean {quoted(close)}?" if close else "Remove it, or see its manual."
         raise InputError(f"{' or '.join(models)} has no parameter {quoted(key)}. {hint}")
     for model, name in found.items():
         if instead := boosters.info(model).RESERVED.get(name):

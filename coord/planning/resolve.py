@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from coord.base import environment
+from coord.base import environment, progress
 from coord.data import labels
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
@@ -110,7 +110,7 @@ class Resolved:
 def planned(study: StudyFile, load: Loader) -> Resolved:
     began, study = time.monotonic(), objectives.with_main_name(study)
     spec, data = study.spec, None
-    with located(study.where):
+    with located(study.where), progress.step("Planning"):
         if spec.resources.gpus > 1:
             raise InputError(
                 "resources.gpus: an actor has one GPU at most. Set it to 1, and raise "

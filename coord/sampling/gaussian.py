@@ -4,7 +4,6 @@ import math
 import warnings
 
 import numpy as np
-from scipy import special
 
 from coord.sampling.samplers import RandomSampler
 from coord.sampling.space import identity
@@ -16,6 +15,8 @@ MOST_SCALES = 12  # With more features than this, they share one length scale.
 
 
 def expected_improvement(best: float, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    from scipy import special
+
     z = (best - mean) / spread
     return np.asarray(spread * (z * special.ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi)))
 

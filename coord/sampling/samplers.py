@@ -3,13 +3,16 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from coord.sampling import grid
-from coord.sampling.density import LEAST_WIDTH, Density
 from coord.sampling.space import Space, identity
 from coord.schema import Config, Origin, Plan
+
+if TYPE_CHECKING:
+    from coord.sampling.density import Density
 
 RANDOM_FRACTION = 1 / 3
 FLOOR = 2.5  # Over the number of results: the narrowest kernel that `bo_kde` may have.
@@ -76,8 +79,11 @@ class GridSampler(RandomSampler):
 
 class ModelSampler(RandomSampler):
     def __init__(self, plan: Plan) -> None:
+        # HpBandSter takes seconds to import. Better now, while no slot waits for a draw.
+        from coord.sampling import density
+
         super().__init__(plan)
-        self._initial_trials = plan.search.initial_trials or 0
+        self._model, self._initial_trials = density, plan.search.initial_trials or 0
         self._levels: dict[int, dict[int, tuple[Config, float]]] = defaultdict(dict)
         self._has_floor = plan.search.algorithm == "bo_kde"
         self._vectors: dict[int, np.ndarray] = {}
@@ -98,10 +104,10 @@ class ModelSampler(RandomSampler):
 
     def _least_width(self, results: int) -> float:
         """`bo_kde` has few results. Without a floor, its good density shrinks onto the first."""
-        return max(LEAST_WIDTH, FLOOR / results) if self._has_floor else LEAST_WIDTH
+        return max(self._model.LEAST_WIDTH, FLOOR / results if self._has_floor else 0)
 
-    def _fit(self, rng: np.random.Generator) -> Density | None:
-        fewest = Density.fewest_points(self.space)
+    def _fit(self, rng: np.random.Generator) -> "Density | None":
+        fewest = self._model.Density.fewest_points(self.space)
         level = max((at for at, seen in self._levels.items() if len(seen) >= fewest), default=None)
         if level is None:
             return None
@@ -113,6 +119,6 @@ class ModelSampler(RandomSampler):
             vectors = np.array([self._vectors[trial] for trial in observed])
             losses = np.array([loss for _, loss in observed.values()])
             least_width = self._least_width(len(losses))
-            self._density = Density(self.space, vectors, losses, rng, least_width)
+            self._density = self._model.Density(self.space, vectors, losses, rng, least_width)
             self._fitted_level, self._unfitted = level, 0
         return self._density

@@ -1,32 +1,43 @@
-"""A study's space in ConfigSpace, whose vectors the samplers work on."""
+"""A study's space as vectors, which the samplers work on."""
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-import ConfigSpace
 import numpy as np
 
 from coord.schema import Config, Dimension, clauses
 from coord.schema.clauses import Clause
 from coord.schema.space_rules import parents_first
 
+if TYPE_CHECKING:
+    import ConfigSpace
+
 
 class Space:
     """In a vector, a choice is an index, any other dimension runs from 0 to 1, NaN is inactive.
 
-    ConfigSpace holds only the scales. Conditions and forbidden combinations are applied here,
-    because BOHB's model knows neither.
+    The order and the scales are ConfigSpace's, which takes seconds to import. Conditions and
+    forbidden combinations are applied here, because BOHB's model knows neither.
     """
 
     def __init__(self, dimensions: dict[str, Dimension], forbid: Sequence[Clause] = ()) -> None:
         self.dimensions, self.forbid = dimensions, list(forbid)
         self._order = parents_first(dimensions)
-        self.config_space = ConfigSpace.ConfigurationSpace()
-        self.config_space.add([_parameter(name, dim) for name, dim in dimensions.items()])
-        self._index = self.config_space.index_of
+        self.names = sorted(dimensions)
+        self._index = {name: index for index, name in enumerate(self.names)}
         # For each position, its number of choices, or 0 for a range.
-        self.choices = np.array([_choices(dimensions[name]) for name in self.config_space], int)
+        self.choices = np.array([_choices(dimensions[name]) for name in self.names], int)
+
+    @cached_property
+    def config_space(self) -> "ConfigSpace.ConfigurationSpace":
+        """For HpBandSter."""
+        import ConfigSpace
+
+        space = ConfigSpace.ConfigurationSpace()
+        space.add([_parameter(name, dim) for name, dim in self.dimensions.items()])
+        return space
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         shares = rng.random((count, len(self.choices)))
@@ -57,7 +68,9 @@ class Space:
             if dimension.values:
                 return dimension.values[place]
             return dimension.at_step(place)
-        return dimension.nearest(float(self.config_space[name].to_value(at)))
+        low, high = _ends(dimension)
+        number = at * (high - low) + low
+        return dimension.nearest(float(np.exp(number) if dimension.log else number))
 
     def inactive(self, vectors: np.ndarray) -> np.ndarray:
         """True where a dimension's conditions fail, for many vectors at once."""
@@ -96,7 +109,8 @@ class Space:
             elif _cells(dimension):
                 at = round((value - (dimension.low or 0)) / (dimension.step or 1))
             else:
-                at = float(self.config_space[name].to_vector(value))
+                low, high = _ends(dimension)
+                at = float(((np.log(value) if dimension.log else value) - low) / (high - low))
             vector[self._index[name]] = (at + 0.5) / size if (size := _cells(dimension)) else at
         return vector
 
@@ -115,7 +129,15 @@ def _cells(dimension: Dimension) -> int:
     return (dimension.size or 0) if is_cut else 0
 
 
-def _parameter(name: str, dimension: Dimension) -> ConfigSpace.hyperparameters.Hyperparameter:
+def _ends(dimension: Dimension) -> np.ndarray:
+    """Of a range, on its scale."""
+    ends = np.array([dimension.low, dimension.high], dtype=float)
+    return np.log(ends) if dimension.log else ends
+
+
+def _parameter(name: str, dimension: Dimension) -> "ConfigSpace.hyperparameters.Hyperparameter":
+    import ConfigSpace
+
     if count := _choices(dimension):
         # By index: a choice's values may be lists or null, which ConfigSpace cannot hold.
         return ConfigSpace.CategoricalHyperparameter(name, list(range(count)))

@@ -12,7 +12,7 @@ from coord.schema.plan import (
     Training,
     TrainingPlan,
 )
-from coord.schema.record import Config, Record, require_format
+from coord.schema.record import Amounts, Config, Record, require_format
 from coord.schema.space_rules import Dimensions
 from coord.schema.spec import BOOSTERS, BoosterName, ByBooster, Data, Dimension, Spec, Task
 from coord.schema.specfile import StudyFile

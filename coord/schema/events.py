@@ -13,6 +13,7 @@ from coord.schema.spec import BoosterName
 # imported entry. The rest are written as 1.
 FORMAT = 4
 
+Order = Literal["run", "stop", "pause", "lost"]  # What a running job is told.
 Origin = Literal["portfolio", "random", "model", "user"]
 
 

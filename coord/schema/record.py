@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from coord.errors import CoordError
 
 Config = dict[str, Any]
+Amounts = dict[str, float]  # By name: "CPU", "GPU" and any custom resource.
 
 
 class Record(BaseModel):

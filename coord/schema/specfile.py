@@ -13,6 +13,7 @@ from coord.schema import space_files, spec
 from coord.schema.notes import Note
 from coord.schema.record import Config
 
+POINTER = "$schema"  # For editors.
 # Their values are text even where they look like numbers.
 _TEXT_KEYS = (
     *("name", "comment", "trial.run_id", "resources.pool"),
@@ -54,13 +55,14 @@ def parse(
         if not isinstance(raw, dict):
             raise InputError('a study is an object. Write {"data": {"train": ..., "label": ...}}.')
         raw, overrides = documents.plain(raw, frames), list(overrides)
+        raw.pop(POINTER, None)
         # An override may name the space's file, or change a dimension in that file.
         for override in (one for one in overrides if one.startswith("space=")):
-            assign(raw, *split(override))
+            _apply(raw, override)
         read = _space(raw["space"], folder) if raw.get("space") is not None else space_files.Read()
         raw |= {"space": read.space} if raw.get("space") is not None else {}
         for override in (one for one in overrides if not one.startswith("space=")):
-            assign(raw, *split(override))
+            _apply(raw, override)
         if isinstance(raw.get("space"), dict) and len(raw["space"]) > limits.DIMENSIONS:
             raise InputError(
                 f"space: it has {len(raw['space']):,} dimensions, and the limit is "
@@ -115,7 +117,8 @@ def split(override: str) -> tuple[str, Any]:
     if not equals or not key:
         raise InputError(f"{quoted(override)} is not KEY=VALUE. Write it like stop.seconds=60.")
     # A signature may be all digits.
-    if key in _TEXT_KEYS or (key == "search.start" and text[:1] not in '["'):
+    is_text = key in _TEXT_KEYS or (key == "search.start" and text[:1] not in '["')
+    if is_text and text not in ("null", '"null"'):
         return key, text
     try:
         return key, documents.plain(json.loads(text), {})
@@ -123,14 +126,36 @@ def split(override: str) -> tuple[str, Any]:
         return key, text
 
 
-def assign(raw: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key. In `params.lightgbm.eta`, the booster's prefix is part of the name."""
+def _apply(raw: dict[str, Any], override: str) -> None:
+    """KEY=null takes the key out, as if the file lacked it."""
+    key, value = split(override)
+    if value is not None:
+        return assign(raw, key, value)
+    *parents, last = path = _path(raw, key)
+    section: Any = raw
+    for parent in parents:
+        section = section.get(parent) if isinstance(section, dict) else None
+    if isinstance(section, dict) and last in section:
+        del section[last]
+    else:  # It is unset already, unless it is misspelt.
+        validation.check_key(spec.Spec, path)
+    return None
+
+
+def _path(raw: dict[str, Any], key: str) -> list[str]:
+    """In `params.lightgbm.eta`, the booster's prefix is part of the name."""
     parts = key.split(".")
     is_prefixed = len(parts) > 2 and parts[1] in spec.BOOSTERS and "trial" not in raw
     if is_prefixed and parts[0] in ("params", "space"):
         parts[1:3] = [".".join(parts[1:3])]
-    for parent in parts[:-1]:
+    return parts
+
+
+def assign(raw: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key."""
+    *parents, last = _path(raw, key)
+    for parent in parents:
         raw = raw.setdefault(parent, {})
         if not isinstance(raw, dict):
             raise InputError(f"{key}: {parent} is not an object. Set {parent} as a whole.")
-    raw[parts[-1]] = value
+    raw[last] = value

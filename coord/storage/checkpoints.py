@@ -1,5 +1,7 @@
 """Where a job's files are in the store."""
 
+import time
+
 from coord.schema import Plan, Settings, TrainingPlan
 from coord.storage import hashes
 
@@ -15,6 +17,11 @@ def folder(study: str, job: str) -> str:
 def logs(study: str, job: str | None = None) -> str:
     """Apart from the job's folder, which goes when its checkpoint is spent."""
     return f"{root(study)}/logs" + (f"/{job}" if job else "")
+
+
+def log_piece(study: str, job: str, attempt: int) -> str:
+    """Output is stored in pieces, since an object store cannot append."""
+    return f"{logs(study, job)}/{time.time_ns()}-{attempt}.log"
 
 
 def model(study: str, job: str, attempt: int, rounds: int, content: bytes | None = None) -> str:

@@ -1,13 +1,12 @@
 """Which job comes next. Nothing here knows of Redis, Celery or the time of day."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Protocol
 
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
 from coord.schema import Job, Plan, TrainingPlan
-from coordinator.search.auto.paced import Paced
-from coordinator.search.brackets import Brackets
 from coordinator.search.ladder import Ladder
 from coordinator.search.once import Once
 from coordinator.search.steps import Effort, Limits, Step
@@ -26,7 +25,22 @@ class Search(Protocol):
         """Take a job's loss, or None if it failed. Returns the trials that will never go on."""
 
 
+def preload() -> None:
+    """The libraries of every algorithm. They take seconds, and a blend needs none of them."""
+    for module in "search.auto.paced", "search.brackets":
+        import_module(f"coordinator.{module}")
+    import_module("coord.sampling.density")
+
+
+def _brackets(plan: Plan, sampler: RandomSampler) -> Search:
+    from coordinator.search.brackets import Brackets
+
+    return Brackets(plan, sampler)
+
+
 def _auto(plan: Plan) -> Search:
+    from coordinator.search.auto.paced import Paced
+
     if not isinstance(plan, TrainingPlan):
         return Ladder(plan, ModelSampler(plan))
     return Paced(plan) if plan.paced else Ladder(plan, ModelSampler(plan), plan.portfolio, True)
@@ -34,8 +48,8 @@ def _auto(plan: Plan) -> Search:
 
 ALGORITHMS: dict[str, Callable[[Plan], Search]] = {
     "auto": _auto,
-    "bohb": lambda plan: Brackets(plan, ModelSampler(plan)),
-    "hyperband": lambda plan: Brackets(plan, RandomSampler(plan)),
+    "bohb": lambda plan: _brackets(plan, ModelSampler(plan)),
+    "hyperband": lambda plan: _brackets(plan, RandomSampler(plan)),
     "asha": lambda plan: Ladder(plan, RandomSampler(plan)),
     "bo_kde": lambda plan: Ladder(plan, ModelSampler(plan), top_only=True),
     "gp": lambda plan: Ladder(plan, GaussianSampler(plan), top_only=True),

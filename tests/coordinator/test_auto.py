@@ -18,6 +18,8 @@ from coordinator.search.auto import surrogate
 from tests.support import samples
 from tests.support.virtual import Simulation, replayed
 
+pytestmark = pytest.mark.slow
+
 ONE_MODEL = {"final": {"ensemble": 1}}
 
 

@@ -40,6 +40,12 @@ def of_classes(metric):
     return lambda y, p, **keys: metric(y, p.argmax(axis=1), **keys)
 
 
+def brier_of_classes(y, chances, sample_weight):
+    """scikit-learn takes more than two classes only from 1.7 on."""
+    each = enumerate(chances.T)
+    return sum(reference.brier_score_loss(y == k, p, sample_weight=sample_weight) for k, p in each)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_every_metric_agrees_with_scikit_learn(weighted):
     rng = np.random.default_rng(0)
@@ -64,7 +70,7 @@ def test_every_metric_agrees_with_scikit_learn(weighted):
         ("average_precision", reference.average_precision_score, two, chance, {}),
         ("average_precision", reference.average_precision_score, four, chances, {}),
         ("brier", reference.brier_score_loss, two, chance, {}),
-        ("brier", reference.brier_score_loss, four, chances, {}),
+        ("brier", brier_of_classes, four, chances, {}),
         ("f1", of_classes(reference.f1_score), four, chances, {"average": "macro"}),
         ("mcc", of_classes(reference.matthews_corrcoef), four, chances, {}),
         ("balanced_accuracy", of_classes(reference.balanced_accuracy_score), four, chances, {}),

@@ -275,3 +275,23 @@ def test_any_valid_space_is_accepted_and_its_draws_lie_in_it(space):
         else:
             assert type(value).__name__ == dimension["type"]
             assert dimension["low"] <= value <= dimension["high"]
+
+
+def test_order_and_scales_are_those_of_config_space():
+    ranges = {
+        "b": ("float", -2, 5, False),
+        "a": ("float", 0.01, 9, True),
+        "Z": ("int", 2, 900, True),
+    }
+    keys = "type", "low", "high", "log"
+    space = Space(
+        {name: Dimension(**dict(zip(keys, own, strict=True))) for name, own in ranges.items()}
+    )
+    assert space.names == list(space.config_space)
+    for vector in space.sample(np.random.default_rng(0), 50):
+        config, theirs = space.config(vector), list(space.config_space.values())
+        values = [one.to_value(at) for one, at in zip(theirs, vector, strict=True)]
+        assert [config[name] for name in space.names] == pytest.approx(values)
+        assert space.vector(config) == pytest.approx(
+            [one.to_vector(config[one.name]) for one in theirs]
+        )

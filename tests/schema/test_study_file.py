@@ -134,7 +134,7 @@ def test_signature_follows_content_and_ignores_names_and_limits(tables, tmp_path
         return resolve({"data": {"train": train, "label": "y"}}, overrides).plan.signature()
 
     train = tables["regression"]["train"]
-    frame = pd.read_csv(train)
+    frame = pd.read_csv(train, float_precision="round_trip")
     frame.to_parquet(tmp_path / "copy.parquet")
     outside = "name=a", "comment=b", "stop.trials=3", "resources.cpus=2", "search.iterations=2"
     assert signature(train) == signature(frame) == signature(tmp_path / "copy.parquet", *outside)

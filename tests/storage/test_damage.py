@@ -18,6 +18,8 @@ from tests.support.studio import Studio, tuned
 from workers.assignment import Assignment, Report
 from workers.engines import bagged, data, trial_folder
 
+pytestmark = pytest.mark.slow
+
 FRAME = samples.frame("binary", 400, 0)
 DATA = {"train": FRAME, "label": "y"}
 HARMS = {

@@ -42,7 +42,7 @@ def test_file_that_goes_meanwhile_does_not_end_the_removal(store, tmp_path):
 
 def test_lasting_error_is_reported(store):
     with (
-        mock.patch.object(os, "rmdir", side_effect=PermissionError("denied")),
+        mock.patch.object(os, "rmdir", side_effect=PermissionError(13, "denied")),
         pytest.raises(StoreError, match="Cannot remove study .*denied"),
     ):
         store.remove("study")

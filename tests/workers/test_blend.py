@@ -16,6 +16,8 @@ from coord.state import views
 from tests.support import samples
 from tests.support.studio import Studio
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"search": {"max_budget": 40}}
 
 

@@ -7,6 +7,7 @@ import lightgbm_ray
 import numpy as np
 import pytest
 import xgboost_ray
+from ray._private import services
 from ray._private.node import Node
 
 from coord.boosters.lightgbm import compat as lightgbm_compat
@@ -31,6 +32,12 @@ def is_defined_and_called(owner, name):
 )
 def test_library_calls_the_name_that_is_patched(owner, name):
     assert is_defined_and_called(owner, name)
+
+
+def test_raylet_is_given_the_agents_commands_that_are_replaced():
+    source = inspect.getsource(services.start_raylet)
+    options = compat.DASHBOARD_AGENT, compat.RUNTIME_AGENT, "--session_dir", "--node_id"
+    assert all(f"{option}=" in source for option in options) and "start_ray_process(" in source
 
 
 def test_lightgbm_lists_its_aliases():

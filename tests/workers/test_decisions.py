@@ -14,6 +14,8 @@ from coord.state import views
 from tests.support import samples
 from tests.support.studio import Studio
 
+pytestmark = pytest.mark.slow
+
 BLEND = {"search": {"max_budget": 40}}
 ONE = {"search": {"algorithm": "hyperband", "min_budget": 20, "max_budget": 60}}
 both = pytest.mark.parametrize("keys", [BLEND, ONE], ids=["blend", "one model"])

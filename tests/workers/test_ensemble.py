@@ -12,6 +12,8 @@ from tests.support.studio import Studio
 from tests.support.virtual import Simulation
 from workers.engines import ensemble
 
+pytestmark = pytest.mark.slow
+
 
 def squared(predictions):
     return float(np.square(predictions).mean())

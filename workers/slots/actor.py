@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
-from coord.backend import Order
+from coord.errors import InputError
 from coord.schema import BOOSTERS, BoosterName, Config
+from coord.schema.events import Order
 from workers import cluster, engines, output
 from workers.assignment import Assignment, Orders, Report
 
@@ -26,16 +27,23 @@ class Slot:
         cluster.restore_home()
         os.environ["CUDA_VISIBLE_DEVICES"] = device or ""
         self._orders: dict[int, Orders] = {}
+        self._problem: str | None = None
         with suppress(AttributeError):  # So that a job's lines can be followed as they come.
             sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if lean:
             sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
             for engine in "single", "member", "blend":
                 import_module(f"workers.engines.{engine}")
-            import_module("coord.boosters").module(BOOSTERS[0])
+            try:
+                import_module("coord.boosters").module(BOOSTERS[0])
+            except InputError as error:  # Ray would wrap it in a traceback.
+                self._problem = str(error)
 
     def pid(self) -> int:
         return os.getpid()
+
+    def problem(self) -> str | None:
+        return self._problem
 
     def probe(self, share: float) -> dict[BoosterName, Config | str]:
         return import_module("workers.devices").probe(share)

@@ -5,7 +5,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from coord.errors import CoordError
+from coord.errors import CoordError, InputError
 from workers.slots.actor import Slot
 from workers.slots.allocation import SlotState
 
@@ -29,9 +29,12 @@ class Actors:
 
     def wait_until_warm(self) -> None:
         try:
-            ray.get([actor.pid.remote() for actor in self._actors.values()], timeout=START_SECONDS)
+            asked = [actor.problem.remote() for actor in self._actors.values()]
+            problems = ray.get(asked, timeout=START_SECONDS)
         except ray.exceptions.RayError as error:
             raise CoordError(f"A slot did not start: {error}") from None
+        for problem in filter(None, problems):
+            raise InputError(problem)
 
     def get(self, slot: SlotState, workload: str) -> Any:
         """An actor fit for `workload`. One that has run other code is replaced."""

@@ -11,6 +11,7 @@ from coord.boosters.xgboost import info
 
 # An attribute with the intercept in 64 bits. XGBoost's own base_score, and its sums, have 32.
 INTERCEPT = "coord_intercept"
+LEAST_BASE = 1e-5  # On a log scale, XGBoost 3.5 takes no base_score below a tenth of this.
 
 
 def rescaled(content: bytes, factor: float, shift: float) -> bytes:
@@ -20,6 +21,9 @@ def rescaled(content: bytes, factor: float, shift: float) -> bytes:
     base = float(np.float32(head["base_score"].strip("[]")))
     if learner["objective"]["name"] in info.ON_LOG_SCALE:
         base *= math.exp(shift)
+        if shift and base < LEAST_BASE:
+            _add(learner["gradient_booster"], math.log(base / LEAST_BASE))
+            base = LEAST_BASE
     else:
         base = float(attributes.get(INTERCEPT, base)) * factor + shift
         attributes[INTERCEPT] = repr(base)
@@ -38,3 +42,15 @@ def _multiply(booster: dict[str, Any], factor: float) -> None:
         nodes = zip(tree["left_children"], tree["split_conditions"], strict=True)
         tree["split_conditions"] = [value * factor if left < 0 else value for left, value in nodes]
         tree["base_weights"] = [weight * factor for weight in tree["base_weights"]]
+
+
+def _add(booster: dict[str, Any], amount: float) -> None:
+    """To every raw score: through the linear model's bias, or the first tree's leaves."""
+    model = booster.get("gbtree", booster)["model"]
+    if "weights" in model:
+        model["weights"][-1] += amount
+    for tree in model.get("trees", [])[:1]:
+        step = amount / (booster.get("weight_drop") or model.get("weight_drop") or [1])[0]
+        for node, left in enumerate(tree["left_children"]):
+            tree["split_conditions"][node] += step * (left < 0)
+            tree["base_weights"][node] += step

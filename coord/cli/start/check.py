@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from coord.cli import activity
 from coord.cli.output import json_option, plain, print_json, print_table
 
 if TYPE_CHECKING:
@@ -16,12 +17,13 @@ MOST_CLASSES_SHOWN = 30
 @json_option
 def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
     """Validate a study and show what coord understood."""
-    from coord.base import memory
-    from coord.client import resolve
-    from coord.planning import footprint
-    from coord.schema.plan import TrainingPlan
+    with activity.shown():
+        from coord.base import memory
+        from coord.client import resolve
+        from coord.planning import footprint
+        from coord.schema.plan import TrainingPlan
 
-    resolved = resolve(file, overrides)
+        resolved = resolve(file, overrides)
     plan, data = resolved.plan, resolved.dataset
     found: dict[str, Any] = {
         "study": plan.signature(),

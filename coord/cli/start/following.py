@@ -1,9 +1,12 @@
 """Start a study, show its progress, and end with its summary."""
 
+from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from coord.cli.output import print_summary, say
+from coord.base import progress
+from coord.cli import activity
+from coord.cli.output import next_command, print_summary, say
 from coord.errors import StudyFailed
 
 if TYPE_CHECKING:
@@ -17,32 +20,40 @@ def run(
     retry: bool = False,
     replace: bool = False,
     git_save: bool = False,
+    when_held: Callable[[], None] = lambda: None,
 ) -> None:
+    """It calls `when_held` once the study has a hold of its own on the local stack."""
     from coord import client
+    from coord.cli.start.progress import Progress
 
     for note in resolved.notes:
         say(note)
-    study = client.start(resolved, detach, retry, replace, git_save)
-    failure = None
-    with closing(study), study.connected() as link:
-        try:
-            done = study.snapshot().counts()["done"]
-            say(f"Study {study.signature}" + (f": {done} jobs are done already." if done else ""))
-            if not detach:
-                from coord.cli.start.progress import Progress
-
-                with Progress() as progress:
-                    study.follow(watch=progress)
-        except StudyFailed as error:
-            failure = error
-        except KeyboardInterrupt:
-            if link.stack:
-                say("Interrupted. Run the same command to go on.")
-            else:
-                say(f"The study runs on. Stop it with `coord cancel {study.signature}`.")
-            study.pause()
-            raise
-        print_summary(info := study.overview(with_folder=True), as_json)
+    with activity.shown("Starting"):
+        study = client.start(resolved, detach, retry, replace, git_save)
+        failure = None
+        with closing(study), study.connected() as link:
+            when_held()
+            try:
+                done = study.snapshot().counts()["done"]
+                say(f"Study {study.signature}" + f": {done} jobs are done already." * bool(done))
+                if not detach:
+                    with Progress() as watch:
+                        study.follow(watch=watch)
+            except StudyFailed as error:
+                failure = error
+            except KeyboardInterrupt:
+                if link.stack:
+                    say("Interrupted. Run the same command to go on.")
+                else:
+                    say(f"The study runs on. Stop it with `coord cancel {study.signature}`.")
+                with progress.step("Pausing"):
+                    study.pause()
+                raise
+            with progress.step("Finishing"):
+                info = study.overview(with_folder=True)
+                study.close()
+        activity.end()
+    print_summary(info, as_json, then=next_command(info))
     if failure:
         raise failure
     if info.state == "cancelled":

@@ -1,10 +1,12 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 
-from coord.cli.output import json_option, print_json, say
+from coord.cli import activity
+from coord.cli.output import json_option, print_json, say, typed
 from coord.errors import InputError, quoted
 
 
@@ -18,16 +20,26 @@ from coord.errors import InputError, quoted
 def command(
     table: str, overrides: tuple[str, ...], label: str | None, out: Path, force: bool, as_json: bool
 ) -> None:
-    """Write a study file for a table."""
+    """Write a study file for a table, and beside it a JSON Schema for editors."""
+    with activity.shown():
+        study = _write(table, overrides, label, out, force)
+    if as_json:
+        print_json(study)
+
+
+def _write(
+    table: str, overrides: tuple[str, ...], label: str | None, out: Path, force: bool
+) -> dict[str, Any]:
     from coord.base import validation
     from coord.client import resolve
     from coord.data import tables
     from coord.data.readers.request import Request
-    from coord.schema import specfile
+    from coord.schema import json_schema, specfile
     from coord.schema.spec import Data
     from coord.storage.store import output
 
     keys = {key.removeprefix("data."): value for key, value in map(specfile.split, overrides)}
+    keys = {key: value for key, value in keys.items() if value is not None}
     label = keys.pop("label", label)
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or pass --force.")
@@ -40,23 +52,27 @@ def command(
     resolved = resolve({"data": {"train": table, "label": label, **keys}})
     is_path = os.path.exists(table) and not os.path.isabs(table)
     train = os.path.relpath(table, out.parent) if is_path else table
-    study = {
+    study: dict[str, Any] = {
         "name": _name(table, label, out),
         "data": {"train": train, "label": label, **keys},
         "task": resolved.dataset and resolved.dataset.task,
         "metric": resolved.plan.metric,
         "stop": {"seconds": 120},
     }
+    if is_file := out.is_file() or not out.exists():  # And not a pipe.
+        study = {specfile.POINTER: f"./{json_schema.FILE}"} | study
     text = json.dumps(study, indent=2, ensure_ascii=False) + "\n"
     if out.suffix == ".toml":
         raise InputError(f"{out}: `coord init` writes JSON. End the name in .json.")
     with output(out) as file:
         file.write(text.encode())
+        if is_file:
+            with output(out.with_name(json_schema.FILE)) as beside:
+                beside.write(json_schema.text().encode())
     for note in resolved.notes:
         say(note)
-    say(f"Wrote {out}. Run it with `coord submit {out}`.")
-    if as_json:
-        print_json(study)
+    say(f"Wrote {out}. Run it with `{typed('submit', out)}`.")
+    return study
 
 
 def _name(table: str, label: str, out: Path) -> str:

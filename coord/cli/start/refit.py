@@ -1,5 +1,6 @@
 import click
 
+from coord.cli import activity
 from coord.cli.output import json_option, opened, study_argument
 from coord.cli.start import following
 
@@ -14,8 +15,8 @@ def command(study: str, file: str, overrides: tuple[str, ...], as_json: bool) ->
 
     That is a new study, which takes over the name unless you give name=NEW.
     """
-    from coord.client import derive
+    with activity.shown(), opened(study) as found:
+        from coord.client import derive
 
-    with opened(study) as found:
         resolved = derive.refitted(found, file, overrides)
     following.run(resolved, as_json=as_json)

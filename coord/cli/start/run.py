@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from coord.cli import activity
 from coord.cli.output import json_option, opened, print_summary, say
 from coord.cli.start.sources import from_option, split_arguments
 from coord.errors import InputError, StudyFailed
@@ -49,7 +50,8 @@ def command(arguments: tuple[str, ...], source: str | None, out: Path | None, **
         if any(key.startswith("search.max_budget=") for key in keys):
             budget = budget or study.spec.search.max_budget
     assert study
-    resolved, job = foreground.prepare(study, values, origin, budget, load)
+    with activity.shown():
+        resolved, job = foreground.prepare(study, values, origin, budget, load)
     for note in resolved.notes:
         say(note)
     resolved = resolved.with_settings(snapshot=snapshot)

@@ -1,7 +1,9 @@
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from coord.cli import activity
 from coord.cli.output import json_option, opened, say
 from coord.cli.start import following
 from coord.cli.start.sources import from_option, split_arguments
@@ -31,19 +33,27 @@ def command(arguments: tuple[str, ...], source: str | None, detach: bool, **flag
     """
     file, overrides = split_arguments(arguments, source)
     overrides += [f"{key}={flags[flag]}" for flag, key in _KEYS.items() if flags[flag] is not None]
-    resolved = _resolved(file, source, overrides)
-    if flags["keep_scratch"]:
-        resolved = resolved.with_settings(keep_scratch=True)
-        say("Jobs' folders stay in COORD_HOME/scratch, on the workers that run them.")
-    options = {key: flags[key] for key in ("retry", "replace", "git_save")}
-    following.run(resolved, flags["as_json"], detach, **options)
+    with activity.shown(), ExitStack() as early:
+        resolved = _resolved(file, source, overrides, early)
+        if flags["keep_scratch"]:
+            resolved = resolved.with_settings(keep_scratch=True)
+            say("Jobs' folders stay in COORD_HOME/scratch, on the workers that run them.")
+        options = {key: flags[key] for key in ("retry", "replace", "git_save")}
+        following.run(resolved, flags["as_json"], detach, **options, when_held=early.close)
 
 
-def _resolved(file: str | None, source: str | None, overrides: list[str]) -> "Resolved":
-    from coord.client import derive, finding, resolve
+def _resolved(
+    file: str | None, source: str | None, overrides: list[str], early: ExitStack
+) -> "Resolved":
+    if not source:
+        from coord.local import head_start
+        from coord.schema import specfile
+
+        early.enter_context(head_start.given(study := specfile.load(str(file), overrides)))
+    from coord.client import derive, finding, resolve, resolve_file
 
     if not source:
-        return resolve(str(file), overrides)
+        return resolve_file(study)
     name, trial = finding.split_trial(source)
     with opened(name) as found:
         if file or trial is not None:

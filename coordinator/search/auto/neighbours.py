@@ -27,7 +27,7 @@ class Seen:
 class Neighbours:
     def __init__(self, plan: TrainingPlan) -> None:
         self.space, self._seed = Space(plan.space), plan.search.seed
-        self._names = list(self.space.config_space)
+        self._names = self.space.names
         effects, unknown = experience.load().effects, experience.Effect()
         own = [name.rpartition(".")[2] for name in self._names]
         self.surrogate = Surrogate([effects.get(name, unknown) for name in own])
@@ -86,7 +86,7 @@ class Neighbours:
         candidates = self.surrogate.near(parents, self.space.choices, rng)
         for index in self._rates:
             name = self._names[index]
-            at = self.space.config_space[name].to_vector(self._within(name, rate))
+            at = self.space.vector({name: self._within(name, rate)})[index]
             parents[:, index] = candidates[:, index] = at
         if not one_cpu:
             candidates[:, self._one_cpu] = 0

@@ -22,7 +22,7 @@ def is_rate(name: str) -> bool:
 class Mutation:
     def __init__(self, plan: BlendPlan) -> None:
         self._space, self._seed = Space(plan.space), plan.search.seed
-        names = self._space.config_space
+        names = self._space.names
         odds = [0 if is_rate(n) else FEATURES_WEIGHT if n.startswith(PREFIX) else 1 for n in names]
         self._odds = np.array(odds, dtype=float)
         self._is_feature = np.array([name.startswith(PREFIX) for name in names])
