@@ -23,7 +23,7 @@ def main() -> None:
         print(f"This machine has no OpenMP: installing conda-forge's into {prefix}.")
         subprocess.run(environment.python_command(INSTALLER, "libgomp", str(prefix)), check=True)
         # Python runs this line when it starts, and LightGBM then finds the library loaded.
-        line = f"import ctypes; ctypes.CDLL({str(prefix / 'lib' / LIBRARY)!r})\n"
+        line = f"import ctypes; ctypes.CDLL({str(max(prefix.glob(f'lib/{LIBRARY}*')))!r})\n"
         Path(sysconfig.get_path("purelib"), "openmp.pth").write_text(line)
 
 
