@@ -80,13 +80,13 @@ def typed(*words: object) -> str:
     return shlex.join([own if is_elsewhere else "coord", *map(str, words)])
 
 
-def next_command(info: "Summary") -> str:
+def next_command(info: "Summary", table: str) -> str:
     if info.state in ("queued", "running"):
         return typed("logs", info.study, "--follow")
     if not info.best or info.state == "failed":
         return typed("logs", info.study)
     if info.task:
-        return typed("predict", info.study, "new.csv", "--out", "predictions.csv")
+        return typed("predict", info.study, table, "--out", "predictions.csv")
     return typed("report", info.study)
 
 

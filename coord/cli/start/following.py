@@ -25,6 +25,7 @@ def run(
     """It calls `when_held` once the study has a hold of its own on the local stack."""
     from coord import client
     from coord.cli.start.progress import Progress
+    from coord.schema.spec import NAMED_SETS
 
     for note in resolved.notes:
         say(note)
@@ -53,7 +54,9 @@ def run(
                 info = study.overview(with_folder=True)
                 study.close()
         activity.end()
-    print_summary(info, as_json, then=next_command(info))
+    train = resolved.settings.sources.get("train", "")
+    table = train if train.startswith(NAMED_SETS) else "new.csv"  # A demo has no other rows.
+    print_summary(info, as_json, then=next_command(info, table))
     if failure:
         raise failure
     if info.state == "cancelled":
