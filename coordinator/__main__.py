@@ -16,23 +16,16 @@ log = logging.getLogger("coordinator")
 
 
 def main(
-    metrics_host: str = "127.0.0.1",
-    metrics_port: int | None = None,
-    nameserver: str | None = None,
-    preloads: bool = True,
+    metrics_host: str = "127.0.0.1", metrics_port: int | None = None, nameserver: str | None = None
 ) -> None:
-    """One that `preloads` the algorithms starts later, and no import then holds up its studies."""
     logs.configure()
     stop = threading.Event()
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: stop.set())
     # Its matrices are tiny, and the cores belong to the workers.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    from coordinator import search
     from coordinator.service import Coordinator
 
-    if preloads:
-        search.preload()
     connection = Connection(environment.redis_url() or "")
     store, pyro = Store(environment.store_url()), environment.nameserver(nameserver)
     coordinator = Coordinator(connection, store, pyro)

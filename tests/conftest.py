@@ -8,6 +8,7 @@ from tests.support.machines import Fleet, Machine
 
 # Tests share the cores, and a thread that spins while it waits would starve its own partner.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin in every new process.
 
 settings.register_profile(
     "seeded",
@@ -17,6 +18,7 @@ settings.register_profile(
     max_examples=40,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("brief", settings.get_profile("seeded"), max_examples=10)
 settings.load_profile("seeded")
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -48,3 +49,12 @@ def _without_agents(command: list[str]) -> list[str]:
 def use_placement_group(library: Any, group: Any) -> None:
     """Its own group would be kept after a failure, and the next job would wait for it."""
     library.main._create_placement_group = lambda *_: group
+
+
+class _StopEvent(threading.Event):
+    pass
+
+
+def lighten_stop_event(util: Any) -> None:
+    """The actor that holds this flag would import both trainers, for every job."""
+    util._EventActor = _StopEvent

@@ -139,7 +139,7 @@ class Supervisor:
         options, logs = {"allow_code": True, "scratch": str(self.scratch)}, self.home / "logs"
         worker = environment.python_command("workers", json.dumps(options))
         self.services = [Child(worker, logs / "worker.log", env)]
-        coordinator = environment.python_command("coordinator", '{"preloads": false}')
+        coordinator = environment.python_command("coordinator", "{}")
         self.services.append(Child(coordinator, logs / "coordinator.log", env))
 
     def _revive(self) -> None:

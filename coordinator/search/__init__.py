@@ -1,7 +1,6 @@
 """Which job comes next. Nothing here knows of Redis, Celery or the time of day."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Protocol
 
 from coord.sampling.gaussian import GaussianSampler
@@ -25,13 +24,7 @@ class Search(Protocol):
         """Take a job's loss, or None if it failed. Returns the trials that will never go on."""
 
 
-def preload() -> None:
-    """The libraries of every algorithm. They take seconds, and a blend needs none of them."""
-    for module in "search.auto.paced", "search.brackets":
-        import_module(f"coordinator.{module}")
-    import_module("coord.sampling.density")
-
-
+# These two import late: their libraries take seconds, and a blend needs none of them.
 def _brackets(plan: Plan, sampler: RandomSampler) -> Search:
     from coordinator.search.brackets import Brackets
 

@@ -30,7 +30,7 @@ def outcome(path, kinds):
     return table.schema, repr(table.to_pydict()), request.found, request.notes
 
 
-@settings(max_examples=80)
+@settings(max_examples=2 * settings().max_examples)
 @given(
     st.lists(USUAL, min_size=2, max_size=3),
     st.lists(st.tuples(st.integers(0, 29), st.integers(0, 1), ODD), max_size=3),

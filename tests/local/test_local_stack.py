@@ -28,8 +28,8 @@ def done(machine, study):
     return [row for row in machine.json("trials", study) if row["state"] == "done"]
 
 
-def running_study(machine, tables, prefix=()):
-    search = {"algorithm": "bohb", "min_budget": 20, "max_budget": 180}
+def running_study(machine, tables, prefix=(), algorithm="asha"):
+    search = {"algorithm": algorithm, "min_budget": 20, "max_budget": 180}
     study = {"name": "s", "data": tables["binary"], "search": search, "stop": {"trials": 45}}
     file = machine.write(study)
     process = machine.spawn([*prefix, COORD, "submit", file])
@@ -38,7 +38,7 @@ def running_study(machine, tables, prefix=()):
 
 
 def test_after_kill_9_of_everything_the_same_command_goes_on(machine, tables):
-    file, _ = running_study(machine, tables)
+    file, _ = running_study(machine, tables, algorithm="bohb")
     before = done(machine, "s")
     for process in machine.processes():
         process.suspend()

@@ -85,9 +85,10 @@ def test_second_user_can_neither_read_the_data_nor_reach_redis_or_ray(shared_mac
         said = as_other("curl", "-v", "-m5", "--unix-socket", path, "http://localhost/").stderr
         assert b"Permission denied" in said, path
     for port, process in ports.items():
-        if "RuntimeEnvAgent" in process.name():
+        if "standby.py" in " ".join(process.cmdline()):  # The first call wakes the agent.
             url = f"http://127.0.0.1:{port}/get_runtime_envs_info"
-            assert b" 401 " in as_other("curl", "-si", "-m20", "-XPOST", url).stdout
+            again = "--retry", 30, "--retry-delay", 1, "--retry-all-errors"
+            assert b" 401 " in as_other("curl", "-si", "-m20", *again, "-XPOST", url).stdout
         else:
             assert statuses(port) == {UNAUTHENTICATED}, process.name()
 

@@ -40,6 +40,10 @@ def test_raylet_is_given_the_agents_commands_that_are_replaced():
     assert all(f"{option}=" in source for option in options) and "start_ray_process(" in source
 
 
+def test_stop_event_is_an_actor_of_the_class_that_is_replaced():
+    assert "ray.remote(_EventActor)" in inspect.getsource(xgboost_ray.util.Event)
+
+
 def test_lightgbm_lists_its_aliases():
     assert "eta" in lightgbm_compat.aliases()["learning_rate"]
 

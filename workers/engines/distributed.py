@@ -132,6 +132,7 @@ def _in_actor(task: TrainingTask, origin: Result | None, start: bytes | None) ->
 def _train(run: Run, share: Share, group: PlacementGroup, outcome: Future[Any]) -> None:
     task, booster, extras = run.task, boosters.distributed(run.name), dict[str, Any]()
     compat.use_placement_group(booster.library, group)
+    compat.lighten_stop_event(xgboost_ray.util)
     ray_params = booster.library.RayParams(
         num_actors=task.actors,
         cpus_per_actor=task.threads,
