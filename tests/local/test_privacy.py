@@ -13,12 +13,14 @@ import pytest
 import redis
 
 from tests.support.machines import Machine
+from workers import standby
 
 pytestmark = [
     pytest.mark.stack,
     pytest.mark.skipif(os.geteuid() or not shutil.which("curl"), reason="needs root and curl"),
 ]
 NOBODY = 65534
+STANDBY = Path(standby.__file__)
 # A harmless call of each of Ray's services.
 CALLS = (
     "NodeInfoGcsService/GetAllNodeInfo",
@@ -85,7 +87,7 @@ def test_second_user_can_neither_read_the_data_nor_reach_redis_or_ray(shared_mac
         said = as_other("curl", "-v", "-m5", "--unix-socket", path, "http://localhost/").stderr
         assert b"Permission denied" in said, path
     for port, process in ports.items():
-        if "standby.py" in " ".join(process.cmdline()):  # The first call wakes the agent.
+        if str(STANDBY) in process.cmdline():  # The first call wakes the runtime-env agent.
             url = f"http://127.0.0.1:{port}/get_runtime_envs_info"
             again = "--retry", 30, "--retry-delay", 1, "--retry-all-errors"
             assert b" 401 " in as_other("curl", "-si", "-m20", *again, "-XPOST", url).stdout
