@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(shell command -v uv || echo $(BIN)/uv)
 INSTALL := $(UV) pip install --python .venv --constraint constraints.txt --editable
-NOT_FOR_THE_DEMO := configspace flower hpbandster lightgbm-ray plotly prometheus-client pyro4 \
-	python-calamine skops xgboost xgboost-ray
+NOT_FOR_THE_DEMO := configspace flower hpbandster plotly prometheus-client pyro4 \
+	python-calamine skops submitit xgboost
 
 .PHONY: setup demo test quick lint versions pins
 

@@ -29,7 +29,7 @@ from coord.schema import Config, Record, require_format
 from coord.schema.events import Calibration
 from coord.schema.record import if_set
 from coord.schema.spec import BoosterName, Format, Task
-from coord.storage import Matrix, hashes
+from coord.storage import Matrix, hashes, matrices
 from coord.training import intervals
 
 if TYPE_CHECKING:
@@ -38,9 +38,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. 4 is a blend. 5 has
-# durations, 6 a feature's origin and 7 a threshold or free text. Each model is written in the
-# lowest that can hold it, so that the most releases read it.
-FORMAT = 7
+# durations, 6 a feature's origin and 7 a threshold or free text. 8 is sparse. Each model is
+# written in the lowest that can hold it, so that the most releases read it.
+FORMAT = 8
 EXPLAINED_AT_ONCE = 1000  # Rows.
 GZIP = 16 + zlib.MAX_WBITS
 CARD, PREPROCESSOR, LOCK = "model.json", "preprocessor.zip", ".lock"
@@ -82,6 +82,7 @@ class Card(Record):
         version = 4 if more.get("blend") else 3 if is_new else 2 if more.get("members") else 1
         version = 6 if encoding.has_origins else 5 if encoding.has_durations else version
         version = 7 if encoding.texts or more.get("threshold") is not None else version
+        version = 8 if encoding.sparse else version
         return cls(format=version, booster=booster, task=task, encoding=encoding, **more)
 
 
@@ -187,10 +188,10 @@ class Model:
 
     def encoded_rows(self, data: Any) -> Matrix:
         """With the margin, and with zeros for labels."""
-        batches = list(self._reader.batches(data))
-        x = np.concatenate([batch.x for batch in batches])
-        margins = [batch.margin for batch in batches if batch.margin is not None]
-        return Matrix(x, np.zeros(len(x)), margin=np.concatenate(margins) if margins else None)
+        batches = self._reader.batches(data)
+        return matrices.stacked(
+            [Matrix(b.x, np.zeros(b.x.shape[0]), margin=b.margin) for b in batches]
+        )
 
     def labelled_rows(self, data: Any, roles: Config, written: Format | None = None) -> Matrix:
         """Those that have a label. `roles` are the study's keys under `data`."""
@@ -264,6 +265,8 @@ class Model:
     def reasons(self, x: np.ndarray, margin: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """As `explain`, for rows that are already encoded."""
         card, found = self.card, dict[str, np.ndarray]()
+        if card.encoding.sparse:
+            raise InputError("explain: a sparse model has too many columns. Use its importances.")
         names = [*(column.name for column in card.encoding.features), *card.encoding.margin]
         pieces = [np.empty((0, len(names) + 1))]
         for at in range(0, len(x), EXPLAINED_AT_ONCE):
@@ -278,8 +281,9 @@ class Model:
     def importances(self) -> dict[str, float]:
         """Each feature's share of the gain of all splits, the largest first."""
         gains = self._fitted.gains()
-        shares = zip(self.card.encoding.features, gains / (gains.sum() or 1), strict=True)
-        return {column.title: float(share) for column, share in sorted(shares, key=lambda s: -s[1])}
+        shares = zip(self.card.encoding.titles, gains / (gains.sum() or 1), strict=True)
+        shown = (pair for pair in shares if pair[1] or not self.card.encoding.sparse)
+        return {title: float(share) for title, share in sorted(shown, key=lambda s: -s[1])}
 
     def raw(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
         """For rows that are already encoded, and in the shape that the metrics take."""
@@ -289,18 +293,19 @@ class Model:
         return np.concatenate(list(map(self._scores, self._reader.batches(data))))
 
     def _scores(self, batch: Batch) -> np.ndarray:
-        if not len(batch.x):
+        if not batch.x.shape[0]:
             return np.empty(0 if self.classes is None else (0, len(self.classes)))
         scores = self.raw(batch.x, batch.margin)
         return np.column_stack([1 - scores, scores]) if self.card.task == "binary" else scores
 
 
-def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Model:
+def load_model(folder: str | os.PathLike[str], allow_code: bool = False, threads: int = 0) -> Model:
     """Load a model, with no need of Redis or Ray. InputError if it is missing or damaged.
 
     Args:
         folder: A study folder, as `coord info` shows it, or a Tune trial's checkpoint.
         allow_code: Let a preprocessor that was fitted elsewhere run. It is its author's code.
+        threads: For predicting. By default, one for each core.
 
     Example:
         >>> coord.load_model("churn-study").predict("new.csv")
@@ -328,7 +333,7 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Mode
         for index, part in enumerate(card.members):
             content, generated = read(part.file(index)), None
             content = zlib.decompress(content, GZIP) if part.gzip else content
-            members.append((part, fitted := boosters.load(part.booster, content)))
+            members.append((part, fitted := boosters.load(part.booster, content, threads)))
             for name in part.files(index)[1:]:
                 generated = expansion.load(read(name))
             pieces.append(Piece(part.weight, fitted, generated))
@@ -338,7 +343,9 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False) -> Mode
         if members:
             return Model(card, _Mean(members), package, allow_code, ranges)
         content = read(boosters.MODEL_FILES[card.booster])
-        return Model(card, boosters.load(card.booster, content), package, allow_code, ranges)
+        return Model(
+            card, boosters.load(card.booster, content, threads), package, allow_code, ranges
+        )
     except CoordError:
         raise
     except OSError as error:

@@ -1,6 +1,7 @@
 """One study's decisions, as a pure function of its events."""
 
 import math
+from dataclasses import replace
 
 from coord.schema import BlendPlan, TrainingPlan, events
 from coord.schema.events import Event, Job, Parent
@@ -118,7 +119,9 @@ class Scheduler:
             events.Queued(job=job.model_copy(update={"optimism": self.state.shortlist.optimism()}))
         ]
 
-    def propose(self, now: float = 0, slots: float = math.inf) -> Event | None:
+    def propose(
+        self, now: float = 0, slots: float = math.inf, workers: int = 1, rows: float = math.inf
+    ) -> Event | None:
         """The next job, the end if there will be none, or None for now."""
         state = self.state
         if state.ended or state.paused or state.stopping:
@@ -133,7 +136,8 @@ class Scheduler:
             return stopping.failure(state) if found and not state.best else found
         # A paced search's first jobs are good models, so they go before the baseline.
         job = self._leftover() or (None if state.is_paced else self._baseline())
-        if job := job or self._next(now, slots) or self._baseline():
+        limits = replace(self._limits(now, slots), workers=max(1, workers), rows=rows)
+        if job := job or self._next(limits) or self._baseline():
             return events.Queued(job=job)
         return None if state.open else stopping.exhausted(state)
 
@@ -143,7 +147,7 @@ class Scheduler:
 
     def _baseline(self) -> Job | None:
         plan, trials = self.state.plan, self.state.settings.stop.trials
-        if not isinstance(plan, TrainingPlan) or self.state.baseline:
+        if not isinstance(plan, TrainingPlan) or self.state.baseline or plan.grows:
             return None
         starts = [*plan.start, *plan.portfolio][:trials] if plan.search.algorithm == "auto" else []
         if plan.search.algorithm == "none" or {} in starts:  # Then the defaults are a trial.
@@ -161,9 +165,9 @@ class Scheduler:
             one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,
         )
 
-    def _next(self, now: float, slots: float) -> Job | None:
+    def _next(self, limits: Limits) -> Job | None:
         state = self.state
-        step = self.search.propose(state.trials, self._limits(now, slots))
+        step = self.search.propose(state.trials, limits)
         if step is None:
             return None
         config, origin, parent = step.config, step.origin, None

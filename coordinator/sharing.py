@@ -44,7 +44,8 @@ class Shares:
         for study in asking:
             state, pool = study.state, study.state.settings.queue
             capacity = fleet.capacity(Need.of(state.plan, state.settings), pool, workers)
-            fitting[study] = capacity
+            members = sum(worker.pool == pool for worker in workers)
+            fitting[study] = capacity, members, fleet.most_rows(state.plan, state.settings, workers)
             parallel = state.settings.max_parallel or math.inf
             most[study] = min(self._depth(pool, capacity, now), parallel)
             limit[pool] = self._depth(pool, slots[pool], now)
@@ -58,7 +59,7 @@ class Shares:
             may_queue = len(state.open) < most[study] and used[pool] < limit[pool]
             # A study always has one job out, which keeps its place in the queue.
             try:
-                event = study.propose(now, fitting[study]) if may_queue or not state.open else None
+                event = study.propose(now, *fitting[study]) if may_queue or not state.open else None
             except Exception as error:
                 event, errors[state.signature] = None, error
             if event:

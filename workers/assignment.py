@@ -27,6 +27,7 @@ class Assignment(Generic[P]):
     log: str = ""  # The file for what it prints.
     in_foreground: bool = False  # It prints to a user's terminal.
     debugger: bool = False
+    is_tight: bool = False  # Its bins fit in memory only in their smallest form, or not at all.
 
 
 TrainingTask = Assignment[TrainingPlan]
@@ -45,6 +46,13 @@ class Report:
 
     def finished(self, job: str, attempt: int, worker: str) -> Finished:
         return Finished(job=job, attempt=attempt, worker=worker, **vars(self))
+
+
+class Released(Exception):
+    """The job goes back to its queue."""
+
+    def __init__(self, cause: Literal["returned", "crashed"], why: str | None = None) -> None:
+        self.report = Report(released=cause, error=why)
 
 
 class Orders:

@@ -17,7 +17,7 @@ from coord.backend.connection import Outage, T, patiently
 from coord.base import environment
 from coord.errors import CoordError
 from coord.schema import ByBooster
-from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TrainingPlan
+from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TablePlan, TrainingPlan
 from coord.state import FINAL
 from coord.storage import StoreError
 from workers import snapshots
@@ -26,7 +26,7 @@ from workers.engines import data
 from workers.engines.command import STDERR, STDOUT
 from workers.output import Shipper
 from workers.slots.actors import LEAN, Actors
-from workers.slots.allocation import Allocator, SlotState
+from workers.slots.allocation import TEAMS, Allocator, SlotState
 from workers.slots.runners import InActor, InThread, Runner
 
 log = logging.getLogger(__name__)
@@ -71,18 +71,19 @@ class Attempts:
         if not submitted:
             return Outcome("dropped")
         config = {ACTORS: message.actors} if message.actors else {}
-        need = Need.of(submitted.plan, submitted.settings, config)
+        need = Need.of(submitted.plan, submitted.settings, config, message.rows).fitted(self.worker)
         if submitted.settings.queue != self.worker.pool:
             return Outcome("dropped")  # The study has moved, and the job was published again.
         if not need.is_allowed(self.worker) or not need.capacity(self.worker):
             return self._decline(message)
         is_final = message.job.startswith(FINAL)
-        actors, each = 1 if is_final else need.actors, need.on(self.worker)
+        # The last job of a large table may have to train on all that the best one had.
+        actors, each = 1 if is_final and not need.memory else need.actors, need.on(self.worker)
         spare = need.spare_threads(self.worker, 1 if is_final else submitted.settings.max_parallel)
-        workload = LEAN if actors == 1 else "several actors"
+        workload = "tables" if need.is_table_job else LEAN
         if submitted.plan.runs_code:
             workload = f"code in {submitted.settings.snapshot or submitted.settings.code_folder}"
-        alone = message.crashes >= SUSPECT_CRASHES
+        alone = message.crashes >= SUSPECT_CRASHES or bool(need.memory)
         taken = self._taken(need, actors)
         with self.allocator.acquire(taken, workload, alone, self.draining.is_set, spare) as slot:
             if not slot:
@@ -106,6 +107,7 @@ class Attempts:
                 placement=need.placement,
                 devices=self.devices,
                 device=slot.device,
+                is_tight=need.share_of_memory(self.worker, is_tight=False) > 1,
             )
             log.debug("Running %s job %s, attempt %d.", study, message.job, attempt.number)
             report = self._run(attempt, task, submitted.settings, slot, workload)
@@ -141,7 +143,8 @@ class Attempts:
 
     def _taken(self, need: Need, actors: int) -> Amounts:
         if need.actors > 1 and self.worker.cluster:
-            return {}  # Ray places them, on any node.
+            # Ray places them, on any node. A job that has no room would start a team in vain.
+            return {TEAMS: 1 / need.capacity(self.worker)}
         taken = {name: amount * actors for name, amount in need.on(self.worker).items()}
         if gpus := self.worker.resources.get("GPU"):
             taken.setdefault("GPU", min(1, gpus / self.worker.slots))
@@ -168,7 +171,7 @@ class Attempts:
     ) -> Report:
         time_up = time.monotonic() + (limit or float("inf"))
         told: Order = "run"
-        kill_at, trains = float("inf"), isinstance(plan, TrainingPlan)
+        kill_at, trains = float("inf"), isinstance(plan, TrainingPlan | TablePlan)
         while not (report := runner.wait(min(BEAT_SECONDS, self.lease / 4))):
             shipper.nudge()
             now = time.monotonic()

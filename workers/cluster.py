@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import site
 from pathlib import Path
 
@@ -44,6 +45,10 @@ def start(scratch: Path, resources: Amounts, address: str | None) -> None:
     import ray
 
     compat.skip_unused_processes()
+    # Slurm sends SIGTERM to all of a job's processes, and the slots must live to checkpoint.
+    mask = signal.pthread_sigmask(
+        signal.SIG_BLOCK, [signal.SIGTERM] * ("SLURM_JOB_ID" in os.environ)
+    )
     try:
         ray.init(
             "local",
@@ -61,6 +66,7 @@ def start(scratch: Path, resources: Amounts, address: str | None) -> None:
             },
         )
     finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         restore_home()
 
 

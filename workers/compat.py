@@ -1,10 +1,8 @@
-"""All use of Ray's private names, and its trainers'. A test fails when a release moves one."""
+"""All use of Ray's private names. A test fails when a release moves one."""
 
 import subprocess
 import sys
-import threading
 from pathlib import Path
-from typing import Any
 
 UNUSED_STARTERS = "start_monitor", "start_api_server", "start_log_monitor"
 DASHBOARD_PORTS = (
@@ -44,17 +42,3 @@ def _without_agents(command: list[str]) -> list[str]:
     changes[RUNTIME_AGENT] = f"{subprocess.list2cmdline(standby)} {options[RUNTIME_AGENT]}"
     kept = [word for word in command if word.partition("=")[0] not in changes]
     return [*kept, *(f"{option}={value}" for option, value in changes.items())]
-
-
-def use_placement_group(library: Any, group: Any) -> None:
-    """Its own group would be kept after a failure, and the next job would wait for it."""
-    library.main._create_placement_group = lambda *_: group
-
-
-class _StopEvent(threading.Event):
-    pass
-
-
-def lighten_stop_event(util: Any) -> None:
-    """The actor that holds this flag would import both trainers, for every job."""
-    util._EventActor = _StopEvent

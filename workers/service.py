@@ -17,7 +17,7 @@ import psutil
 
 from coord import boosters
 from coord.backend import Amounts, Roster, Worker
-from coord.base import environment
+from coord.base import environment, memory
 from coord.errors import CoordError, InputError
 from coord.schema import BOOSTERS, ByBooster, Record
 from workers import cluster, devices
@@ -30,6 +30,9 @@ log = logging.getLogger(__name__)
 
 # More would give a search little to learn from between one draw and the next.
 MOST_DEFAULT_SLOTS = 8
+SLOT_BYTES = 280e6  # With a large table's samples and their bins.
+CLIENT_BYTES = 450e6  # With the coordinator and Redis.
+LEAST_BYTES = 10e6
 
 
 class Options(Record):
@@ -44,6 +47,7 @@ class Options(Record):
     optional: bool = False
     keep_scratch: bool = False
     scratch: str | None = None
+    heartbeat_file: str | None = None
 
 
 def describe(options: Options, cores: int, gpus: int) -> Worker:
@@ -72,7 +76,7 @@ def serve(options: Options, scratch: Path) -> None:
     cores = environment.usable_cores()
     worker = describe(options, cores, len(gpus))
     boosters.openmp.check(BOOSTERS[0])
-    code_folder = Path.cwd()
+    code_folder, heartbeat = Path.cwd(), _heartbeat(options.heartbeat_file)
     os.environ.update(COORD_HOME=str(environment.home()), COORD_STORE=environment.store_url())
     os.chdir(scratch)  # Ray puts this folder on its actors' import path.
     cluster.start(scratch, worker.resources, options.ray_address)
@@ -108,11 +112,12 @@ def serve(options: Options, scratch: Path) -> None:
     )
     consumer = app.controller(broker.app(connection.url), attempts)
     actors.wait_until_warm()
+    attempts.worker = worker.model_copy(update={"memory": _memory(worker, options)})
 
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: _drain(attempts))
     roster = Roster(connection)
-    watched = roster, attempts, ray_processes, lambda: app.reconnect(consumer)
+    watched = roster, attempts, ray_processes, lambda: app.reconnect(consumer), heartbeat
     announcer = threading.Thread(target=_announce, args=watched)
     announcer.start()
     log.info(
@@ -129,6 +134,23 @@ def serve(options: Options, scratch: Path) -> None:
         raise CoordError("This worker's Ray or Celery stopped by itself. Start the worker again.")
 
 
+def _heartbeat(name: str | None) -> Path | None:
+    if not name:
+        return None
+    if not os.access((path := Path(name).absolute()).parent, os.W_OK) or path.is_dir():
+        raise InputError(
+            f"--heartbeat-file: cannot write {path}. Name a file in a writable folder."
+        )
+    path.unlink(missing_ok=True)
+    return path
+
+
+def _memory(worker: Worker, options: Options) -> float:
+    """COORD_MEMORY_GB is for the worker with its slots, or for all of the local stack."""
+    free = memory.available() - worker.slots * SLOT_BYTES - CLIENT_BYTES * bool(options.scratch)
+    return max(LEAST_BYTES, free)
+
+
 def _drain(attempts: "Attempts") -> None:
     """Running jobs checkpoint and go back to their queue, and then the consumer returns."""
     attempts.draining.set()
@@ -140,9 +162,13 @@ def _announce(
     attempts: "Attempts",
     ray_processes: list[psutil.Process],
     after_outage: Callable[[], None],
+    heartbeat: Path | None,
 ) -> None:
     was_cut_off = False
     while True:
+        if heartbeat:  # Even while Redis is down: a new process would only lose its jobs.
+            with suppress(OSError):
+                heartbeat.touch()
         try:
             roster.announce(attempts.worker, attempts.lease)
         except CoordError:

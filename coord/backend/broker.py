@@ -29,6 +29,7 @@ class Message:
     revision: int
     actors: int | None  # If its configuration says.
     crashes: int
+    rows: int = 0  # Where they are the budget.
 
     @property
     def caption(self) -> str:
@@ -39,7 +40,7 @@ class Message:
     def about(cls, state: StudyState, job: JobState) -> "Message":
         actors = job.job.config.get(ACTORS) if isinstance(state.plan, TrainingPlan) else None
         which = state.signature, job.job.trial, job.job.budget, job.job.id
-        return cls(*which, state.revision, actors, job.crashes)
+        return cls(*which, state.revision, actors, job.crashes, job.job.rows)
 
 
 def app(url: str) -> Celery:
@@ -77,7 +78,9 @@ def send(celery: Celery, message: Message, pool: str, producer: Any = None) -> N
     """The task's id names its study and its job, for `coord info` and `coord logs`."""
     celery.send_task(
         TASK,
-        kwargs=vars(message),
+        kwargs={
+            k: v for k, v in vars(message).items() if v or k != "rows"
+        },  # As earlier workers take it.
         argsrepr=message.caption,
         task_id=f"{message.study}-{message.job}-{uuid.uuid4().hex[:6]}",
         queue=pool,

@@ -1,12 +1,22 @@
 """Which workers are alive, and which of them can hold a study's jobs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from coord.backend.connection import Connection
+from coord.base import memory
+from coord.boosters import info, row_bytes
 from coord.schema import Amounts, BoosterName, Config, Record
-from coord.schema.plan import ACTORS, HPBANDSTER_POOL, BlendPlan, Plan, Settings, TrainingPlan
+from coord.schema.plan import (
+    ACTORS,
+    HPBANDSTER_POOL,
+    BlendPlan,
+    Plan,
+    Settings,
+    TablePlan,
+    TrainingPlan,
+)
 from coord.schema.spec import CORE_BOOSTERS
 
 # In units of `DataPlan.size`. A job always gets a thread for each of the first, because few such
@@ -27,6 +37,7 @@ class Worker(Record):
     boosters: list[BoosterName] = list(CORE_BOOSTERS)  # Those that it has, and its device runs.
     allow_code: bool = False
     versions: dict[str, str] = {}  # Of its boosters.
+    memory: float | None = None  # The bytes that are left for a large table's bins.
 
 
 @dataclass(frozen=True)
@@ -39,10 +50,21 @@ class Need:
     boosters: frozenset[BoosterName]  # Empty for a user's own code.
     size: int = 0  # Of the table.
     has_code: bool = False  # A booster's job that calls a user's metric.
+    is_table_job: bool = False
+    # Of a large table: what the job's rows take with room and without, if they come in batches.
+    memory: tuple[float, float] | None = None
+    may_spread: bool = False  # Over more actors, if one worker's memory is too small.
 
     @classmethod
-    def of(cls, plan: Plan, settings: Settings, config: Config | None = None) -> "Need":
-        """The need of the job with `config`, or of the study's largest job."""
+    def of(
+        cls, plan: Plan, settings: Settings, config: Config | None = None, rows: int = 0
+    ) -> "Need":
+        """The need of the job with `config`, or of the study's largest job.
+
+        Where rows are the budget, it is for `rows`, or else for the smallest sample.
+        """
+        if isinstance(plan, TablePlan):
+            return cls(1, {}, "pack", frozenset(), is_table_job=True)
         resources = settings.resources
         actors = 1 if isinstance(plan, BlendPlan) else resources.actors
         if counts := _actor_counts(plan):
@@ -53,13 +75,48 @@ class Need:
             boosters, size = frozenset(plan.training.boosters), plan.training.data.size
             size //= plan.folds if isinstance(plan, BlendPlan) else 1
         each = {name: amount for name, amount in each.items() if amount}
-        return cls(actors, each, resources.placement, boosters, size, plan.runs_code)
+        need = cls(actors, each, resources.placement, boosters, size, plan.runs_code)
+        return need._for_rows(plan, rows) if isinstance(plan, TrainingPlan) else need
+
+    def _for_rows(self, plan: TrainingPlan, rows: int) -> "Need":
+        data = plan.training.data
+        if not data.parts:
+            return self
+        rows = rows or (data.parts.sampled if plan.grows else data.rows)
+        need = replace(self, size=self.size * rows // data.rows)
+        if rows <= data.parts.sampled:
+            return need
+        held = rows * (1 + plan.refit * data.parts.sizes["valid"] / data.rows)
+        roomy, tight = (held * row_bytes(plan.training, is_tight) for is_tight in (False, True))
+        shares = all(info(name).SHARES_JOBS for name in self.boosters) and "GPU" not in self.each
+        return replace(need, memory=(roomy, tight), may_spread=shares and self.actors == 1)
+
+    def fitted(self, worker: Worker) -> "Need":
+        """With an actor on as many nodes as its bins need. Each is taken to be like this one."""
+        if not (self.may_spread and self.memory and worker.memory and worker.cluster):
+            return self
+        actors = min(len(worker.cluster), math.ceil(self.memory[1] / worker.memory))
+        if actors < 2 or worker.resources.get("GPU"):
+            return self
+        cores = min(int(node.get("CPU", 0)) for node in worker.cluster)
+        each = {"CPU": max(1, cores), **self.each}
+        return replace(self, actors=actors, each=each, placement="strict_spread", may_spread=False)
+
+    def share_of_memory(self, worker: Worker, is_tight: bool) -> float:
+        """Of a machine like this worker's."""
+        if not self.memory or not worker.memory:
+            return 0
+        is_spread = worker.cluster and "spread" in self.placement
+        machines = min(self.actors, len(worker.cluster or ())) if is_spread else 1
+        return self.memory[is_tight] / machines / worker.memory
 
     def on(self, worker: Worker) -> Amounts:
         """What each actor takes on this worker. A user's code takes only what it asks for."""
+        has_gpu, cores = worker.resources.get("GPU"), int(worker.resources.get("CPU", 1))
+        if self.is_table_job or (self.memory and self.actors == 1):  # It has the worker alone.
+            return {"CPU": cores, **self.each}
         if not self.boosters:
             return self.each
-        has_gpu, cores = worker.resources.get("GPU"), int(worker.resources.get("CPU", 1))
         if self.actors == 1:
             wanted = 1 if has_gpu else max(1, self.size // SIZE_PER_THREAD)
             jobs = math.ceil(cores / wanted)  # They share out all of the cores.
@@ -74,7 +131,9 @@ class Need:
 
     def capacity(self, worker: Worker) -> int:
         """How many such jobs the worker can run at once."""
-        if not self.boosters <= set(worker.boosters):
+        if (spread := self.fitted(worker)) is not self:
+            return spread.capacity(worker)
+        if not self.boosters <= set(worker.boosters) or self.share_of_memory(worker, True) > 1:
             return 0
         each = self.on(worker)
         nodes = worker.cluster if self.actors > 1 and worker.cluster else [worker.resources]
@@ -89,7 +148,7 @@ class Need:
         return min(worker.slots, sum(fits) // self.actors)
 
     def is_allowed(self, worker: Worker) -> bool:
-        return worker.allow_code or (bool(self.boosters) and not self.has_code)
+        return worker.allow_code or self.is_table_job or (bool(self.boosters) and not self.has_code)
 
 
 def _actor_counts(plan: Plan) -> list[int]:
@@ -107,6 +166,16 @@ class Obstacle:
 
 def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
     return sum(need.capacity(w) for w in workers if w.pool == pool and need.is_allowed(w))
+
+
+def most_rows(plan: Plan, settings: Settings, workers: list[Worker]) -> float:
+    """Of a large table, that one of these workers can train on."""
+    if not (isinstance(plan, TrainingPlan) and plan.grows):
+        return math.inf
+    need = Need.of(plan, settings, None, rows := plan.training.data.rows)
+    able = (one for one in workers if capacity(Need.of(plan, settings), settings.queue, [one]))
+    least = min((need.fitted(one).share_of_memory(one, True) for one in able), default=0)
+    return int(0.999 * rows / least) if least > 1 else math.inf
 
 
 def obstacle(plan: Plan, settings: Settings, workers: list[Worker]) -> Obstacle | None:
@@ -135,6 +204,14 @@ def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
     for name in sorted(need.boosters.difference(CORE_BOOSTERS, *(w.boosters for w in members))):
         fix = f"Run `pip install 'coord[{name}]'` where they run, and start them again"
         return Obstacle("too large", f"model: no worker in pool {pool} runs {name}. {fix}.")
+    least = min(need.fitted(worker).share_of_memory(worker, True) for worker in members)
+    if need.memory and least > 1:
+        return Obstacle(
+            "too large",
+            f"data.train: a job on all its rows needs {memory.spelt(need.memory[1])} of memory, "
+            f"{least:.1f} times what a worker in pool {pool} has. Use the algorithm auto, which "
+            "trains on as many rows as fit; or XGBoost, a larger worker or a Ray cluster.",
+        )
     largest = max(members, key=lambda worker: sum(worker.resources.values()))
     nodes = largest.cluster if need.actors > 1 and largest.cluster else [largest.resources]
     return Obstacle(

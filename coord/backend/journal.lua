@@ -33,7 +33,11 @@ end
 
 -- A release that knows no blends would take the plan of one for that of a single model. One that
 -- knows no units, spans, text, costs or latency limit would give a model without them.
+-- One that knows no large tables would train on their samples.
 local function version(event, least)
+  for _, mark in ipairs({'"parts":{"folder"', '"stored_values":', '"table_job":"'}) do
+    if string.find(event, mark, 1, true) then return 5 end
+  end
   local marks = {
     '"units":{"weight"', '"spans":[[', '"has_text":true', '"costs":{"false_', '"max_latency_ms":',
   }

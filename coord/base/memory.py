@@ -1,5 +1,6 @@
 """How much memory this process may take, so that too much is refused before it is tried."""
 
+import ctypes
 import os
 import resource
 from contextlib import suppress
@@ -37,6 +38,12 @@ def require(size: float, what: str, fix: str) -> None:
     if size > (free := available()):
         needs = f"{what} needs about {spelt(size)} of memory"
         raise InputError(f"{needs}, and {spelt(free)} is free. {fix}")
+
+
+def return_free() -> None:
+    """glibc keeps what was freed, so the next peak would come on top of it."""
+    with suppress(AttributeError):  # Other C libraries have no such call.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def spelt(size: float) -> str:

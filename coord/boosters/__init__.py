@@ -28,6 +28,10 @@ from coord.errors import InputError
 from coord.schema import BOOSTERS, BoosterName, Config, Job, Task, Training
 from coord.schema.spec import CORE_BOOSTERS
 from coord.storage import Matrix
+from coord.storage.parts import Batches
+
+ROW_BYTES = 32  # Its label and weight, and its place among a tree's leaves.
+OUTPUT_BYTES = 20  # Its score, gradient and Hessian for one class.
 
 
 def installed() -> list[BoosterName]:
@@ -105,6 +109,27 @@ def bin(
     how = converter(name, training, params, sets)
     binned = module(name).bin(training, params, list(map(how.scaling.rows, sets)), threads)
     return _Scaled(binned, how) if how.scaling.moves_labels else binned
+
+
+def bin_batches(
+    name: BoosterName,
+    training: Training,
+    params: Config,
+    train: Batches,
+    valid: list[Matrix],
+    threads: int,
+    spill: str | None = None,
+) -> Any:
+    how = converter(name, training, params, [train.sample, *valid])
+    scaled = train.changed(how.scaling.rows), list(map(how.scaling.rows, valid))
+    binned = module(name).bin_batches(training, params, *scaled, threads, spill)
+    return _Scaled(binned, how) if how.scaling.moves_labels else binned
+
+
+def row_bytes(training: Training, is_tight: bool) -> float:
+    """The memory that a row of a large table takes in a fit, with the booster that takes most."""
+    cell = max(info(name).BATCHED_BYTES[is_tight] for name in training.boosters)
+    return cell * training.data.features + ROW_BYTES + OUTPUT_BYTES * training.data.outputs
 
 
 def start(

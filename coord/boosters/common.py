@@ -71,7 +71,9 @@ class Shape:
 
     @classmethod
     def of(cls, data: DataPlan, train: Matrix) -> "Shape":
-        sample = train.x[:: max(1, data.rows // 5000)]
+        if train.is_sparse:
+            return cls(data.rows, data.features, bool(data.classes), 0, False, False)
+        sample = train.x[:: max(1, len(train.y) // 5000)]
         ordered = np.sort(sample, axis=0)
         is_new = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
         counts = (1 + is_new.sum(axis=0)).tolist()

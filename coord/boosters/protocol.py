@@ -3,15 +3,16 @@
 `info`, `spaces` and `script` import no library, so a client plans a study without it.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
 
 from coord.boosters.common import Condition, Override, Shape
 from coord.boosters.forests import Head, Tree
-from coord.schema import Config, Dimensions, Result, Task, Training
+from coord.schema import Config, Dimensions, Task, Training
 from coord.storage import Matrix
+from coord.storage.parts import Batches
 
 Model = bytes | None  # A saved model to go on from.
 
@@ -38,6 +39,8 @@ class Info(Protocol):
     NEEDS_FINITE: tuple[str, ...]  # Parameters that cannot be on with an infinite feature.
     DEFAULT_RATE: float
     BYTES_PER_CELL: int  # Once binned.
+    BATCHED_BYTES: tuple[float, float]  # For a cell that came in batches: with room, and without.
+    FOR_SPARSE: Config | None  # Defaults that bound a sparse table's memory. None if it takes none.
     FEATURE_BITS: int  # Of the floats that it compares features as.
     # Objectives that learn the same from a label in other units; from one with another origin;
     # and from one in other units, by adding a constant to a logarithm.
@@ -67,12 +70,16 @@ class Spaces(Protocol):
     PLAIN_PORTFOLIO: list[Config]
     MIDDLE: Config  # What a starting configuration has where it names no value.
     ONE_CPU_ONLY: tuple[str, ...]  # Dimensions that keep their first value on a GPU or on actors.
+    GROWTH: dict[str, float]  # The power of the rows with which a dimension's best value grows.
 
     def plain(self, fixed: Config) -> Dimensions:
         """For the algorithms whose rungs are rounds."""
 
     def scaled(self, shape: Shape, fixed: Config) -> Dimensions:
         """For `auto`."""
+
+    def least(self, rows: int) -> dict[str, float]:
+        """What a trial that is promoted to so many rows has at least, of those in `GROWTH`."""
 
     def portfolio(self, rows: int) -> list[Config]:
         """`auto`'s starting configurations."""
@@ -135,6 +142,17 @@ class Trainer(Protocol):
     def bin(self, training: Training, params: Config, sets: list[Matrix], threads: int) -> Any:
         """Train and then the validation sets, as the booster keeps them."""
 
+    def bin_batches(
+        self,
+        training: Training,
+        params: Config,
+        train: Batches,
+        valid: list[Matrix],
+        threads: int,
+        spill: str | None,
+    ) -> Any:
+        """Like `bin`. With `spill`, memory is short, and it may keep files in that folder."""
+
     def start(self, params: Config, binned: Any, model: Model, threads: int, seed: int) -> Fit:
         """Training that goes on from `model`, if there is one."""
 
@@ -162,39 +180,11 @@ class Script(Protocol):
         """As the library takes them from a script."""
 
 
-class Loop(Protocol):
-    def run(self, fit: Fit) -> Fitted: ...
-
-    def after_round(self, predict: Callable[[], np.ndarray], fitted: Callable[[], Fitted]) -> bool:
-        """For a library that has its own loop. True if training should stop."""
-
-
-class Run(Protocol):
-    """A job, as each of its actors sees it."""
-
-    training: Training
-    params: Config
-    valid: dict[str, Matrix]
-    start: bytes | None
-    threads: int
-    seed: int
-
-    @property
-    def loop(self) -> Loop: ...
-
-    @property
-    def converter(self) -> Any:
-        """A `scaling.Converter`. The actors' shares of train have been through it."""
-
-    def result(self, fitted: Fitted) -> Result: ...
-
-
 class Distributed(Protocol):
-    library: Any  # It has the interface of xgboost_ray.
-    ERROR: type[Exception]  # The only kind that `library` passes on from an actor.
+    """Once connected, the actors make each call of `Trainer` and `Fit` together."""
 
-    def shard(self, training: Training, params: Config, rows: Matrix) -> dict[str, Any]:
-        """An actor's rows, as `library` takes them."""
+    def meeting(self, host: str, actors: list[tuple[str, int]]) -> tuple[Config, Any]:
+        """For `connect`, from a free port on each actor's host; and what must be kept alive."""
 
-    def train(self, run: Run, in_actor: Callable[[], Run], **options: Any) -> tuple[Result, bytes]:
-        """`options` are for `library.train`."""
+    def connect(self, meeting: Config, rank: int) -> Config:
+        """The parameters that training then needs."""

@@ -14,7 +14,7 @@ _FOLDERS = {
     "start": "init check doctor submit refit run grid bench",
     "studies": "status info trials best logs report predict evaluate package cancel clean "
     "export import",
-    "fleet": "workers up down coordinator worker flower completion",
+    "fleet": "workers up down coordinator worker launch flower completion",
 }
 COMMANDS = {name: folder for folder, names in _FOLDERS.items() for name in names.split()}
 

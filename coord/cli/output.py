@@ -119,6 +119,10 @@ def print_summary(
             value = ensemble.single
         plain_model = "" if folds is None else ". It is a plain model, and not the blend"
         rows.append(("best", f"{metric} {value:.6g} (trial {best.trial}, {size}){plain_model}"))
+        if info.rows:
+            used, every = info.rows["used"], info.rows["train"]
+            fix = ". More time, or a worker with more memory, gives it more" * (used < every)
+            rows.append(("rows", f"trained on {used:,} of train's {every:,}{fix}"))
         if (baseline := info.baseline) is not None:
             rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, best.value, baseline)}"))
         if info.threshold is not None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from coord.base import sources
 from coord.client.opening import resolve_file
+from coord.client.pool import encoding
 from coord.client.study import Study
 from coord.data import dataset, encoded_data
 from coord.data.encoded_data import Dataset
@@ -16,6 +17,7 @@ from coord.outputs import folder
 from coord.planning.resolve import Loader, Resolved
 from coord.schema import Data, Note, StudyFile, TrainingPlan, specfile, warning
 from coord.state import StudyState, views
+from coord.storage import parts
 
 REFIT_SECONDS = 86_400  # With a limit, a blend tries its defaults right after the given trials.
 
@@ -102,9 +104,11 @@ def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loade
 
     def load(wanted: StudyFile, data: Data) -> Dataset:
         is_same = dataset.identity(wanted) == dataset.identity(before)
+        if training and (large := training.data.parts):
+            is_same = is_same and parts.are_whole(store, large.folder)
         if training and is_same and all(map(store.exists, training.data.keys)):
             return replace(encoded_data.stored(training, store), format=state.settings.format)
-        return dataset.load(wanted, data)
+        return encoding.load(wanted, data)
 
     return file, load
 

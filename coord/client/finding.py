@@ -6,6 +6,7 @@ from coord.base.documents import SUFFIXES
 from coord.errors import InputError, listed, quoted, suggest
 from coord.local.link import Link
 from coord.planning.resolve import Resolved
+from coord.schema import TrainingPlan
 from coord.state import JobState, StudyState
 
 _TASK_ID = re.compile(r"([0-9a-f]{16})-(.+)-[0-9a-f]{6}")
@@ -59,4 +60,18 @@ def stored(link: Link, resolved: Resolved) -> Resolved:
         return resolved.as_submitted(known.plan, known.settings)
     if resolved.plan.signature() in link.journal.names():
         return resolved
+    if resolved.dataset and resolved.dataset.is_for_one_model:
+        return resolved.among(lambda: _of_its_table(link, resolved))
     return resolved.among(link.journal.without_fingerprint)
+
+
+def _of_its_table(link: Link, resolved: Resolved) -> set[str]:
+    """To match one of these early studies, the table must be read whole."""
+    each = {one: link.journal.submitted(one) for one in link.journal.without_fingerprint()}
+    train = resolved.settings.sources["train"]
+    return {
+        study
+        for study, last in each.items()
+        if last and isinstance(last.plan, TrainingPlan) and not last.plan.training.data.parts
+        if last.settings.sources.get("train") == train
+    }

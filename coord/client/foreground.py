@@ -121,6 +121,11 @@ def _one_booster(
 
 def run(resolved: Resolved, job: events.Job, out: Path | None, debugger: bool, quiet: bool) -> Path:
     """Returns a study folder of one job. With `quiet`, the job's stdout goes to stderr."""
+    if resolved.dataset and resolved.dataset.parts:
+        raise InputError(
+            f"{resolved.where}: its table is large, and only workers train on that. Submit it "
+            "with search.algorithm=none and the trial's params."
+        )
     plan, scratch = resolved.plan, environment.scratch_folder()
     name = hashlib.sha256(f"{plan.signature()}{job.model_dump_json()}".encode()).hexdigest()[:16]
     about = provenance.collect(plan, resolved.folder)

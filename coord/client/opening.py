@@ -13,8 +13,8 @@ from coord.base import environment
 from coord.client import finding
 from coord.client.finding import NoSuchStudy
 from coord.client.offline import FolderStudy
+from coord.client.pool import encoding
 from coord.client.study import Study
-from coord.data import dataset
 from coord.errors import InputError, located, quoted
 from coord.local.link import Link
 from coord.planning.resolve import Loader, Resolved, StudySource, planned
@@ -30,7 +30,7 @@ def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
     return resolve_file(specfile.load(source, overrides))
 
 
-def resolve_file(study: StudyFile, load: Loader = dataset.load) -> Resolved:
+def resolve_file(study: StudyFile, load: Loader = encoding.load) -> Resolved:
     """Look up the study that `search.start` names, and then plan this one."""
     search = study.spec.search
     if isinstance(search.start, str) and search.start not in study.starts:

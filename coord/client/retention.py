@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from coord.backend import Replay
 from coord.local.link import Link
+from coord.schema import Plan, Settings
 from coord.state import StudyState, views
 from coord.storage import checkpoints
 
@@ -63,8 +64,9 @@ def plan(link: Link, rule: Rule) -> list[Removal]:
     for state in chosen:
         sizes = link.store.sizes(checkpoints.root(state.signature))
         if rule.delete_models:
-            for key in set(checkpoints.shared_keys(state.plan, state.settings)) - in_use:
-                sizes |= link.store.sizes(key)
+            for key in _shared(state.plan, state.settings) - in_use:
+                if found := link.store.sizes(key):
+                    sizes[key] = sum(found.values())
                 in_use.add(key)  # So that it is counted once.
         else:
             kept = model_keys(state)
@@ -101,4 +103,8 @@ def remove(link: Link, signature: str) -> None:
 
 def _in_use(link: Link, studies: Iterable[str]) -> set[str]:
     submitted = filter(None, map(link.journal.submitted, studies))
-    return {key for one in submitted for key in checkpoints.shared_keys(one.plan, one.settings)}
+    return {key for one in submitted for key in _shared(one.plan, one.settings)}
+
+
+def _shared(plan: Plan, settings: Settings) -> set[str]:
+    return {*checkpoints.shared_keys(plan, settings), *checkpoints.shared_folders(plan)}

@@ -115,6 +115,7 @@ class Study:
 
         state = self.snapshot()
         columns = [*views.ROW_KEYS, *["fold"] * bool(state.bags)]
+        columns += ["rows"] * any(job.job.rows for job in state.jobs.values())
         return pandas.DataFrame(views.dumped(views.rows(state)), columns=columns)
 
     def model(self, allow_code: bool = False) -> Model:

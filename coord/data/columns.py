@@ -261,10 +261,11 @@ def cells_of(name: str, array: pa.ChunkedArray) -> Cells:
     return "text"
 
 
-def check_text(name: str, array: pa.ChunkedArray) -> Note | None:
+def check_text(name: str, array: pa.ChunkedArray, rows: np.ndarray | None = None) -> Note | None:
     """A text column that is nearly all numbers would train, badly, as categories.
 
     It is refused. If its numbers are disguised it may well hold codes, and a warning is returned.
+    `rows` has the place of each cell, if they are picked from a longer column.
     """
     values = _distinct(array)
     if len(values) < 20:
@@ -277,8 +278,9 @@ def check_text(name: str, array: pa.ChunkedArray) -> Note | None:
     for cells, wording, is_so in looks:
         if is_so:
             row = pc.index(matches(cleaned(array), cells), False).as_py()
+            place = row if rows is None else rows[row]
             raise InputError(
-                f"column {quoted(name)} looks {wording}, but row {row + 1} holds "
+                f"column {quoted(name)} looks {wording}, but row {place + 1} holds "
                 f"{quoted(array[row].as_py())}. Correct that cell, list its value in data.missing, "
                 "or add the column to data.categorical."
             )

@@ -10,6 +10,7 @@ from coord.base import progress
 from coord.data import magnitudes, preprocessing
 from coord.data.encoding import Encoding
 from coord.schema import Config, DataPlan, Note, Training
+from coord.schema.plan import Parts
 from coord.schema.spec import Format, Task
 from coord.storage import Matrix, NotStored, Store, hashes, matrices
 
@@ -30,6 +31,17 @@ class Dataset:
     raw: list[tuple[str, str]] = field(default_factory=list)  # Each table's key and hash, as given.
     spans: list[tuple[int, int]] = field(default_factory=list)
     periods: list[Config] = field(default_factory=list)  # Each fold's first and last times.
+    parts: Parts | None = None  # If set, the matrices are samples of those.
+    class_counts: dict[str, list[int]] = field(default_factory=dict)  # Of the whole sets, then.
+
+    @property
+    def rows(self) -> int:
+        return self.parts.sizes["train"] if self.parts else len(self.train.y)
+
+    @property
+    def is_for_one_model(self) -> bool:
+        """A blend's folds and generated features need a dense table in memory."""
+        return self.parts is not None or self.train.is_sparse
 
     @property
     def validation(self) -> Matrix:
@@ -50,8 +62,10 @@ class Dataset:
             train=train,
             valid=[(name, matrix.digest()) for name, matrix in self.valid.items()],
             test=self.test.digest() if self.test else None,
-            rows=len(self.train.y),
-            features=len(features),
+            rows=self.rows,
+            features=self.encoding.width,
+            parts=self.parts,
+            stored_values=self.train.x.size if self.train.is_sparse else 0,
             categorical=[i for i, column in enumerate(features) if column.categories is not None],
             classes=len(self.encoding.label.categories or []),
             folds=0 if self.train.fold is None else int(self.train.fold.max()) + 1,
@@ -79,7 +93,7 @@ class Dataset:
 
     def infinite(self) -> str | None:
         """A feature that is infinite in some row that is trained on or validated with."""
-        for rows in self.train, *self.valid.values():
+        for rows in () if self.train.is_sparse else (self.train, *self.valid.values()):
             for index in np.flatnonzero((np.abs(rows.ends) >= matrices.LARGEST).any(axis=0)):
                 return self.encoding.features[index].name
         return None
@@ -110,6 +124,6 @@ def stored(training: Training, store: Store) -> Dataset:
     read = partial(_read, store)
     valid = {name: read(digest) for name, digest in plan.valid}
     test = read(plan.test) if plan.test else None
-    found = Dataset(encoding, training.task, read(plan.train), valid, test, [])
+    found = Dataset(encoding, training.task, read(plan.train), valid, test, [], parts=plan.parts)
     package = store.read(plan.preprocessor_key) if plan.preprocessor_key else None
     return replace(found, ordered=plan.ordered, spans=plan.spans, preprocessor=package)

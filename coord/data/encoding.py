@@ -1,5 +1,6 @@
 """How a table becomes a matrix. It is fitted on train alone and ships with the model."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 from coord.data import columns
 from coord.data.columns import Cells, Column
 from coord.data.free_text import Text
+from coord.data.readers import sparse as sparse_reader
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, quoted
 from coord.schema import Note, Record, warning
@@ -16,6 +18,25 @@ from coord.storage.matrices import LARGEST
 
 MOSTLY_UNSEEN = 0.5
 BLOCK_ROWS = 10_000
+
+
+class Sparse(Record):
+    columns: list[int]  # Those that are kept, rising. Each is a feature.
+    width: int | None = None  # Of the matrix, if train was one.
+
+    def features(self, rows: sparse_reader.Rows) -> Any:
+        if rows.is_matrix and rows.x.shape[1] != (self.width or rows.x.shape[1]):
+            raise InputError(f"it has {rows.x.shape[1]:,} columns. Give it train's {self.width:,}.")
+        if rows.is_matrix and rows.x.shape[1] <= self.columns[-1]:
+            raise InputError(
+                f"it has {rows.x.shape[1]:,} columns, and train has feature {self.columns[-1]}. "
+                "Feature N is column N: load a LIBSVM file with zero_based=True and n_features."
+            )
+        return sparse_reader.selected(rows.x, self._places)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return np.array(self.columns)
 
 
 class Encoding(Record):
@@ -27,6 +48,17 @@ class Encoding(Record):
     preprocessor: str | None = if_set(None)
     inputs: list[Column] = if_set([])  # The preprocessor's. `features` are what it makes of them.
     texts: dict[str, Text] = if_set({})  # By column.
+    sparse: Sparse | None = if_set(None)  # If set, it stands for `features`.
+
+    @property
+    def width(self) -> int:
+        return len(self.sparse.columns if self.sparse else self.features)
+
+    @property
+    def titles(self) -> list[str]:
+        return (
+            list(map(str, self.sparse.columns)) if self.sparse else [c.title for c in self.features]
+        )
 
     @property
     def is_plain(self) -> bool:
@@ -116,7 +148,9 @@ class Encoding(Record):
         return labels
 
 
-def fit_features(train: pa.Table, cells: dict[str, Cells], categorical: list[str]) -> list[Column]:
+def fit_features(
+    train: pa.Table | dict[str, Any], cells: dict[str, Cells], categorical: list[str]
+) -> list[Column]:
     """The parts of dates come last, so that the table's own columns keep their places."""
     own = [columns.fit(name, train[name], cells[name], name in categorical) for name in cells]
     return [*own, *(part for column in own for part in columns.parts(column, train[column.name]))]

@@ -27,7 +27,11 @@ SERIAL_DAYS = 32_874, 51_136  # 1990 and 2040, as a spreadsheet counts.
 
 def refuse_totals(table: pa.Table, label: str) -> None:
     """A spreadsheet's last row of sums would be trained on, as the largest of outliers."""
-    if is_text(table[label]) and cells_of(label, table[label]) == "number":
+    if (
+        label in table.column_names
+        and is_text(table[label])
+        and cells_of(label, table[label]) == "number"
+    ):
         numbers = Column(name=label, cells="number").encode(table[label])
         table = table.set_column(table.column_names.index(label), label, pa.array(numbers))
     kinds = pa.types.is_integer, pa.types.is_floating
@@ -65,7 +69,10 @@ def about_spellings(columns: list[Column]) -> Iterator[Note]:
                 break
 
 
-def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> Iterator[Note]:
+def about_columns(
+    features: list[Column], train: Matrix, has_classes: bool, rows: int | None = None
+) -> Iterator[Note]:
+    """`train` may be a sample, in order, of so many `rows`."""
     if len(train.y) < FEWEST_ROWS:
         return
     size = min(len(train.y), SAMPLE_ROWS, max(500, SAMPLE_CELLS // len(features)))
@@ -78,7 +85,7 @@ def about_columns(features: list[Column], train: Matrix, has_classes: bool) -> I
             continue
         name, values = quoted(column.name), sample.x[:, index]
         is_counted = column.categories is not None or is_whole[index]
-        if is_counted and _is_id(column, values, train.x[:, index]):
+        if is_counted and _is_id(column, values, train.x[:, index], rows or len(train.y)):
             yield warning(
                 f"column {name} looks like an ID: nearly every row has its own value. "
                 "Add it to data.drop."
@@ -113,15 +120,15 @@ def _is_serial_date(column: Column, sample: np.ndarray) -> bool:
     return bool(is_named or (not (days % 1).any() and (days % 10).any()))  # Pay is rounder.
 
 
-def _is_id(column: Column, sample: np.ndarray, whole: np.ndarray) -> bool:
+def _is_id(column: Column, sample: np.ndarray, whole: np.ndarray, rows: int) -> bool:
     if column.categories is not None:
-        known = int(np.count_nonzero(~np.isnan(whole)))
+        known = int(np.count_nonzero(~np.isnan(whole))) * rows / len(whole)
         return known >= FEWEST_ROWS and len(column.categories) > 0.9 * known
     if column.cells != "number" or len(np.unique(sample)) < 0.99 * len(sample):
         return False
     # Prices differ too, but they neither count the rows nor rise with them.
     is_named = re.search(r"(?i:(^|[\W_])(id|key|no|number|index))$|[a-z]I[dD]$|^$", column.name)
-    is_dense = np.ptp(whole) < 3 * len(whole)
+    is_dense = np.ptp(whole) < 3 * rows
     return bool(is_named or is_dense or (np.diff(whole) > 0).all())
 
 
@@ -160,18 +167,26 @@ def _spread_left(levels: np.ndarray, y: np.ndarray) -> float:
 
 def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> Iterator[Note]:
     """`others` are named as the warning should name them."""
-    if not others:
+    if others:
+        theirs = {name: (fingerprints(rows), len(rows.y)) for name, rows in others.items()}
+        yield from about_shared(fingerprints(train), theirs, is_split)
+
+
+def about_shared(
+    train: np.ndarray, others: dict[str, tuple[np.ndarray, int]], is_split: bool
+) -> Iterator[Note]:
+    """By fingerprints, which may be those of one range. Each other set comes with its rows."""
+    if not len(known := np.sort(train)):
         return
-    known = np.sort(_fingerprints(train))
     repeats = np.count_nonzero(np.diff(known) == 0) / len(known)
     # A few are no sign of a leak where train repeats its own rows about as often.
     natural = NATURAL_OVERLAP if is_split else min(NATURAL_OVERLAP, 5 * repeats)
-    for name, rows in others.items():
-        prints = _fingerprints(rows)
+    for name, (prints, rows) in others.items():
         shared = np.count_nonzero(known[np.searchsorted(known, prints) % len(known)] == prints)
         if shared > natural * len(prints):
+            count = f"{'about ' * (len(prints) < rows)}{shared * rows // len(prints):,}"
             yield warning(
-                f"{shared:,} of the {len(prints):,} rows of {name} are also in train. "
+                f"{count} of the {rows:,} rows of {name} are also in train. "
                 "Unless rows repeat by chance, that flatters the score: remove the copies, or "
                 "keep them together with data.group."
             )
@@ -180,7 +195,7 @@ def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> I
 def about_repeats(train: Matrix) -> Iterator[Note]:
     """For folds. Rows that repeat within one, as those of one date do, flatter nothing."""
     assert train.fold is not None
-    _, first, same = np.unique(_fingerprints(train), return_index=True, return_inverse=True)
+    _, first, same = np.unique(fingerprints(train), return_index=True, return_inverse=True)
     is_shared = np.bincount(same, train.fold != train.fold[first][same]) > 0
     repeats = np.count_nonzero(is_shared[same]) - np.count_nonzero(is_shared)
     if repeats > NATURAL_OVERLAP * len(train.y):
@@ -190,7 +205,7 @@ def about_repeats(train: Matrix) -> Iterator[Note]:
         )
 
 
-def _fingerprints(rows: Matrix) -> np.ndarray:
+def fingerprints(rows: Matrix) -> np.ndarray:
     width = rows.x.shape[1] + 1
     odd = np.random.default_rng(0).integers(0, 2**64, width, dtype=np.uint64) | np.uint64(1)
     prints, step = np.empty(len(rows.y), dtype=np.uint64), max(1, CACHED_CELLS // width)

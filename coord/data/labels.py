@@ -20,6 +20,8 @@ _WORDS = ("NA", "N/A", "n/a", "null", "NULL")
 _ANSWERS = {"y", "n", "yes", "no", "t", "f", "true", "false", "pos", "neg", "positive", "negative"}
 _OBJECTIVE_KEYS = ("objective", "objective_type", "app", "application", "loss", "loss_function")
 
+Repeats = np.ndarray | None  # If the cells stand for a longer column: how many rows have each.
+
 
 def implied(spec: Spec) -> tuple[Task | None, bool | None]:
     """The task if it is certain, and whether the label holds classes if that is."""
@@ -33,23 +35,27 @@ def implied(spec: Spec) -> tuple[Task | None, bool | None]:
     return None, wants_classes
 
 
-def spelt_as_missing(name: str, array: pa.ChunkedArray, spec: Spec) -> list[str]:
+def spelt_as_missing(
+    name: str, array: pa.ChunkedArray, spec: Spec, repeats: Repeats = None
+) -> list[str]:
     """The classes that are spelt like a missing cell, as NA is for North America."""
     assert spec.data
     if not columns.is_text(array) or columns.cells_of(name, array) != "text":
         return []
-    counted = pc.value_counts(columns.cleaned(array, keep=columns.MISSING).drop_null())
-    counts = dict(zip(*(part.to_pylist() for part in counted.flatten()), strict=True))
+    cells = columns.cleaned(array, keep=columns.MISSING)
+    values = pc.unique(cells)
+    sums = np.bincount(np.asarray(pc.index_in(cells, values)), repeats)
+    counts = {one: n for one, n in zip(values.to_pylist(), sums, strict=True) if one is not None}
     others = {one.lower() for one in counts if one not in columns.MISSING}
     if name in spec.data.categorical:
         return [one for one in columns.MISSING if one in counts]
-    if others <= _ANSWERS or (len(others) == 2 and _is_binary(spec)):
+    if others <= _ANSWERS or (len(others) == 2 and is_binary(spec)):
         return []
-    least = max(LEAST_ROWS, LEAST_SHARE * len(array))
+    least = max(LEAST_ROWS, LEAST_SHARE * sums.sum())
     return [word for word in _WORDS if counts.get(word, 0) >= least]
 
 
-def _is_binary(spec: Spec) -> bool:
+def is_binary(spec: Spec) -> bool:
     has_positive = spec.data is not None and spec.data.positive is not None
     only_binary = set(metrics.names_for("binary")) - set(metrics.names_for("multiclass"))
     return spec.task == "binary" or has_positive or spec.metric in only_binary
@@ -61,6 +67,7 @@ def understand(
     task: Task | None,
     wants_classes: bool | None,
     keep: Collection[str] = (),
+    repeats: Repeats = None,
 ) -> tuple[Column, Task]:
     """The label's encoding and the task. `wants_classes` is what the metric implies."""
     cells = columns.cells_of(name, array)
@@ -77,7 +84,7 @@ def understand(
         numbers = plain.encode(array)
         if np.abs(numbers).max() >= np.finfo(np.float32).max:
             raise InputError(f"{quoted(name)} holds an infinite value. Remove those rows.")
-        wants_classes = _are_classes(numbers) if wants_classes is None else wants_classes
+        wants_classes = _are_classes(numbers, repeats) if wants_classes is None else wants_classes
     if wants_classes is False:
         if cells not in ("number", "boolean"):
             raise InputError(
@@ -106,10 +113,10 @@ def wants_the_rarer(spec: Spec) -> bool:
     return not is_named and (metrics.is_one_sided(spec.metric) or spec.final.costs is not None)
 
 
-def rarer(label: Column, array: pa.ChunkedArray) -> str:
+def rarer(label: Column, array: pa.ChunkedArray, repeats: Repeats = None) -> str:
     """Of two classes. If they tie, the second."""
     assert label.categories
-    return label.categories[int(label.encode(array).mean() <= 0.5)]
+    return label.categories[int(np.average(label.encode(array), weights=repeats) <= 0.5)]
 
 
 def with_positive(label: Column, task: Task, positive: str | None) -> Column:
@@ -143,14 +150,16 @@ def check_classes(label: Column, train: Matrix, valid: Matrix, where: str) -> No
         )
 
 
-def _are_classes(numbers: np.ndarray) -> bool:
+def _are_classes(numbers: np.ndarray, repeats: Repeats = None) -> bool:
     values, counts = np.unique(numbers, return_counts=True)
+    if repeats is not None:
+        counts = np.bincount(np.searchsorted(values, numbers), repeats)
     if len(values) <= 2:
         return True
     if (values % 1).any():
         return False
     if len(values) <= 10:
-        return len(numbers) >= 5 * len(values)
+        return bool(counts.sum() >= 5 * len(values))
     # Counts and ages thin out at their ends. Numbered classes have no gaps and no such tail.
     is_numbered = values[0] in (0, 1) and (np.diff(values) == 1).all()
     return bool(len(values) <= 100 and is_numbered and counts.min() >= max(5, counts.max() / 20))

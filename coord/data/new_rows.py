@@ -13,10 +13,13 @@ import pyarrow as pa
 
 from coord.data import columns, preprocessing, roles, tables
 from coord.data.encoding import Encoding, unseen_warning
+from coord.data.readers import sparse
+from coord.data.readers.request import Request
 from coord.errors import InputError, located, quoted
 from coord.portable import values
 from coord.schema.spec import Format
-from coord.storage import Matrix
+from coord.schema.specfile import SparseFrame
+from coord.storage import Matrix, matrices
 
 log = logging.getLogger("coord.model")
 
@@ -44,6 +47,10 @@ class Reader:
         self, data: Any, written: Format | None = None, keep: Sequence[str] = ()
     ) -> Iterator[Batch]:
         """At least one, which may have no rows."""
+        if self.encoding.sparse:
+            if keep:
+                raise InputError("keep: a sparse table has no column to carry through. Remove it.")
+            return (Batch(x, None) for x, _ in self._sparse(data, written or Format()))
         if isinstance(data, Mapping):
             data = [data]
         is_few = isinstance(data, list) and len(data) <= MOST_DICTS
@@ -54,6 +61,8 @@ class Reader:
 
     def labelled(self, data: Any, written: Format, weight: str | None, group: str | None) -> Matrix:
         encoding, label = self.encoding, self.encoding.label
+        if encoding.sparse:
+            return self._sparse_labelled(data, written, is_ranking=group is not None)
         own = roles.Roles(label.name, weight, encoding.margin, group, None, [])
         request = encoding.request(given=written, learnt=self.written)
         request.kinds = own.kinds(None) | (request.kinds or {}) | {label.name: label.cells}
@@ -71,6 +80,25 @@ class Reader:
             parts = encoding.labels(table), own.weights(table), encoding.margins(table)
             rows, groups = Matrix(encoding.matrix(features), *parts), own.groups(table)
             return rows if groups is None else roles.by_query(replace(rows, group=groups * 1.0))
+
+    def _sparse(self, data: Any, written: Format) -> Iterator[tuple[Any, sparse.Rows]]:
+        chosen = self.encoding.sparse
+        assert chosen
+        source = SparseFrame(*data) if isinstance(data, tuple) else data
+        for rows in sparse.batches(source, Path(), Request(given=written, streams=True)):
+            with located(tables.name_of(data)):
+                x = chosen.features(rows)
+            yield x, rows
+
+    def _sparse_labelled(self, data: Any, written: Format, is_ranking: bool) -> Matrix:
+        each = []
+        for x, rows in self._sparse(data, written):
+            if rows.y is None or (is_ranking and rows.queries is None):
+                raise InputError("its rows lack a label or a query. Pass (X, y), or a LIBSVM file.")
+            y = self.encoding.labels(pa.table({self.encoding.label.name: rows.y}))
+            each.append(Matrix(x, y, rows.weight, group=rows.queries if is_ranking else None))
+        found = matrices.stacked(each)
+        return roles.by_query(found) if is_ranking else found
 
     @cached_property
     def _encoder(self) -> values.Encoder | None:

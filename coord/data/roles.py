@@ -68,13 +68,16 @@ class Roles:
     def weights(self, table: pa.Table) -> np.ndarray | None:
         if not self.weight:
             return None
-        weights = columns.finite(self.weight, _column(table, self.weight, "weight"))
+        weights = self.unchecked_weights(table)
         if weights.min() < 0 or not weights.any():
             raise InputError(
                 f"the weights in {quoted(self.weight)} go from {weights.min():g} to "
                 f"{weights.max():g}. Make them 0 or more, and not all 0."
             )
         return weights
+
+    def unchecked_weights(self, table: pa.Table) -> np.ndarray:
+        return columns.finite(str(self.weight), _column(table, str(self.weight), "weight"))
 
     def keys(self, table: pa.Table) -> pa.ChunkedArray:
         """Each row's group, as text."""

@@ -11,6 +11,7 @@ from coord.errors import InputError
 VALID_SHARE = 0.2
 BLEND_FOLDS = 8, 5, 3
 FOLD_ROWS = 10
+PIECE_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -147,9 +148,18 @@ def stratified(strata: np.ndarray, seed: int, share: float = VALID_SHARE) -> np.
 
     scikit-learn's splitter refuses a class of one row, and takes over a second to import.
     """
-    shuffled = np.random.default_rng(seed).permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    shuffled = np.arange(len(strata), dtype=np.min_scalar_type(len(strata)))
+    np.random.default_rng(seed).shuffle(shuffled)
+    kinds, sizes = np.unique(strata, return_counts=True)
+    wanted = np.minimum(sizes - 1, np.maximum(1, np.round(sizes * share))).astype(np.int64)
     is_valid = np.zeros(len(strata), dtype=bool)
-    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        is_valid[rows[: min(len(rows) - 1, max(1, round(len(rows) * share)))]] = True
+    # The first of each stratum, a piece at a time: a long table has room for few bytes a row.
+    for start in range(0, len(strata), PIECE_ROWS):
+        rows = shuffled[start : start + PIECE_ROWS]
+        order = np.argsort(own := np.searchsorted(kinds, strata[rows]), kind="stable")
+        own, counts = own[order], np.bincount(own, minlength=len(kinds))
+        places = np.arange(len(rows)) - (np.cumsum(counts) - counts)[own]
+        is_valid[rows[order[places < wanted[own]]]] = True
+        if not (wanted := np.maximum(0, wanted - counts)).any():
+            break
     return is_valid

@@ -29,6 +29,8 @@ Batches = Callable[[], Iterator[pa.Table]]
 
 
 def name_of(source: Any) -> str:
+    if isinstance(source, File):
+        return source.name
     return redacted(str(source)) if isinstance(source, str | os.PathLike) else "the DataFrame"
 
 
@@ -52,7 +54,9 @@ def read(source: Any, folder: Path | None = None, request: Request | None = None
                 parts[place] = pa.table({n: text if n in spoilt else own for n, text, own in each})
     table = _joined(list(filter(len, parts)) or parts, name, request)
     if request.kinds is None:
-        table = table.drop_columns([one for one in table.column_names if _is_padding(table, one)])
+        table = table.drop_columns(
+            [one for one in table.column_names if is_padding(one, table[one])]
+        )
     survey = Survey(name, request)
     survey.add_converted(converter.has_point)
     survey.add(table)
@@ -81,7 +85,7 @@ def stream(source: Any, request: Request) -> Iterator[pa.Table]:
             names |= dict.fromkeys(batch.column_names)
         survey.decide()
         for batch in batches():
-            yield survey.respelt(_filled(batch, list(names), request))
+            yield survey.respelt(filled(batch, list(names), request))
 
 
 @contextmanager
@@ -89,12 +93,13 @@ def _opened(source: Any, folder: Path, request: Request) -> Iterator[Batches]:
     name = name_of(source)
     if isinstance(source, str) and named_sets.is_named(source):
         source, request.own_label = named_sets.load(source)
+    if isinstance(source, File):
+        yield lambda: _of_files([source], request)
+        return
     if not isinstance(source, str | os.PathLike):
         table = frames.table(source, request)
         if not request.streams:
-            sink = SimpleNamespace(write=request.digest.update, closed=False)
-            with pa.ipc.new_stream(pa.PythonFile(sink, "w"), table.schema) as writer:
-                writer.write_table(table)
+            hash_frame(table, request)
         table = border.crossed(table, name, request)
         yield lambda: iter([table])
         return
@@ -104,11 +109,17 @@ def _opened(source: Any, folder: Path, request: Request) -> Iterator[Batches]:
             request.digest.update(file.digest())
 
 
+def hash_frame(table: pa.Table, request: Request) -> None:
+    sink = SimpleNamespace(write=request.digest.update, closed=False)
+    with pa.ipc.new_stream(pa.PythonFile(sink, "w"), table.schema) as writer:
+        writer.write_table(table)
+
+
 def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
     first: set[str] = set()
     for file in found:
         names, rows = set[str](), 0
-        ends = _query_ends(file) if file.queries and not request.streams else None
+        ends = query_ends(file) if file.queries and not request.streams else None
         for batch in formats.batches(file, request):
             extra = {key: pa.repeat(value, len(batch)) for key, value in file.partition.items()}
             if ends is not None:
@@ -124,14 +135,19 @@ def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
                 f"{file.name} has {rows:,} rows, and its .query file lists {ends[-1]:,}. Fix one."
             )
         first = first or names
-        if names != first and not request.is_sparse:
-            raise InputError(
-                f"{file.name} and {found[0].name} differ in the columns "
-                f"{listed(sorted(names ^ first))}. Give every file the same."
-            )
+        if not request.is_sparse:
+            check_alike(file.name, names, found[0].name, first)
 
 
-def _query_ends(file: File) -> np.ndarray:
+def check_alike(name: str, columns: set[str], first_name: str, first: set[str]) -> None:
+    if columns != first:
+        raise InputError(
+            f"{name} and {first_name} differ in the columns {listed(sorted(columns ^ first))}. "
+            "Give every file the same."
+        )
+
+
+def query_ends(file: File) -> np.ndarray:
     assert file.queries
     words = file.queries.read_text("utf-8-sig", errors="replace").split()
     if not words or not all(word.isdecimal() and len(word) < 10 for word in words):
@@ -139,7 +155,7 @@ def _query_ends(file: File) -> np.ndarray:
     return np.cumsum(list(map(int, words)))
 
 
-def _filled(batch: pa.Table, names: list[str], request: Request) -> pa.Table:
+def filled(batch: pa.Table, names: list[str], request: Request) -> pa.Table:
     """JSON and LIBSVM name a column only in the rows that have a value for it."""
     if request.is_sparse:
         numbered = {name for name in (*names, *(request.kinds or ())) if name.isdecimal()}
@@ -153,17 +169,17 @@ def _filled(batch: pa.Table, names: list[str], request: Request) -> pa.Table:
 
 def _joined(parts: list[pa.Table], name: str, request: Request) -> pa.Table:
     names = list(dict.fromkeys(column for part in parts for column in part.column_names))
-    parts = [_filled(part, names, request) for part in parts]
+    parts = [filled(part, names, request) for part in parts]
     try:
         return pa.concat_tables(parts, promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"the files of {name} disagree: {error}. Save them alike.") from None
 
 
-def _is_padding(table: pa.Table, name: str) -> bool:
-    if not layout.is_unnamed(name) or not pa.types.is_string(table[name].type):
+def is_padding(name: str, cells: pa.ChunkedArray) -> bool:
+    if not layout.is_unnamed(name) or not pa.types.is_string(cells.type):
         return False
-    return bool(pc.all(pc.match_substring_regex(table[name], layout.NOTHING), min_count=0).as_py())
+    return bool(pc.all(pc.match_substring_regex(cells, layout.NOTHING), min_count=0).as_py())
 
 
 def from_frame(frame: Any) -> pa.Table:

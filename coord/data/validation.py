@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.data import columns, splitting
-from coord.data.encoding import Encoding
 from coord.data.roles import Roles
 from coord.errors import InputError, listed, quoted
 from coord.schema import Config, Data, Note, warning
+from coord.storage import Matrix
 
 
 @dataclass
@@ -27,13 +27,12 @@ class Split:
 
 
 def split(
-    table: pa.Table, data: Data, roles: Roles, encoding: Encoding, seed: int, bags: bool
+    table: pa.Table, data: Data, roles: Roles, classes: np.ndarray, seed: int, bags: bool
 ) -> tuple[pa.Table, Split]:
     """The table, in the order that the split means. If it `bags`, coord chooses a blend's folds."""
     if (times := roles.times(table)) is not None and (data.gap or data.window):
-        table, times = table.take(np.argsort(times, kind="stable")), np.sort(times)
-    has_classes = encoding.label.categories is not None
-    classes = encoding.labels(table) if has_classes else np.zeros(len(table))
+        order = np.argsort(times, kind="stable")
+        table, times, classes = table.take(order), times[order], classes[order]
     rows, found = splitting.Rows(classes, roles.groups(table), times, data.holdout), Split()
     if name := data.fold:
         column = columns.fit(name, table[name], columns.cells_of(name, table[name]), True)
@@ -56,7 +55,7 @@ def split(
     else:
         if not (is_valid := splitting.held_out(rows, seed)).any():
             raise InputError("too few rows or groups to split. Add some or set data.valid.")
-        found.is_valid, fold = is_valid, is_valid - 1
+        found.is_valid, fold = is_valid, is_valid.view(np.int8) - 1
         found.way = f"{is_valid.sum():,} rows of train are held out to validate, {rows.way}"
         found.notes.append(Note(f"No data.valid: {found.way}."))
     if times is not None and (name := roles.time):
@@ -68,6 +67,13 @@ def split(
             found.periods.append(_described(trained, times[fold == number], are_days))
     found.notes += [warning(spanning)] if spanning else []
     return table, found
+
+
+def by_fold(train: Matrix) -> Matrix:
+    """The rows that folds hold out, each fold's together."""
+    assert train.fold is not None
+    order = np.argsort(train.fold, kind="stable")
+    return train.take(order[train.fold[order] >= 0])
 
 
 def _in_folds(found: Split, fold: np.ndarray, way: str) -> Split:

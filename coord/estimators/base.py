@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas
 import pyarrow as pa
+from scipy import sparse
 from sklearn import base, utils
 from sklearn.utils import validation
 
@@ -58,7 +59,7 @@ class Estimator(base.BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.non_deterministic = self.seconds is not None
         return tags
 
@@ -93,8 +94,12 @@ class Estimator(base.BaseEstimator):
         """A DataFrame of each column's contribution, as `Model.explain` gives it."""
         return self.model_.explain(self._table(X, reset=False))
 
-    def _table(self, X: Any, reset: bool) -> pa.Table:
+    def _table(self, X: Any, reset: bool) -> Any:
         """A frame keeps its types. Columns that have no names are called x0, x1 and so on."""
+        if sparse.issparse(X) if reset else self.model_.card.encoding.sparse:
+            options = {"accept_sparse": "csr", "ensure_all_finite": False}
+            return validation.validate_data(self, X, reset=reset, **options)
+        X = X.toarray() if sparse.issparse(X) else X
         if hasattr(X, "collect_schema"):
             X = X.lazy().collect()
         if hasattr(X, "columns"):
@@ -110,9 +115,9 @@ class Estimator(base.BaseEstimator):
             [f"x{at}" for at in range(table.num_columns)] if names is None else list(names)
         )
 
-    def _fit(self, table: pa.Table, y: pa.Array, weights: Any, own: Config) -> Self:
-        if len(y) != len(table):
-            raise BadInput(f"X and y have inconsistent numbers of samples: {len(table)}, {len(y)}.")
+    def _fit(self, table: Any, y: pa.Array, weights: Any, own: Config) -> Self:
+        if len(y) != (rows := table.shape[0]):
+            raise BadInput(f"X and y have inconsistent numbers of samples: {rows}, {len(y)}.")
         if len(y) < 2:
             raise BadInput(f"Got {len(y)} sample(s), and a study needs rows to validate on.")
         data = own["data"]
@@ -120,9 +125,13 @@ class Estimator(base.BaseEstimator):
             weights = validation.check_array(weights, ensure_2d=False, input_name="sample_weight")
             if weights.shape != (len(y),) or not weights.any():
                 raise BadInput("sample_weight needs a weight for each row, and not all zero.")
-            data["weight"] = unused("weight", table)
-            table = table.append_column(data["weight"], pa.array(weights.astype(np.float64)))
-        data["train"] = table.append_column(data["label"], y)
+        if sparse.issparse(table):
+            data["train"] = table, y.to_numpy(zero_copy_only=False), weights
+        else:
+            if weights is not None:
+                data["weight"] = unused("weight", table)
+                table = table.append_column(data["weight"], pa.array(weights.astype(np.float64)))
+            data["train"] = table.append_column(data["label"], y)
         try:
             warmth.hold()
             study = client.submit(self._study(own)).wait()
@@ -160,8 +169,8 @@ def _has_text(cells: Any) -> bool:
     return any(isinstance(cell, str) for cell in np.asarray(cells).flat)
 
 
-def unused(name: str, table: pa.Table) -> str:
-    taken = {one.casefold() for one in table.column_names}
+def unused(name: str, table: Any) -> str:
+    taken = {one.casefold() for one in getattr(table, "column_names", ["weight", "qid"])}
     while name.casefold() in taken:
         name += "_"
     return name

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from coord.base import documents, limits, usercode, validation
 from coord.client import resolve_file
+from coord.client.pool import encoding
 from coord.data import dataset
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located
@@ -55,7 +56,7 @@ def load(path: Path) -> Grid:
 
     def load_once(study: StudyFile, data: Data) -> Dataset:
         if (key := dataset.identity(study)) not in loaded:
-            loaded[key] = dataset.load(study, data)
+            loaded[key] = encoding.load(study, data)
         return loaded[key]
 
     members: dict[str, Member] = {}

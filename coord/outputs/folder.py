@@ -11,7 +11,7 @@ from coord.base import documents, sheets
 from coord.errors import CoordError
 from coord.outputs import hpbandster_log, model_files, reproduction
 from coord.schema import History
-from coord.schema.plan import CommandPlan, FunctionPlan, Plan, Settings, TrainingPlan
+from coord.schema.plan import CommandPlan, FunctionPlan, Plan, Settings, TablePlan, TrainingPlan
 from coord.state import StudyState, history, views
 from coord.storage import Store, hashes, write_atomically
 
@@ -103,6 +103,8 @@ def study_file(state: StudyState) -> dict[str, Any]:
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
         study["final"] = {"ensemble": "auto" if state.bags else plan.ensemble, "refit": plan.refit}
         study["final"] |= plan.model_dump(include={"costs", "max_latency_ms"})
+    elif isinstance(plan, TablePlan):
+        return study | {"data": settings.sources}
     else:
         study |= {"trial": _trial(plan, settings)}
     search |= {"forbid": plan.forbid or None, "start": plan.start_from or plan.start or None}

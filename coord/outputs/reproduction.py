@@ -8,7 +8,7 @@ from coord.outputs import model_files
 from coord.outputs.model_files import Recipe
 from coord.schema import BoosterName
 from coord.state import StudyState
-from coord.storage import matrices
+from coord.storage import matrices, parts
 
 FILE = "reproduce.py"
 
@@ -23,9 +23,43 @@ change the last digits.
 {imports}
 import pandas
 
-train = pandas.read_parquet({train!r})
+{reading}train = {train}
 '''
-_JOINED = """valid = pandas.read_parquet({valid!r})
+_PARTS = '''import fsspec
+import json
+import math
+import numpy
+
+
+def read(name):
+    """The start of each part. coord found the bins on a sample, so its trees differ a little."""
+    with fsspec.open({root!r} + "/parts.json") as file:
+        parts = json.load(file)["sets"][name]
+    each = []
+    for part in parts:
+        with fsspec.open({root!r} + "/" + part["name"]) as file:
+            each.append(numpy.load(file)[: math.ceil({share!r} * part["rows"])].copy())
+    rows = {{role: numpy.concatenate([one[role] for one in each]) for role in each[0].dtype.names}}
+    table = pandas.DataFrame(rows["x"]).add_prefix("f").assign(label=rows["y"])
+    for role in list(rows)[2:]:
+        cells = pandas.DataFrame(rows[role])
+        table = table.join(cells.add_prefix(role) if rows[role].ndim > 1 else cells[0].rename(role))
+    return table
+
+
+'''
+_SPARSE = """import numpy
+import scipy.sparse
+
+
+def matrix(rows):
+    ends = numpy.cumsum([0, *map(len, rows["indices"])])
+    values, columns = (numpy.concatenate(list(rows[name])) for name in ("values", "indices"))
+    return scipy.sparse.csr_matrix((values, columns, ends), (len(rows), {features}))
+
+
+"""
+_JOINED = """valid = {valid}
 {shift}train = pandas.concat([train, valid])  # final.refit
 """
 _COLUMNS = """features = [f"f{{index}}" for index in range({features})]
@@ -49,9 +83,16 @@ def script(state: StudyState, store: str) -> str:
     is_refit = state.training_plan.refit and bool(state.final and state.final.result)
     is_refit &= not state.bags
     root = store.rstrip("/")
-    train, valid = (f"{root}/{matrices.key(d)}" for d in (data.train, data.valid[0][1]))
+    urls = (f"{root}/{matrices.key(digest)}" for digest in (data.train, data.valid[0][1]))
+    train, valid = (f"pandas.read_parquet({url!r})" for url in urls)
+    reading = _SPARSE.format(features=data.features) if data.stored_values else ""
+    used = (state.best and state.best.job.rows) or data.rows
+    if data.parts and (used > data.parts.sampled or is_refit):
+        folder = f"{root}/{parts.root(data.parts.folder)}"
+        reading = _PARTS.format(root=folder, share=used / data.rows)
+        train, valid = 'read("train")', 'read("valid")'
     imports = "\n".join(f"import {name}" for name in names)
-    text = _HEAD.format(study=state.signature, imports=imports, train=train)
+    text = _HEAD.format(study=state.signature, imports=imports, reading=reading, train=train)
     text = text.replace(
         "the model of", "the best plain model, and not the blend, of", bool(state.bags)
     )
@@ -112,7 +153,9 @@ def _function(name: BoosterName, state: StudyState, recipes: list[Recipe]) -> st
     }
     given = {role: str(code) for role, code in extras.items() if code}
     resumes = any(one.stages[1:] for one in recipes)
-    return boosters.script(name).function(given, [one.params for one in recipes], resumes)
+    source = boosters.script(name).function(given, [one.params for one in recipes], resumes)
+    is_sparse = state.training_plan.training.data.stored_values
+    return source.replace("rows[features].to_numpy()", "matrix(rows)") if is_sparse else source
 
 
 def _params(recipe: Recipe, **more: int) -> str:

@@ -15,7 +15,7 @@ from coord.planning import (
     search_plan,
     spaces,
 )
-from coord.schema import BlendPlan, Config, Spec, StudyFile, Training, TrainingPlan
+from coord.schema import BOOSTERS, BlendPlan, Config, Spec, StudyFile, Training, TrainingPlan
 from coord.schema.recipes import PREFIX
 
 DEFAULT_ROUNDS = 2700
@@ -40,12 +40,15 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     space, portfolio, paced = own or {}, list[Config](), False
     # Finding the shape reads all of train.
     if spec.search.algorithm == "auto" and is_unchanged and may_scale:
-        shape = replace(Shape.of(data_plan, data.train), is_finite=not data.infinite())
+        shape = replace(
+            Shape.of(data_plan, data.train),
+            is_finite=not (data.is_for_one_model or data.infinite()),
+        )
         if spec.is_blend:
             if paced := own in (None, scaled := blend_space.space(spec, fixed, shape, data)):
                 space, portfolio = scaled, blend_space.portfolio(models, scaled, data_plan.rows)
         elif paced := own in (None, scaled := spaces.scaled(fixed, shape)):
-            space, portfolio = scaled, spaces.scaled_portfolio(models, scaled, data_plan.rows)
+            space, portfolio = scaled, spaces.scaled_portfolio(models, scaled, len(data.train.y))
     if is_unchanged and not paced and own in (None, plain := spaces.built_in(fixed, data_plan)):
         space, portfolio = plain, spaces.portfolio(models, plain)
     searched = search_plan.space(study, space)
@@ -76,7 +79,7 @@ def _refits(spec: Spec, data: Dataset, paced: bool) -> bool:
         return False
     if spec.data.time or data.train.fold is not None:
         return bool(spec.data.time)
-    is_small = data.train.x.size <= MOST_REFIT_CELLS
+    is_small = data.train.x.size <= MOST_REFIT_CELLS and not data.is_for_one_model
     return spec.is_blend or (paced and spec.final.ensemble == 1 and is_small)
 
 
@@ -90,8 +93,12 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
     for problem in idle_parameters.problems(training, not plan.portfolio):
         raise InputError(problem)
     for model, booster in training.boosters.items():
+        if data.train.is_sparse and boosters.info(model).FOR_SPARSE is None:
+            raise InputError(f"model: {model} takes no sparse table here. Use {BOOSTERS[0]}.")
         for key in boosters.info(model).NEEDS_FINITE:
             is_on = booster.params.get(key) or key in booster.names.values()
+            if is_on and data.is_for_one_model:
+                raise InputError(f"{key}: it needs a dense table that fits in memory. Remove it.")
             if is_on and (name := data.infinite()):
                 raise InputError(
                     f"{key}: column {quoted(name)} has infinite values, which ruin a linear leaf. "

@@ -14,6 +14,7 @@ IDLE_SLOT = 150e6
 _PER_SCORE = 32  # A row's score, gradient and Hessian for one class.
 _PER_BIN = 16  # Its sums of gradients and of Hessians.
 _PER_COLUMN = 40_000  # As measured in a slot, beyond what its cells and its histograms explain.
+_PER_VALUE, _PER_SPARSE_COLUMN = 40, 20_000
 _GENERATED = 60
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 200
 
@@ -22,6 +23,10 @@ def per_slot(
     training: Training, data: Dataset, is_blend: bool = False, configs: Sequence[Config] = ()
 ) -> float:
     """For the booster's defaults, or the one of `configs` that needs most."""
+    if data.parts:
+        return 2 * IDLE_SLOT + data.rows * boosters.row_bytes(training, is_tight=False)
+    if values := training.data.stored_values:
+        return IDLE_SLOT + _PER_VALUE * values + _PER_SPARSE_COLUMN * training.data.features
     own = _for_rows(training, data, is_blend) + _for_histograms(training, data, is_blend, configs)
     return own + _PER_COLUMN * training.data.features
 
@@ -54,7 +59,7 @@ def warnings(
 ) -> list[Note]:
     """Only for the local stack: a fleet's memory is not known here."""
     needed, free = per_slot(training, data, is_blend, configs), memory.available()
-    if environment.redis_url() or needed < 4 * IDLE_SLOT:
+    if environment.redis_url() or data.parts or needed < 4 * IDLE_SLOT:
         return []
     fix = "Use a sample of the rows, fewer columns or folds, or a larger machine."
     if (least := per_slot(training, data, is_blend)) > free:

@@ -29,9 +29,6 @@ def check(plan: TrainingPlan, resources: Resources) -> None:
         )
     if is_shared and isinstance(plan, BlendPlan):
         raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
-    if is_shared and (training.data.folds or training.task == "ranking"):
-        what = "folds" if training.data.folds else "ranking"
-        raise InputError(f"resources.actors: a job with {what} has one actor. Use resources.cpus.")
 
 
 def _refuse(plan: TrainingPlan, model: BoosterName, names: str, wording: str) -> None:

@@ -33,7 +33,8 @@ def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, D
         # One model had a holdout, where a blend has folds. There were no origins or texts.
         has_own_folds = today.is_blend and data.train.fold is not None and not today.data.folds
         with suppress(InputError):
-            if has_own_folds or data.encoding.has_origins or data.encoding.texts:
+            is_new = data.encoding.has_origins or data.encoding.texts or data.is_for_one_model
+            if has_own_folds or is_new:
                 data = dataset.load(replace(study, spec=last), today.data, is_modern=False)
     # Before that, a date was one feature, and no objective chose a metric.
     first = last.model_copy(update={"metric": today.metric or metrics.names_for(data.task)[0]})

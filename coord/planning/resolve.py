@@ -74,7 +74,10 @@ class Resolved:
     @property
     def sizes(self) -> dict[str, int]:
         sets = {**self.dataset.valid, "test": self.dataset.test} if self.dataset else {}
-        return {name: len(rows.y) for name, rows in sets.items() if rows}
+        sizes = {name: len(rows.y) for name, rows in sets.items() if rows}
+        if self.dataset and self.dataset.parts and self.dataset.test:
+            sizes["test"] = self.dataset.parts.sizes["test"]
+        return sizes
 
     def among(self, signatures: Callable[[], Container[str]]) -> "Resolved":
         """Itself, or the form in which a release without fingerprints submitted it."""
@@ -109,7 +112,8 @@ class Resolved:
 
 def planned(study: StudyFile, load: Loader) -> Resolved:
     began, study = time.monotonic(), objectives.with_main_name(study)
-    spec, data = study.spec, None
+    spec = written = study.spec
+    data = None
     with located(study.where), progress.step("Planning"):
         if spec.resources.gpus > 1:
             raise InputError(
@@ -119,7 +123,12 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
         plan: Plan
         if spec.data and not spec.trial:
             objectives.check_name(spec)
-            plan = booster_plan.plan(study, data := load(study, spec.data))
+            if (data := load(study, spec.data)).is_for_one_model and spec.is_blend:
+                spec = spec.model_copy(
+                    update={"final": spec.final.model_copy(update={"ensemble": 1})}
+                )
+                study = replace(study, spec=spec)
+            plan = booster_plan.plan(study, data)
             booster_plan.check(plan, study, data)
             notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
             notes += idle_parameters.warnings(plan.training, not plan.portfolio)
@@ -138,7 +147,7 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
             )
     log.debug("%s resolves to study %s.", study.where, plan.signature())
     return Resolved(
-        study, plan, settings, data, notes, _fingerprint(spec, data), time.monotonic() - began
+        study, plan, settings, data, notes, _fingerprint(written, data), time.monotonic() - began
     )
 
 
@@ -157,7 +166,7 @@ def _limits(spec: Spec, plan: Plan) -> tuple[Stop, int | None]:
     stop, search, iterations = spec.stop, spec.search, spec.search.iterations
     algorithm = plan.search.algorithm
     ends_itself = algorithm == "none" or (algorithm == "grid" and spec.space is not None)
-    ends_itself |= isinstance(plan, BlendPlan)
+    ends_itself |= isinstance(plan, BlendPlan) or (isinstance(plan, TrainingPlan) and plan.grows)
     if not (stop.seconds or stop.trials or stop.patience or iterations or ends_itself):
         if algorithm in ("hyperband", "bohb") and (search.max_budget or search.min_budget):
             iterations = len(plan.search.budgets)  # Each kind of bracket once.
@@ -205,6 +214,8 @@ def _about_search(study: StudyFile, plan: Plan) -> list[Note]:
         notes.append(f"The model is a blend of trials{again}. final.ensemble=1 gives one model.")
     elif isinstance(plan, TrainingPlan) and plan.refit:
         notes.append("The model is trained again on all rows. final.refit=false leaves that out.")
+    if isinstance(plan, TrainingPlan) and plan.grows and (parts := plan.training.data.parts):
+        notes.append(f"It searches on {parts.sampled:,} rows, and gives the best trials more.")
     if plan.start_from:
         notes.append(f"It starts from {len(plan.start)} trial(s) of study {plan.start_from}.")
     for name in study.spec.track.chosen():
@@ -225,5 +236,6 @@ def _inferred(spec: Spec, plan: Plan, data: Dataset) -> list[Note]:
     metric = f"{plan.metric}{'' if spec.metric else ' (inferred)'}, {plan.direction}"
     features = data.encoding.features
     categorical = sum(column.categories is not None for column in features)
-    size = f"{len(data.train.y):,} rows, {len(features)} features ({categorical} categorical)"
+    kind = "sparse" if data.train.is_sparse else f"{categorical} categorical"
+    size = f"{data.rows:,} rows, {data.encoding.width} features ({kind})"
     return [Note(f"Task: {task}. Metric: {metric}."), Note(f"Train: {size}.")]

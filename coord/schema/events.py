@@ -9,9 +9,9 @@ from coord.schema.plan import Plan, Settings
 from coord.schema.record import Config, Record, if_set
 from coord.schema.spec import BoosterName
 
-# 4 is a `Submitted` whose plan `needs_format_4`, and 3 that of a blend. 2 is `Erased` or an
-# imported entry. The rest are written as 1.
-FORMAT = 4
+# 5 is a `Submitted` for a large or a sparse table, 4 one whose plan `needs_format_4`, and 3 that
+# of a blend. 2 is `Erased` or an imported entry. The rest are written as 1.
+FORMAT = 5
 
 Order = Literal["run", "stop", "pause", "lost"]  # What a running job is told.
 Origin = Literal["portfolio", "random", "model", "user"]
@@ -134,6 +134,7 @@ class Job(Record):
     pruning_threshold: float | None = Field(None, alias="rival")  # It stops if this is too far.
     members: list[Member] = []  # What a final job may choose from.
     fold: int | None = if_set(None)
+    rows: int = if_set(0)  # Of a large table, where they are the budget.
     candidates: list[Candidate] = if_set([])
     untuned: Candidate | None = if_set(None)
     optimism: float = if_set(0)  # By how much choosing among the trials has lowered the loss.

@@ -43,6 +43,7 @@ data.holdout  The share of train to validate on.
 data.gap  The time to leave between training rows and validation rows.
 data.window  The most time that training rows may span.
 data.preprocessor  A scikit-learn transformer, as module:name.
+data.sparse_columns  The most columns to keep of a sparse table.
 data.columns  The column names, for a file with no header.
 data.delimiter  The character between cells.
 data.decimal  The decimal mark.

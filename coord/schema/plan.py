@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, SerializationInfo, model_serializer, model_validator
 
@@ -28,6 +28,8 @@ MODEL, ACTORS = "model", "actors"
 HPBANDSTER_POOL = "hpbandster:"
 JUDGING_ROWS = 1500  # A member of a blend is judged once its folds hold out this many.
 
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
 
 class Units(Record):
     """What is taken off weights and labels, or divided out of them, before a booster sees them."""
@@ -37,6 +39,15 @@ class Units(Record):
     spread: float = 1  # The labels' standard deviation, if that is very small or large.
     size: float = 1  # Likewise their mean, for an objective on a log scale.
     has_origins: bool = False  # The encoding counts some feature from an origin of its own.
+
+
+class Parts(Record):
+    """A large table's encoded rows, in many files. Its `DataPlan` names samples of the sets."""
+
+    folder: Hash  # In the store's `data`. It is no part of a signature, which has `content`.
+    content: Hash  # Of the list of the parts, with their checksums.
+    sizes: dict[str, int]  # The rows of "train", "valid" and any "test".
+    sampled: int  # The rows in train's sample.
 
 
 class DataPlan(Record):
@@ -57,12 +68,20 @@ class DataPlan(Record):
     spans: list[tuple[int, int]] = if_set([])
     has_text: bool = if_set(False)
     units: Units | None = if_set(None)  # They follow from train, and are no part of a signature.
+    parts: Parts | None = if_set(None)
+    stored_values: int = if_set(0)  # Of train, if it is sparse.
+
+    @property
+    def outputs(self) -> int:
+        """The trees in a round."""
+        return self.classes if self.classes > 2 else 1
 
     @property
     def size(self) -> int:
         """In proportion to the time of a round: about 3 ms for a million, on one core."""
-        models = (self.classes if self.classes > 2 else 1) * max(1, self.folds)
-        return self.rows * (self.features + 12) * models
+        cells = self.stored_values + 500 * self.features if self.stored_values else 0
+        cells = cells or self.rows * self.features
+        return (cells + 12 * self.rows) * self.outputs * max(1, self.folds)
 
     @property
     def digests(self) -> dict[str, str]:
@@ -172,7 +191,8 @@ class Plan(Record):
         # Without defaults, so that a key added in a later release leaves signatures as they are.
         # An earlier study stands for its configurations, which change if it goes on.
         left_out = {"portfolio", "start"} if self.start_from else {"portfolio"}
-        exclude: Any = dict.fromkeys(left_out, True) | {"training": {"data": {"units"}}}
+        data = {"units": True, "parts": {"folder"}}
+        exclude: Any = dict.fromkeys(left_out, True) | {"training": {"data": data}}
         content = self.model_dump(mode="json", exclude=exclude, exclude_defaults=True)
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -198,6 +218,11 @@ class TrainingPlan(Plan):
     @property
     def runs_code(self) -> bool:
         return ":" in self.metric
+
+    @property
+    def grows(self) -> bool:
+        """Whether rows are its budget."""
+        return self.training.data.parts is not None and self.search.algorithm == "auto"
 
     @property
     def needs_format_4(self) -> bool:
@@ -233,8 +258,24 @@ class HpBandSterPlan(Plan):
     hpbandster: Literal[True]
 
 
+class TablePlan(Plan):
+    """One job that goes over a large table on the pool. It reads its order from its folder."""
+
+    table_job: Literal["encode", "predict"]
+    folder: Hash  # In the store's `data`.
+
+    @classmethod
+    def of(cls, table_job: Literal["encode", "predict"], folder: str) -> "TablePlan":
+        once = SearchPlan(
+            algorithm="none", min_budget=1, max_budget=1, eta=3, initial_trials=None, seed=0
+        )
+        keys: Config = {"metric": "rows", "direction": "max", "space": {}, "search": once}
+        return cls(table_job=table_job, folder=folder, **keys)
+
+
 _KINDS: dict[str, type[Plan]] = {"blend": BlendPlan, "training": TrainingPlan}
 _KINDS |= {"function": FunctionPlan, "command": CommandPlan, "hpbandster": HpBandSterPlan}
+_KINDS |= {"table_job": TablePlan}
 _ABSENT: Config = {"training": None, "function": None, "command": None, "hpbandster": False}
 _ABSENT |= {"portfolio": [], "paced": False, "ensemble": 1, "refit": False}
 

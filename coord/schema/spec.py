@@ -97,6 +97,7 @@ class Data(Format):
     gap: Positive | None = None
     window: Positive | None = None
     preprocessor: Reference | None = None
+    sparse_columns: Count | None = None
 
     @model_validator(mode="after")
     def _has_one_way_to_validate(self) -> Self:

@@ -21,6 +21,25 @@ _TEXT_KEYS = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class SparseFrame:
+    """A table that was given as (X, y) or (X, y, weights), where X is a matrix of SciPy's."""
+
+    x: Any
+    y: Any = None
+    weight: Any = None
+    columns = ()  # By which it is known for a frame.
+
+
+def _with_sparse_frames(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _with_sparse_frames(item) for key, item in value.items()}
+    if hasattr(value, "tocsr"):
+        raise InputError("data: a sparse matrix has no column for the label. Pass the pair (X, y).")
+    is_sparse = isinstance(value, tuple) and len(value) in (2, 3) and hasattr(value[0], "tocsr")
+    return SparseFrame(*value) if is_sparse else value
+
+
 @dataclass(frozen=True)
 class StudyFile:
     spec: spec.Spec
@@ -42,6 +61,9 @@ def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[
             with located("metric"):
                 (code := sources.module_of(study["metric"])).load()
             study = {**study, "metric": code.reference}
+        if isinstance(study, Mapping) and isinstance(data := study.get("data"), Mapping):
+            tables = {key: data[key] for key in ("train", "valid", "test") if key in data}
+            study = {**study, "data": {**data, **_with_sparse_frames(tables)}}
         raw = documents.load(study, frames)
     parsed = parse(raw, overrides, str(path), path.absolute().parent, frames)
     return replace(parsed, metric_code=code)

@@ -86,6 +86,8 @@ def _drifted(
     state: StudyState, model: Model, folder: Path, store: Store, x: Any
 ) -> list[Drifted] | None:
     training, features = state.training_plan.training, model.card.encoding.features
+    if model.card.encoding.sparse:
+        return None
     profile = (folder / PROFILE).read_bytes() if (folder / PROFILE).exists() else b""
     if hashes.whole(profile) != hashes.listed(folder).get(PROFILE):
         try:

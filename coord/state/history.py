@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from coord.errors import InputError
 from coord.schema import BlendPlan, History, TrainingPlan, events, require_format
+from coord.schema.plan import TablePlan
 from coord.state.fold import StudyState
 
 FILE = "journal.jsonl"
@@ -15,6 +16,9 @@ def dump(signature: str, history: History) -> bytes:
     plan = getattr(history[0][1], "plan", None) if history else None
     is_new = isinstance(plan, TrainingPlan) and plan.needs_format_4
     version = 4 if is_new else 3 if isinstance(plan, BlendPlan) else 2
+    data = plan.training.data if isinstance(plan, TrainingPlan) else None
+    if isinstance(plan, TablePlan) or (data and (data.parts or data.stored_values)):
+        version = 5
     head = json.dumps({"format": version, "study": signature})
     lines = (f'{{"at":{at!r},"event":{event.model_dump_json()}}}' for at, event in history)
     return "".join(f"{line}\n" for line in (head, *lines)).encode()

@@ -58,6 +58,7 @@ class Row(View):
     booster_seconds: float | None
     error: str | None
     fold: int | None = if_set(None)  # Only a blend's jobs have one.
+    rows: int = if_set(0)  # That it trained on, where they are the budget.
 
 
 class Member(View):
@@ -117,6 +118,7 @@ class Summary(View):
     threshold: float | None = if_set(None)
     latency_ms: float | None = if_set(None)
     max_latency_ms: float | None = if_set(None)
+    rows: dict[str, int] = if_set({})  # Of a large table: in "train", and that the model "used".
     baseline: float | None
     counts: dict[str, int]
     seconds: float
@@ -126,7 +128,7 @@ class Summary(View):
     nameserver: Nameserver | None = None
 
 
-ROW_KEYS = tuple(key for key in Row.model_fields if key != "fold")
+ROW_KEYS = tuple(key for key in Row.model_fields if key not in ("fold", "rows"))
 
 
 def dumped(views: Iterable[View]) -> list[dict[str, Any]]:
@@ -201,12 +203,19 @@ def summary(state: StudyState, now: float) -> Summary:
         else None,
         latency_ms=shipped.latency_ms if shipped else None,
         max_latency_ms=state.plan.max_latency_ms if isinstance(state.plan, TrainingPlan) else None,
+        rows=_rows_used(state),
         baseline=baseline(state),
         counts=state.counts(),
         seconds=round(state.search_seconds(now), 3),
         comment=state.settings.comment,
         provenance=_provenance(state) if state.provenance else None,
     )
+
+
+def _rows_used(state: StudyState) -> dict[str, int]:
+    if not (state.best and isinstance(plan := state.plan, TrainingPlan) and plan.grows):
+        return {}
+    return {"train": plan.training.data.rows, "used": state.best.job.rows}
 
 
 def _provenance(state: StudyState) -> Provenance:

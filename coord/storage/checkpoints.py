@@ -3,7 +3,8 @@
 import time
 
 from coord.schema import Plan, Settings, TrainingPlan
-from coord.storage import hashes
+from coord.schema.plan import TablePlan
+from coord.storage import hashes, parts
 
 
 def root(study: str) -> str:
@@ -73,3 +74,10 @@ def shared_keys(plan: Plan, settings: Settings) -> list[str]:
     """The data and code that other studies may use too."""
     code = [settings.snapshot.key] if settings.snapshot else []
     return [*(plan.training.data.keys if isinstance(plan, TrainingPlan) else ()), *code]
+
+
+def shared_folders(plan: Plan) -> list[str]:
+    """Those of a large table's parts, which no archive holds."""
+    owner = plan.training.data.parts if isinstance(plan, TrainingPlan) else None
+    folder = plan.folder if isinstance(plan, TablePlan) else owner and owner.folder
+    return [parts.root(folder)] if folder else []

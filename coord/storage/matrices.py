@@ -3,9 +3,10 @@
 import hashlib
 import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,9 +17,10 @@ from pyarrow import parquet
 from coord.errors import CoordError
 from coord.portable.values import LARGEST as LARGEST  # For infinity, which XGBoost refuses.
 from coord.schema import require_format
+from coord.storage import sparse_rows
 from coord.storage.store import Damaged
 
-FORMAT = 2  # With weights, margins, queries or folds. Any other file is still written as 1.
+FORMAT = 3  # Sparse. 2 has weights, margins, queries or folds, and any other is written as 1.
 # Actors share a file by row groups, so even a small table has many.
 ROW_GROUPS = 64
 MOST_CHUNKS = 8000  # Of columns in row groups. Each costs time, so a wide file has fewer groups.
@@ -28,7 +30,7 @@ CELLS_AT_ONCE = 2_000_000  # So that reading or writing a file makes no second c
 
 @dataclass(frozen=True)
 class Matrix:
-    x: np.ndarray
+    x: np.ndarray  # Or a CSR matrix of SciPy's.
     y: np.ndarray
     weight: np.ndarray | None = None
     margin: np.ndarray | None = None  # For several classes, a column for each.
@@ -38,18 +40,22 @@ class Matrix:
     def parts(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in vars(self).items() if array is not None}
 
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.x, np.ndarray)
+
     def take(self, rows: np.ndarray | slice) -> "Matrix":
         return Matrix(**{name: array[rows] for name, array in self.parts().items()})
 
     def labels(self) -> "Matrix":
         """Without the features, which every subset would copy."""
-        return replace(self, x=self.x[:, :0])
+        return replace(self, x=np.empty((len(self.y), 0)))
 
     def joined(self, other: "Matrix") -> "Matrix":
         theirs = other.parts()
         if self.group is not None:
             theirs["group"] = theirs["group"] + self.group.max() + 1
-        return Matrix(**{k: np.concatenate([v, theirs[k]]) for k, v in self.parts().items()})
+        return stacked([self, Matrix(**theirs)])
 
     @property
     def query_sizes(self) -> np.ndarray | None:
@@ -66,7 +72,8 @@ class Matrix:
         content = hashlib.sha256(repr(self.x.shape).encode())
         for name, array in self.parts().items():
             content.update(b"" if name in ("x", "y") else name.encode())
-            content.update(np.ascontiguousarray(array).data)
+            for piece in _arrays(array):
+                content.update(np.ascontiguousarray(piece).data)
         return content.hexdigest()
 
     def to_parquet(self) -> bytes:
@@ -74,12 +81,18 @@ class Matrix:
         return buffer.getvalue()
 
     def write(self, file: IO[bytes]) -> None:
-        arrays = {f"f{index}": self.x[:, index] for index in range(self.x.shape[1])}
+        dense = range(0 if self.is_sparse else self.x.shape[1])
+        arrays = {f"f{index}": self.x[:, index] for index in dense}
         arrays["label"] = self.y
         for name, array in list(self.parts().items())[2:]:
             each = {f"{name}{i}": column for i, column in enumerate(array.T) if array.ndim == 2}
             arrays |= {name: array} if array.ndim == 1 else each
-        version = {"coord_format": str(FORMAT if len(self.parts()) > 2 else 1)}
+        if self.is_sparse:
+            about = {b"coord_format": "3", sparse_rows.WIDTH: str(self.x.shape[1])}
+            table = pa.table(sparse_rows.columns(self.x) | arrays, metadata=about)
+            parquet.write_table(table, file, use_dictionary=False, write_page_checksum=True)
+            return
+        version = {"coord_format": str(2 if len(self.parts()) > 2 else 1)}
         schema = pa.schema(dict.fromkeys(arrays, pa.float64()), metadata=version)
         groups = max(1, MOST_CHUNKS // len(arrays), self.x.size // CELLS_AT_ONCE)
         step = max(1, len(self.y) // min(ROW_GROUPS, groups))
@@ -89,6 +102,22 @@ class Matrix:
             for start in range(0, len(self.y), step):
                 some = [array[start : start + step] for array in arrays.values()]
                 writer.write_table(pa.table(some, schema=schema), step)
+
+
+def stacked(each: Sequence[Matrix]) -> Matrix:
+    def stack(name: str) -> Any:
+        arrays = [getattr(one, name) for one in each]
+        if isinstance(arrays[0], np.ndarray):
+            return np.concatenate(arrays)
+        return import_module("scipy.sparse").vstack(arrays, "csr")
+
+    return Matrix(**{name: stack(name) for name in each[0].parts()})
+
+
+def _arrays(array: Any) -> list[np.ndarray]:
+    if isinstance(array, np.ndarray):
+        return [array]
+    return [array.indptr.astype(np.int64), array.indices.astype(np.int32, copy=False), array.data]
 
 
 def _repetitive(arrays: dict[str, np.ndarray]) -> Any:
@@ -107,9 +136,21 @@ def read(source: Path | pa.NativeFile, share: int = 0, shares: int = 1) -> Matri
     """Read one of `shares` shares of a file, and none of the other row groups."""
     with parquet.ParquetFile(source, page_checksum_verification=True) as file:
         require_format(int(file.schema_arrow.metadata[b"coord_format"]), FORMAT, "A data file")
+        if sparse_rows.WIDTH in file.schema_arrow.metadata:
+            rows = _read_sparse(file)
+            return rows if shares == 1 else rows.take(slice(share, None, shares))
         if shares > 1 and file.num_row_groups < min(ROW_GROUPS, 4 * shares):  # Too uneven.
             return _read(file, 0, 1).take(np.arange(share, file.metadata.num_rows, shares))
         return _read(file, share, shares)
+
+
+def _read_sparse(file: parquet.ParquetFile) -> Matrix:
+    table = file.read(use_threads=False)
+    others = {n: np.from_dlpack(table[n].combine_chunks()).copy() for n in table.column_names[2:]}
+    rows = Matrix(sparse_rows.features(table), others.pop("label"), **others)
+    del table
+    pa.default_memory_pool().release_unused()
+    return rows
 
 
 def _read(file: parquet.ParquetFile, share: int, shares: int) -> Matrix:

@@ -52,6 +52,9 @@ class Store:
             raise CoordError(f"{key!r} is not a key of the store.")
         return f"{self._root.rstrip('/')}/{key}"
 
+    def url(self, key: str) -> str:
+        return self.path(key) if self.is_local else self._files.unstrip_protocol(self.path(key))
+
     def exists(self, key: str) -> bool:
         with self._explained("read", key):
             return bool(self._files.isfile(self.path(key)))

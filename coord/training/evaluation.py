@@ -57,4 +57,4 @@ class Evaluation:
     def row_seconds(self, fitted: Fitted, rounds: int) -> float:
         rows, began = self._valid[self._first].x[:TIMED_ROWS], time.perf_counter()
         fitted.predict(rows, rounds)
-        return (time.perf_counter() - began) / len(rows)
+        return (time.perf_counter() - began) / rows.shape[0]

@@ -42,8 +42,9 @@ class Intervals:
         if (place := math.ceil((len(self.scores) + 1) * level - 1e-9)) > len(self.scores):
             most = math.floor(1000 * len(self.scores) / (len(self.scores) + 1)) / 1000
             raise InputError(f"interval: too few rows were held out for {level}. Ask for {most}.")
-        if not len(x):
+        if not len(predictions):
             return [predictions, predictions]
+        x = x if self.columns else np.empty((len(predictions), 0))  # It may be sparse.
         seen = np.column_stack([x[:, self.columns], predictions])
         logs = [np.log(one.predict(seen)) for one in self._fitted] or [np.zeros(len(x))]
         reach = self.scores[max(0, place - 1)] * np.exp(self.power * np.mean(logs, axis=0))

@@ -32,10 +32,13 @@ def _brackets(plan: Plan, sampler: RandomSampler) -> Search:
 
 
 def _auto(plan: Plan) -> Search:
+    from coordinator.search.auto.growing import Growing
     from coordinator.search.auto.paced import Paced
 
     if not isinstance(plan, TrainingPlan):
         return Ladder(plan, ModelSampler(plan))
+    if plan.grows:
+        return Growing(plan)
     return Paced(plan) if plan.paced else Ladder(plan, ModelSampler(plan), plan.portfolio, True)
 
 

@@ -17,6 +17,8 @@ class Limits:
     seconds_left: float = math.inf
     slots: float = math.inf  # How many of the study's jobs can run at once.
     one_cpu: bool = True  # Each job runs in one actor, with no GPU.
+    workers: int = 1
+    rows: float = math.inf  # The most of a large table that a job has memory for.
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Step:
     config: Config | None = None  # None for a promotion.
     origin: Origin = "random"
     pruning_threshold: float | None = None  # The job stops once it cannot reach this loss.
+    rows: int = 0  # Where they are the budget.
 
 
 def bracket_sizes(search: SearchPlan, bracket: int) -> list[int]:

@@ -4,6 +4,7 @@ import math
 
 from coord.schema import TrainingPlan
 from coord.schema.events import Ended, Stopping
+from coord.schema.plan import TablePlan
 from coord.state import StudyState
 from coordinator.search import steps
 from coordinator.search.blend import ending
@@ -69,12 +70,17 @@ def exhausted(state: StudyState) -> Stopping | Ended:
     search = state.plan.search
     if state.best is None:
         return failure(state)
+    if isinstance(state.plan, TablePlan):
+        return Stopping(reason=f"went over its table to {state.plan.table_job} it")
     if search.algorithm == "none":
         return Stopping(reason="ran the fixed params once")
     if trials and state.trials >= trials:
         return Stopping(reason=f"reached stop.trials ({trials})")
     if iterations and state.trials >= steps.most_trials(search, Limits(None, iterations)):
         return Stopping(reason=f"finished search.iterations ({iterations})")
+    if isinstance(state.plan, TrainingPlan) and state.plan.grows:
+        within = " in the time left" * bool(state.settings.stop.seconds)
+        return Stopping(reason=f"no larger fit is possible{within}")
     return Stopping(reason="tried every configuration in the space")
 
 

@@ -3,10 +3,8 @@
 import inspect
 
 import lightgbm
-import lightgbm_ray
 import numpy as np
 import pytest
-import xgboost_ray
 from ray._private import services
 from ray._private.node import Node
 
@@ -23,10 +21,6 @@ def is_defined_and_called(owner, name):
     ("owner", "name"),
     [
         *((Node, starter) for starter in compat.UNUSED_STARTERS),
-        (xgboost_ray.main, "_create_placement_group"),
-        (lightgbm_ray.main, "_create_placement_group"),
-        (xgboost_ray.main, "_start_rabit_tracker"),
-        (xgboost_ray.main, "_stop_rabit_tracker"),
         (lightgbm.Dataset, "_set_init_score_by_predictor"),
     ],
 )
@@ -38,10 +32,6 @@ def test_raylet_is_given_the_agents_commands_that_are_replaced():
     source = inspect.getsource(services.start_raylet)
     options = compat.DASHBOARD_AGENT, compat.RUNTIME_AGENT, "--session_dir", "--node_id"
     assert all(f"{option}=" in source for option in options) and "start_ray_process(" in source
-
-
-def test_stop_event_is_an_actor_of_the_class_that_is_replaced():
-    assert "ray.remote(_EventActor)" in inspect.getsource(xgboost_ray.util.Event)
 
 
 def test_lightgbm_lists_its_aliases():

@@ -1,4 +1,4 @@
-"""Jobs that train through xgboost_ray and lightgbm_ray, on a Ray cluster that a worker joins."""
+"""Jobs that train on several actors, in a Ray cluster that a worker joins."""
 
 import shutil
 import sys
@@ -47,6 +47,34 @@ def cluster(tmp_path_factory):
     shutil.rmtree(scratch)
 
 
+def trainers(cluster):
+    found = set()
+    for process in cluster.processes():
+        with suppress(psutil.Error, IndexError):
+            found |= {process} if "ray::Trainer" in process.cmdline()[0] else set()
+    return found
+
+
+@both
+def test_folds_and_queries_train_on_a_team_that_stays(cluster, tables, model):
+    frame = samples.frame("multiclass", 2000, 0)
+    grades = frame.y.map({"low": 0, "mid": 1, "top": 2})
+    frame.assign(y=grades, query=frame.index // 10).to_csv(cluster.folder / "q.csv", index=False)
+    folds = {"data": {"train": tables["regression"]["train"], "label": "y", "folds": 2}}
+    ranking = {"data": {"train": "q.csv", "label": "y", "group": "query"}, "task": "ranking"}
+    same = {"model": model, "params": {"learning_rate": 0.1, "max_depth": 3}}
+    same |= {"search": {"algorithm": "grid", "max_budget": 30}}
+    teams = []
+    for spec in folds, ranking:
+        spaces = ({"actors": {"type": "choice", "values": [n]}} for n in (1, 2))
+        each = (spec | same | {"space": space} for space in spaces)
+        one, two = (cluster.ended(cluster.detach(study)) for study in each)
+        assert two.phase == "finished", two.ended
+        assert two.best.result.value == pytest.approx(one.best.result.value, rel=0.02)
+        teams.append(trainers(cluster))
+    assert teams[0] == teams[1] != set()
+
+
 @both
 def test_two_actors_resume_across_rungs_and_match_one(cluster, tables, model):
     def study(actors):
@@ -85,11 +113,7 @@ def test_job_survives_an_actors_death_and_reports_when_time_ends(cluster, tables
         cluster.folder / "home/store" / checkpoints.progress(study.state.signature, "0-10000000")
     )
     wait_for(progress.exists, "a checkpoint")
-    for process in cluster.processes():
-        with suppress(psutil.Error):
-            if "ray::_RemoteRay" in process.cmdline()[0]:
-                process.kill()
-                break
+    max(trainers(cluster), key=psutil.Process.create_time).kill()
     wait_for(lambda: "/2-" in progress.read_text(), "the second attempt's checkpoint")
     cluster.detach(spec | {"stop": {"trials": 1, "seconds": 1}})
     outcome = cluster.ended(study).best.outcome
@@ -97,7 +121,7 @@ def test_job_survives_an_actors_death_and_reports_when_time_ends(cluster, tables
 
 
 def test_failed_job_frees_its_actors_for_the_next(cluster, tables):
-    # Right for one actor, so it passes the check at submit, and refused by xgboost_ray.
+    # Right for one actor, so it passes the check at submit, and refused on two.
     methods = {"tree_method": {"type": "choice", "values": ["exact", "hist"]}}
     spec = {
         "data": tables["binary"] | {"drop": ["city"]},

@@ -6,9 +6,9 @@ from importlib import import_module
 
 from coord import boosters
 from coord.errors import CoordError, redacted
-from coord.schema.plan import BlendPlan, CommandPlan, FunctionPlan
+from coord.schema.plan import BlendPlan, CommandPlan, FunctionPlan, TablePlan
 from coord.storage import StoreError
-from workers.assignment import Assignment, Orders, Report
+from workers.assignment import Assignment, Orders, Released, Report
 
 LONGEST_ERROR = 2500
 
@@ -17,6 +17,8 @@ def attempt(task: Assignment, orders: Orders) -> Report:
     """Run the job. Whatever goes wrong is in the report."""
     try:
         report = choose(task)(task, orders)
+    except Released as released:
+        report = released.report
     except StoreError as error:
         report = Report(released="store", error=str(error))
     except CoordError as error:
@@ -31,6 +33,8 @@ def choose(task: Assignment) -> Callable[[Assignment, Orders], Report]:
         name = "function"
     elif isinstance(task.plan, CommandPlan):
         name = "command"
+    elif isinstance(task.plan, TablePlan):
+        name = "table"
     elif isinstance(task.plan, BlendPlan):
         name = "blend" if task.job.candidates else "member"
     elif task.job.kind == "final":

@@ -24,6 +24,10 @@ class Checkpoints:
         self.interval = environment.number("COORD_CHECKPOINT_SECONDS", 20)
         self.due = time.monotonic() + self.interval
 
+    def at_most_every(self, seconds: float) -> None:
+        self.interval = min(self.interval, seconds)
+        self.due = time.monotonic() + self.interval
+
     def newest(self) -> tuple[Result, bytes, int] | None:
         """An earlier attempt's, or else the rung below's, with the job's `resumed_from`."""
         parent = self._task.job.parent
@@ -68,7 +72,7 @@ class Checkpoints:
         """
         job, plan = self._task.job, self._task.plan
         loss = plan.loss(result.value)
-        may_go_on = not result.converged and job.budget < plan.search.max_budget
+        may_go_on = not result.converged and job.budget < plan.search.max_budget and not job.rows
         may_go_on &= job.pruning_threshold is None or loss < job.pruning_threshold
         is_good = job.keep_threshold is None or loss < job.keep_threshold
         if job.kind == "search" and (may_go_on or is_good or shortlist.is_always_kept(plan, job)):

@@ -43,7 +43,12 @@ def tables(store: Store, data: DataPlan) -> Tables:
 
 @lru_cache(STUDIES_KEPT)
 def _tables(store: Store, train: str, valid: tuple[tuple[str, str], ...]) -> Tables:
-    return Tables(matrix(store, train), {name: matrix(store, digest) for name, digest in valid})
+    return Tables(matrix(store, train), {name: scored(store, digest) for name, digest in valid})
+
+
+@lru_cache(STUDIES_KEPT)
+def scored(store: Store, digest: str) -> Matrix:
+    return matrix(store, digest)
 
 
 _binned: OrderedDict[Hashable, list[Any]] = OrderedDict()

@@ -1,20 +1,24 @@
 """Choose the study's model, cut it to its best round or train it again, and score the test set."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from typing import Any
 
 import numpy as np
 
 from coord import boosters
 from coord.blending import expectation
-from coord.boosters import Fitted, folds
+from coord.boosters import Fit, Fitted, folds
 from coord.errors import CoordError
 from coord.metrics import scoring
 from coord.metrics.scoring import Scorer
 from coord.schema.events import Member
 from coord.storage import Matrix, NotStored, checkpoints, matrices
+from coord.storage.parts import Batches
+from workers import teams
 from workers.assignment import Orders, Report, TrainingTask
-from workers.engines import data, ensemble, finishing
+from workers.engines import data, distributed, ensemble, finishing
+from workers.engines.fits import Share
 
 
 def execute(task: TrainingTask, orders: Orders) -> Report:
@@ -35,7 +39,7 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     contents = dict(_whole(task, wanted))
     rebuilt = [member for member in wanted[: plan.ensemble] if member.job not in contents]
     for member in rebuilt:
-        contents[member.job] = _trained_again(task, member, orders).save(member.result.best_round)
+        contents[member.job] = _trained(task, member, orders, False).save(member.result.best_round)
     offered = [member for member in task.job.members if member.job in contents]
     if offered:
         weights, predictions = _chosen(task, offered, rebuilt, validation, fitted)
@@ -51,14 +55,18 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     expected = expectation.expected(plan, validation.labels(), predictions, score, value)
     members = [member for member in offered or [alone] if member.job in weights]
     if plan.refit:
-        loaded = {member.job: _refit(task, member, orders) for member in members}
+        loaded = {member.job: _trained(task, member, orders, True) for member in members}
     # The validation set keeps the score that it had before the refit saw it.
     again = others if plan.refit or is_new else []
     for other, digest in again + ([("test", test)] if (test := plan.training.data.test) else []):
-        rows = data.matrix(store, digest)
         rounds = {m.job: None if plan.refit else m.result.best_round for m in members}
-        each = (weights[m.job] * folds.predict(fitted(m), rows, rounds[m.job]) for m in members)
-        scores[other] = Scorer(plan, rows, task.code_folders, threshold).all(np.asarray(sum(each)))
+        labels, predicted = [], []
+        for rows in _batches(task, other, digest):
+            each = (weights[m.job] * folds.predict(fitted(m), rows, rounds[m.job]) for m in members)
+            labels.append(rows.labels())
+            predicted.append(np.asarray(sum(each)))
+        scorer = Scorer(plan, matrices.stacked(labels), task.code_folders, threshold)
+        scores[other] = scorer.all(np.concatenate(predicted))
     keys = {}
     # An ensemble that was not trained again names its members, whose checkpoints stay.
     for member in (one for one in members if plan.refit or not offered or one in rebuilt):
@@ -79,6 +87,13 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     changes |= finishing.extras(task, validation, predictions, threshold)
     changes |= {"weights": weights, "refits": keys} if offered else {}
     return Report(best.model_copy(update=changes))
+
+
+def _batches(task: TrainingTask, name: str, digest: str) -> Iterable[Matrix]:
+    """All of a large test set is scored, and not only its sample."""
+    rows = data.matrix(store := data.store_at(task.store), digest)
+    parts = task.plan.training.data.parts
+    return Batches.of(store, parts.folder, [name], 1, rows) if parts and name == "test" else [rows]
 
 
 def _whole(task: TrainingTask, members: list[Member]) -> Iterator[tuple[str, bytes]]:
@@ -115,33 +130,22 @@ def _chosen(
     return weights, np.asarray(sum(w * predictions[job] for job, w in weights.items()))
 
 
-def _refit(task: TrainingTask, member: Member, orders: Orders) -> Fitted:
-    """For as many rounds as were best, on train and the validation set together."""
-    training, store = task.plan.training, data.store_at(task.store)
-    tables = data.tables(store, training.data)
-    rows = tables.train if training.data.folds else tables.train.joined(tables.validation)
-    rows = rows.take(slice(*spans[-1])) if (spans := training.data.spans) else rows
-    return _trained(task, member, [rows], orders)
+def _trained(task: TrainingTask, member: Member, orders: Orders, is_refit: bool) -> Fitted:
+    """For as many rounds as were best, and with another seed.
 
-
-def _trained_again(task: TrainingTask, member: Member, orders: Orders) -> Fitted:
-    """In place of a lost model: on the rows that it had, and with another seed."""
-    plan = task.plan.training.data
-    tables = data.tables(data.store_at(task.store), plan)
-    parts = folds.parts(tables.train, tables.validation, plan.ordered, plan.spans)
-    return _trained(task, member, [train for train, _ in parts], orders)
-
-
-def _trained(task: TrainingTask, member: Member, trains: list[Matrix], orders: Orders) -> Fitted:
+    A refit has the validation set too. Any other takes the place of a lost model.
+    """
     training = task.plan.training
     name, chosen = training.choose(member.config)
     params = boosters.module(name).complete(training, chosen) | task.devices.get(name, {})
-    binned = [boosters.bin(name, training, params, [rows], task.threads) for rows in trains]
-    seed = boosters.refit_seed(task.plan.search.seed)
-    fit = boosters.start(name, params, binned, None, task.threads, seed)
-    for _ in range(member.result.best_round):
-        if orders.order == "lost":
-            raise CoordError("Another attempt has this job.")
-        if not fit.step():
-            break
-    return fit.fitted
+    with ExitStack() as stack:
+        rows: Any = Share(task, is_refit)
+        if task.actors > 1:
+            rows = distributed.Shared(stack.enter_context(teams.placed(task, name, orders)), rows)
+        fit: Fit = rows.start(name, params, None, boosters.refit_seed(task.plan.search.seed))
+        for _ in range(member.result.best_round):
+            if orders.order == "lost":
+                raise CoordError("Another attempt has this job.")
+            if not fit.step():
+                break
+        return fit.fitted

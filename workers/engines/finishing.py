@@ -15,7 +15,11 @@ def extras(task: TrainingTask, rows: Matrix, unseen: np.ndarray, threshold: floa
     training = task.plan.training
     found: Config = {"diagnostics": diagnostics.of(training.task, rows, unseen, threshold)}
     store, categorical = data.store_at(task.store), training.data.categorical
-    files = {"profile": drift.profile(data.tables(store, training.data).train.x, categorical)}
+    files = {}
+    if rows.is_sparse:
+        rows = rows.labels()
+    else:
+        files["profile"] = drift.profile(data.tables(store, training.data).train.x, categorical)
     if training.task == "regression":
         files["intervals"] = intervals.fit(rows, unseen, categorical, task.threads).save()
     for name, content in files.items():

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 
 from coord import boosters
-from coord.boosters import Converter, Fitted
+from coord.boosters import Fitted
 from coord.schema import Result
 from coord.storage import Matrix
 from coord.training import halves
@@ -47,12 +47,6 @@ class Run:
             is_interrupted=lambda: orders.order != "run",
         )
         self._next_print = time.monotonic() + PRINT_SECONDS
-
-    @property
-    def converter(self) -> Converter:
-        """For a job on several actors, each of which has scaled its own share of train."""
-        first = next(iter(self.valid.values()))
-        return boosters.converter(self.name, self.training, self.params, [first, first])
 
     def _seed(self, start: int) -> int:
         return boosters.job_seed(self.task.plan.search.seed, self.task.job, start)

@@ -1,22 +1,28 @@
-"""Train in the slot itself, on data that it keeps binned."""
+"""Train a job's model, in the slot itself unless `start` does it elsewhere."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
-from coord import boosters
+from coord.boosters import Fit, Model
+from coord.schema import BoosterName, Config
 from workers.assignment import Orders, Report, TrainingTask
 from workers.engines import data
+from workers.engines.fits import Share
 from workers.engines.run import Run
+
+Start = Callable[[BoosterName, Config, Model, int], Fit]  # The last is the seed.
 
 
 def execute(task: TrainingTask, orders: Orders) -> Report:
     tables = data.tables(data.store_at(task.store), task.plan.training.data)
-    run = Run(task, tables.valid, orders)
+    return train(Run(task, tables.valid, orders), Share(task).start, orders)
+
+
+def train(run: Run, start: Start, orders: Orders) -> Report:
     run.find_start()
     began = time.perf_counter()
-    binned = data.binned(tables, run.training, run.name, run.params, task.threads)
-    fit = boosters.start(run.name, run.params, binned, run.start, task.threads, run.seed)
-    fitted = run.loop.run(fit)
+    fitted = run.loop.run(start(run.name, run.params, run.start, run.seed))
     booster_seconds = time.perf_counter() - began - run.loop.own_seconds
     if run.stopping.rounds_left and orders.order in ("pause", "lost"):
         if orders.order == "pause":

@@ -1,6 +1,5 @@
 """The warm Ray actor that runs one job at a time."""
 
-import ctypes
 import os
 import sys
 import time
@@ -8,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
+from coord.base import memory
 from coord.errors import InputError
 from coord.schema import BOOSTERS, BoosterName, Config
 from coord.schema.events import Order
@@ -20,7 +20,7 @@ TRIM_SECONDS = 1.0  # After a shorter job, taking the pages again would cost mor
 class Slot:
     """A `lean` slot imports the boosters without scikit-learn and pandas, in a fifth of the time.
 
-    It can run neither users' code nor the libraries that train on several actors.
+    It can run neither users' code nor Ray Data.
     """
 
     def __init__(self, device: str | None, lean: bool) -> None:
@@ -58,14 +58,8 @@ class Slot:
         finally:
             del self._orders[turn]
         if time.process_time() - began > TRIM_SECONDS:
-            _return_free_memory()
+            memory.return_free()
         return replace(report, cpu_seconds=report.cpu_seconds + time.process_time() - began)
 
     def signal(self, turn: int, order: Order) -> None:
         self._orders.setdefault(turn, Orders()).order = order
-
-
-def _return_free_memory() -> None:
-    """glibc keeps what a large model freed, so the next job's peak would come on top of it."""
-    with suppress(AttributeError):  # Other C libraries have no such call.
-        ctypes.CDLL(None).malloc_trim(0)

@@ -10,6 +10,7 @@ from itertools import cycle, islice
 from coord.backend import Amounts
 
 _SLACK = 1e-9
+TEAMS = "teams:"  # A share of the room that a Ray cluster has for jobs on several actors.
 
 
 @dataclass(eq=False)
@@ -28,7 +29,7 @@ def slots(count: int, devices: list[str], workloads: list[str | None]) -> list[S
 
 class Allocator:
     def __init__(self, slots: list[SlotState], resources: Amounts) -> None:
-        self.slots, self._resources = slots, resources
+        self.slots, self._resources = slots, {**resources, TEAMS: 1}
         self._changed = threading.Condition()
         self._line: deque[object] = deque()
         self._is_exclusive = False
@@ -78,5 +79,6 @@ class Allocator:
             return None
         share = min(1, need.get("GPU", 0))
         free = [s for s in self.slots if s.taken is None and load(s) + share <= 1 + _SLACK]
-        free.sort(key=lambda one: (load(one), one.workload != workload, one.workload is not None))
+        if not alone:  # Or it gets the first, so that only one slot keeps a large table's bins.
+            free.sort(key=lambda s: (load(s), s.workload != workload, s.workload is not None))
         return next(iter(free), None)

@@ -10,6 +10,8 @@ from coord.schema import Config, Task, Training
 
 # CatBoost would choose a rate from the number of rounds, which is not known in advance.
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.cbm", 0.05, 8
+BATCHED_BYTES = 14.0, 14.0
+FOR_SPARSE: Config | None = None
 TRAIN_CALL = "catboost.train(train_set, params, num_boost_round={rounds})"
 SHARES_JOBS = SHARES_GPU_JOBS = False
 GPU_BUILD = "CatBoost's wheel includes CUDA, and needs only NVIDIA's driver."

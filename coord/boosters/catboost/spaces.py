@@ -4,6 +4,7 @@ from coord.boosters.common import RATE, Shape, choice, number
 from coord.schema import Config, Dimensions
 
 ONE_CPU_ONLY = ()
+GROWTH = {"depth": 0.3}
 MIDDLE: Config = {
     "depth": 6,
     "l2_leaf_reg": 3.0,
@@ -53,6 +54,10 @@ def scaled(shape: Shape, fixed: Config) -> Dimensions:
         space["one_hot_max_size"] = choice(2, 16, 255)
         space["max_ctr_complexity"] = number(1, 4, log=False)
     return _usable(space, fixed)
+
+
+def least(rows: int) -> dict[str, float]:
+    return {"depth": rows.bit_length() / 2 - 4}
 
 
 def portfolio(rows: int) -> list[Config]:

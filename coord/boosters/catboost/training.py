@@ -6,7 +6,7 @@ import json
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ from coord.boosters.catboost.models import RAW, Fitted, Snapshot, linked, load
 from coord.boosters.common import brief
 from coord.errors import listed
 from coord.schema import Config, Training
-from coord.storage import Matrix
+from coord.storage import Matrix, matrices
+from coord.storage.parts import Batches
 
 PREDICTS_EXACTLY = True
 # Each chunk sets the fit up again, and the rest of the last chunk is trained in vain.
@@ -109,6 +110,19 @@ def bin(training: Training, params: Config, sets: list[Matrix], threads: int) ->
     train.quantize(**_shaping(params))
     valid = [(pools.unlabelled(one.x, categorical, threads), one.margin) for one in others]
     return Binned(train, valid)
+
+
+def bin_batches(
+    training: Training,
+    params: Config,
+    train: Batches,
+    valid: list[Matrix],
+    threads: int,
+    spill: str | None,
+) -> Binned:
+    """CatBoost takes no batches, so the rows are together once, as its 32-bit floats."""
+    narrow = (replace(rows, x=rows.x.astype(np.float32, copy=False)) for rows in train)
+    return bin(training, params, [matrices.stacked(list(narrow)), *valid], threads)
 
 
 def _fit(

@@ -7,9 +7,18 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+from coord.schema import Config
+from coord.storage.parts import Batches
+
 
 def aliases() -> dict[str, list[str]]:
     return lightgbm.basic._ConfigAliases._get_all_param_aliases()
+
+
+def join_network(machines: str, port: int, minutes: int, count: int) -> None:
+    """For all of this thread's boosters. The public call is for one, and ends with it."""
+    basic = lightgbm.basic
+    basic._safe_call(basic._LIB.LGBM_NetworkInit(machines.encode(), port, minutes, count))
 
 
 def model_text(booster: lightgbm.Booster, rounds: int) -> bytes:
@@ -60,10 +69,16 @@ class OneRow:
 
 class Dataset(lightgbm.Dataset):
     margin: np.ndarray | None = None
+    batches: Batches | None = None  # In place of its raw rows.
+    needs: Config = {}  # Parameters, of a fit on it.
 
     def _set_init_score_by_predictor(self, predictor: Any, *args: Any, **keys: Any) -> "Dataset":
         """On resuming, LightGBM puts the model's scores in the margin's place."""
-        super()._set_init_score_by_predictor(predictor, *args, **keys)
+        if self.batches and predictor:
+            each = [predictor.predict(rows.x, raw_score=True) for rows in self.batches]
+            self.set_init_score(np.concatenate(each))
+        else:
+            super()._set_init_score_by_predictor(predictor, *args, **keys)
         if self.margin is not None:
             self.set_init_score(self.margin + (self.get_field("init_score") if predictor else 0))
         return self

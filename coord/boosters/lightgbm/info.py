@@ -9,6 +9,8 @@ from coord.boosters.common import Condition, Override, one_of
 from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.txt", 0.1, 3
+BATCHED_BYTES = 2.2, 1.05
+FOR_SPARSE: Config | None = {"histogram_pool_size": 128, "max_bin": 63}
 TRAIN_CALL = "lightgbm.train(params, train_set, num_boost_round={rounds})"
 SHARES_JOBS, SHARES_GPU_JOBS = True, False
 GPU_BUILD = (
@@ -143,6 +145,8 @@ FIX_ORIGIN = ("reg_sqrt",)
 
 def implied(training: Training, params: Config) -> Config:
     extra = common.for_task(OBJECTIVES, training)
+    if FOR_SPARSE and training.data.stored_values:  # Trying both ways would double its start.
+        extra |= FOR_SPARSE | {"force_row_wise": not params.get("force_col_wise")}
     if any(key.endswith("bagging_fraction") for key in params):
         extra["bagging_freq"] = 1  # Without it, LightGBM ignores the fraction.
     return extra | params

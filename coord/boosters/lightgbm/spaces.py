@@ -5,6 +5,7 @@ from coord.boosters.common import ONE_HOT, RATE, Shape, choice, number
 from coord.schema import Config, Dimensions
 
 ONE_CPU_ONLY = ("linear_tree", "max_bin")
+GROWTH = {"num_leaves": 0.45, "min_data_in_leaf": 0.45}
 MIDDLE: Config = {
     "num_leaves": 24,
     "min_data_in_leaf": 5,
@@ -81,6 +82,10 @@ def scaled(shape: Shape, fixed: Config) -> Dimensions:
         space["max_cat_threshold"] = number(1, 64, max_cat_to_onehot=[4])
         space["min_data_per_group"] = number(2, 200, max_cat_to_onehot=[4])
     return space
+
+
+def least(rows: int) -> dict[str, float]:
+    return {"num_leaves": rows**0.5 / 16, "min_data_in_leaf": rows**0.5 / 30}
 
 
 def portfolio(rows: int) -> list[Config]:

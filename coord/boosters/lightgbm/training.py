@@ -13,7 +13,9 @@ from coord.boosters.lightgbm import compat, info, rescaling
 from coord.boosters.lightgbm.compat import Dataset
 from coord.portable import links
 from coord.schema import Config, Training
+from coord.storage import matrices
 from coord.storage.matrices import LARGEST, Matrix
+from coord.storage.parts import Batches
 
 PREDICTS_EXACTLY = True
 MOST_SPLITLESS_ROUNDS = 30  # After this many in a row, there will be no split.
@@ -56,12 +58,12 @@ class Fitted:
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
-        if len(x) == 1 and self._is_sum:
+        if x.shape[0] == 1 and self._is_sum and isinstance(x, np.ndarray):
             if rounds not in self._for_one_row:
                 self._for_one_row[rounds] = compat.OneRow(self.save(rounds))
             raw = self._for_one_row[rounds](x)
             return self._linked(raw if margin is None else raw + margin)
-        threads = 1 if len(x) < FEW_ROWS else self.threads
+        threads = 1 if x.shape[0] < FEW_ROWS else self.threads
         options: Config = {"num_iteration": rounds or -1, "n_jobs": threads}
         x = self.bounded(x) if self.booster.params.get("linear_tree") else x
         scores = np.asarray(self.booster.predict(x, raw_score=margin is not None, **options))
@@ -71,7 +73,7 @@ class Fitted:
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
         """LightGBM takes each row through every tree. A few trees at a time stay in the cache."""
-        if len(x) < BULK_ROWS or not self._is_sum:
+        if x.shape[0] < BULK_ROWS or not self._is_sum or not isinstance(x, np.ndarray):
             return self.predict(x, rounds, margin)
         x, end = np.ascontiguousarray(x), rounds or self.booster.current_iteration()
         options: Config = {"raw_score": True, "n_jobs": self.threads}
@@ -146,33 +148,68 @@ def binning(training: Training, params: Config) -> str:
 
 
 def bin(training: Training, params: Config, sets: list[Matrix], threads: int) -> list[Dataset]:
-    """It bins on first use, which with several actors must wait until they are connected."""
-    shaping = {**json.loads(binning(training, params)), "verbosity": -1, "num_threads": threads}
-    binned: list[Dataset] = []
-    for rows in sets:
-        dataset = Dataset(
-            rows.x,
-            rows.y,
-            reference=binned[0] if binned else None,
-            weight=rows.weight,
-            group=rows.query_sizes,
-            init_score=rows.margin,
-            params=shaping,
-            categorical_feature=training.data.categorical,
-            free_raw_data=False,  # Resuming predicts on the raw rows.
-        )
-        dataset.margin = rows.margin
-        binned.append(dataset)
-    return binned
+    shaping, first = _shaping(training, params, threads), sets[0]
+    train = _dataset(first, shaping)
+    return [train, *(_dataset(rows, shaping, train) for rows in sets[1:])]
+
+
+def _shaping(training: Training, params: Config, threads: int) -> Config:
+    own = {**json.loads(binning(training, params)), "verbosity": -1, "num_threads": threads}
+    return {"params": own, "categorical_feature": training.data.categorical}
+
+
+def _dataset(rows: Matrix, shaping: Config, reference: Dataset | None = None) -> Dataset:
+    roles: Config = {"weight": rows.weight, "group": rows.query_sizes, "init_score": rows.margin}
+    # Resuming predicts on the raw rows.
+    dataset = Dataset(rows.x, rows.y, reference, free_raw_data=False, **roles, **shaping)
+    dataset.margin = rows.margin
+    return dataset
+
+
+class _Sequence(lightgbm.Sequence):
+    """One batch. LightGBM asks for it once and whole, since the bins come from a sample."""
+
+    def __init__(self, batches: Batches, place: int, size: int, labels: list[Matrix]) -> None:
+        self._batches, self._place, self.batch_size, self._labels = batches, place, size, labels
+
+    def __len__(self) -> int:
+        return self.batch_size
+
+    def __getitem__(self, _: Any) -> np.ndarray:
+        rows = self._batches.batch(self._place)
+        self._labels.append(rows.labels())
+        return rows.x
+
+
+def bin_batches(
+    training: Training,
+    params: Config,
+    train: Batches,
+    valid: list[Matrix],
+    threads: int,
+    spill: str | None,
+) -> list[Dataset]:
+    shaping, labels = _shaping(training, params, threads), list[Matrix]()
+    sample = _dataset(train.sample, shaping)
+    pieces: Any = [_Sequence(train, *batch, labels) for batch in enumerate(train.sizes)]
+    binned = Dataset(pieces, reference=sample, free_raw_data=False, **shaping)
+    binned.construct()
+    rows = matrices.stacked(labels)
+    labels.clear()
+    binned.set_label(rows.y).set_weight(rows.weight)
+    binned.margin, binned.batches = rows.margin, train
+    if spill and not params.get("force_row_wise"):  # By rows, it keeps the bins twice.
+        binned.needs = {"force_col_wise": True}
+    return [binned, *(_dataset(rows, shaping, sample) for rows in valid)]
 
 
 class Fit:
     def __init__(self, params: Config, binned: list[Dataset], model: bytes | None) -> None:
-        self._params, self._binned = params, binned
+        self._params, self._binned = params | binned[0].needs, binned
         self._origin = load(model).booster if model else None
         self._rounds = self._origin.current_iteration() if self._origin else 0
         self._booster: Any = None
-        for dataset in binned if "machines" not in params else ():
+        for dataset in binned:
             # A resumed job leaves its scores behind. LightGBM would zero them, and then skip
             # boost_from_average.
             dataset.construct().set_field("init_score", dataset.margin)

@@ -10,6 +10,8 @@ from coord.boosters.common import none_of, one_of
 from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.ubj", 0.3, 14
+BATCHED_BYTES = 5.5, 0.0
+FOR_SPARSE: Config | None = {"max_bin": 16, "max_cached_hist_node": 64}
 TRAIN_CALL = "xgboost.train(params, train_set, num_boost_round={rounds})"
 SHARES_JOBS = SHARES_GPU_JOBS = True
 GPU_BUILD = "XGBoost 3.5 needs a CUDA 13 driver. With CUDA 12, install xgboost-cu12 in its place."
@@ -67,6 +69,7 @@ def implied(training: Training, params: Config) -> Config:
     extra = common.for_task(OBJECTIVES, training)
     if training.data.folds:
         extra["seed_per_iteration"] = True  # Or the folds would share one stream of random numbers.
+    extra |= FOR_SPARSE if FOR_SPARSE and training.data.stored_values else {}
     return extra | params
 
 

@@ -4,6 +4,7 @@ from coord.boosters.common import ONE_HOT, RATE, Shape, choice, number
 from coord.schema import Config, Dimensions
 
 ONE_CPU_ONLY = ("max_bin",)
+GROWTH = {"max_depth": 0.45, "min_child_weight": 0.45}
 MIDDLE: Config = {
     "max_depth": 6,
     "min_child_weight": 1.0,
@@ -52,6 +53,10 @@ def scaled(shape: Shape, fixed: Config) -> Dimensions:
         space["max_cat_to_onehot"] = choice(4, ONE_HOT)
         space["max_cat_threshold"] = number(1, 64, max_cat_to_onehot=[4])
     return space
+
+
+def least(rows: int) -> dict[str, float]:
+    return {"max_depth": rows.bit_length() / 2 - 3.5}
 
 
 def portfolio(rows: int) -> list[Config]:

@@ -1,7 +1,9 @@
 """Train, save and load XGBoost's models."""
 
 import json
+import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +15,8 @@ from coord.boosters.common import brief, probe_table
 from coord.boosters.xgboost import info, rescaling
 from coord.errors import InputError
 from coord.schema import Config, Training
-from coord.storage import Matrix
+from coord.storage import Matrix, matrices
+from coord.storage.parts import Batches
 
 PREDICTS_EXACTLY = False  # Its running sums are 32-bit.
 # A model in UBJSON ends with the version that wrote it.
@@ -87,7 +90,7 @@ class Fitted:
         if not (intercept := self.booster.attr(rescaling.INTERCEPT)):
             return self._predict(x, rounds, margin)
         start = float(intercept) if margin is None else margin
-        return np.asarray(self._predict(x, rounds, np.zeros(len(x))) + start)
+        return np.asarray(self._predict(x, rounds, np.zeros(x.shape[0])) + start)
 
     def _predict(self, x: np.ndarray, rounds: int | None, margin: np.ndarray | None) -> np.ndarray:
         kind = self._kind
@@ -162,6 +165,38 @@ def bin(training: Training, params: Config, sets: list[Matrix], threads: int) ->
         )
 
     return list(map(dmatrix, sets))
+
+
+class _Batches(xgboost.DataIter):
+    def __init__(self, batches: Batches, types: list[str], spill: str | None) -> None:
+        super().__init__(spill and os.path.join(spill, "bins"), on_host=False)
+        self._batches, self._types, self._rest = batches, types, iter(batches)
+
+    def reset(self) -> None:
+        self._rest = iter(self._batches)
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        if (rows := next(self._rest, None)) is not None:
+            roles = {"label": rows.y, "weight": rows.weight, "base_margin": rows.margin}
+            input_data(data=np.ascontiguousarray(rows.x), feature_types=self._types, **roles)
+        return rows is not None
+
+
+def bin_batches(
+    training: Training,
+    params: Config,
+    train: Batches,
+    valid: list[Matrix],
+    threads: int,
+    spill: str | None,
+) -> list[Any]:
+    """Only the method `hist` trains on bins alone."""
+    if params.get("booster") == "gblinear" or params.get("tree_method") in ("approx", "exact"):
+        return bin(training, params, [matrices.stacked(list(train)), *valid], threads)
+    how: Config = {"max_bin": params.get("max_bin"), "enable_categorical": True, "nthread": threads}
+    kind = xgboost.ExtMemQuantileDMatrix if spill else xgboost.QuantileDMatrix
+    binned = kind(_Batches(train, feature_types(training, params), spill), **how)
+    return [binned, *bin(training, params, valid, threads)]
 
 
 class Fit:

@@ -21,6 +21,7 @@ _COUNT = click.IntRange(1, 4096)
 @click.option("--keep-scratch", is_flag=True, help="Keep each job's folder, in COORD_HOME/scratch.")
 @click.option("--name", help="The start of its name. By default the pool.")
 @click.option("--optional", is_flag=True, help="With no usable GPU, say why and stay idle.")
+@click.option("--heartbeat-file", type=click.Path(), help="Touched each second once it is ready.")
 @wait_option
 def command(custom: tuple[str, ...], **options: Any) -> None:
     """Run a worker. With no COORD_REDIS_URL, it joins the local stack."""

@@ -66,8 +66,9 @@ def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
         print_table(["class", *found["rows"]], shares[:MOST_CLASSES_SHOWN])
         if len(shares) > MOST_CLASSES_SHOWN:
             click.echo(f"and {len(shares) - MOST_CLASSES_SHOWN} more, which --json lists")
-    click.echo()
-    print_table(list(found["columns"][0]), [[*column.values()] for column in found["columns"]])
+    if columns := found["columns"]:  # A sparse table lists none.
+        click.echo()
+        print_table(list(columns[0]), [[*column.values()] for column in columns])
 
 
 def _about(data: "Dataset", is_blend: bool) -> dict[str, Any]:
@@ -87,12 +88,17 @@ def _about(data: "Dataset", is_blend: bool) -> dict[str, Any]:
             "categories": None if column.categories is None else len(column.categories),
             "missing": data.gaps.get(column.name, int(np.isnan(values).sum())),
         }
-        for column, values in zip(data.encoding.features, data.train.x.T, strict=True)
+        for column, values in zip(data.encoding.features, data.train.x.T, strict=False)
     ]
     classes = {
         name: {part: int((rows.y == code).sum()) for part, rows in sets.items()}
         for code, name in enumerate(data.encoding.label.categories or ())
     }
     rows = {part: len(rows.y) for part, rows in sets.items()}
+    if counts := data.class_counts:
+        rows = {part: sum(each) for part, each in counts.items()}
+        classes = {
+            name: {p: n[code] for p, n in counts.items()} for code, name in enumerate(classes)
+        }
     found = {"columns": columns, "rows": rows, "classes": classes, "split": data.split}
     return found | {"periods": data.periods}

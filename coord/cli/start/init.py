@@ -1,13 +1,16 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from coord.cli import activity
 from coord.cli.output import json_option, print_json, say, typed
 from coord.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from coord.data.readers.request import Request
 
 
 @click.command()
@@ -32,7 +35,6 @@ def _write(
 ) -> dict[str, Any]:
     from coord.base import validation
     from coord.client import resolve
-    from coord.data import tables
     from coord.data.readers.request import Request
     from coord.schema import json_schema, specfile
     from coord.schema.spec import Data
@@ -45,7 +47,7 @@ def _write(
         raise InputError(f"{out} exists. Choose another --out, or pass --force.")
     if label is None:
         request = Request(given=validation.parsed(Data, {"train": table, **keys}).format)
-        last = tables.read(table, request=request).column_names[-1]
+        last = _last_column(table, request)
         label = request.own_label or last
         why = "its own" if request.own_label else "the last column"
         say(f"Label: {quoted(label)}, {why}. Choose another with --label.")
@@ -59,6 +61,8 @@ def _write(
         "metric": resolved.plan.metric,
         "stop": {"seconds": 120},
     }
+    if resolved.dataset and resolved.dataset.parts:  # With them, it would be encoded again.
+        del study["task"], study["metric"]
     if is_file := out.is_file() or not out.exists():  # And not a pipe.
         study = {specfile.POINTER: f"./{json_schema.FILE}"} | study
     text = json.dumps(study, indent=2, ensure_ascii=False) + "\n"
@@ -73,6 +77,19 @@ def _write(
         say(note)
     say(f"Wrote {out}. Run it with `{typed('submit', out)}`.")
     return study
+
+
+def _last_column(table: str, request: "Request") -> str:
+    from coord.data import tables
+    from coord.data.large import sources
+    from coord.data.readers import formats, sparse
+
+    if sparse.is_wide(table, Path(), request.given):
+        request.own_label = formats.LABEL
+        return formats.LABEL
+    if (found := sources.listed(table, Path())) and sources.are_large(found):
+        return sources.names(found[0], request)[-1]
+    return str(tables.read(table, request=request).column_names[-1])
 
 
 def _name(table: str, label: str, out: Path) -> str:

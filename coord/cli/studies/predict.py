@@ -14,6 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from coord.base import sheets
+from coord.cli import activity
 from coord.cli.output import json_option, opened, print_json, say, study_argument, written
 from coord.errors import InputError
 
@@ -25,33 +26,43 @@ if TYPE_CHECKING:
 @study_argument()
 @click.argument("file", type=click.Path(readable=False))
 @click.argument("overrides", nargs=-1, metavar="[data.KEY=VALUE]...")
-@click.option("--out", type=click.Path(path_type=Path), help="CSV or .parquet. Else CSV to stdout.")
+@click.option("--out", "target", type=click.Path(), help="CSV, .parquet or FOLDER/. Else stdout.")
+@click.option("--pool", default="cpu", show_default=True, help="Where a large folder is predicted.")
 @click.option("--threshold", type=float, help="Call a row positive above this probability.")
 @click.option("--interval", type=float, help="Add lower and upper, which hold this share: 0.9.")
 @click.option("--explain", is_flag=True, help="Add base, and each column's contribution.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Carry it through. May be repeated.")
 @click.option("--allow-code", is_flag=True, help="Run a preprocessor that was fitted elsewhere.")
 @json_option
-def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any) -> None:
+def command(study: str, file: str, target: str | None, as_json: bool, **flags: Any) -> None:
     """Predict each row of a table with a study's best model.
 
     STUDY may also be a study folder, which needs no Redis. Keys such as data.dates=day-first
     settle what FILE leaves in doubt.
     """
     from coord import model
+    from coord.shipping import bulk
     from coord.storage.store import output
 
+    out = Path(target) if target else None
     if out and out.exists() and Path(file).exists() and out.samefile(file):
         raise InputError(f"--out: {out} is the table itself. Choose another name.")
     spelt, allow_code = written(flags["overrides"]), flags["allow_code"]
     if (Path(study) / model.CARD).is_file():
-        best = model.load_model(study, allow_code)
+        best, home = model.load_model(study, allow_code), Path(study)
     else:
         with opened(study) as found:
-            best = found.model(allow_code)
+            best, home = found.model(allow_code), found.folder
     suffix = out.suffix if out else ".json" if as_json else ".csv"
     is_typed = suffix == ".parquet" or (as_json and not out)
     options = {key: flags[key] for key in ("threshold", "interval", "explain", "keep")}
+    is_many = Path(file).is_dir() or file.endswith("/") or "*" in file
+    if out and (str(target).endswith("/") or out.is_dir() or (is_many and not out.suffix)):
+        from coord.client.pool import predicting
+
+        with activity.shown("Predicting"):
+            rows = predicting.predict(best, home, file, out, spelt, options, flags["pool"])
+        return _done(rows, out, as_json)
     batches = best.predict_batches(file, not is_typed, spelt, **options)
     batches = chain([next(batches)], batches)  # Most errors come before anything is written.
     with output(out) if out else nullcontext(sys.stdout.buffer) as sink:
@@ -59,12 +70,15 @@ def command(study: str, file: str, out: Path | None, as_json: bool, **flags: Any
             with gzip.GzipFile("", "wb", 6, sink) as packed:
                 rows = _csv(batches, packed)  # type: ignore[arg-type]
         else:
-            write = _parquet if suffix == ".parquet" else _json if is_typed else _csv
+            write = bulk.write if suffix == ".parquet" else _json if is_typed else _csv
             rows = write(batches, sink)
-    if out:
-        say(f"Wrote {rows:,} predictions to {out}.")
-        if as_json:
-            print_json({"out": str(out), "rows": rows})
+    return _done(rows, out, as_json) if out else None
+
+
+def _done(rows: int, out: Path, as_json: bool) -> None:
+    say(f"Wrote {rows:,} predictions to {out}.")
+    if as_json:
+        print_json({"out": str(out), "rows": rows})
 
 
 def _csv(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
@@ -95,15 +109,4 @@ def _json(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
     for count, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
         sink.write(f"{',' * (count > 1)}\n  {json.dumps(row, default=str)}".encode())
     sink.write(b"\n]\n")
-    return count
-
-
-def _parquet(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
-    from pyarrow import parquet
-
-    first, count = next(batches), 0
-    with parquet.ParquetWriter(sink, first.schema) as writer:
-        for batch in chain([first], batches):
-            writer.write_table(batch)
-            count += len(batch)
     return count

@@ -20,7 +20,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from coord.errors import InputError, redacted, suggest
+from coord.errors import CoordError, InputError, redacted, suggest
 
 _PARQUET = (".parquet", ".parq", ".pq")
 _PACKED = r"\.(gz|bz2|xz|zst|zip)$"
@@ -42,7 +42,7 @@ class File:
     @property
     def magic(self) -> bytes:
         with self.path.open("rb") as file:
-            return re.sub(rb"^BZh\d", b"BZh9", file.read(8))
+            return file.read(8)
 
     @property
     def zipped(self) -> list[zipfile.ZipInfo]:
@@ -65,9 +65,14 @@ class File:
                 raise InputError(f"{self.name} is not a single zipped table. Unpack it.")
             with zipfile.ZipFile(self.path) as archive:
                 return archive.open(members[0])
-        magic = self.magic
-        codec = next((codec for start, codec in _CODECS.items() if magic.startswith(start)), None)
+        codec = codec_of(self.magic)
         return codec(str(self.path)) if codec else self.path.open("rb")
+
+
+def codec_of(head: bytes) -> Any:
+    """What unpacks a path or an open file that starts so, if it is packed."""
+    magic = re.sub(rb"^BZh\d", b"BZh9", head[:8])
+    return next((codec for start, codec in _CODECS.items() if magic.startswith(start)), None)
 
 
 @contextmanager
@@ -111,22 +116,37 @@ def _local(source: str, folder: Path, copied: Any) -> list[File]:
 
 
 def _remote(source: str, folder: Path, copied: Any) -> list[File]:
+    with reaching(source):
+        files, paths = remote_paths(source)
+        query = f"{re.sub(_PACKED, '', next(iter(paths)))}.query"
+        is_one = [name for name, _ in paths.values()] == [redacted(source)]
+        has_queries = is_one and not source.startswith("http") and files.isfile(query)
+        queries = copied(files.open(query)) if has_queries else None
+        return [
+            File(n, copied(files.open(path)), keys, queries) for path, (n, keys) in paths.items()
+        ]
+
+
+def remote_paths(source: str) -> tuple[Any, dict[str, tuple[str, dict[str, str]]]]:
+    """The file system, and by path each file's name and partition."""
     import fsspec
 
+    files, path = fsspec.url_to_fs(source, use_listings_cache=False)
+    if source.startswith("http") or files.isfile(path):
+        return files, {path: (redacted(source), {})}
+    root = re.split(r"[^/]*[*?\[]", path)[0].rstrip("/") + "/"
+    paths = files.glob(path) if glob.has_magic(path) else files.find(path)
+    if not (names := [one.removeprefix(root) for one in paths]):
+        raise FileNotFoundError(path)
+    names = _in_order(names) if glob.has_magic(path) else _parquet_among(source, names)
+    return files, {root + name: (root + name, _partition(name)) for name in names}
+
+
+@contextmanager
+def reaching(source: str) -> Iterator[None]:
     try:
-        files, path = fsspec.url_to_fs(source)
-        is_web = source.startswith("http")
-        if is_web or files.isfile(path):
-            query = f"{re.sub(_PACKED, '', path)}.query"
-            queries = copied(files.open(query)) if not is_web and files.isfile(query) else None
-            return [File(redacted(source), copied(files.open(path)), queries=queries)]
-        root = re.split(r"[^/]*[*?\[]", path)[0].rstrip("/") + "/"
-        paths = files.glob(path) if glob.has_magic(path) else files.find(path)
-        if not (names := [one.removeprefix(root) for one in paths]):
-            raise FileNotFoundError(path)
-        names = _in_order(names) if glob.has_magic(path) else _parquet_among(source, names)
-        return [File(root + n, copied(files.open(root + n)), _partition(n)) for n in names]
-    except InputError:
+        yield
+    except CoordError:
         raise
     except Exception as error:  # Each protocol has its own errors.
         problem = f"cannot read {source} ({type(error).__name__}: {error} )"

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from coord.base import limits
 from coord.data.readers import delimited, layout, text
 from coord.data.readers.files import File
 from coord.data.readers.request import Request
-from coord.errors import InputError, listed, quoted, suggest
+from coord.errors import CoordError, InputError, listed, quoted, suggest
 
 Batches = Iterator[pa.Table]
 
@@ -26,13 +27,19 @@ _LIBSVM = re.compile(r"[-+.\deE]+(\s+(qid|\d+):[-+.\w]+)*\s*(#.*)?")
 
 
 def batches(file: File, request: Request) -> Batches:
-    try:
+    with explained(file.name):
         yield from _batches(file, request)
-    except (InputError, MemoryError):
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (CoordError, MemoryError):
         raise
     except Exception as error:  # Each format and codec has its own errors for a damaged file.
         raise InputError(
-            f"cannot read {file.name}: {error}. Save it again as Parquet, or as CSV."
+            f"cannot read {name}: {error}. Save it again as Parquet, or as CSV."
         ) from None
 
 
@@ -48,13 +55,17 @@ def _batches(file: File, request: Request) -> Batches:
     head = next(text.pieces(file, codec), "")
     if re.match(r'\s*(\[\s*)?\{\s*"', head):
         return _json(file, codec, head.lstrip().startswith("["), request)
-    lines = [line.strip() for line in head.splitlines()[:20] if line.strip()[:1] not in "#"]
-    if any(":" in line for line in lines) and all(map(_LIBSVM.fullmatch, lines)):
+    if is_libsvm(head):
         return _libsvm(file, codec, request)
     return delimited.batches(file, codec, head, request)
 
 
-def _wanted(names: list[str], request: Request) -> list[str]:
+def is_libsvm(head: str) -> bool:
+    lines = [line.strip() for line in head.splitlines()[:20] if line.strip()[:1] not in "#"]
+    return any(":" in line for line in lines) and all(map(_LIBSVM.fullmatch, lines))
+
+
+def wanted_columns(names: list[str], request: Request) -> list[str]:
     names = [name for name in names if not name.startswith("__index_level")]
     return [name for name in names if request.kinds is None or request.name_for(name)] or names
 
@@ -63,7 +74,7 @@ def _parquet(file: File, request: Request) -> Batches:
     from pyarrow import parquet
 
     with parquet.ParquetFile(file.path, buffer_size=1 << 16, pre_buffer=False) as source:
-        names = _wanted(source.schema_arrow.names, request)
+        names = wanted_columns(source.schema_arrow.names, request)
         request.must_fit(source.metadata.num_rows * len(names) * MEMORY_PER_CELL, file.name)
         yield source.read_row_groups([], names)
         for batch in source.iter_batches(max(1, BATCH_CELLS // len(names)), None, names, False):
@@ -77,7 +88,7 @@ def _feather(file: File, request: Request) -> Batches:
             parts = map(reader.get_batch, range(reader.num_record_batches))
         else:
             parts = reader = pa.ipc.open_stream(source)
-        names = _wanted(reader.schema.names, request)
+        names = wanted_columns(reader.schema.names, request)
         yield reader.schema.empty_table().select(names)
         for batch in parts:
             yield pa.table(batch).select(names)
@@ -135,7 +146,7 @@ def _json(file: File, codec: str, is_list: bool, request: Request) -> Batches:
                 raise InputError(f"{file.name}, line {number}, is no JSON object. Fix it.")
         names = list(dict.fromkeys(name for record in records for name in record))
         request.must_fit(len(names) * len(records) * MEMORY_PER_CELL, file.name)
-        names = _wanted(names, request)
+        names = wanted_columns(names, request)
         yield layout.table([[_cell(one.get(name)) for name in names] for one in records], names)
 
 

@@ -1,6 +1,6 @@
 """A DataFrame of any library, as an Arrow table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +12,11 @@ from coord.errors import InputError, listed, quoted
 def table(frame: Any, request: Request) -> pa.Table:
     if isinstance(frame, pa.Table):
         return frame
+    if is_ray_dataset(frame):
+        return pa.concat_tables(list(blocks(frame)) or [pa.table({})], promote_options="permissive")
+    if hasattr(frame, "tocsr"):  # For a model of a LIBSVM file that was narrow enough to be dense.
+        wanted = [int(n) for n in request.kinds or () if n.isdecimal() and int(n) < frame.shape[1]]
+        return pa.table(list(frame.tocsr()[:, wanted].toarray().T), list(map(str, wanted)))
     if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
         import pandas
 
@@ -28,6 +33,15 @@ def table(frame: Any, request: Request) -> pa.Table:
     if not is_table or not hasattr(frame, "__arrow_c_stream__"):
         raise InputError(f"got a {type(frame).__name__}. Pass a path or a DataFrame.")
     return pa.table(frame)
+
+
+def is_ray_dataset(frame: Any) -> bool:
+    return type(frame).__module__.startswith("ray.data")
+
+
+def blocks(dataset: Any) -> Iterator[pa.Table]:
+    dataset.context.execution_options.preserve_order = True  # The split goes by the rows' order.
+    return filter(len, dataset.iter_batches(batch_size=None, batch_format="pyarrow"))
 
 
 def _with_index(frame: Any, request: Request) -> Any:

@@ -114,7 +114,13 @@ class Survey:
         self._evidence: dict[str, _Evidence] = {}
         self._chosen: dict[str, str] = {}
 
-    def _is_text(self, name: str, array: pa.ChunkedArray) -> bool:
+    def told(self, request: Request) -> "Survey":
+        """One that has decided the same, for that request."""
+        other = Survey(self._name, request)
+        other._evidence, other._chosen = self._evidence, self._chosen
+        return other
+
+    def is_text(self, name: str, array: pa.ChunkedArray) -> bool:
         request = self._request
         kind = None if request.kinds is None else request.kinds.get(name, "text")
         is_kept = name in request.untouched or kind in ("text", "boolean", "duration")
@@ -129,7 +135,7 @@ class Survey:
     def add(self, batch: pa.Table) -> None:
         kinds = self._request.kinds
         for name, array in zip(batch.column_names, batch.columns, strict=True):
-            if self._is_text(name, array):
+            if self.is_text(name, array):
                 possible = {s for s, kind in _KINDS.items() if not kinds or kinds[name] == kind}
                 evidence = self._evidence.setdefault(name, _Evidence(possible))
                 numbers, is_known = plain.numbers(array), kinds is not None
@@ -188,16 +194,18 @@ class Survey:
 
     def _respelt(self, name: str, array: pa.ChunkedArray) -> pa.ChunkedArray:
         spelling = self._chosen.get(name)
-        if not spelling or not self._is_text(name, array):
+        if not spelling or not self.is_text(name, array):
             return self._blanked(name, array)
         evidence, kind = self._evidence[name], _KINDS[spelling]
         stays_text = kind != "time" and (not self._request.typed or name == self._request.label)
+        # With a stray cell in any batch it stays text in all, as it would if they were one.
+        stays_text |= bool(evidence.misfits[spelling])
         if spelling == "." and not stays_text and (numbers := plain.numbers(array)) is not None:
             return self._blanked(name, numbers)
         cells, values = self._values(name, array)
         meant = _readings(values, {spelling})[spelling]
         is_gap = pc.match_substring_regex(values, _GAP)
-        if evidence.misfits[spelling] or stays_text:
+        if stays_text:
             # What fits no spelling stays as it is, for an error to name.
             is_kept = columns.matches(values, kind) if spelling != "," else pc.is_null(values)
             meant = pc.coalesce(pc.if_else(is_kept, values, meant.cast(pa.string())), values)

@@ -28,6 +28,10 @@ def write(model: Model, rows: Matrix, format: str, out: Path, name: str) -> tupl
             f"A package cannot hold the preprocessor {reference}, which is code. Apply it to the "
             "table before the study, or serve the model with coord.load_model."
         )
+    if model.card.encoding.sparse:
+        raise InputError(
+            "A package takes named columns. Serve a sparse model with coord.load_model."
+        )
     kind = import_module(f"{__name__}.{_MODULES[format]}")
     columns = samples.decoded(model.card.encoding, rows)
     with tempfile.TemporaryDirectory() as scratch:

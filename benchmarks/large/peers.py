@@ -1,0 +1,34 @@
+"""Plain LightGBM and FLAML, with all rows in memory. Reading them is not timed."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import pandas
+from pyarrow import dataset
+from sklearn.metrics import log_loss
+
+from benchmarks.large.tables import CITIES
+
+
+def _frame(path: Path) -> tuple[Any, Any]:
+    x = dataset.dataset(path).to_table().to_pandas(categories=["city"], self_destruct=True)
+    x["city"] = x["city"].astype(pandas.CategoricalDtype(CITIES))
+    return x, x.pop("y")
+
+
+def plain(train: Path, test: Path) -> dict[str, float]:
+    (x, y), (new, truth), began = _frame(train), _frame(test), time.monotonic()
+    booster = lightgbm.train({"objective": "binary", "verbosity": -1}, lightgbm.Dataset(x, y))
+    return {"seconds": time.monotonic() - began, "loss": log_loss(truth, booster.predict(new))}
+
+
+def flaml(train: Path, test: Path, seconds: float) -> dict[str, float]:
+    from flaml import AutoML
+
+    (x, y), (new, truth), began = _frame(train), _frame(test), time.monotonic()
+    (found := AutoML()).fit(
+        x, y, task="classification", metric="log_loss", time_budget=seconds, verbose=0
+    )
+    return {"seconds": time.monotonic() - began, "loss": log_loss(truth, found.predict_proba(new))}

@@ -1,0 +1,172 @@
+"""One job on three Ray nodes, each in a network namespace. It needs root, iproute2 and `weed`.
+
+The nodes reach Redis and S3 on a fourth, and each has a folder of its own under Ray's one path.
+"""
+
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.large import tables
+from coord.backend.journal import Replay
+from coord.local import redis_binary
+from coord.state import StudyState
+from tests.support.rig import COORD, Fleet, wait_for
+
+HUB, NODES = "10.78.0.9", ["10.78.0.1", "10.78.0.2", "10.78.0.3"]
+ENV = {
+    "COORD_STORE": "s3://coord/store",
+    "AWS_ENDPOINT_URL": f"http://{HUB}:8333",
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_worker_niceness": "0",
+    "COORD_LARGE_CELLS": "5e6",
+}
+
+
+@contextmanager
+def network() -> Iterator[list[list[str]]]:
+    """For the hub and then each node, the words that run a command there. Nothing leads out."""
+    hub, *spokes = names = [f"coord-{uuid.uuid4().hex[:6]}" for _ in range(4)]
+    steps = [step for name in names for step in (f"netns add {name}", f"-n {name} link set lo up")]
+    steps += [f"-n {hub} link add lan up type bridge", f"-n {hub} address add {HUB}/24 dev lan"]
+    for n, name in enumerate(spokes):
+        steps += [f"-n {hub} link add to{n} up master lan type veth peer name eth0 netns {name}"]
+        steps += [f"-n {name} address add {NODES[n]}/24 dev eth0", f"-n {name} link set eth0 up"]
+    try:
+        for step in steps:
+            subprocess.run(["ip", *step.split()], check=True)
+        yield [["ip", "netns", "exec", name] for name in names]
+    finally:
+        for name in names:
+            subprocess.run(["ip", "netns", "delete", name], check=False)
+
+
+class Site:
+    def __init__(self, fleet: Fleet, hub: list[str], hosts: list[list[str]]) -> None:
+        self.fleet, self.hub, self.hosts, folder = fleet, hub, hosts, fleet.folder
+        fleet.use(f"unix://:pw@{folder}/redis")
+        fleet.env["COORD_REDIS_URL"] = f"redis://:pw@{HUB}:6379"
+        redis = [redis_binary.ensure(), "--bind", HUB, "--requirepass", "pw", "--save", ""]
+        fleet.spawn([*hub, *redis, "--unixsocket", folder / "redis", "--set-proc-title", "no"])
+        weed = ["weed", "server", "-s3", f"-ip={HUB}", f"-dir={folder}", "-master.telemetry=false"]
+        fleet.spawn([*hub, *weed, "-master.volumeSizeLimitMB=512"])
+        fleet.spawn([*hub, COORD, "coordinator", "--wait", 60])
+        train, _ = tables.long(folder, 600_000, 20)
+        self.in_s3(f"s.makedirs('coord', True); s.put('{train}', 'coord/train', True)")
+        (folder / "r").mkdir()
+        for node in range(3):
+            self.join(node)
+        worker = [
+            COORD,
+            "worker",
+            "--slots",
+            1,
+            "--threads",
+            1,
+            "--ray-address",
+            f"{NODES[0]}:6379",
+        ]
+        fleet.ready(self.on(0, worker))
+
+    def in_s3(self, code: str) -> None:
+        """Until it works."""
+        command = [sys.executable, "-c", f"import s3fs; s = s3fs.S3FileSystem(); {code}"]
+        wait_for(lambda: not self.fleet.spawn([*self.hub, *command]).wait(), code)
+
+    def on(self, node: int, command: list[Any]) -> Any:
+        (own := self.fleet.folder / f"node{node}").mkdir(exist_ok=True)
+        (own / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+        mount = ["sh", "-c", 'mount --bind "$HOME" r && exec "$@"', "sh"]
+        env = {"HOME": str(own), "COORD_HOME": str(own / "coord"), "NODE": str(node)}
+        return self.fleet.spawn([*self.hosts[node], *mount, *command], **env)
+
+    def join(self, node: int) -> None:
+        head = ["--head", "--include-dashboard=false", "--temp-dir", self.fleet.folder / "r"]
+        options = [
+            f"--node-ip-address={NODES[node]}",
+            "--num-cpus=1",
+            "--object-store-memory=200000000",
+        ]
+        options += [f"--address={NODES[0]}:6379"] if node else head
+        ray = self.on(node, [Path(sys.executable).with_name("ray"), "start", "--block", *options])
+        wait_for(lambda: "Ray runtime started" in self.fleet.log(ray), "a Ray node")
+
+    def kill(self, node: int) -> None:
+        for process in self.fleet.processes():
+            with suppress(psutil.Error):
+                if process.environ().get("NODE") == str(node):
+                    process.send_signal(signal.SIGKILL)
+
+    def submit(self, model: str, actors: int, rounds: int, rate: float) -> Replay:
+        study = {"data": {"train": "s3://coord/train", "label": "y"}, "model": model}
+        keys: dict[str, Any] = {
+            "params": {"learning_rate": rate},
+            "space": {"actors": {"type": "choice", "values": [actors]}},
+            "search": {"algorithm": "grid", "max_budget": rounds, "max_parallel": 1},
+            "resources": {"placement": "strict_spread", "cpus": 1},
+        }
+        client = self.fleet.spawn(
+            [*self.hub, COORD, "submit", self.fleet.write(study | keys), "--detach"]
+        )
+        assert not client.wait(), self.fleet.log(client)
+        return Replay(list(self.fleet.journal.names())[-1])
+
+    def ended(self, study: Replay) -> StudyState:
+        state = self.fleet.ended(study, 240)
+        assert state.phase == "finished", state.ended
+        return state
+
+
+def measured(site: Site, model: str) -> dict[str, Any]:
+    """A job of one round shows how long one takes to start."""
+    cold, warm = (site.ended(site.submit(model, 3, 1, rate)).best for rate in (0.2, 0.21))
+    one, three = (site.ended(site.submit(model, actors, 30, 0.2)).best for actors in (1, 3))
+    study = site.submit(model, 3, 60, 0.2)
+    job = site.fleet.until(
+        study, lambda state: next((j for j in state.running() if j.job.config), None)
+    )
+    key = f"coord/store/studies/{study.state.signature}/{job.job.id}/progress.json"
+    site.in_s3(f"assert s.exists({key!r})")
+    site.kill(2)
+    site.fleet.until(study, lambda _: job.crashes)
+    site.join(2)
+    last = site.ended(study).best
+    assert cold and warm and one and one.result and three and three.result and last and last.result
+    return {
+        "seconds_of_a_round": {"cold": round(cold.seconds, 2), "warm": round(warm.seconds, 2)},
+        "loss": {"one": one.result.value, "three": three.result.value},
+        "after_a_kill": {"resumed_at": last.result.starts, "rounds": last.result.rounds},
+        "its_loss": last.result.value,
+    }
+
+
+def main() -> None:
+    with (
+        network() as (hub, *hosts),
+        tempfile.TemporaryDirectory(dir="/tmp") as folder,
+        Fleet(Path(folder), **ENV) as fleet,
+    ):
+        try:
+            site = Site(fleet, hub, hosts)
+            for model in "lightgbm", "xgboost":
+                print(model, json.dumps(measured(site, model)), flush=True)
+        except (AssertionError, TimeoutError):
+            for path in fleet.logs.values():
+                print(path.name, path.read_text()[-600:], file=sys.stderr)
+            raise
+
+
+if __name__ == "__main__":
+    main()

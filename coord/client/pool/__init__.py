@@ -1,0 +1,1 @@
+"""Work on a large table that the client hands to the pool."""

@@ -1,0 +1,1 @@
+"""Encode a table that no process holds whole: a piece at a time, in a few passes."""

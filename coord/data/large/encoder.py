@@ -1,0 +1,207 @@
+"""Take the decisions that a table in memory gets, from what passes over a large one find."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from coord.data import columns, free_text, hazards, tables, validation
+from coord.data.encoded_data import Dataset
+from coord.data.encoding import fit_features, unseen_warning
+from coord.data.large import profiles, sources, writing
+from coord.data.large.orders import Encode, Encoded
+from coord.data.large.passes import Passes
+from coord.data.large.pieces import Pieces
+from coord.data.large.writing import Gathered, Writer, Written
+from coord.data.loading.decisions import Decisions, has_32_bits
+from coord.data.readers.request import Request
+from coord.errors import CoordError, located, quoted
+from coord.schema import Note, StudyFile
+from coord.schema.plan import Parts
+from coord.storage import hashes, parts
+
+
+class Unsuited(CoordError):
+    """The study needs the table in memory, for this reason."""
+
+
+class Encoder(Decisions):
+    def __init__(self, order: Encode, passes: Passes) -> None:
+        spec = order.spec
+        assert spec.data
+        super().__init__(StudyFile(spec, "", Path()), spec.data)
+        self._order, self._passes, self._desk = order, passes, passes.desk
+
+    def encode(self) -> Encoded:
+        """Its parts and its samples are then in the store."""
+        data, self._train = self.data, self._pieces("train", "data.train", self.data.train)
+        if self.request.own_group:
+            raise Unsuited("its rows are in queries")
+        self._take_roles(self._train.empty())
+        split, counts = self._split(*self._labels())
+        self._fit_features()
+        self._printed = min(1, writing.MOST_FINGERPRINTS / counts[0])
+        with self._about("data.train", data.train):
+            gathered = self._written(self._train, counts, is_stored=True)
+        sets = dict(zip(("train", "valid"), gathered.sets, strict=False))
+        overlaps = self._overlaps(sets["train"], {"the split": sets["valid"]}) if counts[1:] else []
+        self.notes += overlaps
+        others = {}
+        for place, (name, key, source) in enumerate(self._given({})):
+            is_stored = name == "test" or not place
+            sets[name] = others[key] = self._other(f"set{place}", key, source, is_stored)
+        samples = {name: one.sample(self.encoding) for name, one in sets.items()}
+        train, test = samples.pop("train"), samples.pop("test", None)
+        self._check_classes(train, samples)
+        self.notes += self._overlaps(sets["train"], others)
+        has_classes = self.encoding.label.categories is not None
+        self.notes += hazards.about_columns(self.encoding.features, train, has_classes, counts[0])
+        self.notes += hazards.about_spellings([self.encoding.label, *self.encoding.features])
+        for name in (name for name, rows in samples.items() if len(rows.y) < sets[name].rows):
+            some = f"{len(samples[name].y):,} of its {sets[name].rows:,} rows"
+            self.notes.append(Note(f"The set {quoted(name)} is scored on {some}, at random."))
+        stored = {"train": sets["train"], "valid": sets[next(iter(samples))]}
+        stored |= {"test": sets["test"]} if test else {}
+        found = Dataset(self.encoding, self.task, train, samples, test, [])
+        found = replace(found, parts=self._listed(stored, len(train.y)))
+        found.upload(found.plan(), self._desk.store)
+        return Encoded(
+            plan=found.plan(),
+            task=self.task,
+            notes=[(str(note), note.is_warning) for note in self.notes],
+            written=self.format,
+            split=split.way,
+            gaps=gathered.gaps,
+            raw=self.raw,
+            periods=split.periods,
+            class_counts={name: one.class_counts or [one.rows] for name, one in sets.items()},
+        )
+
+    def _pieces(self, tag: str, key: str, source: str, request: Request | None = None) -> Pieces:
+        request, order = request or self.request, self._order
+        with located(key):
+            name = tables.name_of(source)
+            pieces = Pieces(self._passes, tag, name, order.sources[source], request, order.cells)
+        self.raw.append((key, request.digest.hexdigest()))
+        return pieces
+
+    def _labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows have one, and the classes of those."""
+        pieces, source, name = self._train, self.data.train, self.roles.label
+        others = [one for one in (self.roles.group, self.roles.time) if one]
+        read = partial(profiles.labels, pieces, name, others)
+        with self._about("data.train", source):
+            if not len(pieces):
+                self._count_unlabelled(0, 0, source)
+            answers = self._passes.run("labels", "Reading the labels", read, len(pieces))
+            found = profiles.Labels.of(answers, others)
+            self._keep_classes(found.values, repeats := found.repeats)
+            is_kept = np.asarray(columns.cleaned(found.values, keep=self.kept).is_valid())
+            self._count_unlabelled(int(repeats[~is_kept].sum()), int(repeats.sum()), source)
+        with self._about("data.label", source):
+            if columns.cells_of(name, cells := found.values.filter(is_kept)) == "text":
+                columns.check_text(name, cells, found.first_rows(is_kept)[is_kept])
+        self._understand_label(cells, repeats[is_kept])
+        if self.task == "ranking":
+            raise Unsuited("its rows are in queries")
+        classes = np.zeros(len(is_kept), dtype=np.int16)
+        classes[is_kept] = self._classes(pa.table({name: cells}))
+        is_labelled = found.by_row(is_kept)
+        self._apart = pa.table({n: cells.filter(is_labelled) for n, cells in found.others.items()})
+        return is_labelled, found.by_row(classes)[is_labelled]
+
+    def _split(
+        self, is_labelled: np.ndarray, classes: np.ndarray
+    ) -> tuple[validation.Split, list[int]]:
+        """With the rows in train, and any that are held out."""
+        with self._about("data.train", self.data.train):
+            seed = self.study.spec.search.seed
+            _, split = validation.split(self._apart, self.data, self.roles, classes, seed, False)
+        self.notes += split.notes
+        fates = np.full(len(is_labelled), profiles.UNLABELLED, dtype=np.int8)
+        fates[is_labelled] = profiles.TRAIN if split.is_valid is None else split.is_valid
+        for piece, own in enumerate(np.split(fates, self._train.starts[1:-1])):
+            self._desk.put(profiles.FATES, piece, {profiles.FATES: pa.array(own)})
+        if split.is_valid is None:
+            return split, [len(classes)]
+        held = int(np.count_nonzero(split.is_valid))
+        self._apart = (
+            self._apart.filter(~split.is_valid) if self._apart.column_names else self._apart
+        )
+        return replace(split, is_valid=None), [len(classes) - held, held]
+
+    def _fit_features(self) -> None:
+        pieces, empty, names = self._train, self._train.empty(), self.roles.features
+        is_date = pa.types.is_timestamp, pa.types.is_date
+        coded = [
+            name
+            for name in names
+            if columns.is_text(cells := empty[name])
+            or (name in self.categorical and not pa.types.is_nested(cells.type))
+            or any(is_a(cells.type) for is_a in is_date)
+        ]
+        read = partial(profiles.values, pieces, coded, self.categorical)
+        with self._about("data.train", self.data.train):
+            answers = self._passes.run(
+                "values", "Finding the categories", read, len(pieces) * bool(coded)
+            )
+            found, crowded = profiles.merged(answers, coded)
+            every = {name: found[name]["cell"] if name in found else empty[name] for name in names}
+            cells = self._cells(
+                every, names, {n: np.asarray(one["row"]) for n, one in found.items()}
+            )
+            head = next(pieces.batches(0))
+            for name in coded:
+                is_text = cells[name] == "text" and name not in self.categorical
+                if is_text and free_text.is_free(head[name]):
+                    raise Unsuited(f"{quoted(name)} holds free text")
+                if name in crowded and (cells[name] == "text" or name in self.categorical):
+                    raise Unsuited(
+                        f"{quoted(name)} has over {profiles.MOST_CATEGORIES:,} categories"
+                    )
+            trained = every | {
+                name: one["cell"].filter(one["train"]) for name, one in found.items()
+            }
+            self._amend(features=fit_features(trained, cells, self.categorical))
+            if has_32_bits(self.study):
+                self._count_from_origins(self.encoding.matrix(head))
+
+    def _written(self, pieces: Pieces, counts: list[int], is_stored: bool) -> Gathered:
+        sampled = sources.sample_rows(self._order.cells, self.encoding.width)
+        shares = [min(1, sampled / max(1, count)) for count in counts]
+        how = is_stored, pieces is self._train, self._printed, self.study.spec.search.seed
+        writer = Writer(pieces, self.encoding, self.roles, self.kept, shares, *how)
+        answers = self._passes.run(
+            f"{pieces.tag}-rows", f"Encoding {pieces.name}", writer.write, len(pieces)
+        )
+        gathered = Gathered(answers, len(counts))
+        hazards.refuse_totals(gathered.ending, self.roles.label)
+        for one in gathered.sets:
+            if self.roles.weight and one.rows:
+                self.roles.weights(pa.table({self.roles.weight: one.array("ends")}))
+        return gathered
+
+    def _other(self, tag: str, key: str, source: str, is_stored: bool) -> Written:
+        pieces = self._pieces(tag, key, source, self._other_request(self._apart))
+        with self._about(key, source):
+            self._require_label(pieces.names)
+            gathered = self._written(pieces, [rows := int(pieces.starts[-1])], is_stored)
+            self._count_unlabelled(gathered.unlabelled, rows, source)
+            self._compare(key, gathered.columns, self._apart, False)
+        self.notes += [unseen_warning(key, gathered.unseen)] if gathered.unseen else []
+        return gathered.sets[0]
+
+    def _overlaps(self, train: Written, others: dict[str, Written]) -> list[Note]:
+        theirs = {name: (one.array("prints"), one.rows) for name, one in others.items()}
+        return list(hazards.about_shared(train.array("prints"), theirs, "the split" in others))
+
+    def _listed(self, sets: dict[str, Written], sampled: int) -> Parts:
+        listing = parts.Listing(sets={name: one.stored for name, one in sets.items()})
+        content = listing.model_dump_json().encode()
+        self._desk.store.write(parts.key(self._desk.folder, parts.LIST), content)
+        sizes = {name: one.rows for name, one in sets.items()}
+        return Parts(
+            folder=self._desk.folder, content=hashes.whole(content), sizes=sizes, sampled=sampled
+        )

@@ -1,0 +1,1 @@
+"""The ways from a study's tables to a `Dataset`."""

@@ -1,0 +1,166 @@
+"""What every way of loading decides, says and refuses alike."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coord import boosters
+from coord.data import columns, labels, magnitudes, tables
+from coord.data.columns import Cells
+from coord.data.encoding import Encoding
+from coord.data.labels import Repeats
+from coord.data.readers.request import Request
+from coord.data.roles import Roles
+from coord.errors import InputError, listed, located, quoted
+from coord.metrics.scoring import fold_slices
+from coord.schema import Data, Note, StudyFile, warning
+from coord.storage import Matrix
+
+
+def has_32_bits(study: StudyFile) -> bool:
+    return any(boosters.info(name).FEATURE_BITS == 32 for name in study.spec.model)
+
+
+class Decisions:
+    def __init__(self, study: StudyFile, data: Data) -> None:
+        self.study, self.data, self.notes = study, data, list[Note]()
+        self.raw: list[tuple[str, str]] = []
+        self.kept: list[str] = []  # Classes that are spelt like a missing cell.
+        others = data.weight, data.group, data.time, data.fold
+        self.request = Request(
+            given=data.format,
+            label=data.label,
+            named=[*data.drop, *data.categorical, *data.text, *data.margin, *filter(None, others)],
+            untouched={*data.drop, *data.categorical, *data.text, data.group or ""} - {data.time},
+            missing=data.missing if isinstance(data.missing, list) else [],
+            missing_in=data.missing if isinstance(data.missing, dict) else {},
+            typed=True,
+            notes=self.notes,
+        )
+
+    def _take_roles(self, table: pa.Table) -> None:
+        self.format = self.data.format.model_copy(update=self.request.found)
+        self.roles = Roles.of(self.data, table, self.request)
+        self.categorical = [*self.data.categorical, *self.request.codes]
+
+    def _keep_classes(self, cells: pa.ChunkedArray, repeats: Repeats = None) -> None:
+        self.kept = labels.spelt_as_missing(self.roles.label, cells, self.study.spec, repeats)
+        if self.kept and self.roles.label not in self.data.categorical:
+            self._warn(
+                f"the label {listed(self.kept)} is taken as a class. If it means that there is "
+                "none, list it in data.missing."
+            )
+
+    def _count_unlabelled(self, count: int, rows: int, source: str) -> None:
+        if count == rows:
+            raise InputError(
+                f"no row has a value for {quoted(self.roles.label)}. Add labelled rows."
+            )
+        if count:
+            have = "1 row has" if count == 1 else f"{count:,} rows have"
+            self._warn(f"{tables.name_of(source)}: {have} no label: left out.")
+
+    def _cells(
+        self, table: Any, names: list[str], rows: dict[str, np.ndarray] | None = None
+    ) -> dict[str, Cells]:
+        cells = {name: columns.cells_of(name, table[name]) for name in names}
+        for name in names:
+            if cells[name] == "text" and name not in (*self.data.categorical, *self.data.text):
+                note = columns.check_text(name, table[name], (rows or {}).get(name))
+                self.notes += filter(None, [note])
+        return cells
+
+    def _understand_label(self, cells: pa.ChunkedArray, repeats: Repeats = None) -> None:
+        spec, data, request, name = self.study.spec, self.data, self.request, self.roles.label
+        with self._about("data.label", data.train):
+            task, wants_classes = labels.implied(spec)
+            task = task or ("ranking" if request.own_group and wants_classes is None else None)
+            wants_classes = (
+                True if wants_classes is None and name in request.codes else wants_classes
+            )
+            label, self.task = labels.understand(
+                name, cells, task, wants_classes, self.kept, repeats
+            )
+        with located("data.positive"):
+            is_free = self.task == "binary" and labels.wants_the_rarer(spec)
+            positive = labels.rarer(label, cells, repeats) if is_free else data.positive
+            label = labels.with_positive(label, self.task, positive)
+        self.roles.check(self.task, len(label.categories or ()))
+        gaps: dict[str, Any] = {"missing": request.missing, "missing_in": request.missing_in}
+        self.encoding = Encoding(features=[], label=label, margin=data.margin, **gaps)
+
+    def _classes(self, table: pa.Table) -> np.ndarray:
+        """As the split takes them."""
+        has_classes = self.encoding.label.categories is not None
+        return self.encoding.labels(table) if has_classes else np.zeros(len(table))
+
+    @property
+    def _split_key(self) -> str:
+        return "data.fold" if self.data.fold else "data.folds" if self.data.folds else "data.train"
+
+    def _count_from_origins(self, x: np.ndarray) -> None:
+        """It changes `x` too."""
+        fitted = list(self.encoding.features)
+        numbers = [i for i, one in enumerate(fitted) if one.categories is None and not one.aspect]
+        for index, origin in magnitudes.origins(x, numbers).items():
+            fitted[index] = fitted[index].model_copy(update={"origin": origin})
+            x[:, index] -= origin
+            self.notes.append(Note(f"{quoted(fitted[index].title)} counts from {origin!r}."))
+        self._amend(features=fitted)
+
+    def _given(self, valid: dict[str, Matrix]) -> Iterator[tuple[str, str, str]]:
+        """The name, the key and the source of each set beside train."""
+        for name, source in self.data.valid.items():
+            if name in ("train", "test", *valid):
+                raise InputError(f"data.valid: the name {quoted(name)} is taken. Use another.")
+            yield name, "data.valid" if name == "valid" else f"data.valid.{name}", source
+        if self.data.test:
+            yield "test", "data.test", self.data.test
+
+    def _other_request(self, train: pa.Table) -> Request:
+        label, time = self.encoding.label, self.roles.time
+        request = self.encoding.request(
+            given=self.data.format, learnt=self.format, notes=self.notes
+        )
+        kinds = self.roles.kinds(columns.cells_of(time, train[time]) if time else None)
+        request.kinds = kinds | (request.kinds or {}) | {label.name: label.cells}
+        return request
+
+    def _require_label(self, names: list[str]) -> None:
+        if self.roles.label not in names:
+            raise InputError(f"it lacks the label {quoted(self.roles.label)}. Add that column.")
+
+    def _compare(self, key: str, table: pa.Table, train: pa.Table, has_own_groups: bool) -> None:
+        """A set that is given should keep apart what a split would."""
+        present = table.column_names
+        if self.roles.group in present and not has_own_groups:
+            theirs, ours = (pc.unique(self.roles.keys(one)) for one in (table, train))
+            if shared := pc.sum(pc.is_in(theirs, ours)).as_py():
+                self._warn(f"{shared:,} group(s) of {key} are also in train.")
+        if self.roles.time in present:
+            theirs, ours = self.roles.times(table), self.roles.times(train)
+            if theirs is not None and ours is not None and (early := (theirs < ours.max()).sum()):
+                self._warn(f"{early:,} rows of {key} are earlier than train's last.")
+
+    def _check_classes(self, train: Matrix, valid: dict[str, Matrix]) -> None:
+        if self.encoding.label.categories is not None:
+            name, first = next(iter(valid.items()))
+            given = tables.name_of(self.data.valid.get(name, "the split"))
+            where = "data.folds: a fold" if train.fold is not None else f"data.valid: {given}"
+            for part in fold_slices(first):
+                labels.check_classes(self.encoding.label, train, first.labels().take(part), where)
+
+    def _amend(self, **changes: Any) -> None:
+        self.encoding = self.encoding.model_copy(update=changes)
+
+    def _warn(self, text: str) -> None:
+        self.notes.append(warning(text))
+
+    @contextmanager
+    def _about(self, key: str, source: str) -> Iterator[None]:
+        with located(f"{key}: {tables.name_of(source)}"):
+            yield

@@ -1,0 +1,98 @@
+"""Rows as the budget, on a virtual clock."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coord.backend import fleet
+from coord.client import resolve
+from coord.schema.events import Result
+from coord.schema.plan import Parts, Settings
+from coord.schema.spec import Stop
+from tests.support.virtual import Simulation, replayed
+
+ROWS, SAMPLED = 8_000_000, 100_000
+
+
+@pytest.fixture(scope="module")
+def plan(tables):
+    small = resolve({"data": tables["binary"], "final": {"ensemble": 1}}).plan
+    sizes = {"train": ROWS, "valid": ROWS // 4}
+    parts = Parts(folder="0" * 64, content="0" * 64, sizes=sizes, sampled=SAMPLED)
+    data = small.training.data.model_copy(update={"rows": ROWS, "features": 48, "parts": parts})
+    return small.model_copy(update={"training": small.training.model_copy(update={"data": data})})
+
+
+def train(job):
+    rate = job.config["learning_rate"]
+    loss = job.rows**-0.1 + abs(job.config["feature_fraction"] - 0.6) / 100 + rate / 1000
+    seconds = (job.rows / SAMPLED) ** 1.1 * 0.2 / rate / (2 if job.rung else 1)
+    return seconds, Result(value=loss, rounds=100, best_round=90, converged=True, model="m")
+
+
+def run(plan, memory=None, **stop):
+    def trainer(job):
+        return (0, job.parent.result) if job.kind == "final" else train(job)
+
+    simulation = Simulation(2, trainer)
+    simulation.now = 1
+    simulation._worker = simulation._worker.model_copy(update={"memory": memory})
+    state = simulation.submit(plan, Settings(stop=Stop(**stop))).state
+    simulation.run()
+    assert state.phase == "finished", state.ended
+    return state, simulation
+
+
+def test_only_the_winner_gets_all_rows_and_larger_trees(plan):
+    state, _ = run(plan)
+    jobs = [one.job for one in state.search_jobs()]
+    counts = [sum(job.rows == rows for job in jobs) for rows in sorted({job.rows for job in jobs})]
+    assert counts == [12, 4, 1] and state.best.job is jobs[-1] and jobs[-1].rows == ROWS
+    source = min((job for job in jobs if job.rung == 1), key=lambda job: train(job)[1].value)
+    assert jobs[-1].config["feature_fraction"] == source.config["feature_fraction"]
+    assert jobs[-1].config["num_leaves"] > 2 * jobs[source.bracket].config["num_leaves"]
+
+
+@given(st.floats(20, 3000))
+def test_last_fit_is_as_large_as_the_time_allows(plan, seconds):
+    state, simulation = run(plan, seconds=seconds)
+    first = min(job.finished for job in state.search_jobs())
+    assert first == 2 and simulation.now < 1.2 * seconds
+    assert state.best.job.rows == ROWS if seconds > 150 else state.best.seconds > 0.3 * seconds
+
+
+def test_replay_proposes_the_same(plan):
+    state, simulation = run(plan, seconds=200)
+    journal = simulation.journals[state.signature]
+    for place, (at, event) in enumerate(journal):
+        if event.kind == "queued" and event.job.rung and event.job.trial:
+            assert replayed(state.signature, journal[:place]).propose(at, 2) == event
+
+
+def test_no_job_has_more_rows_than_memory(plan):
+    row = 1.05 * 48 + 32 + 20
+    state, _ = run(plan, memory=row * ROWS / 2)
+    assert state.best.job.rows == pytest.approx(ROWS / 2, rel=0.01)
+
+
+def worker(memory, nodes=0):
+    keys = {"name": "w", "pool": "cpu", "host": "", "pid": 0, "slots": 4, "threads": 1}
+    cluster = [{"CPU": 4}] * nodes or None
+    return fleet.Worker(**keys, resources={"CPU": 4}, memory=memory, cluster=cluster)
+
+
+def test_job_gets_as_many_actors_as_its_bins_need(plan):
+    need = fleet.Need.of(plan, Settings(), None, ROWS)
+    assert need.memory[1] == pytest.approx(819.2e6)
+    assert [need.fitted(worker(size, 5)).actors for size in (900e6, 500e6, 300e6)] == [1, 2, 3]
+    assert need.capacity(worker(300e6, 5)) == 1 and need.capacity(worker(300e6, 2)) == 0
+    assert fleet.most_rows(plan, Settings(), [worker(204.8e6, 2)]) == pytest.approx(4e6, rel=0.01)
+
+
+def test_other_algorithm_is_refused_where_all_rows_do_not_fit(plan):
+    plan = plan.model_copy(update={"search": plan.search.model_copy(update={"algorithm": "asha"})})
+    assert fleet.obstacle(plan, Settings(), [worker(900e6)]) is None
+    assert (
+        "needs 819.2 MB of memory, 2.0 times"
+        in fleet.obstacle(plan, Settings(), [worker(410e6)]).message
+    )

@@ -1,0 +1,111 @@
+"""LIBSVM files and SciPy's matrices stay sparse."""
+
+import runpy
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+from sklearn.metrics import log_loss
+
+from coord.client import resolve
+from coord.errors import InputError
+from tests.support.studio import tuned
+
+SIGNAL = [7, 40_000, 89_999]
+
+
+def rows(count, seed):
+    rng = np.random.default_rng(seed)
+    x = sparse.random(count, 90_000, 3e-5, "lil", rng=rng)
+    x[:, SIGNAL] = signal = (rng.random((count, 3)) < 0.3) * 1.0
+    return x.tocsr(), (signal @ [2, -2, 2] + rng.normal(size=count) > 0.5).astype(int)
+
+
+def saved(path, x, y, **keys):
+    dump_svmlight_file(x, y, str(path), **keys)
+    return str(path)
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
+def test_file_and_matrix_give_one_model_that_predicts_either(tmp_path, model):
+    train, (x, y) = rows(900, 0), rows(300, 1)
+    files = {
+        "train": saved(tmp_path / "train.svm", *train),
+        "test": saved(tmp_path / "t.svm", x, y),
+    }
+    of_file = tuned(tmp_path, files | {"sparse_columns": 100}, model)
+    of_matrix = tuned(tmp_path, {"train": train, "test": (x, y), "sparse_columns": 100}, model)
+    assert of_file.data.train.is_sparse and of_file.data.train.x.shape == (720, 100)
+    shares = of_file.model().predict_proba(files["test"])
+    np.testing.assert_allclose(of_matrix.model().predict_proba(x), shares)
+    np.testing.assert_allclose(of_file.model().predict_proba(x[:1].toarray()), shares[:1])
+    assert of_file.best.metrics["test"]["logloss"] == pytest.approx(log_loss(y, shares))
+    assert of_file.evaluate(files["test"])["value"] == pytest.approx(log_loss(y, shares))
+    assert set(list(of_file.model().importances())[:3]) == set(map(str, SIGNAL))
+    assert log_loss(y, shares) < 0.5 and of_file.model().card.format == 8
+    if model == "lightgbm":
+        [(_, again)] = runpy.run_path(str(of_file.folder / "reproduce.py"))["models"]
+        np.testing.assert_allclose(again.predict(of_file.model().encode(x)), shares[:, 1])
+        for call in of_file.model().explain, lambda x: of_file.package("onnx", tmp_path / "m", x):
+            with pytest.raises(InputError, match="sparse"):
+                call(x)
+        with pytest.raises(InputError, match="zero_based"):
+            of_file.model().predict(x[:, 1:])
+        assert "89999" in of_file.report(tmp_path / "report.html").read_text()
+
+
+def test_rare_column_that_goes_with_the_label_is_kept_unless_folds_would_leak():
+    rng = np.random.default_rng(0)
+    x, y = sparse.random(2000, 500, 0.05, "lil", rng=rng), rng.normal(size=2000)
+    x[:, 9], y[:30] = 0, y[:30] + 3
+    x[:30, 9] = 1
+    found = resolve({"data": {"train": (x, y), "sparse_columns": 20}})
+    assert 9 in found.dataset.encoding.sparse.columns and "keeps the 20" in " ".join(found.notes)
+    folded = resolve({"data": {"train": (x, y), "sparse_columns": 20, "folds": 3}}).dataset
+    assert 9 not in folded.encoding.sparse.columns and folded.plan().folds == 3
+
+
+def test_written_zero_is_an_absent_value_and_weights_are_kept():
+    x, y = rows(200, 0)
+    (padded := x.copy()).data[::3] = 0
+    (plain := padded.copy()).eliminate_zeros()
+    weights = np.arange(200.0)
+    one, other = (resolve({"data": {"train": (m, y, weights)}}).dataset for m in (padded, plain))
+    assert one.plan() == other.plan() and padded.nnz == x.nnz
+    assert one.train.weight.sum() + one.validation.weight.sum() == weights.sum()
+
+
+def test_queries_and_intervals(tmp_path):
+    x, y = rows(900, 0)
+    ranked = tuned(
+        tmp_path, {"train": saved(tmp_path / "q.svm", x, y, query_id=np.arange(900) // 9)}
+    )
+    assert ranked.data.task == "ranking" and set(ranked.data.train.query_sizes) == {9}
+    numbers = tuned(tmp_path, {"train": (x, y + np.linspace(0, 0.5, 900))}).model()
+    low, high = numbers.predict_interval(x, 0.8).T
+    assert (low < numbers.predict(x)).all() and (numbers.predict(x) < high).all()
+
+
+def test_narrow_file_stays_dense_and_its_model_takes_a_matrix(tmp_path):
+    x, y = rows(300, 0)
+    study = tuned(tmp_path, {"train": (path := saved(tmp_path / "n.svm", x[:, SIGNAL], y))})
+    assert not study.data.train.is_sparse
+    np.testing.assert_array_equal(*map(study.model().predict_proba, (path, x[:, SIGNAL])))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda x, y: {"data": {"train": x}}, "Pass the pair"),
+        (lambda x, y: {"data": {"train": (x, y[1:])}}, "each one label"),
+        (lambda x, y: {"data": {"train": (x, y * np.nan)}}, "have no label"),
+        (lambda x, y: {"data": {"train": (x * 0, y)}}, "features are 0"),
+        (lambda x, y: {"data": {"train": (x, y), "test": (x[:, :9], y)}}, "train's 90,000"),
+        (lambda x, y: {"data": {"train": (x, y), "time": "3"}}, "data.time does not go"),
+        (lambda x, y: {"data": {"train": (x, y)}, "model": "catboost"}, "takes no sparse"),
+    ],
+)
+def test_mistake_is_named(change, words):
+    with pytest.raises(InputError, match=words):
+        resolve(change(*rows(100, 0)))
