@@ -30,6 +30,8 @@ ENV = {
     "AWS_SECRET_ACCESS_KEY": "test",
     "AWS_EC2_METADATA_DISABLED": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": "test",
     "RAY_worker_niceness": "0",
     "COORD_LARGE_CELLS": "5e6",
 }
@@ -61,7 +63,7 @@ class Site:
         redis = [redis_binary.ensure(), "--bind", HUB, "--requirepass", "pw", "--save", ""]
         fleet.spawn([*hub, *redis, "--unixsocket", folder / "redis", "--set-proc-title", "no"])
         weed = ["weed", "server", "-s3", f"-ip={HUB}", f"-dir={folder}", "-master.telemetry=false"]
-        fleet.spawn([*hub, *weed, "-master.volumeSizeLimitMB=512"])
+        fleet.spawn([*hub, *weed, "-master.volumeSizeLimitMB=512", "-volume.max=30"])
         fleet.spawn([*hub, COORD, "coordinator", "--wait", 60])
         train, _ = tables.long(folder, 600_000, 20)
         self.in_s3(f"s.makedirs('coord', True); s.put('{train}', 'coord/train', True)")
@@ -101,7 +103,8 @@ class Site:
         ]
         options += [f"--address={NODES[0]}:6379"] if node else head
         ray = self.on(node, [Path(sys.executable).with_name("ray"), "start", "--block", *options])
-        wait_for(lambda: "Ray runtime started" in self.fleet.log(ray), "a Ray node")
+        wait_for(lambda: "Ray runtime started" in self.fleet.log(ray) or ray.poll(), "a Ray node")
+        assert ray.poll() is None
 
     def kill(self, node: int) -> None:
         for process in self.fleet.processes():
