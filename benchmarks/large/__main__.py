@@ -35,7 +35,7 @@ def watched(machine: Machine, *arguments: Any, **env: str) -> dict[str, Any]:
                 owner = "ray" if RAYS_OWN.search(" ".join(process.cmdline()[:3])) else "coord"
                 now[owner] += process.memory_full_info().pss
         peaks |= now
-        time.sleep(0.5)
+        time.sleep(1)
     assert not client.returncode, machine.log(client)
     sizes = {f"{owner}_mb": round(size / 1e6) for owner, size in peaks.items()}
     return {"began": began, "seconds": time.time() - began, **sizes}
@@ -78,6 +78,14 @@ def study(root: Path, train: Path, test: Path, seconds: float, *keys: str, **env
         }
 
 
+def fullest(root: Path, train: Path, model: str, **env: str) -> Any:
+    """A few rounds on as many rows as the memory allows."""
+    with tempfile.TemporaryDirectory(dir=root) as folder, Machine(Path(folder), **env) as machine:
+        file = machine.write({"data": {"train": str(train), "label": "y"}, "model": model})
+        found = watched(machine, "submit", file, "stop.trials=1", "search.max_budget=3")
+        return found | {"rows": machine.json("status")[-1]["rows"]}
+
+
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
@@ -97,7 +105,10 @@ def main() -> None:
 
     if options.part == "memory":
         sets = tables.long(root, 8 * GIB // 8 // 50 + 1, 50)
-        step("memory-coord", study, root, *sets, 300, COORD_MEMORY_GB=str(2 * GIB / 1e9))
+        limit = {"COORD_MEMORY_GB": str(2 * GIB / 1e9)}
+        for model in "lightgbm", "xgboost":
+            step(f"memory-fullest-{model}", fullest, root, sets[0], model, **limit)
+        step("memory-coord", study, root, *sets, 240, **limit)
         step("memory-plain", apart, peers.plain, *sets)
     elif options.part == "time":
         sets, small = (tables.long(root, rows, 30) for rows in (10_000_000, 1_000_000))

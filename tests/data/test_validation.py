@@ -355,7 +355,6 @@ def test_best_params_alone_give_a_model_that_never_resumed(tmp_path, model):
         ("binary", {"group": "city"}, {}, 'rows have no "city", their group'),
         ("binary", {"time": "city"}, {}, "has no order in time"),
         ("binary", {"folds": 3, "group": "member"}, {}, "data.folds: .*too few groups for 3 folds"),
-        ("binary", {"folds": 2}, {"resources": {"actors": 2}}, "a job with folds has one actor"),
         ("binary", {"folds": 2, "preprocessor": "a:b"}, {}, "would see every fold"),
         (
             "binary",

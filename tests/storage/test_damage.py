@@ -16,7 +16,8 @@ from coord.storage import Damaged, Store, StoreError, checkpoints, hashes, matri
 from tests.support import samples, trials
 from tests.support.studio import Studio, tuned
 from workers.assignment import Assignment, Report
-from workers.engines import bagged, data, trial_folder
+from workers.engines import data, trial_folder
+from workers.engines.blends import bagged
 
 pytestmark = pytest.mark.slow
 

@@ -87,9 +87,9 @@ def test_intervals_cover_and_are_wider_where_rows_are_harder(tmp_path, keys):
 
 def test_latency_limit_ships_the_best_blend_under_it(tmp_path, monkeypatch):
     # On a clock by which every model takes a millisecond.
-    monkeypatch.setattr("workers.engines.member.row_seconds", lambda *_: 1e-3 / 1.3)
+    monkeypatch.setattr("workers.engines.blends.member.row_seconds", lambda *_: 1e-3 / 1.3)
     monkeypatch.setattr(
-        "workers.engines.bagged.row_seconds",
+        "workers.engines.blends.bagged.row_seconds",
         lambda _, each, __: 1e-3 * sum(len(f) for _, f in each),
     )
     data, shipped = {"train": samples.frame("binary", 800, 0)}, {}

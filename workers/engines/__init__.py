@@ -36,7 +36,7 @@ def choose(task: Assignment) -> Callable[[Assignment, Orders], Report]:
     elif isinstance(task.plan, TablePlan):
         name = "table"
     elif isinstance(task.plan, BlendPlan):
-        name = "blend" if task.job.candidates else "member"
+        name = "blends.blend" if task.job.candidates else "blends.member"
     elif task.job.kind == "final":
         name = "final"
     elif task.job.parent and task.job.parent.result.converged:

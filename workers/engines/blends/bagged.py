@@ -14,7 +14,8 @@ from coord.schema import Job, Result, Task
 from coord.schema.events import Calibration, Candidate, Parent
 from coord.storage import Matrix, NotStored, Store, checkpoints, matrices
 from workers.assignment import Orders, TrainingTask
-from workers.engines import data, member
+from workers.engines import data
+from workers.engines.blends import member
 
 HELD, UNBIASED = 0, 1
 TIMED_ROWS = 30

@@ -15,8 +15,9 @@ from coord.schema import Config, Result
 from coord.schema.events import Blend, Candidate, Option
 from coord.storage import Damaged, Matrix
 from workers.assignment import Orders, Report, TrainingTask
-from workers.engines import bagged, data, finishing, member
-from workers.engines.bagged import HELD, UNBIASED
+from workers.engines import data, finishing
+from workers.engines.blends import bagged, member
+from workers.engines.blends.bagged import HELD, UNBIASED
 
 FINAL_SCORES, MOST_PAIRS = 30_000, 6  # The final job fits more halves where they are small.
 FRONT_SCORES = 20_000  # Rows times classes, by which the smaller blends are told apart.

@@ -1,0 +1,1 @@
+"""A blend's jobs: one member on one fold, and the weighing of all."""
