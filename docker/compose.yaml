@@ -1,4 +1,4 @@
-# A fleet on one Docker host. docs/fleet.md shows how to use it.
+# A fleet on one Docker host. docs/cluster.md shows how to use it.
 name: coord
 
 x-coord: &coord

@@ -23,11 +23,10 @@ pytestmark = pytest.mark.stack
 # One small fit for each check. A blend goes through the same code, and takes ten times as long.
 QUICK = {"seconds": None, "search": {"algorithm": "none", "max_budget": 30}}
 QUICK["params"] = {"min_data_in_leaf": 1, "min_data_in_bin": 1, "learning_rate": 0.3}
-EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "A row of weight 2 is held out whole, and two copies of it may be parted."
-    ),
-}
+EXPECTED_FAILURES = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+    "A row of weight 2 is held out whole, and two copies of it may be parted.",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -27,6 +27,7 @@ class Assignment(Generic[P]):
     log: str = ""  # The file for what it prints.
     in_foreground: bool = False  # It prints to a user's terminal.
     debugger: bool = False
+    memory: float | None = None  # The worker's, for a large table.
     is_tight: bool = False  # Its bins fit in memory only in their smallest form, or not at all.
 
 

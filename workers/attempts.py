@@ -107,6 +107,7 @@ class Attempts:
                 placement=need.placement,
                 devices=self.devices,
                 device=slot.device,
+                memory=self.worker.memory,
                 is_tight=need.share_of_memory(self.worker, is_tight=False) > 1,
             )
             log.debug("Running %s job %s, attempt %d.", study, message.job, attempt.number)

@@ -72,7 +72,7 @@ class Team:
     def __init__(self, booster: BoosterName, nodes: list[str], places: list[Config]) -> None:
         self.booster, self.nodes, self.is_broken = booster, nodes, False
         kind, same = ray.remote(Trainer), {"num_cpus": 0, "enable_task_events": False}
-        self._actors = [
+        self._actors: list[Any] = [
             kind.options(**same | place).remote(rank) for rank, place in enumerate(places)
         ]
         addresses, here = self.call("address", booster), ray.util.get_node_ip_address()

@@ -28,7 +28,8 @@ def flaml(train: Path, test: Path, seconds: float) -> dict[str, float]:
     from flaml import AutoML
 
     (x, y), (new, truth), began = _frame(train), _frame(test), time.monotonic()
-    (found := AutoML()).fit(
+    # By default it trains on all rows again after its time, which here took longer than that time.
+    (found := AutoML(retrain_full="budget")).fit(
         x, y, task="classification", metric="log_loss", time_budget=seconds, verbose=0
     )
     return {"seconds": time.monotonic() - began, "loss": log_loss(truth, found.predict_proba(new))}

@@ -40,7 +40,10 @@ class Message:
     def about(cls, state: StudyState, job: JobState) -> "Message":
         actors = job.job.config.get(ACTORS) if isinstance(state.plan, TrainingPlan) else None
         which = state.signature, job.job.trial, job.job.budget, job.job.id
-        return cls(*which, state.revision, actors, job.crashes, job.job.rows)
+        rows, plan = job.job.rows, state.plan
+        if isinstance(plan, TrainingPlan) and (parts := plan.training.data.parts):
+            rows = parts.sampled if job.job.kind == "final" and not plan.refit else rows
+        return cls(*which, state.revision, actors, job.crashes, rows)
 
 
 def app(url: str) -> Celery:

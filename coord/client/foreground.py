@@ -16,11 +16,12 @@ from pydantic import TypeAdapter
 from coord.base import environment
 from coord.client.opening import resolve_file
 from coord.data import dataset
+from coord.data.encoded_data import Dataset
 from coord.errors import CoordError, InputError, located
 from coord.outputs import folder, reproduction
 from coord.planning import parameters, provenance
 from coord.planning.resolve import Loader, Resolved
-from coord.schema import Config, StudyFile, events, space_rules, specfile
+from coord.schema import Config, Data, StudyFile, events, space_rules, specfile
 from coord.schema.foreground import Order
 from coord.schema.plan import ACTORS, MODEL, BlendPlan, Plan, TrainingPlan
 from coord.schema.recipes import PREFIX
@@ -113,7 +114,11 @@ def _one_booster(
         if is_member
         else spec.final.model_copy(update={"ensemble": 1, "max_latency_ms": None}),
     }
-    resolved = resolve_file(replace(study, spec=spec.model_copy(update=changes)), load)
+
+    def in_memory(wanted: StudyFile, data: Data) -> Dataset:
+        return dataset.load(wanted, data) if (found := load(wanted, data)).parts else found
+
+    resolved = resolve_file(replace(study, spec=spec.model_copy(update=changes)), in_memory)
     # Where the trial was paced, it is scored at the same rounds again.
     resolved = replace(resolved, plan=resolved.plan.model_copy(update={"paced": paced}))
     return resolved, features | {k: v for k, v in params.items() if k not in (MODEL, ACTORS)}
@@ -121,11 +126,6 @@ def _one_booster(
 
 def run(resolved: Resolved, job: events.Job, out: Path | None, debugger: bool, quiet: bool) -> Path:
     """Returns a study folder of one job. With `quiet`, the job's stdout goes to stderr."""
-    if resolved.dataset and resolved.dataset.parts:
-        raise InputError(
-            f"{resolved.where}: its table is large, and only workers train on that. Submit it "
-            "with search.algorithm=none and the trial's params."
-        )
     plan, scratch = resolved.plan, environment.scratch_folder()
     name = hashlib.sha256(f"{plan.signature()}{job.model_dump_json()}".encode()).hexdigest()[:16]
     about = provenance.collect(plan, resolved.folder)

@@ -85,6 +85,12 @@ class Reader:
         chosen = self.encoding.sparse
         assert chosen
         source = SparseFrame(*data) if isinstance(data, tuple) else data
+        if not sparse.takes(source):  # A table whose columns are named by the numbers.
+            named = [columns.Column(name=name, cells="number") for name in self.encoding.titles]
+            dense = self.encoding.model_copy(update={"features": named, "sparse": None})
+            for batch in replace(self, encoding=dense).batches(data, written):
+                yield (x := sparse.of_array(batch.x)), sparse.Rows(x)
+            return
         for rows in sparse.batches(source, Path(), Request(given=written, streams=True)):
             with located(tables.name_of(data)):
                 x = chosen.features(rows)

@@ -1,5 +1,7 @@
 """A large table gets the types, categories, split, warnings and refusals of a small one."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 
 from coord.client import resolve
 from coord.data import splitting
-from coord.data.large.sources import Source
+from coord.data.large.sources import Source, Unsuited
 from coord.errors import InputError
 from coord.storage import StoreError, matrices, parts
 from tests.support import samples
@@ -164,6 +166,26 @@ def test_study_that_needs_the_table_in_memory_says_so(tmp_path, keys, why):
     assert why in found.notes[0] and found.plan() == resolve(spec).dataset.plan()
 
 
+def test_table_that_workers_do_not_see_is_read_by_the_client(tmp_path):
+    spec = study(path := saved(table(), tmp_path, "csv"))
+
+    def elsewhere(function, pieces):
+        os.rename(path, f"{path}.hidden")
+        answers = list(map(function, pieces))
+        os.rename(f"{path}.hidden", path)
+        return answers
+
+    with pool(tmp_path / "store", CELLS, elsewhere):
+        found = resolve(spec).dataset
+    assert "a worker does not find" in found.notes[0] and len(found.train.y) == 2400
+
+
+def test_phrases_that_repeat_only_across_pieces_are_categories(tmp_path):
+    frame = table().assign(item=[f"one of the item{n % 500}" for n in range(ROWS)])
+    small = assert_same(study(saved(frame, tmp_path, "csv")), tmp_path)
+    assert len(small.encoding.features[7].categories) == 500
+
+
 def test_interrupted_job_does_no_piece_twice(tmp_path):
     spec, calls = study(saved(table(), tmp_path, "folder")), []
 
@@ -212,7 +234,7 @@ def test_start_of_every_part_is_a_sample_of_the_whole_table(tmp_path):
 def test_worker_reads_only_the_file_that_the_client_has_read(tmp_path):
     (path := tmp_path / "table.csv").write_text("a,b\n1,2\n")
     named = Source(name="table.csv", url=str(path), size=8)
-    with pytest.raises(InputError, match="folder that all share"), named.opened():
+    with pytest.raises(Unsuited, match="folder that all share"), named.opened():
         pass
     with named.stamped().opened() as file:
         assert file.read() == b"a,b\n1,2\n"

@@ -40,6 +40,8 @@ def test_file_and_matrix_give_one_model_that_predicts_either(tmp_path, model):
     shares = of_file.model().predict_proba(files["test"])
     np.testing.assert_allclose(of_matrix.model().predict_proba(x), shares)
     np.testing.assert_allclose(of_file.model().predict_proba(x[:1].toarray()), shares[:1])
+    named = {str(column): x[0, column] for column in of_file.data.encoding.sparse.columns}
+    np.testing.assert_allclose(of_file.model().predict_proba(named), shares[:1])
     assert of_file.best.metrics["test"]["logloss"] == pytest.approx(log_loss(y, shares))
     assert of_file.evaluate(files["test"])["value"] == pytest.approx(log_loss(y, shares))
     assert set(list(of_file.model().importances())[:3]) == set(map(str, SIGNAL))

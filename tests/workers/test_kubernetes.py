@@ -37,7 +37,8 @@ def test_api_server_accepts_them_as_restricted_pods(machine):
     machine.spawn(["etcd", "--data-dir=etcd", *listen, f"--listen-peer-urls={peers}"])
     subprocess.run(["openssl", "genrsa", "-out", machine.folder / "key"], check=True)
     (machine.folder / "tokens").write_text("secret,admin,1,system:masters\n")
-    options = f"""--etcd-servers={etcd} --bind-address=127.0.0.1 --secure-port={(port := free_port())}
+    port = free_port()
+    options = f"""--etcd-servers={etcd} --bind-address=127.0.0.1 --secure-port={port}
         --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --cert-dir=certs
         --token-auth-file=tokens --service-account-key-file=key --service-account-issuer=test
         --service-account-signing-key-file=key --service-cluster-ip-range=10.0.0.0/24"""

@@ -1,6 +1,7 @@
 """Go over a large table with Ray Data, to encode it or to predict its rows."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,8 +10,9 @@ import ray
 import ray.data
 
 from coord.data.large import passes
-from coord.data.large.encoder import Encoder, Unsuited
+from coord.data.large.encoder import Encoder
 from coord.data.large.orders import Encode, Predict, Refusal
+from coord.data.large.sources import Unsuited
 from coord.errors import InputError
 from coord.schema import Result
 from coord.schema.plan import TablePlan
@@ -19,10 +21,13 @@ from coord.storage import parts
 from workers import cluster
 from workers.assignment import Assignment, Orders, Released, Report
 
+TASK_BYTES = 450e6  # For a piece. Where memory is short, a task takes several cores' place.
+
 
 def execute(task: Assignment[TablePlan], orders: Orders) -> Report:
+    at_once = min(task.threads, max(1, task.memory // TASK_BYTES) if task.memory else math.inf)
     try:
-        return run(task, partial(_spread, orders))
+        return run(task, partial(_spread, orders, task.threads // at_once))
     finally:
         _dismiss_idle_processes()
 
@@ -44,12 +49,14 @@ def run(task: Assignment[TablePlan], spread: passes.Spread) -> Report:
     return Report(Result(value=rows))
 
 
-def _spread(orders: Orders, function: Callable[[int], str], pieces: list[int]) -> Iterator[str]:
+def _spread(
+    orders: Orders, cpus: float, function: Callable[[int], str], pieces: list[int]
+) -> Iterator[str]:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     numbers = ray.data.range(len(pieces), override_num_blocks=len(pieces))
-    answers = numbers.map(partial(_call, function, pieces))
+    answers = numbers.map(partial(_call, function, pieces), num_cpus=cpus)
     try:
         for bundle in answers.iter_batches(batch_size=None, prefetch_batches=0):
             yield from map(str, bundle["problem"])

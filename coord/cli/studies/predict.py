@@ -56,8 +56,7 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
     suffix = out.suffix if out else ".json" if as_json else ".csv"
     is_typed = suffix == ".parquet" or (as_json and not out)
     options = {key: flags[key] for key in ("threshold", "interval", "explain", "keep")}
-    is_many = Path(file).is_dir() or file.endswith("/") or "*" in file
-    if out and (str(target).endswith("/") or out.is_dir() or (is_many and not out.suffix)):
+    if out and _is_folder(str(target), file):
         from coord.client.pool import predicting
 
         with activity.shown("Predicting"):
@@ -73,6 +72,16 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
             write = bulk.write if suffix == ".parquet" else _json if is_typed else _csv
             rows = write(batches, sink)
     return _done(rows, out, as_json) if out else None
+
+
+def _is_folder(out: str, table: str) -> bool:
+    if out.endswith("/") or Path(out).is_dir():
+        return True
+    if Path(out).suffix or Path(out).exists() or Path(table).is_file():
+        return False
+    from coord.client.pool import predicting
+
+    return predicting.is_large(table)
 
 
 def _done(rows: int, out: Path, as_json: bool) -> None:

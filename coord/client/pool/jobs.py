@@ -7,6 +7,7 @@ from coord.backend import Replay
 from coord.base import progress
 from coord.client import following
 from coord.data.large.orders import Document, Progress, Refusal
+from coord.data.large.passes import WORK
 from coord.errors import CoordError
 from coord.local.link import Link
 from coord.schema import Settings, events
@@ -25,6 +26,8 @@ def run(link: Link, plan: TablePlan, settings: Settings, order: Document) -> Ref
     state = replay.catch_up(link.journal)
     if state.ended:  # What it left is not wanted, or not whole.
         link.journal.erase(signature)
+    if state.phase == "failed":  # A damaged piece would fail it again.
+        link.store.remove(parts.key(plan.folder, WORK))
     if state.ended or not state.exists or state.paused or state.settings != settings:
         link.store.remove(Refusal.key(plan.folder))
         order.write(link.store, plan.folder)

@@ -1,23 +1,33 @@
 """Predict a folder of tables into a folder. The pool does it if they are large."""
 
+import logging
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from coord.base import progress
 from coord.client.pool import jobs
 from coord.data.large import sources
 from coord.data.large.orders import Predict, Refusal
-from coord.errors import InputError, redacted
+from coord.errors import InputError, quoted, redacted
 from coord.local.link import Link
 from coord.model import Model
 from coord.schema import Config, Settings
 from coord.schema.plan import TablePlan
-from coord.schema.spec import Format, Resources
+from coord.schema.spec import POOL_PATTERN, Format, Resources
 from coord.shipping import bulk
 from coord.storage import hashes, parts
 from coord.storage.store import output
+
+log = logging.getLogger(__name__)
+
+
+def is_large(table: str) -> bool:
+    with suppress(InputError):
+        return sources.are_large(sources.listed(table, Path()) or [])
+    return False
 
 
 def predict(
@@ -28,6 +38,8 @@ def predict(
         raise InputError(
             f"--out: a folder takes the predictions of files, and {redacted(table)} is none."
         )
+    if not re.fullmatch(POOL_PATTERN, pool):
+        raise InputError(f'--pool: got {quoted(pool)}. Use up to 64 letters, digits, "-" and "_".')
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} is not an empty folder. Name a new one.")
     found, sums = [one.stamped() for one in found], hashes.listed(home)
@@ -39,7 +51,11 @@ def predict(
                 sources=found, model=[*sums, hashes.SUMS], written=written, options=options
             )
             settings = Settings(comment=f"predict {table}", resources=Resources(pool=pool))
-            return _on_the_pool(order, home, folder, settings)
+            if not isinstance(answer := _on_the_pool(order, home, folder, settings), Refusal):
+                return answer
+            if not answer.may_fit_in_memory:
+                raise InputError(answer.reason)
+            log.warning("It is predicted here, because %s.", answer.reason)
         rows = 0
         with progress.step("Predicting") as step:
             for place, source in enumerate(found):
@@ -60,7 +76,7 @@ def _whole_or_nothing(out: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _on_the_pool(order: Predict, home: Path, out: Path, settings: Settings) -> int:
+def _on_the_pool(order: Predict, home: Path, out: Path, settings: Settings) -> int | Refusal:
     content = order.model_dump_json().encode() + (home / hashes.SUMS).read_bytes()
     plan = TablePlan.of("predict", hashes.whole(content))
     with Link() as link:
@@ -68,7 +84,7 @@ def _on_the_pool(order: Predict, home: Path, out: Path, settings: Settings) -> i
             link.store.write(parts.key(plan.folder, f"model/{name}"), (home / name).read_bytes())
         if isinstance(answer := jobs.run(link, plan, settings, order), Refusal):
             jobs.remove(link, plan)
-            raise InputError(answer.reason)
+            return answer
         with progress.step("Fetching the predictions") as step:
             for place in range(len(order.sources)):
                 step.share, name = place / len(order.sources), bulk.name(place)

@@ -14,17 +14,14 @@ from coord.data.large import profiles, sources, writing
 from coord.data.large.orders import Encode, Encoded
 from coord.data.large.passes import Passes
 from coord.data.large.pieces import Pieces
+from coord.data.large.sources import Unsuited
 from coord.data.large.writing import Gathered, Writer, Written
 from coord.data.loading.decisions import Decisions, has_32_bits
 from coord.data.readers.request import Request
-from coord.errors import CoordError, located, quoted
+from coord.errors import located, quoted
 from coord.schema import Note, StudyFile
 from coord.schema.plan import Parts
 from coord.storage import hashes, parts
-
-
-class Unsuited(CoordError):
-    """The study needs the table in memory, for this reason."""
 
 
 class Encoder(Decisions):
@@ -152,10 +149,12 @@ class Encoder(Decisions):
             cells = self._cells(
                 every, names, {n: np.asarray(one["row"]) for n, one in found.items()}
             )
-            head = next(pieces.batches(0))
+            head, rows = next(pieces.batches(0)), pieces.starts[-1]
             for name in coded:
                 is_text = cells[name] == "text" and name not in self.categorical
-                if is_text and free_text.is_free(head[name]):
+                filled = rows * (1 - columns.gaps(head[name]) / len(head))
+                is_varied = name in crowded or len(found[name]) >= free_text.LEAST_DISTINCT * filled
+                if is_text and is_varied and free_text.is_free(head[name]):
                     raise Unsuited(f"{quoted(name)} holds free text")
                 if name in crowded and (cells[name] == "text" or name in self.categorical):
                     raise Unsuited(

@@ -7,6 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from coord.data.large.orders import Progress
+from coord.data.large.sources import Unsuited
 from coord.errors import InputError
 from coord.storage import Store, StoreError, parts
 
@@ -14,7 +15,8 @@ Answer = dict[str, pa.Array]
 # Calls the function for each number, anywhere, and gives what it returns, in any order.
 Spread = Callable[[Callable[[int], str], list[int]], Iterator[str]]
 
-WORK, _REFUSED = "work", "refused"
+WORK = "work"
+_REFUSALS = {"refused": InputError, "unsuited": Unsuited}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Passes:
     def run(
         self, step: str, title: str, function: Callable[[int], Answer], pieces: int
     ) -> Iterator[Answer]:
-        """The answers in order. The first piece that was refused raises its InputError."""
+        """The answers in order. The first piece that was refused raises its error."""
         store, folder = self.desk.store, self.desk.folder
         known = store.sizes(parts.key(folder, WORK))
         rest = [place for place in range(pieces) if self.desk.key(f"{step}-{place}") not in known]
@@ -70,8 +72,8 @@ class Passes:
         return map(partial(self._answer_of, step), range(pieces))
 
     def _answer_of(self, step: str, place: int) -> Answer:
-        if _REFUSED in (answer := self.desk.get(step, place)):
-            raise InputError(answer[_REFUSED][0].as_py())
+        for key in _REFUSALS.keys() & (answer := self.desk.get(step, place)):
+            raise _REFUSALS[key](answer[key][0].as_py())
         return answer
 
 
@@ -80,8 +82,9 @@ def _answer(desk: Desk, step: str, function: Callable[[int], Answer], place: int
     try:
         try:
             answer = function(place)
-        except InputError as error:
-            answer = {_REFUSED: pa.array([str(error)])}
+        except (InputError, Unsuited) as error:
+            key = "unsuited" if isinstance(error, Unsuited) else "refused"
+            answer = {key: pa.array([str(error)])}
         desk.put(step, place, answer)
     except StoreError as error:
         return str(error)

@@ -17,7 +17,7 @@ import fsspec
 from coord.base import environment, memory
 from coord.data.readers import files, formats, layout
 from coord.data.readers.request import Request
-from coord.errors import InputError, redacted
+from coord.errors import CoordError, redacted
 from coord.schema import Record
 from coord.schema.spec import NAMED_SETS
 
@@ -28,6 +28,10 @@ MOST_SAMPLED, WIDEST = 150_000, 800  # Rows; and the columns beyond which a samp
 END_BYTES, HEAD_BYTES, LOOKED_AT = 4096, 1 << 18, 3
 COPIED_AT_ONCE = 8 << 20
 PACKING = 4  # About how much a compressed text file grows.
+
+
+class Unsuited(CoordError):
+    """The pool cannot take this table, for this reason. The client may be able to."""
 
 
 class Source(Record):
@@ -47,13 +51,11 @@ class Source(Record):
         except FileNotFoundError:
             is_same = False
         except Exception as error:  # Each protocol has its own errors.
-            raise InputError(
-                f"a worker cannot read {self.name}: {redacted(str(error))}. Give it access."
-            ) from None
+            raise Unsuited(f"a worker cannot read {self.name} ({redacted(str(error))})") from None
         if not is_same:
-            raise InputError(
-                f"a worker does not find {self.name} as this machine has it. Workers read a large "
-                "table themselves: put it on S3 or in a folder that all share, and leave it so."
+            raise Unsuited(
+                f"a worker does not find {self.name} as it is here (it must be on S3 or in a "
+                "folder that all share, and must not change)"
             )
         with file:
             yield file
@@ -141,7 +143,7 @@ def is_large(rows: float, columns: int) -> bool:
 
 def are_large(sources: list[Source]) -> bool:
     size = sum(one.size for one in sources)
-    if 50 * size < min(PARTS * part_cells(), FEWEST_CELLS):
+    if not size or 50 * size < min(PARTS * part_cells(), FEWEST_CELLS):
         return False
     seen = sorted(sources, key=lambda one: -one.size)[:LOOKED_AT]
     rows, columns = zip(*map(_shape, seen), strict=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from coord import boosters
 from coord.base import memory, progress
 from coord.data import columns, roles, tables, validation
 from coord.data.encoded_data import Dataset
@@ -35,6 +36,10 @@ def applies(study: StudyFile, data: Data) -> bool:
         for key in [*needs, *["data.group"] * bool(data.group)]:
             raise InputError(f"{key} does not go with a sparse matrix. Remove it.")
         return True
+    for info in map(boosters.info, study.spec.model):
+        named = {key.rpartition(".")[2] for key in study.spec.params}
+        by_column = {*info.PER_FEATURE, *info.NEEDS_FINITE, "interaction_constraints"}
+        needs += ["model"] * (info.FOR_SPARSE is None) + list(named & by_column)
     is_plain = not needs and data.label in (None, LABEL) and data.group in (None, QID)
     return frame is None and is_plain and sparse.is_wide(data.train, study.folder, data.format)
 

@@ -40,13 +40,37 @@ def is_wide(source: str, folder: Path, written: Format) -> bool:
     with suppress(Exception):  # Reading it will say what is wrong.
         if "://" in source and not _starts_like_libsvm(source):
             return False
-        with files.found(source, folder) as found, found[0].open() as stream:
-            head = stream.read(HEAD_BYTES).decode("utf-8-sig", "replace")
-            if formats.is_libsvm(head.rpartition("\n")[0] or head.rpartition(" ")[0]):
+        with files.found(source, folder) as found:
+            if _is_libsvm(found[0]):
                 x = next(_of_file(found[0], Request(given=written, streams=True))).x
                 used = len(np.unique(x.indices))
                 return used > FEWEST_COLUMNS and x.nnz < MOST_FILLED * used * x.shape[0]
     return False
+
+
+def takes(source: Any) -> bool:
+    """Whether it is for `batches`, and no table with a header."""
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, SparseFrame | np.ndarray) or hasattr(source, "tocsr")
+    if "://" in (name := os.fspath(source)):
+        with files.reaching(name):
+            return _starts_like_libsvm(name)
+    if Path(name).exists() and not (Path(name).is_file() or Path(name).is_dir()):
+        return True  # A pipe reads only once.
+    with files.found(name, Path()) as found, formats.explained(name):
+        return _is_libsvm(found[0])
+
+
+def _is_libsvm(file: files.File) -> bool:
+    with file.open() as stream:
+        head = stream.read(HEAD_BYTES).decode("utf-8-sig", "replace")
+    return formats.is_libsvm(head.rpartition("\n")[0] or head.rpartition(" ")[0])
+
+
+def of_array(x: np.ndarray) -> Any:
+    from scipy import sparse
+
+    return _canonical(sparse.csr_matrix(x))
 
 
 def _starts_like_libsvm(url: str) -> bool:
