@@ -105,6 +105,11 @@ def test_warnings_are_the_same(tmp_path):
         assert words in said
 
 
+def test_empty_column_after_a_last_separator_is_no_feature(tmp_path):
+    small = assert_same(study(saved(table().assign(**{"": ""}), tmp_path, "csv")), tmp_path)
+    assert "" not in small.encoding.titles
+
+
 def test_sample_tells_an_id_from_a_category_with_many_values(tmp_path):
     frame = table().assign(row=np.arange(ROWS), buyer=[f"b{n % 900}" for n in range(ROWS)])
     notes = assert_same(study(saved(frame, tmp_path, "csv")), tmp_path).notes

@@ -78,6 +78,16 @@ def test_written_zero_is_an_absent_value_and_weights_are_kept():
     assert one.train.weight.sum() + one.validation.weight.sum() == weights.sum()
 
 
+@pytest.mark.parametrize("columns", [slice(None), SIGNAL], ids=["sparse", "dense"])
+def test_line_endings_do_not_matter(tmp_path, columns):
+    x, y = rows(600, 0)
+    spec = {"data": {"train": saved(path := tmp_path / "t.svm", x[:, columns], y)}}
+    expected, content = resolve(spec).plan, path.read_bytes()
+    for ending in b"\r", b"\r\n":
+        path.write_bytes(content.replace(b"\n", ending))
+        assert resolve(spec).plan == expected
+
+
 def test_queries_and_intervals(tmp_path):
     x, y = rows(900, 0)
     ranked = tuned(

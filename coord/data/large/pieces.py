@@ -116,9 +116,10 @@ class Pieces:
     def _surveyed(self, passes: Passes, has_point: dict[str, bool], request: Request) -> None:
         survey, empty = Survey(self.name, request), self._schema.empty_table()
         survey.add_converted(has_point)
-        texts = [name for name in self.names if survey.is_text(name, empty[name])]
+        strings = (name for name in self.names if columns.is_text(empty[name]))
+        blank = {name for name in strings if request.kinds is None and layout.is_unnamed(name)}
+        texts = [name for name in self.names if name in blank or survey.is_text(name, empty[name])]
         seen = {name: pa.chunked_array([], pa.string()) for name in texts}
-        blank = {name for name in texts if request.kinds is None and layout.is_unnamed(name)}
         title, look = f"Checking {self.name}", partial(self._witnesses, texts)
         for answer in passes.run(f"{self.tag}-spelling", title, look, len(self) * bool(texts)):
             for place, name in enumerate(texts):

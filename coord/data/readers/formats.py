@@ -150,13 +150,18 @@ def _json(file: File, codec: str, is_list: bool, request: Request) -> Batches:
         yield layout.table([[_cell(one.get(name)) for name in names] for one in records], names)
 
 
+def lines(piece: str) -> io.BytesIO:
+    """scikit-learn's parser knows only one line ending."""
+    return io.BytesIO(piece.replace("\r", "\n").encode())
+
+
 def _libsvm(file: File, codec: str, request: Request) -> Batches:
     """Features keep their numbers as names, so it does not matter whether those start at 0."""
     from sklearn.datasets import load_svmlight_file as load
 
     request.own_label, request.is_sparse = LABEL, True
     for piece in text.pieces(file, codec):
-        x, y, queries = load(io.BytesIO(piece.encode()), zero_based=True, query_id=True)
+        x, y, queries = load(lines(piece), zero_based=True, query_id=True)
         used = np.unique(x.indices).tolist()
         places = [p for p in used if request.kinds is None or str(p) in request.kinds]
         if len(places) > limits.COLUMNS:

@@ -122,7 +122,7 @@ def _of_file(file: files.File, request: Request) -> Iterator[Rows]:
         for place, piece in enumerate(text.pieces(file, text.encoding(file, request))):
             if not place and not formats.is_libsvm(piece):
                 raise InputError(f"{file.name} is not LIBSVM, as train is. Save it so.")
-            x, y, queries = load(io.BytesIO(piece.encode()), zero_based=True, query_id=True)
+            x, y, queries = load(formats.lines(piece), zero_based=True, query_id=True)
             yield Rows(_canonical(x), y, None, queries if len(queries) else None)
 
 
