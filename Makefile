@@ -29,7 +29,7 @@ demo: .venv/.demo
 	$(BIN)/coord submit configs/demo.json
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 quick: setup
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not stack and not slow'

@@ -22,6 +22,12 @@ settings.register_profile("brief", settings.get_profile("seeded"), max_examples=
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Files that start processes go first, or one of them would end the run alone."""
+    heavy = {item.path for item in items if item.get_closest_marker("stack")}
+    items.sort(key=lambda item: item.path not in heavy)
+
+
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("COORD_")]:

@@ -68,7 +68,7 @@ def test_each_limit_is_refused_quickly_in_little_memory(machine, request):
     with parquet.ParquetWriter(
         folder / "tall.parquet", pa.schema({"x": pa.int8(), "y": pa.int8()})
     ) as writer:
-        for _ in range(20):
+        for _ in range(80):
             writer.write_table(pa.table(dict.fromkeys("xy", np.zeros(10**6, np.int8))))
     head = {"coord-export.json": 13, "journal.jsonl": 13}
     lying_zip(folder / "big.zip", head | {"store/data/x": limits.ARCHIVE_BYTES})

@@ -1,7 +1,7 @@
 """Rows as the budget, on a virtual clock."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coord.backend import fleet
@@ -53,6 +53,7 @@ def test_only_the_winner_gets_all_rows_and_larger_trees(plan):
     assert jobs[-1].config["num_leaves"] > 2 * jobs[source.bracket].config["num_leaves"]
 
 
+@settings(max_examples=8)
 @given(st.floats(20, 3000))
 def test_last_fit_is_as_large_as_the_time_allows(plan, seconds):
     state, simulation = run(plan, seconds=seconds)

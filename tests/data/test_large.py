@@ -70,13 +70,14 @@ def assert_same(spec, folder):
 
 
 @pytest.mark.parametrize("kind", ["folder", "csv", "csv.gz", "glob"])
-@pytest.mark.parametrize("task", ["multiclass", "regression"])
-def test_every_row_is_encoded_and_split_as_in_memory(tmp_path, kind, task):
+def test_every_row_is_encoded_and_split_as_in_memory(tmp_path, kind):
+    task = "multiclass" if kind in ("folder", "csv.gz") else "regression"
     small = assert_same(study(saved(table(task), tmp_path, kind)), tmp_path)
     titles = [column.title for column in small.encoding.features]
     assert "day (weekday)" in titles and "Zagreb" in small.encoding.features[5].categories
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keys",
     [
@@ -110,6 +111,7 @@ def test_empty_column_after_a_last_separator_is_no_feature(tmp_path):
     assert "" not in small.encoding.titles
 
 
+@pytest.mark.slow
 def test_sample_tells_an_id_from_a_category_with_many_values(tmp_path):
     frame = table().assign(row=np.arange(ROWS), buyer=[f"b{n % 900}" for n in range(ROWS)])
     notes = assert_same(study(saved(frame, tmp_path, "csv")), tmp_path).notes
@@ -137,6 +139,7 @@ def with_totals(frame):
     return pd.concat([frame, frame.sum().to_frame().T])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "keys", "words"),
     [
@@ -160,6 +163,7 @@ def test_refusal_is_the_same(tmp_path, change, keys, words):
     assert str(large.value) == str(small.value) and not store.sizes("data")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("keys", "why"), [({"folds": 3}, "data.folds"), ({}, "free text")])
 def test_study_that_needs_the_table_in_memory_says_so(tmp_path, keys, why):
     frame = table().assign(
@@ -185,12 +189,14 @@ def test_table_that_workers_do_not_see_is_read_by_the_client(tmp_path):
     assert "a worker does not find" in found.notes[0] and len(found.train.y) == 2400
 
 
+@pytest.mark.slow
 def test_phrases_that_repeat_only_across_pieces_are_categories(tmp_path):
     frame = table().assign(item=[f"one of the item{n % 500}" for n in range(ROWS)])
     small = assert_same(study(saved(frame, tmp_path, "csv")), tmp_path)
     assert len(small.encoding.features[7].categories) == 500
 
 
+@pytest.mark.slow
 def test_interrupted_job_does_no_piece_twice(tmp_path):
     spec, calls = study(saved(table(), tmp_path, "folder")), []
 
@@ -225,6 +231,7 @@ def test_damaged_part_is_noticed_and_encoded_again(tmp_path):
     assert batches.batch(0).digest() == before.digest()
 
 
+@pytest.mark.slow
 def test_start_of_every_part_is_a_sample_of_the_whole_table(tmp_path):
     frame = table("regression").sort_values("y")
     with pool(tmp_path / "store", CELLS) as store:

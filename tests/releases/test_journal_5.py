@@ -26,7 +26,8 @@ def test_journal_is_written_again_in_its_format(name):
 def test_parts_hold_every_row():
     study = FolderStudy(FIXTURE / "large")
     plan = study.snapshot().plan.training.data
-    assert Encoded.read(STORE, folder := plan.parts.folder).plan == plan
+    folder = plan.parts.folder
+    assert Encoded.read(STORE, folder).plan == plan
     assert Encode.read(STORE, folder).spec.data.label == "y"
     rows = matrices.stacked(list(parts.Batches.of(STORE, folder, ["train", "valid"], 1, None)))
     assert rows.x.shape == (300, 5) and rows.y.sum() == 144

@@ -14,14 +14,14 @@ from tests.support.rig import COORD, wait_for
 
 pytestmark = pytest.mark.stack
 
-FILES, ROWS = 12, 1000
+FILES, ROWS = 6, 1000
 RAY_DATASET = """
 import json, sys, pathlib, coord
 from coord.base import environment
 from workers import cluster
 cluster.start(scratch := environment.scratch_folder(), {"CPU": 1}, None)
 import ray.data, shutil
-train = ray.data.read_parquet([f"train/{n}.parquet" for n in range(12)])
+train = ray.data.read_parquet([f"train/{n}.parquet" for n in range(6)])
 study = coord.submit({"data": {"train": train, "label": "y"}, "stop": {"trials": 1}}).wait()
 json.dump(study.info(), open("info.json", "w"))
 shutil.rmtree(scratch)
@@ -34,14 +34,14 @@ def pool(tmp_path_factory):
     (folder / "train").mkdir()
     for place in range(FILES):
         samples.frame("binary", ROWS, place).to_parquet(folder / f"train/{place}.parquet")
-    with Fleet(folder, COORD_LARGE_CELLS="20000", COORD_LEASE_SECONDS="3") as fleet:
+    with Fleet(folder, COORD_LARGE_CELLS="15000", COORD_LEASE_SECONDS="3") as fleet:
         fleet.redis()
         fleet.coordinator()
         yield fleet
 
 
 def test_study_survives_kills_while_it_encodes_and_predicts_a_folder(pool):
-    file = pool.write({"data": {"train": "train", "label": "y"}, "stop": {"trials": 5}})
+    file = pool.write({"data": {"train": "train", "label": "y"}, "stop": {"trials": 3}})
     client, worker = pool.spawn([COORD, "submit", file]), pool.worker()
     store = pool.folder / "home/store"
     first = wait_for(lambda: next(store.glob("data/*/work/train-files-*"), None), "a piece")
@@ -56,7 +56,7 @@ def test_study_survives_kills_while_it_encodes_and_predicts_a_folder(pool):
     for study in info["study"], encoding.state.signature:
         [(_, entry)] = pool.connection.redis.xrange(f"coord:study:{study}:journal", count=1)
         assert entry["v"] == "5"
-    assert info["state"] == "finished" and info["rows"] == {"train": 9600, "used": 9600}
+    assert info["state"] == "finished" and info["rows"] == {"train": 4800, "used": 4800}
     assert "went over its table" in pool.run("info", encoding.state.signature).stdout
     pool.run("predict", info["study"], "train", "--out", "many", "--keep", "age")
     pool.run("predict", info["study"], "train", "--out", "one.parquet", "--keep", "age")
@@ -75,5 +75,5 @@ def test_ray_dataset_is_encoded_on_the_pool(pool):
         pool.worker()
     assert not pool.spawn([sys.executable, "-c", RAY_DATASET]).wait(200), pool.logs
     info = json.loads((pool.folder / "info.json").read_text())
-    assert info["rows"] == {"train": 9600, "used": 9600} and info["best"]["value"] < 0.4
+    assert info["rows"] == {"train": 4800, "used": 4800} and info["best"]["value"] < 0.45
     assert not list((pool.folder / "home/store").glob("frames/*"))

@@ -1,11 +1,13 @@
 """Load a study's data: in this process, or on the pool if the table is large."""
 
 import io
+import shutil
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from coord.base import progress
+from coord.base import environment, memory, progress
 from coord.client.pool import jobs
 from coord.data import dataset, encoded_data, labels, tables
 from coord.data.encoded_data import Dataset
@@ -31,6 +33,8 @@ def load(study: StudyFile, data: Data) -> Dataset:
     if not is_large(study, data):
         return dataset.load(study, data)
     if not (reason := _needs_memory(study, data)):
+        with located(f"data.train: {tables.name_of(data.train)}"):
+            _check_room(study, data)
         with Link() as link:
             if isinstance(found := _on_the_pool(link, study, data), Dataset):
                 return replace(found, raw=[_as_given(study, data, *one) for one in found.raw])
@@ -56,6 +60,23 @@ def is_large(study: StudyFile, data: Data) -> bool:
         found = sources.listed(data.train, study.folder)
         return bool(found and sources.are_large(found)) and not sparse.applies(study, data)
     return False
+
+
+def _check_room(study: StudyFile, data: Data) -> None:
+    """Of the local stack: a fleet's is not known here."""
+    if environment.redis_url() or data.train in study.frames:
+        return
+    rows, columns = sources.shape(sources.listed(data.train, study.folder) or [])
+    sources.require_room_to_split(rows)
+    if (store := Store(environment.store_url())).is_local:
+        path = Path(store.path("data"))
+        disk = shutil.disk_usage(next(one for one in path.parents if one.exists()))
+        # Not only what is free: the rest may be this very table's parts.
+        if (size := sources.STORED_BYTES * rows * columns) > disk.total:
+            raise InputError(
+                f"its encoded rows need about {memory.spelt(size)}, and the store's disk has "
+                f"{memory.spelt(disk.total)}. Use a sample of its rows, or another COORD_STORE."
+            )
 
 
 def _tables(data: Data) -> dict[str, str]:

@@ -90,6 +90,7 @@ class Encoder(Decisions):
         others = [one for one in (self.roles.group, self.roles.time) if one]
         read = partial(profiles.labels, pieces, name, others)
         with self._about("data.train", source):
+            sources.require_room_to_split(pieces.starts[-1])
             if not len(pieces):
                 self._count_unlabelled(0, 0, source)
             answers = self._passes.run("labels", "Reading the labels", read, len(pieces))

@@ -27,7 +27,8 @@ PARTS = 10  # In a table of LARGE_CELLS. A sample is as large as one.
 MOST_SAMPLED, WIDEST = 150_000, 800  # Rows; and the columns beyond which a sample shrinks no more.
 END_BYTES, HEAD_BYTES, LOOKED_AT = 4096, 1 << 18, 3
 COPIED_AT_ONCE = 8 << 20
-PACKING = 4  # About how much a compressed text file grows.
+MOST_UNPACKED = 32 << 20  # To see how much a compressed file grows.
+SPLIT_BYTES, STORED_BYTES = 15, 4  # For a row, and at least for a cell.
 
 
 class Unsuited(CoordError):
@@ -142,12 +143,21 @@ def is_large(rows: float, columns: int) -> bool:
 
 
 def are_large(sources: list[Source]) -> bool:
-    size = sum(one.size for one in sources)
-    if not size or 50 * size < min(PARTS * part_cells(), FEWEST_CELLS):
-        return False
+    return is_large(*shape(sources))
+
+
+def shape(sources: list[Source]) -> tuple[float, int]:
+    """About the table's rows and columns."""
+    if not (size := sum(one.size for one in sources)):
+        return 0, 1
     seen = sorted(sources, key=lambda one: -one.size)[:LOOKED_AT]
     rows, columns = zip(*map(_shape, seen), strict=True)
-    return is_large(sum(rows) * size / sum(one.size for one in seen), max(columns))
+    return sum(rows) * size / sum(one.size for one in seen), max(1, *columns)
+
+
+def require_room_to_split(rows: float) -> None:
+    fix = "Use a sample of its rows, or a larger machine."
+    memory.require(SPLIT_BYTES * rows, f"splitting about {rows:,.0f} rows", fix)
 
 
 def _shape(source: Source) -> tuple[float, int]:
@@ -166,7 +176,14 @@ def _shape(source: Source) -> tuple[float, int]:
             return 0, 1
         if codec := files.codec_of(head):
             file.seek(0)
-            size, head = PACKING * size, codec(file).read(HEAD_BYTES)
+            head, done = (stream := codec(file)).read(HEAD_BYTES), 0
+            while (
+                file.tell() < HEAD_BYTES
+                and done < MOST_UNPACKED
+                and (more := stream.read(HEAD_BYTES))
+            ):
+                done += len(more)
+            size = size * (len(head) + done) // file.tell()
         lines = max(1, len(io.BytesIO(head).readlines()))
         marks = max(head.count(mark) for mark in (b",", b";", b"\t", b"|", b" "))
         return lines * size / max(1, len(head)), 1 + round(marks / lines)

@@ -51,14 +51,14 @@ def stage(
         stream.seek(0)
         if is_parquet:
             segments = list(_row_groups(parquet.ParquetFile(stream), source, at, request, cells))
-            stream.seek(0)
-        while block := stream.read(HASHED_AT_ONCE):
-            digest.update(block)
     if not is_parquet:
         with source.on_disk() as file:
             batches = (crossed(one, source, request) for one in formats.batches(file, request))
             converted = (converter.converted(one) if len(one) else one for one in batches)
             segments = list(_copied(desk, f"{step}-{at}", at, converted, cells))
+    with source.opened() as stream:  # Last, so that a fault in the file shows early.
+        while block := stream.read(HASHED_AT_ONCE):
+            digest.update(block)
     learnt = {
         key: getattr(request, key) for key in ("found", "own_label", "own_group", "is_sparse")
     }
