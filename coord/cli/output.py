@@ -122,6 +122,8 @@ def print_summary(
         if info.rows:
             used, every = info.rows["used"], info.rows["train"]
             fix = ". More time, or a worker with more memory, gives it more" * (used < every)
+            if tried := info.rows.get("tried"):
+                fix = f". A fit on {tried:,} scored no better"
             rows.append(("rows", f"trained on {used:,} of train's {every:,}{fix}"))
         if (baseline := info.baseline) is not None:
             rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, best.value, baseline)}"))

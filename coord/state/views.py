@@ -215,7 +215,10 @@ def summary(state: StudyState, now: float) -> Summary:
 def _rows_used(state: StudyState) -> dict[str, int]:
     if not (state.best and isinstance(plan := state.plan, TrainingPlan) and plan.grows):
         return {}
-    return {"train": plan.training.data.rows, "used": state.best.job.rows}
+    used, most = state.best.job.rows, max(one.job.rows for one in state.jobs.values() if one.result)
+    return {"train": plan.training.data.rows, "used": used} | (
+        {"tried": most} if most > used else {}
+    )
 
 
 def _provenance(state: StudyState) -> Provenance:

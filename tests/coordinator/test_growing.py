@@ -9,6 +9,7 @@ from coord.client import resolve
 from coord.schema.events import Result
 from coord.schema.plan import Parts, Settings
 from coord.schema.spec import Stop
+from coord.state import views
 from tests.support.virtual import Simulation, replayed
 
 ROWS, SAMPLED = 8_000_000, 100_000
@@ -68,6 +69,13 @@ def test_replay_proposes_the_same(plan):
     for place, (at, event) in enumerate(journal):
         if event.kind == "queued" and event.job.rung and event.job.trial:
             assert replayed(state.signature, journal[:place]).propose(at, 2) == event
+
+
+def test_summary_says_when_more_rows_did_not_help(plan):
+    state, _ = run(plan)
+    assert views.summary(state, 0).rows == {"train": ROWS, "used": ROWS}
+    state.best = state.search_jobs()[0]
+    assert views.summary(state, 0).rows == {"train": ROWS, "used": SAMPLED, "tried": ROWS}
 
 
 def test_no_job_has_more_rows_than_memory(plan):

@@ -56,7 +56,7 @@ def test_study_survives_kills_while_it_encodes_and_predicts_a_folder(pool):
     for study in info["study"], encoding.state.signature:
         [(_, entry)] = pool.connection.redis.xrange(f"coord:study:{study}:journal", count=1)
         assert entry["v"] == "5"
-    assert info["state"] == "finished" and info["rows"] == {"train": 4800, "used": 4800}
+    assert info["state"] == "finished" and info["rows"]["train"] == info["rows"]["used"] == 4800
     assert "went over its table" in pool.run("info", encoding.state.signature).stdout
     pool.run("predict", info["study"], "train", "--out", "many", "--keep", "age")
     pool.run("predict", info["study"], "train", "--out", "one.parquet", "--keep", "age")
