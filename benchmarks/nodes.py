@@ -70,17 +70,12 @@ class Site:
         (folder / "r").mkdir()
         for node in range(3):
             self.join(node)
-        worker = [
-            COORD,
-            "worker",
-            "--slots",
-            1,
-            "--threads",
-            1,
-            "--ray-address",
-            f"{NODES[0]}:6379",
-        ]
-        fleet.ready(self.on(0, worker))
+        self.worker = self.start_worker()
+
+    def start_worker(self, *before: str) -> Any:
+        options = ["--slots", 1, "--threads", 1, "--ray-address", f"{NODES[0]}:6379"]
+        self.fleet.ready(worker := self.on(0, [*before, COORD, "worker", *options]))
+        return worker
 
     def in_s3(self, code: str) -> None:
         """Until it works."""
@@ -155,6 +150,19 @@ def measured(site: Site, model: str) -> dict[str, Any]:
     }
 
 
+def spread_by_memory(site: Site) -> dict[str, Any]:
+    """The worker has room for under a third of the bins, and the study asks for no actors."""
+    site.worker.terminate()
+    site.worker.wait()
+    site.start_worker("env", "COORD_MEMORY_GB=0.1")
+    study = {"data": {"train": "s3://coord/train", "label": "y"}, "stop": {"trials": 1}}
+    file = site.fleet.write(study | {"search": {"max_budget": 5}})
+    assert not site.fleet.spawn([*site.hub, COORD, "submit", file]).wait()
+    best = site.ended(Replay(list(site.fleet.journal.names())[-1])).best
+    actors = (one for one in site.fleet.processes() if one.name().startswith("ray::Trainer"))
+    return {"rows": best and best.job.rows, "nodes": sorted(a.environ()["NODE"] for a in actors)}
+
+
 def main() -> None:
     with (
         network() as (hub, *hosts),
@@ -163,8 +171,9 @@ def main() -> None:
     ):
         try:
             site = Site(fleet, hub, hosts)
-            for model in "lightgbm", "xgboost":
-                print(model, json.dumps(measured(site, model)), flush=True)
+            for model in sys.argv[1:] or ("lightgbm", "xgboost", "memory"):
+                found = spread_by_memory(site) if model == "memory" else measured(site, model)
+                print(model, json.dumps(found), flush=True)
         except (AssertionError, TimeoutError):
             for path in fleet.logs.values():
                 print(path.name, path.read_text()[-600:], file=sys.stderr)

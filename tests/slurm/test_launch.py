@@ -37,7 +37,8 @@ def test_study_gets_a_worker_that_checkpoints_whenever_its_job_is_queued_again(s
         site.slurm(*command, job)
         wait_for(lambda: site.slurm("squeue", "-h", "-o%T") == "PENDING", "the requeue", 50)
         assert f"slurm{job}  cpu   pending" in site.run("workers").stdout
-        site.slurm("scontrol", "update", f"JobId={job}", "StartTime=now")  # Or in two minutes.
+        # Or in two minutes. Within the same second, the node would take it for the job that ended.
+        site.slurm("scontrol", "update", f"JobId={job}", "StartTime=now+2")
     wait_for(lambda: list(logs.glob("*/*-3.log")), "training", 60)
     site.detach(spec | {"stop": {"trials": 1, "seconds": 1}})
     best = site.ended(study).best

@@ -90,6 +90,7 @@ def test_tuner_runs_the_trainable_under_asha_and_another_runs_the_searcher(
         assert trial["second-logloss"] == pytest.approx(trial["rescored"], abs=1e-6)
     fast = [trial["all"] for trial in trials if trial["config"]["eta"] == 0.2]
     slow = [trial["all"] for trial in trials if trial["config"]["eta"] == 0.001]
-    assert [5, 10, 15, 20] in fast and min(map(len, slow)) < 4
+    # Tune's table may lack the rows from before a trial's failure.
+    assert ([5, 10, 15, 20] in fast or [15, 20] in fast) and min(map(len, slow)) < 4
     assert searched[0] == [{"x": 0.9, "fixed": 1}, "int"] and len(searched) == 14
     assert min(abs(inner["x"] - 0.3) for inner, _ in searched) < 0.02
