@@ -17,7 +17,7 @@ SIGNAL = [7, 40_000, 89_999]
 
 def rows(count, seed):
     rng = np.random.default_rng(seed)
-    x = sparse.random(count, 90_000, 3e-5, "lil", rng=rng)
+    x = sparse.random(count, 90_000, 3e-5, "lil", random_state=rng)
     x[:, SIGNAL] = signal = (rng.random((count, 3)) < 0.3) * 1.0
     return x.tocsr(), (signal @ [2, -2, 2] + rng.normal(size=count) > 0.5).astype(int)
 
@@ -59,7 +59,7 @@ def test_file_and_matrix_give_one_model_that_predicts_either(tmp_path, model):
 
 def test_rare_column_that_goes_with_the_label_is_kept_unless_folds_would_leak():
     rng = np.random.default_rng(0)
-    x, y = sparse.random(2000, 500, 0.05, "lil", rng=rng), rng.normal(size=2000)
+    x, y = sparse.random(2000, 500, 0.05, "lil", random_state=rng), rng.normal(size=2000)
     x[:, 9], y[:30] = 0, y[:30] + 3
     x[:30, 9] = 1
     found = resolve({"data": {"train": (x, y), "sparse_columns": 20}})

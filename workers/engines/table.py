@@ -26,8 +26,10 @@ TASK_BYTES = 450e6  # For a piece. Where memory is short, a task takes several c
 
 def execute(task: Assignment[TablePlan], orders: Orders) -> Report:
     at_once = min(task.threads, max(1, task.memory // TASK_BYTES) if task.memory else math.inf)
+    # A node may offer Ray fewer cores than the worker on it has.
+    cpus = min(task.threads // at_once, max(node.get("CPU", 0) for node in cluster.nodes()))
     try:
-        return run(task, partial(_spread, orders, task.threads // at_once))
+        return run(task, partial(_spread, orders, cpus))
     finally:
         _dismiss_idle_processes()
 
