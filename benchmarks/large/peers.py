@@ -1,6 +1,8 @@
 """Plain LightGBM and FLAML, with all rows in memory. Reading them is not timed."""
 
+import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +31,7 @@ def flaml(train: Path, test: Path, seconds: float) -> dict[str, float]:
 
     (x, y), (new, truth), began = _frame(train), _frame(test), time.monotonic()
     # By default it trains on all rows again after its time, which here took longer than that time.
-    (found := AutoML(retrain_full="budget")).fit(
-        x, y, task="classification", metric="log_loss", time_budget=seconds, verbose=0
-    )
+    found = AutoML(retrain_full="budget")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):  # CatBoost leaves its logs there.
+        found.fit(x, y, task="classification", metric="log_loss", time_budget=seconds, verbose=0)
     return {"seconds": time.monotonic() - began, "loss": log_loss(truth, found.predict_proba(new))}

@@ -1,11 +1,13 @@
 """A study as its author wrote it. docs/study-file.md describes every key."""
 
+import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from coord.base import limits
+from coord.errors import InputError, quoted
 from coord.schema import clauses
 from coord.schema.record import Config, Record
 
@@ -388,3 +390,9 @@ class Spec(Section):
         is_chosen = "model" in self.model_fields_set or "algorithm" in self.search.model_fields_set
         is_chosen = is_chosen or bool(self.params) or self.space is not None
         return bool(self.data) and not is_chosen and self.resources.actors == 1
+
+
+def check_name(flag: str, name: str) -> None:
+    """Of a pool or a worker, from the command line."""
+    if not re.fullmatch(POOL_PATTERN, name):
+        raise InputError(f'{flag}: got {quoted(name)}. Use up to 64 letters, digits, "-" and "_".')

@@ -25,13 +25,11 @@ _COUNT = click.IntRange(1, 4096)
 @wait_option
 def command(custom: tuple[str, ...], **options: Any) -> None:
     """Run a worker. With no COORD_REDIS_URL, it joins the local stack."""
-    from coord.schema.spec import POOL_PATTERN
+    from coord.schema.spec import check_name
 
     for flag in "pool", "name":
-        if options[flag] is not None and not re.fullmatch(POOL_PATTERN, options[flag]):
-            raise InputError(
-                f'--{flag}: got {quoted(options[flag])}. Use up to 64 letters, digits, "-" and "_".'
-            )
+        if options[flag] is not None:
+            check_name(f"--{flag}", options[flag])
     become("workers", custom=dict(map(_resource, custom)), **options)
 
 

@@ -81,6 +81,7 @@ def _about(data: "Dataset", is_blend: bool) -> dict[str, Any]:
     if is_blend and (fold := data.train.fold) is not None:  # As its first fold has them.
         sets["train"] = folds.trained_on(data.train.labels(), 0, data.ordered, data.spans)
         sets[next(iter(data.valid))] = data.train.labels().take(fold == 0)
+    cells = () if data.train.is_sparse else data.train.x.T
     columns = [
         {
             "name": column.title,
@@ -88,7 +89,7 @@ def _about(data: "Dataset", is_blend: bool) -> dict[str, Any]:
             "categories": None if column.categories is None else len(column.categories),
             "missing": data.gaps.get(column.name, int(np.isnan(values).sum())),
         }
-        for column, values in zip(data.encoding.features, data.train.x.T, strict=False)
+        for column, values in zip(data.encoding.features, cells, strict=True)
     ]
     classes = {
         name: {part: int((rows.y == code).sum()) for part, rows in sets.items()}

@@ -1,7 +1,6 @@
 """Predict a folder of tables into a folder. The pool does it if they are large."""
 
 import logging
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,12 +10,12 @@ from coord.base import progress
 from coord.client.pool import jobs
 from coord.data.large import sources
 from coord.data.large.orders import Predict, Refusal
-from coord.errors import InputError, quoted, redacted
+from coord.errors import InputError, redacted
 from coord.local.link import Link
 from coord.model import Model
 from coord.schema import Config, Settings
 from coord.schema.plan import TablePlan
-from coord.schema.spec import POOL_PATTERN, Format, Resources
+from coord.schema.spec import Format, Resources, check_name
 from coord.shipping import bulk
 from coord.storage import hashes, parts
 from coord.storage.store import output
@@ -38,8 +37,7 @@ def predict(
         raise InputError(
             f"--out: a folder takes the predictions of files, and {redacted(table)} is none."
         )
-    if not re.fullmatch(POOL_PATTERN, pool):
-        raise InputError(f'--pool: got {quoted(pool)}. Use up to 64 letters, digits, "-" and "_".')
+    check_name("--pool", pool)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} is not an empty folder. Name a new one.")
     found, sums = [one.stamped() for one in found], hashes.listed(home)

@@ -43,8 +43,8 @@ class Encoder(Decisions):
         with self._about("data.train", data.train):
             gathered = self._written(self._train, counts, is_stored=True)
         sets = dict(zip(("train", "valid"), gathered.sets, strict=False))
-        overlaps = self._overlaps(sets["train"], {"the split": sets["valid"]}) if counts[1:] else []
-        self.notes += overlaps
+        if counts[1:]:
+            self.notes += self._overlaps(sets["train"], {"the split": sets["valid"]})
         others = {}
         for place, (name, key, source) in enumerate(self._given({})):
             is_stored = name == "test" or not place
@@ -52,7 +52,7 @@ class Encoder(Decisions):
         samples = {name: one.sample(self.encoding) for name, one in sets.items()}
         train, test = samples.pop("train"), samples.pop("test", None)
         self._check_classes(train, samples)
-        self.notes += self._overlaps(sets["train"], others)
+        self.notes += self._overlaps(sets["train"], others) if others else []
         has_classes = self.encoding.label.categories is not None
         self.notes += hazards.about_columns(self.encoding.features, train, has_classes, counts[0])
         self.notes += hazards.about_spellings([self.encoding.label, *self.encoding.features])

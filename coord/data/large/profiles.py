@@ -81,7 +81,7 @@ class Labels:
 
 def values(pieces: Pieces, names: list[str], categorical: list[str], piece: int) -> Answer:
     """Each column's distinct cells, with their first rows and whether train has them."""
-    fates = np.asarray(pieces.desk.get(FATES, piece)[FATES])
+    fates = fates_of(pieces, piece)
     found: dict[str, list[pa.Table]] = {name: [] for name in names}
     start = done = 0
     for batch in pieces.batches(piece, names):
@@ -133,3 +133,7 @@ def merged(answers: Iterable[Answer], names: list[str]) -> tuple[dict[str, pa.Ta
         done += answer["rows"][0].as_py()
     whole_columns = {name: _distinct(each).sort_by("row") for name, each in found.items()}
     return whole_columns, {name for name in names if len(whole_columns[name]) > MOST_CATEGORIES}
+
+
+def fates_of(pieces: Pieces, piece: int) -> np.ndarray:
+    return np.asarray(pieces.desk.get(FATES, piece)[FATES])

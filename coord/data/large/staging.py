@@ -8,13 +8,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from coord.data.large.passes import Answer, Desk
-from coord.data.large.sources import Source
+from coord.data.large.sources import COPIED_AT_ONCE, Source
 from coord.data.readers import border, formats, plain
 from coord.data.readers.request import Request
 from coord.schema import Config, Record
 
 PARTS_IN_A_PIECE = 4
-HASHED_AT_ONCE = 8 << 20
 
 
 class Segment(Record):
@@ -57,7 +56,7 @@ def stage(
             converted = (converter.converted(one) if len(one) else one for one in batches)
             segments = list(_copied(desk, f"{step}-{at}", at, converted, cells))
     with source.opened() as stream:  # Last, so that a fault in the file shows early.
-        while block := stream.read(HASHED_AT_ONCE):
+        while block := stream.read(COPIED_AT_ONCE):
             digest.update(block)
     learnt = {
         key: getattr(request, key) for key in ("found", "own_label", "own_group", "is_sparse")

@@ -43,9 +43,7 @@ class Writer:
 
     def write(self, piece: int) -> Answer:
         pieces, label = self.pieces, self.roles.label
-        every = (
-            np.asarray(pieces.desk.get(profiles.FATES, piece)["fates"]) if self.has_fates else None
-        )
+        every = profiles.fates_of(pieces, piece) if self.has_fates else None
         apart = [name for name in (self.roles.group, self.roles.time) if name in pieces.names]
         arrays: dict[str, list[pa.Array]] = {}
         about: Config = {"gaps": Counter(), "sums": Counter(), "unlabelled": 0, "parts": []}
@@ -66,7 +64,8 @@ class Writer:
             _add_sums(
                 about, batch, label, rows.y if self.encoding.label.cells == "number" else None
             )
-            about.setdefault("unseen", self.encoding.mostly_unseen(batch, rows.x))
+            if "unseen" not in about:
+                about["unseen"] = self.encoding.mostly_unseen(batch, rows.x)
             found = {} if self.has_fates else {f"column {name}": batch[name] for name in apart}
             for fate in np.unique(fates).tolist():
                 name = f"{pieces.tag}-{fate}-{piece}-{number}.npy"

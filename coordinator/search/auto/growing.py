@@ -15,10 +15,8 @@ from coordinator.search.auto.neighbours import Neighbours, Seen
 from coordinator.search.steps import Effort, Limits, Step
 
 RATE, LAST_RATE = 0.2, 0.07  # Until a fit has all rows; and then, if there is no limit on time.
-FIRST_SHARE, RUNGS_SHARE = (
-    0.15,
-    0.35,
-)  # Of stop.seconds: when the sample's time ends, and the rungs'.
+# Of stop.seconds: when the sample's time ends, and the rungs'.
+FIRST_SHARE, RUNGS_SHARE = 0.15, 0.35
 FIRST_TRIALS, MOST_FIRST_TRIALS = 12, 100  # On the sample: with no limit on time, and with one.
 # On many rows a round costs much the same whatever its trees, so against the clock the rungs have
 # only so many rounds, and choose what learns most in them.
