@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import ray
@@ -19,7 +19,7 @@ from ray.util import scheduling_strategies as strategies
 from coord import boosters
 from coord.errors import CoordError
 from coord.schema import BoosterName, Config
-from workers import cluster
+from workers import cluster, threads
 from workers.assignment import Orders, Released, TrainingTask
 
 PLACEMENT_SECONDS = 60
@@ -35,6 +35,7 @@ class Trainer:
         cluster.restore_home()
         sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
         self._rank, self._params = rank, dict[str, Any]()
+        self._job = ExitStack()
 
     def address(self, name: BoosterName) -> tuple[str, int]:
         boosters.distributed(name)  # So that all are ready when the first one listens.
@@ -46,6 +47,8 @@ class Trainer:
 
     def start(self, share: Any, name: BoosterName, params: Config, *origin: Any) -> None:
         self._fit: Any = None
+        self._job.close()
+        self._job.enter_context(threads.allowed(share.task.threads))
         self._fit = share.start(name, params | self._params, *origin, self._rank)
 
     def step(self) -> bool:

@@ -14,6 +14,13 @@ def nap(config: dict[str, Any], budget: int) -> float:
     return loss(config, budget)
 
 
+def openmp_threads(config: dict[str, Any], budget: int) -> int:
+    import lightgbm  # noqa: F401  It loads OpenMP.
+    from threadpoolctl import threadpool_info
+
+    return min(one["num_threads"] for one in threadpool_info() if one["user_api"] == "openmp")
+
+
 def loss(config: dict[str, Any], budget: int) -> float:
     return float((config["x"] - 0.3) ** 2 + (config["y"] - 0.6) ** 2 + 1 / budget)
 

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from coord.backend import broker
+from coord.base import environment
 from coord.schema import events
 from tests.support import trials
 from tests.support.machines import Fleet
@@ -113,6 +114,14 @@ def test_worker_passes_on_a_job_that_only_another_in_its_pool_may_run(shared):
 def test_request_that_no_worker_can_hold_is_an_error(shared, tables):
     file = shared.write({"data": tables["binary"], "resources": {"cpus": 4096}})
     assert "can hold 1 actor(s) with 4096 CPU" in shared.run("submit", file, status=2).stderr
+
+
+@pytest.mark.skipif(environment.usable_cores() < 2, reason="needs two cores")
+def test_openmp_has_the_threads_that_a_job_asks_for(shared):
+    for cpus in 1, 2:  # The second study finds OpenMP loaded.
+        study = code_study({"trials": 1}, 20 + cpus)
+        study["trial"]["function"], study["resources"]["cpus"] = "trials:openmp_threads", cpus
+        assert shared.ended(shared.detach(study)).best.result.value == cpus
 
 
 def test_long_job_runs_once_and_celery_holds_no_copy_to_deliver_again(shared):

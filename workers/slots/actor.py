@@ -11,7 +11,7 @@ from coord.base import memory
 from coord.errors import InputError
 from coord.schema import BOOSTERS, BoosterName, Config
 from coord.schema.events import Order
-from workers import cluster, engines, output
+from workers import cluster, engines, output, threads
 from workers.assignment import Assignment, Orders, Report
 
 TRIM_SECONDS = 1.0  # After a shorter job, taking the pages again would cost more than they hold.
@@ -53,7 +53,7 @@ class Slot:
         orders = self._orders.setdefault(turn, Orders())
         began = time.process_time()
         try:
-            with output.captured(task.log):
+            with output.captured(task.log), threads.allowed(task.threads):
                 report = engines.attempt(task, orders)
         finally:
             del self._orders[turn]
