@@ -15,6 +15,7 @@ FIRST_FAILURES = 5
 # Of stop.seconds. The estimate errs high: it knows neither the members nor the free cores.
 MOST_SCORING = 0.1
 MOST_REFIT = 0.55  # Of stop.seconds.
+STOP_SECONDS = 0.5  # A job trains on for about this long after the order to stop.
 LIKELY_MEMBERS = 3  # Of an ensemble.
 
 
@@ -48,17 +49,18 @@ def seconds_left(state: StudyState, now: float) -> float:
 
 
 def _refit(state: StudyState, now: float) -> float:
-    """Seconds, going by the best job, or before any result by the one that has run longest."""
+    """Seconds, going by the best job or by a running one, which may yet be the best."""
     if not (isinstance(plan := state.plan, TrainingPlan) and plan.refit):
         return 0
+    trials = (job for job in state.running() if job.job.kind == "search")
+    fits = {job.job.trial: now - (job.started or now) + STOP_SECONDS for job in trials}
     if (best := state.best) and best.result:
         resumed = best.job.parent.result.rounds if best.job.parent else 0
         fit = best.seconds * best.result.best_round / max(1, best.result.rounds - resumed)
-    else:
-        fit = now - min((job.started or now for job in state.running()), default=now)
+        fits[best.job.trial] = fit + fits.get(best.job.trial, 0)  # It may have resumed.
     return (
         steps.REFIT_COST
-        * fit
+        * max(fits.values(), default=0)
         * min(plan.ensemble, LIKELY_MEMBERS)
         / max(1, plan.training.data.folds)
     )

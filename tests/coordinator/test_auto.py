@@ -90,9 +90,21 @@ def test_search_leaves_time_for_the_refit(tables, seconds_per_round):
 
     data = {key: tables["binary"][key] for key in ("train", "label")}
     state = simulate(data, trainer, journals=(journals := []), stop={"seconds": 30})
-    # A real job ends when the search stops. A simulated one runs on, so that wait is left out.
-    stopped = next(at for at, event in journals[0] if isinstance(event, events.Stopping))
+    # A real job ends half a second after the search stops. A simulated one runs on.
+    stopped = 0.5 + next(at for at, event in journals[0] if isinstance(event, events.Stopping))
     assert state.plan.refit and 27 < stopped - 1 + state.final.finished - state.final.started < 33
+
+
+def test_search_leaves_time_to_refit_a_job_that_is_still_running(tables):
+    def trainer(job):
+        seconds, result = booster(job)
+        return 100 if job.trial == 20 else seconds, result
+
+    data = {key: tables["binary"][key] for key in ("train", "label")}
+    state = simulate(data, trainer, journals=(journals := []), stop={"seconds": 30})
+    stopped = next(at for at, event in journals[0] if isinstance(event, events.Stopping))
+    slow = next(job for job in state.search_jobs() if job.job.trial == 20)
+    assert stopped - 1 + 1.25 * (stopped + 0.5 - slow.started) == pytest.approx(30, abs=0.1)
 
 
 def test_report_sets_configurations_beside_their_slower_fits(tables):
