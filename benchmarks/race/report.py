@@ -17,8 +17,8 @@ DUELS: list[tuple[Column, Column]] = [
     *((("coord", MINUTE), (other, MINUTE)) for other in ("released", *PEERS)),
     (("coord", 10), ("autogluon", MINUTE)),
     (("coord", 10), ("autogluon", 100)),
-    (("single", MINUTE), ("released", MINUTE)),
-    (("xgboost", MINUTE), ("optuna-xgboost", MINUTE)),
+    *((("single", seconds), ("released", seconds)) for seconds in (MINUTE, 10)),
+    *((("xgboost", seconds), ("optuna-xgboost", seconds)) for seconds in (MINUTE, 10)),
 ]
 
 
