@@ -18,6 +18,10 @@ class InputError(CoordError):
     exit_status = 2
 
 
+class NotEnoughMemory(InputError):
+    """The input is right, and too large for this machine."""
+
+
 class StudyFailed(CoordError):
     """The study ended in the state `failed`."""
 
@@ -28,7 +32,7 @@ def located(where: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise type(error)(f"{where}: {error}") from None
 
 
 def quoted(value: object) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from coord.base import environment
-from coord.errors import InputError
+from coord.errors import NotEnoughMemory
 
 _CGROUPS = (
     ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon"),
@@ -37,7 +37,7 @@ def available() -> float:
 def require(size: float, what: str, fix: str) -> None:
     if size > (free := available()):
         needs = f"{what} needs about {spelt(size)} of memory"
-        raise InputError(f"{needs}, and {spelt(free)} is free. {fix}")
+        raise NotEnoughMemory(f"{needs}, and {spelt(free)} is free. {fix}")
 
 
 def return_free() -> None:

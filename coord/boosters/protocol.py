@@ -173,8 +173,13 @@ class Anatomy(Protocol):
 
 
 class Script(Protocol):
-    def function(self, extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
-        """The source of `fit_NAME(rows, params, stages)`. `extras` has code for each role."""
+    def function(
+        self, matrix: str, extras: dict[str, str], fits: list[Config], resumes: bool
+    ) -> str:
+        """The source of `fit_NAME(rows, params, stages)`.
+
+        `matrix` is code for the features of `rows`, and `extras` has code for each role.
+        """
 
     def params(self, params: Config) -> Config:
         """As the library takes them from a script."""

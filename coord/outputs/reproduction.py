@@ -153,9 +153,9 @@ def _function(name: BoosterName, state: StudyState, recipes: list[Recipe]) -> st
     }
     given = {role: str(code) for role, code in extras.items() if code}
     resumes = any(one.stages[1:] for one in recipes)
-    source = boosters.script(name).function(given, [one.params for one in recipes], resumes)
     is_sparse = state.training_plan.training.data.stored_values
-    return source.replace("rows[features].to_numpy()", "matrix(rows)") if is_sparse else source
+    matrix = "matrix(rows)" if is_sparse else "rows[features].to_numpy()"
+    return boosters.script(name).function(matrix, given, [one.params for one in recipes], resumes)
 
 
 def _params(recipe: Recipe, **more: int) -> str:

@@ -175,6 +175,14 @@ def test_study_that_needs_the_table_in_memory_says_so(tmp_path, keys, why):
     assert why in found.notes[0] and found.plan() == resolve(spec).dataset.plan()
 
 
+def test_table_that_fits_neither_way_gets_both_reasons(tmp_path, monkeypatch):
+    spec = study(saved(table(), tmp_path, "csv"), folds=3)
+    monkeypatch.setenv("COORD_MEMORY_GB", "0.01")
+    both = "of memory, .* The pool cannot encode this table, because the study sets data.folds"
+    with pool(tmp_path / "store", CELLS), pytest.raises(InputError, match=both):
+        resolve(spec)
+
+
 def test_table_that_workers_do_not_see_is_read_by_the_client(tmp_path):
     spec = study(path := saved(table(), tmp_path, "csv"))
 

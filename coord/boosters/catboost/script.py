@@ -25,7 +25,7 @@ _ALL_CLASSES = """
         rows = pandas.concat([rows, rows[:1].assign(label=label, weight=0.0)], ignore_index=True)"""
 
 
-def function(extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
+def function(matrix: str, extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
     has_classes = any("classes_count" in one for one in fits)
     weight = extras.get("weight", "rows.weight" if has_classes else None)
     keywords = {"weight": weight, "baseline": extras.get("margin")}

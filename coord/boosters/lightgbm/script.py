@@ -6,7 +6,7 @@ _FIT = """
 
 def fit_lightgbm(rows, params, stages):
     data = lightgbm.Dataset(
-        rows[features].to_numpy(),
+        {matrix},
         rows.label,{extras}
         categorical_feature=categorical,
         params=params,
@@ -29,10 +29,12 @@ _KEEP_MARGIN = """
     data.set_init_score = lambda scores: data.set_field("init_score", scores + margin)"""
 
 
-def function(extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
+def function(matrix: str, extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
     keywords = {"weight": "weight", "group": "group", "margin": "init_score"}
     lines = "".join(f"\n        {keywords[role]}={code}," for role, code in extras.items())
-    return _FIT.format(extras=lines, margin=_KEEP_MARGIN * (resumes and "margin" in extras))
+    return _FIT.format(
+        matrix=matrix, extras=lines, margin=_KEEP_MARGIN * (resumes and "margin" in extras)
+    )
 
 
 def params(params: Config) -> Config:

@@ -7,7 +7,7 @@ _FIT = """
 
 def fit_xgboost(rows, params, stages):
     data = xgboost.DMatrix(
-        rows[features].to_numpy(),
+        {matrix},
         rows.label,{extras}
         feature_types=["c" if i in {categorical} else "q" for i in range(len(features))],
         enable_categorical=True,
@@ -22,10 +22,12 @@ def fit_xgboost(rows, params, stages):
 params = info.with_tuples
 
 
-def function(extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
+def function(matrix: str, extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
     if "weight" in extras and "group" in extras:  # XGBoost weighs queries, and not their rows.
         extras = extras | {"weight": 'rows.groupby("group", sort=False).weight.first()'}
     keywords = {"weight": "weight", "group": "group", "margin": "base_margin"}
     lines = "".join(f"\n        {keywords[role]}={code}," for role, code in extras.items())
     is_linear = any(one.get("booster") == "gblinear" for one in fits)
-    return _FIT.format(extras=lines, categorical="[]" if is_linear else "categorical")
+    return _FIT.format(
+        matrix=matrix, extras=lines, categorical="[]" if is_linear else "categorical"
+    )

@@ -41,7 +41,7 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
     settle what FILE leaves in doubt.
     """
     from coord import model
-    from coord.shipping import bulk
+    from coord.state import views
     from coord.storage.store import output
 
     out = Path(target) if target else None
@@ -52,7 +52,7 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
         best, home = model.load_model(study, allow_code), Path(study)
     else:
         with opened(study) as found:
-            best, home = found.model(allow_code), found.folder
+            best, home = found.model(allow_code), views.folder(found.signature)
     suffix = out.suffix if out else ".json" if as_json else ".csv"
     is_typed = suffix == ".parquet" or (as_json and not out)
     options = {key: flags[key] for key in ("threshold", "interval", "explain", "keep")}
@@ -69,7 +69,7 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
             with gzip.GzipFile("", "wb", 6, sink) as packed:
                 rows = _csv(batches, packed)  # type: ignore[arg-type]
         else:
-            write = bulk.write if suffix == ".parquet" else _json if is_typed else _csv
+            write = _parquet if suffix == ".parquet" else _json if is_typed else _csv
             rows = write(batches, sink)
     return _done(rows, out, as_json) if out else None
 
@@ -110,6 +110,12 @@ def _cells(column: "pa.ChunkedArray") -> list[Any]:
 def _text(label: str) -> str:
     """A class such as -1 or +, which no spreadsheet would run, stays as it is."""
     return label if re.fullmatch(r"[-+]?[\d.,]*|[-+]+", label) else sheets.cell(label)
+
+
+def _parquet(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
+    from coord.shipping import bulk
+
+    return bulk.write(batches, sink)
 
 
 def _json(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:

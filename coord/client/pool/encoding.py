@@ -2,8 +2,10 @@
 
 import io
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ from coord.data.loading import sparse
 from coord.data.loading.decisions import has_32_bits
 from coord.data.readers import frames
 from coord.data.readers.request import Request
-from coord.errors import InputError, located
+from coord.errors import InputError, NotEnoughMemory, located
 from coord.local.link import Link
 from coord.schema import Data, Note, Settings, StudyFile, Training, specfile, warning
 from coord.schema.plan import TablePlan
@@ -27,16 +29,18 @@ from coord.storage import NotStored, Store, hashes, parts
 
 COPIES = "frames"  # In the store, until they are encoded.
 _NEED_MEMORY = "folds", "fold", "gap", "window", "text", "preprocessor"  # Keys of `data`.
+Listing = Callable[[str], list[Source] | None]  # A table's files. On S3, each costs a request.
 
 
 def load(study: StudyFile, data: Data) -> Dataset:
-    if not is_large(study, data):
+    files = cache(partial(sources.listed, folder=study.folder))
+    if not _is_large(study, data, files):
         return dataset.load(study, data)
-    if not (reason := _needs_memory(study, data)):
+    if not (reason := _needs_memory(study, data, files)):
         with located(f"data.train: {tables.name_of(data.train)}"):
-            _check_room(study, data)
+            _check_room(study, data, files)
         with Link() as link:
-            if isinstance(found := _on_the_pool(link, study, data), Dataset):
+            if isinstance(found := _on_the_pool(link, study, data, files), Dataset):
                 return replace(found, raw=[_as_given(study, data, *one) for one in found.raw])
         if not found.may_fit_in_memory:
             raise InputError(found.reason)
@@ -44,12 +48,12 @@ def load(study: StudyFile, data: Data) -> Dataset:
     said = f"The pool cannot encode this table, because {reason}"
     try:
         loaded = dataset.load(study, data)
-    except InputError as error:
-        raise InputError(f"{error} {said}." if "of memory" in str(error) else error) from None
+    except NotEnoughMemory as error:
+        raise NotEnoughMemory(f"{error} {said}.") from None
     return replace(loaded, notes=[Note(f"{said}. So it is read here, whole."), *loaded.notes])
 
 
-def is_large(study: StudyFile, data: Data) -> bool:
+def _is_large(study: StudyFile, data: Data, files: Listing) -> bool:
     if (frame := study.frames.get(data.train)) is not None:
         if not frames.is_ray_dataset(frame):
             return False
@@ -57,16 +61,16 @@ def is_large(study: StudyFile, data: Data) -> bool:
         enough = 1 + sources.PARTS * sources.part_cells() // min(width, sources.WIDEST)
         return sources.is_large(frame.limit(enough).count(), width)
     with suppress(InputError):  # Reading it will say what is wrong.
-        found = sources.listed(data.train, study.folder)
+        found = files(data.train)
         return bool(found and sources.are_large(found)) and not sparse.applies(study, data)
     return False
 
 
-def _check_room(study: StudyFile, data: Data) -> None:
+def _check_room(study: StudyFile, data: Data, files: Listing) -> None:
     """Of the local stack: a fleet's is not known here."""
     if environment.redis_url() or data.train in study.frames:
         return
-    rows, columns = sources.shape(sources.listed(data.train, study.folder) or [])
+    rows, columns = sources.shape(files(data.train) or [])
     sources.require_room_to_split(rows)
     if (store := Store(environment.store_url())).is_local:
         path = Path(store.path("data"))
@@ -96,20 +100,20 @@ def _as_given(study: StudyFile, data: Data, key: str, digest: str) -> tuple[str,
     return key, request.digest.hexdigest()
 
 
-def _needs_memory(study: StudyFile, data: Data) -> str | None:
+def _needs_memory(study: StudyFile, data: Data, files: Listing) -> str | None:
     if study.spec.final.ensemble == "auto":
         return "the study asks for a blend"
     if labels.implied(study.spec)[0] == "ranking":
         return "its rows are in queries"
     for source, key in _tables(data).items():
         with located(key):
-            if source not in study.frames and not sources.listed(source, study.folder):
+            if source not in study.frames and not files(source):
                 return f"{key} is no plain file"
     return next((f"the study sets data.{key}" for key in _NEED_MEMORY if getattr(data, key)), None)
 
 
-def _on_the_pool(link: Link, study: StudyFile, data: Data) -> Dataset | Refusal:
-    order = _order(link.store, study, data)
+def _on_the_pool(link: Link, study: StudyFile, data: Data, files: Listing) -> Dataset | Refusal:
+    order = _order(link.store, study, data, files)
     plan = TablePlan.of("encode", _folder(study, data, order))
     found: Dataset | Refusal | None = None
     with suppress(NotStored):
@@ -129,13 +133,13 @@ def _on_the_pool(link: Link, study: StudyFile, data: Data) -> Dataset | Refusal:
     return found
 
 
-def _order(store: Store, study: StudyFile, data: Data) -> Encode:
+def _order(store: Store, study: StudyFile, data: Data, files: Listing) -> Encode:
     found = {}
     for source, key in _tables(data).items():
         with located(key), progress.step(f"Listing {tables.name_of(source)}"):
             is_frame = source in study.frames
             listed = _put(store, study.frames[source], source) if is_frame else None
-            listed = listed or sources.listed(source, study.folder) or []
+            listed = listed or files(source) or []
             found[source] = [one.stamped() for one in listed]
     keys: Any = dict.fromkeys(["data", "task", "metric", "model", "params"], True)
     keys |= {"search": {"seed"}, "final": {"costs"}}

@@ -102,8 +102,6 @@ class Encoder(Decisions):
             if columns.cells_of(name, cells := found.values.filter(is_kept)) == "text":
                 columns.check_text(name, cells, found.first_rows(is_kept)[is_kept])
         self._understand_label(cells, repeats[is_kept])
-        if self.task == "ranking":
-            raise Unsuited("its rows are in queries")
         classes = np.zeros(len(is_kept), dtype=np.int16)
         classes[is_kept] = self._classes(pa.table({name: cells}))
         is_labelled = found.by_row(is_kept)
