@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from coord import metrics
 from coord.base import sources
 from coord.client.opening import resolve_file
 from coord.client.pool import encoding
@@ -55,7 +56,7 @@ def refitted(study: Study, table: str, overrides: Iterable[str]) -> Resolved:
     if not state.bags and old.space and not old.paced:  # So that no trial starts on a low rung.
         raw["search"]["min_budget"] = old.search.max_budget
     where = f"study {state.signature}"
-    resolved = resolve_file(specfile.parse(raw, overrides, where, _home(study), {}))
+    resolved = resolve_file(_overridden(raw, overrides, where, _home(study)))
     new = resolved.plan
     assert isinstance(new, TrainingPlan)
     # The built-in space goes by the table, and might not hold the members' values.
@@ -99,7 +100,7 @@ def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loade
     home = _home(study)
     where = f"study {state.signature}"
     before = specfile.parse(raw, (), where, home, {})
-    file = specfile.parse(raw, overrides, where, home, {})
+    file = _overridden(raw, overrides, where, home)
     file = replace(file, starts={plan.start_from: plan.start} if plan.start_from else {})
 
     def load(wanted: StudyFile, data: Data) -> Dataset:
@@ -111,6 +112,15 @@ def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loade
         return encoding.load(wanted, data)
 
     return file, load
+
+
+def _overridden(raw: dict[str, Any], overrides: Iterable[str], where: str, home: Path) -> StudyFile:
+    """A built-in metric has its own direction, which may not be the earlier metric's."""
+    overrides, plain = list(overrides), {k: v for k, v in raw.items() if k != "direction"}
+    file = specfile.parse(plain, overrides, where, home, {})
+    if file.spec.data and not metrics.is_custom(file.spec.metric or ""):
+        return file
+    return specfile.parse(raw, overrides, where, home, {})
 
 
 def _keys(state: StudyState) -> dict[str, Any]:

@@ -121,12 +121,12 @@ def _of_files(found: list[File], request: Request) -> Iterator[pa.Table]:
         names, rows = set[str](), 0
         ends = query_ends(file) if file.queries and not request.streams else None
         for batch in formats.batches(file, request):
-            extra = {key: pa.repeat(value, len(batch)) for key, value in file.partition.items()}
+            batch = border.with_partition(batch, file.partition)
             if ends is not None:
                 request.own_group = QUERY
-                extra[QUERY] = pa.array(ends.searchsorted(rows + np.arange(len(batch)), "right"))
-            for key, array in extra.items():
-                batch = batch if key in batch.column_names else batch.append_column(key, array)
+                queries = pa.array(ends.searchsorted(rows + np.arange(len(batch)), "right"))
+                if QUERY not in batch.column_names:
+                    batch = batch.append_column(QUERY, queries)
             batch = border.crossed(batch, file.name, request)
             names, rows = names | set(batch.column_names), rows + len(batch)
             yield batch

@@ -82,6 +82,8 @@ def test_submit_from_goes_on_without_the_files_or_starts_another_study(warm):
     assert (longer["study"], longer["counts"]["trials"]) == (study, 3)
     fixed = warm.json("submit", "--from", study, "params.num_leaves=2", "stop.trials=1")
     assert fixed["study"] != study and "num_leaves" not in fixed["best"]["config"]
+    ranked = warm.json("submit", "--from", study, "metric=auc", "stop.trials=1")
+    assert (ranked["metric"], ranked["direction"]) == ("auc", "max")
     waiting = warm.json("submit", "--from", study, "stop.trials=9", "--gpus", 1, "--detach")
     assert "--pool gpu" in waiting["waiting"]
     warm.run("cancel", study)

@@ -73,10 +73,7 @@ def stage(
 
 
 def crossed(batch: pa.Table, source: Source, request: Request) -> pa.Table:
-    for key, value in source.partition.items():
-        if key not in batch.column_names:
-            batch = batch.append_column(key, pa.repeat(value, len(batch)))
-    return border.crossed(batch, source.name, request)
+    return border.crossed(border.with_partition(batch, source.partition), source.name, request)
 
 
 def _row_groups(

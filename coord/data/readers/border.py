@@ -15,6 +15,14 @@ from coord.data.readers.request import Request
 from coord.errors import InputError, listed
 
 
+def with_partition(table: pa.Table, partition: dict[str, str]) -> pa.Table:
+    """With the columns that the names of its folders give, unless it has them."""
+    for key, value in partition.items():
+        if key not in table.column_names:
+            table = table.append_column(key, pa.repeat(value, len(table)))
+    return table
+
+
 def crossed(table: pa.Table, name: str, request: Request) -> pa.Table:
     _check_names(table.column_names, name)
     declared = _pandas_categories(table.schema)
