@@ -17,6 +17,7 @@ from coord.backend.connection import Outage, T, patiently
 from coord.base import environment
 from coord.errors import CoordError
 from coord.schema import ByBooster
+from coord.schema.events import BEAT_SECONDS
 from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TablePlan, TrainingPlan
 from coord.state import FINAL
 from coord.storage import StoreError
@@ -31,7 +32,6 @@ from workers.slots.runners import InActor, InThread, Runner
 
 log = logging.getLogger(__name__)
 
-BEAT_SECONDS = 0.5
 # How long a job has to obey an order before its actor is killed. A booster stops between rounds,
 # and may first have to start its actors. A user's code hears no order, but a short one
 # may finish, which keeps its result and its warm actor.

@@ -14,6 +14,7 @@ from coord.schema.spec import BoosterName
 FORMAT = 5
 
 Order = Literal["run", "stop", "pause", "lost"]  # What a running job is told.
+BEAT_SECONDS = 0.5  # It renews its lease this often, and hears its order then.
 Origin = Literal["portfolio", "random", "model", "user"]
 
 

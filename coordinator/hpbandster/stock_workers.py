@@ -16,13 +16,13 @@ from coord.backend import Attempt, Connection, Journal, Outage, Roster, Worker, 
 from coord.base import environment
 from coord.errors import listed, redacted
 from coord.schema import answers, events
+from coord.schema.events import BEAT_SECONDS
 from coord.schema.plan import HPBANDSTER_POOL, Settings
 from coord.state import JobState, StudyState
 
 log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.02
-BEAT_SECONDS = 0.5
 SILENT_SECONDS = 60  # Its compute() may hold Python's lock for long, so silence is not death.
 RESULT_SECONDS = 5  # For a result to come from a worker that is no longer busy.
 STOP_SECONDS = 5  # For a job to end once its study stops.

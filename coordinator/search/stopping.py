@@ -3,7 +3,7 @@
 import math
 
 from coord.schema import TrainingPlan
-from coord.schema.events import Ended, Stopping
+from coord.schema.events import BEAT_SECONDS, Ended, Stopping
 from coord.schema.plan import TablePlan
 from coord.state import StudyState
 from coordinator.search import steps
@@ -15,7 +15,6 @@ FIRST_FAILURES = 5
 # Of stop.seconds. The estimate errs high: it knows neither the members nor the free cores.
 MOST_SCORING = 0.1
 MOST_REFIT = 0.55  # Of stop.seconds.
-STOP_SECONDS = 0.5  # A job trains on for about this long after the order to stop.
 LIKELY_MEMBERS = 3  # Of an ensemble.
 
 
@@ -53,7 +52,7 @@ def _refit(state: StudyState, now: float) -> float:
     if not (isinstance(plan := state.plan, TrainingPlan) and plan.refit):
         return 0
     trials = (job for job in state.running() if job.job.kind == "search")
-    fits = {job.job.trial: now - (job.started or now) + STOP_SECONDS for job in trials}
+    fits = {job.job.trial: now - (job.started or now) + BEAT_SECONDS for job in trials}
     if (best := state.best) and best.result:
         resumed = best.job.parent.result.rounds if best.job.parent else 0
         fit = best.seconds * best.result.best_round / max(1, best.result.rounds - resumed)
