@@ -73,13 +73,24 @@ def losses(results: Results) -> str:
     return markdown(["test loss", *map(_caption, columns)], rows)
 
 
+def against_the_best(results: Results) -> dict[str, float]:
+    """By table, the least of coord's gains over the peers."""
+    each = [gains(results, ("coord", MINUTE), (peer, MINUTE)) for peer in PEERS]
+    tables = dict.fromkeys(table for found in each for table in found)
+    return {table: min(found.get(table, math.inf) for found in each) for table in tables}
+
+
 def duels(results: Results) -> str:
+    named = [
+        (_caption(ours), _caption(other), gains(results, ours, other)) for ours, other in DUELS
+    ]
+    named.append(("coord", "the best peer on each table", against_the_best(results)))
     rows = []
-    for ours, other in DUELS:
-        if each := gains(results, ours, other):
+    for ours, other, each in named:
+        if each:
             lost = [f"{table} {-gain:.1%}" for table, gain in each.items() if gain <= 0]
             won, gain = f"{len(each) - len(lost)} of {len(each)}", f"{median(each.values()):.1%}"
-            rows.append([_caption(ours), _caption(other), won, gain, ", ".join(lost)])
+            rows.append([ours, other, won, gain, ", ".join(lost)])
     return markdown(["entrant", "against", "tables won", "median gain", "behind on"], rows)
 
 
