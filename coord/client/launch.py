@@ -108,7 +108,9 @@ def commit(link: Link, launch: Launch, wanter: str = PLAIN, may_inherit: bool = 
     if action == "replace":
         for old in {signature, launch.state.signature} & link.journal.names().keys():
             set_aside(link, old)
+    began = time.monotonic()
     resolved.upload(link.store)
+    resolved = replace(resolved, seconds=resolved.seconds + time.monotonic() - began)
     if action == "start" and may_inherit:
         inheriting.inherit(link, resolved)
     if action != "keep":
@@ -138,9 +140,10 @@ def set_aside(link: Link, signature: str) -> None:
 
 
 def _submitted(resolved: Resolved, retry: bool = False) -> events.Submitted:
-    about = provenance.collect(resolved.plan, resolved.folder)
+    began, about = time.monotonic(), provenance.collect(resolved.plan, resolved.folder)
     if (snapshot := resolved.settings.snapshot) and snapshot.is_commit:
         about = about.model_copy(update={"commit": snapshot.commit, "dirty": False})
     keys = {key: getattr(resolved, key) for key in ("plan", "settings", "fingerprint", "sizes")}
-    keys["planning_seconds"] = round(resolved.seconds, 3) * isinstance(resolved.plan, BlendPlan)
+    seconds = resolved.seconds + time.monotonic() - began
+    keys["planning_seconds"] = round(seconds, 3) * isinstance(resolved.plan, BlendPlan)
     return events.Submitted(**keys, provenance=about, retry=retry)

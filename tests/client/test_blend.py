@@ -2,9 +2,13 @@
 
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
+import coord
+from coord.client import launch
+from coord.planning.resolve import Resolved
 from coord.schema import events
 from tests.support import samples
 from tests.support.rig import wait_for
@@ -53,6 +57,19 @@ def test_same_file_gives_a_blend_beside_a_study_of_one_model(warm, tables):
         True,
     )
     assert one["expected"]["value"] >= one["best"]["value"]
+
+
+def test_storing_the_table_counts_towards_the_time(warm, tables, monkeypatch):
+    upload, clock = Resolved.upload, [0.0]
+
+    def slow_upload(resolved, store):
+        upload(resolved, store)
+        clock[0] += 100
+
+    monkeypatch.setattr(Resolved, "upload", slow_upload)
+    monkeypatch.setattr(launch, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    spec = {"data": tables["binary"], "search": {"max_budget": 5}, "stop": {"trials": 1}}
+    assert 100 < coord.submit(spec).wait().snapshot().planning_seconds < 200
 
 
 def test_killed_worker_and_coordinator_lose_no_fold_and_a_cancelled_study_has_a_blend(

@@ -37,11 +37,11 @@ def trainer(seconds=0.5, fails=(), gain=0.0):
     return train
 
 
-def simulate(resolved, train, slots=2, **stop):
+def simulate(resolved, train, slots=2, reading=0, **stop):
     simulation = Simulation(slots, train, tick=0.02)
     simulation.now = 1
     settings = resolved.with_settings(stop=resolved.settings.stop.model_copy(update=stop)).settings
-    return simulation, simulation.submit(resolved.plan, settings)
+    return simulation, simulation.submit(resolved.plan, settings, reading)
 
 
 def folds(state):
@@ -67,6 +67,13 @@ def test_blend_and_refits_end_inside_the_time_and_use_most_of_it(plans, kind, se
     assert 48 < simulation.now - 1 <= 60.1 and simulation.busy_seconds > 90
     kinds = {job.job.kind for member in state.bags.members() for job in member.jobs}
     assert kinds == {"refit" if kind == "time" else "search"}
+
+
+@pytest.mark.parametrize(("reading", "left"), [(1, 9), (4, 6), (30, 5)])
+def test_reading_the_table_takes_up_to_half_of_the_time(plans, reading, left):
+    simulation, _ = simulate(plans["folds"], trainer(0.1), reading=reading, seconds=10)
+    simulation.run()
+    assert left - 1.5 < simulation.now - 1 <= left + 0.1
 
 
 def test_study_with_no_limit_goes_on_for_as_long_as_trials_help(plans):

@@ -37,10 +37,11 @@ class Simulation:
             allow_code=True,
         )
 
-    def submit(self, plan: Plan, settings: Settings) -> Scheduler:
+    def submit(self, plan: Plan, settings: Settings, planning_seconds: float = 0) -> Scheduler:
         study = plan.signature()
         self.studies.setdefault(study, Scheduler(study))
-        self._record(study, events.Submitted(plan=plan, settings=settings))
+        event = events.Submitted(plan=plan, settings=settings, planning_seconds=planning_seconds)
+        self._record(study, event)
         return self.studies[study]
 
     def restart(self) -> None:

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from coord.schema.events import BEAT_SECONDS
 from coord.state import JobState, StudyState
 from coord.state.bags import Bags
 from coordinator.search import steps
@@ -11,7 +12,7 @@ LEAST_GAIN = 0.002  # Over the last half of the trials, in a study with no limit
 LONGEST = 3600  # Seconds, in such a study.
 FINAL_BLENDS = 2.5  # The final job takes as long as this many of the others.
 HANDOVER_SECONDS, MODEL_SECONDS = 0.15, 0.02  # To end the study, and to pack one of its models.
-MOST_PLANNING = 0.3  # Of stop.seconds.
+MOST_RESERVE = 0.5  # Of stop.seconds. A table that is slower to read than this makes a study late.
 
 
 def reserve(state: StudyState, bags: Bags, seconds: float) -> float:
@@ -19,7 +20,8 @@ def reserve(state: StudyState, bags: Bags, seconds: float) -> float:
     blends = [job.seconds for job in bags.blends[-3:] if job.job.kind == "blend"]
     models = sum(len(member.jobs) for member in bags.members())
     ending = HANDOVER_SECONDS + FINAL_BLENDS * min(blends, default=0) + MODEL_SECONDS * models
-    return min(ending + state.planning_seconds, MOST_PLANNING * seconds)
+    ending += BEAT_SECONDS / 2  # Until the folds that still run hear the order to stop.
+    return min(ending + state.planning_seconds, MOST_RESERVE * seconds)
 
 
 def reason(state: StudyState, bags: Bags, has_starts: bool) -> str | None:
