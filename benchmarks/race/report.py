@@ -74,9 +74,9 @@ def losses(results: Results) -> str:
 
 
 def against_the_best(results: Results) -> dict[str, float]:
-    """By table, the least of coord's gains over the peers."""
-    each = [gains(results, ("coord", MINUTE), (peer, MINUTE)) for peer in PEERS]
-    tables = dict.fromkeys(table for found in each for table in found)
+    """By table, the least of coord's gains over the peers, if several have run."""
+    each = list(filter(None, (gains(results, ("coord", MINUTE), (p, MINUTE)) for p in PEERS)))
+    tables = dict.fromkeys(table for found in each for table in found if len(each) > 1)
     return {table: min(found.get(table, math.inf) for found in each) for table in tables}
 
 
@@ -103,8 +103,9 @@ def costs(results: Results) -> str:
             speed = median(one["rows_a_second"] for one in notes)
             size = median(one["bytes"] for one in notes) / 1e6
             share = median(one.get("booster_share", 0) for one in notes)
-            cells = f"{median(walls):.1f}, {max(walls):.1f}", f"{speed:,.0f}", f"{size:.1f}"
-            rows.append([_caption(column), *cells, f"{share:.0%}" if share else ""])
+            cells = [f"{median(walls):.1f}, {max(walls):.1f}", f"{speed:,.0f}"]
+            cells += [f"{size:.1f}" if size else "", f"{share:.0%}" if share else ""]
+            rows.append([_caption(column), *cells])
     header = ["entrant", "seconds: median, most", "rows a second", "MB", "slot time in training"]
     return markdown(header, rows)
 
