@@ -76,7 +76,9 @@ def losses(results: Results) -> str:
 def against_the_best(results: Results) -> dict[str, float]:
     """By table, the least of coord's gains over the peers, if several have run."""
     each = list(filter(None, (gains(results, ("coord", MINUTE), (p, MINUTE)) for p in PEERS)))
-    tables = dict.fromkeys(table for found in each for table in found if len(each) > 1)
+    if len(each) < 2:
+        return {}
+    tables = dict.fromkeys(table for found in each for table in found)
     return {table: min(found.get(table, math.inf) for found in each) for table in tables}
 
 

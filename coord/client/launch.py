@@ -110,11 +110,10 @@ def commit(link: Link, launch: Launch, wanter: str = PLAIN, may_inherit: bool = 
             set_aside(link, old)
     began = time.monotonic()
     resolved.upload(link.store)
-    resolved = replace(resolved, seconds=resolved.seconds + time.monotonic() - began)
     if action == "start" and may_inherit:
         inheriting.inherit(link, resolved)
     if action != "keep":
-        link.journal.tell(signature, _submitted(resolved, retry=action == "retry"))
+        link.journal.tell(signature, _submitted(resolved, began, retry=action == "retry"))
     if isinstance(resolved.plan, TrainingPlan) and may_inherit:
         link.journal.remember(inheriting.search_key(resolved.plan), signature)
 
@@ -124,7 +123,8 @@ def register(link: Link, launch: Launch, wanter: str) -> None:
     want(link, launch, wanter)
     launch.resolved.upload(link.store)
     now = link.connection.now()
-    history: events.History = [(now, _submitted(launch.resolved)), (now, events.Paused())]
+    submitted = _submitted(launch.resolved, time.monotonic())
+    history: events.History = [(now, submitted), (now, events.Paused())]
     link.journal.restore(launch.signature, history)
 
 
@@ -139,8 +139,9 @@ def set_aside(link: Link, signature: str) -> None:
     retention.remove(link, signature)
 
 
-def _submitted(resolved: Resolved, retry: bool = False) -> events.Submitted:
-    began, about = time.monotonic(), provenance.collect(resolved.plan, resolved.folder)
+def _submitted(resolved: Resolved, began: float, retry: bool = False) -> events.Submitted:
+    """The time since `began` counts as planning too."""
+    about = provenance.collect(resolved.plan, resolved.folder)
     if (snapshot := resolved.settings.snapshot) and snapshot.is_commit:
         about = about.model_copy(update={"commit": snapshot.commit, "dirty": False})
     keys = {key: getattr(resolved, key) for key in ("plan", "settings", "fingerprint", "sizes")}
