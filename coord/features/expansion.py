@@ -10,9 +10,10 @@ import numpy as np
 from coord.features import arithmetic
 from coord.features.linear import Linear
 from coord.features.lookups import Codes, Lookup, OneRow
+from coord.features.network import Network
 from coord.schema import require_format
 
-FORMAT = 1
+FORMAT = 2  # 1 has no network.
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Expansion:
     levels: dict[int, np.ndarray] = field(default_factory=dict)
     lookups: list[Lookup] = field(default_factory=list)
     projections: list[Linear] = field(default_factory=list)
-    start: Linear | None = None  # Of all those columns. The booster starts from its scores.
+    start: Linear | Network | None = None  # Of all those columns. Boosting starts from its scores.
 
     def columns(self, x: np.ndarray, looked_up: list[np.ndarray] | None = None) -> np.ndarray:
         """Rows that the lookups were fitted on bring their own values for them."""
@@ -61,13 +62,15 @@ class Expansion:
         return [(own, np.full(len(own), 1 / len(own))) for own in others] + projected
 
     def save(self) -> bytes:
-        arrays: dict[str, Any] = {"format": FORMAT, "kept": self.kept, "formulas": self.formulas}
+        is_network = isinstance(self.start, Network)
+        arrays: dict[str, Any] = {"format": 1 + is_network}
+        arrays |= {"kept": self.kept, "formulas": self.formulas}
         arrays |= {f"levels.{column}": known for column, known in self.levels.items()}
-        starts = [self.start] if self.start else []
-        parts: Any = {"lookups": self.lookups, "projections": self.projections, "start": starts}
+        parts: Any = {"lookups": self.lookups, "projections": self.projections}
+        parts["network" if is_network else "start"] = [self.start] if self.start else []
         for kind, each in parts.items():
             for place, one in enumerate(each):
-                arrays |= {f"{kind}.{place}.{name}": array for name, array in vars(one).items()}
+                arrays |= {f"{kind}.{place}.{f.name}": getattr(one, f.name) for f in fields(one)}
         np.savez(buffer := io.BytesIO(), **arrays)
         return buffer.getvalue()
 
@@ -83,4 +86,5 @@ def load(content: bytes) -> Expansion:
 
     levels = {int(name[7:]): array for name, array in arrays.items() if name[:7] == "levels."}
     lists = parts("lookups", Lookup), parts("projections", Linear)
-    return Expansion(arrays["kept"], arrays["formulas"], levels, *lists, *parts("start", Linear))
+    start = parts("start", Linear) + parts("network", Network)
+    return Expansion(arrays["kept"], arrays["formulas"], levels, *lists, *start)

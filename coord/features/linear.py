@@ -38,10 +38,14 @@ class Linear:
 
     def terms(self, x: np.ndarray) -> np.ndarray:
         """By row, output and column of `x`. The last is the intercept."""
-        design, weights = self.design(x), self.weights.reshape(len(self.weights), -1)
-        found = np.zeros((len(x), weights.shape[1], x.shape[1] + 1))
+        weights = self.weights.reshape(len(self.weights), -1)
+        return self.by_column(self.design(x)[:, :, None] * weights, x.shape[1])
+
+    def by_column(self, parts: np.ndarray, columns: int) -> np.ndarray:
+        """From parts by row, input and output."""
+        found = np.zeros((len(parts), parts.shape[2], columns + 1))
         for place, column in enumerate([*self.numbers, *self.indicators[:, 0], -1]):
-            found[:, :, column] += design[:, place, None] * weights[place]
+            found[:, :, column] += parts[:, place]
         return found
 
     def shares(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -52,7 +56,7 @@ class Linear:
         return [(columns, np.bincount(places, own) / own.sum()) for own in sizes.T]
 
 
-def _unfitted(x: np.ndarray, numbers: list[int], categorical: list[int]) -> Linear:
+def unfitted(x: np.ndarray, numbers: list[int], categorical: list[int]) -> Linear:
     scales = {}
     for column in numbers:
         known = x[np.abs(x[:, column]) < LARGEST, column]
@@ -69,16 +73,16 @@ def _unfitted(x: np.ndarray, numbers: list[int], categorical: list[int]) -> Line
     return Linear(np.array(list(scales), dtype=np.int64), table, common[:, 1:], np.empty(0))
 
 
-def _sample(rows: Matrix) -> Matrix:
+def sample(rows: Matrix) -> Matrix:
     step = 1 + len(rows.y) * (rows.x.shape[1] + 50) // MOST_CELLS
     return rows.take(slice(None, None, step))
 
 
 def regression(rows: Matrix, categorical: list[int], classes: int) -> Linear:
     """Its scores are a margin: for several classes, a column for each."""
-    rows = _sample(rows)
+    rows = sample(rows)
     numbers = [column for column in range(rows.x.shape[1]) if column not in categorical]
-    model = _unfitted(rows.x, numbers, categorical)
+    model = unfitted(rows.x, numbers, categorical)
     design = model.design(rows.x)
     weight = np.ones(len(design)) if rows.weight is None else rows.weight / rows.weight.mean()
     penalty = np.append(np.full(design.shape[1] - 1, PENALTY), 1e-6)
@@ -118,8 +122,8 @@ def _logistic(
 
 def components(rows: Matrix, numbers: list[int]) -> Linear:
     """The first principal components of those columns."""
-    x = _sample(rows).x
-    model = _unfitted(x, numbers, [])
+    x = sample(rows).x
+    model = unfitted(x, numbers, [])
     design = model.design(x)[:, :-1]
     vectors = np.linalg.eigh(design.T @ design)[1][:, ::-1][:, :COMPONENTS]
     weights = np.vstack([vectors, np.zeros((1, vectors.shape[1]))])

@@ -12,7 +12,8 @@ from coord.planning import spaces
 from coord.schema import BOOSTERS, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
 from coord.schema.recipes import PREFIX
 
-LINEAR = f"{PREFIX}linear"
+LINEAR, NETWORK = f"{PREFIX}linear", f"{PREFIX}network"
+NO_START = ["off", "components", "score"]
 SKEWED = 1.5
 
 
@@ -33,9 +34,9 @@ def space(spec: Spec, fixed: ByBooster, shape: Shape, data: Dataset) -> Dimensio
 
     found = spaces.joined(fixed, own)
     for name, dimension in found.items():
-        if name.endswith("objective") and LINEAR in features:  # A linear start is not on its scale.
-            others = [value for value in features[LINEAR].values or () if value != "start"]
-            found[name] = dimension.model_copy(update={"when": dimension.when | {LINEAR: others}})
+        if name.endswith("objective") and NETWORK in features:  # A start is not on its scale.
+            when = dimension.when | {LINEAR: NO_START, NETWORK: [False]}
+            found[name] = dimension.model_copy(update={"when": when})
     return features | found
 
 
@@ -61,7 +62,9 @@ def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
     found = {"arithmetic": choice(0, 12, 30)}
     if data.task != "ranking":
         found |= {"means": choice(False, True), "crosses": choice(0, 6, 16)}
-        found["linear"] = choice("off", "components", "score", *["start"] * _is_free(fixed, data))
+        found["linear"] = choice(*NO_START, *["start"] * _is_free(fixed, data))
+        if _is_free(fixed, data):
+            found["network"] = choice(False, True).model_copy(update={"when": {LINEAR: NO_START}})
     return {PREFIX + name: dimension for name, dimension in found.items()}
 
 

@@ -14,6 +14,7 @@ class Wanted(Record):
     means: bool = False  # Target means and counts, of each column that has repeated values.
     crosses: int = 0  # The same for two or three such columns together.
     linear: Literal["off", "start", "score", "components"] = "off"
+    network: bool = False  # Boosting starts from a small neural network.
 
     @classmethod
     def of(cls, config: Config) -> "Wanted":

@@ -13,11 +13,13 @@ from coord.features.lookups import Codes
 from coord.schema import BOOSTERS, Training
 from coord.schema.recipes import Wanted
 from coord.storage import Matrix
+from coord.training import networks
 
 PILOT_ROWS, PILOT_TREES = 6000, 60
 PILOT = {"learning_rate": 0.2, "feature_fraction": 0.4, "max_bin": 63, "min_data_in_leaf": 10}
 # Candidates are made of this many of the most useful columns.
 FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_MEANS = 12, 9, 5, 16
+FOR_NETWORK = 100
 FEW_LEVELS = 12  # A category with more is replaced by its target means.
 ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
 INNER_FOLDS = 5
@@ -80,12 +82,22 @@ class Generator:
         )
         rows = replace(rows, x=expansion.columns(rows.x, [values for _, values in fitted]))
         categorical = [place for place, column in enumerate(kept) if column in self._categorical]
-        if wanted.linear == "start":
+        if wanted.network:
+            columns = self._for_network(kept, rows.x.shape[1])
+            network = networks.fit(rows, columns, categorical, classes)
+            expansion = replace(expansion, start=network)
+            rows = replace(rows, margin=network.apply(rows.x))
+        elif wanted.linear == "start":
             start = linear.regression(replace(rows, y=self._centred.y), categorical, classes)
             start.weights[-1] += self._centre
             expansion = replace(expansion, start=start)
             rows = replace(rows, margin=start.apply(rows.x))
         return Expanded(expansion, with_columns(self._training, rows.x.shape[1], categorical), rows)
+
+    def _for_network(self, kept: list[int], count: int) -> list[int]:
+        """Places among a member's `count` columns: the generated, and the most useful others."""
+        useful = set(kept if len(kept) <= FOR_NETWORK else self._useful[:FOR_NETWORK])
+        return [at for at in range(count) if at >= len(kept) or kept[at] in useful]
 
     def _gains(self, extra: list[np.ndarray]) -> np.ndarray:
         """Of the table's columns and then of the `extra` ones, in a small, fast model."""

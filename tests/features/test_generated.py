@@ -77,8 +77,9 @@ def test_labels_of_a_fold_change_its_own_features_only_through_the_tables_mean()
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
-def test_file_gives_the_same_columns_and_each_names_its_sources(task):
-    wanted = Wanted(arithmetic=3, means=True, crosses=2, linear="start")
+@pytest.mark.parametrize("start", [{"linear": "start"}, {"network": True}])
+def test_file_gives_the_same_columns_and_each_names_its_sources(task, start):
+    wanted = Wanted(arithmetic=3, means=True, crosses=2, **start)
     rows, _, found = generated(samples.frame(task, 600, 0), wanted)
     loaded = expansion.load(found.expansion.save())
     for ours, theirs in zip(

@@ -40,12 +40,16 @@ def new_rows(task):
 GENERATED = {"features.arithmetic": 12, "features.means": True, "features.crosses": 6}
 STARTS = [GENERATED | {"features.linear": kind} for kind in ("start", "score")]
 BLEND = {"search": {"max_budget": 25, "start": STARTS}}
+NETWORKS = [{"features.network": True} | more for more in ({}, GENERATED)]
+NETWORK = {"search": {"max_budget": 3, "start": NETWORKS}}
 ONE = {"search": {"algorithm": "none", "max_budget": 20}}
 SEVERAL = {"search": {"algorithm": "random", "max_budget": 20}, "final": {"ensemble": 3}}
 KINDS = {
     "binary blend": ("binary", BLEND | {"metric": "f1"}),
     "multiclass blend": ("multiclass", BLEND),
     "regression blend": ("regression", BLEND),
+    "multiclass network blend": ("multiclass", NETWORK),
+    "regression network blend": ("regression", NETWORK),
     "xgboost blend": ("multiclass", BLEND | {"model": "xgboost", "final": {"ensemble": "auto"}}),
     "ensemble": ("binary", SEVERAL | {"model": ["lightgbm", "xgboost"]}),
     "tweedie with a margin": ("regression", ONE | {"params": {"objective": "tweedie"}}),
@@ -71,6 +75,7 @@ def trained(request, tmp_path_factory):
         patch.setenv("COORD_HOME", str(home := tmp_path_factory.mktemp("packaged")))
         studio = Studio(home, {"data": data} | keys)
         model = coord.load_model(studio.run(3)[1])
+    assert any(one.features.get("network") for one in model.card.members) == (keys is NETWORK)
     rows = new_rows(task)
     scores = model.predict(rows) if task == "regression" else model.predict_proba(rows)
     return request.param, model, studio.data.validation, rows, scores

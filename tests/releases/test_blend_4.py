@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import coord
+from coord.features import expansion
 from coord.state import history
 from coord.storage import matrices
 
@@ -26,3 +28,9 @@ def test_journal_replays_to_its_blend():
 def test_members_predictions_cover_its_fold():
     arrays = matrices.read_arrays((FIXTURE / "9-fold0.model.npz").read_bytes(), "held", "unbiased")
     assert [array.shape for array in arrays] == [(120,), (120,)]
+
+
+def test_network_gives_the_scores_that_it_did():
+    stored = np.load(FIXTURE.with_name("features-2") / "scores.npz")
+    loaded = expansion.load((FIXTURE.with_name("features-2") / "features.npz").read_bytes())
+    assert loaded.apply(stored["x"], None)[1] == pytest.approx(stored["scores"])

@@ -21,7 +21,7 @@ from coord.storage.matrices import LARGEST
 FORMAT = 1
 _PORTABLE, _FEATURES = (
     ("links", "runtime", "values", "words"),
-    ("arithmetic", "expansion", "linear", "lookups"),
+    ("arithmetic", "expansion", "linear", "lookups", "network"),
 )
 _FRONT = '''"""A model that coord trained. It predicts a dict, a list of those or a table."""
 

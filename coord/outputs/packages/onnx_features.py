@@ -7,6 +7,7 @@ from coord.data.columns import Column
 from coord.data.encoding import Encoding
 from coord.features.expansion import Expansion
 from coord.features.linear import Linear
+from coord.features.network import Network
 from coord.outputs.packages.onnx_graph import DOUBLE, WHOLE, Graph, Value
 from coord.portable import values
 from coord.storage.matrices import LARGEST
@@ -107,7 +108,16 @@ def expanded(g: Graph, x: Value, expansion: Expansion) -> tuple[Value, Value | N
         place = g.looked_up(key, lookup.keys, np.arange(len(lookup.keys)), len(lookup.keys))
         parts.append(g("Cast", g("GatherND", lookup.values, place), to=DOUBLE))
     own = g.joined(parts + [_linear(g, x, one) for one in expansion.projections])
-    return own, _linear(g, own, expansion.start) if expansion.start else None
+    if isinstance(start := expansion.start, Network):
+        return own, _network(g, own, start)
+    return own, _linear(g, own, start) if start else None
+
+
+def _network(g: Graph, x: Value, model: Network) -> Value:
+    value = _linear(g, x, model.first)
+    for weights in model.hidden, model.output.reshape(len(model.output), -1):
+        value = g("Add", g("MatMul", g("Max", value, 0.0), weights[:-1]), weights[-1])
+    return value
 
 
 def _linear(g: Graph, x: Value, model: Linear) -> Value:
