@@ -29,7 +29,7 @@ def pace(fleet: Fleet, table: tables.Table, slots: int, seed: int, seconds: floa
     """Rounds a second, in a blend whose folds are all the same work."""
     study = {
         "data": one_table(table),
-        "final": {"ensemble": "auto"},
+        "final": {"ensemble": "auto", "refit": False},
         "params": {"learning_rate": 0.01},
         "space": {"lambda_l2": {"type": "float", "low": 1, "high": 1.001}},
         "search": {"algorithm": "random", "max_budget": 300, "max_parallel": slots, "seed": seed},

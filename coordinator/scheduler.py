@@ -163,6 +163,7 @@ class Scheduler:
             max(0, stopping.seconds_left(state, now)),
             max(1, slots),
             one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,
+            now=now,
         )
 
     def _next(self, limits: Limits) -> Job | None:

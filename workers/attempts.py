@@ -173,10 +173,11 @@ class Attempts:
         time_up = time.monotonic() + (limit or float("inf"))
         told: Order = "run"
         kill_at, trains = float("inf"), isinstance(plan, TrainingPlan | TablePlan)
+        has_folds = isinstance(plan, TrainingPlan) and not plan.refit  # To ship, with no refit.
         while not (report := runner.wait(min(BEAT_SECONDS, self.lease / 4))):
             shipper.nudge()
             now = time.monotonic()
-            order = self._order(attempt, is_late=now > time_up)
+            order = self._order(attempt, now > time_up, may_stop=has_folds)
             if order not in ("run", told):
                 told = order
                 runner.tell(order)
@@ -191,14 +192,16 @@ class Attempts:
             return Report(released="returned")
         return report
 
-    def _order(self, attempt: Attempt, is_late: bool) -> Order:
+    def _order(self, attempt: Attempt, is_late: bool, may_stop: bool) -> Order:
         order: Order = "run"
         with suppress(Outage):  # Train on: the outcome waits for Redis.
             order = self.journal.beat(attempt)
         if order == "lost":
             return order
-        if attempt.job.kind in ("final", "blend", "refit"):
+        if attempt.job.kind in ("final", "blend"):
             return "run"
+        if attempt.job.kind == "refit":  # It has no checkpoint to pause at.
+            return "stop" if order == "stop" and may_stop else "run"
         if self.draining.is_set():
             return "pause"
         return "stop" if is_late and order == "run" else order

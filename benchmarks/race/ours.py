@@ -25,11 +25,13 @@ def race(heat: Heat) -> None:
     heat.start()
     done = submit(study | KEYS.get(heat.entrant, {})).wait()
     heat.stop()
-    info, model, jobs = done.info(), done.model(), done.trials()
+    info, model, jobs = done.info(), done.model(), done.snapshot().jobs.values()
     heat.notes |= {"trials": info["counts"]["trials"], "failed": info["counts"]["failed"]}
     heat.notes |= {"value": info["best"]["value"], "expected": info.get("expected")}
-    span = jobs.finished.max() - jobs.started.min()
-    heat.notes["booster_share"] = round(jobs.booster_seconds.sum() / span / heat.cores, 3)
+    fits = [job for job in jobs if job.result and job.job.kind in ("search", "refit")]
+    span = max(job.finished for job in fits) - min(job.started for job in fits)
+    training = sum(job.outcome.booster_seconds for job in fits)
+    heat.notes["booster_share"] = round(training / span / heat.cores, 3)
     subprocess.run([command, "down"], check=True)
     folder = Path(info["folder"])
     files = [folder / "model.json", *(list(folder.glob("member-*")) or folder.glob("model.[tu]*"))]

@@ -8,18 +8,29 @@ MOST_TREES, FEWEST_MODELS = 12_000, 8
 
 
 def folds(
-    weights: Mapping[int, float], offered: Mapping[int, Candidate], round_trees: int
+    weights: Mapping[int, float],
+    offered: Mapping[int, Candidate],
+    round_trees: int,
+    refit_weight: int = 0,
 ) -> dict[int, list[int]]:
     """A member's variance falls as weight² / models, so the next is the one that gains most a tree.
 
-    Members begin at different folds, so that no rows are left out by all of them.
+    A refit ships first, and counts as `refit_weight` models. Members begin at different folds, so
+    that no rows are left out by all of them.
     """
-    counts = dict.fromkeys(weights, 1)
+    ahead = {trial: refit_weight * bool(offered[trial].refit) for trial in weights}
+    counts = {trial: int(not ahead[trial]) for trial in weights}
     trees = {trial: max(1, offered[trial].rounds) * round_trees for trial in weights}
+    refitted = round_trees * sum(offered[trial].refit_rounds for trial in weights if ahead[trial])
+
+    def gain(trial: int) -> float:
+        models = ahead[trial] + counts[trial]
+        return weights[trial] ** 2 / models / (models + 1) / trees[trial]
+
     while wanting := [trial for trial in weights if counts[trial] < len(offered[trial].folds)]:
-        best = max(wanting, key=lambda t: weights[t] ** 2 / counts[t] / (counts[t] + 1) / trees[t])
-        total = trees[best] + sum(counts[trial] * trees[trial] for trial in weights)
-        if total > MOST_TREES and sum(counts.values()) >= FEWEST_MODELS:
+        best = max(wanting, key=gain)
+        total = refitted + trees[best] + sum(counts[trial] * trees[trial] for trial in weights)
+        if total > MOST_TREES and sum(counts.values()) + sum(ahead.values()) >= FEWEST_MODELS:
             break
         counts[best] += 1
     found, start = {}, 0

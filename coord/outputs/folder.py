@@ -101,7 +101,8 @@ def study_file(state: StudyState) -> dict[str, Any]:
     if isinstance(plan, TrainingPlan):
         training = plan.training
         study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
-        study["final"] = {"ensemble": "auto" if state.bags else plan.ensemble, "refit": plan.refit}
+        study["final"] = {"ensemble": "auto" if state.bags else plan.ensemble}
+        study["final"] |= {"refit": plan.refit} if plan.refit == plan.refits else {}
         study["final"] |= plan.model_dump(include={"costs", "max_latency_ms"})
     elif isinstance(plan, TablePlan):
         return study | {"data": settings.sources}

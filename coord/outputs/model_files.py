@@ -121,7 +121,11 @@ def _blend(
             found[boosters.MODEL_FILES[plain.booster]] = store.read(plain.key)
         except Damaged as error:
             log.warning("The folder has the blend, and no plain model. %s", error)
-    shares = [(job, one.weight / len(one.jobs)) for one in bags.members() for job in one.jobs]
+    shares = [
+        (job, one.weight * share)
+        for one in bags.members()
+        for job, share in zip(one.jobs, one.shares, strict=True)
+    ]
     for job, weight in shares or [(state.best, 1.0)]:
         assert job.result
         one, features = (

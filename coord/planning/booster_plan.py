@@ -19,6 +19,7 @@ from coord.schema import BOOSTERS, BlendPlan, Config, Spec, StudyFile, Training,
 from coord.schema.recipes import PREFIX
 
 DEFAULT_ROUNDS = 2700
+REFIT_WEIGHT = 5
 PACED_ROUNDS = 10_800  # Its slowest fits need more.
 MOST_REFIT_CELLS = 5_000_000  # On a larger table, one model gains more from the time for rounds.
 
@@ -56,6 +57,10 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     names = parameters.plans(fixed, theirs, is_own=not portfolio)
     final: Config = {"blend": True} if spec.is_blend else {"ensemble": spec.final.ensemble}
     final |= {"costs": spec.final.costs, "max_latency_ms": spec.final.max_latency_ms}
+    refit = _refits(spec, data, paced)
+    is_open = "refit" not in spec.final.model_fields_set and not refit
+    if spec.is_blend and is_open and data.train.fold is not None:
+        final["refit_weight"] = REFIT_WEIGHT
     return (BlendPlan if spec.is_blend else TrainingPlan)(
         training=Training(data=data_plan, task=data.task, boosters=names),
         params=spec.params,
@@ -64,7 +69,7 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
         search=search_plan.search(spec, PACED_ROUNDS if paced else DEFAULT_ROUNDS),
         portfolio=portfolio,
         paced=paced,
-        refit=_refits(spec, data, paced),
+        refit=refit,
         **final,
         **searched,
         **search_plan.start(study, searched, next(filter(None, portfolio), {}) if paced else {}),

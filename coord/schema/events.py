@@ -105,6 +105,8 @@ class Candidate(Record):
     folds: list[str]
     rounds: int = 0  # The mean of their best.
     refit: str | None = None
+    refit_rounds: int = if_set(0)
+    refit_config: Config = if_set({})  # With a lower learning rate, if it has one.
     config: Config = if_set({})
     row_seconds: float = if_set(0)  # What one of its models takes to predict a row alone.
 

@@ -220,6 +220,10 @@ class TrainingPlan(Plan):
         return ":" in self.metric
 
     @property
+    def refits(self) -> bool:
+        return self.refit
+
+    @property
     def grows(self) -> bool:
         """Whether rows are its budget."""
         return self.training.data.parts is not None and self.search.algorithm == "auto"
@@ -235,6 +239,22 @@ class BlendPlan(TrainingPlan):
     """Each trial is a member, trained on one fold after another. With no folds, it has one job."""
 
     blend: Literal[True]
+    # If set, members are also trained on all rows. Such a model counts as this many folds' models.
+    refit_weight: int = if_set(0)
+
+    @property
+    def refits(self) -> bool:
+        return self.refit or bool(self.refit_weight)
+
+    def shares(self, folds: int, is_refitted: bool) -> list[float]:
+        """Of a member's weight: for its refit if it has one, and for the folds that ship."""
+        weights = [self.refit_weight or 1] * is_refitted
+        weights += [] if is_refitted and not self.refit_weight else [1] * folds
+        return [weight / sum(weights) for weight in weights]
+
+    @property
+    def round_trees(self) -> int:
+        return self.training.data.classes if self.training.task == "multiclass" else 1
 
     @property
     def folds(self) -> int:

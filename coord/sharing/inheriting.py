@@ -6,7 +6,7 @@ from contextlib import suppress
 from coord.backend import Replay
 from coord.local.link import Link
 from coord.planning.resolve import Resolved
-from coord.schema import TrainingPlan, events
+from coord.schema import BlendPlan, TrainingPlan, events
 from coord.state import FINAL, StudyState
 from coord.storage import NotStored, checkpoints
 
@@ -19,6 +19,7 @@ REFIT_COST = 2.0  # In folds.
 def search_key(plan: TrainingPlan) -> str:
     data = plan.training.data.model_copy(update={"test": None})
     changes = {"ensemble": 1, "refit": False, "costs": None, "max_latency_ms": None}
+    changes |= {"refit_weight": 0} if isinstance(plan, BlendPlan) else {}
     training = plan.training.model_copy(update={"data": data})
     return "search-" + plan.model_copy(update=changes | {"training": training}).signature()
 
@@ -42,7 +43,8 @@ def inherit(link: Link, resolved: Resolved) -> None:
         with suppress(NotStored):
             link.store.write(renamed.key(key), link.store.read(key))
     history: events.History = []
-    credit = _refit_seconds(old) * (plan.refit and not old.training_plan.refit)
+    was = old.training_plan
+    credit = _refit_seconds(old) * ((plan.refit, plan.refits) > (was.refit, was.refits))
     for at, event in replay.history:
         if isinstance(event, events.Submitted):
             changes: dict[str, object] = {
@@ -52,7 +54,7 @@ def inherit(link: Link, resolved: Resolved) -> None:
             }
             changes |= {"planning_seconds": event.planning_seconds - credit}
             history.append((at, event.model_copy(update=changes)))
-        elif not isinstance(event, events.Erased) and (plan.refit or not _is_of_refit(old, event)):
+        elif not isinstance(event, events.Erased) and (plan.refits or not _is_of_refit(old, event)):
             history.append((at, renamed.event(event)))
     if link.journal.restore(new, history):
         log.warning("Study %s reuses the %d trials of study %s.", new, old.trials, old.signature)

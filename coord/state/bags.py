@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from coord.schema import BlendPlan, Job
+from coord.schema import BlendPlan, Config, Job, Result
 from coord.schema.events import Blend, Candidate
 from coord.schema.recipes import Wanted
 from coord.state.jobs import JobState
 
 MOST_KEPT = 16  # Of the trials that have had a weight, the latest.
-CUT_SHORT = 0.7  # A last fold that time ended before this share of the first's rounds is left out.
+# A last fold that time ended before this share of the first's rounds is left out, and likewise a
+# refit before this share of its own.
+CUT_SHORT, REFIT_CUT_SHORT = 0.7, 0.8
 
 
 @dataclass(eq=False)
@@ -40,19 +42,31 @@ class Bag:
     def has_failed(self) -> bool:
         return any(job.state == "failed" for job in self.folds.values())
 
+    @property
+    def fold_seconds(self) -> float:
+        return fmean([job.seconds for job in self.folds.values() if job.result] or [0])
+
     def value(self, folds: int | None = None) -> float:
         return fmean(job.result.value for job in self.done[:folds] if job.result)
 
     def candidate(self) -> Candidate:
         results = [job.result for job in self.done if job.result]
+        refit: Config = {}
+        if (job := self.refit) and (own := job.result) and not _is_cut_short(job.job, own):
+            slower = job.job.config if job.job.config != self.first.config else {}
+            refit = {"refit": own.model, "refit_rounds": own.rounds, "refit_config": slower}
         return Candidate(
             trial=self.trial,
             config=self.first.config,
             row_seconds=results[0].row_seconds if results else 0,
             folds=[str(result.model) for result in results],
             rounds=round(fmean([result.best_round for result in results] or [0])),
-            refit=self.refit.result.model if self.refit and self.refit.result else None,
+            **refit,
         )
+
+
+def _is_cut_short(refit: Job, result: Result) -> bool:
+    return result.cut and result.rounds < REFIT_CUT_SHORT * refit.budget
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,7 @@ class Member:
     weight: float
     folds: int  # That it was weighed on.
     jobs: list[JobState]  # Whose models it averages.
+    shares: list[float]  # Of its weight, for each of those.
 
 
 class Bags:
@@ -120,9 +135,9 @@ class Bags:
         return min((bag for bag in self.live.values() if bag.done), key=rank, default=None)
 
     def candidates(self, is_final: bool) -> list[Candidate]:
-        """Those with enough folds to be judged. In the end, a refit is needed if any has one."""
+        """Those with enough folds to be judged. In the end, with `refit`, those with one."""
         found = [bag.candidate() for bag in self.live.values()]
-        found = [one for one in found if one.refit and is_final] or found
+        found = [one for one in found if one.refit and is_final and self._plan.refit] or found
         fewest = min(self._plan.first_rung, max((len(one.folds) for one in found), default=0))
         return [one for one in found if len(one.folds) >= max(1, fewest)]
 
@@ -144,9 +159,9 @@ class Bags:
         for trial, weight in blend.weights.items():
             bag, one = self.live[trial], offered[trial]
             folds = [bag.folds[fold] for fold in blend.shipped.get(trial, range(len(one.folds)))]
-            found.append(
-                Member(
-                    bag, weight, len(one.folds), [bag.refit] if bag.refit and one.refit else folds
-                )
-            )
+            refits = [bag.refit] if bag.refit and one.refit else []
+            folds = folds if folds or refits else [bag.folds[0]]  # A reused search has lost it.
+            shares = self._plan.shares(len(folds), bool(refits))
+            jobs = [*refits, *folds][: len(shares)]
+            found.append(Member(bag, weight, len(one.folds), jobs, shares))
         return found

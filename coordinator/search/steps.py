@@ -19,6 +19,7 @@ class Limits:
     one_cpu: bool = True  # Each job runs in one actor, with no GPU.
     workers: int = 1
     rows: float = math.inf  # The most of a large table that a job has memory for.
+    now: float = 0  # On the journal's clock.
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,62 @@ def test_blend_and_refits_end_inside_the_time_and_use_most_of_it(plans, kind, se
     assert state.ended.reason == "reached stop.seconds (60)"
     assert 48 < simulation.now - 1 <= 60.1 and simulation.busy_seconds > 90
     kinds = {job.job.kind for member in state.bags.members() for job in member.jobs}
-    assert kinds == {"refit" if kind == "time" else "search"}
+    assert kinds == ({"refit"} if kind == "time" else {"refit", "search"})
+
+
+def refits(state):
+    return {job.job.trial: job for job in state.jobs.values() if job.job.kind == "refit"}
+
+
+def by_rounds(job):
+    """A fold trains 100 rounds on seven eighths of the rows, in half a second."""
+    seconds, result = trainer()(job)
+    if job.kind == "refit":
+        seconds *= job.budget / 100 * 8 / 7
+        result = result.model_copy(update={"rounds": job.budget, "best_round": job.budget})
+    return seconds, result
+
+
+@pytest.mark.parametrize("slots", [1, 2, 5])
+@pytest.mark.parametrize("seconds", [12, 60])
+def test_refits_are_as_slow_as_the_time_allows(plans, slots, seconds):
+    simulation, scheduler = simulate(plans["folds"], by_rounds, slots, seconds=seconds)
+    simulation.run()
+    state = scheduler.state
+    assert simulation.now - 1 <= seconds and refits(state).keys() >= set(state.bags.blend.weights)
+    for trial in state.bags.blend.weights:
+        job, rate = refits(state)[trial].job, state.bags.live[trial].first.config["learning_rate"]
+        assert job.budget * job.config["learning_rate"] == pytest.approx(88 * rate, rel=0.02)
+        if seconds * slots >= 120:
+            assert job.config["learning_rate"] == pytest.approx(max(0.025, rate / 3), rel=0.01)
+
+
+def test_refit_counts_as_five_folds(plans):
+    simulation, scheduler = simulate(plans["folds"], by_rounds, trials=8)
+    simulation.run()
+    shares = [member.shares for member in scheduler.state.bags.members()]
+    assert shares == [pytest.approx([5 / 13] + [1 / 13] * 8)] * 3
+
+
+@pytest.mark.parametrize(("share", "ships"), [(0.5, False), (0.9, True)])
+def test_refit_that_time_cuts_short_ships_only_if_it_is_nearly_whole(plans, share, ships):
+    def train(job):
+        seconds, result = by_rounds(job)
+        cut = {"cut": True, "rounds": round(share * job.budget)} if job.kind == "refit" else {}
+        return seconds, result.model_copy(update=cut)
+
+    simulation, scheduler = simulate(plans["folds"], train, trials=8)
+    simulation.run()
+    members = scheduler.state.bags.members()
+    assert [member.jobs[0].job.kind == "refit" for member in members] == [ships] * 3
+
+
+def test_refit_false_leaves_the_refits_out():
+    data = {"train": samples.frame("binary", 400, 0), "label": "y"}
+    resolved = resolve({"data": data, "final": {"refit": False}})
+    simulation, scheduler = simulate(resolved, by_rounds, trials=8)
+    simulation.run()
+    assert scheduler.state.phase == "finished" and not refits(scheduler.state)
 
 
 @pytest.mark.parametrize(("reading", "left"), [(1, 9), (4, 6), (30, 5)])

@@ -186,3 +186,15 @@ def test_blend_learns_as_much_in_other_units(tmp_path, model):
         return frame.assign(y=frame.y * 1e-9 + 1e3, w=1e-7, age=frame.age + 4e12)
 
     assert error("far", far, 1e-9) == pytest.approx(error("usual", lambda frame: frame, 1), 0.08)
+
+
+def test_members_are_also_trained_on_all_rows_more_slowly(tmp_path):
+    train = samples.frame("regression", 400, 0)
+    _, model, _, state = blended(tmp_path, {"train": train, "folds": 2}, 3, search={})
+    member = next(one for one in state.bags.members() if one.bag.first.config)
+    refit = member.jobs[0]
+    assert refit.job.config["learning_rate"] < member.bag.first.config["learning_rate"]
+    [at] = [n for n, part in enumerate(model.card.members) if part.rounds == refit.job.budget]
+    assert model.card.members[at].weight == pytest.approx(member.weight * 5 / 7)
+    first_tree = model.components[at].fitted.booster.dump_model(1)["tree_info"][0]
+    assert first_tree["tree_structure"]["internal_count"] == 400

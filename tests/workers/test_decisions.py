@@ -90,7 +90,7 @@ def test_latency_limit_ships_the_best_blend_under_it(tmp_path, monkeypatch):
     monkeypatch.setattr("workers.engines.blends.member.row_seconds", lambda *_: 1e-3 / 1.3)
     monkeypatch.setattr(
         "workers.engines.blends.bagged.row_seconds",
-        lambda _, each, __: 1e-3 * sum(len(f) for _, f in each),
+        lambda _, each, __: 1e-3 * sum(len(folds) + bool(one.refit) for one, folds in each),
     )
     data, shipped = {"train": samples.frame("binary", 800, 0)}, {}
     for limit in None, 6, 0.5:

@@ -7,12 +7,13 @@ import math
 from statistics import fmean
 
 from coord.schema import BlendPlan, Config, Job, Origin
-from coord.schema.events import Parent, Stopping
+from coord.schema.events import Stopping
 from coord.schema.recipes import without_unused
 from coord.state import JobState, StudyState
 from coord.state.bags import Bag, Bags
 from coordinator.search import steps
 from coordinator.search.blend import ending
+from coordinator.search.blend.refits import Refits
 from coordinator.search.blend.trials import Trials
 from coordinator.search.steps import Limits
 
@@ -22,17 +23,12 @@ LAST_SHARE = 0.15  # In this last part of the time, a trial starts only if a slo
 BLEND_SHARE = 0.03
 UNTIMED_RESULTS = 8  # Between two blends, where there is no clock to go by.
 LONG_SECONDS = 1.5  # Behind jobs this long none is queued: it would be chosen a result too early.
-REFIT_ROUNDS = 1.1  # More rows bear more rounds.
-# Of the rounds that were trained. After a drift the best round comes early, before the latest
-# rows could be learnt.
-DRIFT_ROUNDS = 0.8
-REFIT_COST = 1.6  # In folds, with room to spare.
 
 
 class Halving:
     def __init__(self, state: StudyState, plan: BlendPlan, bags: Bags) -> None:
         self._state, self._plan, self._bags = state, plan, bags
-        self._trials, self._swept = Trials(plan), 0
+        self._trials, self._refits, self._swept = Trials(plan), Refits(state, plan, bags), 0
         self._work = {timed: {True: 0.0, False: 0.0} for timed in (True, False)}
         self._blends, self._results, self._seconds = 0, 0, 0.0  # As at the last blend.
 
@@ -66,12 +62,24 @@ class Halving:
         left = limits.seconds_left / (2 if is_full else 1)
         reason = ending.reason(state, self._bags, self._trials.has_starts)
         is_closing = reason or self._refits_seconds(limits) >= limits.seconds_left
-        job = None if is_closing else self._search(limits, left)
-        if job := job or (self._refit(left) if is_closing or not state.open else None):
-            return job
-        if state.open or (left > self._blend_seconds * 3 and (job := self._blend())):
+        job = self._refits.next(limits, left) if is_closing else None
+        if not (reason or (is_closing and self._plan.refit)):
+            job = job or self._search(limits, left)
+        if job or state.open or (job := self._last_steps(limits, left)):
             return job
         return Stopping(reason=reason or ending.exhausted(state, limits, self._is_late(limits)))
+
+    def _last_steps(self, limits: Limits, left: float) -> Job | None:
+        """Where no search job is left: a blend of all results, and its members' refits."""
+        blend = self._blend() if left > self._blend_seconds * 3 else None
+        if self._plan.refit:
+            return self._refits.next(limits, left) or blend
+        return blend or self._refits.next(limits, left)
+
+    def _refits_seconds(self, limits: Limits) -> float:
+        """A refit that is needed may have to wait for a fold."""
+        seconds = self._refits.seconds(limits)
+        return seconds + self._trials.seconds(limits) * (self._plan.refit and seconds >= 0)
 
     def _is_late(self, limits: Limits) -> bool:
         needed = 2 * self._plan.first_rung * self._trials.seconds(limits)
@@ -80,7 +88,7 @@ class Halving:
     def _search(self, limits: Limits, left: float) -> Job | None:
         rung, timed = self._plan.first_rung, limits.seconds is not None
         for bag in self._bags.live.values():
-            if len(bag.folds) < rung and not bag.has_failed and _fold_cost(bag, True) < left:
+            if len(bag.folds) < rung and not bag.has_failed and bag.fold_seconds < left:
                 return self._fold(bag.trial, bag.first.config, bag.first.origin, len(bag.folds))
         work = dict(self._work[timed])
         for bag in self._bags.live.values():
@@ -115,8 +123,8 @@ class Halving:
             )
             for one in self._bags.members()
             if len(one.bag.folds) < self._plan.folds
-            and not (one.bag.has_failed or one.bag.refit)
-            and _fold_cost(one.bag, True) < left
+            and not (one.bag.has_failed or (one.bag.refit and self._plan.refit))
+            and one.bag.fold_seconds < left
         ]
         if not ranked:
             return None
@@ -147,43 +155,11 @@ class Halving:
             return None
         return self._bags.job(f"blend-{self._blends}{self._state.tag}", is_final=False)
 
-    def _unrefitted(self) -> list[Bag]:
-        """The blend's members, the heaviest first, that have yet to learn from all rows."""
-        members = [one.bag for one in self._bags.members()] or filter(None, [self._bags.best()])
-        return [bag for bag in members if self._plan.refit and not bag.refit]
-
-    def _refits_seconds(self, limits: Limits) -> float:
-        costs = [REFIT_COST * _fold_cost(bag, True) for bag in self._unrefitted()]
-        return (
-            max(sum(costs) / limits.slots, *costs, 0) + self._trials.seconds(limits)
-            if costs
-            else -1
-        )
-
-    def _refit(self, left: float) -> Job | None:
-        """The first runs whatever the time."""
-        is_first = not any(bag.refit for bag in self._bags.live.values())
-        for bag in self._unrefitted():
-            if is_first or REFIT_COST * _fold_cost(bag, True) < left:
-                results = [job.result for job in bag.done if job.result]
-                rounds = round(REFIT_ROUNDS * fmean(result.best_round for result in results))
-                if self._state.settings.sources.get("time"):
-                    rounds = max(rounds, round(DRIFT_ROUNDS * fmean(one.rounds for one in results)))
-                changes = {
-                    "id": f"{bag.trial}-refit{self._state.tag}",
-                    "kind": "refit",
-                    "fold": None,
-                }
-                parent = Parent(budget=bag.first.budget, result=results[0].brief())
-                budget = min(rounds, bag.first.budget)
-                return bag.first.model_copy(update=changes | {"budget": budget, "parent": parent})
-        return None
-
 
 def _cost(job: JobState, timed: bool) -> float:
     return job.seconds if timed else job.result.rounds if job.result else 0
 
 
 def _fold_cost(bag: Bag, timed: bool) -> float:
-    costs = [_cost(job, timed) for job in bag.folds.values() if job.result]
-    return fmean(costs) if costs else 0
+    rounds = [job.result.rounds for job in bag.folds.values() if job.result]
+    return bag.fold_seconds if timed else fmean(rounds or [0])

@@ -47,7 +47,7 @@ class Trials:
         """A trial's first fold."""
         if self._sampler and job.config:
             self._sampler.observe(job.trial or 0, job.config, 0, loss)
-        if loss is not None and (rate := _rate(job.config)):
+        if loss is not None and (rate := rate_of(job.config)):
             self._paces.append(seconds * rate)
 
     def draw(self, trial: int, bags: Bags, limits: Limits) -> tuple[Config, Origin] | None:
@@ -63,7 +63,7 @@ class Trials:
             config, is_own = self._starts[0]
             if is_own:
                 return config, "user"
-            pace = (_rate(config) or experience.RATE) / experience.RATE
+            pace = (rate_of(config) or experience.RATE) / experience.RATE
             return self._fitted(config, self._rate(limits) * pace, limits), "portfolio"
         parents = [(one.bag.first.config, one.weight) for one in bags.members()]
         parents = [parent for parent in parents if parent[0]]
@@ -98,5 +98,5 @@ class Trials:
         return found
 
 
-def _rate(config: Config) -> float | None:
+def rate_of(config: Config) -> float | None:
     return next((value for name, value in config.items() if is_rate(name)), None)

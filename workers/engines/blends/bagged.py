@@ -10,7 +10,7 @@ from coord import boosters
 from coord.blending import margins
 from coord.blending.predictor import Piece, Predictor
 from coord.features import expansion
-from coord.schema import Job, Result, Task
+from coord.schema import BlendPlan, Job, Result, Task
 from coord.schema.events import Calibration, Candidate, Parent
 from coord.storage import Matrix, NotStored, Store, checkpoints, matrices
 from workers.assignment import Orders, TrainingTask
@@ -34,8 +34,11 @@ def held_margins(store: Store, model: str, task: Task) -> list[np.ndarray]:
     return [margins.of(task, array.astype(np.float64)) for array in arrays]
 
 
-def models(one: Candidate, shipped: Sequence[int]) -> list[str]:
-    return [one.refit] if one.refit else [one.folds[fold] for fold in shipped]
+def models(task: TrainingTask, one: Candidate, shipped: Sequence[int]) -> dict[str, float]:
+    """Their keys, with their shares of the member's weight."""
+    assert isinstance(task.plan, BlendPlan)
+    keys = [*filter(None, [one.refit]), *(one.folds[fold] for fold in shipped)]
+    return dict(zip(keys, task.plan.shares(len(shipped), bool(one.refit)), strict=False))
 
 
 def predictions(task: TrainingTask, one: Candidate, model: str, digest: str) -> np.ndarray:
@@ -68,7 +71,7 @@ def is_whole(task: TrainingTask, one: Candidate, shipped: Sequence[int] | None =
         for name in key, *_features(store, key):
             store.read(name)
 
-    for key in one.folds if shipped is None else models(one, shipped):
+    for key in one.folds if shipped is None else models(task, one, shipped):
         try:
             try:
                 check(key)
@@ -90,6 +93,7 @@ def _train_again(task: TrainingTask, one: Candidate, key: str) -> None:
     if key == one.refit:
         parent = Parent(budget=rounds, result=Result(value=0))
         changes = {"kind": "refit", "budget": rounds, "parent": parent}
+        changes["config"] = one.refit_config or one.config
     data.store_at(task.store).remove(checkpoints.progress(task.study, name))
     member.execute(replace(task, job=job.model_copy(update=changes), attempt=attempt), Orders())
 
@@ -100,7 +104,7 @@ def row_seconds(
     """What those folds' models take together to predict one row, as a shipped blend does."""
     store, training, pieces = data.store_at(task.store), task.plan.training, []
     for one, folds in members:
-        for key in models(one, folds):
+        for key in models(task, one, folds):
             generated = [expansion.load(store.read(name)) for name in _features(store, key)[:1]]
             fitted = boosters.load(training.choose(one.config)[0], store.read(key))
             pieces.append(Piece(1 / len(members), fitted, next(iter(generated), None)))

@@ -11,7 +11,7 @@ from coord.blending import expectation, latency, margins, shipping, weights
 from coord.blending.expectation import Score
 from coord.blending.fitting import Fitter
 from coord.metrics import scoring
-from coord.schema import Config, Result
+from coord.schema import BlendPlan, Config, Result
 from coord.schema.events import Blend, Candidate, Option
 from coord.storage import Damaged, Matrix
 from workers.assignment import Orders, Report, TrainingTask
@@ -51,6 +51,7 @@ class _Weighed:
         most: Mapping[int, int] | None = None,
     ) -> None:
         """`most` limits how many of a trial's models are shipped."""
+        assert isinstance(task.plan, BlendPlan)
         self.task, self.plan, self.kind = task, task.plan, task.plan.training.task
         self.offered = {one.trial: one for one in candidates}
         self.each = {t: bagged.stacked(task, one, UNBIASED) for t, one in self.offered.items()}
@@ -61,9 +62,12 @@ class _Weighed:
         self.fitter = Fitter(guide, self.rows, scoring.pooled(guide, task.code_folders))
         pairs = min(MOST_PAIRS, max(1, FINAL_SCORES // longest.size)) if is_final else 1
         self.fitted = self.fitter.fit(self.each, pairs)
-        round_trees = plan.classes if self.kind == "multiclass" else 1
-        shipped = shipping.folds(self.fitted.weights, self.offered, round_trees)
-        self.shipped = {t: folds[: most[t]] if most else folds for t, folds in shipped.items()}
+        self.shipped = shipping.folds(
+            self.fitted.weights, self.offered, self.plan.round_trees, self.plan.refit_weight
+        )
+        for trial, count in (most or {}).items():
+            if trial in self.shipped:
+                del self.shipped[trial][count - bool(self.offered[trial].refit) :]
         self.threshold = scoring.threshold_for(self.plan, self.rows, self.fitted.unseen)
         self.score = scoring.pooled(self.plan, task.code_folders, self.threshold)
 
@@ -84,7 +88,7 @@ class _Weighed:
                 plan, member.other_rows(data.store_at(task.store), digest), *how
             )
             scores[other] = scorer.all(self._for_other(digest))
-        bagging = self._bagging({trial: len(folds) for trial, folds in self.shipped.items()})
+        bagging = self._bagging(self._counts)
         expected = expectation.expected(plan, rows, fitted.unseen, score, self._estimate, bagging)
         untuned = None
         if (plain := task.job.untuned) and bagged.is_whole(task, plain):
@@ -118,11 +122,19 @@ class _Weighed:
     def _ambiguity(self) -> float:
         return self.fitter.ambiguity(self.each, self.fitted)
 
+    @property
+    def _counts(self) -> dict[int, int]:
+        """Of the models that are shipped, by trial."""
+        each = self.shipped.items()
+        return {t: len(bagged.models(self.task, self.offered[t], folds)) for t, folds in each}
+
     def _bagging(self, models: Mapping[int, int]) -> float:
         if self.plan.metric not in ("logloss", "rmse") or self.plan.refit:
             return 0
         shares = {trial: self.fitted.weights.get(trial, 1) for trial in models}
-        return expectation.bagging_gain(self._ambiguity, shares, models)
+        more = self.plan.refit_weight - 1
+        worth = {t: count + more * bool(self.offered[t].refit) for t, count in models.items()}
+        return expectation.bagging_gain(self._ambiguity, shares, worth)
 
     def _predictions(self, blend: np.ndarray) -> np.ndarray:
         return margins.predictions(self.kind, blend, self.fitted.calibration)
@@ -130,9 +142,10 @@ class _Weighed:
     def _for_other(self, digest: str) -> np.ndarray:
         each = []
         for trial, weight in self.fitted.weights.items():
-            for key in (models := bagged.models(self.offered[trial], self.shipped[trial])):
-                found = bagged.predictions(self.task, self.offered[trial], key, digest)
-                each.append(weight / len(models) * margins.of(self.kind, found))
+            one = self.offered[trial]
+            for key, share in bagged.models(self.task, one, self.shipped[trial]).items():
+                found = bagged.predictions(self.task, one, key, digest)
+                each.append(weight * share * margins.of(self.kind, found))
         return self._predictions(np.asarray(sum(each)))
 
     def front(self) -> list[Option]:
@@ -153,7 +166,7 @@ class _Weighed:
         def value(models: dict[int, int]) -> float:
             return (self._estimate + excess(tuple(models))) * (1 - self._bagging(models))
 
-        choices = latency.choices(whole, self.offered, self.shipped)
+        choices = latency.choices(self.offered, self._counts)
         every = latency.options(choices, self.offered, self.plan.training.data.features, value)
         return latency.front([one for one in every if math.isfinite(one.value)], self.plan.loss)
 

@@ -138,8 +138,9 @@ def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float
     binned = boosters.bin(name, training, params, [prepared.train], task.threads)
     seed = boosters.job_seed(task.plan.search.seed, job, 0)
     fit, rounds = boosters.start(name, params, [binned], None, task.threads, seed), 0
-    while rounds < job.budget and fit.step():
-        rounds += 1
+    is_cut = False
+    while rounds < job.budget and not is_cut and fit.step():
+        rounds, is_cut = rounds + 1, orders.order == "stop"
         if orders.order == "lost":
             return Report(released="returned")
     seconds, rounds = time.perf_counter() - began, max(1, rounds)
@@ -147,7 +148,7 @@ def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float
     key = checkpoints.model(task.study, job.id, task.attempt, rounds, content)
     data.store_at(task.store).write(key, content)
     changes = {"model": key, "features": prepared.key, "rounds": rounds, "best_round": rounds}
-    result = job.parent.result.model_copy(update=changes | {"starts": []})
+    result = job.parent.result.model_copy(update=changes | {"starts": [], "cut": is_cut})
     _predict(task, prepared, fit.fitted, result, {})
     return Report(result, booster_seconds=seconds)
 
