@@ -1,7 +1,6 @@
-"""What coord adds to the boosters: slot time outside them, and `--help`."""
+"""What `coord --help` takes, and what a bare Ray takes to start."""
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
@@ -9,11 +8,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from tests.support import shared_tables
 
 COORD = str(Path(sys.executable).with_name("coord"))
 HEAVY = {"numpy", "pandas", "pyarrow", "pydantic", "ray", "celery", "redis", "lightgbm", "xgboost"}
@@ -31,19 +25,6 @@ print(time.time())
 """
 
 
-def cold_study(data: dict[str, str], stop: dict[str, float]) -> tuple[float, list[dict[str, Any]]]:
-    """When `coord submit` was started in a new COORD_HOME, and its jobs."""
-    with tempfile.TemporaryDirectory() as home:
-        study = Path(home, "study.json")
-        study.write_text(json.dumps({"data": data, "stop": stop}))
-        env = {**os.environ, "COORD_HOME": home}
-        env.pop("COORD_REDIS_URL", None)
-        began = time.time()
-        subprocess.run([COORD, "submit", study], env=env, check=True, capture_output=True)
-        rows = json.loads(subprocess.check_output([COORD, "trials", study, "--json"], env=env))
-    return began, [row for row in rows if row["state"] == "done"]
-
-
 def bare_ray() -> float:
     with tempfile.TemporaryDirectory() as home:
         # The least that keeps Ray off the network.
@@ -57,17 +38,6 @@ def bare_ray() -> float:
     if done.returncode:
         raise SystemExit(f"The bare Ray failed:\n{done.stderr}")
     return float(done.stdout.split()[-1]) - began
-
-
-def booster_share(data: dict[str, str], seconds: float) -> None:
-    from coord.base import environment
-    from workers.service import Options, describe
-
-    slots = describe(Options(), environment.usable_cores(), 0).slots
-    _, jobs = cold_study(data, {"seconds": seconds})
-    span = max(job["finished"] for job in jobs) - min(job["started"] for job in jobs)
-    share = sum(job["booster_seconds"] for job in jobs) / (slots * span)
-    print(f"Slot time in the booster: {share:.1%} ({len(jobs)} jobs, {slots} slots; target 90%)")
 
 
 def help_time(repeats: int) -> None:
@@ -87,14 +57,8 @@ def help_time(repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=shared_tables.DEFAULT)
-    parser.add_argument("--table", default="adult")
-    parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--repeats", type=int, default=5)
-    options = parser.parse_args()
-    data = shared_tables.data_section(options.data.resolve(), options.table)
-    booster_share(data, options.seconds)
-    help_time(options.repeats)
+    help_time(parser.parse_args().repeats)
 
 
 if __name__ == "__main__":

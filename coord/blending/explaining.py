@@ -12,7 +12,7 @@ from coord.portable import links
 from coord.schema import Task
 from coord.schema.events import Calibration
 
-STEPS = 16  # Of the quadrature along the way from the base to a row's scores.
+STEPS = 8  # Of the quadrature along the way from the base to a row's scores.
 
 
 def explained(

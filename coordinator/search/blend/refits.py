@@ -45,7 +45,8 @@ class Refits:
         if self.plan.refit:
             costs = [NEEDED_COST * bag.fold_seconds for bag in waiting]
             return max(sum(costs) / limits.slots, *costs)
-        whole = limits.seconds or 0
+        if limits.seconds_left > MOST_SHARE * (whole := limits.seconds or 0):
+            return 0  # It cannot be due, and working it out would delay every job.
         slow, fast = (self._span(waiting, by, limits) for by in (self._most_slowing(), 1))
         wait = fmean(bag.fold_seconds for bag in waiting)  # Until this is next asked.
         return max(min(slow + wait, SLOW_SHARE * whole), min(fast + wait, MOST_SHARE * whole))
