@@ -124,7 +124,9 @@ def test_weights_and_margin_reach_every_member(tmp_path):
     offset = np.random.default_rng(1).normal(size=900) * 20_000
     frame = frame.assign(y=frame.y + offset, offset=offset, w=(frame.index % 3 > 0) * 1.0)
     dirty = frame.assign(y=frame.y.where(frame.w > 0, 1e6))
-    _, model, *_ = blended(tmp_path, {"train": dirty, "weight": "w", "margin": "offset"}, trials=12)
+    _, model, *_ = blended(
+        tmp_path, {"train": dirty, "weight": "w", "margin": "offset", "folds": 3}, trials=12
+    )
     assert loss(model, frame) < 1500  # The label's own noise is 700.
 
 
@@ -149,7 +151,7 @@ def test_row_far_outside_train_gets_a_prediction_within_the_labels_range(tmp_pat
 def test_rankers_are_blended(tmp_path):
     frame = samples.frame("regression", 1200, 0).assign(query=np.arange(1200) // 10)
     frame["y"] = np.digitize(frame.y, [0, 2000, 3500])
-    info, *_ = blended(tmp_path, {"train": frame, "group": "query"}, task="ranking")
+    info, *_ = blended(tmp_path, {"train": frame, "group": "query", "folds": 3}, task="ranking")
     assert info.expected.value > 0.85 > info.expected.constant
 
 
@@ -177,7 +179,7 @@ def test_blend_learns_as_much_in_other_units(tmp_path, model):
     keys = {"model": model, "final": {"ensemble": "auto"}, "search": {"max_budget": 25}}
 
     def error(name, convert, unit):
-        data = {"train": convert(train), "test": convert(test), "weight": "w"}
+        data = {"train": convert(train), "test": convert(test), "weight": "w", "folds": 3}
         info, blend, *_ = blended(tmp_path / name, data, 10, **keys)
         assert loss(blend, convert(test)) == pytest.approx(info.best.metrics["test"]["rmse"], 1e-4)
         return loss(blend, convert(test)) / unit
