@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from coord.schema.events import Candidate
 
 MOST_TREES, FEWEST_MODELS = 12_000, 8
+WITH_REFITS = 6_000  # Beside a refit, more folds slow a blend and add nothing measurable.
 
 
 def folds(
@@ -22,6 +23,7 @@ def folds(
     counts = {trial: int(not ahead[trial]) for trial in weights}
     trees = {trial: max(1, offered[trial].rounds) * round_trees for trial in weights}
     refitted = round_trees * sum(offered[trial].refit_rounds for trial in weights if ahead[trial])
+    most = WITH_REFITS if refitted else MOST_TREES
 
     def gain(trial: int) -> float:
         models = ahead[trial] + counts[trial]
@@ -30,7 +32,7 @@ def folds(
     while wanting := [trial for trial in weights if counts[trial] < len(offered[trial].folds)]:
         best = max(wanting, key=gain)
         total = refitted + trees[best] + sum(counts[trial] * trees[trial] for trial in weights)
-        if total > MOST_TREES and sum(counts.values()) + sum(ahead.values()) >= FEWEST_MODELS:
+        if total > most and sum(counts.values()) + sum(ahead.values()) >= FEWEST_MODELS:
             break
         counts[best] += 1
     found, start = {}, 0

@@ -43,7 +43,7 @@ def test_large_models_ship_by_weight_and_leave_no_fold_out():
 
 
 def test_refit_ships_first_and_leaves_less_room_for_folds():
-    refit = {"refit": "r", "refit_rounds": 2900}
+    refit = {"refit": "r", "refit_rounds": 1400}
     members = {trial: one.model_copy(update=refit) for trial, one in offered(1000, 1000).items()}
     assert shipping.folds({0: 0.75, 1: 0.25}, members, 3, 5) == {0: [], 1: []}
-    assert shipping.folds({0: 0.75, 1: 0.25}, members, 1, 5) == {0: [0, 1, 2, 3, 4, 5], 1: []}
+    assert shipping.folds({0: 0.75, 1: 0.25}, members, 1, 5) == {0: [0, 1, 2], 1: []}
