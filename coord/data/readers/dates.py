@@ -80,11 +80,11 @@ def stamps(values: pa.Array) -> dict[str, pa.Array]:
         month = np.where(is_named, name_a + name_b, np.where(month_leads, a, b))
         day = np.where(year_leads, c, np.where(month_leads, b, a))
         first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-        date = first.astype("datetime64[D]") + (day - 1)
+        date = first.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
         fits = is_valid & np.isin(size, (2, 4)) & (month >= 1) & (month <= 12) & (year > 0)
         fits &= date.astype("datetime64[M]") == first
         fits &= year_leads | ~is_open | (order != "year-first")
-        found[order] = pa.array(date.astype("datetime64[us]") + ticks, mask=~fits)
+        found[order] = pa.array(date + ticks.astype("timedelta64[us]"), mask=~fits)
     return found
 
 
