@@ -2,8 +2,13 @@
 
 import argparse
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
+
+import lightgbm
+import numpy as np
 
 from benchmarks import tables
 from coord.state import JobState
@@ -39,6 +44,26 @@ def pace(fleet: Fleet, table: tables.Table, slots: int, seed: int, seconds: floa
     return sum(job.result.rounds for job in jobs) / span
 
 
+def bare_pace(seconds: float) -> float:
+    """Rounds a second without coord. Two virtual cores may share a real one."""
+    x = np.random.default_rng(0).normal(size=(3000, 13))
+    rows, rounds = lightgbm.Dataset(x[:, 1:], x[:, 0]), 0
+    began = time.perf_counter()
+    while (spent := time.perf_counter() - began) < seconds:
+        rounds += lightgbm.train({"num_threads": 1, "verbosity": -1}, rows).current_iteration()
+    return rounds / spent
+
+
+def scaling(fleet: Fleet, table: tables.Table, seconds: float) -> tuple[float, float]:
+    """Two slots against one, and two bare processes. In turns, since a machine's speed drifts."""
+    ours, bare = [], []
+    with ProcessPoolExecutor(2) as pool:
+        for turn in range(2 * TURNS):
+            ours.append(pace(fleet, table, count := 1 + turn % 2, turn, seconds))
+            bare.append(sum(pool.map(bare_pace, [seconds] * count)))
+    return sum(ours[1::2]) / sum(ours[::2]), sum(bare[1::2]) / sum(bare[::2])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     tables.add_options(parser, "email movies")
@@ -53,15 +78,10 @@ def main() -> None:
             jobs, span = jobs_of(fleet, {"data": one_table(table)}, options.seconds)
             share = sum(job.outcome.booster_seconds for job in jobs) / (2 * span)
             print(f"{table.name}: {share:.1%} of two slots' time in the booster, {len(jobs)} jobs")
-            if not options.scaling_seconds:
-                continue
-            # In turns, because a shared machine's speed drifts.
-            paces = [
-                pace(fleet, table, 1 + turn % 2, turn, options.scaling_seconds)
-                for turn in range(2 * TURNS)
-            ]
-            ratio = sum(paces[1::2]) / sum(paces[::2])
-            print(f"{table.name}: two slots train {ratio:.2f} times the rounds of one")
+            if options.scaling_seconds:
+                ours, bare = scaling(fleet, table, options.scaling_seconds)
+                print(f"{table.name}: two slots train {ours:.2f} times the rounds of one")
+                print(f"two bare LightGBM processes train {bare:.2f} times the rounds of one")
 
 
 if __name__ == "__main__":
