@@ -35,6 +35,10 @@ class Bag:
         return found[:-1] if is_short else found
 
     @property
+    def results(self) -> list[Result]:
+        return [job.result for job in self.done if job.result]
+
+    @property
     def jobs(self) -> list[JobState]:
         return [*self.folds.values(), *filter(None, [self.refit])]
 
@@ -50,7 +54,7 @@ class Bag:
         return fmean(job.result.value for job in self.done[:folds] if job.result)
 
     def candidate(self) -> Candidate:
-        results = [job.result for job in self.done if job.result]
+        results = self.results
         refit: Config = {}
         if (job := self.refit) and (own := job.result) and not _is_cut_short(job.job, own):
             slower = job.job.config if job.job.config != self.first.config else {}

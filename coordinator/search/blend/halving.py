@@ -161,5 +161,6 @@ def _cost(job: JobState, timed: bool) -> float:
 
 
 def _fold_cost(bag: Bag, timed: bool) -> float:
-    rounds = [job.result.rounds for job in bag.folds.values() if job.result]
-    return bag.fold_seconds if timed else fmean(rounds or [0])
+    if timed:
+        return bag.fold_seconds
+    return fmean([job.result.rounds for job in bag.folds.values() if job.result] or [0])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from coord.blending.shipping import MOST_TREES
-from coord.schema import BlendPlan, Job, Result
+from coord.schema import BlendPlan, Job
 from coord.schema.events import Parent
 from coord.state import StudyState
 from coord.state.bags import Bag, Bags
@@ -64,7 +64,8 @@ class Refits:
                 chosen.append(bag)
         if not chosen:
             return None
-        slowings = (min(by, self._most_slowing()) for by in SLOWINGS)
+        most = self._most_slowing()
+        slowings = (min(by, most) for by in SLOWINGS)
         by = next(by for by in slowings if self._span(chosen, by, limits) <= limits.seconds_left)
         if not limits.seconds:  # Measured times must not change the order.
             return self._job(chosen[0], by)
@@ -102,12 +103,12 @@ class Refits:
         """A fold has fewer rows than a refit, and goes on past its best round."""
         if job.kind != "refit":
             return bag.fold_seconds
-        trained = max(1, fmean(result.rounds for result in _results(bag)))
+        trained = max(1, fmean(result.rounds for result in bag.results))
         rows = self.plan.folds / max(1, self.plan.folds - 1)
         return ROOM * bag.fold_seconds * max(1, rows * job.budget / trained)
 
     def _rounds(self, bag: Bag) -> float:
-        results = _results(bag)
+        results = bag.results
         rounds = ROUNDS * fmean(result.best_round for result in results)
         if self.state.settings.sources.get("time"):
             return max(rounds, DRIFT_ROUNDS * fmean(result.rounds for result in results))
@@ -125,10 +126,6 @@ class Refits:
             "fold": None,
             "config": config,
             "budget": min(round(rounds), first.budget),
-            "parent": Parent(budget=first.budget, result=_results(bag)[0].brief()),
+            "parent": Parent(budget=first.budget, result=bag.results[0].brief()),
         }
         return first.model_copy(update=changes)
-
-
-def _results(bag: Bag) -> list[Result]:
-    return [job.result for job in bag.done if job.result]
