@@ -47,7 +47,7 @@ def _for_rows(training: Training, data: Dataset, is_blend: bool) -> float:
     rows = len(data.train.y) + (0 if training.data.folds else len(data.validation.y))
     cells, copies = rows * training.data.features, max(1, training.data.folds)
     binned = sum(boosters.info(name).BYTES_PER_CELL for name in training.boosters) * cells
-    scores = _PER_SCORE * rows * (training.data.classes if training.task == "multiclass" else 1)
+    scores = _PER_SCORE * rows * training.round_trees
     raw = 8 * cells * (copies + 2 if training.data.folds else 1)
     if is_blend:  # One fold at a time, beside a copy with generated features.
         return IDLE_SLOT + 8 * (4 * cells + 2 * _GENERATED * rows) + binned + scores

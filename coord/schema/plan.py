@@ -114,6 +114,10 @@ class Training(Record):
     task: Task
     boosters: dict[BoosterName, BoosterPlan]
 
+    @property
+    def round_trees(self) -> int:
+        return self.data.classes if self.task == "multiclass" else 1
+
     def choose(self, config: Config) -> tuple[BoosterName, Config]:
         """The booster that a configuration names, and the parameters to give it."""
         name = config.get(MODEL) or next(iter(self.boosters))
@@ -251,10 +255,6 @@ class BlendPlan(TrainingPlan):
         weights = [self.refit_weight or 1] * is_refitted
         weights += [] if is_refitted and not self.refit_weight else [1] * folds
         return [weight / sum(weights) for weight in weights]
-
-    @property
-    def round_trees(self) -> int:
-        return self.training.data.classes if self.training.task == "multiclass" else 1
 
     @property
     def folds(self) -> int:

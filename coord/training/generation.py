@@ -107,7 +107,7 @@ class Generator:
         params = boosters.module(name := BOOSTERS[0]).complete(training, PILOT)
         binned = boosters.bin(name, training, params, [rows], self._threads)
         fit = boosters.start(name, params, [binned], None, self._threads, 0)
-        trees = training.data.classes if training.task == "multiclass" else 1
+        trees = training.round_trees
         for _ in range(max(3, PILOT_TREES // trees)):
             if not fit.step():
                 break

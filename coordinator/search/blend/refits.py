@@ -81,7 +81,9 @@ class Refits:
         if not self.plan.paced or self.plan.max_latency_ms:
             return 1
         rounds = sum(self._rounds(one.bag) for one in self.bags.members())
-        return max(1, min(SLOWINGS[0], MOST_TREES / max(1, rounds * self.plan.round_trees)))
+        return max(
+            1, min(SLOWINGS[0], MOST_TREES / max(1, rounds * self.plan.training.round_trees))
+        )
 
     def _span(self, bags: list[Bag], by: float, limits: Limits) -> float:
         """Until those refits have ended, if the longest goes first and the open jobs before all."""

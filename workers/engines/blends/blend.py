@@ -63,7 +63,10 @@ class _Weighed:
         pairs = min(MOST_PAIRS, max(1, FINAL_SCORES // longest.size)) if is_final else 1
         self.fitted = self.fitter.fit(self.each, pairs)
         self.shipped = shipping.folds(
-            self.fitted.weights, self.offered, self.plan.round_trees, self.plan.refit_weight
+            self.fitted.weights,
+            self.offered,
+            self.plan.training.round_trees,
+            self.plan.refit_weight,
         )
         for trial, count in (most or {}).items():
             if trial in self.shipped:
