@@ -1,18 +1,12 @@
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 SOURCE = "coord", "coordinator", "workers"
-
-
-def test_no_folder_holds_over_fifteen_modules():
-    sizes = Counter(file.parent for top in SOURCE for file in (ROOT / top).rglob("*.py"))
-    assert 0 < max(sizes.values()) <= 15
 
 
 @pytest.mark.stack

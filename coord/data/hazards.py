@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.data.columns import Column, cells_of, is_text
+from coord.data.roles import Roles
 from coord.errors import InputError, listed, quoted
 from coord.schema import Note, warning
 from coord.storage import Matrix
@@ -163,6 +164,21 @@ def _spread_left(levels: np.ndarray, y: np.ndarray) -> float:
     means = np.where(counts > 0, sums / np.maximum(counts, 1), y[:half].mean())
     spread = y[half:].var()
     return float(np.square(y[half:] - means[levels[half:]]).mean() / spread) if spread else 1
+
+
+def about_given(
+    key: str, roles: Roles, table: pa.Table, train: pa.Table, has_own_groups: bool
+) -> Iterator[Note]:
+    """A set that is given should keep apart what a split would."""
+    present = table.column_names
+    if roles.group in present and not has_own_groups:
+        theirs, ours = (pc.unique(roles.keys(one)) for one in (table, train))
+        if shared := pc.sum(pc.is_in(theirs, ours)).as_py():
+            yield warning(f"{shared:,} group(s) of {key} are also in train.")
+    if roles.time in present:
+        theirs, ours = roles.times(table), roles.times(train)
+        if theirs is not None and ours is not None and (early := (theirs < ours.max()).sum()):
+            yield warning(f"{early:,} rows of {key} are earlier than train's last.")
 
 
 def about_overlap(train: Matrix, others: dict[str, Matrix], is_split: bool) -> Iterator[Note]:

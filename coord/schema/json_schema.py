@@ -29,6 +29,8 @@ data.label  The column to predict.
 data.valid  A table to validate on, or several by name. Train is split if absent.
 data.test  A table that is scored once, with the final model.
 data.drop  Columns to leave out.
+data.keep  Columns to use as features, though they look like keys or give the label away.
+data.split  With "random", new rows are drawn just like train's, so no groups or times are looked for.
 data.categorical  Columns to treat as categories.
 data.text  Columns to treat as free text.
 data.positive  The positive one of two classes.
@@ -98,7 +100,7 @@ _ALSO: dict[str, Any] = {
     "track": {"anyOf": [_TRACKER, {"type": "array", "items": _TRACKER}]},
     "track.mlflow track.wandb": {"type": "boolean"},
     "data.label data.positive data.weight data.group data.time data.fold data.sheet": _CELL,
-    "data.drop data.categorical data.text data.margin data.columns": _CELLS,
+    "data.drop data.keep data.categorical data.text data.margin data.columns": _CELLS,
     "data.missing": {"anyOf": [_CELLS, {"type": "object", "additionalProperties": _CELLS}]},
     "data.valid search.ignore space": {"type": "string"},
     "trial.command trial.before": {"type": "array"},

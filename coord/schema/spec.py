@@ -85,6 +85,8 @@ class Data(Format):
     valid: Annotated[dict[Text, Text], _AS_NAMED] = {}
     test: Text | None = None
     drop: Annotated[list[Spelt], _AS_LIST] = []
+    keep: Annotated[list[Spelt], _AS_LIST] = []
+    split: Literal["auto", "random"] = "auto"
     categorical: Annotated[list[Spelt], _AS_LIST] = []
     text: Annotated[list[Spelt], _AS_LIST] = []
     positive: Spelt | None = None

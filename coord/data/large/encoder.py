@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from coord.data import columns, free_text, hazards, tables, validation
 from coord.data.encoded_data import Dataset
-from coord.data.encoding import fit_features, unseen_warning
+from coord.data.encoding import unseen_warning
 from coord.data.large import profiles, sources, writing
 from coord.data.large.orders import Encode, Encoded
 from coord.data.large.passes import Passes
@@ -162,7 +162,7 @@ class Encoder(Decisions):
             trained = every | {
                 name: one["cell"].filter(one["train"]) for name, one in found.items()
             }
-            self._amend(features=fit_features(trained, cells, self.categorical))
+            self._amend(features=self._fitted_columns(trained, cells))
             if has_32_bits(self.study):
                 self._count_from_origins(self.encoding.matrix(head))
 
@@ -187,7 +187,7 @@ class Encoder(Decisions):
             self._require_label(pieces.names)
             gathered = self._written(pieces, [rows := int(pieces.starts[-1])], is_stored)
             self._count_unlabelled(gathered.unlabelled, rows, source)
-            self._compare(key, gathered.columns, self._apart, False)
+            self.notes += hazards.about_given(key, self.roles, gathered.columns, self._apart, False)
         self.notes += [unseen_warning(key, gathered.unseen)] if gathered.unseen else []
         return gathered.sets[0]
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from coord import boosters
 from coord.data import columns, labels, magnitudes, tables
-from coord.data.columns import Cells
-from coord.data.encoding import Encoding
+from coord.data.columns import Cells, Column
+from coord.data.encoding import Encoding, fit_features
 from coord.data.labels import Repeats
 from coord.data.readers.request import Request
 from coord.data.roles import Roles
@@ -26,15 +25,17 @@ def has_32_bits(study: StudyFile) -> bool:
 
 
 class Decisions:
-    def __init__(self, study: StudyFile, data: Data) -> None:
+    def __init__(self, study: StudyFile, data: Data, is_modern: bool = True) -> None:
         self.study, self.data, self.notes = study, data, list[Note]()
+        self.is_modern = is_modern
         self.raw: list[tuple[str, str]] = []
         self.kept: list[str] = []  # Classes that are spelt like a missing cell.
         others = data.weight, data.group, data.time, data.fold
+        listed_columns = *data.drop, *data.keep, *data.categorical, *data.text, *data.margin
         self.request = Request(
             given=data.format,
             label=data.label,
-            named=[*data.drop, *data.categorical, *data.text, *data.margin, *filter(None, others)],
+            named=[*listed_columns, *filter(None, others)],
             untouched={*data.drop, *data.categorical, *data.text, data.group or ""} - {data.time},
             missing=data.missing if isinstance(data.missing, list) else [],
             missing_in=data.missing if isinstance(data.missing, dict) else {},
@@ -73,6 +74,10 @@ class Decisions:
                 note = columns.check_text(name, table[name], (rows or {}).get(name))
                 self.notes += filter(None, [note])
         return cells
+
+    def _fitted_columns(self, train: Any, cells: dict[str, Cells]) -> list[Column]:
+        """The features of those columns. `train` has each one's cells, or its distinct ones."""
+        return fit_features(train, cells, self.categorical)
 
     def _understand_label(self, cells: pa.ChunkedArray, repeats: Repeats = None) -> None:
         spec, data, request, name = self.study.spec, self.data, self.request, self.roles.label
@@ -133,18 +138,6 @@ class Decisions:
     def _require_label(self, names: list[str]) -> None:
         if self.roles.label not in names:
             raise InputError(f"it lacks the label {quoted(self.roles.label)}. Add that column.")
-
-    def _compare(self, key: str, table: pa.Table, train: pa.Table, has_own_groups: bool) -> None:
-        """A set that is given should keep apart what a split would."""
-        present = table.column_names
-        if self.roles.group in present and not has_own_groups:
-            theirs, ours = (pc.unique(self.roles.keys(one)) for one in (table, train))
-            if shared := pc.sum(pc.is_in(theirs, ours)).as_py():
-                self._warn(f"{shared:,} group(s) of {key} are also in train.")
-        if self.roles.time in present:
-            theirs, ours = self.roles.times(table), self.roles.times(train)
-            if theirs is not None and ours is not None and (early := (theirs < ours.max()).sum()):
-                self._warn(f"{early:,} rows of {key} are earlier than train's last.")
 
     def _check_classes(self, train: Matrix, valid: dict[str, Matrix]) -> None:
         if self.encoding.label.categories is not None:

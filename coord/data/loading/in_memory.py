@@ -9,7 +9,7 @@ from coord.base import memory, progress
 from coord.data import columns, free_text, hazards, preprocessing, roles, tables, validation
 from coord.data.columns import Cells, Column
 from coord.data.encoded_data import Dataset
-from coord.data.encoding import fit_features, unseen_warning
+from coord.data.encoding import unseen_warning
 from coord.data.loading.decisions import Decisions, has_32_bits
 from coord.data.readers.request import Request
 from coord.errors import InputError, located, quoted
@@ -31,8 +31,7 @@ def may_bag(study: StudyFile) -> bool:
 
 class InMemory(Decisions):
     def __init__(self, study: StudyFile, data: Data, is_modern: bool) -> None:
-        super().__init__(study, data)
-        self.is_modern = is_modern
+        super().__init__(study, data, is_modern)
         if data.preprocessor and data.folds:
             raise InputError(
                 "data.preprocessor: it is fitted once, so it would see every fold's held-out rows. "
@@ -116,7 +115,7 @@ class InMemory(Decisions):
         with self._about("data.train", data.train):
             texts = self._texts(features, cells, fold)
             cells = {name: kind for name, kind in cells.items() if name not in texts}
-            fitted = fit_features(features, cells, self.categorical)
+            fitted = self._fitted_columns(features, cells)
             for name, (text, _) in texts.items():
                 fitted += [Column(name=name, cells="text", aspect=title) for title in text.titles]
             self._amend(features=fitted, texts={name: text for name, (text, _) in texts.items()})
@@ -177,7 +176,8 @@ class InMemory(Decisions):
             self._require_label(table.column_names)
             table = self._labelled(table, source)
             rows = self._encoded(table, features := self._prepared(table))
-            self._compare(key, table, self.table, bool(request.own_group))
+            has_own_groups = bool(request.own_group)
+            self.notes += hazards.about_given(key, self.roles, table, self.table, has_own_groups)
         if mostly_unseen := self.encoding.mostly_unseen(features, rows.x):
             self.notes.append(unseen_warning(key, mostly_unseen))
         return rows
