@@ -30,7 +30,7 @@ data.valid  A table to validate on, or several by name. Train is split if absent
 data.test  A table that is scored once, with the final model.
 data.drop  Columns to leave out.
 data.keep  Columns to use as features, though they look like keys or give the label away.
-data.split  With "random", new rows are drawn just like train's, so no groups or times are looked for.
+data.split  "random" if new rows are drawn just like these: coord looks for no groups or times.
 data.categorical  Columns to treat as categories.
 data.text  Columns to treat as free text.
 data.positive  The positive one of two classes.
