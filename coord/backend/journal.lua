@@ -31,20 +31,11 @@ local function key(study, name)
   return 'coord:study:' .. study .. ':' .. name
 end
 
--- A release that knows no blends would take the plan of one for that of a single model. One that
--- knows no units, spans, text, costs or latency limit would give a model without them.
--- One that knows no large tables would train on their samples.
+-- An earlier release would pass over a plan's newer fields and train another model, so a plan is
+-- always written in the newest format, which is events.FORMAT.
 local function version(event, least)
-  for _, mark in ipairs({'"parts":{"folder"', '"stored_values":', '"table_job":"'}) do
-    if string.find(event, mark, 1, true) then return 5 end
-  end
-  local marks = {
-    '"units":{"weight"', '"spans":[[', '"has_text":true', '"costs":{"false_', '"max_latency_ms":',
-  }
-  for _, mark in ipairs(marks) do
-    if string.find(event, mark, 1, true) then return 4 end
-  end
-  return string.find(event, '"blend":true', 1, true) and 3 or least
+  if string.find(event, '^{"kind":"submitted"') then return 6 end
+  return least
 end
 
 local function record(study, event)

@@ -9,9 +9,8 @@ from coord.schema.plan import Plan, Settings
 from coord.schema.record import Config, Record, if_set
 from coord.schema.spec import BoosterName
 
-# 5 is a `Submitted` for a large or a sparse table, 4 one whose plan `needs_format_4`, and 3 that
-# of a blend. 2 is `Erased` or an imported entry. The rest are written as 1.
-FORMAT = 5
+# Every `Submitted` and every journal.jsonl is written in this format. journal.lua knows it too.
+FORMAT = 6
 
 Order = Literal["run", "stop", "pause", "lost"]  # What a running job is told.
 BEAT_SECONDS = 0.5  # It renews its lease this often, and hears its order then.

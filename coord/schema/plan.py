@@ -232,12 +232,6 @@ class TrainingPlan(Plan):
         """Whether rows are its budget."""
         return self.training.data.parts is not None and self.search.algorithm == "auto"
 
-    @property
-    def needs_format_4(self) -> bool:
-        """An earlier release would pass over these, and give another model."""
-        data = self.training.data
-        return bool(data.units or data.spans or data.has_text or self.costs or self.max_latency_ms)
-
 
 class BlendPlan(TrainingPlan):
     """Each trial is a member, trained on one fold after another. With no folds, it has one job."""

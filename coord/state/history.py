@@ -5,21 +5,14 @@ import json
 from pydantic import ValidationError
 
 from coord.errors import InputError
-from coord.schema import BlendPlan, History, TrainingPlan, events, require_format
-from coord.schema.plan import TablePlan
+from coord.schema import History, events, require_format
 from coord.state.fold import StudyState
 
 FILE = "journal.jsonl"
 
 
 def dump(signature: str, history: History) -> bytes:
-    plan = getattr(history[0][1], "plan", None) if history else None
-    is_new = isinstance(plan, TrainingPlan) and plan.needs_format_4
-    version = 4 if is_new else 3 if isinstance(plan, BlendPlan) else 2
-    data = plan.training.data if isinstance(plan, TrainingPlan) else None
-    if isinstance(plan, TablePlan) or (data and (data.parts or data.stored_values)):
-        version = 5
-    head = json.dumps({"format": version, "study": signature})
+    head = json.dumps({"format": events.FORMAT, "study": signature})
     lines = (f'{{"at":{at!r},"event":{event.model_dump_json()}}}' for at, event in history)
     return "".join(f"{line}\n" for line in (head, *lines)).encode()
 

@@ -89,6 +89,16 @@ def test_only_the_leader_writes_and_only_on_the_latest_settings(journal):
     assert journal.decide(study, "leader", 2, end)
 
 
+def test_plan_is_written_in_the_newest_format_when_submitted_and_when_restored(journal):
+    study, copy = new_study(journal), "0123456789abcdef"
+    replay = Replay(study)
+    replay.catch_up(journal)
+    journal.restore(copy, replay.history)
+    for one in study, copy:
+        [(_, entry)] = journal.connection.redis.xrange(f"coord:study:{one}:journal", count=1)
+        assert int(entry["v"]) == events.FORMAT
+
+
 def test_journal_of_a_newer_format_is_refused(journal):
     study = new_study(journal)
     journal.connection.redis.xadd(f"coord:study:{study}:journal", {"v": 99, "e": "{}"})

@@ -17,9 +17,10 @@ STORE = Store(str(FIXTURE / "store"))
 
 
 @pytest.mark.parametrize("name", ["large", "sparse"])
-def test_journal_is_written_again_in_its_format(name):
+def test_journal_is_written_again_whole(name):
     study = FolderStudy(FIXTURE / name)
-    assert history.dump(study.signature, study.history()).startswith(b'{"format": 5')
+    written = history.dump(study.signature, study.history())
+    assert history.load(written)[1] == study.history()
     assert study.info()["state"] == "finished"
 
 

@@ -22,4 +22,5 @@ def test_journal_keeps_its_units():
     state, events = history.load(content := (FIXTURE / history.FILE).read_bytes())
     units = state.plan.training.data.units
     assert (units.weight, round(units.centre, -2), units.has_origins) == (0.001, 1.7e9, True)
-    assert history.dump(state.signature, events)[:12] == content[:12] == b'{"format": 4'
+    assert content.startswith(b'{"format": 4')
+    assert history.load(history.dump(state.signature, events))[1] == events

@@ -53,9 +53,6 @@ def test_study_survives_kills_while_it_encodes_and_predicts_a_folder(pool):
     assert first.stat().st_mtime_ns == written
     info = pool.json("submit", file)
     assert pool.ended(encoding).best.attempt == 2
-    for study in info["study"], encoding.state.signature:
-        [(_, entry)] = pool.connection.redis.xrange(f"coord:study:{study}:journal", count=1)
-        assert entry["v"] == "5"
     assert info["state"] == "finished" and info["rows"]["train"] == info["rows"]["used"] == 4800
     assert "went over its table" in pool.run("info", encoding.state.signature).stdout
     pool.run("predict", info["study"], "train", "--out", "many", "--keep", "age")
