@@ -25,6 +25,7 @@ from coord.data.new_rows import Batch, Reader
 from coord.data.tables import QUERY
 from coord.errors import CoordError, InputError, quoted
 from coord.features import expansion
+from coord.portable import decision
 from coord.schema import Config, Record, require_format
 from coord.schema.events import Calibration
 from coord.schema.record import if_set
@@ -37,10 +38,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# 2 is an ensemble. 3 is a ranker, or has an encoding that 1 lacks. 4 is a blend. 5 has
-# durations, 6 a feature's origin and 7 a threshold or free text. 8 is sparse. Each model is
-# written in the lowest that can hold it, so that the most releases read it.
-FORMAT = 8
+FORMAT = 9
 EXPLAINED_AT_ONCE = 1000  # Rows.
 GZIP = 16 + zlib.MAX_WBITS
 CARD, PREPROCESSOR, LOCK = "model.json", "preprocessor.zip", ".lock"
@@ -74,16 +72,24 @@ class Card(Record):
     members: list[Part] = Field([], exclude_if=lambda members: not members)
     written: Format = Field(default_factory=Format)  # How train was.
     blend: Calibration | None = if_set(None)  # If set, the members are averaged as margins.
-    threshold: float | None = if_set(None)
+    threshold: float | list[float] | None = if_set(None)
+    hashed: bool = if_set(False)  # It was written beside a list of hashes, so it needs one.
 
     @classmethod
     def of(cls, booster: BoosterName, task: Task, encoding: Encoding, **more: Any) -> Self:
-        is_new = task == "ranking" or not encoding.is_plain
-        version = 4 if more.get("blend") else 3 if is_new else 2 if more.get("members") else 1
-        version = 6 if encoding.has_origins else 5 if encoding.has_durations else version
-        version = 7 if encoding.texts or more.get("threshold") is not None else version
-        version = 8 if encoding.sparse else version
-        return cls(format=version, booster=booster, task=task, encoding=encoding, **more)
+        """Make the card of a new model, whose folder must also get `hashes.SUMS`."""
+        return cls(
+            format=FORMAT, booster=booster, task=task, encoding=encoding, hashed=True, **more
+        )
+
+    def files(self) -> list[str]:
+        """Name the files without which the model cannot predict."""
+        names = [name for index, part in enumerate(self.members) for name in part.files(index)]
+        if not self.members:
+            names.append(boosters.MODEL_FILES[self.booster])
+        if self.encoding.preprocessor:
+            names.append(PREPROCESSOR)
+        return names
 
 
 @dataclass(frozen=True)
@@ -137,8 +143,12 @@ class Model:
         return np.array(label.categories, dtype=object)
 
     @property
-    def threshold(self) -> float | None:
-        """Above this probability, a row is of the second class. None unless one was tuned."""
+    def threshold(self) -> float | list[float] | None:
+        """The rule that was tuned to choose a row's class, or None.
+
+        For two classes, a row is of the second above this probability. For several, there is a
+        number for each, and a row's class is the one whose probability over it is largest.
+        """
         return self.card.threshold
 
     @cached_property
@@ -177,10 +187,14 @@ class Model:
         """The columns `base` and `contribution_<column>`, which add up to each row's prediction.
 
         For two classes, that is the second's log-odds. For several, it is the logarithm of the
-        predicted class's probability.
+        predicted class's probability. If `data` is a pandas DataFrame, the result has its index.
         """
         table = self.predict_table(data, explain=True)
-        return table.select(range(table.column_names.index("base"), table.num_columns)).to_pandas()
+        first = table.column_names.index("base")
+        reasons = table.select(range(first, table.num_columns)).to_pandas()
+        if isinstance(data, type(reasons)):
+            reasons.index = data.index
+        return reasons
 
     def encode(self, data: Any) -> np.ndarray:
         """The rows as the boosters get them, with a column for each of `card.encoding.features`."""
@@ -240,13 +254,13 @@ class Model:
             yield pa.table(batch.kept | found)
 
     def _chosen(self, scores: np.ndarray, threshold: float | None) -> np.ndarray:
-        if threshold is not None and self.card.task != "binary":
+        if threshold is None:
+            return scores if self.classes is None else decision.chosen(scores, self.threshold)
+        if self.card.task != "binary":
             raise InputError(f"threshold: the task is {self.card.task}, and not binary. Remove it.")
-        if (threshold := self.threshold if threshold is None else threshold) is None:
-            return scores.argmax(axis=1) if scores.ndim == 2 else scores
         if not 0 <= threshold <= 1:
             raise InputError(f"threshold: {threshold} is no probability. Give one from 0 to 1.")
-        return np.asarray(scores[:, 1] > threshold, dtype=np.intp)
+        return decision.chosen(scores, threshold)
 
     def _intervals_at(self, level: float) -> intervals.Intervals:
         if self.card.task != "regression":
@@ -310,52 +324,94 @@ def load_model(folder: str | os.PathLike[str], allow_code: bool = False, threads
     Example:
         >>> coord.load_model("churn-study").predict("new.csv")
     """
-    path = Path(folder).expanduser() / CARD
-
-    def read(name: str) -> bytes:
-        nonlocal path
-        content = (path := path.with_name(name)).read_bytes()
-        if name in sums and sums[name] != hashes.whole(content):
-            raise ValueError(f"it does not have its hash in {hashes.SUMS}")
-        return content
-
+    files = _Folder(Path(folder).expanduser())
     held = ExitStack()
     try:
         with suppress(OSError):  # Wait for a process that is writing the folder.
-            fcntl.flock(held.enter_context(path.with_name(LOCK).open()), fcntl.LOCK_SH)
-        sums = hashes.listed(path.parent)
-        raw = json.loads(read(CARD))
-        require_format(raw["format"], FORMAT, str(path))
-        card, package, members = Card.model_validate(raw), None, []
-        if card.encoding.preprocessor:
-            package = read(PREPROCESSOR)
-        pieces, ranges = [], intervals.load(read(INTERVALS)) if INTERVALS in sums else None
-        for index, part in enumerate(card.members):
-            content, generated = read(part.file(index)), None
-            content = zlib.decompress(content, GZIP) if part.gzip else content
-            members.append((part, fitted := boosters.load(part.booster, content, threads)))
-            for name in part.files(index)[1:]:
-                generated = expansion.load(read(name))
-            pieces.append(Piece(part.weight, fitted, generated))
-        if card.blend:
-            blend = Predictor(card.task, len(card.encoding.features), pieces, card.blend)
-            return Model(card, blend, package, allow_code, ranges)
-        if members:
-            return Model(card, _Mean(members), package, allow_code, ranges)
-        content = read(boosters.MODEL_FILES[card.booster])
-        return Model(
-            card, boosters.load(card.booster, content, threads), package, allow_code, ranges
-        )
+            fcntl.flock(held.enter_context((files.path / LOCK).open()), fcntl.LOCK_SH)
+        card = files.card()
+        package = files.read(PREPROCESSOR) if card.encoding.preprocessor else None
+        ranges = intervals.load(files.read(INTERVALS)) if files.has(INTERVALS) else None
+        return Model(card, _fitted(card, files, threads), package, allow_code, ranges)
     except CoordError:
         raise
     except OSError as error:
         raise InputError(
-            f"{path}: {error.strerror}. Name the study folder that `coord info STUDY` prints."
+            f"{files.last}: {error.strerror}. Name the study folder that `coord info STUDY` prints."
         ) from None
     except Exception as error:  # JSON, pydantic and each booster have their own errors.
         raise InputError(
-            f"{path} is damaged: {boosters.brief(error)}. Delete the folder, and "
-            "`coord info STUDY` writes it again."
+            f"{files.last} is damaged: {boosters.brief(error)}. Copy the whole folder again, or "
+            "delete it, and `coord info STUDY` writes it again."
         ) from None
     finally:
         held.close()
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether a folder has every file of its model, each with the hash that is listed for it."""
+    files = _Folder(folder)
+    try:
+        needed = files.card().files()
+        extras = filter(files.has, (INTERVALS, PROFILE))
+        for name in {*needed, *extras, *hashes.listed(folder)}:
+            files.read(name)
+    except (OSError, ValueError, KeyError, TypeError, CoordError):
+        return False
+    return True
+
+
+class _Folder:
+    """A model's files, each checked against its hash as it is read. `card` is called first."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.last = path / CARD  # The file to name in an error.
+        self._sums: dict[str, str] | None = None  # None if the folder has no list.
+
+    def card(self) -> Card:
+        if (self.path / hashes.SUMS).exists():
+            self._sums = hashes.listed(self.path)
+        raw = json.loads(self.read(CARD))
+        require_format(raw["format"], FORMAT, str(self.last))
+        card = Card.model_validate(raw)
+        if self._sums is None and self._once_had_hashes(card):
+            raise ValueError(f"{hashes.SUMS}, which has its hash, is missing")
+        return card
+
+    def has(self, name: str) -> bool:
+        return name in (self._sums or {}) or (self.path / name).exists()
+
+    def read(self, name: str) -> bytes:
+        self.last = self.path / name
+        content = self.last.read_bytes()
+        if self._sums is None:
+            return content
+        if name not in self._sums:
+            self.last = self.path / hashes.SUMS
+            raise ValueError(f"it does not list {name}")
+        if self._sums[name] != hashes.whole(content):
+            raise ValueError(f"it does not have its hash in {hashes.SUMS}")
+        return content
+
+    def _once_had_hashes(self, card: Card) -> bool:
+        # Intervals and profiles came after hashes, so they date a folder whatever its card says.
+        return card.hashed or card.format >= 9 or self.has(INTERVALS) or self.has(PROFILE)
+
+
+def _fitted(card: Card, files: _Folder, threads: int) -> boosters.Fitted | _Mean | Predictor:
+    if not card.members:
+        content = files.read(boosters.MODEL_FILES[card.booster])
+        return boosters.load(card.booster, content, threads)
+    members, pieces = [], []
+    for index, part in enumerate(card.members):
+        content = files.read(part.file(index))
+        if part.gzip:
+            content = zlib.decompress(content, GZIP)
+        fitted = boosters.load(part.booster, content, threads)
+        generated = expansion.load(files.read(part.files(index)[1])) if part.features else None
+        members.append((part, fitted))
+        pieces.append(Piece(part.weight, fitted, generated))
+    if card.blend:
+        return Predictor(card.task, len(card.encoding.features), pieces, card.blend)
+    return _Mean(members)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from coord.portable import links
+from coord.portable import decision, links
 from coord.portable.values import Encoder
 
 LEAST = 1e-12  # No member's certainty may outvote all the others.
@@ -66,9 +66,7 @@ class Model:
     def _decided(self, scores: np.ndarray) -> np.ndarray:
         if self.classes is None:
             return scores
-        is_plain = self.threshold is None
-        chosen = scores.argmax(axis=1) if is_plain else (scores[:, 1] > self.threshold).astype(int)
-        return np.asarray(self.classes[chosen])
+        return np.asarray(self.classes[decision.chosen(scores, self.threshold)])
 
     def _scores(self, rows: Any) -> np.ndarray:
         if isinstance(rows, Mapping) and not any(map(np.ndim, rows.values())):
@@ -108,7 +106,9 @@ def predict_proba(rows: Any) -> np.ndarray:
 
 class _ForMLflow:
     def predict(self, model_input: Any, params: Any = None) -> Any:
-        return import_module("pandas").DataFrame(load().predict_columns(model_input))
+        pandas = import_module("pandas")
+        index = model_input.index if isinstance(model_input, pandas.DataFrame) else None
+        return pandas.DataFrame(load().predict_columns(model_input), index=index)
 
 
 def _load_pyfunc(path: str) -> _ForMLflow:

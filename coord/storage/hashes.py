@@ -27,9 +27,9 @@ def sums(files: dict[str, bytes]) -> bytes:
 
 
 def listed(folder: Path) -> dict[str, str]:
-    """By file name. A folder from an earlier release has none."""
+    """Read a folder's hashes, by file name. A folder from an early release has none."""
     try:
         text = (folder / SUMS).read_text(errors="replace")
     except FileNotFoundError:
         return {}
-    return {name: digest for digest, name in re.findall(r"^(\w{64})  ([\w.-]+)\n", text, re.M)}
+    return {name: digest for digest, name in re.findall(r"^(\w{64})  ([\w.-]+)$", text, re.M)}

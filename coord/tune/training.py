@@ -18,6 +18,7 @@ from coord.errors import InputError
 from coord.planning import parameters
 from coord.planning.resolve import StudySource
 from coord.schema import MODEL, BoosterName, Config, Training, TrainingPlan, require_format
+from coord.storage import hashes
 from coord.training.evaluation import Evaluation
 from coord.training.loop import Loop
 from coord.training.stopping import EarlyStopping
@@ -84,11 +85,13 @@ def train(
                 values[f"{part}-{metric}"] = value
                 values.setdefault(metric, value)
         progress = {key: getattr(stopping, key) for key in ("rounds", "best_round", "best_loss")}
+        files = {file: fitted().save(), model.CARD: card.model_dump_json().encode()}
+        if data.preprocessor:
+            files[model.PREPROCESSOR] = data.preprocessor
+        files[hashes.SUMS] = hashes.sums(files)
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, file).write_bytes(fitted().save())
-            Path(folder, model.CARD).write_text(card.model_dump_json())
-            if data.preprocessor:
-                Path(folder, model.PREPROCESSOR).write_bytes(data.preprocessor)
+            for file_name, content in files.items():
+                Path(folder, file_name).write_bytes(content)
             Path(folder, PROGRESS).write_text(json.dumps({"format": FORMAT, **progress}))
             tune.report(values, checkpoint=tune.Checkpoint.from_directory(folder))
 

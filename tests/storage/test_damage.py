@@ -1,5 +1,6 @@
 """A file that is cut or zeroed is mended or named, and no booster reads it."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -44,7 +45,10 @@ def test_damaged_model_in_a_folder_is_named(tmp_path, model):
         with pytest.raises(InputError, match=f"{name} is damaged: it does not have its hash"):
             coord.load_model(folder)
         if how != "changed":  # As an earlier release wrote it.
-            (folder / hashes.SUMS).unlink()
+            for newer in hashes.SUMS, "profile.json":
+                (folder / newer).unlink()
+            card = json.loads((folder / "model.json").read_text())
+            (folder / "model.json").write_text(json.dumps(card | {"format": 3, "hashed": False}))
             with pytest.raises(InputError, match=f"{name} is damaged"):
                 coord.load_model(folder)
 

@@ -63,7 +63,7 @@ def test_blend_predicts_its_test_score_and_beats_the_untuned_booster(tmp_path, t
     assert any(part.features for part in model.card.members)
     assert sum(part.weight for part in model.card.members) == pytest.approx(1)
     assert sum(model.importances().values()) == pytest.approx(1)
-    assert json.loads((path / "model.json").read_text())["format"] == 4
+    assert json.loads((path / "model.json").read_text())["format"] == 9
 
 
 def test_plain_files_hold_one_lightgbm_model_that_the_script_trains_again(tmp_path, tables):

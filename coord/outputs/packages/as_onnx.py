@@ -147,8 +147,11 @@ def _outputs(g: Graph, model: Model, scores: Value) -> list[Any]:
         g.named(prediction, g("Reshape", scores, [-1]))
         return [describe(prediction, DOUBLE, ["rows"])]
     shares = g.joined([g("Sub", 1.0, scores), scores]) if model.card.task == "binary" else scores
-    chosen = g("ArgMax", shares, axis=1, keepdims=0)
-    if model.threshold is not None:
+    if model.threshold is None:
+        chosen = g("ArgMax", shares, axis=1, keepdims=0)
+    elif isinstance(model.threshold, list):
+        chosen = g("ArgMax", g("Div", shares, np.array(model.threshold)), axis=1, keepdims=0)
+    else:
         chosen = g("Cast", g("Greater", g("Reshape", scores, [-1]), model.threshold), to=WHOLE)
     g.named(prediction, g("Gather", classes, chosen))
     g.named(probabilities, shares)

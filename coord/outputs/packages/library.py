@@ -18,9 +18,9 @@ from coord import boosters
 from coord.model import Model
 from coord.storage.matrices import LARGEST
 
-FORMAT = 1
+FORMAT = 2
 _PORTABLE, _FEATURES = (
-    ("links", "runtime", "values", "words"),
+    ("decision", "links", "runtime", "values", "words"),
     ("arithmetic", "expansion", "linear", "lookups", "network"),
 )
 _FRONT = '''"""A model that coord trained. It predicts a dict, a list of those or a table."""
