@@ -15,6 +15,9 @@ FORMAT = 6
 Order = Literal["run", "stop", "pause", "lost"]  # What a running job is told.
 BEAT_SECONDS = 0.5  # It renews its lease this often, and hears its order then.
 Origin = Literal["portfolio", "random", "model", "user"]
+# Of two classes, a row is positive if its probability is above this number. Of several, each class
+# has a positive number, and a row gets the class whose probability is the largest multiple of it.
+Threshold = float | list[float]
 
 
 class Expected(Record):
@@ -75,7 +78,7 @@ class Result(Record):
     halves: list[float] = if_set([])  # The metric on each half of the validation set.
     blend: Blend | None = if_set(None)
     expected: Expected | None = if_set(None)
-    threshold: float | None = if_set(None)  # A row is positive if its probability is above it.
+    threshold: Threshold | None = if_set(None)
     intervals: str | None = if_set(None)  # Their key.
     profile: str | None = if_set(None)  # The key of how train's columns are spread.
     diagnostics: Diagnostics | None = if_set(None)
