@@ -60,6 +60,11 @@ def extra(study: str, job: str, name: str, content: bytes) -> str:
     return f"{folder(study, job)}/{name}-{hashes.short(content)}.json"
 
 
+def held_out(study: str, job: str) -> str:
+    """Return the key of a final job's predictions for the validation set, with their labels."""
+    return f"{folder(study, job)}/held-out.npz"
+
+
 def trial_folder(study: str, job: str, attempt: int) -> str:
     """What a function or a command left in its folder."""
     return f"{folder(study, job)}/{attempt}.zip"
