@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from coord.metrics.scoring import fold_slices, guide, pooled, threshold_for
-from coord.schema import Task, TrainingPlan
+from coord.blending import baseline
+from coord.metrics.scoring import fold_slices, has_rule, pooled, threshold_for
+from coord.portable import decision
+from coord.schema import TrainingPlan
 from coord.schema.events import Expected
 from coord.storage import Matrix
 
@@ -26,22 +28,9 @@ def units(rows: Matrix) -> np.ndarray:
     return np.cumsum(np.diff(rows.group, prepend=rows.group[0]) != 0)
 
 
-def centre(task: Task, rows: Matrix, classes: int) -> np.ndarray:
-    """The mean label, or the share of each class, as one row's prediction."""
-    truth = rows.y[:, None] == np.arange(classes) if task == "multiclass" else rows.y
-    return np.asarray(np.average(truth, axis=0, weights=rows.weight))[None]
-
-
 def constant(plan: TrainingPlan, rows: Matrix, score: Score) -> np.ndarray:
-    """The best prediction that is the same for every row."""
-    task, size = plan.training.task, len(rows.y)
-    choices = [centre(task, rows, plan.training.data.classes)]
-    if task == "binary" and guide(plan) is not plan:  # Calling every row positive may be best.
-        choices += [np.ones(1), np.zeros(1)]
-    if task == "regression" and plan.metric not in ("rmse", "r2"):
-        choices += list(np.quantile(rows.y, np.linspace(0.05, 0.95, 19))[:, None])
-    each = (np.repeat(one, size, axis=0) for one in choices)
-    return min(each, key=lambda one: plan.loss(score(rows, one)))
+    """Return the best predictions that use no feature, but only any margin."""
+    return baseline.fit(plan, rows, score).predict(rows)
 
 
 def error(rows: Matrix, measure: Callable[[np.ndarray | slice], float]) -> float:
@@ -60,12 +49,22 @@ def threshold_gain(
     plan: TrainingPlan, rows: Matrix, predictions: np.ndarray, score: Score
 ) -> float:
     """What a metric of decisions owes to having its threshold tuned on these very rows."""
-    if guide(plan) is plan or plan.training.task != "binary":
+    if not has_rule(plan):
         return 0
-    decided, part = np.empty(len(rows.y)), np.argsort(np.argsort(rows.y, kind="stable")) % PARTS
-    for own in (part == one for one in range(min(PARTS, len(part)))):
-        decided[own] = predictions[own] > threshold_for(plan, rows.take(~own), predictions[~own])
-    return max(0, score(rows, predictions) - pooled(plan, (), 0.5)(rows, decided))
+    classes = plan.training.data.classes
+    is_binary = plan.training.task == "binary"
+    chances = np.column_stack([1 - predictions, predictions]) if is_binary else predictions
+    part = np.argsort(np.argsort(rows.y, kind="stable")) % PARTS
+    chosen = np.empty(len(rows.y), dtype=np.intp)
+    for one in range(min(PARTS, len(part))):
+        is_own = part == one
+        threshold = threshold_for(plan, rows.take(~is_own), predictions[~is_own])
+        chosen[is_own] = decision.chosen(chances[is_own], threshold)
+    if is_binary:
+        fair = pooled(plan, (), 0.5)(rows, chosen.astype(float))
+    else:
+        fair = pooled(plan, (), [1.0] * classes)(rows, np.eye(classes)[chosen])
+    return max(0, score(rows, predictions) - fair)
 
 
 def bagging_gain(

@@ -8,7 +8,7 @@ from coord import boosters
 from coord.blending import margins
 from coord.blending.predictor import Component
 from coord.features.expansion import Expansion
-from coord.portable import links
+from coord.portable import decision, links
 from coord.schema import Task
 from coord.schema.events import Calibration
 
@@ -22,11 +22,12 @@ def explained(
     x: np.ndarray,
     margin: np.ndarray | None,
     predictions: np.ndarray,
+    threshold: decision.Threshold = None,
 ) -> np.ndarray:
     """A column for each feature, then for each of the margin's, and last the base.
 
     A row adds up to its prediction; for two classes to its log-odds; and for several to the
-    logarithm of the most probable one's probability.
+    logarithm of the predicted one's probability.
     """
     parts = np.asarray(sum(one.weight * _of_member(task, one, x, margin) for one in components))
     if calibration:
@@ -35,7 +36,7 @@ def explained(
     target = margins.of(task, predictions)
     if task != "multiclass":
         return _settled(parts[:, 0], target)
-    rows, chosen = np.arange(len(x)), predictions.argmax(axis=1)
+    rows, chosen = np.arange(len(x)), decision.chosen(predictions, threshold)
     base, rise = parts[:, :, -1], parts[:, :, :-1].sum(axis=2)
     # Raising another class's score lowers this one's logarithm by that class's probability.
     nodes, weights = np.polynomial.legendre.leggauss(STEPS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coord.blending import expectation, margins, weights
+from coord.blending import baseline, expectation, margins, weights
 from coord.blending.expectation import Score
 from coord.blending.weights import Margins, Weights
 from coord.schema import TrainingPlan
@@ -96,7 +96,7 @@ class Fitter:
         if plan.refit or not plan.training.data.folds:  # It would be for other models or rows.
             return Calibration()
         task = plan.training.task
-        mean = margins.of(task, expectation.centre(task, rows, plan.training.data.classes))
+        mean = margins.of(task, baseline.centre(task, rows, plan.training.data.classes))
         choices = (Calibration(scale=scale, centre=mean.ravel().tolist()) for scale in SCALES)
         return min(choices, key=lambda how: self._loss(rows, blend, how))
 

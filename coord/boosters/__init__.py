@@ -25,6 +25,7 @@ from coord.boosters.protocol import (
 )
 from coord.boosters.scaling import Converter, Scaling
 from coord.errors import InputError
+from coord.portable.links import Link
 from coord.schema import BOOSTERS, BoosterName, Config, Job, Task, Training
 from coord.schema.spec import CORE_BOOSTERS
 from coord.storage import Matrix
@@ -149,6 +150,18 @@ def start(
 def task_of(objective: object) -> Task:
     known = (pair for name in BOOSTERS for pair in info(name).OBJECTIVES.items())
     return next((task for task, objectives in known if objective in objectives), "regression")
+
+
+def link_of(training: Training) -> Link:
+    """Return how the study's raw scores, and so its margins, become predictions."""
+    if training.task == "binary":
+        return "sigmoid"
+    if training.task == "multiclass":
+        return "softmax"
+    name, params = training.choose({})
+    if params.get("objective") in info(name).ON_LOG_SCALE:
+        return "exp"
+    return "expm1" if training.log_labels else "identity"
 
 
 def implied(name: BoosterName, training: Training, params: Config) -> Config:

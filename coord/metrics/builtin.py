@@ -12,6 +12,8 @@ import numpy as np
 
 from coord.errors import InputError, listed, quoted, suggest
 from coord.metrics import decisions, scorers
+from coord.portable import decision
+from coord.schema.events import Threshold
 from coord.schema.spec import Direction, Task
 
 Weights = np.ndarray | None
@@ -29,10 +31,11 @@ def _logloss(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
 
 
 def _accuracy(
-    y: np.ndarray, p: np.ndarray, w: Weights = None, threshold: float | None = None
+    y: np.ndarray, p: np.ndarray, w: Weights = None, threshold: Threshold | None = None
 ) -> float:
-    at = 0.5 if threshold is None else threshold
-    return _mean((p > at if p.ndim == 1 else p.argmax(axis=1)) == y, w)
+    if p.ndim == 2:
+        return _mean(decision.chosen(p, threshold) == y, w)
+    return _mean((p > (0.5 if threshold is None else threshold)) == y, w)
 
 
 def _brier(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
@@ -158,6 +161,8 @@ METRICS = {
     "average_precision": Metric(_average_precision, "max", True, is_one_sided=True),
     "brier": Metric(_brier, "min", True),
     "f1": replace(_of_decisions(decisions.f1_of), is_one_sided=True),
+    "f1_macro": _of_decisions(decisions.macro_f1_of),
+    "f1_weighted": _of_decisions(decisions.weighted_f1_of),
     "balanced_accuracy": _of_decisions(decisions.balanced_of),
     "mcc": _of_decisions(decisions.mcc_of),
     "rmsle": Metric(_rmsle, "min", False),
@@ -178,13 +183,15 @@ _OTHER_NAMES = {
     "average_precision": "average_precision_score ap pr_auc prauc aucpr auprc",
     "brier": "brier_score brier_score_loss neg_brier_score",
     "f1": "f1_score f_score fscore",
-    "balanced_accuracy": "balanced_accuracy_score balanced_acc bacc",
+    "balanced_accuracy": "balanced_accuracy_score balanced_acc bacc recall_macro",
     "mcc": "matthews_corrcoef matthews",
     "rmsle": "root_mean_squared_log_error neg_root_mean_squared_log_error",
     "rmse": "root_mean_squared_error neg_root_mean_squared_error",
     "mae": "mean_absolute_error neg_mean_absolute_error l1",
     "r2": "r2_score",
     "mape": "mean_absolute_percentage_error neg_mean_absolute_percentage_error",
+    "poisson": "mean_poisson_deviance neg_mean_poisson_deviance",
+    "gamma": "mean_gamma_deviance neg_mean_gamma_deviance",
 }
 ALIASES = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
 SCORERS = "coord.metrics.scorers:"  # Before the name of one of scikit-learn's.

@@ -4,12 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from coord.portable import decision
+from coord.schema.events import Threshold
+
 Weights = np.ndarray | None
 # Of the true positives, false positives, false negatives and true negatives. Higher is better.
 Gain = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 STEPS, WIDEST = 200, 0.3  # The thresholds that are tried; the smoothing, in log-odds.
 SUREST = 1e-9
+# For several classes: the powers of their shares that are tried as thresholds, and the smoothing.
+POWERS, POWERS_WIDTH = np.linspace(-0.5, 1.5, 21), 0.12
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -26,6 +31,15 @@ def recall_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) ->
 
 def f1_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
     return _ratio(2 * tp, 2 * tp + fp + fn)
+
+
+def macro_f1_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
+    return np.asarray((f1_of(tp, fp, fn, tn) + f1_of(tn, fn, fp, tp)) / 2)
+
+
+def weighted_f1_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
+    total = (tp + fn) * f1_of(tp, fp, fn, tn) + (tn + fp) * f1_of(tn, fn, fp, tp)
+    return _ratio(total, tp + fp + fn + tn)
 
 
 def balanced_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
@@ -50,26 +64,50 @@ def counts(y: np.ndarray, p: np.ndarray, w: Weights, thresholds: np.ndarray) -> 
     return [fn[-1] - fn[:-1], tn[-1] - tn[:-1], fn[:-1], tn[:-1]]
 
 
-def tuned(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    """Each threshold is judged with its neighbours, since one row can make a peak."""
+def tuned(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights = None) -> Threshold:
+    """Return the threshold that is best on these rows: for several classes, one for each."""
+    return _tuned_for_several(gain, y, p, w) if p.ndim == 2 else _tuned_for_two(gain, y, p, w)
+
+
+def _tuned_for_several(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights) -> list[float]:
+    """Each class's threshold is a power of its share, and only that power is tuned.
+
+    A free threshold for each class would fit the few rows of a rare one. With true probabilities,
+    the power 0 is best for accuracy, and 1 for balanced accuracy.
+    """
+    labels, classes = y.astype(np.intp), p.shape[1]
+    sizes = np.bincount(labels, w, classes).astype(np.float64)
+    sizes[sizes == 0] = sizes[sizes > 0].min(initial=sizes.max()) or 1
+    rules = [((sizes / sizes.sum()) ** power).tolist() for power in POWERS]
+    gains = [_of_several(gain, labels, decision.chosen(p, rule), w, classes) for rule in rules]
+    return list(rules[_smoothed_peak(POWERS, np.array(gains), POWERS_WIDTH)])
+
+
+def _tuned_for_two(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights) -> float:
     ends = np.clip([p.min(), p.max()], SUREST, 1 - SUREST, dtype=np.float64)
     low, high = np.log(ends / (1 - ends))
     reach = max(high - low, 1e-6)
     odds = np.linspace(low - reach / 20, high + reach / 20, STEPS)
     thresholds = 1 / (1 + np.exp(-odds))
-    near = np.exp(-0.5 * np.square((odds[:, None] - odds) / min(WIDEST, reach / 30)))
-    smooth = near @ gain(*counts(y, p, w, thresholds)) / near.sum(axis=1)
+    gains = gain(*counts(y, p, w, thresholds))
+    return float(thresholds[_smoothed_peak(odds, gains, min(WIDEST, reach / 30))])
+
+
+def _smoothed_peak(places: np.ndarray, gains: np.ndarray, width: float) -> int:
+    """Return the best place. Each is judged with its neighbours, since one row can make a peak."""
+    near = np.exp(-0.5 * np.square((places[:, None] - places) / width))
+    smooth = near @ gains / near.sum(axis=1)
     best = np.flatnonzero(smooth >= smooth.max() - 1e-9 * abs(smooth.max()))
-    return float(thresholds[best[len(best) // 2]])
+    return int(best[len(best) // 2])
 
 
 def score(
-    gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights = None, threshold: float | None = None
+    gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights = None, threshold: Threshold | None = None
 ) -> float:
-    """For two classes, with no `threshold` it tunes one on these rows."""
-    if p.ndim == 2:
-        return _of_several(gain, y.astype(np.intp), p.argmax(axis=1), w, p.shape[1])
+    """With no `threshold`, it tunes one on these rows."""
     at = tuned(gain, y, p, w) if threshold is None else threshold
+    if p.ndim == 2:
+        return _of_several(gain, y.astype(np.intp), decision.chosen(p, at), w, p.shape[1])
     return float(gain(*counts(y, p, w, np.array([at])))[0])
 
 
@@ -77,7 +115,9 @@ def _of_several(gain: Gain, y: np.ndarray, chosen: np.ndarray, w: Weights, class
     """F1 is the mean over the classes, and MCC is Gorodkin's."""
     true, said = (np.bincount(one, w, classes).astype(np.float64) for one in (y, chosen))
     right, total = np.bincount(y, (y == chosen) * (1 if w is None else w), classes), true.sum()
-    if gain is f1_of:
+    if gain is weighted_f1_of:
+        return float(_ratio(2 * right, true + said) @ true / total)
+    if gain in (f1_of, macro_f1_of):
         return float(_ratio(2 * right, true + said)[true + said > 0].mean())
     if gain is balanced_of:
         return float(_ratio(right, true)[true > 0].mean())

@@ -4,13 +4,15 @@ import numpy as np
 
 from coord.metrics import decisions
 from coord.schema import Task
-from coord.schema.events import Diagnostics
+from coord.schema.events import Diagnostics, Threshold
 from coord.storage import Matrix
 
 BINS, FEWEST_ROWS, CURVE_POINTS = 12, 20, 60
 
 
-def of(task: Task, rows: Matrix, predictions: np.ndarray, threshold: float | None) -> Diagnostics:
+def of(
+    task: Task, rows: Matrix, predictions: np.ndarray, threshold: Threshold | None
+) -> Diagnostics:
     if task == "regression":
         errors = rows.y - predictions
         each = (
@@ -39,7 +41,7 @@ def _bins(predictions: np.ndarray) -> list[np.ndarray]:
 
 
 def _precision_recall(
-    rows: Matrix, predictions: np.ndarray, threshold: float | None
+    rows: Matrix, predictions: np.ndarray, threshold: Threshold | None
 ) -> list[tuple[float, float, float]]:
     if not len(positive := predictions[rows.y == 1]):
         return []

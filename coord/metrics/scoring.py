@@ -11,36 +11,54 @@ from coord.base import usercode
 from coord.errors import CoordError, InputError
 from coord.metrics import builtin, decisions
 from coord.schema import TrainingPlan
+from coord.schema.events import Threshold
 from coord.storage import Matrix
 
 Score = Callable[[Matrix, np.ndarray], float]
 
+# Log loss in which each row counts as the study's class weights make it count in training.
+WEIGHTED = "weighted_logloss"
+_HURT_BY_CLASS_WEIGHTS = "logloss", "brier", "accuracy"
+
+
+def has_rule(plan: TrainingPlan) -> bool:
+    """Whether the metric is one of decisions, for which a threshold is tuned."""
+    return _gain(plan) is not None
+
+
+def _gain(plan: TrainingPlan) -> decisions.Gain | None:
+    metric = builtin.METRICS.get(plan.metric)
+    return metric.gain if metric else None
+
 
 def guide(plan: TrainingPlan) -> TrainingPlan:
-    """The plan by whose metric fits stop and blends are weighed.
+    """Return the plan by whose metric fits stop and blends are weighed.
 
     A metric of decisions moves in steps, on a few rows, so log loss stands in for it there.
+    Class weights move the probabilities away from the true ones on purpose, so that plain log
+    loss would be best before anything is learnt.
     """
-    if plan.metric in builtin.METRICS and builtin.METRICS[plan.metric].gain:
+    if plan.class_weights and (has_rule(plan) or plan.metric in _HURT_BY_CLASS_WEIGHTS):
+        return plan.model_copy(update={"metric": WEIGHTED, "direction": "min"})
+    if has_rule(plan):
         return plan.model_copy(update={"metric": "logloss", "direction": "min"})
     return plan
 
 
-def threshold_for(plan: TrainingPlan, rows: Matrix, predictions: np.ndarray) -> float | None:
-    """The best for the study's costs, or else for its metric, if that has one."""
-    gain = builtin.METRICS[plan.metric].gain if plan.metric in builtin.METRICS else None
-    if costs := plan.costs:
-        gain = decisions.saving(costs.false_positive, costs.false_negative)
-    is_binary = plan.training.task == "binary"
-    return decisions.tuned(gain, rows.y, predictions, rows.weight) if gain and is_binary else None
+def threshold_for(plan: TrainingPlan, rows: Matrix, predictions: np.ndarray) -> Threshold | None:
+    """Return the best threshold for the study's costs, or else for its metric, if that has one."""
+    gain = _gain(plan)
+    if plan.costs:
+        gain = decisions.saving(plan.costs.false_positive, plan.costs.false_negative)
+    return decisions.tuned(gain, rows.y, predictions, rows.weight) if gain else None
 
 
 def pooled(
-    plan: TrainingPlan, code_folders: Sequence[str] = (), threshold: float | None = None
+    plan: TrainingPlan, code_folders: Sequence[str] = (), threshold: Threshold | None = None
 ) -> Score:
     """The study's metric on any rows, whatever their folds. NaN where it is not defined."""
     if not builtin.is_custom(plan.metric):
-        return _built_in(plan.metric, threshold)
+        return _built_in(plan, plan.metric, threshold)
     own = _custom(plan.metric, code_folders)
 
     def score(rows: Matrix, predictions: np.ndarray) -> float:
@@ -60,15 +78,15 @@ class Scorer:
         plan: TrainingPlan,
         rows: Matrix,
         code_folders: Sequence[str] = (),
-        threshold: float | None = None,
+        threshold: Threshold | None = None,
     ) -> None:
         self._metric, self._scores = plan.metric, dict[str, Score]()
-        for name in *builtin.names_for(plan.training.task), plan.metric:
+        for name in *builtin.names_for(plan.training.task), plan.metric, guide(plan).metric:
             is_own = builtin.is_custom(name)
             self._scores[name] = (
-                _custom(name, code_folders) if is_own else _built_in(name, threshold)
+                _custom(name, code_folders) if is_own else _built_in(plan, name, threshold)
             )
-        if threshold is not None:
+        if threshold is not None and not isinstance(threshold, list):
             self._scores |= _at_threshold(plan, threshold)
         self._parts = [(part, rows.take(part)) for part in fold_slices(rows)]
 
@@ -103,7 +121,21 @@ def _at_threshold(plan: TrainingPlan, threshold: float) -> dict[str, Score]:
     return found
 
 
-def _built_in(name: str, threshold: float | None = None) -> Score:
+def _weighted_logloss(class_weights: Sequence[float]) -> Score:
+    logloss, by_class = builtin.named("logloss").score, np.array(class_weights)
+
+    def score(rows: Matrix, predictions: np.ndarray) -> float:
+        weight = by_class[rows.y.astype(np.intp)]
+        if rows.weight is not None:
+            weight = weight * rows.weight
+        return logloss(rows.y, predictions, weight)
+
+    return score
+
+
+def _built_in(plan: TrainingPlan, name: str, threshold: Threshold | None) -> Score:
+    if name == WEIGHTED:
+        return _weighted_logloss(plan.class_weights)
     metric = builtin.named(name)
     if metric.gain or name == "accuracy":
         return lambda rows, p: metric.score(rows.y, p, rows.weight, threshold)

@@ -82,8 +82,8 @@ def _refits(spec: Spec, data: Dataset, paced: bool) -> bool:
         return spec.final.refit
     if not spec.data or spec.data.valid or spec.resources.actors > 1:
         return False
-    if spec.data.time or data.train.fold is not None:
-        return bool(spec.data.time)
+    if data.periods or data.train.fold is not None:
+        return bool(data.periods)
     is_small = data.train.x.size <= MOST_REFIT_CELLS and not data.is_for_one_model
     return spec.is_blend or (paced and spec.final.ensemble == 1 and is_small)
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-Link = Literal["identity", "exp", "sigmoid", "softmax", "softplus", "square"]
+Link = Literal["identity", "exp", "expm1", "sigmoid", "softmax", "softplus", "square"]
 
 
 def applied(link: Link, raw: np.ndarray) -> np.ndarray:
@@ -15,6 +15,8 @@ def applied(link: Link, raw: np.ndarray) -> np.ndarray:
         return np.asarray(1 / (1 + np.exp(-np.maximum(raw, -700))))
     if link == "softplus":
         return np.asarray(np.logaddexp(0, raw))
+    if link == "expm1":  # It undoes log(1 + label), for labels that are never negative.
+        return np.asarray(np.expm1(np.maximum(raw, 0)))
     if link == "square":
         return np.asarray(raw * np.abs(raw))
     return np.exp(raw) if link == "exp" else raw

@@ -24,10 +24,12 @@ class Expected(Record):
     """The metric to expect on new rows, corrected for the choices that were made by it."""
 
     value: float
-    low: float  # The ends of a 90% interval.
+    low: float  # The ends of a 90% interval for the score on `rows` new rows.
     high: float
     constant: float | None = None  # What to expect of predicting the same for every row.
     untuned: float | None = None
+    rows: int = if_set(0)  # With 0, the interval is for the score on endless rows.
+    error: float = if_set(0)  # The standard error of `value` itself.
 
 
 class Calibration(Record):

@@ -70,6 +70,8 @@ class DataPlan(Record):
     units: Units | None = if_set(None)  # They follow from train, and are no part of a signature.
     parts: Parts | None = if_set(None)
     stored_values: int = if_set(0)  # Of train, if it is sparse.
+    # What coord kept apart when it held rows out. A holdout's rows are then in that order.
+    apart: Literal["times", "groups"] | None = if_set(None)
 
     @property
     def outputs(self) -> int:
@@ -113,6 +115,10 @@ class Training(Record):
     data: DataPlan
     task: Task
     boosters: dict[BoosterName, BoosterPlan]
+    # What coord chose for the metric and the table. `params` and a configuration overrule it.
+    defaults: dict[BoosterName, Config] = if_set({})
+    log_labels: bool = if_set(False)  # The boosters learn log(1 + label).
+    relative_to: float = if_set(0)  # If set, they weigh a row by this number over |label|.
 
     @property
     def round_trees(self) -> int:
@@ -129,7 +135,7 @@ class Training(Record):
             elif key in booster.sets:
                 names = booster.sets[key]
                 chosen |= {names[own]: item for own, item in value.items() if own in names}
-        return name, {**booster.params, **chosen}
+        return name, {**self.defaults.get(name, {}), **booster.params, **chosen}
 
 
 class SearchPlan(Record):
@@ -218,6 +224,7 @@ class TrainingPlan(Plan):
     refit: bool = False
     costs: Costs | None = if_set(None)
     max_latency_ms: float | None = if_set(None)
+    class_weights: list[float] = if_set([])  # What `params` makes a row of each class count for.
 
     @property
     def runs_code(self) -> bool:

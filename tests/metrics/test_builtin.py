@@ -40,6 +40,10 @@ def of_classes(metric):
     return lambda y, p, **keys: metric(y, p.argmax(axis=1), **keys)
 
 
+def of_two(metric):
+    return lambda y, p, **keys: metric(y, p > 0.5, **keys)
+
+
 def brier_of_classes(y, chances, sample_weight):
     """scikit-learn takes more than two classes only from 1.7 on."""
     each = enumerate(chances.T)
@@ -72,6 +76,10 @@ def test_every_metric_agrees_with_scikit_learn(weighted):
         ("brier", reference.brier_score_loss, two, chance, {}),
         ("brier", brier_of_classes, four, chances, {}),
         ("f1", of_classes(reference.f1_score), four, chances, {"average": "macro"}),
+        ("f1_macro", of_classes(reference.f1_score), four, chances, {"average": "macro"}),
+        ("f1_macro", of_two(reference.f1_score), two, chance, {"average": "macro"}),
+        ("f1_weighted", of_classes(reference.f1_score), four, chances, {"average": "weighted"}),
+        ("f1_weighted", of_two(reference.f1_score), two, chance, {"average": "weighted"}),
         ("mcc", of_classes(reference.matthews_corrcoef), four, chances, {}),
         ("balanced_accuracy", of_classes(reference.balanced_accuracy_score), four, chances, {}),
         ("rmsle", reference.root_mean_squared_log_error, y, p, {}),
@@ -86,7 +94,10 @@ def test_every_metric_agrees_with_scikit_learn(weighted):
     ]
     for name, theirs, truth, guess, options in cases:
         expected = theirs(truth, guess, sample_weight=w, **options)
-        assert metrics.named(name).score(truth, guess, w) == pytest.approx(expected, rel=1e-9), name
+        ours, plain_rule = metrics.named(name), {}
+        if ours.gain:
+            plain_rule = {"threshold": [1.0] * 4 if guess.ndim == 2 else 0.5}
+        assert ours.score(truth, guess, w, **plain_rule) == pytest.approx(expected, rel=1e-9), name
     grades, scores = four.reshape(50, 10), chance.reshape(50, 10)
     by_query = None if w is None else w[:50]
     expected = reference.ndcg_score(2.0**grades - 1, scores, k=5, sample_weight=by_query)
