@@ -200,9 +200,9 @@ class Model:
         """The rows as the boosters get them, with a column for each of `card.encoding.features`."""
         return self.encoded_rows(data).x
 
-    def encoded_rows(self, data: Any) -> Matrix:
-        """With the margin, and with zeros for labels."""
-        batches = self._reader.batches(data)
+    def encoded_rows(self, data: Any, written: Format | None = None) -> Matrix:
+        """Encode rows with their margin, and with zeros for labels."""
+        batches = self._reader.batches(data, written)
         return matrices.stacked(
             [Matrix(b.x, np.zeros(b.x.shape[0]), margin=b.margin) for b in batches]
         )

@@ -43,8 +43,9 @@ class Model:
         about = json.loads(_read("model.json"))
         self.task, self.threshold, self._blend = about["task"], about["threshold"], about["blend"]
         self.classes = None if about["classes"] is None else np.array(about["classes"])
-        self._names = about["encoding"]["label"]["categories"]
-        self._encoder = Encoder(about["encoding"])
+        self.encoding = about["encoding"]
+        self._names = self.encoding["label"]["categories"]
+        self._encoder = Encoder(self.encoding)
         self._members = list(map(_Member, about["members"]))
 
     def predict(self, rows: Any) -> np.ndarray:
@@ -102,16 +103,3 @@ def predict(rows: Any) -> np.ndarray:
 
 def predict_proba(rows: Any) -> np.ndarray:
     return load().predict_proba(rows)
-
-
-class _ForMLflow:
-    def predict(self, model_input: Any, params: Any = None) -> Any:
-        pandas = import_module("pandas")
-        index = model_input.index if isinstance(model_input, pandas.DataFrame) else None
-        return pandas.DataFrame(load().predict_columns(model_input), index=index)
-
-
-def _load_pyfunc(path: str) -> _ForMLflow:
-    """MLflow calls this."""
-    load()
-    return _ForMLflow()

@@ -1,5 +1,6 @@
 """Package a study's model, and find real rows to check the package on."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -30,4 +31,16 @@ def package(study: Trained, format: str, out: Path, table: Any = None) -> tuple[
         problem = str(error).partition(". ")[0]
         raise InputError(f"{problem}. Name a table to check the package on, with --rows.") from None
     rows = rows if table is None else model.encoded_rows(table)
-    return packages.write(model, rows, format, out, state.settings.name or state.signature)
+    name = state.settings.name or state.signature
+    return packages.write(model, rows, format, out, name, version(state))
+
+
+def version(state: StudyState) -> str:
+    """Name the moment at which the study's last job finished, as day.time.microsecond in UTC.
+
+    It is the journal's time, so it is the same whenever and wherever the model is packaged.
+    """
+    last = max(job.finished or 0 for job in state.jobs.values())
+    moment = datetime.fromtimestamp(last, UTC)
+    clock = int(f"{moment:%H%M%S}")  # A version's parts have no leading zeros.
+    return f"{moment:%Y%m%d}.{clock}.{moment.microsecond}"

@@ -78,12 +78,18 @@ class Tracker:
 
     def on_job(self, row: Row) -> None:
         key = f"{row['trial']}-{row['budget']}-{row['state']}"
+        name = f"trial {row['trial']}, budget {row['budget']}"
+        params = row["config"] | {"trial": row["trial"], "budget": row["budget"]}
+        if row.get("fold") is not None:
+            name += f", fold {row['fold']}"
+            params["fold"] = row["fold"]
+        if row.get("fold"):  # The first fold keeps the key that runs already logged have.
+            key += f"-{row['fold']}"
         if key in self._sent:
             return
         tags = {"mlflow.parentRunId": self._run, "coord.job": key}
         tags |= {f"coord.{k}": str(row[k]) for k in ("worker", "origin", "error") if row[k]}
-        run = self._create(f"trial {row['trial']}, budget {row['budget']}", row["started"], tags)
-        params = row["config"] | {"trial": row["trial"], "budget": row["budget"]}
+        run = self._create(name, row["started"], tags)
         metrics = flat(row["metrics"]) | {"cpu_seconds": row["cpu_seconds"]}
         metrics |= {"value": row["value"]} if row["state"] == "done" else {}
         self._log(run, metrics, params, row["budget"], row["finished"])

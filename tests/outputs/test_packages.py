@@ -142,7 +142,10 @@ sys.modules["coord"] = None
 sys.path.insert(0, sys.argv[1])
 import mlflow, pandas, m_model
 rows = json.load(sys.stdin)
-served = mlflow.pyfunc.load_model(sys.argv[2]).predict(pandas.DataFrame(rows))
+model = mlflow.pyfunc.load_model(sys.argv[2])
+schema = model.metadata.get_input_schema()
+types = dict(zip(schema.input_names(), schema.pandas_types()))
+served = model.predict(pandas.DataFrame(rows).astype(types))
 print(json.dumps([m_model.predict_proba(rows[0])[0, 1], served.iloc[0].tolist()]))
 """
 

@@ -19,8 +19,13 @@ TOLERANCE = 1e-5  # Of a probability, or of the largest prediction.
 _MODULES = {"onnx": "as_onnx", "mlflow": "as_mlflow", "python": "as_wheel"}
 
 
-def write(model: Model, rows: Matrix, format: str, out: Path, name: str) -> tuple[Path, int]:
-    """Where it is, and how many rows it was checked on. `rows` are some of the study's own."""
+def write(
+    model: Model, rows: Matrix, format: str, out: Path, name: str, version: str = "1"
+) -> tuple[Path, int]:
+    """Write a package, and return its path and how many rows it was checked on.
+
+    `rows` are some of the study's own.
+    """
     if format not in _MODULES:
         raise InputError(f"format: {quoted(format)} is unknown. Use {listed(get_args(Format))}.")
     if reference := model.card.encoding.preprocessor:
@@ -35,7 +40,7 @@ def write(model: Model, rows: Matrix, format: str, out: Path, name: str) -> tupl
     kind = import_module(f"{__name__}.{_MODULES[format]}")
     columns = samples.decoded(model.card.encoding, rows)
     with tempfile.TemporaryDirectory() as scratch:
-        draft = kind.write(model, Path(scratch), name, out)
+        draft = kind.write(model, Path(scratch), name, version, out)
         new_rows.log.disabled = True  # It would warn of the awkward rows.
         try:
             _compare(model, columns, kind.predict(draft, columns), format)

@@ -1,6 +1,7 @@
 """An MLflow model of the `python_function` flavour. Writing it needs no MLflow."""
 
 import hashlib
+import json
 import platform
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from coord.model import Model
 from coord.outputs.packages import library
 
 
-def write(model: Model, folder: Path, name: str, out: Path) -> Path:
+def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Path:
     files = library.files(model)
     # MLflow imports it by name, and one process may load several versions of a model.
     digest = hashlib.sha256(b"".join(files.values())).hexdigest()
@@ -20,7 +21,11 @@ def write(model: Model, folder: Path, name: str, out: Path) -> Path:
     flavour = {"loader_module": name, "code": "code", "python_version": python}
     flavour |= {"env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"}}  # type: ignore[dict-item]
     documents = {
-        "MLmodel": {"flavors": {"python_function": flavour}, "model_uuid": digest[:32]},
+        "MLmodel": {
+            "flavors": {"python_function": flavour},
+            "model_uuid": digest[:32],
+            "signature": {"inputs": _schema(_inputs(model)), "outputs": _schema(_outputs(model))},
+        },
         "python_env.yaml": {
             "python": python,
             "build_dependencies": ["pip"],
@@ -39,6 +44,32 @@ def write(model: Model, folder: Path, name: str, out: Path) -> Path:
         (folder / "model" / file).write_text(yaml.safe_dump(document))
     (folder / "model/requirements.txt").write_text("".join(f"{one}\n" for one in needs))
     return folder / "model"
+
+
+def _inputs(model: Model) -> dict[str, str]:
+    """Choose each column's type, so that MLflow hands over its cells unchanged or refuses them.
+
+    With any other type it would change some: `long` cuts 2.5 to 2, `boolean` reads "false" as
+    true, and neither takes a gap. No CSV is read if a column is `datetime` or `any`.
+    """
+    encoding = model.card.encoding
+    types = {column.name: "string" for column in encoding.features}
+    for column in encoding.features:
+        if column.cells == "number":
+            types[column.name] = "double"
+    return types | dict.fromkeys(encoding.margin, "double")
+
+
+def _outputs(model: Model) -> dict[str, str]:
+    if model.classes is None:
+        return {"prediction": "double"}
+    kinds = {"b": "boolean", "i": "long", "f": "double"}
+    shares = {f"proba_{name}": "double" for name in model.card.encoding.label.categories or ()}
+    return {"prediction": kinds.get(model.classes.dtype.kind, "string"), **shares}
+
+
+def _schema(types: dict[str, str]) -> str:
+    return json.dumps([{"type": kind, "name": name} for name, kind in types.items()])
 
 
 def predict(path: Path, columns: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,7 @@ OUTPUTS = "prediction", "probabilities"
 _AT_MOST, _AMONG = 0, 6  # TreeEnsemble's modes.
 
 
-def write(model: Model, folder: Path, name: str, out: Path) -> Path:
+def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Path:
     card, make = model.card, onnx.helper
     is_text = {column.name: onnx_features.is_text(column) for column in card.encoding.features}
     is_text |= dict.fromkeys(card.encoding.margin, False)

@@ -16,14 +16,14 @@ _WHEEL = b"Wheel-Version: 1.0\nGenerator: coord\nRoot-Is-Purelib: true\nTag: py3
 _FILE_NAME = re.compile(r"([A-Za-z]\w*)-(\d+(?:\.\d+)*)-py3-none-any\.whl", re.ASCII)
 
 
-def write(model: Model, folder: Path, name: str, out: Path) -> Path:
+def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Path:
     """A file name in `out` gives the package's name and version."""
-    name, version = library.module_name(name), "1"
+    name = library.module_name(name)
     if out.suffix == ".whl":
         if not (named := _FILE_NAME.fullmatch(out.name)):
             raise InputError(
                 f"--out: pip would refuse a wheel named {out.name}. Name a folder, or a file like "
-                f"{name}-1-py3-none-any.whl."
+                f"{name}-{version}-py3-none-any.whl."
             )
         name, version = named.groups()
     about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: >=3.11\n"

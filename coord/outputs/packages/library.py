@@ -3,6 +3,7 @@
 import gzip
 import importlib
 import json
+import pkgutil
 import re
 import sys
 from collections.abc import Iterator
@@ -14,18 +15,16 @@ from typing import Any
 
 import numpy as np
 
-from coord import boosters
+from coord import boosters, portable
 from coord.model import Model
 from coord.storage.matrices import LARGEST
 
 FORMAT = 2
-_PORTABLE, _FEATURES = (
-    ("decision", "links", "runtime", "values", "words"),
-    ("arithmetic", "expansion", "linear", "lookups", "network"),
-)
+_FEATURES = "arithmetic", "expansion", "linear", "lookups", "network"
 _FRONT = '''"""A model that coord trained. It predicts a dict, a list of those or a table."""
 
-from .runtime import Model, _load_pyfunc, load, predict, predict_proba
+from .runtime import Model, load, predict, predict_proba
+from .serving import _load_pyfunc
 '''
 # All that the generated features take from the rest of coord.
 _BASICS = f"""LARGEST = {LARGEST!r}
@@ -52,7 +51,8 @@ def requirements(model: Model) -> list[str]:
 
 def files(model: Model) -> dict[str, bytes]:
     found = {"__init__.py": _FRONT.encode(), "basics.py": _BASICS.encode()}
-    found |= {f"{name}.py": _source("coord.portable", name) for name in _PORTABLE}
+    for module in pkgutil.iter_modules(portable.__path__):
+        found[f"{module.name}.py"] = _source("coord.portable", module.name)
     found |= {f"{name}.py": _source("coord.features", name) for name in _FEATURES}
     members = []
     for place, one in enumerate(model.components, 1):

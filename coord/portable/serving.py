@@ -1,0 +1,50 @@
+"""A packaged model as MLflow loads it. This alone needs pandas, which MLflow brings."""
+
+import csv
+import io
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+
+from coord.portable import runtime
+from coord.portable.values import Unusual
+
+
+class Served:
+    def __init__(self) -> None:
+        self._pandas, self._model = import_module("pandas"), runtime.load()
+        self._lost_in_csv = {
+            column["name"]: self._read_as_gaps(column["categories"])
+            for column in self._model.encoding["features"]
+            if column["cells"] == "text" and column.get("categories")
+        }
+
+    def predict(self, model_input: Any, params: Any = None) -> Any:
+        """Return the columns of `coord predict`. The signature has made the input a DataFrame."""
+        for name, lost in self._lost_in_csv.items():
+            if lost and _may_have_lost_text(model_input[name]):
+                raise Unusual(
+                    f"column {name!r} holds NaN, which pandas makes of both a gap and the category "
+                    f"{lost[0]!r}. Send JSON, with null for a gap, or put a space after the "
+                    "category and in each gap"
+                )
+        return self._pandas.DataFrame(
+            self._model.predict_columns(model_input), index=model_input.index
+        )
+
+    def _read_as_gaps(self, categories: Iterable[str]) -> list[str]:
+        """Find the categories, such as "None", that MLflow's reader of CSV takes for gaps."""
+        names = self._pandas.Series(list(categories), dtype=object)
+        text = io.StringIO(names.to_csv(index=False, quoting=csv.QUOTE_ALL))
+        read = self._pandas.read_csv(text, dtype=object).iloc[:, 0]
+        return list(names[read.isna()])
+
+
+def _may_have_lost_text(cells: Any) -> bool:
+    """MLflow reads a CSV's text as Python objects, with NaN for a gap. JSON's gaps are None."""
+    return cells.dtype == object and any(isinstance(cell, float) and cell != cell for cell in cells)
+
+
+def _load_pyfunc(path: str) -> Served:
+    """MLflow calls this."""
+    return Served()
