@@ -122,6 +122,9 @@ class Coordinator:
 
     def _read(self) -> bool:
         """Fold what is new. False if there may be more to read before anything is decided."""
+        # Beats first: the one that ends a stall must not be seen without its `Stalled`.
+        for signature, study in self.studies.items():
+            study.state.beats = self.journal.beats(signature) if study.state.running() else {}
         pages = self.journal.read(self.cursors, TICK_SECONDS)
         for signature, page in pages.items():
             with self._alone(signature):
@@ -162,8 +165,6 @@ class Coordinator:
         new = self.journal.active() - self.studies.keys()
         for signature in new:
             log.info("Running study %s.", signature)
-            # Before the replay, or time that passed while all was down would count as search.
-            self.journal.reap(signature)
             self.studies[signature], self.cursors[signature] = Scheduler(signature), START
         return bool(new)
 

@@ -17,7 +17,7 @@ from coord.backend.connection import Outage, T, patiently
 from coord.base import environment
 from coord.errors import CoordError
 from coord.schema import ByBooster
-from coord.schema.events import BEAT_SECONDS
+from coord.schema.events import BEAT_SECONDS, FORMAT
 from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TablePlan, TrainingPlan
 from coord.state import FINAL
 from coord.storage import StoreError
@@ -25,6 +25,7 @@ from workers import snapshots
 from workers.assignment import Assignment, Report
 from workers.engines import data
 from workers.engines.command import STDERR, STDOUT
+from workers.heartbeat import Heartbeat
 from workers.output import Shipper
 from workers.slots.actors import LEAN, Actors
 from workers.slots.allocation import TEAMS, Allocator, SlotState
@@ -67,6 +68,9 @@ class Attempts:
     def handle(self, message: Message) -> Outcome:
         """Run the job that a message names."""
         study = message.study
+        if message.journal_format > FORMAT:
+            log.warning("Study %s needs a newer coord than this worker's. Upgrade it.", study)
+            return self._decline(message)
         submitted = self._patiently(lambda: self._submitted(study, message.revision))
         if not submitted:
             return Outcome("dropped")
@@ -171,13 +175,14 @@ class Attempts:
         self, attempt: Attempt, runner: Runner, plan: Plan, limit: float | None, shipper: Shipper
     ) -> Report:
         time_up = time.monotonic() + (limit or float("inf"))
+        heartbeat = Heartbeat(self.journal, attempt, self.lease)
         told: Order = "run"
         kill_at, trains = float("inf"), isinstance(plan, TrainingPlan | TablePlan)
         has_folds = isinstance(plan, TrainingPlan) and not plan.refit  # To ship, with no refit.
         while not (report := runner.wait(min(BEAT_SECONDS, self.lease / 4))):
             shipper.nudge()
             now = time.monotonic()
-            order = self._order(attempt, now > time_up, may_stop=has_folds)
+            order = self._order(heartbeat, now > time_up, may_stop=has_folds)
             if order not in ("run", told):
                 told = order
                 runner.tell(order)
@@ -192,10 +197,9 @@ class Attempts:
             return Report(released="returned")
         return report
 
-    def _order(self, attempt: Attempt, is_late: bool, may_stop: bool) -> Order:
-        order: Order = "run"
-        with suppress(Outage):  # Train on: the outcome waits for Redis.
-            order = self.journal.beat(attempt)
+    def _order(self, heartbeat: Heartbeat, is_late: bool, may_stop: bool) -> Order:
+        attempt = heartbeat.attempt
+        order = heartbeat.beat()
         if order == "lost":
             return order
         if attempt.job.kind in ("final", "blend"):
@@ -220,6 +224,7 @@ class Attempts:
         except Outage:
             # The first try may have counted, so the checkpoint stays whatever the answer is.
             self._patiently(lambda: self.journal.finish(attempt, outcome))
+            self._patiently(lambda: self.journal.excuse(attempt))
             counted = True
         if report.error:
             log.warning("%s failed: %s", name, report.error)

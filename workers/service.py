@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING
 import psutil
 
 from coord import boosters
-from coord.backend import Amounts, Roster, Worker
+from coord.backend import Amounts, Outage, Roster, Worker
 from coord.base import environment, memory
 from coord.errors import CoordError, InputError
 from coord.schema import BOOSTERS, ByBooster, Record
-from workers import cluster, devices
+from workers import cluster, devices, succession
 from workers.slots import allocation
 
 if TYPE_CHECKING:
@@ -117,6 +117,9 @@ def serve(options: Options, scratch: Path) -> None:
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: _drain(attempts))
     roster = Roster(connection)
+    if options.scratch:
+        with suppress(Outage):  # Their leases then run out.
+            succession.release_dead(attempts.journal, roster, worker)
     watched = roster, attempts, ray_processes, lambda: app.reconnect(consumer), heartbeat
     announcer = threading.Thread(target=_announce, args=watched)
     announcer.start()

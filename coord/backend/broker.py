@@ -11,7 +11,7 @@ from celery import Celery
 from redis.connection import parse_url
 
 from coord.backend.connection import TIMEOUTS
-from coord.schema import ACTORS, TrainingPlan
+from coord.schema import ACTORS, TrainingPlan, events
 from coord.state import JobState, StudyState
 
 TASK = "coord.job"
@@ -30,6 +30,8 @@ class Message:
     actors: int | None  # If its configuration says.
     crashes: int
     rows: int = 0  # Where they are the budget.
+    # A worker of an earlier release fails on this key, and so claims no job that it would misread.
+    journal_format: int = events.FORMAT
 
     @property
     def caption(self) -> str:
@@ -81,9 +83,7 @@ def send(celery: Celery, message: Message, pool: str, producer: Any = None) -> N
     """The task's id names its study and its job, for `coord info` and `coord logs`."""
     celery.send_task(
         TASK,
-        kwargs={
-            k: v for k, v in vars(message).items() if v or k != "rows"
-        },  # As earlier workers take it.
+        kwargs=vars(message),
         argsrepr=message.caption,
         task_id=f"{message.study}-{message.job}-{uuid.uuid4().hex[:6]}",
         queue=pool,

@@ -1,5 +1,6 @@
 """Which workers are alive, and which of them can hold a study's jobs."""
 
+import json
 import math
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,7 +8,8 @@ from typing import Literal
 from coord.backend.connection import Connection
 from coord.base import memory
 from coord.boosters import info, row_bytes
-from coord.schema import Amounts, BoosterName, Config, Record
+from coord.errors import listed
+from coord.schema import Amounts, BoosterName, Config, Record, events
 from coord.schema.plan import (
     ACTORS,
     HPBANDSTER_POOL,
@@ -23,6 +25,7 @@ from coord.schema.spec import CORE_BOOSTERS
 # jobs end in a study's time. It gets one for each of the second if they would idle.
 SIZE_PER_THREAD = 50_000_000
 SIZE_PER_SPARE_THREAD = 500_000
+UNSTATED_FORMAT = 5  # Of a worker whose description is too old to say.
 
 
 class Worker(Record):
@@ -38,6 +41,11 @@ class Worker(Record):
     allow_code: bool = False
     versions: dict[str, str] = {}  # Of its boosters.
     memory: float | None = None  # The bytes that are left for a large table's bins.
+    journal_format: int = events.FORMAT  # The newest that it reads.
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.journal_format < events.FORMAT
 
 
 @dataclass(frozen=True)
@@ -148,6 +156,8 @@ class Need:
         return min(worker.slots, sum(fits) // self.actors)
 
     def is_allowed(self, worker: Worker) -> bool:
+        if worker.is_outdated:
+            return False
         return worker.allow_code or self.is_table_job or (bool(self.boosters) and not self.has_code)
 
 
@@ -198,6 +208,9 @@ def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
     if not members:
         message = f"Pool {pool} has no worker. Start one with `coord worker --pool {pool}`."
         return Obstacle("no worker", message)
+    if outdated := [worker.name for worker in members if worker.is_outdated]:
+        message = f"Pool {pool} has workers of an earlier coord: {listed(outdated, 3)}."
+        return Obstacle("no worker", f"{message} Upgrade them, and start them again.")
     if any(need.capacity(worker) for worker in members):
         message = f"No worker in pool {pool} may run code. Start one with --allow-code."
         return Obstacle("no permission", message)
@@ -251,5 +264,6 @@ class Roster:
         self._call("leave", worker.name)
 
     def workers(self) -> list[Worker]:
-        found = (Worker.model_validate_json(text) for text in self._call("workers"))
+        described = [json.loads(text) for text in self._call("workers")]
+        found = [Worker(**{"journal_format": UNSTATED_FORMAT, **keys}) for keys in described]
         return sorted(found, key=lambda worker: (worker.pool, worker.name))

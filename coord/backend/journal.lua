@@ -17,12 +17,17 @@
 -- coord:study:S:journal     stream  the events: `v` (format), `e` (JSON) and, if imported, `t` (time)
 --
 -- The rest index the journal, so that a write can be refused without a replay:
--- coord:study:S:meta        hash    `revision`, the last `submitted`, `order`: run, stop, pause, end
+-- coord:study:S:meta        hash    `revision`, the last `submitted`, `order`: run, stop, pause, end;
+--                                   and when a job was last `heard`, and leases were last `reaped`
 -- coord:study:S:open        hash    job -> its Queued event, until it has an outcome
 -- coord:study:S:attempts    hash    job -> attempts so far
 -- coord:study:S:crashes     hash    job -> attempts that died since it was queued
--- coord:study:S:running     hash    job -> the attempt that owns it, and its lease's length
+-- coord:study:S:running     hash    job -> the attempt that owns it, its lease's length, its last beat
 -- coord:study:S:leases      zset    job -> when that attempt's lease ends
+-- coord:study:S:silent      set     `JOB ATTEMPT`, for each attempt whose lease ran out
+
+local FORMAT, BEAT_SECONDS = 6, 0.5  -- As in events.py.
+local STALL_SECONDS = 2  -- After so long with no beat from any of its jobs, a study has stalled.
 
 local time = redis.call('TIME')
 local now = time[1] + time[2] / 1e6
@@ -32,14 +37,14 @@ local function key(study, name)
 end
 
 -- An earlier release would pass over a plan's newer fields and train another model, so a plan is
--- always written in the newest format, which is events.FORMAT.
+-- always written in the newest format.
 local function version(event, least)
-  if string.find(event, '^{"kind":"submitted"') then return 6 end
+  if string.find(event, '^{"kind":"submitted"') then return FORMAT end
   return least
 end
 
-local function record(study, event)
-  redis.call('XADD', key(study, 'journal'), '*', 'v', version(event, 1), 'e', event)
+local function record(study, event, least)
+  redis.call('XADD', key(study, 'journal'), '*', 'v', version(event, least or 1), 'e', event)
 end
 
 local function wake()
@@ -50,9 +55,26 @@ local function order(study)
   return redis.call('HGET', key(study, 'meta'), 'order')
 end
 
+-- The attempt, its lease's length and its last beat. Earlier releases wrote no beat.
 local function owner(study, job)
   local running = redis.call('HGET', key(study, 'running'), job)
-  if running then return string.match(running, '(%S+) (%S+)') end
+  if running then return string.match(running, '(%S+) (%S+) ?(%S*)') end
+end
+
+local function renew(study, job, attempt, lease)
+  redis.call('HSET', key(study, 'running'), job, attempt .. ' ' .. lease .. ' ' .. now)
+  redis.call('ZADD', key(study, 'leases'), now + lease, job)
+end
+
+-- Called at each sign of life. A long silence before it means that the workers were dead, asleep
+-- or cut off, or that Redis was.
+local function hear(study)
+  local meta = key(study, 'meta')
+  local heard = tonumber(redis.call('HGET', meta, 'heard') or now)
+  if now - heard > STALL_SECONDS and redis.call('EXISTS', key(study, 'running')) == 1 then
+    record(study, cjson.encode({kind = 'stalled', since = heard + BEAT_SECONDS}), FORMAT)
+  end
+  redis.call('HSET', meta, 'heard', now)
 end
 
 local function disown(study, job)
@@ -74,8 +96,25 @@ end
 local function expire(study, before, cause)
   local ended = redis.call('ZRANGEBYSCORE', key(study, 'leases'), '-inf', before, 'WITHSCORES')
   for i = 1, #ended, 2 do
-    local _, lease = owner(study, ended[i])
-    requeue(study, ended[i], cause, ended[i + 1] - lease, '')
+    local job, deadline = ended[i], ended[i + 1]
+    local attempt, lease, beat = owner(study, job)
+    if cause == 'silent' then redis.call('SADD', key(study, 'silent'), job .. ' ' .. attempt) end
+    requeue(study, job, cause, tonumber(beat) or deadline - lease, '')
+  end
+end
+
+-- The leader reaps four times a lease or more. If it could not, Redis was down or the machine
+-- asleep, and the workers could not renew their leases either. Leases do not run meanwhile.
+local function prolong(study)
+  local meta, leases = key(study, 'meta'), key(study, 'leases')
+  local unwatched = now - tonumber(redis.call('HGET', meta, 'reaped') or now)
+  redis.call('HSET', meta, 'reaped', now)
+  local held = redis.call('ZRANGE', leases, 0, -1, 'WITHSCORES')
+  for i = 1, #held, 2 do
+    local job, deadline = held[i], held[i + 1]
+    local _, lease = owner(study, job)
+    local lost = unwatched - math.max(lease / 3, BEAT_SECONDS)
+    if lost > 0 then redis.call('ZADD', leases, math.min(deadline + lost, now + lease), job) end
   end
 end
 
@@ -111,7 +150,10 @@ local function write(study, kind, subject, event)
       redis.call('SREM', 'coord:active', study)
     end
     if kind == 'ended' then
-      redis.call('DEL', key(study, 'open'), key(study, 'running'), key(study, 'leases'))
+      hear(study)
+      for _, name in ipairs({'open', 'running', 'leases', 'silent'}) do
+        redis.call('DEL', key(study, name))
+      end
     end
     redis.call('HINCRBY', meta, 'revision', 1)
     wake()
@@ -130,7 +172,7 @@ function operations.erase(study)
   redis.call('SREM', 'coord:active', study)
   redis.call('HDEL', key(study, 'meta'), 'submitted')
   redis.call('HSET', key(study, 'meta'), 'order', 'end')
-  for _, name in ipairs({'open', 'attempts', 'crashes', 'running', 'leases'}) do
+  for _, name in ipairs({'open', 'attempts', 'crashes', 'running', 'leases', 'silent'}) do
     redis.call('DEL', key(study, name))
   end
   local revision = redis.call('HINCRBY', key(study, 'meta'), 'revision', 1)
@@ -206,8 +248,8 @@ function operations.claim(study, job, worker, lease, known_crashes)
   local is_final = string.sub(job, 1, 6) == 'final-'
   if order(study) ~= 'run' and not (order(study) == 'stop' and is_final) then return nil end
   local attempt = redis.call('HINCRBY', key(study, 'attempts'), job, 1)
-  redis.call('HSET', key(study, 'running'), job, attempt .. ' ' .. lease)
-  redis.call('ZADD', key(study, 'leases'), now + lease, job)
+  hear(study)
+  renew(study, job, attempt, lease)
   record(study, cjson.encode({kind = 'started', job = job, attempt = attempt, worker = worker}))
   return {attempt, queued}
 end
@@ -215,21 +257,34 @@ end
 function operations.beat(study, job, attempt)
   local current, lease = owner(study, job)
   if current ~= attempt then return 'lost' end
-  redis.call('ZADD', key(study, 'leases'), now + lease, job)
+  hear(study)
+  renew(study, job, attempt, lease)
   return order(study)
 end
 
 -- The first result counts, whichever attempt brings it. An error counts only from the owner.
 function operations.finish(study, job, attempt, has_result, event)
   if has_result ~= '1' and owner(study, job) ~= attempt then return 0 end
+  hear(study)
   return close(study, job, event)
 end
 
 function operations.release(study, job, attempt, cause, detail)
-  if owner(study, job) == attempt then requeue(study, job, cause, now, detail) end
+  if owner(study, job) ~= attempt then return end
+  hear(study)
+  requeue(study, job, cause, now, detail)
+end
+
+function operations.excuse(study, job, attempt)
+  if redis.call('SREM', key(study, 'silent'), job .. ' ' .. attempt) == 0 then return end
+  if crashes(study, job) == 0 then return end
+  redis.call('HINCRBY', key(study, 'crashes'), job, -1)
+  record(study, cjson.encode({kind = 'excused', job = job}), FORMAT)
 end
 
 function operations.reap(study)
+  if redis.call('EXISTS', key(study, 'leases')) == 0 then return end
+  prolong(study)
   expire(study, now, 'silent')
 end
 

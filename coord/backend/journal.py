@@ -169,6 +169,17 @@ class Journal:
     ) -> None:
         self._call("release", attempt.study, attempt.job.id, attempt.number, cause, detail)
 
+    def excuse(self, attempt: Attempt) -> None:
+        """Take back the crash that was counted if this attempt's lease ran out."""
+        self._call("excuse", attempt.study, attempt.job.id, attempt.number)
+
+    def beats(self, study: str) -> dict[str, float]:
+        """When each running job last renewed its lease."""
+        with self.connection.explained() as redis:
+            running = redis.hgetall(f"coord:study:{_checked(study)}:running")
+        owners = {job: text.split() for job, text in running.items()}
+        return {job: float(owner[2]) for job, owner in owners.items() if len(owner) > 2}
+
     def recover(self, boot: str) -> None:
         self._call("recover", boot)
 
@@ -195,8 +206,11 @@ class Replay:
                 if not self.state.exists:
                     self.history = []
             if len(page) < PAGE:
-                return self.state
+                break
             wait = 0
+        if self.state.running():
+            self.state.beats = journal.beats(self.state.signature)
+        return self.state
 
 
 def _checked(study: str) -> str:

@@ -213,6 +213,20 @@ class Released(Record):
     detail: str = ""
 
 
+class Excused(Record):
+    """A silent attempt's worker was alive, and could not reach Redis. That was no crash."""
+
+    kind: Literal["excused"] = "excused"
+    job: str
+
+
+class Stalled(Record):
+    """No running job was heard from between `since` and this event. That is no search time."""
+
+    kind: Literal["stalled"] = "stalled"
+    since: float
+
+
 class Finished(Record):
     """A job's outcome: a result or an error."""
 
@@ -248,7 +262,7 @@ class Erased(Record):
 
 
 Change = Submitted | Amended | Paused | Ended  # Each raises a study's revision.
-Event = Change | Queued | Started | Released | Finished | Stopping | Erased
+Event = Change | Queued | Started | Released | Excused | Stalled | Finished | Stopping | Erased
 History = list[tuple[float, Event]]
 
 

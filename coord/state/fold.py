@@ -11,6 +11,7 @@ from coord.state.jobs import JobPhase, JobState
 from coord.state.shortlist import Shortlist
 
 FINAL = "final-"  # Starts a final job's id. journal.lua knows it too.
+SILENT_SECONDS = 2 * events.BEAT_SECONDS  # So long after its last beat, a job may be dead.
 
 StudyPhase = Literal["queued", "running", "finished", "failed", "cancelled"]
 
@@ -52,6 +53,8 @@ class StudyState:
         self.failures: list[JobState] = []  # Since the last submit.
         self.since_best = 0  # Trials that reported since the best result.
         self.store_problem: str | None = None
+        # Each running job's last beat, which no event holds. Set by whoever can ask Redis.
+        self.beats: dict[str, float] | None = None
         self._clock = SearchClock()
 
     @property
@@ -125,8 +128,16 @@ class StudyState:
         return {"trials": self.trials - self._first_trial, **{one: found[one] for one in phases}}
 
     def search_seconds(self, now: float) -> float:
-        starts = [job.started for job in self.running() if job.started and job.job.kind != "final"]
-        return self._clock.seconds([(min(starts), now)] if starts else [])
+        jobs = (job for job in self.running() if job.job.kind != "final")
+        spans = [(job.counted_from, self.alive_until(job, now)) for job in jobs]
+        return self._clock.seconds((start, end) for start, end in spans if start <= end)
+
+    def alive_until(self, job: JobState, now: float) -> float:
+        """`now`, or for a running job that has gone silent the time at which it did."""
+        if self.beats is None:
+            return now
+        last_sign = self.beats.get(job.job.id, job.counted_from)
+        return min(now, last_sign + SILENT_SECONDS)
 
     def apply(self, at: float, event: Event) -> None:
         match event:
@@ -135,10 +146,16 @@ class StudyState:
             case events.Started():
                 job = self.jobs[event.job]
                 job.state, job.started = "running", at
+                job.counted_from, job.stalled = at, 0
                 job.attempt, job.worker = event.attempt, event.worker
                 self.has_started = True
             case events.Released():
                 self._release(event)
+            case events.Excused():
+                job = self.jobs[event.job]
+                job.crashes = max(0, job.crashes - 1)
+            case events.Stalled():
+                self._stall(event.since, at)
             case events.Finished():
                 self._finish(at, event)
             case events.Stopping():
@@ -202,6 +219,13 @@ class StudyState:
             self._stop_clock(job, event.seen)
         job.crashes += event.cause in ("silent", "crashed")
         job.state, job.worker, job.started = "queued", None, None
+        job.was_interrupted = True
+
+    def _stall(self, since: float, until: float) -> None:
+        for job in self.running():
+            self._stop_clock(job, since)
+            job.stalled += until - max(since, job.counted_from)
+            job.counted_from = until
 
     def _finish(self, at: float, event: events.Finished) -> None:
         job = self.open.pop(event.job)
@@ -237,5 +261,5 @@ class StudyState:
         self.cancelled[job.job.id] = job
 
     def _stop_clock(self, job: JobState, at: float) -> None:
-        if job.state == "running" and job.started is not None and job.job.kind != "final":
-            self._clock.add(job.started, at)
+        if job.state == "running" and job.job.kind != "final" and job.counted_from <= at:
+            self._clock.add(job.counted_from, at)

@@ -18,11 +18,20 @@ class JobState:
     finished: float | None = None
     outcome: events.Finished | None = None
     crashes: int = 0
+    was_interrupted: bool = False  # An attempt was released.
+    stalled: float = 0  # Seconds of this attempt in which its study was stalled.
+    counted_from: float = 0  # Its start, or the end of the last stall.
+
+    def elapsed(self, now: float) -> float:
+        """The seconds that its attempt has run for, without stalls."""
+        if self.started is None:
+            return 0
+        return max(0, now - self.started - self.stalled)
 
     @property
     def seconds(self) -> float:
         """That its last attempt took."""
-        return (self.finished or 0) - (self.started or 0)
+        return self.elapsed(self.finished or 0)
 
     @property
     def result(self) -> Result | None:

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.02
 SILENT_SECONDS = 60  # Its compute() may hold Python's lock for long, so silence is not death.
+PROBE_SECONDS = 1  # A longer wait between two beats would pass for a stall of the study.
 RESULT_SECONDS = 5  # For a result to come from a worker that is no longer busy.
 STOP_SECONDS = 5  # For a job to end once its study stops.
 LONGEST_ERROR = 2000
@@ -74,7 +75,6 @@ class StockWorker:
     def __init__(self, redis: Connection, name: str, run_id: str, uri: str, offers: Offers) -> None:
         self._journal, self._roster, self._offers = Journal(redis), Roster(redis), offers
         self._proxy, self._lease = Pyro4.Proxy(uri), environment.lease_seconds()
-        self._proxy._pyroTimeout = self._lease / 4
         self._worker = Worker(
             name=name,
             pool=HPBANDSTER_POOL + run_id,
@@ -114,6 +114,7 @@ class StockWorker:
     def _is_busy(self) -> bool:
         """It also tells the roster that the worker is there."""
         try:
+            self._proxy._pyroTimeout = min(PROBE_SECONDS, self._lease / 4)
             is_busy, self._heard = bool(self._proxy.is_busy()), time.monotonic()
         except Exception as error:  # Whatever has this name may be no worker at all.
             is_slow = "timed out" in str(error) or isinstance(error, Pyro4.errors.TimeoutError)
@@ -138,6 +139,7 @@ class StockWorker:
         callback = Pyro4.Proxy(offer.uri)
         callback._pyroSerializer = "json"  # Pyro's default garbles a loss that is a NumPy float.
         try:
+            self._proxy._pyroTimeout = self._lease / 4
             self._proxy.start_computation(
                 callback,
                 (job.bracket, 0, job.trial),

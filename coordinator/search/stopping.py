@@ -31,7 +31,8 @@ def verdict(state: StudyState, now: float) -> Stopping | Ended | None:
             return Stopping(reason=f"reached stop.target ({stop.target:g})")
         if stop.patience and state.since_best >= stop.patience:
             return Stopping(reason=f"no better result in stop.patience ({stop.patience}) trials")
-    if stop.seconds and seconds_left(state, now) <= 0 and _will_have_a_result(state):
+    is_late = stop.seconds and seconds_left(state, now) <= 0
+    if is_late and _will_have_a_result(state) and not _has_lost_a_refit(state, now):
         return Stopping(reason=f"reached stop.seconds ({stop.seconds:g})")
     return None
 
@@ -52,7 +53,9 @@ def _refit(state: StudyState, now: float) -> float:
     if not (isinstance(plan := state.plan, TrainingPlan) and plan.refit):
         return 0
     trials = (job for job in state.running() if job.job.kind == "search")
-    fits = {job.job.trial: now - (job.started or now) + BEAT_SECONDS for job in trials}
+    fits = {
+        job.job.trial: job.elapsed(state.alive_until(job, now)) + BEAT_SECONDS for job in trials
+    }
     if (best := state.best) and best.result:
         resumed = best.job.parent.result.rounds if best.job.parent else 0
         fit = best.seconds * best.result.best_round / max(1, best.result.rounds - resumed)
@@ -90,6 +93,15 @@ def failure(state: StudyState) -> Ended:
         return Ended(state="failed", reason="no job finished in time. Raise stop.seconds.")
     count = len(state.failures)
     return Ended(state="failed", reason=f"{count} job(s) failed. The last said: {last.error}")
+
+
+def _has_lost_a_refit(state: StudyState, now: float) -> bool:
+    """A refit has no checkpoint. One whose worker is lost gets the time to start again."""
+    for job in state.open.values():
+        is_silent = job.state == "running" and state.alive_until(job, now) < now
+        if job.job.kind == "refit" and (job.was_interrupted or is_silent):
+            return True
+    return False
 
 
 def _will_have_a_result(state: StudyState) -> bool:
