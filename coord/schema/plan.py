@@ -179,6 +179,8 @@ class Plan(Record):
     search: SearchPlan
     start: list[Config] = []
     start_from: str | None = None  # The study that `start` was taken from.
+    # The hash of each file of the user's code that it runs, by its path from the study's folder.
+    code: dict[str, Hash] = if_set({})
 
     def __new__(cls, **keys: Any) -> Any:
         return super().__new__(_kind(keys) if cls is Plan and keys else cls)
