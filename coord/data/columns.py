@@ -17,6 +17,7 @@ from coord.storage.matrices import LARGEST
 
 Cells = Literal["number", "boolean", "date", "time", "duration", "text"]
 Part = Literal["weekday", "day", "month", "hour"]
+Matching = Literal["any case", "same case"]
 
 _PATTERNS: dict[Cells, str] = {
     "number": r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$",
@@ -43,6 +44,9 @@ class Column(Record):
     part: Part | None = Field(None, exclude_if=lambda part: part is None)
     origin: float = if_set(0)  # Taken off each number, for a booster that has only 32 bits.
     aspect: str | None = if_set(None)  # Of free text: one of the titles that its `Text` has.
+    zone: str | None = if_set(None)  # Of a date's part: the zone whose clock it is read from.
+    matching: Matching | None = if_set(None)  # How a cell finds its category, if not as spelt.
+    fill: float | None = if_set(None)  # The feature in place of NaN, where train had no gaps.
 
     @property
     def title(self) -> str:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from coord.data import columns
 from coord.data.columns import Cells, Column
 from coord.data.free_text import Text
+from coord.data.meanings import Meaning
 from coord.data.readers import sparse as sparse_reader
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, quoted
@@ -23,6 +24,7 @@ BLOCK_ROWS = 10_000
 class Sparse(Record):
     columns: list[int]  # Those that are kept, rising. Each is a feature.
     width: int | None = None  # Of the matrix, if train was one.
+    fills: dict[int, float] = if_set({})  # By feature: what stands for NaN, if that is not 0.
 
     def features(self, rows: sparse_reader.Rows) -> Any:
         if rows.is_matrix and rows.x.shape[1] != (self.width or rows.x.shape[1]):
@@ -32,7 +34,13 @@ class Sparse(Record):
                 f"it has {rows.x.shape[1]:,} columns, and train has feature {self.columns[-1]}. "
                 "Feature N is column N: load a LIBSVM file with zero_based=True and n_features."
             )
-        return sparse_reader.selected(rows.x, self._places)
+        return self.filled(sparse_reader.selected(rows.x, self._places))
+
+    def filled(self, x: Any) -> Any:
+        """Put each feature's fill in place of its NaNs. It changes `x`."""
+        for place in np.flatnonzero(np.isnan(x.data)) if self.fills else ():
+            x.data[place] = self.fills.get(int(x.indices[place]), np.nan)
+        return x
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -49,6 +57,8 @@ class Encoding(Record):
     inputs: list[Column] = if_set([])  # The preprocessor's. `features` are what it makes of them.
     texts: dict[str, Text] = if_set({})  # By column.
     sparse: Sparse | None = if_set(None)  # If set, it stands for `features`.
+    is_strict: bool = if_set(False)  # Whether new rows are held to `meanings`.
+    meanings: dict[str, Meaning] = if_set({})  # By column, unless it has the default.
 
     @property
     def width(self) -> int:
@@ -95,6 +105,20 @@ class Encoding(Record):
 
         Train's rows bring their `known` features of free text.
         """
+        return self.filled(self.with_gaps(table, first_row, known))
+
+    def filled(self, x: np.ndarray) -> np.ndarray:
+        """Put each feature's fill in place of its NaNs. It changes `x`."""
+        fills = np.array([column.fill for column in self.features], dtype=np.float64)
+        for start in range(0, len(x), BLOCK_ROWS):
+            block = x[start : start + BLOCK_ROWS]
+            np.copyto(block, fills, where=np.isnan(block) & ~np.isnan(fills))
+        return x
+
+    def with_gaps(
+        self, table: pa.Table, first_row: int = 0, known: dict[str, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """Return the rows of `matrix`, with NaN for every gap and unseen category."""
         self.require(table, [column.name for column in self.features])
         matrix = np.empty((table.num_rows, len(self.features)))
         own = {index: column for index, column in enumerate(self.features) if not column.aspect}
@@ -118,10 +142,10 @@ class Encoding(Record):
     def mostly_unseen(self, table: pa.Table, matrix: np.ndarray) -> list[str]:
         """The columns whose cells are mostly categories that train lacks."""
         found = []
-        for index, column in enumerate(self.features):
+        for column in self.features:
             if column.categories is not None and len(table) >= 20:
                 given = len(table) - columns.cleaned(table[column.name]).null_count
-                known = np.count_nonzero(~np.isnan(matrix[:, index]))
+                known = np.count_nonzero(~np.isnan(column.encode(table[column.name])))
                 found += [column.name] if known < MOSTLY_UNSEEN * given else []
         return found
 

@@ -129,12 +129,12 @@ class Reader:
                 if not len(table):
                     continue
                 features = preprocessor.apply(encoding.inputs, table) if preprocessor else table
-                x, margin = encoding.matrix(features, done), encoding.margins(table, done)
+                x, margin = encoding.with_gaps(features, done), encoding.margins(table, done)
             unseen = encoding.mostly_unseen(features, x) if unseen is None else unseen
             if len(encoding.features) > 2:
                 blank += (done + 1 + np.flatnonzero(np.isnan(x).all(axis=1)))[:1].tolist()
             done += len(table)
-            yield Batch(x, margin, {column: table[column] for column in keep})
+            yield Batch(encoding.filled(x), margin, {column: table[column] for column in keep})
         if not done:
             nothing = pa.chunked_array([], pa.string())
             yield Batch(np.empty((0, len(encoding.features))), None, dict.fromkeys(keep, nothing))

@@ -154,6 +154,7 @@ class Encoder:
         """`encoding` is that key of model.json."""
         margins = [{"name": name, "cells": "number"} for name in encoding.get("margin", ())]
         self._features, self._steps = len(encoding["features"]), list[tuple[str, Step]]()
+        self._fills = np.array([one.get("fill") for one in encoding["features"]], dtype=np.float64)
         aspects = {name: _aspects(stored) for name, stored in encoding.get("texts", {}).items()}
         for column in *encoding["features"], *margins:
             name = column["name"]
@@ -179,8 +180,10 @@ class Encoder:
         return self.rows([dict(zip(names, row, strict=True)) for row in cells])
 
     def _parted(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        x = found[:, : self._features]
+        x = np.where(np.isnan(x), self._fills, x)
         if found.shape[1] == self._features:
-            return found, None
+            return x, None
         if not (np.abs(margin := found[:, self._features :]) < LARGEST).all():
             raise Unusual("a margin is missing or infinite")
-        return found[:, : self._features], margin[:, 0] if margin.shape[1] == 1 else margin
+        return x, margin[:, 0] if margin.shape[1] == 1 else margin

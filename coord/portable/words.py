@@ -2,8 +2,10 @@
 
 import base64
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -11,11 +13,38 @@ import numpy as np
 
 MOST_LETTERS = 20_000  # Of a cell. The rest is not read.
 _WORD = re.compile(r"\w+|[^\w\s]")
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, which put no spaces between words.
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_JOINERS = "\u200c\u200d"  # Persian and the scripts of India have them inside words.
 
 
 def terms(text: str) -> list[str]:
-    """Its words and signs in lower case, and each pair of neighbours."""
-    words = _WORD.findall(text[:MOST_LETTERS].casefold())
+    """Return the terms of a model without `whole_words`, which ends a word at a vowel sign."""
+    return _with_pairs(_WORD.findall(text[:MOST_LETTERS].casefold()))
+
+
+def whole_terms(text: str) -> list[str]:
+    """Return its words and signs in lower case, and each pair of neighbours.
+
+    In a script without spaces each letter counts as a word, so the pairs find the real ones.
+    """
+    text = text[:MOST_LETTERS]
+    if text.isascii():
+        return terms(text)
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return _with_pairs(_whole_word().findall(folded))
+
+
+@cache
+def _whole_word() -> re.Pattern[str]:
+    """Python's `\\w` lacks the combining marks, which are most vowels in Hindi or Tamil."""
+    letters = map(chr, range(0x300, 0x20000))
+    marks = "".join(one for one in letters if unicodedata.category(one).startswith("M"))
+    letter, mark = rf"[^\W{UNSPACED}]", f"[{marks}{_JOINERS}]"
+    return re.compile(rf"{letter}(?:{letter}|{mark})*|\S{mark}*")
+
+
+def _with_pairs(words: list[str]) -> list[str]:
     return words + list(map(" ".join, pairwise(words)))
 
 
@@ -26,6 +55,7 @@ def packed(array: np.ndarray) -> str:
 class Projection:
     def __init__(self, stored: Mapping[str, Any]) -> None:
         """`stored` is a column's entry under `texts` in model.json."""
+        self._terms = whole_terms if stored.get("whole_words") else terms
         self._places = {term: place for place, term in enumerate(stored["terms"])}
         self.idf, weights = (
             np.frombuffer(base64.b64decode(stored[key]), "<f2").astype(np.float64)
@@ -35,9 +65,7 @@ class Projection:
 
     def __call__(self, text: str) -> np.ndarray:
         """The sums, and last the number of letters."""
-        counts = Counter(
-            place for one in terms(text) if (place := self._places.get(one)) is not None
-        )
+        counts = Counter(self._places[one] for one in self._terms(text) if one in self._places)
         places = list(counts)
         values = (1 + np.log(list(counts.values()))) * self.idf[places]
         return np.append(values @ self.weights[places] / (np.sqrt(values @ values) or 1), len(text))

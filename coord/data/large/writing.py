@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns, hazards
+from coord.data import columns, fills, hazards
 from coord.data.encoding import Encoding
 from coord.data.large import profiles
 from coord.data.large.passes import Answer
@@ -93,6 +93,7 @@ class Writer:
         spare = order[np.unique(y, return_index=True)[1] if classes else [y.argmin()]]
         weights = np.zeros(1) if rows.weight is None else rows.weight[order]
         found = {"ends": np.array([weights.min(), weights.max()]), "size": np.array([len(y)])}
+        found["gaps"] = fills.count_gaps(rows.x[order])
         found["classes"] = np.bincount(y.astype(int), minlength=classes) if classes else y[:0]
         for kind, places in ("sample", sample), ("spare", spare):
             found |= {f"{kind} {role}": v.ravel() for role, v in rows.take(places).parts().items()}
@@ -129,6 +130,14 @@ class Written:
         return list(
             map(int, self.array("classes").reshape(len(self.array("size")), -1).sum(axis=0))
         )
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """How many NaNs each feature has."""
+        return np.asarray(self.array("gaps").reshape(len(self.array("size")), -1).sum(axis=0))
+
+    def sampled_features(self) -> np.ndarray:
+        return self.array("sample x").reshape(len(self.array("sample y")), -1)
 
     def sample(self, encoding: Encoding) -> Matrix:
         sample, spare = (self._matrix(kind, len(encoding.margin)) for kind in ("sample", "spare"))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from coord import boosters
-from coord.data import columns, labels, magnitudes, tables
+from coord.data import columns, fills, labels, magnitudes, tables
 from coord.data.columns import Cells, Column
 from coord.data.encoding import Encoding, fit_features
 from coord.data.labels import Repeats
@@ -116,6 +116,22 @@ class Decisions:
             x[:, index] -= origin
             self.notes.append(Note(f"{quoted(fitted[index].title)} counts from {origin!r}."))
         self._amend(features=fitted)
+
+    def _fill_gaps(self, x: Any, gaps: np.ndarray | None = None, rows: int | None = None) -> None:
+        """Give a typical value to each feature that train has full. It changes `x` too.
+
+        If `x` is a sample, `gaps` counts each feature's NaNs in all of train's `rows`.
+        """
+        if not self.is_modern:
+            return
+        if self.encoding.sparse:
+            sparse = self.encoding.sparse.model_copy(update={"fills": fills.of_sparse(x)})
+            self._amend(sparse=sparse)
+            sparse.filled(x)
+            return
+        gaps = fills.count_gaps(x) if gaps is None else gaps
+        self._amend(features=fills.of_dense(self.encoding.features, x, gaps, rows or len(x)))
+        self.encoding.filled(x)
 
     def _given(self, valid: dict[str, Matrix]) -> Iterator[tuple[str, str, str]]:
         """The name, the key and the source of each set beside train."""
