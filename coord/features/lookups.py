@@ -12,22 +12,28 @@ from coord.storage import Matrix
 
 SMOOTHING = 5  # A group's mean is shrunk toward the table's, as if by this many rows.
 MOST_CLASSES = 6  # Only the commonest get a target mean.
+LEAST_RECURRENCE = 0.6  # New rows must find their group this often, as a share of how rows do.
 
 
 class Codes:
     """Each row's place among the values that a column has in training."""
 
     def __init__(self, levels: Mapping[int, np.ndarray], x: np.ndarray) -> None:
-        self._codes, self._sizes = {}, {column: len(known) + 2 for column, known in levels.items()}
-        for column, known in levels.items():
-            self._codes[column] = _places(known, x[:, column]) + np.isnan(x[:, column])
+        self._levels, self._x = levels, x
+        self._codes: dict[int, np.ndarray] = {}
 
     def keys(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         """A number for each row's group."""
-        keys = self._codes[columns[0]]
+        keys = self._of(columns[0])
         for column in columns[1:]:
-            keys = keys * self._sizes[column] + self._codes[column]
+            keys = keys * (len(self._levels[column]) + 2) + self._of(column)
         return keys
+
+    def _of(self, column: int) -> np.ndarray:
+        if column not in self._codes:
+            values = self._x[:, column]
+            self._codes[column] = _places(self._levels[column], values) + np.isnan(values)
+        return self._codes[column]
 
 
 def levels(x: np.ndarray, columns: set[int]) -> dict[int, np.ndarray]:
@@ -86,9 +92,11 @@ def targets(rows: Matrix, classes: int) -> np.ndarray:
 def fit(
     columns: Sequence[int], rows: Matrix, codes: Codes, target: np.ndarray, inner: np.ndarray
 ) -> tuple[Lookup, np.ndarray]:
-    """With the features of `rows`, each from the rows outside its `inner` fold.
+    """Fit a lookup, and give the features of `rows` with it.
 
-    A row's own label therefore enters its features only through the mean of all labels.
+    A row's means come from the rows outside its `inner` fold, so its own label enters them only
+    through the mean of all labels. Its count knows no label, and is the one that a new row gets:
+    a count of fewer rows would put every new row above the range that the trees were grown on.
     """
     keys, group = np.unique(codes.keys(columns), return_inverse=True)
     weight = np.ones(len(group)) if rows.weight is None else rows.weight / rows.weight.mean()
@@ -101,10 +109,25 @@ def fit(
     # One prior for all folds: a prior that differed would tell the booster of each row's fold.
     prior = whole[:, 1:].sum(axis=0) / max(whole[:, 0].sum(), 1e-9)
 
-    def statistics(own: np.ndarray) -> np.ndarray:
-        count = own[:, :1]
-        means = (own[:, 1:] + SMOOTHING * prior) / (count + SMOOTHING)
-        return np.hstack([means, count]).astype(np.float32)
+    counts = np.bincount(group, weight > 0, len(keys) + 1)
 
-    outside = statistics(whole[group] - sums[group, inner])
-    return Lookup(np.array(columns), keys, statistics(whole)), outside
+    def features(totals: np.ndarray, count: np.ndarray) -> np.ndarray:
+        means = (totals[:, 1:] + SMOOTHING * prior) / (totals[:, :1] + SMOOTHING)
+        return np.column_stack([means, count]).astype(np.float32)
+
+    outside = features(whole[group] - sums[group, inner], counts[group])
+    return Lookup(np.array(columns), keys, features(whole, counts)), outside
+
+
+def recurs(trained: np.ndarray, held: np.ndarray) -> bool:
+    """Say whether held-out rows find their groups' keys about as often as training rows do.
+
+    Under a random split they do: a new row has a known key as often as a training row shares its
+    key with another. A date's groups do not recur in later rows, nor an entity's in new entities.
+    A model would learn to trust their means, and then get none.
+    """
+    keys, counts = np.unique(trained, return_counts=True)
+    shared = counts[counts > 1].sum() / len(trained)
+    found = np.mean(_places(keys, held) < len(keys))
+    chance = 2 * np.sqrt(shared * (1 - shared) / len(held))
+    return bool(found + chance + 1 / len(held) >= LEAST_RECURRENCE * shared)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -22,7 +22,7 @@ FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_MEANS = 12, 9, 5, 16
 FOR_NETWORK = 100
 FEW_LEVELS = 12  # A category with more is replaced by its target means.
 ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
-INNER_FOLDS = 5
+INNER_FOLDS, FEWEST_INNER_FOLDS = 5, 3
 
 Columns = tuple[int, ...]  # Whose values make a group.
 
@@ -40,12 +40,23 @@ def with_columns(training: Training, features: int, categorical: list[int]) -> T
 
 
 class Generator:
-    """`rankings` is what pilot models found for these rows, kept from one job to the next."""
+    """Makes a member's features from `rows`.
+
+    `split` is a fold's training rows and its held-out rows. Their features, and never their labels,
+    show how new rows differ from known ones. `rankings` is what pilot models found for these rows,
+    kept from one job to the next.
+    """
 
     def __init__(
-        self, training: Training, rows: Matrix, rankings: dict[str, list[int]], threads: int
+        self,
+        training: Training,
+        rows: Matrix,
+        split: tuple[Matrix, Matrix],
+        rankings: dict[str, list[int]],
+        threads: int,
     ) -> None:
         self._training, self._rows, self._rankings = training, rows, rankings
+        self._split = split
         self._threads, self._categorical = threads, training.data.categorical
         # Features that are made from the label must fit 32 bits too.
         self._centre = training.data.units.centre if training.data.units else 0
@@ -54,7 +65,11 @@ class Generator:
         size, rng = len(rows.y), np.random.default_rng(0)
         # The other folds keep groups together, which random ones would not.
         inner = rng.integers(INNER_FOLDS, size=size)
-        if rows.fold is not None and training.data.folds > INNER_FOLDS and rows.fold.min() >= 0:
+        if (
+            rows.fold is not None
+            and training.data.folds > FEWEST_INNER_FOLDS
+            and rows.fold.min() >= 0
+        ):
             inner = rows.fold
         self._inner = inner.astype(np.intp)
         is_ranking = rows.group is not None
@@ -136,14 +151,28 @@ class Generator:
 
     @cached_property
     def _keys(self) -> list[int]:
-        most = len(self._rows.y) / ROWS_PER_LEVEL
-        counts = ((column, self._counts.get(column, 0)) for column in self._useful)
-        keys = [c for c, count in counts if count > 1 and (count < most or c in self._categorical)]
-        return keys[:FOR_MEANS]
+        """The columns whose values may make groups, the most useful first."""
+        if "keys" not in self._rankings:
+            most = len(self._rows.y) / ROWS_PER_LEVEL
+            varied = (column for column in self._useful if self._counts.get(column, 0) > 1)
+            repeating = (c for c in varied if self._counts[c] < most or c in self._categorical)
+            recurring = (column for column in repeating if self._recurs((column,)))
+            self._rankings["keys"] = list(islice(recurring, FOR_MEANS))
+        return self._rankings["keys"]
+
+    def _recurs(self, columns: Columns) -> bool:
+        trained, held = self._split_codes
+        return lookups.recurs(trained.keys(columns), held.keys(columns))
+
+    @cached_property
+    def _split_codes(self) -> list[Codes]:
+        trained, held = self._split
+        own = self._codes if trained is self._rows else Codes(self._levels, trained.x)
+        return [own, Codes(self._levels, held.x)]
 
     @cached_property
     def _codes(self) -> Codes:
-        return Codes({column: self._levels[column] for column in self._keys}, self._rows.x)
+        return Codes(self._levels, self._rows.x)
 
     def _lookup(self, columns: Columns) -> tuple[lookups.Lookup, np.ndarray]:
         return lookups.fit(columns, self._rows, self._codes, self._target, self._inner)
@@ -159,8 +188,9 @@ class Generator:
             extra = [self._lookup(columns)[1][self._sample] for columns in crosses]
             gains = self._gains(extra)[self._rows.x.shape[1] :].reshape(len(crosses), -1)
             self._rankings["crosses"] = np.argsort(-gains.sum(axis=1), kind="stable").tolist()
-        places = self._rankings["crosses"][:count] if len(crosses) > count else range(len(crosses))
-        return [crosses[place] for place in places]
+        if len(crosses) > count:
+            crosses = [crosses[place] for place in self._rankings["crosses"]]
+        return list(islice(filter(self._recurs, crosses), count))
 
     def _formulas(self, count: int) -> np.ndarray:
         formulas = arithmetic.candidates(self._numbers[:FOR_FORMULAS] if count else [])

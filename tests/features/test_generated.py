@@ -1,9 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from coord.boosters import folds
 from coord.client import resolve
 from coord.features import arithmetic, expansion, linear, lookups
 from coord.schema.recipes import Wanted
@@ -18,7 +22,7 @@ def test_target_mean_comes_from_the_other_folds_and_a_new_group_gets_the_tables(
     known = lookups.levels(x, {0})
     lookup, own = lookups.fit((0,), rows, lookups.Codes(known, x), rows.y[:, None], inner)
     # The table's mean is 6, and counts as five rows.
-    assert own[:4] == pytest.approx(np.array([[48 / 7, 2], [30 / 6, 1], [30 / 6, 1], [6, 0]]))
+    assert own[:4] == pytest.approx(np.array([[48 / 7, 3], [30 / 6, 3], [30 / 6, 3], [6, 1]]))
     new = np.array([[1.0], [7.0], [np.nan]])
     found = lookup.apply(lookups.Codes(known, new))
     assert found == pytest.approx(np.array([[48 / 6, 1], [6, 0], [30 / 7, 2]]))
@@ -51,7 +55,7 @@ def test_linear_model_is_scikit_learns_and_stays_within_trains_range(classes):
 def generated(frame, wanted):
     resolved = resolve({"data": {"train": frame, "label": "y"}})
     rows, training = resolved.dataset.train, resolved.plan.training
-    return rows, training, Generator(training, rows, {}, 1).expand(wanted)
+    return rows, training, Generator(training, rows, (rows, rows), {}, 1).expand(wanted)
 
 
 def test_pilot_finds_the_ratio_that_the_label_is_made_of():
@@ -70,7 +74,8 @@ def test_labels_of_a_fold_change_its_own_features_only_through_the_tables_mean()
     y[is_held] = y[is_held][::-1]
     rankings = {"columns": list(range(5))}
     before, after = (
-        Generator(training, one, rankings, 1).expand(wanted) for one in (rows, replace(rows, y=y))
+        Generator(training, one, (one, one), rankings, 1).expand(wanted)
+        for one in (rows, replace(rows, y=y))
     )
     np.testing.assert_allclose(after.rows.x[is_held], before.rows.x[is_held], rtol=1e-6)
     assert not np.allclose(after.rows.x[~is_held], before.rows.x[~is_held], equal_nan=True)
@@ -87,3 +92,58 @@ def test_file_gives_the_same_columns_and_each_names_its_sources(task, start):
     ):
         np.testing.assert_array_equal(ours, theirs)
     assert len(loaded.sources()) == found.rows.x.shape[1] > 10
+
+
+def panel(days, shops=20):
+    """Every shop has a row on every day, so all shops have the same count."""
+    rng = np.random.default_rng(0)
+    day, shop = np.divmod(np.arange(days * shops), shops)
+    y = 10 * 1.3**shop + day + rng.normal(size=len(day))
+    return pd.DataFrame({"day": day, "shop": [f"s{at}" for at in shop], "y": y})
+
+
+def split_features(frame, wanted, **data):
+    resolved = resolve({"data": {"train": frame, "label": "y", **data}})
+    dataset = resolved.dataset
+    split = dataset.train, dataset.validation
+    if dataset.train.fold is not None:
+        last = dataset.train.fold.max()
+        split = folds.parts(*split, dataset.ordered)[int(last)]
+    found = Generator(resolved.plan.training, split[0], split, {}, 1).expand(wanted)
+    names = [column.name for column in dataset.encoding.features]
+    return [{names[at] for at in one.columns} for one in found.expansion.lookups]
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(0, 10_000), st.integers(1, 40), st.integers(2, 6))
+def test_training_row_has_the_count_that_it_would_get_as_a_new_row(seed, levels, inner_folds):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(levels, size=(200, 1)).astype(float)
+    rows = Matrix(x, rng.normal(size=200), rng.uniform(0.1, 5, 200))
+    codes = lookups.Codes(lookups.levels(x, {0}), x)
+    inner = rng.integers(inner_folds, size=200)
+    lookup, own = lookups.fit((0,), rows, codes, rows.y[:, None], inner)
+    counts = [np.count_nonzero(x == value) for value in x[:, 0]]
+    assert own[:, 1].tolist() == lookup.apply(codes)[:, 1].tolist() == counts
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.integers(0, 10_000), st.integers(2, 5000), st.integers(10, 300))
+def test_groups_recur_under_any_random_split(seed, levels, held):
+    keys = np.random.default_rng(seed).zipf(1.2, 8 * held) % levels
+    assert lookups.recurs(keys[held:], keys[:held])
+
+
+def test_no_mean_is_made_of_days_that_later_rows_do_not_have():
+    wanted = Wanted(means=True, crosses=6)
+    assert split_features(panel(100), wanted, time="day") == [{"shop"}]
+    assert {"day"} in split_features(panel(100), wanted, split="random")
+
+
+def test_no_mean_is_made_of_a_cross_that_names_the_group():
+    rng = np.random.default_rng(0)
+    ward, bed = np.divmod(np.repeat(np.arange(225), 8), 15)
+    frame = pd.DataFrame({"ward": ward, "bed": bed, "patient": 15 * ward + bed})
+    frame["y"] = ward + bed + 5 * rng.normal(size=225)[frame.patient]
+    found = split_features(frame, Wanted(means=True, crosses=6), group="patient", folds=3)
+    assert sorted(map(sorted, found)) == [["bed"], ["ward"]]

@@ -53,10 +53,12 @@ class _FoldRun(Run):
 
 def execute(task: TrainingTask, orders: Orders) -> Report:
     began, plan = time.perf_counter(), task.plan.training.data
-    train, held = _rows(data.tables(data.store_at(task.store), plan), plan, task.job.fold)
-    prepared = _prepared(task, train)
-    if held is None:
-        return _refit(task, prepared, orders, began)
+    tables = data.tables(data.store_at(task.store), plan)
+    if task.job.fold is None:
+        last = _fold_rows(tables, plan, max(0, plan.folds - 1))
+        return _refit(task, _prepared(task, _all_rows(tables, plan), last), orders, began)
+    train, held = _fold_rows(tables, plan, task.job.fold)
+    prepared = _prepared(task, train, (train, held))
     plain, held = held, prepared.expanded(held)
     run = _FoldRun(prepared.task, {plan.valid[0][0]: held}, orders)
     run.features = prepared.key
@@ -97,16 +99,19 @@ def row_seconds(predict: Callable[..., np.ndarray], rows: Matrix, count: int) ->
     return float(f"{np.median(times):.3g}")
 
 
-def _rows(tables: data.Tables, plan: DataPlan, fold: int | None) -> tuple[Matrix, Matrix | None]:
-    """To train on, and to stop by. A refit has no fold."""
+def _fold_rows(tables: data.Tables, plan: DataPlan, fold: int) -> tuple[Matrix, Matrix]:
+    """The rows to train on, and those to stop by."""
     train = tables.train
     if train.fold is None:
-        return (
-            (train.joined(tables.validation), None) if fold is None else (train, tables.validation)
-        )
-    if fold is None:
-        return train.take(slice(*plan.spans[-1])) if plan.spans else train, None
+        return train, tables.validation
     return folds.trained_on(train, fold, plan.ordered, plan.spans), train.take(train.fold == fold)
+
+
+def _all_rows(tables: data.Tables, plan: DataPlan) -> Matrix:
+    """The rows that a refit trains on."""
+    if tables.train.fold is None:
+        return tables.train.joined(tables.validation)
+    return tables.train.take(slice(*plan.spans[-1])) if plan.spans else tables.train
 
 
 @lru_cache(256)
@@ -114,14 +119,14 @@ def _rankings(train: str, valid: str, fold: int | None, rows: int) -> dict[str, 
     return {}
 
 
-def _prepared(task: TrainingTask, train: Matrix) -> _Prepared:
+def _prepared(task: TrainingTask, train: Matrix, split: tuple[Matrix, Matrix]) -> _Prepared:
     if not (wanted := Wanted.of(task.job.config)):
         return _Prepared(task, train)
     training = task.plan.training
     rankings = _rankings(
         training.data.train, training.data.valid[0][1], task.job.fold, len(train.y)
     )
-    expanded = Generator(training, train, rankings, task.threads).expand(wanted)
+    expanded = Generator(training, train, split, rankings, task.threads).expand(wanted)
     content = expanded.expansion.save()
     key = checkpoints.features(task.study, task.job.id, content)
     data.store_at(task.store).write(key, content)
