@@ -127,7 +127,9 @@ def print_summary(
             rows.append(("rows", f"trained on {used:,} of train's {every:,}{fix}"))
         if (baseline := info.baseline) is not None:
             rows.append(("untuned", f"{metric} {baseline:.6g}{_gain(info, best.value, baseline)}"))
-        if info.threshold is not None:
+        if isinstance(info.threshold, list):
+            rows.append(("threshold", f"each class has its own, tuned for {metric}"))
+        elif info.threshold is not None:
             rows.append(
                 ("threshold", f"a row is positive above a probability of {info.threshold:.4g}")
             )

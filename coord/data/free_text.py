@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from coord.data import columns
 from coord.portable import words
 from coord.schema import Record
+from coord.schema.record import if_set
 
 FEWEST_VALUES, LEAST_DISTINCT, FEWEST_WORDS = 50, 0.3, 3
 MOST_TERMS, TOPICS, MOST_SCORES = 20_000, 24, 12
@@ -24,6 +25,7 @@ class Text(Record):
     idf: str  # This and the next are 16-bit floats, in base 64.
     weights: str  # A row for each term, and a column for each topic and then for each score.
     topics: int
+    whole_words: bool = if_set(False)  # Without it, a vowel sign ends a word.
 
     @cached_property
     def _projection(self) -> words.Projection:
@@ -52,7 +54,9 @@ def is_free(array: pa.ChunkedArray) -> bool:
     if len(values := pc.unique(cells)) < max(FEWEST_VALUES, LEAST_DISTINCT * len(cells)):
         return False
     spaces = pc.count_substring_regex(values[:2000], r"\s+\PL*\pL")
-    return bool(pc.mean(spaces).as_py() + 1 >= FEWEST_WORDS)
+    # In a script without spaces, about three letters make a word.
+    unspaced = pc.count_substring_regex(values[:2000], f"[{words.UNSPACED}]{{3}}")
+    return bool(pc.mean(pc.add(spaces, unspaced)).as_py() + 1 >= FEWEST_WORDS)
 
 
 def parts(fold: np.ndarray | None, is_ordered: bool, units: np.ndarray) -> Iterator[Part]:
@@ -74,7 +78,7 @@ def fit(
 
     cells = _cells(array)
     counter = TfidfVectorizer(
-        analyzer=words.terms, min_df=2, max_features=MOST_TERMS, sublinear_tf=True
+        analyzer=words.whole_terms, min_df=2, max_features=MOST_TERMS, sublinear_tf=True
     )
     try:
         tfidf = counter.fit_transform(cell or "" for cell in cells)
@@ -87,6 +91,7 @@ def fit(
         idf=words.packed(counter.idf_),
         weights=words.packed(np.hstack([topics, _ridge(tfidf, targets)])),
         topics=topics.shape[1],
+        whole_words=True,
     )
     x = text.encode(array)
     unseen = np.zeros_like(targets)

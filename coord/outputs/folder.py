@@ -84,13 +84,10 @@ def write(
 def _is_whole(folder: Path, state: StudyState) -> bool:
     names = ["study.json", "results.csv", history.FILE, *hpbandster_log.FILES]
     if state.best and isinstance(state.plan, TrainingPlan):
-        card = model.Card.model_validate_json((folder / model.CARD).read_bytes())
-        members = [name for index, part in enumerate(card.members) for name in part.files(index)]
-        names += ["best_params.json", *(members or [boosters.MODEL_FILES[card.booster]])]
-        names += [model.PREPROCESSOR] if card.encoding.preprocessor else []
-    sums = hashes.listed(folder).items()
-    is_intact = all(hashes.whole((folder / name).read_bytes()) == digest for name, digest in sums)
-    return is_intact and all((folder / name).exists() for name in names)
+        if not model.is_whole(folder):
+            return False
+        names.append("best_params.json")
+    return all((folder / name).exists() for name in names)
 
 
 def study_file(state: StudyState) -> dict[str, Any]:

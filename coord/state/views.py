@@ -115,7 +115,7 @@ class Summary(View):
     best: Best | None
     ensemble: Blend | Ensemble | None
     expected: Expected | None = None
-    threshold: float | None = if_set(None)
+    threshold: events.Threshold | None = if_set(None)
     latency_ms: float | None = if_set(None)
     max_latency_ms: float | None = if_set(None)
     rows: dict[str, int] = if_set({})  # Of a large table: in "train", and that the model "used".

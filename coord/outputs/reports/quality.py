@@ -49,7 +49,8 @@ def precision_recall(result: Result) -> Figure | None:
     data = [
         _DOTS | {"x": recall, "y": precision, "text": text, "mode": "lines", "showlegend": False}
     ]
-    if (used := 0.5 if result.threshold is None else result.threshold) in at:
+    used = result.threshold if isinstance(result.threshold, float) else 0.5
+    if used in at:
         place, mark = at.index(used), {"mode": "markers", "marker": {"size": 11, "color": BEST}}
         where = {"x": [recall[place]], "y": [precision[place]], "text": [text[place]]}
         data.append(_DOTS | where | mark | {"name": f"its threshold, {used:.3g}"})
