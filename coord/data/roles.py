@@ -1,14 +1,14 @@
 """The columns that are not features: the label, weights, margins, groups and times."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns, tables
+from coord.data import columns, tables, times
 from coord.data.columns import Cells, Column
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, located, quoted, suggest
@@ -27,6 +27,9 @@ class Roles:
     group: str | None
     time: str | None
     features: list[str]
+    finer_times: tuple[str, ...] = ()  # Such as the month and the day, if `time` is the year.
+    # The keys that coord chose. A column of those may have gaps: nobody was asked to fill them.
+    chosen: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, data: Data, table: pa.Table, request: Request) -> Self:
@@ -41,8 +44,8 @@ class Roles:
         apart["fold"] = [data.fold]
         gaps = list(data.missing) if isinstance(data.missing, dict) else []
         others: dict[str, Sequence[str | None]]
-        others = {"time": [data.time], "drop": data.drop, "categorical": data.categorical}
-        others["text"] = data.text
+        others = {"time": data.times, "drop": data.drop, "categorical": data.categorical}
+        others |= {"text": data.text, "keep": data.keep}
         for key, wanted in (apart | others | {"missing": gaps}).items():
             for name in wanted:
                 if name is not None and name not in names:
@@ -52,17 +55,33 @@ class Roles:
                 if name == label and key not in ("label", "categorical", "missing"):
                     raise InputError(f"data.{key}: {quoted(label)} is the label. Take it out.")
         taken = {name for wanted in (*apart.values(), data.drop) for name in wanted}
+        for name in set(data.keep) & set(data.drop):
+            raise InputError(f"data.keep: {quoted(name)} is in data.drop too. Take it out of one.")
+        if group in data.keep:
+            taken.remove(group)
         features = [name for name in names if name not in taken]
         if not features:
             raise InputError(
                 f"data.train: {source}: it has no column to learn from. Add one, or shorten "
                 "data.drop."
             )
-        return cls(label, data.weight, data.margin, group, data.time, features)
+        return cls(label, data.weight, data.margin, group, None, features).with_time(data.times)
+
+    def with_time(self, parts: list[str]) -> Self:
+        return replace(self, time=next(iter(parts), None), finer_times=tuple(parts[1:]))
+
+    @property
+    def time_columns(self) -> list[str]:
+        return [self.time, *self.finer_times] if self.time else []
+
+    @property
+    def splitting_columns(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [self.group, *self.time_columns])))
 
     def kinds(self, time: Cells | None) -> dict[str, Cells]:
         named: list[tuple[str | None, Cells | None]]
         named = [(self.weight, "number"), (self.group, "text"), (self.time, time)]
+        named += [(name, "number") for name in self.finer_times]
         return {name: kind for name, kind in named if name and kind}
 
     def weights(self, table: pa.Table) -> np.ndarray | None:
@@ -82,7 +101,7 @@ class Roles:
     def keys(self, table: pa.Table) -> pa.ChunkedArray:
         """Each row's group, as text."""
         cells = columns.cleaned(_column(table, str(self.group), "group"))
-        if cells.null_count:
+        if cells.null_count and "group" not in self.chosen:
             raise InputError(
                 f"{cells.null_count:,} rows have no {quoted(self.group)}, their group. Fill it in, "
                 "or remove them."
@@ -90,25 +109,45 @@ class Roles:
         return cells.cast(pa.string())
 
     def groups(self, table: pa.Table) -> np.ndarray | None:
-        """Numbered in the order that they first appear."""
+        """Numbered in the order that they first appear. A row with none is a group of its own."""
         if not self.group:
             return None
         keys = self.keys(table)
-        return np.asarray(pc.index_in(keys, pc.unique(keys)))
+        known = pc.unique(keys.drop_null())
+        groups = np.asarray(pc.index_in(keys, known).fill_null(-1)).copy()
+        is_alone = groups < 0
+        groups[is_alone] = len(known) + np.arange(np.count_nonzero(is_alone))
+        return groups
 
     def times(self, table: pa.Table) -> np.ndarray | None:
+        """A row with none counts among the earliest."""
         if not self.time:
             return None
-        cells = _column(table, self.time, "time")
-        if (kind := columns.cells_of(self.time, cells)) not in ("number", "date"):
+        found = times.joined([self._time_part(table, name) for name in self.time_columns])
+        is_gap = np.isnan(found)
+        if is_gap.any() and "time" not in self.chosen:
             raise InputError(
-                f"{quoted(self.time)} holds {kind}, which has no order in time. Write dates like "
+                f"{is_gap.sum():,} rows have no {listed(self.time_columns)}. "
+                "Fill it in or drop them."
+            )
+        return np.where(is_gap, np.fmin.reduce(found, initial=np.inf), found)
+
+    def _time_part(self, table: pa.Table, name: str) -> np.ndarray:
+        cells = _column(table, name, "time")
+        kind = columns.cells_of(name, cells)
+        if kind not in ("number", "date"):
+            raise InputError(
+                f"{quoted(name)} holds {kind}, which has no order in time. Write dates like "
                 "2024-12-31 there, or numbers."
             )
-        times = Column(name=self.time, cells=kind).encode(cells)
-        if gaps := np.isnan(times).sum():
-            raise InputError(f"{gaps:,} rows have no {quoted(self.time)}. Fill it in or drop them.")
-        return times
+        values = Column(name=name, cells=kind).encode(cells)
+        is_odd = (values % 1 > 0) | (values < 0) | (values >= times.BASE)
+        if name in self.finer_times and is_odd.any():
+            raise InputError(
+                f"{quoted(name)} holds {values[is_odd][0]:g}, which is no month, week or day. List "
+                "the parts of data.time from the coarsest, or name one column."
+            )
+        return values
 
     def check(self, task: Task, classes: int) -> None:
         wanted = classes if task == "multiclass" else 1

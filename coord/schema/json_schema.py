@@ -37,7 +37,7 @@ data.positive  The positive one of two classes.
 data.weight  The column of row weights.
 data.margin  The column of raw scores to boost from, or one for each class.
 data.group  The column whose rows stay on one side of a split. For ranking, the query.
-data.time  The column that orders the rows. The latest validate.
+data.time  The column that orders the rows, or its parts as a list. The latest validate.
 data.missing  More values that mean missing: a list, or a list for each column.
 data.folds  How many folds to cross-validate on.
 data.fold  The column that gives each row's fold.
@@ -99,8 +99,9 @@ _ALSO: dict[str, Any] = {
     "model": {"enum": list(spec.BOOSTERS)},
     "track": {"anyOf": [_TRACKER, {"type": "array", "items": _TRACKER}]},
     "track.mlflow track.wandb": {"type": "boolean"},
-    "data.label data.positive data.weight data.group data.time data.fold data.sheet": _CELL,
+    "data.label data.positive data.weight data.group data.fold data.sheet": _CELL,
     "data.drop data.keep data.categorical data.text data.margin data.columns": _CELLS,
+    "data.time": _CELLS,
     "data.missing": {"anyOf": [_CELLS, {"type": "object", "additionalProperties": _CELLS}]},
     "data.valid search.ignore space": {"type": "string"},
     "trial.command trial.before": {"type": "array"},

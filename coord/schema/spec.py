@@ -45,6 +45,10 @@ def _spelt(value: Any) -> Any:
     return str(value) if isinstance(value, bool | int | float) else value
 
 
+def _one_or_several(value: Any) -> Any:
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
 def _known_encoding(name: str) -> str:
     try:
         b"".decode(name) or "a".encode(name)
@@ -65,6 +69,7 @@ def _as_marks(value: Any) -> Any:
 
 Spelt = Annotated[str, BeforeValidator(_spelt)]
 ColumnName = Annotated[Text, BeforeValidator(_spelt)]
+TimeParts = Annotated[list[ColumnName], Field(min_length=2, max_length=4)]  # The coarsest first.
 Reference = Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
 
 
@@ -93,7 +98,7 @@ class Data(Format):
     weight: ColumnName | None = None
     margin: Annotated[list[ColumnName], _AS_LIST] = []
     group: ColumnName | None = None
-    time: ColumnName | None = None
+    time: Annotated[ColumnName | TimeParts, BeforeValidator(_one_or_several)] | None = None
     missing: Annotated[list[str] | dict[str, list[str]], BeforeValidator(_as_marks)] = []
     folds: Annotated[int, Field(ge=2, le=limits.FOLDS)] | None = None
     fold: ColumnName | None = None
@@ -117,7 +122,16 @@ class Data(Format):
                     raise ValueError(f'"{key}" does not go with "{other}". Remove one.')
         if (self.gap or self.window) and not self.time:
             raise ValueError('"gap" and "window" need "time". Name that column.')
+        if (self.gap or self.window) and len(self.times) > 1:
+            raise ValueError('"gap" and "window" need "time" to be one column. Join its parts.')
         return self
+
+    @property
+    def times(self) -> list[str]:
+        """The columns that make up a row's time."""
+        if self.time is None:
+            return []
+        return [self.time] if isinstance(self.time, str) else self.time
 
     @property
     def format(self) -> Format:
