@@ -44,7 +44,7 @@ class Module:
 
 
 def from_tar(content: bytes) -> Module:
-    """Only to `load` it."""
+    """Return the module in a tar file. The name of its function is not stored."""
     with tarfile.open(fileobj=io.BytesIO(content)) as archive:
         file = archive.extractfile(archive.getmembers()[0])
         return Module(file.read().decode() if file else "", "")

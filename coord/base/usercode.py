@@ -1,24 +1,26 @@
 """Load a user's Python code, and on the client word its errors without a traceback."""
 
-import importlib
+import importlib.util
 import logging
 import os
 import runpy
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import reduce
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
+import psutil
+
+from coord.base import codebase
 from coord.errors import CoordError, InputError
 
 log = logging.getLogger(__name__)
 
 _OURS = (str(Path(__file__).parents[1]), "<frozen")
-_imported_at: dict[str, float] = {}
+_sources: dict[str, tuple[Path, bytes]] = {}  # By module, its file as it was last seen.
 
 
 @contextmanager
@@ -54,22 +56,39 @@ def names_in(path: Path) -> dict[str, Any]:
 
 
 def current(reference: str, folders: Sequence[str]) -> Any:
-    """What `module:name` is now. A process outlives a study, so its module may have changed."""
+    """Return what `module:name` is now. A process outlives a study, and code may be edited."""
     name, _, attributes = reference.partition(":")
     sys.path[:] = [*folders, *(entry for entry in sys.path if entry not in folders)]
-    top = name.partition(".")[0]
-    if (known := sys.modules.get(top)) and top in _imported_at:
-        found = PathFinder.find_spec(top, list(folders))
-        if found and found.origin != known.__file__:  # Another study's module has its name.
-            for loaded in [one for one in sys.modules if one.partition(".")[0] == top]:
-                del sys.modules[loaded]
-                _imported_at.pop(loaded, None)
+    code = codebase.Codebase(folders or [Path.cwd()])
+    code.add_module(name)
+    _forget_if_stale(code.modules)
     if name not in sys.modules:
         importlib.invalidate_caches()
-    module = importlib.import_module(name)
-    file = getattr(module, "__file__", None)
-    changed = os.path.getmtime(file) if file and os.path.exists(file) else 0
-    if _imported_at.setdefault(name, changed) != changed:
-        module = importlib.reload(module)
-        _imported_at[name] = changed
-    return reduce(getattr, attributes.split("."), module)
+    return reduce(getattr, attributes.split("."), importlib.import_module(name))
+
+
+def _forget_if_stale(modules: dict[str, Path]) -> None:
+    """Forget all of the user's modules if one has changed: each may hold names of the others."""
+    stale = {name: path for name, path in modules.items() if _is_stale(name, path)}
+    _sources.update({name: (path, path.read_bytes()) for name, path in modules.items()})
+    if not stale:
+        return
+    for path in stale.values():  # Python's cache misses an edit of equal length within a second.
+        with suppress(OSError):
+            os.unlink(importlib.util.cache_from_source(str(path)))
+    tops = {name.partition(".")[0] for name in stale}
+    for name in [one for one in sys.modules if one in _sources or one.partition(".")[0] in tops]:
+        file = getattr(sys.modules[name], "__file__", None)
+        if file and not codebase.is_library(Path(file)):
+            del sys.modules[name]
+
+
+def _is_stale(name: str, path: Path) -> bool:
+    """Say whether a module was imported from another file, or before that file's last edit."""
+    if name in _sources:
+        return _sources[name] != (path, path.read_bytes())
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if not file:
+        return False
+    is_edited = path.stat().st_mtime > psutil.Process().create_time()
+    return is_edited or Path(os.path.abspath(file)) != path

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from coord import metrics
-from coord.base import sources
+from coord.base import sources, usercode
+from coord.client import trust
 from coord.client.opening import resolve_file
 from coord.client.pool import encoding
 from coord.client.study import Study
@@ -16,68 +17,65 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.outputs import folder
 from coord.planning.resolve import Loader, Resolved
-from coord.schema import Data, Note, StudyFile, TrainingPlan, specfile, warning
-from coord.state import StudyState, views
+from coord.schema import Data, Plan, StudyFile, TrainingPlan, specfile, warning
+from coord.state import StudyState
 from coord.storage import parts
 
-REFIT_SECONDS = 86_400  # With a limit, a blend tries its defaults right after the given trials.
 
-
-def resolve(study: Study, overrides: Iterable[str]) -> Resolved:
+def resolve(study: Study, overrides: Iterable[str], allow_code: bool = False) -> Resolved:
     """On other data, it tries the study's best configurations first."""
-    file, load = study_file(study, overrides := list(overrides))
+    overrides = list(overrides)
+    file, load = study_file(study, overrides, allow_code)
     state = study.snapshot()
     resolved = resolve_file(file, load)
     has_start = any(override.startswith("search.start=") for override in overrides)
     if (data := resolved.dataset) and _has_other_data(resolved, state) and not has_start:
-        seeded, _ = study_file(study, [f"search.start={state.signature}", *overrides])
+        seeded, _ = study_file(study, [f"search.start={state.signature}", *overrides], allow_code)
         try:
             resolved = resolve_file(seeded, lambda *_: data)
         except InputError as error:  # A space of the user's may no longer hold them.
             resolved.notes.append(warning(f"it starts afresh. {error}"))
-    if resolved.settings.code_folder:
-        return resolved.with_settings(snapshot=state.settings.snapshot)
-    return resolved
+    return with_code_of(state, resolved)
 
 
-def refitted(study: Study, table: str, overrides: Iterable[str]) -> Resolved:
-    """A study of that table whose only trials are the members of this one's model."""
+def with_code_of(state: StudyState, resolved: Resolved) -> Resolved:
+    """Give a study that was made from another that one's code, unless its files are to be run.
+
+    Those may have been edited since, and then it is a study of what they hold now.
+    """
+    if not resolved.plan.runs_code or resolved.study.metric_code:
+        return resolved
+    snapshot = state.settings.snapshot
+    if snapshot and snapshot.is_commit:
+        return resolved.with_code(state.plan.code).with_settings(snapshot=snapshot)
+    is_only_on_workers = not resolved.plan.code and _names_same_code(resolved.plan, state.plan)
+    return resolved.with_code(state.plan.code) if is_only_on_workers else resolved
+
+
+def _names_same_code(one: Plan, other: Plan) -> bool:
+    named = {"function", "command", "metric"}
+    return one.model_dump(include=named) == other.model_dump(include=named)
+
+
+def parsed(
+    study: Study, raw: dict[str, Any], overrides: Iterable[str], allow_code: bool
+) -> StudyFile:
+    """Return the study file that has a stored study's `raw` keys, if its code may run."""
     state = study.snapshot()
-    if not (old := state.training_plan) or not state.best:
-        raise InputError(f"Study {state.signature} is {state.phase}, and has no model yet.")
-    jobs = [one.bag.first for one in state.bags.members()] if state.bags else []
-    jobs = jobs or [job.job for job, _ in views.members(state)] or [state.best.job]
-    configs = list({repr(job.config): job.config for job in jobs}.values())
-    # The other sets are of the old rows' time.
-    data = {k: v for k, v in state.settings.sources.items() if k not in ("valid", "test")}
-    raw = _keys(state) | {"data": data | {"train": specfile.whole(table, Path.cwd())}}
-    raw |= {"stop": {"trials": len(configs), "seconds": REFIT_SECONDS}}
-    raw["search"] = {k: v for k, v in raw["search"].items() if k not in ("start", "iterations")}
-    if not state.bags and old.space and not old.paced:  # So that no trial starts on a low rung.
-        raw["search"]["min_budget"] = old.search.max_budget
-    where = f"study {state.signature}"
-    resolved = resolve_file(_overridden(raw, overrides, where, _home(study)))
-    new = resolved.plan
-    assert isinstance(new, TrainingPlan)
-    # The built-in space goes by the table, and might not hold the members' values.
-    each = {
-        name: old.training.boosters.get(name, one).model_copy(update={"params": one.params})
-        for name, one in new.training.boosters.items()
-    }
-    changes: dict[str, Any] = {"space": old.space, "start": list(filter(None, configs))}
-    changes |= {"training": new.training.model_copy(update={"boosters": each})}
-    note = Note(f"It trains the {len(configs)} configuration(s) in the model of {where}.")
-    notes, plan = [*resolved.notes, note], new.model_copy(update=changes)
-    resolved = replace(resolved, plan=plan, fingerprint=None, notes=notes)
-    return resolved.with_settings(snapshot=state.settings.snapshot)
+    file = _overridden(raw, overrides, f"study {state.signature}", _home(state))
+    trust.require(state, file.spec, allow_code)
+    saved = state.settings.snapshot
+    if not saved or saved.is_commit or file.spec.metric != state.plan.metric:
+        return file
+    metric = sources.from_tar(study.store.read(saved.key))  # It was given as a function.
+    with usercode.running(file.folder):
+        metric.load()
+    return replace(file, metric_code=metric)
 
 
-def _home(study: Study) -> Path:
-    """The folder of the study's code. A metric that came as a function is loaded too."""
-    settings = study.snapshot().settings
-    if (saved := settings.snapshot) and not saved.is_commit:
-        sources.from_tar(study.store.read(saved.key)).load()
-    code = settings.code_folder
+def _home(state: StudyState) -> Path:
+    """Return the folder of the study's code."""
+    code = state.settings.code_folder
     return Path(code) if code and os.path.isdir(code) else Path.cwd()
 
 
@@ -92,15 +90,15 @@ def _has_other_data(resolved: Resolved, state: StudyState) -> bool:
     )
 
 
-def study_file(study: Study, overrides: Iterable[str]) -> tuple[StudyFile, Loader]:
+def study_file(
+    study: Study, overrides: Iterable[str], allow_code: bool = False
+) -> tuple[StudyFile, Loader]:
     """Its data comes from the store, unless an override changes what the data would be."""
     state, store = study.snapshot(), study.store
-    plan, raw = state.plan, _keys(state)
+    plan, raw = state.plan, keys(state)
     training = plan.training if isinstance(plan, TrainingPlan) else None
-    home = _home(study)
-    where = f"study {state.signature}"
-    before = specfile.parse(raw, (), where, home, {})
-    file = _overridden(raw, overrides, where, home)
+    file = parsed(study, raw, overrides, allow_code)
+    before = specfile.parse(raw, (), file.where, file.folder, {})
     file = replace(file, starts={plan.start_from: plan.start} if plan.start_from else {})
 
     def load(wanted: StudyFile, data: Data) -> Dataset:
@@ -123,7 +121,8 @@ def _overridden(raw: dict[str, Any], overrides: Iterable[str], where: str, home:
     return specfile.parse(raw, overrides, where, home, {})
 
 
-def _keys(state: StudyState) -> dict[str, Any]:
+def keys(state: StudyState) -> dict[str, Any]:
+    """Return the keys of a study file that gives this study."""
     raw = folder.study_file(state)
     # A built-in space is left to be built again, around whatever the overrides fix.
     if state.has_built_in_space or not state.plan.space:

@@ -1,13 +1,22 @@
 """Which study, trial or job a user's word names."""
 
+import logging
+import os
 import re
+from dataclasses import replace
+from glob import glob
 
+from coord.backend import Replay
+from coord.base import codebase
 from coord.base.documents import SUFFIXES
 from coord.errors import InputError, listed, quoted, suggest
 from coord.local.link import Link
+from coord.planning import fingerprints, study_code
 from coord.planning.resolve import Resolved
-from coord.schema import TrainingPlan
+from coord.schema import StudyFile, TrainingPlan, specfile
 from coord.state import JobState, StudyState
+
+log = logging.getLogger(__name__)
 
 _TASK_ID = re.compile(r"([0-9a-f]{16})-(.+)-[0-9a-f]{6}")
 
@@ -54,8 +63,87 @@ def job_of(state: StudyState, trial: int | None) -> JobState:
     raise InputError(f"Study {state.signature} has {lacks}. Name one from `coord trials`.")
 
 
+def of_file(resolved: Resolved, names: dict[str, str], link: Link | None = None) -> str:
+    """Return the signature of the study that a file gives as it stands, with its data and code.
+
+    A named file that has only run with overrides means the last such study, if there is a `link`.
+    """
+    if link:
+        resolved = stored(link, resolved)
+    signature, name = resolved.plan.signature(), resolved.settings.name
+    if signature in names:
+        return signature
+    key = fingerprints.of_overridden(resolved.fingerprint, name)
+    overridden = link.journal.recall(key) if link and key else None
+    if overridden:
+        signature = overridden.plan.signature()
+        log.warning("%s has only run with overrides, last as study %s.", resolved.where, signature)
+        return signature
+    said = f"{resolved.where}: it has not been submitted as it stands."
+    before = link.journal.recall(fingerprints.of_file(resolved.study)) if link else None
+    last = before.plan.signature() if before else None
+    if not last and name and name in names.values():
+        last = match(name, names)
+    if last:
+        raise NoSuchStudy(
+            f"{said} Its keys, its tables or its code differ from those of study {last}. Submit "
+            f"it to train a new model, or name {last} in place of the file to use the old one."
+        )
+    raise NoSuchStudy(
+        f"{said} Submit it, or name a signature from `coord status` if it ran with KEY=VALUE "
+        "overrides."
+    )
+
+
+def lacks_its_table(study: StudyFile) -> bool:
+    """Say whether a study's training table is a local path at which there is nothing."""
+    if not study.spec.data:
+        return False
+    path = specfile.whole(study.spec.data.train, study.folder, study.frames)
+    return os.path.isabs(path) and not os.path.exists(path) and not glob(path, recursive=True)
+
+
+def without_table(link: Link, study: StudyFile) -> str:
+    """Return the signature of the last study of a file whose training table is not there."""
+    assert study.spec.data
+    said = f"{study.where}: data.train: there is no file {study.spec.data.train}"
+    last = link.journal.recall(fingerprints.of_file(study))
+    if last and not codebase.edited(last.plan.code, [study.folder]):
+        signature = last.plan.signature()
+        log.warning("%s. This is %s, the last study of this very file.", said, signature)
+        return signature
+    name = study.spec.name
+    known = quoted(name) if name and name in link.journal.names().values() else "a signature"
+    raise InputError(
+        f"{said}, and no study was submitted from this file as it stands. Put the table back, or "
+        f"name {known} from `coord status`, or a study folder, in place of the file."
+    )
+
+
 def stored(link: Link, resolved: Resolved) -> Resolved:
-    """With the plan that the same file and data were first given, perhaps under other defaults."""
+    """Return it with the plan that the same file, data and code were first given.
+
+    That may have been under other defaults, or before code was part of a study.
+    """
+    found = _with_first_plan(link, resolved)
+    if not resolved.plan.code or found.plan.signature() in link.journal.names():
+        return found
+    earlier = _with_first_plan(link, resolved.with_code({}))
+    replay = Replay(earlier.plan.signature())
+    if replay.catch_up(link.journal).exists and _is_older_than(resolved, replay):
+        return replace(earlier, study_code=resolved.study_code)
+    return found
+
+
+def _is_older_than(resolved: Resolved, study: Replay) -> bool:
+    """Say whether its code was last edited before a study that has no hashes of code began."""
+    files = study_code.find(resolved.study, resolved.plan).files
+    began = study.history[0][0]
+    is_same_folder = study.state.settings.code_folder == resolved.settings.code_folder
+    return is_same_folder and all(path.stat().st_mtime < began for path in files)
+
+
+def _with_first_plan(link: Link, resolved: Resolved) -> Resolved:
     if resolved.fingerprint and (known := link.journal.recall(resolved.fingerprint)):
         return resolved.as_submitted(known.plan, known.settings)
     if resolved.plan.signature() in link.journal.names():

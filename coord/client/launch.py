@@ -7,11 +7,11 @@ from typing import Literal
 
 from coord import boosters
 from coord.backend import Replay, fleet
-from coord.base import environment
-from coord.client import finding, retention
-from coord.errors import InputError
+from coord.base import codebase, environment
+from coord.client import finding, retention, trust
+from coord.errors import InputError, listed
 from coord.local.link import Link
-from coord.planning import provenance
+from coord.planning import fingerprints, provenance
 from coord.planning.resolve import Resolved
 from coord.schema import BOOSTERS, BlendPlan, TrainingPlan, events
 from coord.sharing import archive, inheriting
@@ -39,19 +39,25 @@ def decide(link: Link, resolved: Resolved, retry: bool = False, anew: bool = Fal
     today, resolved = resolved, finding.stored(link, resolved)
     state = Replay(resolved.plan.signature()).catch_up(link.journal)
     if not state.exists:
+        _say_if_edited(link, resolved)
         return Launch(resolved, state, "start")
     if anew:
         return Launch(today, state, "replace")
     if isinstance(old := state.plan, TrainingPlan) and isinstance(resolved.plan, TrainingPlan):
         is_alike = old.training.data.units == resolved.plan.training.data.units
         resolved = resolved if is_alike else replace(resolved, plan=old)
-    if resolved is not today:
-        log.warning("Study %s keeps its old defaults. --replace takes today's.", state.signature)
+    if resolved.plan != today.with_code(resolved.plan.code).plan:
+        log.warning(
+            "Study %s keeps its old defaults, and the split and columns that it was submitted "
+            "with. --replace takes today's.",
+            state.signature,
+        )
     has_failed = state.phase == "failed" or (retry and bool(state.failed()))
     saved, wanted = state.settings.snapshot, resolved.settings.snapshot
-    if saved and saved != wanted and not has_failed:
+    if saved and saved != wanted and not has_failed and _was_submitted_here(link, today):
         log.warning(
-            "Study %s keeps the code of commit %s. --replace starts it over with today's.",
+            "Study %s keeps the code of commit %s, from which the files that it imports or names "
+            "have not changed. --replace starts it over with today's.",
             *(state.signature, saved.commit[:12]),
         )
         resolved = resolved.with_settings(snapshot=saved)
@@ -66,6 +72,20 @@ def decide(link: Link, resolved: Resolved, retry: bool = False, anew: bool = Fal
     elif differs:
         action = "amend"
     return Launch(resolved, state, action)
+
+
+def _say_if_edited(link: Link, resolved: Resolved) -> None:
+    last = link.journal.recall(fingerprints.of_file(resolved.study))
+    edited = codebase.edited(last.plan.code, [resolved.folder]) if last else []
+    if last and edited and last.plan.code != resolved.plan.code:
+        said = "%s changed after study %s was submitted, so this is a new study."
+        log.warning(said, listed(edited, 3), last.plan.signature())
+
+
+def _was_submitted_here(link: Link, resolved: Resolved) -> bool:
+    """Say whether the study came from such a file. The code in an imported one is a stranger's."""
+    known = filter(None, [resolved.fingerprint, resolved.bare_fingerprint])
+    return any(map(link.journal.recall, known))
 
 
 def with_saved_code(link: Link, resolved: Resolved) -> Resolved:
@@ -91,8 +111,11 @@ def check(link: Link, launch: Launch) -> None:
 
 def want(link: Link, launch: Launch, wanter: str) -> None:
     link.journal.want(launch.signature, wanter, True)
-    if launch.resolved.fingerprint:
-        link.journal.remember(launch.resolved.fingerprint, launch.signature)
+    resolved = launch.resolved
+    trust.remember(resolved.plan, resolved.settings)
+    if resolved.fingerprint:
+        for key in resolved.fingerprint, *resolved.file_keys:
+            link.journal.remember(key, launch.signature)
 
 
 def commit(link: Link, launch: Launch, wanter: str = PLAIN, may_inherit: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,7 +13,7 @@ from coord.local import head_start
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved, StudySource
-from coord.schema import specfile
+from coord.schema import Note, specfile
 from coord.schema.plan import HpBandSterPlan
 
 log = logging.getLogger(__name__)
@@ -52,9 +52,7 @@ def submit(
     """
     with head_start.given(file := specfile.load(study, overrides)):
         resolved = resolve_file(file)
-        for note in resolved.notes:
-            log.log(note.level, "%s", note)
-        started = start(resolved, detach, retry, replace, git_save, callbacks)
+        started = start(resolved, detach, retry, replace, git_save, callbacks, tell=_log)
     held.add(started)
     if detach or started.snapshot().ended:
         started.close()
@@ -69,14 +67,21 @@ def start(
     git_save: bool = False,
     callbacks: Iterable[Any] = (),
     may_inherit: bool = True,
+    tell: Callable[[Note], None] | None = None,
 ) -> Study:
-    """If it `may_inherit`, it reuses the search of a study that only ends differently."""
+    """Submit a resolved study, and `tell` the notes of the plan that it turns out to have.
+
+    If it `may_inherit`, it reuses the search of a study that only ends differently.
+    """
     if git_save:
         provenance.clean_tree(resolved.folder)
     with ExitStack() as on_failure:
         link = on_failure.enter_context(Link())
         resolved = launch.with_saved_code(link, resolved) if git_save else resolved
         decided = launch.decide(link, resolved, retry, replace)
+        if tell:
+            for note in decided.resolved.notes:
+                tell(note)
         launch.check(link, decided)
         launch.commit(link, decided, may_inherit=may_inherit and not replace)
         study = Study(decided.signature, link)
@@ -90,6 +95,10 @@ def start(
             study.feeds = Feeds({study.signature: resolved}, callbacks, detach)
         on_failure.pop_all()
     return study
+
+
+def _log(note: Note) -> None:
+    log.log(note.level, "%s", note)
 
 
 def _wait_for_nameserver(study: Study) -> None:

@@ -4,34 +4,33 @@ import hashlib
 import inspect
 import io
 import json
-import sys
+import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from coord.base import environment, usercode
+from coord.base import codebase, environment, stored_modules, usercode
 from coord.data import columns, tables
 from coord.data.columns import Column
 from coord.errors import InputError
 from coord.schema import require_format
 
-FORMAT = 1
-ABOUT, STATE, SOURCE = "about.json", "state.skops", "source.py"
+FORMAT = 2  # It has the modules that its own imports. One that needs none is written as 1.
+ABOUT, STATE, SOURCE, IMPORTED = "about.json", "state.skops", "source.py", "imported/"
 
 
 @dataclass(frozen=True)
 class Preprocessor:
     fitted: Any
+    files: dict[str, bytes] = field(default_factory=dict)  # Its code, for imports as it runs.
 
     def apply(self, inputs: list[Column], table: pa.Table) -> pa.Table:
-        with usercode.running(Path.cwd()):
+        with usercode.running(Path.cwd()), stored_modules.imported_from(self.files, Path.cwd()):
             transform = getattr(self.fitted, "transform", self.fitted)
             return _table(transform(_frame(inputs, table)), len(table))
 
@@ -58,22 +57,43 @@ def fit(
         else:
             output = made(frame)
         state = skops.io.dumps(made)
-    name, buffer = reference.partition(":")[0], io.BytesIO()
-    file = Path(sys.modules[name].__file__ or "/")
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(ABOUT, json.dumps({"format": FORMAT, "module": name}))
-        archive.writestr(STATE, state)
-        if file.is_relative_to(folder) and "site-packages" not in file.parts:
-            archive.writestr(SOURCE, file.read_bytes())
+    package = _packed(reference.partition(":")[0], folder, state)
     with suppress(OSError):  # Then predicting asks for --allow-code.
-        _mark(buffer.getvalue()).parent.mkdir(parents=True, exist_ok=True)
-        _mark(buffer.getvalue()).touch()
-    return buffer.getvalue(), _table(output, len(train))
+        _mark(package).parent.mkdir(parents=True, exist_ok=True)
+        _mark(package).touch()
+    return package, _table(output, len(train))
+
+
+def _packed(name: str, folder: Path, state: bytes) -> bytes:
+    """Pack the fitted state with the user's modules, so that a later edit changes no prediction."""
+    code = codebase.Codebase([folder])
+    code.add_module(name)
+    root = Path(os.path.abspath(folder))
+    own = {module: path for module, path in code.modules.items() if path.is_relative_to(root)}
+    has_imports = bool(own.keys() - {name})
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(ABOUT, json.dumps({"format": 2 if has_imports else 1, "module": name}))
+        archive.writestr(STATE, state)
+        for module, path in own.items():
+            file = stored_modules.file_name(module, is_package=path.name == "__init__.py")
+            archive.writestr(IMPORTED + file if has_imports else SOURCE, path.read_bytes())
+    return buffer.getvalue()
 
 
 def source_of(package: bytes) -> bytes:
+    """Return all the code in a package."""
     with zipfile.ZipFile(io.BytesIO(package)) as archive:
-        return archive.read(SOURCE) if SOURCE in archive.namelist() else b""
+        return b"\0".join(_files(archive).values())
+
+
+def _files(archive: zipfile.ZipFile) -> dict[str, bytes]:
+    names = archive.namelist()
+    if SOURCE in names:
+        module = json.loads(archive.read(ABOUT))["module"]
+        return {stored_modules.file_name(module, is_package=False): archive.read(SOURCE)}
+    imported = (name for name in names if name.startswith(IMPORTED))
+    return {name.removeprefix(IMPORTED): archive.read(name) for name in imported}
 
 
 def load(package: bytes, allow_code: bool, folder: Path) -> Preprocessor:
@@ -87,28 +107,15 @@ def load(package: bytes, allow_code: bool, folder: Path) -> Preprocessor:
     with usercode.running(folder), zipfile.ZipFile(io.BytesIO(package)) as archive:
         about, state = json.loads(archive.read(ABOUT)), archive.read(STATE)
         require_format(about["format"], FORMAT, "A preprocessor")
-        with _as_module(about["module"], source_of(package)):
-            return Preprocessor(skops.io.loads(state, skops.io.get_untrusted_types(data=state)))
+        files = _files(archive)
+        with stored_modules.imported_from(files, folder):
+            fitted = skops.io.loads(state, skops.io.get_untrusted_types(data=state))
+    return Preprocessor(fitted, files)
 
 
 def _mark(package: bytes) -> Path:
     """It exists if this very package was fitted here."""
     return environment.home() / "trusted" / hashlib.sha256(package).hexdigest()
-
-
-@contextmanager
-def _as_module(name: str, source: bytes) -> Iterator[None]:
-    """The shipped source stands in for the module only while the state is read."""
-    if not source:
-        yield
-        return
-    before, sys.modules[name] = sys.modules.get(name), ModuleType(name)
-    try:
-        exec(compile(source, f"{name}.py", "exec"), vars(sys.modules[name]))
-        yield
-    finally:
-        del sys.modules[name]
-        sys.modules.update({name: before} if before else {})
 
 
 def _takes_nothing(function: Any) -> bool:

@@ -12,6 +12,7 @@ from coord.client.launch import Launch
 from coord.errors import InputError, listed
 from coord.grids.gridfile import Grid
 from coord.local.link import Link
+from coord.planning.resolve import Resolved
 from coord.schema import Config, events
 from coord.schema.templates import text
 from coord.state import StudyState
@@ -56,8 +57,8 @@ def plan(link: Link, grid: Grid, patterns: Sequence[str], options: Options) -> P
         resolved = member.resolved
         resolved = launch.with_saved_code(link, resolved) if options.git_save else resolved
         keys = {name: member.keys.get(name) for name in differing}
-        steps.append(_step(link, grid, index, keys, launch.decide(link, resolved), options))
-    gone = link.journal.wanted_by(grid.id) - {step.signature for step in steps}
+        steps.append(_step(link, grid, index, keys, resolved, options))
+    gone = link.journal.wanted_by(grid.id) - {step.launch.state.signature for step in steps}
     dropped = {s: _letting_go(link, grid, Replay(s).catch_up(link.journal)) for s in sorted(gone)}
     chosen = [step for step in steps if all(_matches(step, one) for one in patterns)]
     if steps and not chosen:
@@ -68,22 +69,25 @@ def plan(link: Link, grid: Grid, patterns: Sequence[str], options: Options) -> P
     return Plan(grid.id, chosen, dropped)
 
 
-def _step(link: Link, grid: Grid, index: int, keys: Config, plain: Launch, flags: Options) -> Step:
+def _step(
+    link: Link, grid: Grid, index: int, keys: Config, today: Resolved, flags: Options
+) -> Step:
+    plain = launch.decide(link, today)
     state, decided = plain.state, plain
     wanters = link.journal.wanters(state.signature) if state.exists else set()
     clears = flags.clear and state.exists
     if flags.cancel:
         return Step(index, keys, plain, _letting_go(link, grid, state), clears)
     if clears or not state.exists:
-        decided = replace(plain, action="start")
+        decided = Launch(today, state, "start")
         return Step(index, keys, decided, "register" if flags.init else "start", clears)
     is_done = state.phase == "finished"
     if flags.init:
         decided = replace(plain, action="keep")
     elif flags.replace_done or (flags.replace and not is_done):
-        decided = launch.decide(link, plain.resolved, anew=True)
+        decided = launch.decide(link, today, anew=True)
     elif flags.retry:
-        decided = launch.decide(link, plain.resolved, retry=True)
+        decided = launch.decide(link, today, retry=True)
     elif state.phase == "failed" or (state.phase == "cancelled" and grid.id in wanters):
         decided = replace(plain, action="keep")  # It stays so until someone asks.
     if wanters - {grid.id} and decided.action in ("update", "amend"):
@@ -123,7 +127,7 @@ def commit(link: Link, planned: Plan) -> None:
         _let_go(link, planned.grid, signature, action, "it left its grid")
     for step in planned.steps:
         if step.clears:
-            retention.remove(link, step.signature)
+            retention.remove(link, step.launch.state.signature)
         if step.action in ("cancel", "release"):
             _let_go(link, planned.grid, step.signature, step.action, "on request")
         elif step.action == "register":

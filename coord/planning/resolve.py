@@ -1,15 +1,14 @@
 """Check a study against its data, and infer what it leaves out. No process starts here."""
 
 import hashlib
-import json
 import logging
 import os
 import time
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from coord.base import environment, progress
 from coord.data import labels
@@ -17,11 +16,13 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located, quoted, redacted
 from coord.planning import (
     booster_plan,
+    fingerprints,
     footprint,
     idle_parameters,
     legacy,
     objectives,
     overrides,
+    study_code,
     trial_plan,
 )
 from coord.sampling import grid
@@ -38,14 +39,7 @@ StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 Loader = Callable[[StudyFile, Data], Dataset]
-
-
-# What may change from one submit of a study to the next, and where its tables lie.
-_NO_PART_OF_IT: Any = dict.fromkeys(["name", "comment", "stop", "resources", "track"], True) | {
-    "search": {"iterations", "max_parallel"},
-    "trial": {"run_id"},
-    "data": {"train", "valid", "test"},
-}
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
 
 @dataclass(frozen=True)
@@ -55,8 +49,15 @@ class Resolved:
     settings: Settings
     dataset: Dataset | None
     notes: list[Note]  # What was inferred, to be shown to the user.
-    fingerprint: str | None
+    bare_fingerprint: str | None  # Of its keys and its tables, without its code.
     seconds: float = 0  # That reading and planning took.
+    # Its code as it is now. A plan from before code was hashed has none of its own.
+    study_code: dict[str, str] = field(default_factory=dict)
+    file_keys: tuple[str, ...] = ()  # By which its file finds it, where the fingerprint cannot.
+
+    @property
+    def fingerprint(self) -> str | None:
+        return fingerprints.with_code(self.bare_fingerprint, self.study_code)
 
     @property
     def where(self) -> str:
@@ -81,6 +82,8 @@ class Resolved:
 
     def among(self, signatures: Callable[[], Container[str]]) -> "Resolved":
         """Itself, or the form in which a release without fingerprints submitted it."""
+        if self.plan.code:  # No such release hashed code.
+            return self
         if self.dataset and (known := signatures()) and self.plan.signature() not in known:
             for plan, data in legacy.plans(self.study, self.dataset, self.plan):
                 if plan.signature() in known:
@@ -96,9 +99,15 @@ class Resolved:
 
     def _with_plan(self, plan: Plan, data: Dataset | None) -> "Resolved":
         stop, iterations = _limits(self.study.spec, plan)
-        return replace(self, plan=plan, dataset=data).with_settings(
-            stop=stop, iterations=iterations
-        )
+        # Today's notes would describe a split and columns that this plan does not have.
+        notes = [*_about_stored(plan), *_about_search(self.study, plan)]
+        stored = replace(self, plan=plan, dataset=data, notes=notes)
+        return stored.with_settings(stop=stop, iterations=iterations)
+
+    def with_code(self, code: dict[str, str]) -> "Resolved":
+        """Return it as a study of the code that has those hashes."""
+        plan = self.plan.model_copy(update={"code": code})
+        return replace(self, plan=plan, study_code=code)
 
     def with_settings(self, **changes: Any) -> "Resolved":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -111,7 +120,8 @@ class Resolved:
 
 
 def planned(study: StudyFile, load: Loader) -> Resolved:
-    began, study = time.monotonic(), objectives.with_main_name(study)
+    began, given = time.monotonic(), study
+    study = objectives.with_main_name(given)
     spec = written = study.spec
     data = None
     with located(study.where), progress.step("Planning"):
@@ -128,7 +138,7 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
                     update={"final": spec.final.model_copy(update={"ensemble": 1})}
                 )
                 study = replace(study, spec=spec)
-            plan = booster_plan.plan(study, data)
+            plan = _with_its_code(study, booster_plan.plan(study, data))
             booster_plan.check(plan, study, data)
             notes = [*_inferred(spec, plan, data), *data.notes, *_about_search(study, plan)]
             notes += idle_parameters.warnings(plan.training, not plan.portfolio)
@@ -138,7 +148,7 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
             test_rows = len(data.test.y) if data.test and plan.ensemble > 1 else 0
             settings = _settings(study, plan, test_rows=test_rows, format=data.format)
         elif spec.trial and not spec.data:
-            plan = trial_plan.plan(study, spec.trial)
+            plan = _with_its_code(study, trial_plan.plan(study, spec.trial))
             notes, settings = _about_search(study, plan), _settings(study, plan)
         else:
             raise InputError(
@@ -147,18 +157,29 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
             )
     log.debug("%s resolves to study %s.", study.where, plan.signature())
     return Resolved(
-        study, plan, settings, data, notes, _fingerprint(written, data), time.monotonic() - began
+        study,
+        plan,
+        settings,
+        data,
+        notes,
+        bare_fingerprint=fingerprints.of_study(written, data),
+        seconds=time.monotonic() - began,
+        study_code=plan.code,
+        file_keys=_file_keys(given, data, plan),
     )
 
 
-def _fingerprint(spec: Spec, data: Dataset | None) -> str | None:
-    """The hash of a study as written and of its raw tables. No default enters it."""
-    if data and not data.raw:  # It came from the store.
-        return None
-    written = spec.model_dump(mode="json", exclude_unset=True, exclude=_NO_PART_OF_IT)
-    # A preprocessor is code, and only its output shows all that it depends on.
-    tables = data and [data.raw, data.preprocessor and data.plan().model_dump(exclude={"units"})]
-    return hashlib.sha256(json.dumps([written, tables], sort_keys=True).encode()).hexdigest()
+def _with_its_code(study: StudyFile, plan: AnyPlan) -> AnyPlan:
+    return plan.model_copy(update={"code": study_code.find(study, plan).digests()})
+
+
+def _file_keys(study: StudyFile, data: Dataset | None, plan: Plan) -> tuple[str, ...]:
+    keys = [fingerprints.of_file(study)]
+    if study.plain:
+        plain = objectives.with_main_name(replace(study, spec=study.plain)).spec
+        fingerprint = fingerprints.with_code(fingerprints.of_study(plain, data), plan.code)
+        keys += filter(None, [fingerprints.of_overridden(fingerprint, study.spec.name)])
+    return tuple(keys)
 
 
 def _limits(spec: Spec, plan: Plan) -> tuple[Stop, int | None]:
@@ -222,6 +243,19 @@ def _about_search(study: StudyFile, plan: Plan) -> list[Note]:
         if not find_spec(name):
             notes.append(f"track.{name}: {name} is not installed, so it will get nothing.")
     return [*study.notes, *map(Note, notes)]
+
+
+def _about_stored(plan: Plan) -> list[Note]:
+    """Describe a plan whose data is in the store, and was not read just now."""
+    if not isinstance(plan, TrainingPlan):
+        return []
+    data = plan.training.data
+    way = f"{data.folds} fold(s) of train" if data.folds else "one set of rows"
+    return [
+        Note(f"Task: {plan.training.task}. Metric: {plan.metric}, {plan.direction}."),
+        Note(f"Train: {data.rows:,} rows, {data.features} features, as they were first encoded."),
+        Note(f"Validation: {way}, as when the study was first submitted."),
+    ]
 
 
 def _inferred(spec: Spec, plan: Plan, data: Dataset) -> list[Note]:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,7 @@ class StudyFile:
     # The configurations of the study that `search.start` names. The client looks them up.
     starts: dict[str, list[Config]] = field(default_factory=dict)
     metric_code: sources.Module | None = None  # Where the metric was given as a function.
+    plain: spec.Spec | None = None  # With overrides, the study without them, if that is valid.
 
 
 def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[str]) -> StudyFile:
@@ -65,8 +67,12 @@ def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[
             tables = {key: data[key] for key in ("train", "valid", "test") if key in data}
             study = {**study, "data": {**data, **_with_sparse_frames(tables)}}
         raw = documents.load(study, frames)
-    parsed = parse(raw, overrides, str(path), path.absolute().parent, frames)
-    return replace(parsed, metric_code=code)
+    overrides, folder, plain = list(overrides), path.absolute().parent, None
+    parsed = parse(raw, overrides, str(path), folder, frames)
+    if overrides:
+        with suppress(InputError):
+            plain = parse(raw, (), str(path), folder, frames).spec
+    return replace(parsed, metric_code=code, plain=plain)
 
 
 def parse(

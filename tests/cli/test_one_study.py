@@ -155,7 +155,11 @@ def test_git_save_runs_the_commit_and_logs_hold_a_functions_output(warm):
     Path("notes.txt").unlink()
     warm.run(*submit, "--git-save", "--pool", "nobody", "--detach")
     Path("lab/saved.py").write_text(code.format("-5"))
-    info = warm.json(*submit)
+    study = warm.json("status")[-1]["study"]
+    pinned = "submit", "--from", study, "resources.pool=null"
+    assert "--allow-code" in warm.run(*pinned, status=2).stderr
+    info = warm.json(*pinned, "--allow-code")
+    assert info["study"] == study
     assert (info["best"]["value"], info["counts"]["failed"]) == (1 / 3, 1)
     about = info["provenance"]
     assert (about["commit"], about["dirty"], about["git_saved"]) == (
@@ -165,8 +169,12 @@ def test_git_save_runs_the_commit_and_logs_hold_a_functions_output(warm):
     )
     log = coord.load_study(info["study"]).logs()
     assert log.count("py\nchild\n") == 4 and "return 1 / config['x']" in log
-    live = warm.json(*submit, "--replace")
+    live = warm.json(*submit)
     assert (live["best"]["value"], live["provenance"]["dirty"]) == (-5, True)
+    git("commit", "-qam", "second")
+    assert warm.json(*submit, "--git-save")["best"]["value"] == -5
+    git("checkout", "-q", "HEAD~")
+    assert warm.json(*submit)["study"] == study
 
 
 def test_provenance_has_the_libraries_the_data_and_the_seed(warm, tables):

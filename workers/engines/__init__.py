@@ -5,7 +5,8 @@ from dataclasses import replace
 from importlib import import_module
 
 from coord import boosters
-from coord.errors import CoordError, redacted
+from coord.base import codebase
+from coord.errors import CoordError, listed, redacted
 from coord.schema.plan import BlendPlan, CommandPlan, FunctionPlan, TablePlan
 from coord.storage import StoreError
 from workers.assignment import Assignment, Orders, Released, Report
@@ -16,6 +17,7 @@ LONGEST_ERROR = 2500
 def attempt(task: Assignment, orders: Orders) -> Report:
     """Run the job. Whatever goes wrong is in the report."""
     try:
+        _check_code(task)
         report = choose(task)(task, orders)
     except Released as released:
         report = released.report
@@ -26,6 +28,17 @@ def attempt(task: Assignment, orders: Orders) -> Report:
     except Exception as error:
         report = Report(error=f"{type(error).__name__}: {boosters.brief(error)}")
     return replace(report, error=report.error and redacted(report.error[:LONGEST_ERROR]))
+
+
+def _check_code(task: Assignment) -> None:
+    """Refuse to put a result of edited code among those of the code that was submitted."""
+    edited = codebase.edited(task.plan.code, task.code_folders)
+    if edited:
+        raise CoordError(
+            f"{listed(edited, 3)} is not as it was when the study was submitted. Submit again to "
+            "start a study of the new code, or undo the edit and pass --retry. With --git-save, "
+            "edits do not disturb a study."
+        )
 
 
 def choose(task: Assignment) -> Callable[[Assignment, Orders], Report]:

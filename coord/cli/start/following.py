@@ -27,10 +27,8 @@ def run(
     from coord.cli.start.progress import Progress
     from coord.schema.spec import NAMED_SETS
 
-    for note in resolved.notes:
-        say(note)
     with activity.shown("Starting"):
-        study = client.start(resolved, detach, retry, replace, git_save)
+        study = client.start(resolved, detach, retry, replace, git_save, tell=say)
         failure = None
         with closing(study), study.connected() as link:
             when_held()

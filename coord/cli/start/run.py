@@ -5,13 +5,14 @@ import click
 
 from coord.cli import activity
 from coord.cli.output import json_option, opened, print_summary, say
-from coord.cli.start.sources import from_option, split_arguments
+from coord.cli.start.sources import allow_code_option, from_option, split_arguments
 from coord.errors import InputError, StudyFailed
 
 
 @click.command()
 @click.argument("arguments", nargs=-1, type=click.Path(), metavar="[FILE] [KEY=VALUE]...")
 @from_option("Take that trial's configuration, or the study's best. With no FILE, its data too.")
+@allow_code_option
 @click.option(
     "--budget", type=click.IntRange(1, 2**31 - 1), help="By default the trial's, or the top."
 )
@@ -38,7 +39,7 @@ def command(arguments: tuple[str, ...], source: str | None, out: Path | None, **
     file, overrides = split_arguments(arguments, source)
     keys, values = foreground.split(overrides)
     keys += [f"resources.actors={actors}"] if actors else []
-    study, origin, snapshot = specfile.load(file, keys) if file else None, None, None
+    study, origin, copied = specfile.load(file, keys) if file else None, None, None
     load: Loader = dataset.load
     if source:
         name, trial = finding.split_trial(source)
@@ -46,7 +47,8 @@ def command(arguments: tuple[str, ...], source: str | None, out: Path | None, **
             state = found.snapshot()
             origin = foreground.Origin(state.plan, finding.job_of(state, trial))
             if not study:
-                (study, load), snapshot = derive.study_file(found, keys), state.settings.snapshot
+                study, load = derive.study_file(found, keys, flags["allow_code"])
+                copied = state
         if any(key.startswith("search.max_budget=") for key in keys):
             budget = budget or study.spec.search.max_budget
     assert study
@@ -54,7 +56,8 @@ def command(arguments: tuple[str, ...], source: str | None, out: Path | None, **
         resolved, job = foreground.prepare(study, values, origin, budget, load)
     for note in resolved.notes:
         say(note)
-    resolved = resolved.with_settings(snapshot=snapshot)
+    if copied:
+        resolved = derive.with_code_of(copied, resolved)
     folder = foreground.run(resolved, job, out, flags["debugger"], as_json)
     info = FolderStudy(folder).overview()
     print_summary(info, as_json)

@@ -16,6 +16,11 @@ def from_option(help: str) -> Any:
     )
 
 
+allow_code_option = click.option(
+    "--allow-code", is_flag=True, help="Run the code that the other study holds or names."
+)
+
+
 def split_arguments(arguments: Sequence[str], source: str | None) -> tuple[str | None, list[str]]:
     """FILE, if there is one, and the overrides."""
     if arguments and (not source or "=" not in arguments[0] or os.path.isfile(arguments[0])):

@@ -6,7 +6,7 @@ import click
 from coord.cli import activity
 from coord.cli.output import json_option, opened, say
 from coord.cli.start import following
-from coord.cli.start.sources import from_option, split_arguments
+from coord.cli.start.sources import allow_code_option, from_option, split_arguments
 
 if TYPE_CHECKING:
     from coord.planning.resolve import Resolved
@@ -17,6 +17,7 @@ _KEYS = {"pool": "resources.pool", "gpus": "resources.gpus", "comment": "comment
 @click.command()
 @click.argument("arguments", nargs=-1, type=click.Path(), metavar="[FILE] [KEY=VALUE]...")
 @from_option("With no FILE, take that study's keys and data. Else start from its best, or TRIAL.")
+@allow_code_option
 @click.option("--detach", is_flag=True, help="Return at once, and let the study run on.")
 @click.option("--retry", is_flag=True, help="Run the study's failed jobs again.")
 @click.option("--replace", is_flag=True, help="Start over. The old results go to an archive.")
@@ -34,7 +35,7 @@ def command(arguments: tuple[str, ...], source: str | None, detach: bool, **flag
     file, overrides = split_arguments(arguments, source)
     overrides += [f"{key}={flags[flag]}" for flag, key in _KEYS.items() if flags[flag] is not None]
     with activity.shown(), ExitStack() as early:
-        resolved = _resolved(file, source, overrides, early)
+        resolved = _resolved(file, source, overrides, early, flags["allow_code"])
         if flags["keep_scratch"]:
             resolved = resolved.with_settings(keep_scratch=True)
             say("Jobs' folders stay in COORD_HOME/scratch, on the workers that run them.")
@@ -43,7 +44,7 @@ def command(arguments: tuple[str, ...], source: str | None, detach: bool, **flag
 
 
 def _resolved(
-    file: str | None, source: str | None, overrides: list[str], early: ExitStack
+    file: str | None, source: str | None, overrides: list[str], early: ExitStack, allow_code: bool
 ) -> "Resolved":
     if not source:
         from coord.local import head_start
@@ -59,4 +60,4 @@ def _resolved(
         if file or trial is not None:
             start = found.signature + ("" if trial is None else f":{trial}")
             overrides = [f"search.start={start}", *overrides]
-        return resolve(file, overrides) if file else derive.resolve(found, overrides)
+        return resolve(file, overrides) if file else derive.resolve(found, overrides, allow_code)

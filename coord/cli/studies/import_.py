@@ -25,4 +25,4 @@ def command(file: str, replace: bool, as_json: bool) -> None:
     print_summary(info, as_json)
     say(f"Go on with `coord submit --from {study.signature}`, and any higher limit.")
     if plan.runs_code:
-        say("That runs its author's code. Read study.json in its folder first.")
+        say("That runs its author's code, and needs --allow-code. Read its study.json first.")
