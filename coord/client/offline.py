@@ -9,6 +9,7 @@ from coord.client.study import Study
 from coord.errors import CoordError, InputError, located
 from coord.local.link import Link
 from coord.model import Model, load_model
+from coord.schema import History
 from coord.state import StudyState, history, views
 
 
@@ -16,14 +17,7 @@ class FolderStudy(Study):
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
         with located(str(path)):
-            try:
-                state, events = history.load((path / history.FILE).read_bytes())
-            except OSError as error:
-                raise InputError(
-                    f"cannot read {history.FILE}: {error.strerror}. `coord info STUDY` writes it "
-                    "while Redis has the study. summary.json, results.csv and `coord predict` "
-                    "do without it."
-                ) from None
+            state, events = history.of_folder(path)
         super().__init__(state.signature)
         self._replay.state, self._replay.history = state, events
 
@@ -55,3 +49,17 @@ class FolderStudy(Study):
             f"Only the folder of study {self.signature} is open, and this needs its Redis. Name "
             "the study once Redis is back, or `coord export` the folder and import that."
         )
+
+
+class ModelOnlyStudy(FolderStudy):
+    """A study folder whose journal cannot be read. All but its model raises that `problem`."""
+
+    def __init__(self, path: Path, problem: InputError) -> None:
+        Study.__init__(self, path.name)
+        self._path, self._problem = path.absolute(), problem
+
+    def snapshot(self) -> StudyState:
+        raise self._problem
+
+    def history(self) -> History:
+        raise self._problem

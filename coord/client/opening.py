@@ -12,7 +12,7 @@ from coord.backend import Outage
 from coord.base import environment
 from coord.client import finding
 from coord.client.finding import NoSuchStudy
-from coord.client.offline import FolderStudy
+from coord.client.offline import FolderStudy, ModelOnlyStudy
 from coord.client.pool import encoding
 from coord.client.study import Study
 from coord.errors import InputError, located, quoted
@@ -121,11 +121,19 @@ def _from_folder(wanted: str, resolved: Resolved | None, error: Exception) -> St
         if resolved and not signature and resolved.plan.signature() not in names:
             resolved = resolved.among(lambda: others)
         signature = signature or _signature(wanted, resolved, names)
-        found = FolderStudy(views.folder(signature))
+        found = _folder_study(views.folder(signature))
         why = str(error) if isinstance(error, Outage) else "Redis does not have this study."
         log.warning("%s This is from its folder, %s.", why, found.folder)
         return found
     raise error from None
+
+
+def _folder_study(path: Path) -> FolderStudy:
+    try:
+        return FolderStudy(path)
+    except InputError as problem:
+        log.warning("%s Only its model can be used.", problem)
+        return ModelOnlyStudy(path, problem)
 
 
 def summaries() -> list[views.Summary]:

@@ -7,6 +7,7 @@ from typing import Self
 from coord.backend import Connection, Journal, Roster, Worker
 from coord.base import environment
 from coord.errors import CoordError, redacted
+from coord.local import restoring
 from coord.local.stack import Stack
 from coord.storage import Store
 
@@ -28,6 +29,7 @@ class Link:
             self.roster = Roster(self.connection)
             if self.stack:
                 self.journal.recover(self.stack.boot)
+                restoring.catch_up(environment.home(), self.journal, self.store)
             else:
                 self.connection.now()
             log.debug("Redis is %s; the store, %s.", redacted(self.connection.url), self.store.name)

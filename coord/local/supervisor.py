@@ -66,8 +66,8 @@ class Supervisor:
             self._stop()
 
     def _start_redis(self, binary: str) -> None:
-        folder = self.home / "redis"
-        self.note = append_only.mend(folder)
+        folder, log = self.home / "redis", self.home / "logs/redis.log"
+        self.note = append_only.mend(folder, has_run=log.exists())
         # In a file, since every user can read a command line.
         (config := self.scratch / "redis.conf").touch(0o600)
         config.write_text(f"requirepass {self.password}\n")
@@ -81,9 +81,15 @@ class Supervisor:
         command = [binary, str(config), *(w for k, v in options.items() for w in (f"--{k}", v))]
         # Redis keeps the lock too, so that two never write one file. It refuses an unknown locale.
         env = {**os.environ, "LC_ALL": "C"}
-        self.redis = [Child(command, self.home / "logs/redis.log", env, keep=[self.lock])]
+        self.redis = [Child(command, log, env, keep=[self.lock])]
+        may_set_aside = True
         while self._ask_redis("PING") != b"+PONG":
-            self._revive()
+            is_dead = self.redis[0].is_dead()
+            if is_dead and may_set_aside and append_only.is_refused(log.read_text("latin-1")):
+                self.note = f"{self.note} {append_only.set_aside(folder)}".strip()
+                may_set_aside = False
+            if is_dead:
+                self._revive()
             time.sleep(0.005)
 
     def _ask_redis(self, command: str) -> bytes | None:

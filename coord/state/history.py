@@ -1,6 +1,8 @@
 """A journal as a file: a line of JSON for each event, after one that gives the format."""
 
 import json
+from contextlib import suppress
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -38,4 +40,21 @@ def load(content: bytes) -> tuple[StudyState, History]:
             raise ValueError
     except (ValidationError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{FILE} is damaged at line {number}. Get a new copy.") from None
+    return state, history
+
+
+def of_folder(folder: Path) -> tuple[StudyState, History]:
+    """Load a study folder's journal, which must reach as far as the summary beside it."""
+    try:
+        state, history = load((folder / FILE).read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"cannot read {FILE}: {error.strerror}. `coord info STUDY` writes it while Redis has "
+            "the study. summary.json, results.csv and `coord predict` do without it."
+        ) from None
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        summary = json.loads((folder / "summary.json").read_bytes())
+        lacks_end = summary["state"] not in ("queued", "running") and not state.ended
+        if lacks_end or state.counts()["done"] < summary["counts"]["done"]:
+            raise InputError(f"{FILE} is cut short after line {len(history) + 1}. Get a new copy.")
     return state, history
