@@ -83,32 +83,24 @@ def opened(study: StudySource) -> Iterator[Study]:
         yield FolderStudy(Path(wanted))
         return
     is_file = isinstance(study, Mapping) or os.path.isfile(wanted)
-    resolved = resolve(study) if is_file else None
+    file = specfile.load(study, ()) if is_file else None
+    resolved = resolve_file(file) if file and not finding.lacks_its_table(file) else None
     with ExitStack() as stack:
         try:
             link = stack.enter_context(Link())
-            stored = resolved and finding.stored(link, resolved)
-            found = Study(_signature(wanted, stored, link.journal.names()), link)
+            if file and not resolved:
+                wanted = finding.without_table(link, file)
+            found = Study(_signature(wanted, resolved, link.journal.names(), link), link)
             stack.callback(setattr, found, "_link", None)
         except (Outage, NoSuchStudy) as error:
             found = _from_folder(wanted, resolved, error)
         yield found
 
 
-def _signature(wanted: str, resolved: Resolved | None, names: dict[str, str]) -> str:
-    if not resolved:
-        return finding.match(wanted, names)
-    signature, name = resolved.plan.signature(), resolved.settings.name
-    if signature not in names and name and name in names.values():
-        signature = finding.match(name, names)
-        said = "%s has not run as it stands. This is %s, the last study named %s."
-        log.warning(said, wanted or "The study", signature, quoted(name))
-    if signature not in names:
-        raise NoSuchStudy(
-            f"{wanted or 'study'}: it has not been submitted as it stands. Submit it, or name "
-            "a signature from `coord status` if it ran with KEY=VALUE overrides."
-        )
-    return signature
+def _signature(
+    wanted: str, resolved: Resolved | None, names: dict[str, str], link: Link | None = None
+) -> str:
+    return finding.of_file(resolved, names, link) if resolved else finding.match(wanted, names)
 
 
 def _from_folder(wanted: str, resolved: Resolved | None, error: Exception) -> Study:
