@@ -1,12 +1,15 @@
 """Prometheus metrics, read from the coordinator's state when they are scraped."""
 
+import hmac
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_server
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from coord.base import access
 from coord.errors import InputError
 from coordinator.service import Coordinator
 
@@ -51,11 +54,28 @@ class Gauges(Collector):
 
 
 def serve(coordinator: Coordinator, host: str, port: int) -> int:
-    registry = CollectorRegistry()
-    registry.register(Gauges(coordinator))
+    token, registry = access.metrics_token(host), CollectorRegistry()
     try:
-        return start_http_server(port, host, registry)[0].server_port
+        server, _ = start_http_server(port, host, registry)
     except OSError as error:
         raise InputError(
             f"--metrics-port: cannot listen on {host}:{port}: {error.strerror}. Choose another."
         ) from None
+    server.set_app(_guarded(make_wsgi_app(registry), token))
+    registry.register(Gauges(coordinator))  # Only now, so that no metric is ever unguarded.
+    return server.server_port
+
+
+def _guarded(app: WSGIApplication, token: str | None) -> WSGIApplication:
+    def guard(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        if token:
+            given = request.get("HTTP_AUTHORIZATION", "").encode()
+            if not hmac.compare_digest(given, f"Bearer {token}".encode()):
+                respond("401 Unauthorized", [("WWW-Authenticate", "Bearer")])
+                return []
+        elif access.is_foreign(request.get("HTTP_HOST", "localhost"), request.get("HTTP_ORIGIN")):
+            respond("403 Forbidden", [])
+            return []
+        return app(request, respond)
+
+    return guard

@@ -8,7 +8,7 @@ x-coord: &coord
   restart: unless-stopped
   environment: &environment
     COORD_REDIS_URL: redis://redis:6379/0
-    COORD_REDIS_PASSWORD: ${REDIS_PASSWORD:-}
+    COORD_REDIS_PASSWORD: ${REDIS_PASSWORD:?set it to a secret}
   volumes: [store:/store]
   depends_on: [redis]
 
@@ -21,12 +21,16 @@ services:
   redis:
     image: redis:8
     restart: unless-stopped
-    command: [redis-server, --appendonly, "yes", --appendfsync, always, --requirepass, "${REDIS_PASSWORD:-}"]
+    command: [redis-server, --appendonly, "yes", --appendfsync, always, --requirepass, "${REDIS_PASSWORD:?set it to a secret}"]
     volumes: [redis:/data]
 
   coordinator:
     <<: *coord
     build: {context: .., dockerfile: docker/Dockerfile.cpu}
+    # Inside its container it is off loopback, so it refuses to start without a token.
+    environment:
+      <<: *environment
+      COORD_METRICS_TOKEN: ${COORD_METRICS_TOKEN:-}
     command: [coordinator, --wait, "60", --metrics-host, 0.0.0.0, --metrics-port, "9464"]
     ports: [127.0.0.1:9464:9464]
 

@@ -3,14 +3,13 @@
 import os
 import secrets
 import signal
-import site
+from importlib import import_module
 from pathlib import Path
 
 from coord.errors import InputError
 from coord.schema import Amounts
 from workers import compat
 
-_USER_HOME = "COORD_USER_HOME"
 _before: dict[str, str] = {}
 
 
@@ -30,13 +29,12 @@ def start(scratch: Path, resources: Amounts, address: str | None) -> None:
     if address:
         _join(address)
         return
-    home = scratch / "home"
+    import_module("fsspec")  # It reads the store's endpoint from HOME, once, as it is imported.
+    users_home, home = str(Path.home()), scratch / "home"
     home.mkdir(exist_ok=True)
     # Without this file in its HOME, Ray asks cloud metadata addresses where it runs.
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
     os.environ.update(
-        {_USER_HOME: str(Path.home())},
-        PYTHONUSERBASE=site.getuserbase(),
         HOME=str(home),
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Or it finds its address by way of public DNS.
         RAY_AUTH_MODE="token",  # Its ports are on loopback, which other users can reach.
@@ -44,7 +42,7 @@ def start(scratch: Path, resources: Amounts, address: str | None) -> None:
     )
     import ray
 
-    compat.skip_unused_processes()
+    compat.adapt_processes(users_home)
     # Slurm sends SIGTERM to all of a job's processes, and the slots must live to checkpoint.
     mask = signal.pthread_sigmask(
         signal.SIG_BLOCK, [signal.SIGTERM] * ("SLURM_JOB_ID" in os.environ)
@@ -67,7 +65,7 @@ def start(scratch: Path, resources: Amounts, address: str | None) -> None:
         )
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        restore_home()
+        os.environ["HOME"] = users_home
 
 
 def _join(address: str) -> None:
@@ -80,12 +78,6 @@ def _join(address: str) -> None:
             f"--ray-address: cannot join {address}: {error} "
             "Run the worker on a machine where `ray start` has joined that cluster."
         ) from None
-
-
-def restore_home() -> None:
-    """Credentials for the store, and users' code, expect the real HOME."""
-    if home := os.environ.get(_USER_HOME):
-        os.environ["HOME"] = home
 
 
 def nodes(only_this: bool = False) -> list[Amounts]:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 UNUSED_STARTERS = "start_monitor", "start_api_server", "start_log_monitor"
 DASHBOARD_PORTS = (
@@ -10,20 +11,28 @@ DASHBOARD_PORTS = (
     "METRICS_EXPORT_PORT_NAME",
     "DASHBOARD_AGENT_LISTEN_PORT_NAME",
 )
+RAYLET = "raylet"
 DASHBOARD_AGENT, RUNTIME_AGENT = "--dashboard_agent_command", "--runtime_env_agent_command"
 
 
-def skip_unused_processes() -> None:
-    """They are half of a one-node Ray's start-up, and ray.init() has no switch for them."""
+def adapt_processes(users_home: str) -> None:
+    """Skip the processes that go unused, and give the slots the user's HOME.
+
+    Those are half of a one-node Ray's start-up, and ray.init() has no switch for either.
+    """
     from ray._private import services
     from ray._private.node import Node
 
     for starter in UNUSED_STARTERS:
         setattr(Node, starter, lambda *_, **__: None)
     start = services.start_ray_process
-    services.start_ray_process = lambda command, *rest, **keys: start(
-        _without_agents(command), *rest, **keys
-    )
+
+    def adapted(command: list[str], process_type: str, *rest: Any, **keys: Any) -> Any:
+        if process_type == RAYLET:  # Every slot and task is its child.
+            keys["env_updates"] = {**(keys.get("env_updates") or {}), "HOME": users_home}
+        return start(_without_agents(command), process_type, *rest, **keys)
+
+    services.start_ray_process = adapted  # type: ignore[assignment]
 
 
 def _without_agents(command: list[str]) -> list[str]:

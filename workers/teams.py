@@ -19,7 +19,7 @@ from ray.util import scheduling_strategies as strategies
 from coord import boosters
 from coord.errors import CoordError
 from coord.schema import BoosterName, Config
-from workers import cluster, threads
+from workers import threads
 from workers.assignment import Orders, Released, TrainingTask
 
 PLACEMENT_SECONDS = 60
@@ -32,7 +32,6 @@ class Trainer:
     """One actor. The boosters keep their connections by thread, so it has only one."""
 
     def __init__(self, rank: int) -> None:
-        cluster.restore_home()
         sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
         self._rank, self._params = rank, dict[str, Any]()
         self._job = ExitStack()

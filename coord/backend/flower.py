@@ -3,9 +3,25 @@
 import os
 import signal
 import sys
+from typing import Any
+
+from tornado.httputil import HTTPHeaders, HTTPServerRequest
+from tornado.web import ErrorHandler, OutputTransform
 
 from coord.backend import broker
+from coord.base import access
 from coord.errors import InputError
+
+
+class _WithoutCors(OutputTransform):
+    """With no login, Flower tells browsers that a page of any origin may read its answers."""
+
+    def transform_first_chunk(
+        self, status_code: int, headers: HTTPHeaders, chunk: bytes, finishing: bool
+    ) -> tuple[int, HTTPHeaders, bytes]:
+        for name in [name for name in headers if name.startswith("Access-Control-")]:
+            del headers[name]
+        return status_code, headers, chunk
 
 
 def serve(url: str, host: str, port: int, login: str | None) -> None:
@@ -16,13 +32,20 @@ def serve(url: str, host: str, port: int, login: str | None) -> None:
     from flower.options import options
     from flower.urls import settings
 
+    class Guarded(Flower):  # type: ignore[misc]
+        def find_handler(self, request: HTTPServerRequest, **keys: Any) -> Any:
+            if not login and access.is_foreign(request.host, request.headers.get("Origin")):
+                return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
+            return super().find_handler(request, **keys)
+
     # Set here, not as arguments, which `ps` would show.
     options.address, options.port, options.basic_auth = host, port, [login] if login else []
     options.read_only = True  # Its controls know nothing of leases and slots.
     options.tasks_columns = "name,args,state,result,started,runtime,worker"
     # Task events cost a worker time, so it sends none until Flower asks, which it does this often.
     Events.events_enable_interval = 250
-    flower = Flower(capp=broker.app(url), options=options, **settings)
+    flower = Guarded(capp=broker.app(url), options=options, **settings)
+    flower.add_transform(_WithoutCors)
     try:
         flower.start_http_server()
     except OSError as error:

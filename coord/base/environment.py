@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import platformdirs
 
+from coord.base import access
 from coord.errors import InputError
 
 
@@ -42,6 +43,14 @@ def store_url() -> str:
     return url if "://" in url else str(Path(url).expanduser().resolve())
 
 
+def store_endpoint() -> dict[str, str]:
+    """The variables that decide which server a remote store's URL leads to."""
+    if "://" not in store_url():
+        return {}
+    deciding = re.compile(r"(AWS|FSSPEC)_\w*(ENDPOINT|PROFILE|CONFIG)\w*")
+    return {name: value for name, value in os.environ.items() if deciding.fullmatch(name)}
+
+
 def number(name: str, default: float) -> float:
     text = os.environ.get(name)
     try:
@@ -65,6 +74,7 @@ def nameserver(option: str | None = None) -> tuple[str, int | None]:
     parts = re.fullmatch(r"([A-Za-z0-9][A-Za-z0-9.-]*)(?::(\d{1,5}))?", text)
     if not parts or set(parts[1]) <= set("0.") or int(parts[2] or 0) > 65535:
         raise InputError(f"{where} is {text!r}. Write HOST or HOST:PORT, as workers reach it.")
+    access.check_nameserver(where, parts[1])
     return parts[1], int(parts[2] or 0) or None
 
 

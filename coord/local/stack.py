@@ -52,6 +52,7 @@ class Stack:
         self.url: str = hello["url"]
         self.boot: str = hello["boot"]
         self._store: str = hello["store"]
+        self._endpoint: dict[str, str] = hello.get("endpoint", {})
 
     def _join(self) -> dict[str, Any] | None:
         """Start the supervisor or connect to it. None while it is starting or stopping."""
@@ -108,13 +109,25 @@ class Stack:
         return message
 
     def request(self, request: Request) -> None:
-        if request in ("serve", "pin", "linger") and self._store != environment.store_url():
+        if request in ("serve", "pin", "linger"):
+            self._check_store()
+        with suppress(OSError):  # `check` tells why.
+            self.socket.sendall(f"{request}\n".encode())
+
+    def _check_store(self) -> None:
+        """The stack's worker keeps the environment of the client that started it."""
+        if self._store != environment.store_url():
             raise InputError(
                 f"COORD_STORE: the running stack uses {redacted(self._store)}. "
                 "Use the same, or run `coord down` first."
             )
-        with suppress(OSError):  # `check` tells why.
-            self.socket.sendall(f"{request}\n".encode())
+        differing = environment.store_endpoint().items() ^ self._endpoint.items()
+        if differing:
+            name, _ = min(differing)
+            raise InputError(
+                f"{name}: the running stack was started with another value, so its worker would "
+                "look for the store elsewhere. Use the same, or run `coord down` first."
+            )
 
     def check(self) -> None:
         """Raise if the stack has failed or stopped."""

@@ -105,7 +105,8 @@ class Supervisor:
     def _greet(self, client: socket.socket) -> None:
         self.clients[client] = False
         self.selector.register(client, selectors.EVENT_READ)
-        _send(client, {"url": self.url, "boot": self.boot, "store": self.store, "note": self.note})
+        hello = {"url": self.url, "boot": self.boot, "store": self.store, "note": self.note}
+        _send(client, {**hello, "endpoint": environment.store_endpoint()})
         self.note = ""
 
     def _hear(self, client: socket.socket) -> None:
@@ -176,7 +177,7 @@ class Supervisor:
         os.close(self.lock)
 
 
-def _send(client: socket.socket, message: dict[str, str]) -> None:
+def _send(client: socket.socket, message: dict[str, object]) -> None:
     with suppress(OSError):
         client.sendall(json.dumps(message).encode() + b"\n")
 

@@ -17,14 +17,21 @@ spec:
       containers:
         - name: coordinator
           image: coord
+          # The metrics need COORD_METRICS_TOKEN.
           args: [coordinator, --wait, "300", --metrics-host, 0.0.0.0, --metrics-port, "9464"]
           envFrom: [{configMapRef: {name: coord}}, {secretRef: {name: coord}}]
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           ports: [{name: metrics, containerPort: 9464}]
           resources:
             requests: {cpu: 250m, memory: 512Mi}
-          startupProbe: {httpGet: {path: /metrics, port: metrics}, periodSeconds: 5, failureThreshold: 70}
-          livenessProbe: {httpGet: {path: /metrics, port: metrics}, timeoutSeconds: 10}
+          startupProbe: {tcpSocket: {port: metrics}, periodSeconds: 5, failureThreshold: 70}
+          livenessProbe:  # An answer of 401 shows that it lives, but would fail an httpGet.
+            exec:
+              command:
+                - python
+                - -c
+                - from http.client import HTTPConnection as C; c = C("127.0.0.1", 9464); c.request("GET", "/metrics"); c.getresponse()
+            timeoutSeconds: 10
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

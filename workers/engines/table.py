@@ -69,7 +69,6 @@ def _spread(
 
 
 def _call(function: Callable[[int], str], pieces: list[int], row: dict[str, int]) -> dict[str, str]:
-    cluster.restore_home()
     return {"problem": function(pieces[row["id"]])}
 
 

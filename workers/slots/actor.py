@@ -11,7 +11,7 @@ from coord.base import memory
 from coord.errors import InputError
 from coord.schema import BOOSTERS, BoosterName, Config
 from coord.schema.events import Order
-from workers import cluster, engines, output, threads
+from workers import engines, output, threads
 from workers.assignment import Assignment, Orders, Report
 
 TRIM_SECONDS = 1.0  # After a shorter job, taking the pages again would cost more than they hold.
@@ -24,7 +24,6 @@ class Slot:
     """
 
     def __init__(self, device: str | None, lean: bool) -> None:
-        cluster.restore_home()
         os.environ["CUDA_VISIBLE_DEVICES"] = device or ""
         self._orders: dict[int, Orders] = {}
         self._problem: str | None = None

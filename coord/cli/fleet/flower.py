@@ -1,12 +1,7 @@
-import ipaddress
-import os
-
 import click
 
+from coord.base import access
 from coord.cli.fleet.services import connect, wait_option
-from coord.errors import InputError
-
-LOGIN = "COORD_FLOWER_AUTH"
 
 
 @click.command()
@@ -18,19 +13,8 @@ def command(host: str, port: int, wait: float) -> None:
 
     Off loopback it needs a login: set COORD_FLOWER_AUTH to USER:PASSWORD.
     """
-    login = os.environ.get(LOGIN)
-    if login and not all(login.partition(":")):
-        raise InputError(f"{LOGIN} is not a login. Set it to USER:PASSWORD.")
-    if not login and not _is_loopback(host):
-        raise InputError(f"--host: off loopback, Flower needs a login. Set {LOGIN}=USER:PASSWORD.")
+    login = access.flower_login(host)
     with connect(wait) as link:
         from coord.backend import flower
 
         flower.serve(link.connection.url, host, port, login)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

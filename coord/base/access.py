@@ -1,0 +1,78 @@
+"""Who may reach a service's port. Off loopback, every one of them needs a login."""
+
+import ipaddress
+import os
+from urllib.parse import urlsplit
+
+from coord.errors import InputError
+
+FLOWER_LOGIN = "COORD_FLOWER_AUTH"
+METRICS_TOKEN = "COORD_METRICS_TOKEN"
+# Pyro reads these itself, so HpBandSter's workers need no change to log in with a certificate.
+PYRO_SWITCHES = "PYRO_SSL", "PYRO_SSL_REQUIRECLIENTCERT"
+PYRO_FILES = "PYRO_SSL_CACERTS", "PYRO_SSL_SERVERCERT", "PYRO_SSL_CLIENTCERT"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def is_foreign(host: str, origin: str | None) -> bool:
+    """Whether an HTTP request with these headers comes from another site's page.
+
+    Such a page either names its origin, or has pointed its own host name at loopback.
+    """
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        is_same_origin = origin is None or urlsplit(origin).netloc == host
+    except ValueError:
+        return True
+    return not (is_loopback(name) and is_same_origin)
+
+
+def flower_login(host: str) -> str | None:
+    """Return USER:PASSWORD, or None if Flower may do without on this host."""
+    login = _secret(FLOWER_LOGIN)
+    if login and not all(login.partition(":")):
+        raise InputError(f"{FLOWER_LOGIN} is not a login. Set it to USER:PASSWORD.")
+    if not login and not is_loopback(host):
+        raise InputError(
+            f"--host: off loopback, Flower needs a login. Set {FLOWER_LOGIN}=USER:PASSWORD."
+        )
+    return login
+
+
+def metrics_token(host: str) -> str | None:
+    """Return the bearer token, or None if the metrics may do without on this host."""
+    token = _secret(METRICS_TOKEN)
+    if not token and not is_loopback(host):
+        raise InputError(
+            f"--metrics-host: off loopback, the metrics need a login. Set {METRICS_TOKEN} to a "
+            "secret, and give Prometheus the same one as its bearer token."
+        )
+    return token
+
+
+def check_nameserver(where: str, host: str) -> None:
+    """Refuse a Pyro nameserver that would take jobs and results from anyone on the network."""
+    if is_loopback(host):
+        return
+    switched_on = "1", "yes", "on", "true"
+    lacking = [f"{n}=1" for n in PYRO_SWITCHES if os.getenv(n, "").lower() not in switched_on]
+    lacking += [f"{n}=FILE" for n in PYRO_FILES if not os.path.exists(os.getenv(n, ""))]
+    if lacking:
+        raise InputError(
+            f"{where}: off loopback, the Pyro nameserver needs a login, which is a TLS "
+            f"certificate. Set {' '.join(lacking)}, here and for each worker. docs/cluster.md "
+            "shows how to make the file."
+        )
+
+
+def _secret(name: str) -> str | None:
+    secret = os.environ.get(name)
+    if secret and not (secret.isascii() and secret.isprintable()):
+        raise InputError(f"{name} must be printable ASCII, or no login can match it. Change it.")
+    return secret or None
