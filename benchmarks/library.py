@@ -50,7 +50,7 @@ def one_fold(
     began, training, name = time.process_time(), plan.training, config.get("model", "lightgbm")
     train, held = rows.take(rows.fold != fold), replace(rows.take(rows.fold == fold), fold=None)
     if wanted := Wanted.of(config):
-        expanded = Generator(training, train, rankings, 1).expand(wanted)
+        expanded = Generator(training, train, (train, held), rankings, 1).expand(wanted)
         train, training = expanded.rows, expanded.training
         each = ((one, *expanded.expansion.apply(one.x, None)) for one in (held, test))
         held, test = (replace(one, x=x, margin=margin) for one, x, margin in each)

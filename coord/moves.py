@@ -17,7 +17,7 @@ coord.  coord.backend.  broker connection fleet flower job_logs journal nameserv
 coord.  coord.base.  documents environment limits logs memory sheets usercode validation
 coord.  coord.boosters.  experience scaled_space>common
 coord.  coord.client.  derive diagnosis finding foreground launch offline retention study
-coord.  coord.data.  columns dataset encoded_data encoding hazards labels preprocessing
+coord.  coord.data.  columns dataset encoded_data encoding labels preprocessing
 coord.  coord.data.  reading>readers roles splitting tables
 coord.  coord.local.  link
 coord.  coord.metrics.  scoring

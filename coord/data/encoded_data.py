@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +34,8 @@ class Dataset:
     periods: list[Config] = field(default_factory=list)  # Each fold's first and last times.
     parts: Parts | None = None  # If set, the matrices are samples of those.
     class_counts: dict[str, list[int]] = field(default_factory=dict)  # Of the whole sets, then.
+    apart: Literal["times", "groups"] | None = None  # What coord's own split keeps apart.
+    chosen: Config = field(default_factory=dict)  # The keys under `data` that coord chose itself.
 
     @property
     def rows(self) -> int:
@@ -70,6 +73,7 @@ class Dataset:
             classes=len(self.encoding.label.categories or []),
             folds=0 if self.train.fold is None else int(self.train.fold.max()) + 1,
             ordered=self.ordered,
+            apart=self.apart,
             preprocessor=fitted,
             spans=self.spans,
             has_text=bool(self.encoding.texts),
@@ -126,4 +130,6 @@ def stored(training: Training, store: Store) -> Dataset:
     test = read(plan.test) if plan.test else None
     found = Dataset(encoding, training.task, read(plan.train), valid, test, [], parts=plan.parts)
     package = store.read(plan.preprocessor_key) if plan.preprocessor_key else None
-    return replace(found, ordered=plan.ordered, spans=plan.spans, preprocessor=package)
+    return replace(
+        found, ordered=plan.ordered, spans=plan.spans, preprocessor=package, apart=plan.apart
+    )

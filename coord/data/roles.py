@@ -52,7 +52,7 @@ class Roles:
                     raise InputError(
                         f"data.{key}: {source} has no column {quoted(name)}. {suggest(name, names)}"
                     )
-                if name == label and key not in ("label", "categorical", "missing"):
+                if name == label and key not in ("label", "categorical", "missing", "keep"):
                     raise InputError(f"data.{key}: {quoted(label)} is the label. Take it out.")
         taken = {name for wanted in (*apart.values(), data.drop) for name in wanted}
         for name in set(data.keep) & set(data.drop):

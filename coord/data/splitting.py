@@ -1,7 +1,7 @@
 """Which rows validate: by class, by group or by time, once or in folds."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from coord.errors import InputError
 
 VALID_SHARE = 0.2
 BLEND_FOLDS = 8, 5, 3
+TIME_FOLDS, TIME_SHARE = (3, 2), 0.45  # Of a blend. One period alone may favour a member by luck.
 FOLD_ROWS = 10
 PIECE_ROWS = 500_000
 
@@ -20,14 +21,6 @@ class Rows:
     groups: np.ndarray | None  # Numbered from 0. A group's rows stay together.
     times: np.ndarray | None
     share: float | None = None  # To hold out: in all folds together, if there are times.
-
-    @property
-    def way(self) -> str:
-        if self.times is not None:
-            return "the latest by data.time" + (", in whole groups" * (self.groups is not None))
-        if self.groups is not None:
-            return "in whole groups"
-        return "stratified by class" if self.classes.any() else "at random"
 
 
 def held_out(rows: Rows, seed: int) -> np.ndarray:
@@ -103,11 +96,14 @@ def for_blend(rows: Rows, weights: np.ndarray | None, seed: int) -> np.ndarray |
     fewest = min(2, len(np.unique(rows.classes)))
 
     def is_scored(is_held: np.ndarray) -> bool:
-        held, known = (np.unique(rows.classes[mask & counts]) for mask in (is_held, ~is_held))
+        is_trained = ~is_held if rows.times is None else found < 0
+        held, known = (np.unique(rows.classes[mask & counts]) for mask in (is_held, is_trained))
         is_large = (is_held & counts).sum() >= FOLD_ROWS
         return is_large and len(held) >= fewest and bool(np.isin(held, known).all())
 
-    for count in BLEND_FOLDS:
+    if rows.times is not None:
+        rows = replace(rows, share=TIME_SHARE)
+    for count in BLEND_FOLDS if rows.times is None else TIME_FOLDS:
         with suppress(InputError):
             found = folds(rows, count, seed)
             if all(is_scored(found == fold) for fold in range(count)):

@@ -1,14 +1,13 @@
 """Part a study's training table as its keys ask, and say how."""
 
-import datetime
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coord.data import columns, splitting
+from coord.data import columns, copies, splitting
 from coord.data.roles import Roles
+from coord.data.times import spelt
 from coord.errors import InputError, listed, quoted
 from coord.schema import Config, Data, Note, warning
 from coord.storage import Matrix
@@ -27,20 +26,33 @@ class Split:
 
 
 def split(
-    table: pa.Table, data: Data, roles: Roles, classes: np.ndarray, seed: int, bags: bool
+    table: pa.Table,
+    data: Data,
+    roles: Roles,
+    classes: np.ndarray,
+    seed: int,
+    bags: bool,
+    prints: np.ndarray | None = None,
 ) -> tuple[pa.Table, Split]:
-    """The table, in the order that the split means. If it `bags`, coord chooses a blend's folds."""
+    """The table, in the order that the split means. If it `bags`, coord chooses a blend's folds.
+
+    With the rows' `prints`, copies stay together. Under a split by time they do anyway.
+    """
     if (times := roles.times(table)) is not None and (data.gap or data.window):
         order = np.argsort(times, kind="stable")
         table, times, classes = table.take(order), times[order], classes[order]
-    rows, found = splitting.Rows(classes, roles.groups(table), times, data.holdout), Split()
+    groups, way = roles.groups(table), _way(roles, classes)
+    if prints is not None and times is None:
+        groups = copies.grouped(prints, groups)
+        way += ", with copies of a row together"
+    rows, found = splitting.Rows(classes, groups, times, data.holdout), Split()
     if name := data.fold:
         column = columns.fit(name, table[name], columns.cells_of(name, table[name]), True)
         given = splitting.given(column.encode(table[name]))
         return table, _in_folds(found, given, f"by {quoted(name)}")
     if data.valid and not data.folds:
         return table, found
-    spanning, fold = _long_groups(table, roles, rows), None
+    spanning, fold = None if roles.chosen else _long_groups(table, roles, rows), None
     if data.folds:
         try:
             fold = splitting.folds(rows, data.folds, seed)
@@ -51,12 +63,14 @@ def split(
     elif data.gap or data.window:
         fold = splitting.held_out(rows, seed) - 1
     if fold is not None:
-        _in_folds(found, fold, rows.way)
+        _in_folds(found, fold, way)
     else:
         if not (is_valid := splitting.held_out(rows, seed)).any():
             raise InputError("too few rows or groups to split. Add some or set data.valid.")
+        if "time" in roles.chosen:
+            _train_on_every_class(is_valid, classes)
         found.is_valid, fold = is_valid, is_valid.view(np.int8) - 1
-        found.way = f"{is_valid.sum():,} rows of train are held out to validate, {rows.way}"
+        found.way = f"{is_valid.sum():,} rows of train are held out to validate, {way}"
         found.notes.append(Note(f"No data.valid: {found.way}."))
     if times is not None and (name := roles.time):
         if data.gap or data.window:
@@ -64,9 +78,25 @@ def split(
         are_days = columns.cells_of(name, table[name]) == "date"
         for number in range(int(fold.max()) + 1):
             trained = times[slice(*found.spans[number]) if found.spans else fold < number]
-            found.periods.append(_described(trained, times[fold == number], are_days))
+            held = times[fold == number]
+            found.periods.append(_described(trained, held, len(roles.time_columns), are_days))
     found.notes += [warning(spanning)] if spanning else []
     return table, found
+
+
+def _way(roles: Roles, classes: np.ndarray) -> str:
+    parts = []
+    if roles.time:
+        parts.append(f"the latest by {listed(roles.time_columns)}")
+    if roles.group:
+        parts.append(f"in whole groups of {quoted(roles.group)}")
+    return ", ".join(parts) or ("stratified by class" if classes.any() else "at random")
+
+
+def _train_on_every_class(is_valid: np.ndarray, classes: np.ndarray) -> None:
+    """Hand back to train half the rows of each class that only the latest rows have."""
+    for code in np.setdiff1d(classes[is_valid], classes[~is_valid]):
+        is_valid[np.flatnonzero(classes == code)[::2]] = False
 
 
 def by_fold(train: Matrix) -> Matrix:
@@ -87,7 +117,8 @@ def _long_groups(table: pa.Table, roles: Roles, rows: splitting.Rows) -> str | N
     if not len(groups := splitting.long_groups(rows)):
         return None
     assert rows.groups is not None
-    names = pc.unique(roles.keys(table)).take(groups).to_pylist()
+    firsts = np.unique(rows.groups, return_index=True)[1]
+    names = roles.keys(table).take(firsts[groups]).to_pylist()
     return (
         f"groups of {quoted(roles.group)} span most of {quoted(roles.time)}: "
         f"{listed(names, 3)} have {np.isin(rows.groups, groups).mean():.0%} of the rows, which "
@@ -113,17 +144,11 @@ def _spans(
     return [*found, (int(latest), len(times))]
 
 
-def _described(trained: np.ndarray, held: np.ndarray, are_days: bool) -> Config:
+def _described(trained: np.ndarray, held: np.ndarray, parts: int, are_days: bool) -> Config:
     """Of one fold, from the times of its rows."""
-
-    def spelt(time: float) -> str | float:
-        at = are_days and datetime.datetime(1970, 1, 1) + datetime.timedelta(
-            seconds=round(time * 86_400)
-        )
-        return str(at).removesuffix(" 00:00:00") if are_days else float(time)
-
     found: Config = {}
     for name, times in ("train", trained), ("valid", held):
-        found |= {f"{name}_from": spelt(times.min()), f"{name}_to": spelt(times.max())}
+        found[f"{name}_from"] = spelt(times.min(), parts, are_days)
+        found[f"{name}_to"] = spelt(times.max(), parts, are_days)
         found[f"{name}_rows"] = len(times)
     return found

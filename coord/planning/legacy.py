@@ -19,7 +19,7 @@ _METHOD = "monotone_constraints_method"
 
 
 def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, Dataset]]:
-    """Those that differ from today's `plan`, the newest first, each with its data."""
+    """Those that came before today's `plan`, the newest first, each with its data."""
     today = study.spec
     if today.final.ensemble == "auto":
         return
@@ -28,30 +28,28 @@ def plans(study: StudyFile, data: Dataset, plan: Plan) -> Iterator[tuple[Plan, D
     final = Final(ensemble=1, refit=False).model_copy(update=written)
     model = today.model if "model" in today.model_fields_set else [BOOSTERS[0]]
     last = today.model_copy(update={"model": model, "final": final})
-    was_read = data
     if today.data:
-        # One model had a holdout, where a blend has folds. There were no origins or texts.
-        has_own_folds = today.is_blend and data.train.fold is not None and not today.data.folds
+        # One model had a holdout, where a blend has folds. A table was taken as it came.
         with suppress(InputError):
-            is_new = data.encoding.has_origins or data.encoding.texts or data.is_for_one_model
-            if has_own_folds or is_new:
-                data = dataset.load(replace(study, spec=last), today.data, is_modern=False)
+            data = dataset.load(replace(study, spec=last), today.data, is_modern=False)
     # Before that, a date was one feature, and no objective chose a metric.
     first = last.model_copy(update={"metric": today.metric or metrics.names_for(data.task)[0]})
     for spec, rows in (last, data), (first, _without_date_parts(data)):
-        chosen = spec.model, vars(spec.final), spec.metric or plan.metric
-        is_today = rows is was_read and chosen == (today.model, vars(today.final), plan.metric)
-        is_today &= (
-            isinstance(plan, TrainingPlan) and plan.refit == final.refit and not today.is_blend
-        )
         # And before that, `auto` had the plain space.
         was_plain = spec.space is None and not spec.search.start
-        for may_scale in [True] * (not is_today) + [False] * was_plain:
+        for may_scale in [True, False] if was_plain else [True]:
             with suppress(InputError):  # Then it could not have been submitted.
-                yield booster_plan.plan(replace(study, spec=spec), rows, may_scale), rows
+                yield _plain(booster_plan.plan(replace(study, spec=spec), rows, may_scale)), rows
         if _METHOD in str(spec.params) and isinstance(plan, TrainingPlan):
             with suppress(InputError):
-                yield _as_with_any_method(replace(study, spec=spec), rows, plan), rows
+                yield _plain(_as_with_any_method(replace(study, spec=spec), rows, plan)), rows
+
+
+def _plain(plan: TrainingPlan) -> TrainingPlan:
+    """The metric and the classes had no say in how a booster trained."""
+    cleared = {"defaults": {}, "log_labels": False, "relative_to": 0}
+    training = plan.training.model_copy(update=cleared)
+    return plan.model_copy(update={"training": training, "class_weights": []})
 
 
 def _as_with_any_method(study: StudyFile, rows: Dataset, plan: TrainingPlan) -> TrainingPlan:

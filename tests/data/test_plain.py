@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coord.boosters.common import Shape
-from coord.data import hazards, tables
-from coord.data.columns import Column
+from coord.data import tables
 from coord.data.readers import plain, text
 from coord.data.readers.request import Request
 from coord.errors import InputError
@@ -57,15 +56,6 @@ def test_late_code_keeps_its_whole_column_as_text(tmp_path, monkeypatch):
     table = tables.read(path, request=Request(typed=True))
     assert table["zip"].to_pylist() == ["10115"] * 50 + ["01067"]
     assert table["x"].equals(pa.chunked_array([[1.5] * 50 + [2.0]]))
-
-
-@pytest.mark.parametrize("has_classes", [True, False])
-def test_leak_is_found_among_thousands_of_columns(has_classes):
-    x = np.random.default_rng(0).normal(size=(200, 3000))
-    y = (x[:, 2345] > 0).astype(float) if has_classes else 3 * x[:, 2345]
-    features = [Column(name=f"x{index}", cells="number") for index in range(3000)]
-    [note] = hazards.about_columns(features, Matrix(x, y), has_classes)
-    assert '"x2345" predicts the label almost alone' in note
 
 
 @pytest.mark.parametrize(("value", "is_far"), [(4.0, False), (9.0, False), (12.0, True)])

@@ -34,13 +34,6 @@ def test_brief_groups_need_no_warning(folds):
     assert warnings(TABLE.assign(stay=ROWS // 17), group="stay", **folds) == []
 
 
-def test_rows_that_repeat_are_warned_of_only_if_folds_share_them():
-    twice = pd.concat([TABLE, TABLE])
-    assert warnings(twice, folds=3) == []
-    [said] = warnings(twice, folds=3, time=None)
-    assert "repeat another" in said
-
-
 def resolved(table=TABLE, **data):
     return resolve({"data": {"train": table, "label": "y"} | data, "model": "lightgbm"})
 

@@ -89,23 +89,17 @@ def test_group_split_removes_a_leak_that_a_random_split_rewards(tmp_path):
         {"who": people, "height": rng.random(60)[people], "y": rng.integers(0, 2, 60)[people]}
     )
     data, params = {"train": frame, "label": "y"}, {"min_data": 2, "min_data_in_bin": 1}
-    leaky = tuned(tmp_path, data | {"drop": "who"}, metric="auc", params=params)
+    leaky = tuned(tmp_path, data | {"drop": "who", "split": "random"}, metric="auc", params=params)
     honest = tuned(tmp_path, data | {"group": "who"}, metric="auc", params=params)
     assert leaky.best.value > 0.99 and honest.best.value < 0.85
     assert [column.name for column in honest.data.encoding.features] == ["height"]
 
 
-def test_given_sets_that_share_groups_or_come_earlier_are_pointed_out():
-    data = sets("binary", lambda frame: frame.assign(g=frame.age, t=range(len(frame))))
-    notes = "\n".join(resolve({"data": data | {"group": "g", "time": "t"}}).notes)
-    assert "group(s) of data.valid are also in train" in notes
-    assert "300 rows of data.valid are earlier" in notes
-
-
 @both
 @pytest.mark.parametrize("time", [None, "age"])
 def test_each_fold_resumes_and_the_value_is_the_mean_over_folds(tmp_path, model, time):
-    data = sets("multiclass") | {"folds": 3, "time": time}
+    data = sets("multiclass") | {"folds": 3, "time": time, "split": "random"}
+    data["train"] = data["train"].sort_values("age", kind="stable")
     study = tuned(tmp_path, data, model)
     assert study.snapshot().best.result.starts == [6] and list(study.best.metrics) == [
         "folds",

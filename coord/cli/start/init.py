@@ -54,9 +54,10 @@ def _write(
     resolved = resolve({"data": {"train": table, "label": label, **keys}})
     is_path = os.path.exists(table) and not os.path.isabs(table)
     train = os.path.relpath(table, out.parent) if is_path else table
+    chosen = resolved.dataset.chosen if resolved.dataset else {}
     study: dict[str, Any] = {
         "name": _name(table, label, out),
-        "data": {"train": train, "label": label, **keys},
+        "data": {"train": train, "label": label, **keys, **chosen},
         "task": resolved.dataset and resolved.dataset.task,
         "metric": resolved.plan.metric,
         "stop": {"seconds": 120},

@@ -184,5 +184,6 @@ def _stored(store: Store, folder: str) -> Dataset:
     with progress.step("Reading its sample"):
         rows = encoded_data.stored(Training(data=found.plan, task=found.task, boosters={}), store)
     notes = [warning(t.removeprefix(warning(""))) if is_so else Note(t) for t, is_so in found.notes]
-    same = {key: getattr(found, key) for key in ("split", "gaps", "raw", "periods", "class_counts")}
+    keys = "split", "gaps", "raw", "periods", "class_counts", "chosen"
+    same = {key: getattr(found, key) for key in keys}
     return replace(rows, notes=notes, format=found.written, **same)

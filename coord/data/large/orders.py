@@ -8,7 +8,7 @@ from coord.schema import Config, DataPlan, Record, require_format
 from coord.schema.spec import Format, Spec, Task
 from coord.storage import Damaged, Store, parts
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Document(Record):
@@ -52,6 +52,7 @@ class Encoded(Document):
     raw: list[tuple[str, str]]
     periods: list[Config]
     class_counts: dict[str, list[int]]
+    chosen: Config = {}
 
 
 class Predict(Document):

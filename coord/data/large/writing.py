@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns, fills, hazards
+from coord.data import columns, copies, fills, totals
 from coord.data.encoding import Encoding
 from coord.data.large import profiles
 from coord.data.large.passes import Answer
@@ -19,7 +19,7 @@ from coord.data.roles import Roles
 from coord.schema import Config
 from coord.storage import Matrix, matrices, parts
 
-MOST_FINGERPRINTS = 2_000_000  # Of train. Copies of rows are counted among so many.
+COUNTED = "counted"
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,9 @@ class Writer:
     shares: list[float]  # That its sample takes of each set: train and any held out, or one other.
     is_stored: bool  # As parts. If not, only its sample is.
     has_fates: bool
-    printed: float  # The share of all fingerprints that is kept.
+    has_prints: bool
     seed: int
+    is_masked: bool = False  # Only some of its labelled rows count, and the desk says which.
 
     def encoded(self, batch: pa.Table, first_row: int) -> Matrix:
         encoding, weight = self.encoding, self.roles.weight
@@ -44,7 +45,10 @@ class Writer:
     def write(self, piece: int) -> Answer:
         pieces, label = self.pieces, self.roles.label
         every = profiles.fates_of(pieces, piece) if self.has_fates else None
-        apart = [name for name in (self.roles.group, self.roles.time) if name in pieces.names]
+        apart = [name for name in self.roles.splitting_columns if name in pieces.names]
+        counted = None
+        if self.is_masked:
+            counted = np.asarray(pieces.desk.get(f"{pieces.tag}-{COUNTED}", piece)[COUNTED])
         arrays: dict[str, list[pa.Array]] = {}
         about: Config = {"gaps": Counter(), "sums": Counter(), "unlabelled": 0, "parts": []}
         start, features = 0, [name for name in self.roles.features if name in pieces.names]
@@ -58,6 +62,9 @@ class Writer:
             about["unlabelled"] += int(len(batch) - is_labelled.sum())
             if not is_labelled.all():
                 batch, fates = batch.filter(is_labelled), fates[is_labelled]
+            if counted is not None:
+                is_counted, counted = counted[: len(batch)], counted[len(batch) :]
+                batch, fates = batch.filter(is_counted), fates[is_counted]
             if not len(batch):
                 continue
             rows = self.encoded(batch, first_row)
@@ -75,12 +82,8 @@ class Writer:
                     part = parts.write(pieces.desk.store, pieces.desk.folder, name, rows, order)
                     about["parts"].append((fate, part.model_dump()))
                 found |= {f"{fate} {key}": v for key, v in self._digest(rows, order, fate).items()}
-            prints = hazards.fingerprints(rows)
-            is_printed = prints >> np.uint64(32) < self.printed * 2**32
-            found |= {
-                "prints": pa.array(prints[is_printed]),
-                "printed": pa.array(fates[is_printed], "i1"),
-            }
+            if self.has_prints:
+                found["prints"] = pa.array(copies.fingerprints(rows))
             for key, array in found.items():
                 arrays.setdefault(key, []).extend(getattr(array, "chunks", [array]))
         answer = {key: pa.concat_arrays(each) for key, each in arrays.items()}
@@ -163,6 +166,7 @@ class Gathered:
         self.sets = [Written() for _ in range(sets)]
         self.gaps, self.sums, self.unlabelled = Counter[str](), Counter[str](), 0
         self.last: Config = {}
+        self.prints: list[np.ndarray] = []  # Each piece's labelled rows', in their order.
         self.unseen: list[str] | None = None
         self._columns: dict[str, list[pa.Array]] = {}
         for answer in answers:
@@ -178,9 +182,7 @@ class Gathered:
         self.unseen = about.get("unseen") if self.unseen is None else self.unseen
         for fate, part in about["parts"]:
             self.sets[fate].stored.append(parts.Part.model_validate(part))
-        for fate, one in enumerate(self.sets if answer else ()):
-            prints = np.asarray(answer["prints"])[np.asarray(answer["printed"]) == fate]
-            one.arrays.setdefault("prints", []).append(prints)
+        self.prints.append(np.asarray(answer.get("prints", np.empty(0, np.uint64))))
         for key, array in answer.items():
             owner, _, name = key.partition(" ")
             if owner == "column":
@@ -196,7 +198,7 @@ class Gathered:
     @property
     def ending(self) -> pa.Table:
         """A short table with the same last row, and the same sums above it."""
-        above = hazards.FEWEST_SUMMED
+        above = totals.FEWEST_SUMMED
         rest = {name: (self.sums[name] - (last or 0)) / above for name, last in self.last.items()}
         return pa.table(
             {n: pa.array([rest[n]] * above + [v and float(v)], "f8") for n, v in self.last.items()}

@@ -5,12 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from coord.base import memory, progress
-from coord.data import columns, free_text, hazards, preprocessing, roles, tables, validation
+from coord.base import memory
+from coord.data import columns, copies, free_text, preprocessing, roles, tables, totals, validation
 from coord.data.columns import Cells, Column
 from coord.data.encoded_data import Dataset
 from coord.data.encoding import unseen_warning
-from coord.data.loading.decisions import Decisions, has_32_bits
+from coord.data.inspection import sample
+from coord.data.inspection.findings import Findings
+from coord.data.loading.decisions import has_32_bits
+from coord.data.loading.inspected import Inspected
+from coord.data.overlap import Overlap
 from coord.data.readers.request import Request
 from coord.errors import InputError, located, quoted
 from coord.schema import Data, Note, StudyFile
@@ -23,13 +27,12 @@ PIECE_ROWS = 50_000
 def may_bag(study: StudyFile) -> bool:
     """Whether coord chooses folds. A preprocessor is fitted once, so it would see all of them."""
     data = study.spec.data
-    is_free = data and not (
-        data.folds or data.fold or data.holdout or data.valid or data.time or data.preprocessor
-    )
-    return bool(is_free) and study.spec.is_blend
+    if not data or data.preprocessor or data.gap or data.window:
+        return False
+    return study.spec.is_blend and not (data.folds or data.fold or data.holdout or data.valid)
 
 
-class InMemory(Decisions):
+class InMemory(Inspected):
     def __init__(self, study: StudyFile, data: Data, is_modern: bool) -> None:
         super().__init__(study, data, is_modern)
         if data.preprocessor and data.folds:
@@ -42,46 +45,67 @@ class InMemory(Decisions):
         with self._about("data.train", data.train):
             self._keep_classes(table[self.roles.label])
             self.table = self._labelled(table, data.train)
-            self.cells = self._cells(self.table, self.roles.features)
-            size = 8 * len(self.table) * (len(self.cells) + 5) * (4 if data.folds else 3)
+            size = 8 * len(self.table) * (len(self.roles.features) + 5) * (4 if data.folds else 3)
             memory.require(size, "encoding it", "Use a sample of its rows, or a larger machine.")
         self._understand_label(self.table[self.roles.label])
+        inputs, self.findings = self.roles.features, Findings(self.roles)
+        if is_modern:
+            places = sample.places(len(self.table), len(inputs))
+            self._inspect(self.table.take(places), len(self.table))
+        with self._about("data.train", data.train):
+            # A preprocessor may make something of an identifier, such as a title of a name.
+            self.cells = self._cells(
+                self.table, inputs if data.preprocessor else self.roles.features
+            )
         self.package: bytes | None = None
         self.preprocessor: preprocessing.Preprocessor | None = None
 
     def dataset(self) -> Dataset:
-        data, has_classes = self.data, self.encoding.label.categories is not None
+        data, whole = self.data, self.table.select(self.roles.splitting_columns)
         with self._about(self._split_key, data.train):
+            self.table = self._in_order(self.table)
             classes, seed = self._classes(self.table), self.study.spec.search.seed
+            prints = None
+            if self.findings.has_copies:
+                prints = copies.of_table(self.table.select(self.roles.features))
             self.table, split = validation.split(
-                self.table, data, self.roles, classes, seed, self._bags
+                self.table, data, self.roles, classes, seed, self._bags, prints
             )
-        held_out, fold = None if split.is_valid is None else self._held(split.is_valid), split.fold
+        held_out = None if split.is_valid is None else self._held(split.is_valid)
         self.notes += split.notes
-        train, valid = self._fitted_train(fold), {}
+        train, valid = self._fitted_train(split.fold), {}
+        seen = [train]
         if train.fold is not None:
             valid["folds" if data.valid else "valid"] = validation.by_fold(train)
-            self.notes += [] if self.roles.group else hazards.about_repeats(self._unscored(train))
         elif held_out is not None:
             with self._about("data.train", data.train):
                 valid["valid"] = self._encoded(held_out, self._prepared(held_out))
-            self.notes += hazards.about_overlap(
-                self._unscored(train), {"the split": self._unscored(valid["valid"])}, True
-            )
-        others = {}
+            seen.append(valid["valid"])
+        overlap = None
+        if self._checks_overlap:
+            each = [copies.fingerprints(self._unscored(rows)) for rows in seen]
+            overlap = Overlap(self.findings, np.sort(np.concatenate(each)), whole)
         for name, key, source in self._given(valid):
-            others[key] = valid[name] = self._other(key, source)
+            valid[name] = self._other(key, source, overlap)
         test = valid.pop("test", None)
         self._check_classes(train, valid)
-        with progress.step("Checking for leaks"):
-            given_sets = {key: self._unscored(rows) for key, rows in others.items()}
-            self.notes += hazards.about_overlap(self._unscored(train), given_sets, False)
-            self.notes += hazards.about_columns(self.encoding.features, train, has_classes)
-        self.notes += hazards.about_spellings([self.encoding.label, *self.encoding.features])
-        ordered = bool(split.periods) and fold is not None
-        how = self.format, split.way, ordered, self.package, self.gaps, self.raw, split.spans
         return Dataset(
-            self.encoding, self.task, train, valid, test, self.notes, *how, split.periods
+            self.encoding,
+            self.task,
+            train,
+            valid,
+            test,
+            self.notes,
+            format=self.format,
+            split=split.way,
+            ordered=bool(split.periods) and split.fold is not None,
+            preprocessor=self.package,
+            gaps=self.gaps,
+            raw=self.raw,
+            spans=split.spans,
+            periods=split.periods,
+            apart=self._apart,
+            chosen=self.findings.keys,
         )
 
     def _held(self, is_valid: np.ndarray) -> pa.Table:
@@ -99,7 +123,8 @@ class InMemory(Decisions):
 
     @property
     def _bags(self) -> bool:
-        return may_bag(self.study) and len(self.table) * len(self.cells) <= MOST_CELLS_TO_BAG
+        is_small = len(self.table) * len(self.cells) <= MOST_CELLS_TO_BAG
+        return may_bag(self.study) and is_small
 
     def _fitted_train(self, fold: np.ndarray | None) -> Matrix:
         data, features, cells = self.data, self.table, self.cells
@@ -111,7 +136,10 @@ class InMemory(Decisions):
                 self.package, features = preprocessing.fit(reference, folder, inputs, self.table, y)
                 # The other sets get the packed one, so that they are scored as `predict` will.
                 self.preprocessor = preprocessing.load(self.package, True, folder)
-                cells = self._cells(features, features.column_names)
+                outputs = [
+                    one for one in features.column_names if one not in self.findings.left_out
+                ]
+                cells = self._cells(features, outputs)
         with self._about("data.train", data.train):
             texts = self._texts(features, cells, fold)
             cells = {name: kind for name, kind in cells.items() if name not in texts}
@@ -122,6 +150,7 @@ class InMemory(Decisions):
             train = self._encoded(self.table, features, fold, {n: x for n, (_, x) in texts.items()})
         if self.is_modern and has_32_bits(self.study):
             self._count_from_origins(train.x)
+        self._fill_gaps(train.x)
         return train
 
     def _texts(
@@ -133,7 +162,7 @@ class InMemory(Decisions):
             if name in self.data.text or (is_text and free_text.is_free(table[name])):
                 groups, classes = self.roles.groups(self.table), self.encoding.label.categories
                 units = np.arange(len(table)) if groups is None else groups
-                apart = list(free_text.parts(fold, bool(self.data.time), units))
+                apart = list(free_text.parts(fold, bool(self.roles.time), units))
                 y = self.encoding.labels(self.table)
                 if fitted := free_text.fit(table[name], y, len(classes or ()), apart):
                     found[name] = fitted
@@ -170,16 +199,18 @@ class InMemory(Decisions):
         rows = Matrix(*parts, encoding.margins(table), queries, fold)
         return rows if groups is None else roles.by_query(rows)
 
-    def _other(self, key: str, source: str) -> Matrix:
-        table = self._read(key, source, request := self._other_request(self.table))
+    def _other(self, key: str, source: str, overlap: Overlap | None) -> Matrix:
+        table = self._read(key, source, self._other_request(self.table))
         with self._about(key, source):
             self._require_label(table.column_names)
             table = self._labelled(table, source)
             rows = self._encoded(table, features := self._prepared(table))
-            has_own_groups = bool(request.own_group)
-            self.notes += hazards.about_given(key, self.roles, table, self.table, has_own_groups)
-        if mostly_unseen := self.encoding.mostly_unseen(features, rows.x):
-            self.notes.append(unseen_warning(key, mostly_unseen))
+            if mostly_unseen := self.encoding.mostly_unseen(features, rows.x):
+                self.notes.append(unseen_warning(key, mostly_unseen))
+            if overlap:
+                prints = copies.fingerprints(self._unscored(rows))
+                is_counted = overlap.counted(key, prints, table, self.notes, rows.group)
+                rows = rows if is_counted.all() else rows.take(is_counted)
         return rows
 
     def _read(self, key: str, source: str, request: Request) -> pa.Table:
@@ -192,5 +223,5 @@ class InMemory(Decisions):
         cells = columns.cleaned(table[label := self.roles.label], keep=self.kept)
         self._count_unlabelled(cells.null_count, len(table), source)
         table = table.filter(cells.is_valid()) if cells.null_count else table
-        hazards.refuse_totals(table, label)
+        totals.refuse_totals(table, label)
         return table

@@ -36,3 +36,9 @@ def best(pieces: Iterable[Any], targets: np.ndarray, count: int) -> np.ndarray:
     gains = np.maximum(by_presence, by_value)
     gains[np.argsort(-filled, kind="stable")[: int(COMMON_SHARE * count)]] = np.inf
     return np.sort(np.lexsort((-filled, -gains))[:count])
+
+
+def chance_of_equal_rows(x: Any) -> float:
+    """At most how likely two rows of a CSR matrix are to be equal, if its columns are unrelated."""
+    filled = np.unique(x.indices[x.data != 0], return_counts=True)[1] / x.shape[0]
+    return float(np.prod(filled**2 + (1 - filled) ** 2))

@@ -1,17 +1,20 @@
 """Load sparse tables: LIBSVM with many columns, or matrices of SciPy's."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from coord import boosters
 from coord.base import memory, progress
-from coord.data import columns, roles, tables, validation
+from coord.data import columns, copies, roles, tables, validation
 from coord.data.encoded_data import Dataset
 from coord.data.encoding import Sparse
+from coord.data.inspection import sample
 from coord.data.loading import screening
-from coord.data.loading.decisions import Decisions
+from coord.data.loading.inspected import Inspected
+from coord.data.overlap import Overlap
 from coord.data.readers import files, sparse
 from coord.data.readers.formats import LABEL, QID
 from coord.data.readers.request import Request
@@ -25,11 +28,13 @@ WEIGHT = "weight"
 MOST_CELLS, FEWEST_KEPT = 500_000_000, 2000
 BYTES_PER_VALUE = 40  # As read, selected and split.
 # Keys of `data` that name or change columns.
-_DENSE_ONLY = "drop", "text", "weight", "margin", "time", "fold", "missing", "preprocessor"
+INSPECTED = 50  # Columns: so many of the commonest, and of those that go most with the label.
+_DENSE_ONLY = "text", "weight", "margin", "time", "fold", "missing", "preprocessor"
 
 
 def applies(study: StudyFile, data: Data) -> bool:
     needs = [f"data.{key}" for key in _DENSE_ONLY if getattr(data, key)]
+    needs += [] if all(map(str.isdecimal, data.drop)) else ["data.drop"]
     needs += ["data.categorical"] * bool(set(data.categorical) - {data.label})
     needs += ['final.ensemble "auto"'] * (study.spec.final.ensemble == "auto")
     if isinstance(frame := study.frames.get(data.train), SparseFrame):
@@ -44,35 +49,107 @@ def applies(study: StudyFile, data: Data) -> bool:
     return frame is None and is_plain and sparse.is_wide(data.train, study.folder, data.format)
 
 
-class Loading(Decisions):
+def _rows(read: list[sparse.Rows], places: np.ndarray) -> Any:
+    """Those rows of all the batches, as one CSR matrix."""
+    width, start, each = max(rows.x.shape[1] for rows in read), 0, []
+    for rows in read:
+        end = start + rows.x.shape[0]
+        some = rows.x[places[(start <= places) & (places < end)] - start]
+        some.resize(some.shape[0], width)
+        each.append(Matrix(some, np.empty(0)))
+        start = end
+    return matrices.stacked(each).x
+
+
+class Loading(Inspected):
     def dataset(self) -> Dataset:
         data = self.data
         read, table = self._read("data.train", data.train, self.request)
-        self._take_roles(table.append_column("", pa.nulls(len(table))))
+        named = table
+        for name in dict.fromkeys(["", *filter(str.isdecimal, [*data.drop, *data.keep])]):
+            named = named.append_column(name, pa.nulls(len(table)))
+        self._take_roles(named)
         if WEIGHT in table.column_names and self.roles.label != WEIGHT:
             self.roles = replace(self.roles, weight=WEIGHT)
         self._understand_label(table[self.roles.label])
+        table, prints = self._inspect_columns(read, table)
         with progress.step("Encoding the rows"), self._about(self._split_key, data.train):
             seed, classes = self.study.spec.search.seed, self._classes(table)
-            _, split = validation.split(table, data, self.roles, classes, seed, False)
+            _, split = validation.split(table, data, self.roles, classes, seed, False, prints)
             self.notes += split.notes
             is_held = np.zeros(len(table), bool) if split.is_valid is None else split.is_valid
             self._choose_columns(read, ~is_held, self.encoding.labels(table), split.fold is None)
             every = self._matrix(read, table, split.fold)
             train, valid = self._ordered(every, ~is_held), {}
+            self._fill_gaps(train.x)
             if train.fold is not None:
                 valid["folds" if data.valid else "valid"] = validation.by_fold(train)
             elif is_held.any():
                 valid["valid"] = self._ordered(every, is_held)
+        overlap = None
+        if self._checks_overlap:
+            overlap = Overlap(self.findings, np.sort(copies.fingerprints(every)), table)
         for name, key, source in self._given(valid):
-            request = Request(given=data.format)
-            read, table = self._read(key, source, request)
-            with self._about(key, source):
-                valid[name] = self._ordered(self._matrix(read, table), np.ones(len(table), bool))
+            valid[name] = self._other(key, source, overlap)
         test = valid.pop("test", None)
         self._check_classes(train, valid)
         found = Dataset(self.encoding, self.task, train, valid, test, self.notes)
-        return replace(found, split=split.way, raw=self.raw)
+        keys = {key: value for key, value in self.findings.keys.items() if key != "group"}
+        return replace(found, split=split.way, raw=self.raw, chosen=keys)
+
+    def _inspect_columns(
+        self, read: list[sparse.Rows], table: pa.Table
+    ) -> tuple[pa.Table, np.ndarray | None]:
+        """Return `table` with any column that makes groups, and its rows' prints if it has copies.
+
+        A key or a leak is among the commonest columns, or those that go most with the label.
+        """
+        places = sample.places(len(table), 2 * INSPECTED)
+        some, x = table.take(places), _rows(read, places)
+        y, has_classes = self.encoding.labels(some), self.encoding.label.categories is not None
+        used = np.unique(x.indices)
+        telling = screening.best(
+            [sparse.selected(x, used)], screening.targets(y, has_classes), 2 * INSPECTED
+        )
+        names = [name for name in map(str, used[telling]) if name not in self.data.drop]
+        cells = sparse.selected(x, np.array(names, dtype=int)).toarray() if names else x[:, :0]
+        for place, name in enumerate(names):
+            some = some.append_column(name, pa.array(cells[:, place], pa.float64()))
+        self.roles = replace(self.roles, features=[*names, ""])
+        inspected = self._inspect(some, len(table))
+        if "group" in self.roles.chosen:
+            column = np.array([int(str(self.roles.group))])
+            each = [sparse.selected(rows.x, column).toarray()[:, 0] for rows in read]
+            table = table.append_column(str(self.roles.group), pa.array(np.concatenate(each)))
+        self.findings.has_copies = False
+        if self.data.split == "auto" and self.task != "ranking":
+            x = self._without_unwanted(x)
+            chance = screening.chance_of_equal_rows(x)
+            self.findings.has_copies = copies.are_present(
+                copies.of_sparse(x), chance, inspected.targets
+            )
+        if not self.findings.has_copies:
+            return table, None
+        each = [copies.of_sparse(self._without_unwanted(rows.x)) for rows in read]
+        return table, np.concatenate(each)
+
+    @property
+    def _unwanted(self) -> list[int]:
+        return [int(name) for name in (*self.data.drop, *self.findings.left_out)]
+
+    def _without_unwanted(self, x: Any) -> Any:
+        x = x.copy()
+        x.data[np.isin(x.indices, self._unwanted)] = 0
+        return x
+
+    def _other(self, key: str, source: str, overlap: Overlap | None) -> Matrix:
+        read, table = self._read(key, source, Request(given=self.data.format))
+        with self._about(key, source):
+            rows, is_counted = self._matrix(read, table), np.ones(len(table), bool)
+            if overlap:
+                prints = copies.fingerprints(rows)
+                is_counted = overlap.counted(key, prints, table, self.notes, rows.group)
+            return self._ordered(rows, is_counted)
 
     def _read(self, key: str, source: str, request: Request) -> tuple[list[sparse.Rows], pa.Table]:
         """With a table of all but the features."""
@@ -119,7 +196,8 @@ class Loading(Decisions):
         """With folds every label is held out once, so none may have a say."""
         masks = np.split(is_train, np.cumsum([rows.x.shape[0] for rows in read])[:-1])
         each = (np.unique(rows.x[mask].indices) for rows, mask in zip(read, masks, strict=True))
-        if not len(used := np.unique(np.concatenate(list(each)))):
+        used = np.setdiff1d(np.concatenate(list(each)), self._unwanted).astype(np.int64)
+        if not len(used):
             raise InputError("all its features are 0. Give it some to learn from.")
         most = self.data.sparse_columns or max(FEWEST_KEPT, MOST_CELLS // int(is_train.sum()))
         if len(used) > most:

@@ -1,0 +1,1 @@
+"""Measure, on a sample of train, what would flatter a score: keys, entities, drift and leaks."""

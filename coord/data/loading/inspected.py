@@ -1,0 +1,59 @@
+"""What every way of loading does with an inspection of train."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from coord.base import progress
+from coord.data.inspection.findings import Findings, Inspection
+from coord.data.inspection.sample import Sample
+from coord.data.loading.decisions import Decisions
+
+
+class Inspected(Decisions):
+    findings: Findings
+
+    @property
+    def _inspected_columns(self) -> list[str]:
+        """A column that is dropped can still show which rows belong together."""
+        roles = self.roles
+        return list(dict.fromkeys([*roles.features, *self.data.drop, *roles.splitting_columns]))
+
+    def _inspect(self, some: pa.Table, rows: int) -> Sample:
+        """Amend the roles by what `some` of train's `rows` show, and return their sample."""
+        has_classes = self.encoding.label.categories is not None
+        names = [name for name in self._inspected_columns if name in some.column_names]
+        with progress.step("Checking for leaks"), self._about("data.train", self.data.train):
+            sample = Sample.of(some.select(names), self.encoding.labels(some), has_classes, rows)
+            inspection = Inspection(sample, self.data, self.roles, self.task == "ranking")
+            self.findings = inspection.findings()
+        self.roles = self.findings.roles
+        self.notes += self.findings.notes
+        return sample
+
+    @property
+    def _apart(self) -> Literal["times", "groups"] | None:
+        """What coord's own split keeps apart."""
+        data = self.data
+        if not self.is_modern or self.task == "ranking" or data.fold:
+            return None
+        if data.valid and not data.folds:
+            return None
+        if self.roles.time:
+            return "times"
+        return "groups" if self.roles.group else None
+
+    @property
+    def _checks_overlap(self) -> bool:
+        return (
+            self.is_modern and self.data.split == "auto" and bool(self.data.valid or self.data.test)
+        )
+
+    def _in_order(self, table: pa.Table) -> pa.Table:
+        """Put rows that are alike side by side, so that batches of them show their spread."""
+        if not self._apart:
+            return table
+        order = self.roles.times(table) if self._apart == "times" else self.roles.groups(table)
+        assert order is not None
+        return table.take(np.argsort(order, kind="stable"))
