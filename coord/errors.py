@@ -92,4 +92,5 @@ def _has_one_slip(typed: list[str], words: list[str]) -> bool:
 def redacted(text: str) -> str:
     """`text` without the passwords and query values of any URLs in it."""
     text = re.sub(r"(\w://[^\s:/@]*):\S*@", r"\1:***@", text)
+    text = re.sub(r"(https?://)[^\s:/@]+@", r"\1***@", text)  # A token in place of a login.
     return re.sub(r"([?&][\w.-]+=)[^&\s\"']+", r"\1***", text)

@@ -27,6 +27,7 @@ def main(
     from coordinator.service import Coordinator
 
     connection = Connection(environment.redis_url() or "")
+    connection.check_durability()
     store, pyro = Store(environment.store_url()), environment.nameserver(nameserver)
     coordinator = Coordinator(connection, store, pyro)
     if metrics_port is not None:

@@ -33,7 +33,7 @@ class Dispatcher:
         """A doubled message is harmless, because only one claim succeeds."""
         pool, before, sent = state.settings.queue, self._sent.get(state.signature, {}), {}
         for job in state.open.values():
-            if job.state != "queued" or (state.stopping and job.job.kind != "final"):
+            if job.state != "queued" or not state.may_start(job):
                 continue
             last = before.get(job.job.id)
             if last is None or (last.attempt, last.revision) != (job.attempt, state.revision):

@@ -99,7 +99,11 @@ class Scheduler:
         if crashed := [job for job in state.open.values() if job.crashes >= MOST_CRASHES]:
             error = f"It killed its worker {MOST_CRASHES} times. Check its memory use."
             return [events.Finished(job=j.job.id, attempt=j.attempt, error=error) for j in crashed]
-        return self._wind_up(state.stopping) if state.stopping and not state.running() else []
+        if not state.stopping or state.running():
+            return []
+        if any(job.job.kind == "refit" and state.may_start(job) for job in state.open.values()):
+            return []
+        return self._wind_up(state.stopping)
 
     def _wind_up(self, reason: str) -> list[Event]:
         best, final = self.state.best, self.state.final

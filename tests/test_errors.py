@@ -10,6 +10,7 @@ from coord.errors import redacted
         "rediss://me:p@ss/hunter2@host",
         "unix:///run/r?db=1&password=hunter2",
         "https://host/t.csv?X-Amz-Signature=hunter2",
+        "https://hunter2@host/t.csv",
     ],
 )
 def test_secret_in_a_url_is_masked(url):

@@ -32,7 +32,7 @@ def adapt_processes(users_home: str) -> None:
             keys["env_updates"] = {**(keys.get("env_updates") or {}), "HOME": users_home}
         return start(_without_agents(command), process_type, *rest, **keys)
 
-    services.start_ray_process = adapted  # type: ignore[assignment]
+    services.start_ray_process = adapted
 
 
 def _without_agents(command: list[str]) -> list[str]:

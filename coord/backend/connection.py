@@ -5,7 +5,7 @@ import math
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any, TypeVar
 
@@ -73,6 +73,19 @@ class Connection:
         """Run one of journal.lua's operations."""
         with self.explained():
             return self._script(args=[operation, *arguments])
+
+    def check_durability(self) -> None:
+        """Refuse a Redis that deletes keys when it is full, and warn of one that keeps no log."""
+        info = {}
+        with suppress(Outage), self.explained() as client:  # A hosted one may refuse INFO.
+            info = client.info()
+        if info.get("maxmemory") and info.get("maxmemory_policy", "").startswith("allkeys"):
+            raise InputError(
+                f"COORD_REDIS_URL: this Redis has maxmemory-policy {info['maxmemory_policy']}, so "
+                "it deletes studies when it is full. Set maxmemory-policy to noeviction."
+            )
+        if info.get("aof_enabled") == 0:
+            log.warning("Redis loses studies if it is killed. Start it with `--appendonly yes`.")
 
     def now(self) -> float:
         with self.explained() as client:

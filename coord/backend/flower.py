@@ -32,7 +32,7 @@ def serve(url: str, host: str, port: int, login: str | None) -> None:
     from flower.options import options
     from flower.urls import settings
 
-    class Guarded(Flower):  # type: ignore[misc]
+    class Guarded(Flower):
         def find_handler(self, request: HTTPServerRequest, **keys: Any) -> Any:
             if not login and access.is_foreign(request.host, request.headers.get("Origin")):
                 return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})

@@ -246,7 +246,10 @@ function operations.claim(study, job, worker, lease, known_crashes)
   if not queued or owner(study, job) then return nil end
   if known_crashes and tonumber(known_crashes) < crashes(study, job) then return nil end
   local is_final = string.sub(job, 1, 6) == 'final-'
-  if order(study) ~= 'run' and not (order(study) == 'stop' and is_final) then return nil end
+  local was_tried = redis.call('HEXISTS', key(study, 'attempts'), job) == 1
+  local is_lost_refit = was_tried and string.find(job, '-refit', 1, true)
+  local may_start = order(study) == 'run' or (order(study) == 'stop' and (is_final or is_lost_refit))
+  if not may_start then return nil end
   local attempt = redis.call('HINCRBY', key(study, 'attempts'), job, 1)
   hear(study)
   renew(study, job, attempt, lease)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from typing import Self
 
 from coord.backend import Connection, Journal, Roster, Worker
@@ -22,6 +23,8 @@ class Link:
     def __init__(self) -> None:
         self.store = Store(environment.store_url())
         url = environment.redis_url()
+        with suppress(OSError):  # Whatever must write there says so.
+            environment.home().mkdir(0o700, parents=True)  # It will hold models and cached rows.
         self.stack = None if url else Stack()
         try:
             self.connection = Connection(self.stack.url if self.stack else str(url))

@@ -107,6 +107,12 @@ class StudyState:
     def running(self) -> list[JobState]:
         return [job for job in self.open.values() if job.state == "running"]
 
+    def may_start(self, job: JobState) -> bool:
+        """A study that is stopping starts only its final job, and a lost refit that it needs."""
+        if not self.stopping or job.job.kind == "final":
+            return True
+        return job.job.kind == "refit" and job.was_interrupted and self.training_plan.refit
+
     def search_jobs(self) -> list[JobState]:
         return [job for job in self.jobs.values() if job.job.kind == "search"]
 

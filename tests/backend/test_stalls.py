@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coord.backend import Connection, Journal, Outage, Replay, Roster, Worker, fleet
+from coord.backend import Connection, Journal, Outage, Replay, Roster, Worker
+from coord.backend.fleet import obstacle
 from coord.schema import events
 from tests.backend.test_journal import new_study, outcome, submitted
+from tests.support.rig import wait_for
 from workers import succession
 from workers.heartbeat import Heartbeat
 
@@ -125,5 +127,30 @@ def test_study_waits_and_says_why_when_its_workers_are_of_an_earlier_release(red
     described = worker("old").model_dump_json(exclude={"journal_format"})
     redis.journal.connection.call("announce", "old", described, LEASE)
     workers, study = Roster(redis.journal.connection).workers(), submitted()
-    assert 'earlier coord: "old"' in fleet.obstacle(study.plan, study.settings, workers).message
-    assert not fleet.obstacle(study.plan, study.settings, [*workers, worker("new")])
+    assert 'earlier coord: "old"' in obstacle(study.plan, study.settings, workers).message
+    assert not obstacle(study.plan, study.settings, [*workers, worker("new")])
+
+
+def test_only_a_refit_that_was_lost_starts_again_once_its_study_is_stopping(redis):
+    study = redis.study("0-fold1", "0-refit", "1-refit")
+    for job in "0-fold1", "0-refit":
+        redis.journal.release(redis.journal.claim(study, job, "dead", LEASE), "crashed")
+    redis.journal.decide(study, "leader", 1, [events.Stopping(reason="time")])
+    jobs = redis.state(study).jobs
+    assert [job for job in jobs if redis.journal.claim(study, job, "new", LEASE)] == ["0-refit"]
+
+
+@pytest.mark.stack
+def test_lease_outlasts_a_real_redis_that_is_down_for_longer(fleet):
+    server, lease = fleet.redis(), 2
+    fleet.journal.lead("leader", 600, renew=False)
+    study = new_study(fleet.journal, "a")
+    attempt = fleet.journal.claim(study, "a", "worker", lease)
+    fleet.journal.reap(study)
+    server.kill()
+    killed = time.monotonic()
+    wait_for(lambda: time.monotonic() > killed + lease, "the lease to end")
+    fleet.redis()
+    fleet.journal.reap(study)
+    assert fleet.journal.beat(attempt) == "run"
+    assert isinstance(fleet.entries(study)[-1].event, events.Stalled)

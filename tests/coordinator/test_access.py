@@ -116,3 +116,12 @@ def test_stock_worker_logs_in_with_a_certificate_and_a_stranger_cannot(fleet, mo
     fleet.spawn([sys.executable, CONFIGS / "bowl_worker.py", folder], **login)
     state = fleet.ended(Replay(info["study"]))
     assert (state.phase, state.counts()["failed"]) == ("finished", 0)
+
+
+@pytest.mark.stack
+def test_fleets_home_is_private_and_a_redis_that_evicts_studies_is_refused(fleet):
+    fleet.redis_options += ["--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru"]
+    fleet.redis()
+    refused = fleet.run("coordinator", status=2, apart=True)
+    assert "Set maxmemory-policy to noeviction" in refused.stderr
+    assert fleet.home.stat().st_mode & 0o077 == 0

@@ -41,3 +41,19 @@ def test_refit_that_starts_again_runs_to_its_end(refitting):
     assert not stops(study, late + 3)
     study.apply(late + 3, events.Finished(job=name, attempt=2, result=result))
     assert stops(study, late + 3)
+
+
+def test_study_that_is_stopping_waits_for_a_lost_refit_that_it_must_ship():
+    data = {"train": samples.frame("binary", 2000, 0), "label": "y"}
+    resolved = resolve({"data": data, "final": {"refit": True}})
+    simulation, study = simulate(resolved, trainer(), seconds=12)
+    while not any(job.job.kind == "refit" for job in study.state.running()):
+        assert simulation.step()
+    now, lost = simulation.now, study.state.running()
+    study.apply(now, events.Stopping(reason="time"))
+    for job in lost:
+        study.apply(now, events.Released(job=job.job.id, attempt=1, cause="silent", seen=now))
+    assert not study.review(now)
+    for job in filter(study.state.may_start, lost):
+        study.apply(now, events.Finished(job=job.job.id, attempt=2, result=events.Result(value=1)))
+    assert [event.job.kind for event in study.review(now)] == ["final"]
