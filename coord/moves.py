@@ -64,6 +64,7 @@ coord.labels:  coord.base.limits:  MOST_CLASSES>CLASSES
 coord.labels:  coord.data.splitting:  VALID_SHARE split>stratified
 coord.metrics:  coord.metrics.builtin:  Metric Weights
 coord.objectives:  coord.data.labels:  implied
+coord.reading.spelling:  coord.data.readers.evidence:  STRAYS
 coord.reports.page:  coord.client.reporting:  report
 coord.resolve:  coord.client.opening:  resolve resolve_file
 coord.retention:  coord.storage.checkpoints:  shared_keys

@@ -1,23 +1,27 @@
 """What one column holds, and how its cells become numbers."""
 
 import re
-from collections.abc import Collection
-from typing import Literal
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
+from coord.data.spellings import Matching
 from coord.errors import InputError, quoted
+from coord.portable import instants
+from coord.portable.categories import Lookup, Unmatched
 from coord.portable.values import MISSING
-from coord.schema import Note, Record, warning
+from coord.schema import Note, Record
 from coord.schema.record import if_set
 from coord.storage.matrices import LARGEST
 
 Cells = Literal["number", "boolean", "date", "time", "duration", "text"]
 Part = Literal["weekday", "day", "month", "hour"]
-Matching = Literal["any case", "same case"]
 
 _PATTERNS: dict[Cells, str] = {
     "number": r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$",
@@ -77,10 +81,12 @@ class Column(Record):
             if len(cells) < len(array):
                 codes = self.encode(pa.chunked_array([cells]))
                 return np.asarray(codes[np.asarray(pc.index_in(array, cells))])
+        if self.matching:
+            return self._matched(array)
         array = cleaned(array, keep=self.categories or ())
         if self.categories is None:
             numbers = np.clip(self._numbers(array, first_row), -LARGEST, LARGEST)
-            return _part_of(numbers, self.part) if self.part else numbers
+            return _part_of(numbers, self.part, self.zone) if self.part else numbers
         keys, known = map(self._keys, (array, pa.chunked_array([self.categories], pa.string())))
         codes = pc.index_in(keys, value_set=known, skip_nulls=True)
         if self.cells == "text" and codes.null_count > keys.null_count:
@@ -88,6 +94,53 @@ class Column(Record):
             if len(pc.unique(known)) == len(known):
                 codes = pc.coalesce(codes, pc.index_in(bare, value_set=known, skip_nulls=True))
         return _floats(codes)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.categories or [], self.matching)
+
+    def _matched(self, array: pa.ChunkedArray) -> np.ndarray:
+        """Arrow finds the cells that are spelt as in train, and Python looks at the others."""
+        cells = self._as_given(array)
+        codes = np.full(len(cells), np.nan)
+        if pa.types.is_string(cells.type):
+            codes = _floats(pc.index_in(cells, pa.array(self.categories, pa.string()))).copy()
+        rows = np.flatnonzero(np.isnan(codes) & np.asarray(cells.is_valid()))
+        if len(rows):
+            others = pc.unique(cells.take(rows))
+            with self._explained():
+                found = np.array([self._lookup.code(value) for value in others.to_pylist()])
+            codes[rows] = found[np.asarray(pc.index_in(cells.take(rows), others))]
+        return codes
+
+    def _as_given(self, array: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Return its cells `cleaned`, but each as the value that its user sees."""
+        if pa.types.is_nested(array.type):
+            raise InputError(f"column {quoted(self.name)} holds {array.type}. Write it as text.")
+        if pa.types.is_float32(array.type):
+            array = array.cast(pa.string()).cast(pa.float64())
+        if pa.types.is_temporal(array.type):
+            return array
+        return cleaned(array, keep=self.categories or ())
+
+    def unseen(self, array: pa.ChunkedArray) -> tuple[dict[Any, int], int]:
+        """Count its cells that have no category, by value, and all that are not missing."""
+        values, counts = pc.value_counts(self._as_given(array).drop_null()).flatten()
+        is_unseen = np.isnan(self.encode(pa.chunked_array([values])))
+        pairs = values.filter(is_unseen).to_pylist(), counts.filter(is_unseen).to_pylist()
+        return dict(zip(*pairs, strict=True)), pc.sum(counts, min_count=0).as_py()
+
+    def check_unseen(self, unseen: dict[Any, int], filled: int) -> None:
+        """Refuse a column that names its categories in another way than train does."""
+        with self._explained():
+            self._lookup.check(unseen, filled)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Unmatched as error:
+            raise InputError(f"column {quoted(self.name)} {error}.") from None
 
     def _keys(self, array: pa.ChunkedArray) -> pa.ChunkedArray:
         """One key for every spelling of a value, so that 1, "1" and "1.0" are one category."""
@@ -178,7 +231,7 @@ def _seconds(durations: pa.ChunkedArray) -> np.ndarray:
     return np.round(86_400 * days + 3600 * hours + 60 * minutes + seconds, 6)
 
 
-def parts(column: Column, array: pa.ChunkedArray) -> list[Column]:
+def parts(column: Column, array: pa.ChunkedArray, zone: str | None = None) -> list[Column]:
     """What repeats in a date, which trees cannot find. Only if train spans a whole period."""
     if column.cells != "date" or column.categories is not None:
         return []
@@ -186,15 +239,17 @@ def parts(column: Column, array: pa.ChunkedArray) -> list[Column]:
     days = np.unique(days[~np.isnan(days)])
     periods: dict[Part, int] = {"weekday": 7, "day": 31, "month": 365, "hour": 1}
     return [
-        Column(name=column.name, cells="date", part=part)
+        Column(name=column.name, cells="date", part=part, zone=zone)
         for part, period in periods.items()
-        if len(days) and np.ptp(days) > period and np.ptp(_part_of(days, part))
+        if len(days) and np.ptp(days) > period and np.ptp(_part_of(days, part, zone))
     ]
 
 
-def _part_of(days: np.ndarray, part: Part) -> np.ndarray:
+def _part_of(days: np.ndarray, part: Part, zone: str | None) -> np.ndarray:
     is_known = ~np.isnan(days)
     seconds = np.round(np.where(is_known, days, 0) * 86_400).astype(np.int64)
+    if zone:
+        seconds += instants.offsets(seconds, zone)
     date = (seconds // 86_400).astype("datetime64[D]")
     values = {
         "weekday": lambda: (seconds // 86_400 + 3) % 7,  # From Monday.
@@ -268,7 +323,7 @@ def cells_of(name: str, array: pa.ChunkedArray) -> Cells:
 def check_text(name: str, array: pa.ChunkedArray, rows: np.ndarray | None = None) -> Note | None:
     """A text column that is nearly all numbers would train, badly, as categories.
 
-    It is refused. If its numbers are disguised it may well hold codes, and a warning is returned.
+    It is refused. If its numbers are disguised it may well hold codes, and a note is returned.
     `rows` has the place of each cell, if they are picked from a longer column.
     """
     values = _distinct(array)
@@ -290,10 +345,9 @@ def check_text(name: str, array: pa.ChunkedArray, rows: np.ndarray | None = None
             )
     if not _nearly_all(_matches(values, _DISGUISED)):
         return None
-    return warning(
-        f"column {quoted(name)} is read as categories, but has cells like "
-        f"{quoted(values[0].as_py())}. "
-        "Write numbers like -1234.5 and dates like 2024-12-31, or add it to data.categorical."
+    return Note(
+        f"Column {quoted(name)} is read as categories: its cells, such as "
+        f"{quoted(values[0].as_py())}, are no amounts or dates that coord knows."
     )
 
 

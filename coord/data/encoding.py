@@ -13,6 +13,7 @@ from coord.data.meanings import Meaning
 from coord.data.readers import sparse as sparse_reader
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, quoted
+from coord.portable.categories import FEWEST_ROWS
 from coord.schema import Note, Record, warning
 from coord.schema.record import if_set
 from coord.storage.matrices import LARGEST
@@ -71,16 +72,6 @@ class Encoding(Record):
         )
 
     @property
-    def is_plain(self) -> bool:
-        """Whether a model of format 1 can hold it."""
-        has_more = self.missing or self.missing_in or self.margin or self.preprocessor
-        return not has_more and not any(c.part or c.cells == "time" for c in self.features)
-
-    @property
-    def has_durations(self) -> bool:
-        return any(c.cells == "duration" for c in (*self.features, *self.inputs, self.label))
-
-    @property
     def has_origins(self) -> bool:
         return any(column.origin for column in self.features)
 
@@ -89,7 +80,18 @@ class Encoding(Record):
         kinds: dict[str, Cells] = {c.name: c.cells for c in self.inputs or self.features}
         kinds |= dict.fromkeys(self.margin, "number")
         gaps: dict[str, Any] = {"missing": self.missing, "missing_in": self.missing_in}
-        return Request(kinds=kinds, label=self.label.name, typed=True, **gaps, **keys)
+        request = Request(kinds=kinds, label=self.label.name, typed=True, **gaps, **keys)
+        request.is_strict, request.meanings = self.is_strict, self.meanings
+        read = [*(self.inputs or self.features), self.label]
+        request.coded = {column.name for column in read if column.categories is not None}
+        request.with_hours = {c.name for c in read if c.part == "hour" or self.preprocessor}
+        return request
+
+    def without_fills(self) -> "Encoding":
+        """Return one that leaves every gap as NaN."""
+        features = [column.model_copy(update={"fill": None}) for column in self.features]
+        sparse = self.sparse and self.sparse.model_copy(update={"fills": {}})
+        return self.model_copy(update={"features": features, "sparse": sparse})
 
     def require(self, table: pa.Table, names: list[str]) -> None:
         present = set(table.column_names)
@@ -139,14 +141,20 @@ class Encoding(Record):
     def places(self, name: str) -> list[int]:
         return [index for index, column in enumerate(self.features) if column.name == name]
 
-    def mostly_unseen(self, table: pa.Table, matrix: np.ndarray) -> list[str]:
-        """The columns whose cells are mostly categories that train lacks."""
+    def mostly_unseen(self, table: pa.Table, _: object = None) -> list[str]:
+        """Return the columns whose cells are mostly categories that train lacks.
+
+        One that names its categories in another way than train does is refused.
+        """
         found = []
         for column in self.features:
-            if column.categories is not None and len(table) >= 20:
-                given = len(table) - columns.cleaned(table[column.name]).null_count
-                known = np.count_nonzero(~np.isnan(column.encode(table[column.name])))
-                found += [column.name] if known < MOSTLY_UNSEEN * given else []
+            if column.categories is None:
+                continue
+            unseen, filled = column.unseen(table[column.name])
+            if unseen and self.is_strict:
+                column.check_unseen(unseen, filled)
+            if len(table) >= FEWEST_ROWS and sum(unseen.values()) > MOSTLY_UNSEEN * filled:
+                found.append(column.name)
         return found
 
     def margins(self, table: pa.Table, first_row: int = 0) -> np.ndarray | None:
@@ -172,16 +180,8 @@ class Encoding(Record):
         return labels
 
 
-def fit_features(
-    train: pa.Table | dict[str, Any], cells: dict[str, Cells], categorical: list[str]
-) -> list[Column]:
-    """The parts of dates come last, so that the table's own columns keep their places."""
-    own = [columns.fit(name, train[name], cells[name], name in categorical) for name in cells]
-    return [*own, *(part for column in own for part in columns.parts(column, train[column.name]))]
-
-
 def unseen_warning(where: str, names: list[str]) -> Note:
     return warning(
         f"in {where}, most cells of {listed(names)} are categories that train lacks, and count as "
-        "missing. Check their spelling."
+        "missing."
     )

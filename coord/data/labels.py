@@ -1,6 +1,6 @@
 """What the label column asks for: the task and its classes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
@@ -68,8 +68,12 @@ def understand(
     wants_classes: bool | None,
     keep: Collection[str] = (),
     repeats: Repeats = None,
+    merge: Callable[[Column, dict[str, float]], Column] | None = None,
 ) -> tuple[Column, Task]:
-    """The label's encoding and the task. `wants_classes` is what the metric implies."""
+    """The label's encoding and the task. `wants_classes` is what the metric implies.
+
+    `merge` makes one class of several spellings, given the rows of each.
+    """
     cells = columns.cells_of(name, array)
     if cells == "text":
         columns.check_text(name, array)
@@ -95,6 +99,9 @@ def understand(
     if cells == "time":
         raise InputError(f"{quoted(name)} holds times of day. Write numbers there, such as hours.")
     label = columns.fit(name, array, cells, as_category=True, keep=keep)
+    if merge and label.cells == "text":
+        rows = np.bincount(label.encode(array).astype(np.intp), repeats)
+        label = merge(label, dict(zip(label.categories or (), rows.tolist(), strict=True)))
     classes = label.categories or []
     if len(classes) < 2:
         raise InputError(f"{quoted(name)} is always {listed(classes)}. Add rows of another class.")

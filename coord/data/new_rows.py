@@ -77,6 +77,9 @@ class Reader:
             features = (
                 self._preprocessor.apply(encoding.inputs, table) if self._preprocessor else table
             )
+            encoding.require(features, [column.name for column in encoding.features])
+            for name in encoding.mostly_unseen(features):
+                log.warning("%s", unseen_warning(tables.name_of(data), [name]))
             parts = encoding.labels(table), own.weights(table), encoding.margins(table)
             rows, groups = Matrix(encoding.matrix(features), *parts), own.groups(table)
             return rows if groups is None else roles.by_query(replace(rows, group=groups * 1.0))
@@ -108,9 +111,9 @@ class Reader:
 
     @cached_property
     def _encoder(self) -> values.Encoder | None:
-        """Where train has decimal commas, "1.234" is not what it seems."""
-        is_plain = not self.package and self.written.decimal != ","
-        return values.Encoder(self.encoding.model_dump()) if is_plain else None
+        if self.package:
+            return None
+        return values.Encoder(self.encoding.model_dump(), self.written.decimal)
 
     @cached_property
     def _preprocessor(self) -> preprocessing.Preprocessor | None:
@@ -120,6 +123,7 @@ class Reader:
     def _of_table(self, data: Any, written: Format, keep: Sequence[str]) -> Iterator[Batch]:
         encoding, name = self.encoding, tables.name_of(data)
         request = encoding.request(given=written, learnt=self.written)
+        request.keeps_rows = encoding.is_strict
         request.untouched = [column for column in keep if column not in (request.kinds or ())]
         request.kinds = (request.kinds or {}) | dict.fromkeys(request.untouched, "text")
         preprocessor, done, unseen, blank = self._preprocessor, 0, None, list[int]()
@@ -130,7 +134,7 @@ class Reader:
                     continue
                 features = preprocessor.apply(encoding.inputs, table) if preprocessor else table
                 x, margin = encoding.with_gaps(features, done), encoding.margins(table, done)
-            unseen = encoding.mostly_unseen(features, x) if unseen is None else unseen
+                unseen = encoding.mostly_unseen(features) if unseen is None else unseen
             if len(encoding.features) > 2:
                 blank += (done + 1 + np.flatnonzero(np.isnan(x).all(axis=1)))[:1].tolist()
             done += len(table)

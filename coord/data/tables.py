@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.base import progress
-from coord.data.readers import border, files, formats, frames, layout, named_sets, plain
+from coord.data.readers import border, counts, files, formats, frames, layout, named_sets, plain
 from coord.data.readers.files import File
 from coord.data.readers.request import Request
 from coord.data.readers.spelling import Survey
@@ -62,6 +62,10 @@ def read(source: Any, folder: Path | None = None, request: Request | None = None
     survey.add(table)
     survey.decide()
     table = survey.respelt(table)
+    for column in survey.may_count_dates(table):
+        if survey.add_counts(column, counts.witnesses(table[column])):
+            dates = survey.respelt(table.select([column]))[column]
+            table = table.set_column(table.column_names.index(column), column, dates)
     log.debug("Read %s, %d by %d, in %.2f s.", name, *table.shape, time.monotonic() - began)
     return table
 
@@ -86,6 +90,13 @@ def stream(source: Any, request: Request) -> Iterator[pa.Table]:
         survey.decide()
         for batch in batches():
             yield survey.respelt(filled(batch, list(names), request))
+
+
+def first_batch(source: Any, request: Request) -> pa.Table | None:
+    """Return a table's first rows as its file has them, without reading the rest."""
+    request.streams = True
+    with _opened(source, Path(), request) as batches:
+        return next(batches(), None)
 
 
 @contextmanager

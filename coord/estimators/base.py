@@ -1,7 +1,8 @@
 """What both estimators do: run a study, and keep its model."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from coord import client
 from coord.base import documents
 from coord.data.readers import frames
 from coord.data.readers.request import Request
-from coord.errors import InputError
+from coord.errors import InputError, listed
 from coord.estimators import warmth
 from coord.model import Model, load_model
 from coord.schema import Config
@@ -28,6 +29,14 @@ _KEYS = "metric", "direction", "model", "name", "comment", *_SECTIONS
 
 class BadInput(InputError, ValueError):
     """scikit-learn and its users expect a ValueError."""
+
+
+@contextmanager
+def as_value_errors() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise BadInput(str(error)) from None
 
 
 class Estimator(base.BaseEstimator):
@@ -92,7 +101,11 @@ class Estimator(base.BaseEstimator):
 
     def explain(self, X: Any) -> Any:
         """A DataFrame of each column's contribution, as `Model.explain` gives it."""
-        return self.model_.explain(self._table(X, reset=False))
+        with as_value_errors():
+            reasons = self.model_.explain(self._table(X, reset=False))
+        if hasattr(X, "iloc"):
+            reasons.index = X.index
+        return reasons
 
     def _table(self, X: Any, reset: bool) -> Any:
         """A frame keeps its types. Columns that have no names are called x0, x1 and so on."""
@@ -102,18 +115,35 @@ class Estimator(base.BaseEstimator):
         X = X.toarray() if sparse.issparse(X) else X
         if hasattr(X, "collect_schema"):
             X = X.lazy().collect()
-        if hasattr(X, "columns"):
+        if reset:
+            self._names = _names_of(X)
+        # An estimator from an earlier release has names only if they were text.
+        names = getattr(self, "_names", None) or list(getattr(self, "feature_names_in_", []))
+        if _names_of(X) is not None and names:
+            return self._by_name(X, names, reset)
+        if _names_of(X) is not None:
             validation.validate_data(self, X, reset=reset, skip_check_array=True)
-            table = frames.table(X, Request())
-        else:
-            is_text = getattr(X, "dtype", np.dtype(float)).kind in "OUS" and _has_text(X)
-            kind = None if is_text else np.float64
-            X = validation.validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite=False)
-            table = frames.table(pandas.DataFrame(X), Request())
-        names = getattr(self, "feature_names_in_", None)
-        return table.rename_columns(
-            [f"x{at}" for at in range(table.num_columns)] if names is None else list(names)
-        )
+            return _named(frames.table(X, Request(is_strict=True)), None)
+        is_text = getattr(X, "dtype", np.dtype(float)).kind in "OUS" and _has_text(X)
+        kind = None if is_text else np.float64
+        X = validation.validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite=False)
+        return _named(frames.table(pandas.DataFrame(X), Request(is_strict=True)), names)
+
+    def _by_name(self, X: Any, names: list[str], reset: bool) -> Any:
+        """Return the frame for the model, which matches its columns by name, in any order."""
+        own = getattr(X, "column_names", X.columns)
+        is_text = all(isinstance(name, str) for name in own)
+        if reset:
+            # scikit-learn refuses names of mixed types, and keeps only those that are all text.
+            shown = X if is_text else np.empty((0, len(names)))
+            validation.validate_data(self, shown, skip_check_array=True)
+            return frames.table(X, Request(is_strict=True))
+        lacking = set(names) - set(map(str, own))
+        if lacking and is_text and hasattr(self, "feature_names_in_"):
+            validation.validate_data(self, X, reset=False, skip_check_array=True)  # In its words.
+        if lacking:
+            raise BadInput(f"X lacks {listed(sorted(lacking))}. Give it every column that fit had.")
+        return X
 
     def _fit(self, table: Any, y: pa.Array, weights: Any, own: Config) -> Self:
         if len(y) != (rows := table.shape[0]):
@@ -132,11 +162,9 @@ class Estimator(base.BaseEstimator):
                 data["weight"] = unused("weight", table)
                 table = table.append_column(data["weight"], pa.array(weights.astype(np.float64)))
             data["train"] = table.append_column(data["label"], y)
-        try:
+        with as_value_errors():
             warmth.hold()
             study = client.submit(self._study(own)).wait()
-        except InputError as error:
-            raise BadInput(str(error)) from None
         with study.connected():
             folder, self.info_, self._card = study.folder, study.summary(), study._repr_html_()
         self._files = {n: (folder / n).read_bytes() for n in (*hashes.listed(folder), hashes.SUMS)}
@@ -163,6 +191,17 @@ def _loaded(files: dict[str, bytes]) -> Model:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
         return load_model(folder)
+
+
+def _names_of(X: Any) -> list[str] | None:
+    """Return a frame's column names as text, and None for an array."""
+    if not hasattr(X, "columns"):
+        return None
+    return [str(name) for name in getattr(X, "column_names", X.columns)]
+
+
+def _named(table: pa.Table, names: list[str] | None) -> pa.Table:
+    return table.rename_columns(names or [f"x{at}" for at in range(table.num_columns)])
 
 
 def _has_text(cells: Any) -> bool:

@@ -8,8 +8,11 @@ import pyarrow as pa
 from sklearn import base, utils
 from sklearn.utils import multiclass, validation
 
-from coord.estimators.base import BadInput, Estimator, unused
+from coord.data import spellings
+from coord.estimators.base import BadInput, Estimator, as_value_errors, unused
 from coord.metrics import is_one_sided, main_name
+from coord.portable import decision
+from coord.portable.categories import Lookup
 from coord.schema import Config
 
 
@@ -32,20 +35,18 @@ class Classifier(base.ClassifierMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table, label, y = self._table(X, reset=True), _name_of(y), _one_column(y)
         multiclass.check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        given, label = self.data or {}, unused(label, table)
+        is_as_spelt = label in _as_list(given.get("keep", []))
+        self.classes_, codes = np.unique(y if is_as_spelt else _spelt_alike(y), return_inverse=True)
         if len(self.classes_) < 2:
             raise BadInput(
                 f"y has {len(self.classes_)} class among {len(y)} sample(s). Give it two."
             )
-        names, given = [str(one) for one in self.classes_], self.data or {}
+        names = [str(one) for one in self.classes_]
         if not all(name and name == name.strip() for name in names):
             names = [f"class {code}" for code in range(len(names))]
-        categorical = given.get("categorical", [])
-        data: Config = {"label": (label := unused(label, table))}
-        data["categorical"] = [
-            *([categorical] if isinstance(categorical, str) else categorical),
-            label,
-        ]
+        data: Config = {"label": label}
+        data["categorical"] = [*_as_list(given.get("categorical", [])), label]
         metric = main_name(self.metric) if isinstance(self.metric, str) else None
         takes_the_rarer = is_one_sided(metric) or "costs" in (self.final or {})
         if len(names) == 2 and "positive" not in given and not takes_the_rarer:
@@ -58,17 +59,20 @@ class Classifier(base.ClassifierMixin, Estimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.model_.predict_proba(self._table(X, reset=False))[:, self._columns]
+        return self._shares(X)[:, self._columns]
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class, unless the metric or final.costs had a threshold tuned."""
-        shares = self.predict_proba(X)
-        if (threshold := self.model_.threshold) is None:
-            return np.asarray(self.classes_[shares.argmax(axis=1)])
-        positive = int(self._columns.argmax())
-        return np.asarray(
-            self.classes_[np.where(shares[:, positive] > threshold, positive, 1 - positive)]
-        )
+        shares = self._shares(X)
+        if self.model_.threshold is None:  # A tie goes to the first of `classes_`.
+            return np.asarray(self.classes_[shares[:, self._columns].argmax(axis=1)])
+        chosen = decision.chosen(shares, self.model_.threshold)
+        return np.asarray(self.classes_[np.argsort(self._columns)[chosen]])
+
+    def _shares(self, X: Any) -> np.ndarray:
+        """Return the probabilities in the model's order of classes."""
+        with as_value_errors():
+            return self.model_.predict_proba(self._table(X, reset=False))
 
 
 class Regressor(base.RegressorMixin, Estimator):
@@ -87,11 +91,31 @@ class Regressor(base.RegressorMixin, Estimator):
         return self._fit(table, pa.array(y), sample_weight, own)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.model_.predict(self._table(X, reset=False)).astype(np.float64)
+        with as_value_errors():
+            return self.model_.predict(self._table(X, reset=False)).astype(np.float64)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
         """For each row, the two ends of an interval that holds that share of true values."""
-        return self.model_.predict_interval(self._table(X, reset=False), level)
+        with as_value_errors():
+            return self.model_.predict_interval(self._table(X, reset=False), level)
+
+
+def _as_list(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, list | tuple) else [names]
+
+
+def _spelt_alike(y: np.ndarray) -> np.ndarray:
+    """Give the labels that differ only in case one spelling, as a study does."""
+    values, places, counts = np.unique(y, return_inverse=True, return_counts=True)
+    texts = values.tolist()
+    if not all(isinstance(one, str) for one in texts):
+        return y
+    merged = spellings.merged(texts, dict(zip(texts, counts.tolist(), strict=True)))
+    if not merged.twins:
+        return y
+    lookup = Lookup(merged.names, merged.matching)
+    names = [merged.names[int(lookup.code(one))] for one in texts]
+    return np.array(names, dtype=values.dtype)[places]
 
 
 def _one_column(y: Any) -> np.ndarray:

@@ -1,25 +1,29 @@
 """Encode Python's own values as a model's features, with no table around them.
 
-Text must be in the plain spellings: numbers like -1234.5, and dates like 2024-12-31 18:00.
+A number in text must be spelt as train's were, and a date like 2024-12-31 18:00.
 """
 
 import datetime
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 
+from coord.portable import instants, strict
+from coord.portable.categories import Lookup, Unmatched
 from coord.portable.words import Projection
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?")
 LARGEST = float(np.finfo(np.float32).max)
 _NUMBER = re.compile(r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}([eE].*)?")  # Its point may part thousands.
 _WRAPPED = re.compile(r"^0+(\d+)$|^'(.*)'$")
 _EPOCH, _TICK = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -71,8 +75,11 @@ _READERS: dict[str, Step] = {"number": _number, "boolean": _boolean, "date": _da
 _READERS |= {"time": _hours, "duration": _seconds}
 
 
-def _part(days: float, part: str) -> float:
-    at = _EPOCH + datetime.timedelta(seconds=(seconds := round(days * 86_400)))
+def _part(days: float, part: str, zone: str | None) -> float:
+    seconds = round(days * 86_400)
+    if zone:
+        seconds += instants.offset(seconds, zone)
+    at = _EPOCH + datetime.timedelta(seconds=seconds)
     parts = {"weekday": at.weekday(), "day": at.day, "month": at.month}
     return parts.get(part, seconds % 86_400 / 3600)
 
@@ -105,39 +112,87 @@ def _value_codes(categories: list[str], read: Step) -> Step:
     return lambda value: codes.get(read(value), math.nan)
 
 
-def step(column: Mapping[str, Any], marks: Sequence[str], own: Step | None = None) -> Step:
-    """For a column as model.json has it, and the values that mean "missing" in it."""
-    cells, categories, part = column["cells"], column.get("categories"), column.get("part")
-    origin, read = column.get("origin", 0), _READERS.get(cells, _number)
-    convert = own or read
-    if categories is not None:
-        convert = _text_codes(categories) if cells == "text" else _value_codes(categories, read)
-    gaps = {gap for gap in MISSING if gap not in (categories or ())} | set(marks)
-    spelt, mark_of = (_DATE, _days) if cells == "date" else (_NUMBER, _number)
-    marked = {mark_of(mark) for mark in marks if spelt.fullmatch(mark) and cells != "boolean"}
-    is_plain = cells == "number" and categories is None and not marked
+def _beside_commas(read: Step, value: Any) -> float:
+    if isinstance(value, str) and _GROUPED.fullmatch(value):
+        raise strict.Refused("whose point may part thousands, as in train. Give it as a number")
+    return read(value)
 
-    def is_marked(value: Any) -> bool:
-        is_readable = (
-            spelt.fullmatch(value)
-            if isinstance(value, str)
-            else cells in ("number", "date", "text")
-        )
-        return bool(is_readable) and mark_of(value) in marked
+
+def _reader(column: Mapping[str, Any], encoding: Mapping[str, Any], decimal: str | None) -> Step:
+    """Return what turns a value of that column into its number, or its category's code."""
+    name, cells, categories = column["name"], column["cells"], column.get("categories")
+    if column.get("matching"):
+        return Lookup(column["categories"], column["matching"]).code
+    if categories is not None and cells == "text":
+        return _text_codes(categories)
+    read = _READERS.get(cells, _number)
+    if categories is not None or not encoding.get("is_strict"):
+        read = read if categories is None else _value_codes(categories, read)
+        return partial(_beside_commas, read) if decimal == "," else read
+    meaning = encoding.get("meanings", {}).get(name, {})
+    if cells == "number":
+        mark = meaning.get("decimal", decimal)
+        return lambda value: _number(strict.amount(value, meaning, mark))
+    if cells == "date":
+        parts = (one.get("part") for one in encoding["features"] if one["name"] == name)
+        return partial(strict.days, meaning=meaning, has_hours="hour" in parts)
+    if cells == "time":
+        return lambda value: _hours(strict.time(value))
+    return strict.boolean if cells == "boolean" else read
+
+
+class _Gaps:
+    """The values that mean "missing" in a column."""
+
+    def __init__(self, column: Mapping[str, Any], marks: Sequence[str]) -> None:
+        categories = column.get("categories") or ()
+        self._texts = {gap for gap in MISSING if gap not in categories} | set(marks)
+        self.numbers = {float(mark) for mark in marks if _NUMBER.fullmatch(mark)}
+
+    def __contains__(self, value: Any) -> bool:
+        if isinstance(value, str):
+            text = value.strip()
+            is_number = bool(self.numbers and _NUMBER.fullmatch(text))
+            return text in self._texts or (is_number and float(text) in self.numbers)
+        return is_missing(value) or (strict.is_number(value) and float(value) in self.numbers)
+
+
+def step(
+    column: Mapping[str, Any],
+    marks: Sequence[str],
+    own: Step | None = None,
+    takes_numbers: bool = True,
+) -> Step:
+    """For a column as model.json has it, and the values that mean "missing" in it.
+
+    `own` reads its values. Unless it `takes_numbers`, even a float must go through that.
+    """
+    cells, categories, part = column["cells"], column.get("categories"), column.get("part")
+    origin, convert = column.get("origin", 0), own or _reader(column, {}, None)
+    gaps = _Gaps(column, marks)
+    # These count once a value is read, whatever its spelling was.
+    marked = gaps.numbers if cells == "number" else set()
+    if cells == "date":
+        marked = {_days(mark) for mark in marks if _DATE.fullmatch(mark)}
+    is_plain = cells == "number" and categories is None and not marks and takes_numbers
 
     def encoded(value: Any) -> float:
         if is_plain and type(value) in (float, int) and -LARGEST < value < LARGEST:
             return float(value - origin)
         value = value.strip() if isinstance(value, str) else value
         try:
-            if value in gaps if isinstance(value, str) else is_missing(value):
+            if value in gaps:
                 return math.nan
-            number = math.nan if marked and is_marked(value) else convert(value)
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
-            raise Unusual(
-                f"column {column['name']!r} holds {value!r}, which is not a {cells}"
-            ) from None
-        return float((_part(number, part) if part and number == number else number) - origin)
+            number = convert(value)
+            is_read = categories is None and not isinstance(value, bool | np.bool_)
+            if math.isnan(number) or (is_read and number in marked):
+                return math.nan
+            return float((_part(number, part, column.get("zone")) if part else number) - origin)
+        except Unmatched as error:
+            raise Unusual(f"column {column['name']!r} {error}") from None
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+            why = error if isinstance(error, strict.Refused) else f"which is not a {cells}"
+            raise Unusual(f"column {column['name']!r} holds {value!r}, {why}") from None
 
     return encoded
 
@@ -150,34 +205,60 @@ def _aspects(stored: Mapping[str, Any]) -> Iterator[Step]:
 
 
 class Encoder:
-    def __init__(self, encoding: Mapping[str, Any]) -> None:
-        """`encoding` is that key of model.json."""
+    def __init__(self, encoding: Mapping[str, Any], decimal: str | None = None) -> None:
+        """`encoding` is that key of model.json, and `decimal` the mark of train's whole table."""
+        features = encoding["features"]
         margins = [{"name": name, "cells": "number"} for name in encoding.get("margin", ())]
-        self._features, self._steps = len(encoding["features"]), list[tuple[str, Step]]()
-        self._fills = np.array([one.get("fill") for one in encoding["features"]], dtype=np.float64)
+        self._features, self._steps = len(features), list[tuple[str, Step]]()
+        self._fills = np.array([one.get("fill") for one in features], dtype=np.float64)
+        self._checked: list[tuple[int, Lookup, _Gaps]] = []
         aspects = {name: _aspects(stored) for name, stored in encoding.get("texts", {}).items()}
-        for column in *encoding["features"], *margins:
+        for place, column in enumerate((*features, *margins)):
             name = column["name"]
             marks = [*encoding.get("missing", ()), *encoding.get("missing_in", {}).get(name, ())]
-            self._steps.append(
-                (name, step(column, marks, next(aspects[name]) if name in aspects else None))
-            )
+            read = next(aspects[name]) if name in aspects else _reader(column, encoding, decimal)
+            needs_unit = encoding.get("meanings", {}).get(name, {}).get("needs_unit")
+            self._steps.append((name, step(column, marks, read, not needs_unit)))
+            if encoding.get("is_strict") and column.get("categories") is not None:
+                lookup = Lookup(column["categories"], column.get("matching"))
+                self._checked.append((place, lookup, _Gaps(column, marks)))
 
-    def rows(self, rows: Sequence[Mapping[str, Any]]) -> tuple[np.ndarray, np.ndarray | None]:
+    def rows(self, rows: Sequence[Mapping[Any, Any]]) -> tuple[np.ndarray, np.ndarray | None]:
         """The features, and the margin if the model takes one."""
+        if rows and not all(isinstance(name, str) for name in rows[0]):
+            rows = [{str(name): cell for name, cell in row.items()} for row in rows]
         try:
             found = [[encode(row[name]) for name, encode in self._steps] for row in rows]
         except KeyError as error:
             raise Unusual(f"a row lacks {error}. Give it every column that train has") from None
-        return self._parted(np.array(found).reshape(len(rows), len(self._steps)))
+        x = np.array(found).reshape(len(rows), len(self._steps))
+        self._check_unseen(rows, np.isnan(x))
+        return self._parted(x)
 
     def table(self, table: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """Likewise, for anything that gives a column by its name."""
-        if absent := [name for name, _ in self._steps if name not in table]:
-            raise Unusual(f"the table lacks {absent[0]!r}. Give it every column that train has")
+        fields = getattr(getattr(table, "dtype", None), "names", None)
+        keys = list(fields or getattr(table, "columns", table))
+        by_name = {str(key): key for key in keys}
         names = list(dict.fromkeys(name for name, _ in self._steps))
-        cells = zip(*(table[name] for name in names), strict=True)
+        for name in names:
+            if name not in by_name:
+                raise Unusual(f"the table lacks {name!r}. Give it every column that train has")
+        if len(by_name) < len(keys):
+            raise Unusual("the table has two columns of one name. Rename one")
+        cells = zip(*(_cells(table[by_name[name]]) for name in names), strict=True)
         return self.rows([dict(zip(names, row, strict=True)) for row in cells])
+
+    def _check_unseen(self, rows: Sequence[Mapping[str, Any]], is_nan: np.ndarray) -> None:
+        for place, lookup, gaps in self._checked if is_nan.any() else ():
+            name = self._steps[place][0]
+            cells = [rows[row][name] for row in np.flatnonzero(is_nan[:, place])]
+            unseen = Counter(cell for cell in cells if cell not in gaps)
+            try:
+                if unseen:
+                    lookup.check(unseen, len(rows) - len(cells) + unseen.total())
+            except Unmatched as error:
+                raise Unusual(f"column {name!r} {error}") from None
 
     def _parted(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         x = found[:, : self._features]
@@ -187,3 +268,8 @@ class Encoder:
         if not (np.abs(margin := found[:, self._features :]) < LARGEST).all():
             raise Unusual("a margin is missing or infinite")
         return x, margin[:, 0] if margin.shape[1] == 1 else margin
+
+
+def _cells(column: Any) -> Any:
+    """Return a column's values. Iterating over a Series would widen 32-bit floats."""
+    return np.asarray(column) if getattr(column, "dtype", None) == np.float32 else column

@@ -232,12 +232,6 @@ def test_a_category_is_known_with_other_spaces_or_accents_apart(typed):
     assert encoded(encoding, pd.DataFrame({"c": [typed, "Oslo"]})).ravel().tolist() == [1, 0]
 
 
-def test_a_spreadsheets_serial_dates_are_warned_of():
-    days = 45_000 + 3 * np.arange(len(K)) % 77
-    for cells, is_warned in (days, True), (days * 10 - 405_000, False), (days - 30_000, False):
-        assert any("spreadsheet's dates" in note for note in load(frame(cells)).notes) == is_warned
-
-
 def test_predict_names_a_row_that_has_no_features(tmp_path, caplog):
     table = frame(K).assign(a=Y.round(), b=LETTERS)
     model = tuned(tmp_path, {"train": table, "label": "y"}).model()

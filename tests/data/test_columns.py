@@ -112,8 +112,10 @@ def test_positive_picks_the_class_that_is_weighted_and_the_default_is_printed(tm
     model = tuned(tmp_path, data, params={"scale_pos_weight": 30}).model()
     assert model.classes.tolist() == ["yes", "no"]
     assert (model.predict(frame) == "no").mean() > (frame.y == "no").mean() + 0.1
-    with pytest.raises(InputError, match='data.positive: no label is "No". Use one of "no", "yes"'):
-        notes(frame, positive="No")
+    with pytest.raises(
+        InputError, match='data.positive: no label is "nay". Use one of "no", "yes"'
+    ):
+        notes(frame, positive="nay")
     assert 'positive class "1".' in notes(frame.assign(y=[1.0, 2.0] * 150), positive=1)
 
 
@@ -174,11 +176,3 @@ def test_row_of_totals_is_refused(tmp_path, part, form):
 def test_column_that_ends_in_its_sum_by_chance_is_no_total():
     frame = samples.frame("binary", 80, 0).assign(rare=[1] * 12 + [0] * 67 + [12])
     assert "total" not in notes(frame)
-
-
-@pytest.mark.parametrize("twin", ["KÖLN", "Köln.", "Ko\u0308ln", "\uff2böln"])
-def test_category_with_two_spellings_is_pointed_out(twin):
-    frame = samples.frame("binary", 200, 0)
-    assert "has both" not in notes(frame)
-    frame.loc[:9, "city"] = twin
-    assert 'column "city" has both' in notes(frame)

@@ -92,12 +92,6 @@ def test_stray_word_among_numbers_or_dates_is_named_and_not_taken_for_a_category
     assert load(frame, missing=["twelve"]).gaps["price"] == 1
 
 
-def test_amounts_with_units_are_pointed_out():
-    frame = samples.frame("binary", 28, 0).assign(odd=[f"{n} kg" for n in range(1, 29)])
-    assert [note for note in load(frame).notes if '"odd" is read as categories' in note]
-    assert len(load(frame, categorical=["odd"]).notes) == 1
-
-
 def test_line_of_spaces_is_no_row(tmp_path):
     (tmp_path / "t.csv").write_text("a,y\n1,2\n   \n3,4\n")
     assert tables.read(tmp_path / "t.csv")["a"].to_pylist() == ["1", "3"]
@@ -113,7 +107,7 @@ def test_rows_without_a_label_are_left_out_and_reported():
 
 @pytest.mark.parametrize(
     ("valid_labels", "expected"),
-    [("no", "only one class"), ("yes.", 'the label "yes.", which train lacks')],
+    [("no", "only one class"), ("maybe", 'the label "maybe", which train lacks')],
 )
 def test_unusable_validation_labels_are_refused(valid_labels, expected):
     frame = samples.frame("binary", 100, 0)

@@ -57,7 +57,8 @@ def assert_same(spec, folder):
         pieced = resolve(spec)
     small, large = whole.dataset, pieced.dataset
     assert large.parts.sampled < large.rows == len(small.train.y) and not small.parts
-    for key in "encoding", "task", "split", "gaps", "format", "periods":
+    assert large.encoding.without_fills() == small.encoding.without_fills()  # A sample's medians.
+    for key in "task", "split", "gaps", "format", "periods":
         assert getattr(large, key) == getattr(small, key)
     assert [note for note in large.notes if "is scored on" not in note] == small.notes
     assert pieced.fingerprint == whole.fingerprint

@@ -151,7 +151,7 @@ def clean(tmp_path_factory):
 
 
 def assert_same(found, clean):
-    assert found.encoding == clean.data.encoding
+    assert found.encoding.model_copy(update={"meanings": {}}) == clean.data.encoding
     for ours, theirs in (
         (found.train, clean.data.train),
         (found.valid["valid"], clean.data.valid["valid"]),
@@ -176,7 +176,14 @@ def test_clean_file_holds_the_frames_values(clean):
 def test_form_trains_and_predicts_as_the_clean_file(tmp_path, clean, form):
     SAVERS[form](path := tmp_path / ("t.xlsx" if "excel" in form else "t"))
     assert_same(load(path), clean)
-    np.testing.assert_array_equal(clean.model().predict_proba(path), clean.expected)
+    if form in ("accounts", "euros", "percents", "dates %Y-%m-%d 02:00:00+02:00"):
+        with pytest.raises(InputError, match='column "(price|day)" holds .*, and train'):
+            clean.model().predict(path)
+        return
+    predicted = clean.model().predict_proba(path)
+    if form == "rows of separators":  # The one among the others gets a prediction.
+        predicted = np.delete(predicted, 8, axis=0)
+    np.testing.assert_array_equal(predicted, clean.expected)
 
 
 @pytest.mark.parametrize(

@@ -39,8 +39,8 @@ def test_adult(tmp_path):
         resolve({"data": {"train": data["train"], "label": "income"}})
     found, classes, missing = checked(tmp_path, data)
     assert (len(found["columns"]), missing, classes) == (14, 442, {"<=50K": 2266, ">50K": 734})
-    with pytest.raises(InputError, match=r'data.valid: .*">50K\.".*train has .*">50K"'):
-        resolve({"data": data | {"valid": test}})
+    scored = resolve({"data": data | {"valid": test}}).dataset.validation
+    assert scored.y.sum() == test.read_text().count(">50K.")
     assert len(call("predict", tuned(tmp_path, data).folder, test).stdout.splitlines()) == 1001
 
 

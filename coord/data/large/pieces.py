@@ -14,7 +14,7 @@ from coord.data.large import staging
 from coord.data.large.passes import Answer, Passes
 from coord.data.large.sources import Source
 from coord.data.large.staging import Segment, Staged
-from coord.data.readers import layout, plain
+from coord.data.readers import counts, layout, plain
 from coord.data.readers.formats import explained
 from coord.data.readers.request import Request
 from coord.data.readers.spelling import Survey
@@ -116,6 +116,7 @@ class Pieces:
     def _surveyed(self, passes: Passes, has_point: dict[str, bool], request: Request) -> None:
         survey, empty = Survey(self.name, request), self._schema.empty_table()
         survey.add_converted(has_point)
+        survey.add(empty.select([name for name in self.names if not columns.is_text(empty[name])]))
         strings = (name for name in self.names if columns.is_text(empty[name]))
         blank = {name for name in strings if request.kinds is None and layout.is_unnamed(name)}
         texts = [name for name in self.names if name in blank or survey.is_text(name, empty[name])]
@@ -135,6 +136,26 @@ class Pieces:
         survey.decide()
         self._schema = pa.schema([field for field in self._schema if field.name not in blank])
         self._survey = survey.told(self._request)
+        self._find_counts(passes, survey)
+
+    def _find_counts(self, passes: Passes, survey: Survey) -> None:
+        """Look for dates among train's numbers. Both requests share the meanings that it finds."""
+        if not len(self) or self._request.kinds is not None:
+            return
+        names = survey.may_count_dates(next(self.batches(0)))
+        if not names:
+            return
+        title, look = f"Looking for dates in {self.name}", partial(self._counts, names)
+        answers = list(passes.run(f"{self.tag}-counts", title, look, len(self)))
+        for place, name in enumerate(names):
+            survey.add_counts(name, np.concatenate([one[str(place)] for one in answers]))
+
+    def _counts(self, names: list[str], piece: int) -> Answer:
+        found: list[list[np.ndarray]] = [[] for _ in names]
+        for batch in self.batches(piece, names):
+            for own, name in zip(found, names, strict=True):
+                own.append(counts.witnesses(batch[name]))
+        return {str(place): pa.array(np.concatenate(own)) for place, own in enumerate(found)}
 
     def _witnesses(self, names: list[str], piece: int) -> Answer:
         """Each column's distinct cells, or a few if they are all plain numbers."""

@@ -71,8 +71,8 @@ class Writer:
             _add_sums(
                 about, batch, label, rows.y if self.encoding.label.cells == "number" else None
             )
-            if "unseen" not in about:
-                about["unseen"] = self.encoding.mostly_unseen(batch, rows.x)
+            if not self.has_fates and not piece and "unseen" not in about:
+                about["unseen"] = self.encoding.mostly_unseen(batch)
             found = {} if self.has_fates else {f"column {name}": batch[name] for name in apart}
             for fate in np.unique(fates).tolist():
                 name = f"{pieces.tag}-{fate}-{piece}-{number}.npy"

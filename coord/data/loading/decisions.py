@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from coord import boosters
-from coord.data import columns, fills, labels, magnitudes, tables
+from coord.data import columns, fills, labels, magnitudes, spellings, tables
 from coord.data.columns import Cells, Column
-from coord.data.encoding import Encoding, fit_features
+from coord.data.encoding import Encoding
 from coord.data.labels import Repeats
+from coord.data.meanings import Meaning
 from coord.data.readers.request import Request
 from coord.data.roles import Roles
 from coord.errors import InputError, listed, located, quoted
 from coord.metrics.scoring import fold_slices
+from coord.portable.instants import UTC
 from coord.schema import Data, Note, StudyFile, warning
 from coord.storage import Matrix
 
@@ -30,17 +32,22 @@ class Decisions:
         self.is_modern = is_modern
         self.raw: list[tuple[str, str]] = []
         self.kept: list[str] = []  # Classes that are spelt like a missing cell.
-        others = data.weight, data.group, data.time, data.fold
+        others = data.weight, data.group, data.fold, *data.times
         listed_columns = *data.drop, *data.keep, *data.categorical, *data.text, *data.margin
+        time = data.times[0] if len(data.times) == 1 else None
+        spanned = time if data.gap or data.window else None  # Those are in its own units.
         self.request = Request(
             given=data.format,
             label=data.label,
             named=[*listed_columns, *filter(None, others)],
-            untouched={*data.drop, *data.categorical, *data.text, data.group or ""} - {data.time},
+            untouched={*data.drop, *data.categorical, *data.text, data.group or ""} - {*data.times},
             missing=data.missing if isinstance(data.missing, list) else [],
             missing_in=data.missing if isinstance(data.missing, dict) else {},
             typed=True,
             notes=self.notes,
+            is_strict=is_modern,
+            numeric={*data.keep, *data.margin, *filter(None, [data.weight, data.fold, spanned])},
+            time=time,
         )
 
     def _take_roles(self, table: pa.Table) -> None:
@@ -51,10 +58,8 @@ class Decisions:
     def _keep_classes(self, cells: pa.ChunkedArray, repeats: Repeats = None) -> None:
         self.kept = labels.spelt_as_missing(self.roles.label, cells, self.study.spec, repeats)
         if self.kept and self.roles.label not in self.data.categorical:
-            self._warn(
-                f"the label {listed(self.kept)} is taken as a class. If it means that there is "
-                "none, list it in data.missing."
-            )
+            said = f"The label {listed(self.kept)} is a class. data.missing overrules that."
+            self.notes.append(Note(said))
 
     def _count_unlabelled(self, count: int, rows: int, source: str) -> None:
         if count == rows:
@@ -76,8 +81,29 @@ class Decisions:
         return cells
 
     def _fitted_columns(self, train: Any, cells: dict[str, Cells]) -> list[Column]:
-        """The features of those columns. `train` has each one's cells, or its distinct ones."""
-        return fit_features(train, cells, self.categorical)
+        """The features of those columns. `train` has each one's cells, or its distinct ones.
+
+        The parts of dates come last, so that the table's own columns keep their places.
+        """
+        own, parts = [], []
+        for name, kind in cells.items():
+            column = columns.fit(name, train[name], kind, name in self.categorical)
+            own.append(self._with_one_spelling(column))
+            zone = self.request.meanings.get(name, Meaning()).zone
+            parts += columns.parts(column, train[name], None if zone == UTC else zone)
+        return own + parts
+
+    def _with_one_spelling(self, column: Column, counts: dict[str, float] | None = None) -> Column:
+        """Merge the categories that differ only in case, unless data.keep names the column."""
+        if not self.is_modern or column.cells != "text" or column.categories is None:
+            return column
+        if column.name in self.data.keep:
+            return column.model_copy(update={"matching": "same case"})
+        merged = spellings.merged(column.categories, counts)
+        note = merged.note(column.name)
+        if note and note not in self.notes:
+            self.notes.append(note)
+        return column.model_copy(update={"categories": merged.names, "matching": merged.matching})
 
     def _understand_label(self, cells: pa.ChunkedArray, repeats: Repeats = None) -> None:
         spec, data, request, name = self.study.spec, self.data, self.request, self.roles.label
@@ -88,7 +114,7 @@ class Decisions:
                 True if wants_classes is None and name in request.codes else wants_classes
             )
             label, self.task = labels.understand(
-                name, cells, task, wants_classes, self.kept, repeats
+                name, cells, task, wants_classes, self.kept, repeats, self._with_one_spelling
             )
         with located("data.positive"):
             is_free = self.task == "binary" and labels.wants_the_rarer(spec)
@@ -97,6 +123,7 @@ class Decisions:
         self.roles.check(self.task, len(label.categories or ()))
         gaps: dict[str, Any] = {"missing": request.missing, "missing_in": request.missing_in}
         self.encoding = Encoding(features=[], label=label, margin=data.margin, **gaps)
+        self._amend(is_strict=request.is_strict, meanings=dict(sorted(request.meanings.items())))
 
     def _classes(self, table: pa.Table) -> np.ndarray:
         """As the split takes them."""

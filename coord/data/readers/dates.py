@@ -16,7 +16,7 @@ _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
     r"(?P<b>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?(?P<c>\d{1,4})"
-    rf"(?:(?:t|,? +(?:at +)?){_CLOCK} ?(?:z|utc|gmt)?"
+    rf"(?:(?:t|,? +(?:at +)?){_CLOCK} ?(?P<utc>z|utc|gmt)?"
     r"(?:(?P<side>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
 
@@ -45,6 +45,11 @@ class _Fields:
         place = np.asarray(pc.index_in(self.text(name), pa.array(_SPELLINGS)).fill_null(-1))
         return np.where(place < 0, 0, place % 12 + 1)
 
+    def offsets(self) -> np.ndarray:
+        """Return the seconds that each is ahead of UTC, or 0 if it does not say."""
+        ahead = (self.number("hours") * 60 + self.number("minutes")) * 60
+        return np.where(self.equals("side", "-"), -ahead, ahead)
+
     def clock(self) -> tuple[np.ndarray, np.ndarray]:
         """Microseconds since midnight, and whether they are a time of day."""
         hour, minute, second = map(self.number, ("hour", "minute", "second"))
@@ -63,8 +68,7 @@ def stamps(values: pa.Array) -> dict[str, pa.Array]:
     size_a, size_b, size_c = map(fields.length, "abc")
     name_a, name_b = fields.month("a"), fields.month("b")
     ticks, is_valid = fields.clock()
-    offset = (fields.number("hours") * 60 + fields.number("minutes")) * 60 * 10**6
-    ticks = ticks + np.where(fields.equals("side", "-"), offset, -offset)
+    ticks = ticks - fields.offsets() * 10**6
     is_named, is_long = (name_a > 0) | (name_b > 0), (size_a == 4) & (name_a == 0)
     is_short = ~is_named & ~is_long & (size_c == 2)
     # 1.2.10 is a version, and 10 11 12 a list.
@@ -85,6 +89,17 @@ def stamps(values: pa.Array) -> dict[str, pa.Array]:
         fits &= date.astype("datetime64[M]") == first
         fits &= year_leads | ~is_open | (order != "year-first")
         found[order] = pa.array(date + ticks.astype("timedelta64[us]"), mask=~fits)
+    return found
+
+
+def offsets(values: pa.Array) -> np.ndarray:
+    """Return the seconds that each is ahead of UTC, or NaN if it has no zone."""
+    found = np.full(len(values), np.nan)
+    may_have_zone = pc.match_substring_regex(values, r"(?i)(z|utc|gmt|\d[:.]\d\d.*[-+][\d:]+)$")
+    rows = np.flatnonzero(may_have_zone.fill_null(False))
+    fields = _Fields(values.take(rows), _DATE)
+    has_zone = (fields.length("utc") > 0) | (fields.length("side") > 0)
+    found[rows] = np.where(has_zone, fields.offsets(), np.nan)
     return found
 
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -18,7 +18,6 @@ from coord.data.readers import layout, text
 from coord.data.readers.files import File
 from coord.data.readers.request import Request
 from coord.errors import InputError, quoted
-from coord.schema import warning
 
 DELIMITERS = "\t;,|"
 BATCH_CELLS = 500_000
@@ -30,6 +29,7 @@ class Dialect:
     delimiter: str
     quote: str = '"'
     is_padded: bool = False  # A space comes before some opening quote, which Arrow would not see.
+    has_empty_rows: bool = False
 
     def reader(self, lines: Iterable[str]) -> Any:
         return csv.reader(
@@ -57,13 +57,15 @@ def batches(file: File, codec: str, head: str, request: Request) -> Iterator[pa.
         ends.append(reader.line_num)
     skipped, names = layout.find(rows, width, file.name, request)
     offset = sum(map(len, islice(io.StringIO(head, newline=""), ends[skipped])))
-    body, blank = chain([head[offset:]], islice(text.pieces(file, codec), 1, None)), 0
+    body = chain([head[offset:]], islice(text.pieces(file, codec), 1, None))
+    blank = layout.BlankRows(request)
+    # In a file of one column, an empty line is a row with an empty cell.
+    dialect = replace(dialect, has_empty_rows=request.keeps_rows and width == 1)
     yield layout.table([], names)
     for parsed in _parsed(body, dialect, names, file.name, ends[skipped]):
-        yield (batch := layout.without_blank_rows(parsed))
-        blank += len(parsed) - len(batch)
-    if blank:
-        request.note(f"{file.name}: {blank:,} row(s) with nothing in them are left out.", warning)
+        yield blank.dropped(parsed)
+    if blank.count:
+        request.note(f"{file.name}: {blank.count:,} row(s) with nothing in them are left out.")
 
 
 def _dialect(head: str, request: Request) -> tuple[Dialect, int]:
@@ -97,7 +99,10 @@ def _by_arrow(piece: str, dialect: Dialect, names: list[str]) -> pa.Table | None
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(column_names=own, block_size=block, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter, quote_char=dialect.quote, newlines_in_values=has_quotes
+                delimiter=dialect.delimiter,
+                quote_char=dialect.quote,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=not dialect.has_empty_rows,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(own, pa.string())),
         )
@@ -129,6 +134,8 @@ def _parsed(
         while lines:  # A row that goes on in the next piece takes that one along.
             if len(row := next(reader)) >= width and not layout.filled(row[width:]):
                 rows.append(row[:width])
+            elif not row and dialect.has_empty_rows:
+                rows.append([""])
             elif layout.filled(row):
                 raise InputError(
                     f"{file}, line {line + 1}, has {len(row)} cells, and the table has {width} "

@@ -105,6 +105,18 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def _cells(values: list[Any], names: list[str], request: Request) -> list[str]:
+    """Return a row as text. A fraction gets the decimal mark that its column had in train."""
+    if not request.is_strict or request.kinds is None:
+        return list(map(_cell, values))
+    return [
+        request.spelt(request.name_for(name) or name, value)
+        if isinstance(value, float) and not value.is_integer()
+        else _cell(value)
+        for name, value in zip(names, values, strict=True)
+    ]
+
+
 def _excel(file: File, request: Request) -> Batches:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
@@ -123,10 +135,10 @@ def _excel(file: File, request: Request) -> Batches:
     if len(sheets) > 1:
         raise InputError(f"{file.name} has the sheets {listed(sheets)}. Name one in data.sheet.")
     cells = book.get_sheet_by_name(sheets[0]).to_python() if sheets else []
-    rows = [list(map(_cell, row)) for row in cells]
-    head = rows[: layout.SAMPLE_ROWS]
+    head = [list(map(_cell, row)) for row in cells[: layout.SAMPLE_ROWS]]
     skipped, names = layout.find(head, len(head[0]) if head else 0, file.name, request)
-    yield layout.without_blank_rows(layout.table(rows[skipped:], names))
+    rows = [_cells(row, names, request) for row in cells[skipped:]]
+    yield layout.BlankRows(request).dropped(layout.table(rows, names))
 
 
 def _json(file: File, codec: str, is_list: bool, request: Request) -> Batches:
@@ -147,7 +159,8 @@ def _json(file: File, codec: str, is_list: bool, request: Request) -> Batches:
         names = list(dict.fromkeys(name for record in records for name in record))
         request.must_fit(len(names) * len(records) * MEMORY_PER_CELL, file.name)
         names = wanted_columns(names, request)
-        yield layout.table([[_cell(one.get(name)) for name in names] for one in records], names)
+        rows = [_cells(list(map(one.get, names)), names, request) for one in records]
+        yield layout.table(rows, names)
 
 
 def lines(piece: str) -> io.BytesIO:

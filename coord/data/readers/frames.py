@@ -20,9 +20,11 @@ def table(frame: Any, request: Request) -> pa.Table:
     if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
         import pandas
 
-        frame = pandas.DataFrame(frame)
+        frame = pandas.DataFrame(
+            frame, dtype=object if request.is_strict and request.kinds else None
+        )
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        return _from_pandas(_with_index(frame, request))
+        return _from_pandas(_with_index(frame, request), request)
     if hasattr(frame, "collect_schema"):
         return _from_polars(frame)
     if hasattr(frame, "to_table"):  # A dataset or a scanner of Arrow's.
@@ -53,9 +55,9 @@ def _with_index(frame: Any, request: Request) -> Any:
     return frame.reset_index(named) if named else frame
 
 
-def _from_pandas(frame: Any) -> pa.Table:
+def _from_pandas(frame: Any, request: Request) -> pa.Table:
     arrays = []
-    for _, series in frame.items():
+    for name, series in frame.items():
         series = series.sparse.to_dense() if hasattr(series, "sparse") else series
         try:
             array = pa.array(series, from_pandas=True)
@@ -63,10 +65,27 @@ def _from_pandas(frame: Any) -> pa.Table:
             array = None
         # Mixed types, intervals and periods are read as the frame's CSV would be.
         kind = None if array is None else getattr(array.type, "value_type", array.type)
-        if kind is None or getattr(kind, "extension_name", "").startswith("pandas."):
+        is_mixed = kind is None or (request.is_strict and _has_mixed_dates(series, kind))
+        if is_mixed and request.decimal_of(str(name)):
+            series = _with_floats_spelt(series, str(name), request)
+        if is_mixed or getattr(kind, "extension_name", "").startswith("pandas."):
             array = pa.array(series.astype(object).astype("string"), from_pandas=True)
         arrays.append(array)
     return pa.table(arrays, names=[str(name) for name in frame.columns])
+
+
+def _has_mixed_dates(series: Any, kind: pa.DataType) -> bool:
+    """Arrow would give them all the first one's zone, and read a number among them as ticks."""
+    if series.dtype != object or not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
+        return False
+    return len({(type(cell), str(getattr(cell, "tzinfo", None))) for cell in series.dropna()}) > 1
+
+
+def _with_floats_spelt(series: Any, name: str, request: Request) -> Any:
+    def spelt(cell: Any) -> Any:
+        return request.spelt(name, cell) if isinstance(cell, float) else cell
+
+    return series.map(spelt, na_action="ignore")
 
 
 def _from_polars(frame: Any) -> pa.Table:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -133,11 +134,34 @@ def table(rows: Rows, names: list[str]) -> pa.Table:
     return pa.table([pa.array(cells, pa.string()) for cells in arrays], names=names)
 
 
-def without_blank_rows(batch: pa.Table) -> pa.Table:
-    is_blank = None
+class BlankRows:
+    """Takes the rows with nothing in them out of a file's batches.
+
+    Among rows to predict only the last ones go, so that the predictions line up with the file.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self._keeps_inner = request.keeps_rows
+        self.count = 0  # Of those that are out.
+
+    def dropped(self, batch: pa.Table) -> pa.Table:
+        is_blank = _are_blank(batch)
+        if not self._keeps_inner:
+            self.count += int(is_blank.sum())
+            return batch.filter(~is_blank) if is_blank.any() else batch
+        if is_blank.all():
+            self.count += len(batch)
+            return batch[:0]
+        end = int(np.flatnonzero(~is_blank)[-1]) + 1
+        earlier = table([[""] * batch.num_columns] * self.count, batch.column_names)
+        self.count = len(batch) - end
+        return pa.concat_tables([earlier, batch[:end]]) if len(earlier) else batch[:end]
+
+
+def _are_blank(batch: pa.Table) -> np.ndarray:
+    is_blank = np.ones(len(batch), dtype=bool)
     for array in batch.columns:
-        is_empty = pc.match_substring_regex(array, NOTHING)
-        is_blank = is_empty if is_blank is None else pc.and_(is_blank, is_empty)
-        if not pc.any(is_blank).as_py():
-            return batch
-    return batch.filter(pc.invert(is_blank))
+        is_blank &= np.asarray(pc.match_substring_regex(array, NOTHING))
+        if not is_blank.any():
+            break
+    return is_blank

@@ -8,8 +8,11 @@ from typing import Any
 
 from coord.base import memory
 from coord.data.columns import Cells
+from coord.data.meanings import Meaning
 from coord.schema import Note
 from coord.schema.spec import Format
+
+_BARE = Meaning()
 
 
 @dataclass
@@ -24,6 +27,14 @@ class Request:
     missing_in: dict[str, list[str]] = field(default_factory=dict)
     typed: bool = False  # Numbers and dates come typed, and not as text in one spelling.
     streams: bool = False  # It is never in memory whole.
+    # Train's `meanings` are then found, and any other table is held to them.
+    is_strict: bool = False
+    meanings: dict[str, Meaning] = field(default_factory=dict)
+    coded: Collection[str] = ()  # Of `kinds`, those that hold categories.
+    with_hours: Collection[str] = ()  # Of `kinds`, the dates whose time of day is a feature.
+    numeric: Collection[str] = ()  # In train, the columns whose numbers are no dates.
+    time: str | None = None
+    keeps_rows: bool = False  # A row of empty cells stays, unless only such rows follow it.
 
     notes: list[Note] = field(default_factory=list)
     found: dict[str, Any] = field(default_factory=dict)  # Keys of `Format`.
@@ -47,6 +58,27 @@ class Request:
         for name in filter(None, (*(self.kinds or ()), *self.named, self.label)):
             found.setdefault(name.casefold(), set()).add(name)
         return found
+
+    def meaning_of(self, name: str) -> Meaning | None:
+        """Return what a column's cells must mean, or None if they are not held to anything."""
+        if not self.is_strict or name in self.coded:
+            return None
+        return self.meanings.get(name, _BARE)
+
+    def decimal_of(self, name: str) -> str | None:
+        """Return the decimal mark that a column of numbers had in train, if that is known."""
+        meaning = self.meaning_of(name)
+        if meaning is None or self.kinds is None or self.kinds.get(name) != "number":
+            return None
+        return meaning.decimal or self.learnt.decimal
+
+    def spelt(self, name: str, number: float) -> str:
+        """Return a typed number as text that cannot be misread among its column's other cells."""
+        text = str(number)
+        if not self.decimal_of(name) or (self.given.decimal or self.decimal_of(name)) != ",":
+            return text
+        whole, _, fraction = text.partition(".")
+        return f"{whole},{fraction:0<4}" if fraction.isdecimal() else text.replace(".", ",")
 
     def note(self, text: str, kind: Callable[[str], Note] = Note) -> None:
         if (note := kind(text)) not in self.notes:

@@ -5,114 +5,36 @@ the study's key decides, then the table's other columns, then train. Failing tho
 """
 
 import contextlib
-from collections import Counter
-from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.data import columns
-from coord.data.columns import Cells
-from coord.data.readers import amounts, dates, plain
+from coord.data.meanings import Meaning
+from coord.data.readers import conforming, counts, dates, plain, zones
+from coord.data.readers.amounts import MANY
+from coord.data.readers.evidence import GAP, KINDS, MARKS, TYPES, Evidence, Rules, Values
 from coord.data.readers.request import Request
-from coord.errors import InputError, quoted
+from coord.errors import InputError, located, quoted
+from coord.portable.instants import UNIX_TICKS, UTC
 
-MANY = 20  # With this many values, a column is not a handful of categories.
-STRAYS = 0.05  # Up to this share of values may fit no spelling, to be named in an error later.
-
-_KINDS: dict[str, Cells] = {".": "number", ",": "number"}
-_KINDS |= {**dict.fromkeys(dates.ORDERS, "date"), "time": "time"}
-_TYPES = {"number": pa.float64(), "date": pa.timestamp("us"), "time": pa.time64("us")}
-# Among numbers or dates, these can only mean that there is none.
-_GAP = r"(?i)^([-\x{2013}\x{2014}]+|\.|n[./]?a\.?|none|null|nan|nat|nil|missing|\\N|#[A-Z/0]+[!?])$"
-
-
-def _readings(values: pa.Array, wanted: set[str]) -> dict[str, pa.Array]:
-    """For each spelling, what the values mean in it. Null where they mean nothing."""
-    found = {}
-    if "." in wanted:
-        is_plain = pc.all(columns.matches(values, "number"), min_count=0).as_py()
-        found["."] = values if is_plain else amounts.plain(values, ".")
-    if "," in wanted:
-        is_whole = pc.all(pc.match_substring_regex(values, r"^-?\d+$"), min_count=0).as_py()
-        found[","] = values if is_whole else amounts.plain(values, ",")
-    if wanted & set(dates.ORDERS):
-        found |= dates.stamps(values)
-    if "time" in wanted:
-        found["time"] = dates.times(values)
-    return {spelling: found[spelling] for spelling in _KINDS if spelling in wanted}
-
-
-@dataclass
-class _Evidence:
-    possible: set[str]
-    values: int = 0
-    misfits: Counter[str] = field(default_factory=Counter)
-    doubts: dict[tuple[str, str], str] = field(default_factory=dict)  # A value read two ways.
-    symbols: set[str] = field(default_factory=set)
-    has_gaps: bool = False
-    has_hundreds: bool = False
-    is_plain: bool = True
-
-    def add_plain(self, array: pa.ChunkedArray, numbers: pa.ChunkedArray, is_known: bool) -> bool:
-        """False if they must be looked at one by one after all."""
-        if "." not in self.possible or (not is_known and columns.has_codes(array)):
-            return False
-        pointed = array.filter(pc.match_substring(array, "."))
-        first = pointed[: plain.WITNESSES]
-        if len(first) and pc.all(pc.match_substring_regex(first, plain.GROUPED)).as_py():
-            return False
-        self.possible &= {"."} if len(pointed) else {".", ","}
-        self.values += pc.count_distinct(numbers[:1000]).as_py()
-        return True
-
-    def add(self, values: pa.Array, is_known: bool) -> None:
-        is_gap = pc.match_substring_regex(values, _GAP)
-        self.has_gaps |= bool(pc.any(is_gap).as_py())
-        values = values.filter(pc.invert(is_gap))
-        if not is_known and columns.has_codes(values):
-            self.possible.clear()
-        if not len(values):
-            return
-        if not is_known and not pc.any(pc.match_substring_regex(values, r"(?i)\d|inf")).as_py():
-            self.possible.clear()
-        elif len(values) > 400:  # Most spellings are ruled out by a sample.
-            sample = values.take(list(range(0, len(values), len(values) // 200)))
-            misfits = {s: r.null_count for s, r in _readings(sample, self.possible).items()}
-            most = max(min(misfits.values(), default=0), 0) if is_known else 50
-            self.possible = {spelling for spelling, count in misfits.items() if count <= most}
-        readings = _readings(values, self.possible)
-        self.values += len(values)
-        self.misfits.update({spelling: one.null_count for spelling, one in readings.items()})
-        for pair in (".", ","), *pairwise([*dates.ORDERS, dates.ORDERS[0]]):
-            if pair not in self.doubts and set(pair) <= set(readings):
-                first, second = (readings[one].cast(_TYPES[_KINDS[one]]) for one in pair)
-                if (place := pc.index(pc.not_equal(first, second), True).as_py()) >= 0:
-                    self.doubts[pair] = values[place].as_py()
-        if readings.get(".") is not values:
-            self.is_plain = False
-            self.symbols |= amounts.symbols(values) if self.possible & {".", ","} else set()
-        self.has_hundreds |= bool(pc.any(pc.match_substring_regex(values, r"^\d{3}$")).as_py())
-
-    def fitting(self, is_known: bool) -> list[str]:
-        """The spellings that fit best, all of one kind."""
-        least = min((self.misfits[spelling] for spelling in self.possible), default=0)
-        best = [s for s in _KINDS if s in self.possible and self.misfits[s] == least]
-        allowed = STRAYS * self.values if self.values >= MANY else 0
-        is_text = least > allowed or (self.has_gaps and self.values < MANY) or not self.values
-        if not best or (is_text and not is_known) or len(self.symbols - {"("}) > 1:
-            return []
-        return [spelling for spelling in best if _KINDS[spelling] == _KINDS[best[0]]]
+# Where these are spent, a comma parts thousands.
+_POINTED = {"$", "USD", "GBP", "INR", "Rs", "¥", "JPY", "CNY", "KRW", "AUD", "NZD", "HKD", "SGD"}
 
 
 class Survey:
-    """`add` every batch, `decide`, and then have each batch `respelt`."""
+    """`add` every batch, `decide`, and then have each batch `respelt`.
+
+    For train, `add_counts` may then find dates among the respelt numbers.
+    """
 
     def __init__(self, name: str, request: Request) -> None:
         self._name, self._request = name, request
-        self._evidence: dict[str, _Evidence] = {}
+        self._evidence: dict[str, Evidence] = {}
         self._chosen: dict[str, str] = {}
+        self._is_like_train = True  # No column has another decimal mark than it had there.
 
     def told(self, request: Request) -> "Survey":
         """One that has decided the same, for that request."""
@@ -132,38 +54,83 @@ class Survey:
         cells = pc.unique(array.cast(pa.string()))
         return cells, self._blanked(name, columns.cleaned(cells))
 
+    def _rules(self, name: str) -> Rules:
+        meaning = self._request.meaning_of(name)
+        is_known = self._request.kinds is not None
+        return Rules(is_known, meaning is not None, meaning.count if meaning else None)
+
     def add(self, batch: pa.Table) -> None:
         kinds = self._request.kinds
         for name, array in zip(batch.column_names, batch.columns, strict=True):
             if self.is_text(name, array):
-                possible = {s for s, kind in _KINDS.items() if not kinds or kinds[name] == kind}
-                evidence = self._evidence.setdefault(name, _Evidence(possible))
-                numbers, is_known = plain.numbers(array), kinds is not None
+                possible = {s for s, kind in KINDS.items() if not kinds or kinds[name] == kind}
+                evidence = self._evidence.setdefault(name, Evidence(possible, self._rules(name)))
+                numbers = plain.numbers(array)
                 is_plain = numbers is not None and numbers.null_count < len(numbers)
-                if not (is_plain and evidence.add_plain(array, numbers, is_known)):
-                    evidence.add(self._values(name, array)[1].drop_null(), is_known)
+                if not (is_plain and evidence.add_plain(array, numbers)):
+                    evidence.add(self._values(name, array)[1].drop_null())
+            elif self._learns and name not in self._request.untouched:
+                with located(self._name):
+                    self._learn(name, zone=zones.of_type(name, array.type))
 
     def add_converted(self, has_point: dict[str, bool]) -> None:
         """Columns that are numbers already still show the table's decimal mark."""
-        for name in islice(filter(has_point.get, has_point), 1):
-            self._evidence[name] = _Evidence({"."}, values=1)
+        for name in filter(has_point.get, has_point):
+            is_news = not self._evidence or self._request.decimal_of(name) == ","
+            if is_news:
+                self._evidence[name] = Evidence({"."}, values=1)
+
+    @property
+    def _learns(self) -> bool:
+        return self._request.is_strict and self._request.kinds is None
+
+    def _learn(self, name: str, **fields: Any) -> None:
+        meanings = self._request.meanings
+        if any(fields.values()):
+            meanings[name] = meanings.get(name, Meaning()).model_copy(update=fields)
 
     def decide(self) -> None:
         request = self._request
-        fitting = {n: e.fitting(request.kinds is not None) for n, e in self._evidence.items()}
+        fitting = {name: evidence.fitting() for name, evidence in self._evidence.items()}
         label = self._evidence.get(request.label or "")
-        if label and label.symbols and label.values < MANY and request.kinds is None:
+        is_marked = label and (label.symbols or label.units.is_marked)
+        if label and is_marked and label.values < MANY and request.kinds is None:
             del fitting[str(request.label)]  # Classes such as 10% and 20% keep their names.
-        certain = {spellings[0] for spellings in fitting.values() if len(spellings) == 1}
-        for key, options in ("decimal", {".", ","}), ("dates", set(dates.ORDERS)):
-            shown = certain & options
+        certain = {name: spellings[0] for name, spellings in fitting.items() if len(spellings) == 1}
+        for key, options in ("decimal", MARKS), ("dates", set(dates.ORDERS)):
+            shown = set(certain.values()) & options
             only = min(shown) if len(shown) == 1 else None
             request.found[key] = getattr(request.given, key) or only
-        for name, spellings in fitting.items():
-            if spellings:
-                self._chosen[name] = self._settled(name, spellings)
-                if "%" in self._evidence[name].symbols:
-                    request.note(f"Column {quoted(name)} holds percents: 12% is read as 0.12.")
+        self._is_like_train = all(request.decimal_of(n) in (None, s) for n, s in certain.items())
+        with located(self._name):
+            for name in filter(fitting.get, fitting):
+                if self._learns:
+                    self._learn_unit_or_zone(name, KINDS[fitting[name][0]])
+                self._chosen[name] = self._settled(name, fitting[name])
+                if self._learns:
+                    self._learn_decimal(name, fitting[name])
+
+    def _learn_unit_or_zone(self, name: str, kind: str) -> None:
+        evidence, request = self._evidence[name], self._request
+        if kind == "date":
+            self._learn(name, zone=evidence.offsets.zone(name))
+        if kind != "number":
+            return
+        meaning = evidence.units.meaning(name)
+        self._learn(name, unit=meaning.unit, needs_unit=meaning.needs_unit)
+        if meaning.unit == "%":
+            request.note(f"Column {quoted(name)} holds percents: 12% is read as 0.12.")
+        elif any(unit.is_worded for unit in evidence.units.counts):
+            unit = f" in {quoted(meaning.unit)}" if meaning.unit else ""
+            request.note(
+                f"Column {quoted(name)} is read as numbers{unit}. data.categorical overrules that."
+            )
+
+    def _learn_decimal(self, name: str, spellings: list[str]) -> None:
+        evidence, mark = self._evidence[name], self._chosen[name]
+        is_shown = len(spellings) == 1 or (".", ",") in evidence.doubts
+        if is_shown and (mark == "," or (mark == "." and not evidence.is_plain)):
+            self._learn(name, decimal=mark)
 
     def _settled(self, name: str, spellings: list[str]) -> str:
         request, evidence = self._request, self._evidence[name]
@@ -171,49 +138,104 @@ class Survey:
         if not doubts:
             return spellings[0]
         key, delimiter = "decimal" if "." in spellings else "dates", request.found.get("delimiter")
-        is_like_train = key == "dates" or delimiter == request.learnt.delimiter
+        has_trains_delimiter = delimiter == request.learnt.delimiter
+        own = request.decimal_of(name)
+        is_like_train = self._is_like_train and (has_trains_delimiter or not delimiter)
+        if own and is_like_train and not request.given.decimal:
+            return own
         shown = request.found[key]
-        if evidence.is_plain and delimiter in (",", None) and not request.given.decimal:
+        is_bare = (
+            evidence.rules.is_strict and evidence.rules.is_known and columns.is_number(doubts[0])
+        )
+        seems_plain = (evidence.is_plain or is_bare) and own != ","
+        if seems_plain and delimiter in (",", None) and not request.given.decimal:
             shown = "."  # Whatever its other columns hold, 1.234 in such a file is as it seems.
-        for spelling in shown, getattr(request.learnt, key) if is_like_train else None:
+        learnt = getattr(request.learnt, key) if key == "dates" or has_trains_delimiter else None
+        for spelling in shown, learnt if self._is_like_train or key == "dates" else None:
             if spelling in spellings:
                 return str(spelling)
         # Values like 1.234 alone are common. Beside 987, and between semicolons, they are in doubt.
-        if evidence.is_plain and not (delimiter == ";" and evidence.has_hundreds):
+        if seems_plain and not (delimiter == ";" and evidence.has_hundreds):
+            return "."
+        is_pointed = evidence.units.names and evidence.units.names <= _POINTED
+        if is_pointed and "," in doubts[0] and delimiter != ";":
             return "."
         marks = "have a decimal mark or a thousands separator"
         what = marks if key == "decimal" else f"be {' or '.join(spellings)}"
         raise InputError(
-            f"{self._name}: column {quoted(name)}: {quoted(doubts[0])} may {what}. Set data.{key} "
+            f"column {quoted(name)}: {quoted(doubts[0])} may {what}. Set data.{key} "
             f"to {' or '.join(map(quoted, spellings))}, or list the column in data.categorical."
         )
 
+    def may_count_dates(self, head: pa.Table) -> list[str]:
+        """Return the columns of train whose numbers could be dates, by its first respelt rows."""
+        request = self._request
+        if not self._learns or request.is_sparse:
+            return []
+        others = {request.label, *request.untouched, *request.codes, *request.numeric}
+        others |= {name for name, one in self._evidence.items() if not one.may_count_dates}
+        pairs = zip(head.column_names, head.columns, strict=True)
+        return [n for n, cells in pairs if n not in others and counts.is_worth_a_look(n, cells)]
+
+    def add_counts(self, name: str, witnesses: np.ndarray) -> bool:
+        """Take one of those columns for dates if its numbers are such, and say whether it is."""
+        count = counts.count_of(name, witnesses, name == self._request.time)
+        if count:
+            zone = UTC if count in UNIX_TICKS else None
+            self._request.meanings[name] = Meaning(count=count, zone=zone)
+            self._request.note(
+                f"Column {quoted(name)} is read as {counts.wording(count)}. data.keep leaves it "
+                "as numbers."
+            )
+        return count is not None
+
     def respelt(self, batch: pa.Table) -> pa.Table:
-        arrays = list(map(self._respelt, batch.column_names, batch.columns))
+        with located(self._name):
+            arrays = list(map(self._respelt, batch.column_names, batch.columns))
         return pa.table(arrays, names=batch.column_names)
 
     def _respelt(self, name: str, array: pa.ChunkedArray) -> pa.ChunkedArray:
         spelling = self._chosen.get(name)
         if not spelling or not self.is_text(name, array):
-            return self._blanked(name, array)
-        evidence, kind = self._evidence[name], _KINDS[spelling]
+            return self._conformed(name, array)
+        evidence, kind = self._evidence[name], KINDS[spelling]
         stays_text = kind != "time" and (not self._request.typed or name == self._request.label)
         # With a stray cell in any batch it stays text in all, as it would if they were one.
         stays_text |= bool(evidence.misfits[spelling])
         if spelling == "." and not stays_text and (numbers := plain.numbers(array)) is not None:
-            return self._blanked(name, numbers)
+            return self._conformed(name, numbers)
         cells, values = self._values(name, array)
-        meant = _readings(values, {spelling})[spelling]
-        is_gap = pc.match_substring_regex(values, _GAP)
+        meant, meaning = self._meant(name, values, spelling), self._request.meaning_of(name)
         if stays_text:
             # What fits no spelling stays as it is, for an error to name.
             is_kept = columns.matches(values, kind) if spelling != "," else pc.is_null(values)
             meant = pc.coalesce(pc.if_else(is_kept, values, meant.cast(pa.string())), values)
-            meant = pc.if_else(is_gap, None, meant)
+            meant = pc.if_else(pc.match_substring_regex(values, GAP), None, meant)
+        elif kind == "date" and meaning:
+            meant = meant.cast(pa.timestamp("us", meaning.zone))
         else:
-            meant = meant.cast(_TYPES[kind])
-        places = pc.index_in(array.cast(pa.string()), cells)
-        return pa.chunked_array([self._blanked(name, meant)]).take(places)
+            meant = meant.cast(TYPES[kind])
+        respelt = pa.chunked_array([self._blanked(name, meant)])
+        if kind == "number" and meaning and meaning.count:
+            respelt = conforming.conformed(name, respelt, self._request)
+        return respelt.take(pc.index_in(array.cast(pa.string()), cells))
+
+    def _meant(self, name: str, cells: pa.Array, spelling: str) -> pa.Array:
+        """Return what the cells mean in that spelling, in train's unit or on its clock."""
+        values, meaning = Values(cells, self._rules(name)), self._request.meaning_of(name)
+        if meaning and KINDS[spelling] == "date":
+            has_hours = name in self._request.with_hours
+            return values.times(spelling).like_train(name, cells, meaning, has_hours)
+        meant = values.readings({spelling})[spelling]
+        if meaning and KINDS[spelling] == "number":
+            return values.amounts.converted(meant, name, meaning)
+        return meant
+
+    def _conformed(self, name: str, array: pa.ChunkedArray) -> pa.ChunkedArray:
+        blanked = self._blanked(name, array)
+        conformed = conforming.conformed(name, blanked, self._request)
+        # data.missing may list a date, and the table have its number.
+        return conformed if conformed is blanked else self._blanked(name, conformed)
 
     def _blanked(self, name: str, array: pa.ChunkedArray) -> pa.ChunkedArray:
         """With null for the values in data.missing."""
