@@ -286,7 +286,10 @@ class Model:
         for at in range(0, len(x), EXPLAINED_AT_ONCE):
             rows = slice(at, at + EXPLAINED_AT_ONCE)
             some = x[rows], None if margin is None else margin[rows]
-            pieces.append(explained(card.task, self.components, card.blend, *some, self.raw(*some)))
+            scores = self.raw(*some)
+            pieces.append(
+                explained(card.task, self.components, card.blend, *some, scores, card.threshold)
+            )
         *parts, found["base"] = np.concatenate(pieces).T
         for name, part in zip(map("contribution_{}".format, names), parts, strict=True):
             found[name] = found.get(name, 0) + part

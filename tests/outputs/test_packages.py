@@ -47,6 +47,7 @@ SEVERAL = {"search": {"algorithm": "random", "max_budget": 20}, "final": {"ensem
 KINDS = {
     "binary blend": ("binary", BLEND | {"metric": "f1"}),
     "multiclass blend": ("multiclass", BLEND),
+    "blend with a rule for classes": ("multiclass", BLEND | {"metric": "balanced_accuracy"}),
     "regression blend": ("regression", BLEND),
     "multiclass network blend": ("multiclass", NETWORK),
     "regression network blend": ("regression", NETWORK),
@@ -77,6 +78,9 @@ def trained(request, tmp_path_factory):
         model = coord.load_model(studio.run(3)[1])
     assert any(one.features.get("network") for one in model.card.members) == (keys is NETWORK)
     rows = new_rows(task)
+    if "rule" in request.param:
+        likeliest = model.classes[model.predict_proba(rows).argmax(axis=1)]
+        assert (model.predict(rows) != likeliest).any()
     scores = model.predict(rows) if task == "regression" else model.predict_proba(rows)
     return request.param, model, studio.data.validation, rows, scores
 
@@ -124,8 +128,10 @@ def test_wheel_and_dicts_give_predicts_values(trained, tmp_path):
 def test_contributions_and_base_add_up_with_little_left_over(trained, monkeypatch):
     kind, model, _, rows, scores = trained
     if scores.ndim == 2:
-        scores = logit(scores[:, 1]) if scores.shape[1] == 2 else np.log(scores.max(axis=1))
-    reasons = model.explain(rows)
+        is_predicted = model.predict(rows)[:, None] == model.classes
+        scores = logit(scores[:, 1]) if scores.shape[1] == 2 else np.log(scores[is_predicted])
+    reasons = model.explain(rows.set_axis(rows.index[::-1] + 100))
+    assert reasons.index.tolist() == list(range(100, 100 + len(rows)))[::-1]
     assert list(reasons) == ["base", *(f"contribution_{name}" for name in rows)]
     assert reasons.sum(axis=1).to_numpy() == pytest.approx(scores, abs=1e-9)
     sizes = reasons.abs().mean()

@@ -84,7 +84,9 @@ def _scores(g: Graph, model: Model) -> Value:
         g("Mul", total, float(blend.scale)),
         (1 - blend.scale) * np.array(blend.centre, float),
     )
-    return _linked(g, {"binary": "sigmoid", "multiclass": "softmax"}.get(card.task, ""), total)
+    return _linked(
+        g, {"binary": "sigmoid", "multiclass": "softmax"}.get(card.task, "identity"), total
+    )
 
 
 def _member(g: Graph, one: Component, x: Value, margin: Value | None, outputs: int) -> Value:
@@ -111,7 +113,13 @@ def _linked(g: Graph, link: str, raw: Value) -> Value:
         return g("Log", g("Add", 1.0, g("Exp", raw)))
     if link == "square":
         return g("Mul", raw, g("Abs", raw))
-    return g("Exp", raw) if link == "exp" else raw
+    if link == "expm1":
+        return g("Sub", g("Exp", g("Max", raw, 0.0)), 1.0)
+    if link == "exp":
+        return g("Exp", raw)
+    if link != "identity":
+        raise ValueError(f"the link {link}. Choose another objective")
+    return raw
 
 
 def _forest(trees: list[Tree]) -> dict[str, Any]:
