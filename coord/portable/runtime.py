@@ -45,7 +45,7 @@ class Model:
         self.classes = None if about["classes"] is None else np.array(about["classes"])
         self.encoding = about["encoding"]
         self._names = self.encoding["label"]["categories"]
-        self._encoder = Encoder(self.encoding)
+        self._encoder = Encoder(self.encoding, about["decimal"])
         self._members = list(map(_Member, about["members"]))
 
     def predict(self, rows: Any) -> np.ndarray:

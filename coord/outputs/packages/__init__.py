@@ -6,16 +6,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, get_args
 
-import numpy as np
-
-from coord.data import new_rows
-from coord.errors import CoordError, InputError, listed, quoted
+from coord.errors import InputError, listed, quoted
 from coord.model import Model
-from coord.outputs.packages import samples
+from coord.outputs.packages import checking, samples
 from coord.storage import Matrix
 
 Format = Literal["onnx", "mlflow", "python"]
-TOLERANCE = 1e-5  # Of a probability, or of the largest prediction.
 _MODULES = {"onnx": "as_onnx", "mlflow": "as_mlflow", "python": "as_wheel"}
 
 
@@ -41,27 +37,9 @@ def write(
     columns = samples.decoded(model.card.encoding, rows)
     with tempfile.TemporaryDirectory() as scratch:
         draft = kind.write(model, Path(scratch), name, version, out)
-        new_rows.log.disabled = True  # It would warn of the awkward rows.
-        try:
-            _compare(model, columns, kind.predict(draft, columns), format)
-        finally:
-            new_rows.log.disabled = False
+        with kind.opened(draft) as predict:
+            checking.check(model, predict, columns, format)
         return _moved(draft, out.expanduser()), len(next(iter(columns.values())))
-
-
-def _compare(
-    model: Model, columns: dict[str, np.ndarray], found: tuple[np.ndarray, np.ndarray], format: str
-) -> None:
-    table = samples.as_table(columns)
-    expected = model.predict(table) if model.classes is None else model.predict_proba(table)
-    worst = float(np.abs(found[1] - expected).max() / (np.abs(expected).max() or 1))
-    # Rounding may tip a row that lies on the threshold.
-    differing = 0 if model.classes is None else np.mean(found[0] != model.predict(table))
-    if not worst <= TOLERANCE or differing > 0.01:
-        raise CoordError(
-            f"The {format} package is off from `predict` by {worst:.2g}, and {differing:.0%} of "
-            "its classes differ, so it was not written. Use another format."
-        )
 
 
 def _moved(draft: Path, out: Path) -> Path:

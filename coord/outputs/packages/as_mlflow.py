@@ -3,13 +3,16 @@
 import hashlib
 import json
 import platform
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-import numpy as np
 import yaml
 
-from coord.model import Model
+from coord.data import columns
+from coord.data.meanings import Meaning
+from coord.model import Card, Model
 from coord.outputs.packages import library
+from coord.outputs.packages.checking import Predict
 
 
 def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Path:
@@ -55,9 +58,19 @@ def _inputs(model: Model) -> dict[str, str]:
     encoding = model.card.encoding
     types = {column.name: "string" for column in encoding.features}
     for column in encoding.features:
-        if column.cells == "number":
+        if column.cells == "number" and _has_plain_numbers(model.card, column.name):
             types[column.name] = "double"
     return types | dict.fromkeys(encoding.margin, "double")
+
+
+def _has_plain_numbers(card: Card, name: str) -> bool:
+    """Whether pandas can read that column as train spells it."""
+    encoding = card.encoding
+    meaning = encoding.meanings.get(name, Meaning())
+    if meaning.unit or meaning.decimal or card.written.decimal == ",":
+        return False
+    marks = [*encoding.missing, *encoding.missing_in.get(name, ())]
+    return all(map(columns.is_number, marks))
 
 
 def _outputs(model: Model) -> dict[str, str]:
@@ -72,5 +85,5 @@ def _schema(types: dict[str, str]) -> str:
     return json.dumps([{"type": kind, "name": name} for name, kind in types.items()])
 
 
-def predict(path: Path, columns: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    return library.predict(path / "code", next((path / "code").iterdir()).name, columns)
+def opened(path: Path) -> AbstractContextManager[Predict]:
+    return library.opened(path / "code", next((path / "code").iterdir()).name)

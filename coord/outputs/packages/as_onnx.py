@@ -2,6 +2,9 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,8 @@ from coord.blending.predictor import Component
 from coord.boosters.forests import Split, Tree
 from coord.errors import InputError, quoted
 from coord.model import Model
+from coord.outputs.packages.checking import Predict
+from coord.outputs.packages.samples import Columns
 from coord.portable import values
 from coord.portable.runtime import LEAST
 
@@ -21,18 +26,18 @@ try:
 except ImportError:
     raise InputError("ONNX is not installed. Run `pip install 'coord[onnx]'`.") from None
 
-from coord.outputs.packages import onnx_features
+from coord.outputs.packages import onnx_columns, onnx_features
 from coord.outputs.packages.onnx_graph import DOUBLE, ML, WHOLE, Graph, Value, tensor
 
 OPSETS, IR_VERSION = {"": 21, ML: 5}, 10
 OUTPUTS = "prediction", "probabilities"
 _AT_MOST, _AMONG = 0, 6  # TreeEnsemble's modes.
+_FATAL = 4  # The runtime's highest level of logging.
 
 
 def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Path:
     card, make = model.card, onnx.helper
-    is_text = {column.name: onnx_features.is_text(column) for column in card.encoding.features}
-    is_text |= dict.fromkeys(card.encoding.margin, False)
+    is_text = onnx_columns.takes_text(card.encoding)
     for taken in is_text.keys() & {*OUTPUTS, ""}:
         raise InputError(f"ONNX cannot hold a column named {quoted(taken)}. Rename it, or drop it.")
     for text in card.encoding.texts:
@@ -63,8 +68,7 @@ def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Pat
 
 def _scores(g: Graph, model: Model) -> Value:
     card = model.card
-    x = onnx_features.encoded(g, card.encoding)
-    margin = g.joined(list(map(Value, card.encoding.margin))) if card.encoding.margin else None
+    x, margin = onnx_columns.encoded(g, card.encoding), onnx_columns.margin(g, card.encoding)
     outputs = len(card.encoding.label.categories or ()) if card.task == "multiclass" else 1
     total = None
     for one in model.components:
@@ -167,15 +171,26 @@ def _outputs(g: Graph, model: Model, scores: Value) -> list[Any]:
     return [labels, describe(probabilities, DOUBLE, ["rows", len(classes)])]
 
 
-def predict(path: Path, columns: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+@contextmanager
+def opened(path: Path) -> Iterator[Predict]:
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    yield partial(_predict, session)
+
+
+def _predict(session: Any, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
     cells, given = json.loads(session.get_modelmeta().custom_metadata_map["cells"]), {}
     for one in session.get_inputs():
         if one.type == "tensor(string)":
-            column = np.array([cell or "" for cell in columns[one.name]], dtype=object)
+            texts = ["" if cell is None else str(cell) for cell in columns[one.name]]
+            column = np.array(texts, dtype=object)
         else:
             read = values.step({"name": one.name, "cells": cells.get(one.name, "number")}, ())
             column = np.array(list(map(read, columns[one.name])))
         given[one.name] = column[:, None]
-    found = session.run(None, given)
+    quietly = onnxruntime.RunOptions()
+    quietly.log_severity_level = _FATAL
+    try:
+        found = session.run(None, given, quietly)
+    except Exception as error:  # The runtime's errors have no other base.
+        raise ValueError(str(error)) from None
     return found[0], found[-1]

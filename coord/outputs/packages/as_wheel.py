@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 import zipfile
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from coord.errors import InputError
 from coord.model import Model
 from coord.outputs.packages import library
+from coord.outputs.packages.checking import Predict
+from coord.outputs.packages.samples import Columns
 
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: coord\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 _FILE_NAME = re.compile(r"([A-Za-z]\w*)-(\d+(?:\.\d+)*)-py3-none-any\.whl", re.ASCII)
@@ -45,5 +48,11 @@ def _hash(content: bytes) -> str:
     )
 
 
-def predict(path: Path, columns: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    return library.predict(path, path.name.partition("-")[0], columns)
+def opened(path: Path) -> AbstractContextManager[Predict]:
+    return library.opened(path, path.name.partition("-")[0])
+
+
+def predict(path: Path, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
+    """Run a wheel once, without installing it."""
+    with opened(path) as run:
+        return run(columns)

@@ -17,6 +17,8 @@ import numpy as np
 
 from coord import boosters, portable
 from coord.model import Model
+from coord.outputs.packages.checking import Predict
+from coord.outputs.packages.samples import Columns
 from coord.storage.matrices import LARGEST
 
 FORMAT = 2
@@ -46,7 +48,10 @@ def module_name(name: str) -> str:
 def requirements(model: Model) -> list[str]:
     """A booster may misread what a later version of it wrote."""
     used, versions = sorted({one.booster for one in model.components}), boosters.versions()
-    return ["numpy>=1.24", *(f"{name}>={versions[name]}" for name in used)]
+    needs = ["numpy>=1.24", *(f"{name}>={versions[name]}" for name in used)]
+    if any(column.zone for column in model.card.encoding.features):
+        needs.append("tzdata")  # Windows and slim images have no zones of their own.
+    return needs
 
 
 def files(model: Model) -> dict[str, bytes]:
@@ -69,6 +74,7 @@ def files(model: Model) -> dict[str, bytes]:
         "task": card.task,
         "threshold": card.threshold,
         "members": members,
+        "decimal": card.written.decimal,
     }
     whole |= {"classes": None if classes is None else classes.tolist()}
     whole |= {"blend": card.blend and card.blend.model_dump() | {"link": link}}
@@ -104,10 +110,14 @@ def imported(place: Path, name: str) -> Iterator[Any]:
         sys.modules.update(before)
 
 
-def predict(
-    place: Path, name: str, columns: dict[str, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The predictions, and the probabilities if there are any or else the predictions again."""
+@contextmanager
+def opened(place: Path, name: str) -> Iterator[Predict]:
     with imported(place, name) as package:
-        found = package.predict(columns)
-        return found, found if package.load().classes is None else package.predict_proba(columns)
+
+        def predict(columns: Columns) -> tuple[np.ndarray, np.ndarray]:
+            found = package.predict(columns)
+            if package.load().classes is None:
+                return found, found
+            return found, package.predict_proba(columns)
+
+        yield predict

@@ -1,6 +1,7 @@
 """Build an ONNX graph by calling its operators."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,34 @@ class Graph:
         return self("Concat", *parts, axis=1)
 
     def looked_up(self, value: Value, keys: Any, found: Any, default: Any) -> Value:
+        if not len(keys):
+            return self("Expand", np.array(default), self("Shape", value))
         tensors = {"keys_tensor": keys, "values_tensor": found, "default_tensor": [default]}
         return self("LabelEncoder", value, domain=ML, **{k: tensor(v) for k, v in tensors.items()})
+
+    def among(self, value: Value, keys: Sequence[Any]) -> Value:
+        return self("Equal", self.looked_up(value, keys, np.ones(len(keys), np.int64), 0), 1)
+
+    def matches(self, text: Value, pattern: str) -> Value:
+        return self("RegexFullMatch", text, pattern=pattern)
+
+    def concatenated(self, *texts: str) -> Value:
+        return Value(reduce(lambda start, end: self("StringConcat", start, end), texts))
+
+    def split(self, text: Value, delimiter: str, count: int) -> list[Value]:
+        """Return the first pieces of each cell, which must have that many."""
+        pieces = self.several(2, "StringSplit", text, delimiter=delimiter)[0]
+        return [self("Gather", pieces, at, axis=2) for at in range(count)]
+
+    def required(self, value: Value, is_right: Value, problem: str) -> Value:
+        """Pass doubles on, but fail the run unless every cell `is_right`.
+
+        ONNX has no assertion. A cast of a word fails, and the runtime's error names that node.
+        """
+        wrong = self("ReduceSum", self("Cast", self("Not", is_right), to=WHOLE), keepdims=0)
+        word = self("Where", self("Greater", wrong, 0), "wrong", "0")
+        zero = self("Cast", word, to=DOUBLE, name=problem)
+        return self("Add", value, zero)
 
     def clipped(self, value: Value, low: Any, high: Any) -> Value:
         """NaN stays, which Clip, Min and Max do not promise."""
