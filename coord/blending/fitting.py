@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from coord.blending import baseline, expectation, margins, weights
 from coord.blending.expectation import Score
 from coord.blending.weights import Margins, Weights
+from coord.metrics import aims
+from coord.metrics.aims import Aim
 from coord.schema import TrainingPlan
 from coord.schema.events import Calibration
 from coord.storage import Matrix
@@ -91,14 +94,38 @@ class Fitter:
     def _calibration(self, blend: np.ndarray) -> Calibration:
         """Not where it would undo a user's margin or parameters, or where only the order counts."""
         plan, rows = self.plan, self.rows
-        if plan.metric not in ("logloss", "rmse", "r2") or plan.params or rows.margin is not None:
+        if plan.params or rows.margin is not None:
             return Calibration()
         if plan.refit or not plan.training.data.folds:  # It would be for other models or rows.
             return Calibration()
-        task = plan.training.task
-        mean = margins.of(task, baseline.centre(task, rows, plan.training.data.classes))
-        choices = (Calibration(scale=scale, centre=mean.ravel().tolist()) for scale in SCALES)
-        return min(choices, key=lambda how: self._loss(rows, blend, how))
+        return min(self._calibrations(blend), key=lambda how: self._loss(rows, blend, how))
+
+    def _calibrations(self, blend: np.ndarray) -> Iterator[Calibration]:
+        """Yield those to try for the study's metric. The first changes nothing."""
+        plan, rows, aim = self.plan, self.rows, aims.of(self.plan.metric)
+        if plan.metric == "logloss" or (aim and aim.kind == "mean"):
+            task = plan.training.task
+            mean = margins.of(task, baseline.centre(task, rows, plan.training.data.classes))
+            yield from (Calibration(scale=scale, centre=mean.ravel().tolist()) for scale in SCALES)
+            return
+        yield Calibration()
+        if aim is None:
+            return
+        constant = aim.best(rows.y, rows.weight)
+        for scale in SCALES[1:]:
+            if not aim.is_positive:
+                yield Calibration(scale=scale, centre=[_centre(aim, rows, blend, scale)])
+                continue
+            # Stretching away from a constant could take a prediction below zero.
+            yield Calibration(scale=scale, centre=[0])
+            if scale < 1:
+                yield Calibration(scale=scale, centre=[constant])
+
+
+def _centre(aim: Aim, rows: Matrix, blend: np.ndarray, scale: float) -> float:
+    """Return the centre with which the aim's share of the labels lies below the scaled blend."""
+    weight = aims.relative_weights(rows.y, rows.weight) if aim.kind == "relative" else rows.weight
+    return aims.quantile(rows.y - scale * blend, aim.level, weight) / (1 - scale)
 
 
 def _pruned(total: Counter[int], each: Margins) -> Weights:

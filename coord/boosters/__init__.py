@@ -25,6 +25,8 @@ from coord.boosters.protocol import (
 )
 from coord.boosters.scaling import Converter, Scaling
 from coord.errors import InputError
+from coord.metrics import aims
+from coord.metrics.aims import Aim
 from coord.portable.links import Link
 from coord.schema import BOOSTERS, BoosterName, Config, Job, Task, Training
 from coord.schema.spec import CORE_BOOSTERS
@@ -88,7 +90,7 @@ def load(name: BoosterName, checkpoint: bytes, threads: int = 0) -> Fitted:
 
 
 def scaling_of(name: BoosterName, training: Training, params: Config) -> Scaling:
-    return Scaling.of(info(name), params, training.data.units)
+    return Scaling.of(info(name), params, training)
 
 
 def converter(
@@ -152,6 +154,12 @@ def task_of(objective: object) -> Task:
     return next((task for task, objectives in known if objective in objectives), "regression")
 
 
+def aim_of(name: BoosterName, params: Config) -> Aim | None:
+    """Return what a model of numbers estimates with these parameters."""
+    stem, key, default = info(name).METRICS.get(str(params.get("objective")), ("rmse", "", None))
+    return aims.of(f"{stem}@{params.get(key, default)}" if key else stem)
+
+
 def link_of(training: Training) -> Link:
     """Return how the study's raw scores, and so its margins, become predictions."""
     if training.task == "binary":
@@ -162,6 +170,18 @@ def link_of(training: Training) -> Link:
     if params.get("objective") in info(name).ON_LOG_SCALE:
         return "exp"
     return "expm1" if training.log_labels else "identity"
+
+
+def class_weights(name: BoosterName, params: Config, sizes: np.ndarray) -> list[float]:
+    """Return what `params` makes a row of each class count for, or nothing if they are equal."""
+    known = np.where(sizes > 0, sizes, sizes.max()).astype(np.float64)
+    try:
+        weights = info(name).class_weights(params, known)
+    except (TypeError, ValueError):
+        return []  # The booster refuses such a value in its own words, before any job.
+    if len(weights) != len(sizes) or len(set(weights)) == 1:
+        return []
+    return [float(f"{weight:.6g}") for weight in weights]
 
 
 def implied(name: BoosterName, training: Training, params: Config) -> Config:

@@ -10,6 +10,7 @@ import numpy as np
 
 from coord.boosters.common import Condition, Override, Shape
 from coord.boosters.forests import Head, Tree
+from coord.metrics.aims import Aim
 from coord.schema import Config, Dimensions, Task, Training
 from coord.storage import Matrix
 from coord.storage.parts import Batches
@@ -29,6 +30,9 @@ class Info(Protocol):
     # The metric for an objective that RMSE would misjudge, and the parameter that follows its @.
     METRICS: dict[str, tuple[str, str, float | None]]
     MEDIANS: tuple[str, ...]  # Objectives of absolute error.
+    NOT_MONOTONE: tuple[str, ...]  # Objectives that cannot be trained under monotone constraints.
+    FOR_RARE_CLASSES: Config  # Defaults that bound a leaf's step.
+    FOR_CLASS_WEIGHTS: Config  # Defaults with which a weighted fit starts well.
     ALWAYS: Config  # Set in every fit.
     RESERVED: dict[str, str]  # Parameters that coord sets, each with what to use in its place.
     CONDITIONS: dict[str, Condition]  # Without its condition, a parameter has no effect.
@@ -52,6 +56,15 @@ class Info(Protocol):
 
     def implied(self, training: Training, params: Config) -> Config:
         """`params`, with what the task and they themselves imply."""
+
+    def aimed(self, aim: Aim) -> Config:
+        """Return the parameters for a deviance or a quantile. A relative error takes the median."""
+
+    def huber(self, width: float) -> Config:
+        """Return the parameters for a loss that is absolute error beyond `width`."""
+
+    def class_weights(self, params: Config, sizes: np.ndarray) -> list[float]:
+        """Return what `params` makes a row count for, by class, for classes of those sizes."""
 
     def histogram_bins(self, params: Config, rows: int, levels: np.ndarray) -> float:
         """How many it keeps while it grows a tree, for features with so many distinct values."""
@@ -135,6 +148,12 @@ class Trainer(Protocol):
 
     def rescaled(self, content: bytes, factor: float, shift: float) -> bytes:
         """A saved model whose raw scores are multiplied by `factor`, and then moved by `shift`."""
+
+    def with_log_labels(self, content: bytes, is_on: bool) -> bytes:
+        """Return a saved model that says whether its raw scores are log(1 + label).
+
+        If they are, the model that `load` gives has the link "expm1".
+        """
 
     def binning(self, training: Training, params: Config) -> Hashable:
         """Equal for parameters that can train on the same binned data."""

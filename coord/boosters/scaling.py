@@ -7,7 +7,10 @@ from typing import Self
 import numpy as np
 
 from coord.boosters.protocol import Fit, Fitted, Info, Model, Trainer
-from coord.schema import Config
+from coord.errors import InputError
+from coord.metrics import aims
+from coord.portable import links
+from coord.schema import Config, Training
 from coord.schema.plan import Units
 from coord.storage import Matrix
 
@@ -20,40 +23,62 @@ class Scaling:
     centre: float = 0
     scale: float = 1
     is_log: bool = False  # The raw scores, and any margin, are logarithms.
+    log_labels: bool = False  # It gets log(1 + label) instead, and a margin is on that scale.
+    relative_to: float = 0  # If set, a row's weight is multiplied by this over |label|.
 
     @classmethod
-    def of(cls, info: Info, params: Config, units: Units | None) -> Self:
+    def of(cls, info: Info, params: Config, training: Training) -> Self:
+        """Return what the booster's rows need for the study's metric and for their own size."""
+        units = training.data.units
+        objective = params.get("objective", info.OBJECTIVES["regression"][0])
+        if training.log_labels and objective in info.ON_ANY_SCALE:
+            return cls(units.weight if units else 1, log_labels=True)
+        return replace(cls._for_units(info, params, units), relative_to=training.relative_to)
+
+    @classmethod
+    def _for_units(cls, info: Info, params: Config, units: Units | None) -> Self:
         """Only as far as the objective and the parameters mean the same afterwards."""
         if not units:
             return cls()
         objective = params.get("objective", info.OBJECTIVES["regression"][0])
         if any(name in params for name in info.FIX_ORIGIN):
             return cls(units.weight)
-        is_free = not any(params.get(name) for name in info.FIX_SCALE)
+        in_units = {name for name in info.FIX_SCALE if params.get(name)}
         if objective in info.ON_LOG_SCALE:
-            return cls(units.weight, 0, units.size if is_free else 1, True)
+            in_units.discard("max_delta_step")  # A step of a logarithm has no units.
+            return cls(units.weight, 0, 1 if in_units else units.size, True)
         if objective in info.ON_ANY_SCALE:
-            return cls(units.weight, units.centre, units.spread if is_free else 1)
+            return cls(units.weight, units.centre, 1 if in_units else units.spread)
         return cls(units.weight, units.centre if objective in info.AT_ANY_ORIGIN else 0)
 
     @property
     def moves_labels(self) -> bool:
-        return (self.centre, self.scale) != (0, 1)
+        return self.log_labels or (self.centre, self.scale) != (0, 1)
 
     def rows(self, rows: Matrix) -> Matrix:
         if self.weight != 1 and rows.weight is not None:
             rows = replace(rows, weight=rows.weight / self.weight)
+        # Planning sees only a sample of a large table, so its labels are checked here too.
+        if self.relative_to:
+            _require(rows.y != 0, rows.y, "mape needs labels other than 0")
+            weight = self.relative_to * aims.relative_weights(rows.y, rows.weight)
+            rows = replace(rows, weight=weight)
+        if self.log_labels:
+            _require(rows.y >= 0, rows.y, "rmsle needs labels of 0 or more")
+            return replace(rows, y=np.log1p(rows.y))
         if not self.moves_labels:
             return rows
         y = (rows.y - self._offset(rows.margin)) / self.scale
         return replace(rows, y=y, margin=self.margin(rows.margin))
 
     def margin(self, margin: np.ndarray | None) -> np.ndarray | None:
-        if margin is None:
-            return None
+        if margin is None or self.log_labels:
+            return margin
         return margin - math.log(self.scale) if self.is_log else np.zeros_like(margin)
 
     def restored(self, predictions: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
+        if self.log_labels:
+            return links.applied("expm1", predictions.astype(np.float64))
         return np.asarray(predictions.astype(np.float64) * self.scale + self._offset(margin))
 
     def _offset(self, margin: np.ndarray | None) -> np.ndarray | float:
@@ -64,6 +89,14 @@ class Scaling:
         if self.is_log:
             return 1, 0 if has_margin else math.log(self.scale)
         return self.scale, 0 if has_margin else self.centre
+
+
+def _require(is_allowed: np.ndarray, y: np.ndarray, wording: str) -> None:
+    if not is_allowed.all():
+        raise InputError(
+            f"data.label: {wording}, and one is {y[~is_allowed][0]:g}. Remove those rows, or "
+            "choose another metric."
+        )
 
 
 @dataclass(frozen=True)
@@ -78,6 +111,8 @@ class Converter:
         """A saved model, as training goes on from it."""
         if not (model and self.scaling.moves_labels):
             return model
+        if self.scaling.log_labels:
+            return self.trainer.with_log_labels(model, False)
         factor, shift = self.scaling.of_raw_scores(self.margins[0] is not None)
         return self.trainer.rescaled(model, 1 / factor, -shift / factor)
 
@@ -102,6 +137,8 @@ class _Fitted:
     predict_in_bulk = predict
 
     def save(self, rounds: int | None = None) -> bytes:
+        if self.how.scaling.log_labels:
+            return self.how.trainer.with_log_labels(self.inner.save(rounds), True)
         change = self.how.scaling.of_raw_scores(self.how.margins[0] is not None)
         return self.how.trainer.rescaled(self.inner.save(rounds), *change)
 

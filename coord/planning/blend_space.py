@@ -9,6 +9,7 @@ from coord.boosters import experience
 from coord.boosters.common import RATE, Shape, choice
 from coord.data.encoded_data import Dataset
 from coord.planning import spaces
+from coord.planning.constraints import INTERACTIONS
 from coord.schema import BOOSTERS, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
 from coord.schema.recipes import PREFIX
 
@@ -21,9 +22,7 @@ def space(spec: Spec, fixed: ByBooster, shape: Shape, data: Dataset) -> Dimensio
     """With no linear leaves: their predictions can be neither explained nor exported."""
     shape = replace(shape, is_finite=False)
     features = _features(fixed, data)
-    is_skewed = (
-        spec.metric in (None, "rmse", "r2", "rmsle") and _is_skewed(data) and _is_free(fixed, data)
-    )
+    is_skewed = spec.metric in (None, "rmse", "r2") and _is_skewed(data) and _is_free(fixed, data)
 
     def own(model: BoosterName) -> Dimensions:
         found, info = boosters.spaces(model).scaled(shape, fixed[model]), boosters.info(model)
@@ -57,7 +56,7 @@ def _is_skewed(data: Dataset) -> bool:
 def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
     """None where `params` constrains the table's columns: a generated one would escape that."""
     for model, params in fixed.items():
-        if params.keys() & {*boosters.info(model).PER_FEATURE, "interaction_constraints"}:
+        if params.keys() & {*boosters.info(model).PER_FEATURE, INTERACTIONS}:
             return {}
     found = {"arithmetic": choice(0, 12, 30)}
     if data.task != "ranking":

@@ -8,6 +8,8 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError, quoted
 from coord.planning import (
     blend_space,
+    constraints,
+    defaults,
     hardware,
     idle_parameters,
     objectives,
@@ -28,8 +30,9 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     """Unless it `may_scale`, `auto` gets the plain built-in space, as the other algorithms do."""
     spec, data_plan = study.spec, data.plan()
     models = list(dict.fromkeys(spec.model))
-    fixed = parameters.by_position(parameters.fixed(spec.params, models), data.encoding.features)
+    fixed = constraints.placed(parameters.fixed(spec.params, models), data.encoding)
     metric, direction = objectives.metric(spec, data.task, fixed)
+    chosen = defaults.of(metric, fixed, data)
     own = None if spec.space is None else spaces.with_models(spec.space, models)
     if spec.search.algorithm == "none" and len(models) > 1:
         raise InputError('model: the algorithm "none" trains one booster. Name one.')
@@ -41,9 +44,11 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     space, portfolio, paced = own or {}, list[Config](), False
     # Finding the shape reads all of train.
     if spec.search.algorithm == "auto" and is_unchanged and may_scale:
+        # Linear leaves suit only the default objective.
+        has_own_objective = any("objective" in one for one in chosen.get("defaults", {}).values())
         shape = replace(
             Shape.of(data_plan, data.train),
-            is_finite=not (data.is_for_one_model or data.infinite()),
+            is_finite=not (data.is_for_one_model or data.infinite() or has_own_objective),
         )
         if spec.is_blend:
             if paced := own in (None, scaled := blend_space.space(spec, fixed, shape, data)):
@@ -62,7 +67,8 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     if spec.is_blend and is_open and data.train.fold is not None:
         final["refit_weight"] = REFIT_WEIGHT
     return (BlendPlan if spec.is_blend else TrainingPlan)(
-        training=Training(data=data_plan, task=data.task, boosters=names),
+        training=Training(data=data_plan, task=data.task, boosters=names, **chosen),
+        class_weights=defaults.class_weights(fixed, data),
         params=spec.params,
         metric=metric,
         direction=direction,
@@ -109,6 +115,7 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
                     f"{key}: column {quoted(name)} has infinite values, which ruin a linear leaf. "
                     f'Remove {key}, or set data.missing to ["inf", "-inf"].'
                 )
+    constraints.check(training, plan.space, data.encoding)
     objectives.check_labels(plan, data, study.folder)
     hardware.check(plan, study.spec.resources)
     if plan.params or not plan.portfolio:

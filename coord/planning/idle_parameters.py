@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coord import boosters
-from coord.schema import BoosterName, Note, Training, warning
+from coord.schema import MODEL, BoosterName, Note, Training, warning
 
 
 def asked(training: Training, model: BoosterName, own_space: bool) -> dict[str, str]:
@@ -15,7 +15,7 @@ def asked(training: Training, model: BoosterName, own_space: bool) -> dict[str, 
 
 def problems(training: Training, own_space: bool) -> Iterator[str]:
     for model, booster in training.boosters.items():
-        values = boosters.implied(model, training, booster.params)
+        values = boosters.implied(model, training, training.choose({MODEL: model})[1])
         searched = {n for names in (booster.names, *booster.sets.values()) for n in names.values()}
         conditions = boosters.info(model).CONDITIONS
         for name, key in asked(training, model, own_space).items():

@@ -9,11 +9,13 @@ from coord import boosters, metrics
 from coord.base import usercode
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, listed, located
+from coord.metrics import aims
+from coord.metrics.aims import Aim
 from coord.metrics.scoring import Scorer
-from coord.schema import Config, Note, StudyFile, TrainingPlan, warning
+from coord.schema import MODEL, BoosterName, Config, Note, StudyFile, TrainingPlan, warning
 from coord.schema.spec import ByBooster, Direction, Spec, Task
 
-MEAN = -1.0  # In the place of a quantile.
+LARGEST_LOGARITHM = 50  # No exposure is e to this power.
 
 
 def with_main_name(study: StudyFile) -> StudyFile:
@@ -30,30 +32,49 @@ def with_main_name(study: StudyFile) -> StudyFile:
 
 
 def disagreements(plan: TrainingPlan) -> list[Note]:
-    """The metric chooses among models, and the objective decides what each of them estimates."""
-    stem, _, level = plan.metric.partition("@")
-    wanted = {"rmse": MEAN, "r2": MEAN, "mae": 0.5, "quantile": float(level or 0.5)}.get(stem)
-    notes = []
-    for name, booster in plan.training.boosters.items():
-        objective, info = booster.params.get("objective"), boosters.info(name)
-        kind, key, default = info.METRICS.get(str(objective), ("", "", None))
-        gives = float(booster.params.get(key, default or 0)) if kind == "quantile" else MEAN
-        gives = 0.5 if objective in info.MEDIANS else gives
-        is_searched = {"objective", key} & set(booster.names.values()) and not plan.portfolio
-        if wanted is not None and gives != wanted and not is_searched:
-            said = ("the mean" if at == MEAN else f"the {at:g} quantile" for at in (wanted, gives))
-            problem = (
-                f"{plan.metric} is best for {next(said)}, and {name} will estimate {next(said)}"
-            )
-            notes.append(warning(f"{problem}. Set {_fix(info, wanted, gives)}."))
-    return notes
+    """Say what the metric made each booster learn, and where the study named something else."""
+    aim, training, found = aims.of(plan.metric), plan.training, []
+    for name, booster in training.boosters.items():
+        chosen = training.defaults.get(name, {})
+        if "objective" in booster.names.values() or aim is None:
+            continue
+        if training.log_labels:
+            found.append(_chosen(plan, f"{name} learns log(1 + label)"))
+        elif "objective" in chosen:
+            found.append(_chosen(plan, f"{name} has the objective {chosen['objective']}"))
+            if booster.params.keys() & chosen.keys():
+                found += _disagreements(plan, name, aim)
+        else:
+            found += _disagreements(plan, name, aim)
+    return found
 
 
-def _fix(info: boosters.Info, wanted: float, gives: float) -> str:
-    if wanted == MEAN:
-        return f"metric to quantile@{gives:g}, or remove params.objective"
-    name, key = next((name, one[1]) for name, one in info.METRICS.items() if one[0] == "quantile")
-    return f"params.objective={name} and params.{key}={wanted:g}"
+def _chosen(plan: TrainingPlan, wording: str) -> Note:
+    return Note(f"For {plan.metric}, {wording}. params.objective overrules that.")
+
+
+def _disagreements(plan: TrainingPlan, name: BoosterName, wanted: Aim) -> list[Note]:
+    """The study names both a metric and an objective here, so neither is overruled."""
+    gives = boosters.aim_of(name, plan.training.choose({MODEL: name})[1])
+    searched = plan.training.boosters[name].names.values()
+    is_searched = any(key in searched for _, key, _ in boosters.info(name).METRICS.values())
+    if gives is None or is_searched or _estimate(gives) == _estimate(wanted):
+        return []
+    return [
+        warning(
+            f"{plan.metric} is best for {_estimate(wanted)}, and with these params {name} will "
+            f"estimate {_estimate(gives)}. Take that out of params, or remove metric."
+        )
+    ]
+
+
+def _estimate(aim: Aim) -> str:
+    wordings = {
+        "quantile": f"the {aim.level:g} quantile",
+        "log": "the mean of log(1 + label)",
+        "relative": "the median weighted by 1 / |label|",
+    }
+    return wordings.get(aim.kind, "the mean")
 
 
 def check_name(spec: Spec) -> None:
@@ -86,19 +107,48 @@ def metric(spec: Spec, task: Task, fixed: ByBooster) -> tuple[str, Direction]:
     return name, found.direction
 
 
+def _check_domain(metric: str, data: Dataset) -> None:
+    aim = aims.of(metric)
+    if aim is None:
+        return
+    sets = data.train, *data.valid.values(), data.test
+    y = np.concatenate([rows.y for rows in sets if rows])
+    if aim.kind == "relative":
+        needed, wrong = "other than 0", y[y == 0]
+    elif aim.power == 2:
+        needed, wrong = "above 0", y[y <= 0]
+    elif aim.is_positive:
+        needed, wrong = "of 0 or more", y[y < 0]
+    else:
+        return
+    if len(wrong):
+        raise InputError(
+            f"data.label: {metric} needs labels {needed}, and one is {wrong.min():g}. Remove "
+            "those rows, or choose another objective and metric."
+        )
+
+
+def _check_margin(plan: TrainingPlan, data: Dataset) -> None:
+    """Refuse an exposure or a forecast that is given in place of its logarithm."""
+    if data.train.margin is None or boosters.link_of(plan.training) not in ("exp", "expm1"):
+        return
+    largest = data.train.margin.max()
+    if largest > LARGEST_LOGARITHM:
+        raise InputError(
+            f"data.margin: with {plan.metric} a margin is a logarithm, and "
+            f"{listed(data.encoding.margin)} reaches {largest:g}. Give the logarithm of that "
+            'column, or set metric to "rmse" for a margin in the label\'s units.'
+        )
+
+
 def check_labels(plan: TrainingPlan, data: Dataset, folder: Path) -> None:
     """That the objective can learn these labels, and that the metric can score them."""
-    objectives = (str(one.params.get("objective")) for one in plan.training.boosters.values())
-    stems = {boosters.METRICS.get(one, [""])[0] for one in objectives}
-    stems.add(plan.metric.partition("@")[0])
-    lowest = min(rows.y.min() for rows in (data.train, *data.valid.values()))
-    for stem in stems & {"poisson", "tweedie", "gamma", "rmsle"}:
-        if lowest < 0 or (lowest == 0 and stem == "gamma"):
-            needed = "above 0" if stem == "gamma" else "of 0 or more"
-            raise InputError(
-                f"data.label: {stem} needs labels {needed}, and one is {lowest:g}. Remove those "
-                "rows, or choose another objective and metric."
-            )
+    training = plan.training
+    objectives = (training.choose({MODEL: name})[1].get("objective") for name in training.boosters)
+    names = {boosters.METRICS[one][0] for one in map(str, objectives) if one in boosters.METRICS}
+    for name in plan.metric, *sorted(names):
+        _check_domain(name, data)
+    _check_margin(plan, data)
     rows, classes = data.validation, plan.training.data.classes
     if metrics.is_custom(plan.metric) or plan.metric == "r2":
         rng = np.random.default_rng(0)

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from coord import boosters
-from coord.data.columns import Column
-from coord.errors import InputError, listed, located, meant, quoted, suggest
+from coord.errors import InputError, listed, located, meant, quoted
 from coord.schema import BoosterName, ByBooster, Config, Dimension, clauses
 from coord.schema.plan import ACTORS, MODEL, BoosterPlan, Training
 from coord.schema.space_rules import Dimensions
@@ -32,36 +31,6 @@ def fixed(params: Config, models: list[BoosterName]) -> ByBooster:
                     raise InputError(f"another key also sets {model}'s {name}. Remove one.")
                 result[model][name] = value
     return result
-
-
-def by_position(params: ByBooster, features: list[Column]) -> ByBooster:
-    """The boosters know a feature only by its place, and constraints may name it."""
-    names = [column.title for column in features]
-    own = sum(not column.part for column in features)
-
-    def place(name: Any) -> Any:
-        if isinstance(name, str) and name not in names:
-            raise InputError(f"there is no feature {quoted(name)}. {suggest(name, names)}")
-        return names.index(name) if isinstance(name, str) else name
-
-    def placed(model: BoosterName, key: str, value: Any) -> Any:
-        info = boosters.info(model)
-        if key in info.PER_FEATURE and isinstance(value, dict):
-            given = {place(name): one for name, one in value.items()}
-            return [given.get(index, info.PER_FEATURE[key]) for index in range(len(names))]
-        if key in info.PER_FEATURE and isinstance(value, list) and len(value) == own:
-            return value + [info.PER_FEATURE[key]] * (len(names) - own)  # For the parts of dates.
-        is_nested = isinstance(value, list) and all(isinstance(one, list) for one in value)
-        if key == "interaction_constraints" and is_nested:
-            return info.interactions([list(map(place, one)) for one in value])
-        return value
-
-    found: ByBooster = {model: {} for model in params}
-    for model, each in params.items():
-        for key, value in each.items():
-            with located(f"params.{key}"):
-                found[model][key] = placed(model, key, value)
-    return found
 
 
 def plans(params: ByBooster, space: Dimensions, is_own: bool) -> dict[BoosterName, BoosterPlan]:
@@ -150,7 +119,7 @@ def probe(training: Training, space: Dimensions, train: Matrix) -> None:
     spread = np.arange(0, min(len(train.y), 2 * PROBE_ROWS * step), step)
     sample = replace(train.take(np.union1d(spread, [train.y.argmax()])), weight=None)
     for model, booster in training.boosters.items():
-        cases = {"params": [booster.params]}
+        cases = {"params": [training.choose({MODEL: model})[1]]}
         for key in *booster.names, *booster.sets:
             # A dimension with a condition may be wrong alone and right beside its parent.
             if key in space and not set(space[key].parents) - {MODEL}:

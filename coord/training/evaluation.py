@@ -32,10 +32,9 @@ class Evaluation:
 
     def loss_of(self, result: Result) -> float:
         """What `loss` gave at that result's best round."""
-        is_guided = self.guide is not self._plan
-        return self.guide.loss(
-            result.metrics[self._first][self.guide.metric] if is_guided else result.value
-        )
+        if self.guide is self._plan:
+            return self._plan.loss(result.value)
+        return result.metrics[self._first].get(self.guide.metric, math.inf)
 
     def scores(self, fitted: Fitted, rounds: int, is_exact: bool) -> dict[str, dict[str, float]]:
         """Every metric on every set. `is_exact` if `best_predictions` are just the model's."""

@@ -4,9 +4,11 @@ import time
 import weakref
 from collections.abc import Callable
 
+import numpy as np
+
 from coord import boosters
 from coord.boosters import Fitted
-from coord.schema import Result
+from coord.schema import Config, Result, TrainingPlan
 from coord.storage import Matrix
 from coord.training import halves
 from coord.training.evaluation import Evaluation
@@ -31,8 +33,9 @@ class Run:
         self.origin: Result | None = None
         self.resumed_from: int | None = None
         self.seed, patience = self._seed(0), boosters.patience(self.name, self.params)
-        self.evaluation = self.EVALUATION(task.plan, valid, task.code_folders)
-        pruning_threshold = job.pruning_threshold if self.evaluation.guide is task.plan else None
+        plan = self._with_class_weights(chosen)
+        self.evaluation = self.EVALUATION(plan, valid, task.code_folders)
+        pruning_threshold = job.pruning_threshold if self.evaluation.guide is plan else None
         self.stopping = EarlyStopping(job.budget, patience, pruning_threshold)
         self.checkpoints = Checkpoints(task)
         run = weakref.proxy(self)  # A cycle would keep its arrays and its model after the job.
@@ -47,6 +50,19 @@ class Run:
             is_interrupted=lambda: orders.order != "run",
         )
         self._next_print = time.monotonic() + PRINT_SECONDS
+
+    def _with_class_weights(self, chosen: Config) -> TrainingPlan:
+        """Return the plan with this trial's class weights, which its configuration may set."""
+        plan, classes = self.task.plan, self.training.data.classes
+        if not classes:
+            return plan
+        rows = next(iter(self.valid.values()))
+        sizes = np.bincount(rows.y.astype(np.intp), rows.weight, classes)
+        fixed = self.training.boosters[self.name].params
+        own = boosters.class_weights(self.name, chosen, sizes)
+        if own == boosters.class_weights(self.name, fixed, sizes):
+            return plan
+        return plan.model_copy(update={"class_weights": own})
 
     def _seed(self, start: int) -> int:
         return boosters.job_seed(self.task.plan.search.seed, self.task.job, start)

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from coord.boosters.catboost import models
 from coord.boosters.catboost.models import Fitted
 from coord.boosters.forests import Head, Tree
 
 
 def head(fitted: Fitted) -> Head:
-    return Head(models.link(fitted.objective))
+    return Head(fitted.link)
 
 
 def contributions(fitted: Fitted, x: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ import numpy as np
 
 from coord.boosters import common
 from coord.boosters.common import RATE, Condition, none_of, one_of
+from coord.errors import InputError
+from coord.metrics.aims import Aim
 from coord.schema import Config, Task, Training
 
 # CatBoost would choose a rate from the number of rounds, which is not known in advance.
@@ -26,7 +28,14 @@ METRICS = {
     "Poisson": ("poisson", "", None),
     "Tweedie": ("tweedie", "tweedie_variance_power", 1.5),
     "Quantile": ("quantile", "quantile_alpha", 0.5),
+    "MAE": ("mae", "", None),
+    "MAPE": ("mape", "", None),
 }
+# Under constraints it gives up their exact leaves, for steps that ignore the label's units.
+NOT_MONOTONE = "MAE", "MAPE", "Quantile", "LogCosh"
+FOR_RARE_CLASSES: Config = {}
+FOR_CLASS_WEIGHTS: Config = {}
+MOST_POWER = 1.9  # It has no gamma loss, and Tweedie's steps grow without bound near that.
 # CatBoost takes these inside the objective's name. As parameters, they can be searched.
 ARGUMENTS = {
     "Tweedie": ("tweedie_variance_power", "variance_power", 1.5),
@@ -125,6 +134,30 @@ def implied(training: Training, params: Config) -> Config:
     return extra | params
 
 
+def aimed(aim: Aim) -> Config:
+    if aim.kind != "deviance":
+        if aim.level == 0.5:
+            return {"objective": MEDIANS[0]}
+        return {"objective": "Quantile", "quantile_alpha": aim.level}
+    if aim.power == 1:
+        return {"objective": "Poisson"}
+    return {"objective": "Tweedie", "tweedie_variance_power": min(aim.power, MOST_POWER)}
+
+
+def huber(width: float) -> Config:
+    # Far from the labels its Hessian is zero, so a Newton step would overshoot them.
+    return {"objective": "Huber", "huber_delta": width, "leaf_estimation_method": "Gradient"}
+
+
+def class_weights(params: Config, sizes: np.ndarray) -> list[float]:
+    power = {"Balanced": 1, "SqrtBalanced": 0.5}.get(params.get("auto_class_weights", ""))
+    if power:
+        return list((sizes.max() / sizes) ** power)
+    if "scale_pos_weight" in params:
+        return [1, float(params["scale_pos_weight"])]
+    return list(map(float, params.get("class_weights", ())))
+
+
 def native(params: Config) -> Config:
     """As the library takes them. It knows a feature by name, since categories come last there."""
     ours = {name for name, *_ in ARGUMENTS.values()}
@@ -152,4 +185,4 @@ def can_resume(params: Config) -> bool:
 
 
 def interactions(groups: list[list[int]]) -> Any:
-    raise ValueError("CatBoost has no interaction constraints")
+    raise InputError("catboost has none. Remove them, or take catboost out of model.")

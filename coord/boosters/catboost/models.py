@@ -16,6 +16,7 @@ from coord.schema import require_format
 
 RAW = "RawFormulaVal"
 SNAPSHOT_KEY, SNAPSHOT_FORMAT = "coord_snapshot", 1  # In the model's metadata.
+LOG_LABELS = "coord_log_labels"  # There too, if its raw scores are log(1 + label).
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ def link(objective: str) -> links.Link:
     return "exp" if objective in info.ON_LOG_SCALE else "identity"
 
 
-def linked(objective: str, raw: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
-    return links.applied(link(objective), raw if margin is None else raw + margin)
+def linked(how: links.Link, raw: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
+    return links.applied(how, raw if margin is None else raw + margin)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Fitted:
     @cached_property
     def objective(self) -> str:
         return str(json.loads(self.model.get_metadata()["params"])["loss_function"]["type"])
+
+    @cached_property
+    def link(self) -> links.Link:
+        return "expm1" if self.model.get_metadata().get(LOG_LABELS) else link(self.objective)
 
     @cached_property
     def columns(self) -> list[int]:
@@ -80,7 +85,7 @@ class Fitted:
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
         raw = self.model.predict(self.pool(x), RAW, 0, self._within(rounds), self.threads)
-        return linked(self.objective, raw, margin)
+        return linked(self.link, raw, margin)
 
     predict_in_bulk = predict
 

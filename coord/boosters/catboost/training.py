@@ -14,7 +14,7 @@ import catboost
 import numpy as np
 
 from coord.boosters.catboost import info, pools
-from coord.boosters.catboost.models import RAW, Fitted, Snapshot, linked, load
+from coord.boosters.catboost.models import LOG_LABELS, RAW, Fitted, Snapshot, link, linked, load
 from coord.boosters.common import brief
 from coord.errors import listed
 from coord.schema import Config, Training
@@ -94,6 +94,12 @@ def rescaled(content: bytes, factor: float, shift: float) -> bytes:
     return fitted.save()
 
 
+def with_log_labels(content: bytes, is_on: bool) -> bytes:
+    fitted = load(content)
+    fitted.model.get_metadata()[LOG_LABELS] = "true" if is_on else ""
+    return fitted.save()
+
+
 def _shaping(params: Config) -> Config:
     return {name: params[name] for name in (*info.BINNING, "task_type") if name in params}
 
@@ -144,7 +150,7 @@ class Fit:
     def __init__(
         self, params: Config, binned: Binned, origin: Fitted | None, threads: int, seed: int
     ) -> None:
-        self._binned, self._objective, self._threads = binned, params["objective"], threads
+        self._binned, self._link, self._threads = binned, link(params["objective"]), threads
         # The seed orders the rows for their statistics, so it cannot change within a model.
         options = info.native(params) | {
             "random_seed": origin.model.random_seed_ if origin else seed
@@ -192,7 +198,7 @@ class Fit:
         for _ in range(self._rounds - self._scored):
             self._raw = list(map(next, self._stages))
         self._scored, margins = self._rounds, (margin for _, margin in self._binned.valid)
-        return [linked(self._objective, *pair) for pair in zip(self._raw, margins, strict=True)]
+        return [linked(self._link, *pair) for pair in zip(self._raw, margins, strict=True)]
 
     def _staged(self, pool: catboost.Pool, first: int) -> Iterator[np.ndarray]:
         """Raw scores after each round that follows `first`. It bins the rows once for them all."""

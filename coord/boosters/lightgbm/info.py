@@ -6,6 +6,7 @@ import numpy as np
 
 from coord.boosters import common
 from coord.boosters.common import Condition, Override, one_of
+from coord.metrics.aims import Aim
 from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.txt", 0.1, 3
@@ -26,10 +27,18 @@ OBJECTIVES: dict[Task, tuple[str, ...]] = {
     "regression": ("regression",),
     "ranking": ("lambdarank", "rank_xendcg", "xendcg"),
 }
+MEDIANS = "regression_l1", "l1", "mae", "mean_absolute_error"
+_RELATIVE = "mape", "mean_absolute_percentage_error"
+NOT_MONOTONE = *MEDIANS, *_RELATIVE, "quantile"
+FOR_RARE_CLASSES: Config = {"lambda_l2": 1, "max_delta_step": 10}
+# Its average leaves the class weights out, so the trees would overfit on their way from there.
+FOR_CLASS_WEIGHTS: Config = {"boost_from_average": False}
 METRICS = {
     **{name: (name, "", None) for name in ("poisson", "gamma")},
     "tweedie": ("tweedie", "tweedie_variance_power", 1.5),
     "quantile": ("quantile", "alpha", 0.9),
+    **dict.fromkeys(MEDIANS, ("mae", "", None)),
+    **dict.fromkeys(_RELATIVE, ("mape", "", None)),
 }
 # With the filter, binned data that is kept for the next job rejects a lower min_data_in_leaf.
 ALWAYS = {"feature_pre_filter": False}
@@ -136,7 +145,6 @@ NEEDS_FINITE = ("linear_tree",)
 FEATURE_BITS = 64
 _SQUARED = "regression", "regression_l2", "l2", "mse", "mean_squared_error"
 _ROOT = "rmse", "l2_root", "root_mean_squared_error"
-MEDIANS = "regression_l1", "l1", "mae", "mean_absolute_error"
 ON_ANY_SCALE = *_SQUARED, *_ROOT, *MEDIANS, "quantile"
 AT_ANY_ORIGIN, ON_LOG_SCALE = ("huber", "fair"), ("poisson", "gamma", "tweedie")
 FIX_SCALE = "lambda_l1", "min_gain_to_split", "max_delta_step", "cegb_penalty_split"
@@ -150,6 +158,30 @@ def implied(training: Training, params: Config) -> Config:
     if any(key.endswith("bagging_fraction") for key in params):
         extra["bagging_freq"] = 1  # Without it, LightGBM ignores the fraction.
     return extra | params
+
+
+def aimed(aim: Aim) -> Config:
+    if aim.kind != "deviance":
+        if aim.level == 0.5:
+            return {"objective": MEDIANS[0]}
+        return {"objective": "quantile", "alpha": aim.level}
+    bounded = {"max_delta_step": 5}  # A Newton step on a log scale can be of any size.
+    if aim.power in (1, 2):
+        return {"objective": "poisson" if aim.power == 1 else "gamma"} | bounded
+    return {"objective": "tweedie", "tweedie_variance_power": aim.power} | bounded
+
+
+def huber(width: float) -> Config:
+    return {"objective": "huber", "alpha": width}
+
+
+def class_weights(params: Config, sizes: np.ndarray) -> list[float]:
+    if len(sizes) > 2:
+        return []
+    negative, positive = sizes.max() / sizes if _is_true(params.get("is_unbalance")) else (1, 1)
+    negative *= float(params.get("neg_bagging_fraction", 1))
+    positive *= float(params.get("pos_bagging_fraction", 1))
+    return [negative, positive * float(params.get("scale_pos_weight", 1))]
 
 
 def histogram_bins(params: Config, rows: int, levels: np.ndarray) -> float:

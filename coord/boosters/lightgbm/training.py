@@ -21,9 +21,17 @@ PREDICTS_EXACTLY = True
 MOST_SPLITLESS_ROUNDS = 30  # After this many in a row, there will be no split.
 FEW_ROWS = 8  # Waking other threads would take longer than these do.
 BULK_ROWS, BULK_TREES = 500, 80
-BULK_OBJECTIVES = "regression", "tweedie", "binary", "multiclass"
+BULK_OBJECTIVES = (
+    "regression",
+    "regression_l1",
+    "quantile",
+    *info.ON_LOG_SCALE,
+    "binary",
+    "multiclass",
+)
 # A line in a saved model, which LightGBM passes over. Models without it keep their predictions.
 BOUNDED, _LAST_LINE = b"coord: linear leaves are bounded\n", b"pandas_categorical:"
+LOG_LABELS = b"coord: raw scores are log(1 + label)\n"
 _WRITER = f"coord: written by LightGBM {lightgbm.__version__}\n".encode()  # Its own says only v4.
 rescaled = rescaling.rescaled
 
@@ -54,6 +62,7 @@ class Fitted:
     booster: lightgbm.Booster
     threads: int
     is_bounded: bool = True
+    has_log_labels: bool = False
 
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
@@ -66,8 +75,10 @@ class Fitted:
         threads = 1 if x.shape[0] < FEW_ROWS else self.threads
         options: Config = {"num_iteration": rounds or -1, "n_jobs": threads}
         x = self.bounded(x) if self.booster.params.get("linear_tree") else x
-        scores = np.asarray(self.booster.predict(x, raw_score=margin is not None, **options))
-        return scores if margin is None else self._linked(scores + margin)
+        if margin is None and not self.has_log_labels:
+            return np.asarray(self.booster.predict(x, **options))
+        raw = np.asarray(self.booster.predict(x, raw_score=True, **options))
+        return self._linked(raw if margin is None else raw + margin)
 
     def predict_in_bulk(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
@@ -112,6 +123,8 @@ class Fitted:
         params = self.booster.params
         if self.booster.num_model_per_iteration() > 1:
             return "softmax", 1
+        if self.has_log_labels:
+            return "expm1", 1
         if params["objective"] == "cross_entropy_lambda":
             return "softplus", 1
         if params["objective"] in info.OBJECTIVES["binary"]:
@@ -129,7 +142,12 @@ class Fitted:
         content = compat.model_text(self.booster, rounds or self.booster.current_iteration())
         is_bounded = self.is_bounded and bool(self.booster.params.get("linear_tree"))
         head, last, tail = content.rpartition(_LAST_LINE)
-        return b"".join([head, _WRITER, BOUNDED * is_bounded, last, tail])
+        lines = [_WRITER]
+        if is_bounded:
+            lines.append(BOUNDED)
+        if self.has_log_labels:
+            lines.append(LOG_LABELS)
+        return b"".join([head, *lines, last, tail])
 
     def gains(self) -> np.ndarray:
         return self.booster.feature_importance("gain")
@@ -138,7 +156,13 @@ class Fitted:
 def load(content: bytes, threads: int = 0) -> Fitted:
     if b"\0" in content or b"\nend of parameters" not in content:
         raise ValueError("it is not a whole LightGBM model")
-    return Fitted(lightgbm.Booster(model_str=content.decode()), threads, BOUNDED in content[-200:])
+    booster, end = lightgbm.Booster(model_str=content.decode()), content[-200:]
+    return Fitted(booster, threads, BOUNDED in end, LOG_LABELS in end)
+
+
+def with_log_labels(content: bytes, is_on: bool) -> bytes:
+    head, last, tail = content.rpartition(_LAST_LINE)
+    return head.removesuffix(LOG_LABELS) + (LOG_LABELS if is_on else b"") + last + tail
 
 
 def binning(training: Training, params: Config) -> str:

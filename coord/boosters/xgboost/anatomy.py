@@ -9,7 +9,7 @@ import xgboost
 
 from coord.boosters.forests import Head, Split, Tree
 from coord.boosters.xgboost import info, portable, rescaling
-from coord.boosters.xgboost.training import Fitted
+from coord.boosters.xgboost.training import LOG_LABELS, Fitted
 from coord.portable.links import Link
 
 _LINKS: dict[str, Link] = {"binary:logistic": "sigmoid", "reg:logistic": "sigmoid"}
@@ -20,6 +20,8 @@ def head(fitted: Fitted) -> Head:
     booster = fitted.booster
     objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
     link, x = _LINKS.get(objective, "identity"), np.full((1, booster.num_features()), np.nan)
+    if booster.attr(LOG_LABELS):
+        link = "expm1"
     if exact := booster.attr(rescaling.INTERCEPT):
         return Head(link, intercept=float(exact))
     row = xgboost.DMatrix(x, feature_types=booster.feature_types, enable_categorical=True)

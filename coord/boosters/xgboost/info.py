@@ -7,6 +7,7 @@ import numpy as np
 
 from coord.boosters import common
 from coord.boosters.common import none_of, one_of
+from coord.metrics.aims import Aim
 from coord.schema import Config, Task, Training
 
 MODEL_FILE, DEFAULT_RATE, BYTES_PER_CELL = "model.ubj", 0.3, 14
@@ -28,7 +29,13 @@ METRICS = {
     "reg:gamma": ("gamma", "", None),
     "reg:tweedie": ("tweedie", "tweedie_variance_power", 1.5),
     "reg:quantileerror": ("quantile", "quantile_alpha", 0.5),
+    "reg:absoluteerror": ("mae", "", None),
+    "reg:squaredlogerror": ("rmsle", "", None),
 }
+# It sets their leaves again once a tree is grown, with no regard to the constraints.
+NOT_MONOTONE = "reg:absoluteerror", "reg:quantileerror"
+FOR_RARE_CLASSES: Config = {"max_delta_step": 10}
+FOR_CLASS_WEIGHTS: Config = {}
 ALWAYS: Config = {}
 RESERVED = {
     "n_estimators": common.BUDGET,
@@ -71,6 +78,28 @@ def implied(training: Training, params: Config) -> Config:
         extra["seed_per_iteration"] = True  # Or the folds would share one stream of random numbers.
     extra |= FOR_SPARSE if FOR_SPARSE and training.data.stored_values else {}
     return extra | params
+
+
+def aimed(aim: Aim) -> Config:
+    if aim.kind != "deviance":
+        if aim.level == 0.5:
+            return {"objective": MEDIANS[0]}
+        return {"objective": "reg:quantileerror", "quantile_alpha": aim.level}
+    if aim.power == 1:
+        return {"objective": "count:poisson"}  # It bounds its steps by itself.
+    bounded = {"max_delta_step": 2}  # A Newton step on a log scale can be of any size.
+    if aim.power == 2:
+        return {"objective": "reg:gamma"} | bounded
+    return {"objective": "reg:tweedie", "tweedie_variance_power": aim.power} | bounded
+
+
+def huber(width: float) -> Config:
+    # Far from the labels its Hessian vanishes, and an unbounded step would overshoot them.
+    return {"objective": "reg:pseudohubererror", "huber_slope": width, "max_delta_step": 4 * width}
+
+
+def class_weights(params: Config, sizes: np.ndarray) -> list[float]:
+    return [1, float(params.get("scale_pos_weight", 1))] if len(sizes) == 2 else []
 
 
 def histogram_bins(params: Config, rows: int, levels: np.ndarray) -> float:

@@ -14,6 +14,7 @@ import xgboost
 from coord.boosters.common import brief, probe_table
 from coord.boosters.xgboost import info, rescaling
 from coord.errors import InputError
+from coord.portable import links
 from coord.schema import Config, Training
 from coord.storage import Matrix, matrices
 from coord.storage.parts import Batches
@@ -41,6 +42,7 @@ _NAMES = """
     lambdarank_normalization lambdarank_num_pair_per_sample lambdarank_pair_method
     lambdarank_score_normalization ndcg_exp_gain
 """
+LOG_LABELS = "coord_log_labels"  # An attribute of a model whose raw scores are log(1 + label).
 rescaled = rescaling.rescaled
 
 
@@ -86,6 +88,12 @@ class Fitted:
 
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        scores = self._with_intercept(x, rounds, margin)
+        return links.applied("expm1", scores) if self.booster.attr(LOG_LABELS) else scores
+
+    def _with_intercept(
+        self, x: np.ndarray, rounds: int | None, margin: np.ndarray | None
     ) -> np.ndarray:
         if not (intercept := self.booster.attr(rescaling.INTERCEPT)):
             return self._predict(x, rounds, margin)
@@ -141,6 +149,12 @@ def load(content: bytes, threads: int = 0) -> Fitted:
     booster = xgboost.Booster(model_file=bytearray(content))
     booster.set_param({"nthread": threads, "device": "cpu"})
     return Fitted(booster)
+
+
+def with_log_labels(content: bytes, is_on: bool) -> bytes:
+    booster = load(content).booster
+    booster.set_attr(**{LOG_LABELS: "true" if is_on else None})
+    return bytes(booster.save_raw("ubj"))
 
 
 def binning(training: Training, params: Config) -> str:
