@@ -60,8 +60,11 @@ class Info(Protocol):
     def aimed(self, aim: Aim) -> Config:
         """Return the parameters for a deviance or a quantile. A relative error takes the median."""
 
-    def huber(self, width: float) -> Config:
-        """Return the parameters for a loss that is absolute error beyond `width`."""
+    def huber(self, median: float, width: float) -> Config:
+        """Return the parameters for a loss that is absolute error beyond `width`.
+
+        `median` is the labels'.
+        """
 
     def class_weights(self, params: Config, sizes: np.ndarray) -> list[float]:
         """Return what `params` makes a row count for, by class, for classes of those sizes."""

@@ -10,6 +10,7 @@ from coord.boosters.common import RATE, Shape, choice
 from coord.data.encoded_data import Dataset
 from coord.planning import spaces
 from coord.planning.constraints import INTERACTIONS
+from coord.planning.spaces import Objectives
 from coord.schema import BOOSTERS, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
 from coord.schema.recipes import PREFIX
 
@@ -18,25 +19,27 @@ NO_START = ["off", "components", "score"]
 SKEWED = 1.5
 
 
-def space(spec: Spec, fixed: ByBooster, shape: Shape, data: Dataset) -> Dimensions:
+def space(
+    spec: Spec, fixed: ByBooster, shape: Shape, data: Dataset, objectives: Objectives
+) -> Dimensions:
     """With no linear leaves: their predictions can be neither explained nor exported."""
-    shape = replace(shape, is_finite=False)
     features = _features(fixed, data)
-    is_skewed = spec.metric in (None, "rmse", "r2") and _is_skewed(data) and _is_free(fixed, data)
-
-    def own(model: BoosterName) -> Dimensions:
-        found, info = boosters.spaces(model).scaled(shape, fixed[model]), boosters.info(model)
-        logs = [name for name, (stem, *_) in info.METRICS.items() if stem == "tweedie"]
-        if is_skewed and logs:
-            found["objective"] = choice(info.OBJECTIVES[data.task][0], logs[0])
-        return found
-
-    found = spaces.joined(fixed, own)
+    if spec.metric in (None, "rmse", "r2") and _is_skewed(data) and _is_free(fixed, data):
+        objectives = {model: _for_skewed(model) for model in fixed}
+    found = spaces.scaled(fixed, replace(shape, is_finite=False), objectives)
+    logs = {name for model in fixed for name in boosters.info(model).ON_LOG_SCALE}
     for name, dimension in found.items():
-        if name.endswith("objective") and NETWORK in features:  # A start is not on its scale.
+        has_logs = name.endswith("objective") and logs.intersection(dimension.values or ())
+        if has_logs and NETWORK in features:  # A start is on the default objective's scale.
             when = dimension.when | {LINEAR: NO_START, NETWORK: [False]}
             found[name] = dimension.model_copy(update={"when": when})
     return features | found
+
+
+def _for_skewed(model: BoosterName) -> list[str]:
+    info = boosters.info(model)
+    tweedie = next(name for name, (stem, *_) in info.METRICS.items() if stem == "tweedie")
+    return [info.OBJECTIVES["regression"][0], tweedie]
 
 
 def _is_free(fixed: ByBooster, data: Dataset) -> bool:
@@ -67,7 +70,9 @@ def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
     return {PREFIX + name: dimension for name, dimension in found.items()}
 
 
-def portfolio(models: list[BoosterName], space: Dimensions, rows: int) -> list[Config]:
+def portfolio(
+    models: list[BoosterName], space: Dimensions, rows: int, objectives: Objectives
+) -> list[Config]:
     """The boosters take turns. One that has no learned members gets the features of those."""
     learned, configs = experience.members(rows), list[Config]()
     for place, member in enumerate(learned):
@@ -76,6 +81,7 @@ def portfolio(models: list[BoosterName], space: Dimensions, rows: int) -> list[C
             starts = boosters.spaces(model).portfolio(rows)
             values = member if model == BOOSTERS[0] else starts[place % len(starts)]
             values = {RATE: experience.RATE} | values | features
+            values |= spaces.objective_at(place, model, objectives)
             config = spaces.placed(model, values, models, space)
             configs += [config] if config.keys() - {MODEL} and config not in configs else []
     return [{}, *configs]

@@ -28,11 +28,14 @@ MOST_REFIT_CELLS = 5_000_000  # On a larger table, one model gains more from the
 
 def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPlan:
     """Unless it `may_scale`, `auto` gets the plain built-in space, as the other algorithms do."""
-    spec, data_plan = study.spec, data.plan()
+    spec = study.spec
     models = list(dict.fromkeys(spec.model))
     fixed = constraints.placed(parameters.fixed(spec.params, models), data.encoding)
     metric, direction = objectives.metric(spec, data.task, fixed)
+    data_plan = defaults.with_label_size(metric, data.plan(), data)
     chosen = defaults.of(metric, fixed, data)
+    by_model = chosen.get("defaults", {})
+    choices = {m: defaults.objectives(metric, m, by_model.get(m, {}), data) for m in models}
     own = None if spec.space is None else spaces.with_models(spec.space, models)
     if spec.search.algorithm == "none" and len(models) > 1:
         raise InputError('model: the algorithm "none" trains one booster. Name one.')
@@ -45,16 +48,25 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     # Finding the shape reads all of train.
     if spec.search.algorithm == "auto" and is_unchanged and may_scale:
         # Linear leaves suit only the default objective.
-        has_own_objective = any("objective" in one for one in chosen.get("defaults", {}).values())
+        has_own_objective = any("objective" in one for one in by_model.values())
         shape = replace(
             Shape.of(data_plan, data.train),
             is_finite=not (data.is_for_one_model or data.infinite() or has_own_objective),
         )
         if spec.is_blend:
-            if paced := own in (None, scaled := blend_space.space(spec, fixed, shape, data)):
-                space, portfolio = scaled, blend_space.portfolio(models, scaled, data_plan.rows)
-        elif paced := own in (None, scaled := spaces.scaled(fixed, shape)):
-            space, portfolio = scaled, spaces.scaled_portfolio(models, scaled, len(data.train.y))
+            if paced := own in (
+                None,
+                scaled := blend_space.space(spec, fixed, shape, data, choices),
+            ):
+                space, portfolio = (
+                    scaled,
+                    blend_space.portfolio(models, scaled, data_plan.rows, choices),
+                )
+        elif paced := own in (None, scaled := spaces.scaled(fixed, shape, choices)):
+            space, portfolio = (
+                scaled,
+                spaces.scaled_portfolio(models, scaled, len(data.train.y), choices),
+            )
     if is_unchanged and not paced and own in (None, plain := spaces.built_in(fixed, data_plan)):
         space, portfolio = plain, spaces.portfolio(models, plain)
     searched = search_plan.space(study, space)

@@ -9,7 +9,8 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.metrics import aims
 from coord.metrics.aims import Aim
-from coord.schema import BoosterName, ByBooster, Config
+from coord.schema import BoosterName, ByBooster, Config, DataPlan
+from coord.schema.plan import Units
 
 # A leaf of one class steps by the learning rate over that class's share. Below this share, an
 # unbounded step overshoots so far that the fit never recovers.
@@ -33,6 +34,40 @@ def of(metric: str, fixed: ByBooster, data: Dataset) -> dict[str, Any]:
         mean_weight = aims.relative_weights(data.train.y, None).mean()
         found["relative_to"] = float(f"{1 / mean_weight:.9g}")
     return found
+
+
+def objectives(metric: str, model: BoosterName, chosen: Config, data: Dataset) -> list[str]:
+    """Return the objectives for the search to choose from, if there is more than the default.
+
+    A loss of absolute errors learns slowly, so a smooth one can beat it where noise is small.
+    """
+    aim, info = aims.of(metric), boosters.info(model)
+    if aim is None or "objective" not in chosen:
+        return []
+    if aim == Aim("quantile", level=0.5):
+        return [chosen["objective"], info.OBJECTIVES["regression"][0]]
+    # A large table's sample cannot tell that every label is positive.
+    is_positive = data.parts is None and min(data.train.y.min(), data.validation.y.min()) > 0
+    if aim.kind == "relative" and is_positive and data.train.margin is None:
+        # With each row weighed by 1 / label, Poisson's loss is one of relative errors too.
+        return [chosen["objective"], info.aimed(Aim("deviance", power=1))["objective"]]
+    return []
+
+
+def with_label_size(metric: str, plan: DataPlan, data: Dataset) -> DataPlan:
+    """Return the plan with the units in which a model on a log scale sees labels near 1.
+
+    CatBoost starts from 1 whatever the labels are, and the penalties of all are meant for that size.
+    """
+    aim = aims.of(metric)
+    if aim is None or aim.kind not in ("deviance", "relative") or data.task != "regression":
+        return plan
+    mean = np.abs(data.train.y).mean()
+    if mean < 2:
+        return plan
+    size = float(2 ** np.round(np.log2(mean)))
+    units = (plan.units or Units()).model_copy(update={"size": size})
+    return plan.model_copy(update={"units": units})
 
 
 def class_weights(fixed: ByBooster, data: Dataset) -> list[float]:
@@ -79,8 +114,9 @@ def _for_aim(model: BoosterName, params: Config, aim: Aim, data: Dataset) -> Con
     y, weight = data.train.y, data.train.weight
     if aim.kind == "relative":
         weight = aims.relative_weights(y, weight)
-    distance = np.average(np.abs(y - aims.quantile(y, 0.5, weight)), weights=weight)
-    return info.huber(float(f"{HUBER_WIDTH * distance:.3g}") or 1.0)
+    median = aims.quantile(y, 0.5, weight)
+    distance = np.average(np.abs(y - median), weights=weight)
+    return info.huber(median, float(f"{HUBER_WIDTH * distance:.3g}") or 1.0)
 
 
 def _argument(info: boosters.Info, objective: object, aim: Aim) -> Config:

@@ -36,12 +36,13 @@ def disagreements(plan: TrainingPlan) -> list[Note]:
     aim, training, found = aims.of(plan.metric), plan.training, []
     for name, booster in training.boosters.items():
         chosen = training.defaults.get(name, {})
-        if "objective" in booster.names.values() or aim is None:
+        is_searched = "objective" in booster.names.values() and not plan.portfolio
+        if is_searched or aim is None:
             continue
         if training.log_labels:
             found.append(_chosen(plan, f"{name} learns log(1 + label)"))
         elif "objective" in chosen:
-            found.append(_chosen(plan, f"{name} has the objective {chosen['objective']}"))
+            found.append(_chosen(plan, f"{name} starts with the objective {chosen['objective']}"))
             if booster.params.keys() & chosen.keys():
                 found += _disagreements(plan, name, aim)
         else:

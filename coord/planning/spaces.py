@@ -1,17 +1,18 @@
 """Put the boosters' built-in spaces and starting configurations together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import zip_longest
 from operator import itemgetter
 
 from coord import boosters
-from coord.boosters.common import RATE, Shape
+from coord.boosters.common import RATE, Shape, choice
 from coord.errors import InputError
 from coord.schema import MODEL, Config, DataPlan, Dimensions, space_rules
 from coord.schema.recipes import PREFIX
 from coord.schema.spec import BoosterName, ByBooster, Dimension
 
 Models = list[BoosterName]
+Objectives = Mapping[BoosterName, list[str]]  # For the search to choose from, the default first.
 
 
 def built_in(fixed: ByBooster, data: DataPlan) -> Dimensions:
@@ -44,10 +45,10 @@ def joined(fixed: ByBooster, each: Callable[[BoosterName], Dimensions]) -> Dimen
 
 
 def with_models(space: Dimensions, models: Models) -> Dimensions:
-    choice = Dimension(type="choice", values=list(models))
-    if space.get(MODEL, choice) != choice:
+    among = choice(*models)
+    if space.get(MODEL, among) != among:
         raise InputError('space.model: list the boosters under the top-level "model" key.')
-    return {MODEL: choice, **space} if len(models) > 1 else space
+    return {MODEL: among, **space} if len(models) > 1 else space
 
 
 def portfolio(models: Models, space: Dimensions) -> list[Config]:
@@ -66,12 +67,27 @@ def prefix(model: BoosterName, models: Models) -> str:
     return f"{model}." if len(models) > 1 else ""
 
 
-def scaled(fixed: ByBooster, shape: Shape) -> Dimensions:
+def scaled(fixed: ByBooster, shape: Shape, objectives: Objectives) -> Dimensions:
     """`auto`'s space, scaled to the table."""
-    return joined(fixed, lambda model: boosters.spaces(model).scaled(shape, fixed[model]))
+
+    def own(model: BoosterName) -> Dimensions:
+        found = boosters.spaces(model).scaled(shape, fixed[model])
+        if objectives.get(model):
+            found["objective"] = choice(*objectives[model])
+        return found
+
+    return joined(fixed, own)
 
 
-def scaled_portfolio(models: Models, space: Dimensions, rows: int) -> list[Config]:
+def objective_at(place: int, model: BoosterName, objectives: Objectives) -> Config:
+    """Return the objective of the start at that place in a portfolio. They take turns."""
+    names = objectives.get(model)
+    return {"objective": names[place % len(names)]} if names else {}
+
+
+def scaled_portfolio(
+    models: Models, space: Dimensions, rows: int, objectives: Objectives
+) -> list[Config]:
     """Configurations that suit tables of this size, and the first booster's defaults.
 
     Those come last, unless `params` sets the learning rate: then it is likely a tuned set itself.
@@ -81,7 +97,8 @@ def scaled_portfolio(models: Models, space: Dimensions, rows: int) -> list[Confi
     for place in range(max(len(starts[model]) for model in models)):
         for model in models:
             for values in starts[model][place : place + 1]:
-                config = placed(model, values, models, space)
+                objective = objective_at(place, model, objectives)
+                config = placed(model, values | objective, models, space)
                 configs += [config] if config and config not in configs else []
     is_rate_free = any(name.rpartition(".")[2] == RATE for name in space)
     return [*configs, {}] if is_rate_free else [{}, *configs]

@@ -87,6 +87,7 @@ class Result(Record):
     front: list[Option] = if_set([])  # The fastest first. Each is better than all before it.
     latency_ms: float | None = if_set(None)  # As it was timed, under final.max_latency_ms.
     rebuilt: list[str] = if_set([])  # The members whose lost models were trained again.
+    refit_refused: bool = if_set(False)  # A refit disagreed with the models that were scored.
 
     def brief(self) -> "Result":
         """As another job needs it."""
@@ -139,7 +140,7 @@ class Job(Record):
     parent: Parent | None = None  # The job that this one continues.
     keep_threshold: float | None = Field(None, alias="bar")  # Its model is kept below this loss.
     pruning_threshold: float | None = Field(None, alias="rival")  # It stops if this is too far.
-    members: list[Member] = []  # What a final job may choose from.
+    members: list[Member] = []  # What a final job may choose from, or a refit is checked by.
     fold: int | None = if_set(None)
     rows: int = if_set(0)  # Of a large table, where they are the budget.
     candidates: list[Candidate] = if_set([])

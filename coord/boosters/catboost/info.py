@@ -144,7 +144,7 @@ def aimed(aim: Aim) -> Config:
     return {"objective": "Tweedie", "tweedie_variance_power": min(aim.power, MOST_POWER)}
 
 
-def huber(width: float) -> Config:
+def huber(median: float, width: float) -> Config:
     # Far from the labels its Hessian is zero, so a Newton step would overshoot them.
     return {"objective": "Huber", "huber_delta": width, "leaf_estimation_method": "Gradient"}
 

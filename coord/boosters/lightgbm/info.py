@@ -171,7 +171,7 @@ def aimed(aim: Aim) -> Config:
     return {"objective": "tweedie", "tweedie_variance_power": aim.power} | bounded
 
 
-def huber(width: float) -> Config:
+def huber(median: float, width: float) -> Config:
     return {"objective": "huber", "alpha": width}
 
 

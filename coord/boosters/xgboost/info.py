@@ -93,9 +93,10 @@ def aimed(aim: Aim) -> Config:
     return {"objective": "reg:tweedie", "tweedie_variance_power": aim.power} | bounded
 
 
-def huber(width: float) -> Config:
+def huber(median: float, width: float) -> Config:
     # Far from the labels its Hessian vanishes, and an unbounded step would overshoot them.
-    return {"objective": "reg:pseudohubererror", "huber_slope": width, "max_delta_step": 4 * width}
+    steady = {"base_score": median, "max_delta_step": 4 * width}
+    return {"objective": "reg:pseudohubererror", "huber_slope": width} | steady
 
 
 def class_weights(params: Config, sizes: np.ndarray) -> list[float]:
