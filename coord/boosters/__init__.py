@@ -1,5 +1,6 @@
 """The boosters. Each is a folder that follows `protocol`, and a name in `spec.BoosterName`."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -24,14 +25,16 @@ from coord.boosters.protocol import (
     Trainer,
 )
 from coord.boosters.scaling import Converter, Scaling
-from coord.errors import InputError
+from coord.errors import InputError, listed
 from coord.metrics import aims
 from coord.metrics.aims import Aim
 from coord.portable.links import Link
-from coord.schema import BOOSTERS, BoosterName, Config, Job, Task, Training
+from coord.schema import BOOSTERS, BoosterName, ByBooster, Config, Job, Task, Training
 from coord.schema.spec import CORE_BOOSTERS
 from coord.storage import Matrix
 from coord.storage.parts import Batches
+
+log = logging.getLogger(__name__)
 
 ROW_BYTES = 32  # Its label and weight, and its place among a tree's leaves.
 OUTPUT_BYTES = 20  # Its score, gradient and Hessian for one class.
@@ -186,6 +189,22 @@ def class_weights(name: BoosterName, params: Config, sizes: np.ndarray) -> list[
 
 def implied(name: BoosterName, training: Training, params: Config) -> Config:
     return info(name).implied(training, params)
+
+
+def for_job(training: Training, config: Config, devices: ByBooster) -> tuple[BoosterName, Config]:
+    """Return the booster of a configuration, and all its parameters on a worker with `devices`.
+
+    Any pool may turn out to have a GPU. A job that asks for what a GPU would drop uses the CPU.
+    """
+    name, chosen = training.choose(config)
+    params = module(name).complete(training, chosen)
+    unasked = [*training.defaults.get(name, {}).items(), *info(name).NEUTRAL.items()]
+    asked = {key for key, value in chosen.items() if (key, value) not in unasked}
+    dropped = sorted(asked.intersection(info(name).NOT_ON_GPU.split()))
+    if name in devices and dropped:
+        log.warning("%s has no %s on a GPU, so this job uses the CPU.", name, listed(dropped))
+        return name, params
+    return name, params | devices.get(name, {})
 
 
 def objective_problem(training: Training, params: Config) -> str | None:

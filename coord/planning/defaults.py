@@ -57,7 +57,7 @@ def objectives(metric: str, model: BoosterName, chosen: Config, data: Dataset) -
 def with_label_size(metric: str, plan: DataPlan, data: Dataset) -> DataPlan:
     """Return the plan with the units in which a model on a log scale sees labels near 1.
 
-    CatBoost starts from 1 whatever the labels are, and the penalties of all are meant for that size.
+    CatBoost starts from 1 whatever the labels are, and every booster's penalties suit that size.
     """
     aim = aims.of(metric)
     if aim is None or aim.kind not in ("deviance", "relative") or data.task != "regression":

@@ -9,7 +9,7 @@ from coord.boosters.common import RATE, Shape, choice
 from coord.errors import InputError
 from coord.schema import MODEL, Config, DataPlan, Dimensions, space_rules
 from coord.schema.recipes import PREFIX
-from coord.schema.spec import BoosterName, ByBooster, Dimension
+from coord.schema.spec import BoosterName, ByBooster
 
 Models = list[BoosterName]
 Objectives = Mapping[BoosterName, list[str]]  # For the search to choose from, the default first.

@@ -8,7 +8,7 @@ import numpy as np
 
 from coord import boosters
 from coord.boosters import Fitted
-from coord.schema import Config, Result, TrainingPlan
+from coord.schema import Result, TrainingPlan
 from coord.storage import Matrix
 from coord.training import halves
 from coord.training.evaluation import Evaluation
@@ -26,14 +26,13 @@ class Run:
     def __init__(self, task: TrainingTask, valid: dict[str, Matrix], orders: Orders) -> None:
         self.task, self.valid, self.threads = task, valid, task.threads
         self.training, job = task.plan.training, task.job
-        self.name, chosen = self.training.choose(job.config)
+        self.name, self.params = boosters.for_job(self.training, job.config, task.devices)
         self.booster = boosters.module(self.name)
-        self.params = self.booster.complete(self.training, chosen) | task.devices.get(self.name, {})
         self.start: bytes | None = None
         self.origin: Result | None = None
         self.resumed_from: int | None = None
         self.seed, patience = self._seed(0), boosters.patience(self.name, self.params)
-        plan = self._with_class_weights(chosen)
+        plan = self._with_class_weights()
         self.evaluation = self.EVALUATION(plan, valid, task.code_folders)
         pruning_threshold = job.pruning_threshold if self.evaluation.guide is plan else None
         self.stopping = EarlyStopping(job.budget, patience, pruning_threshold)
@@ -51,7 +50,7 @@ class Run:
         )
         self._next_print = time.monotonic() + PRINT_SECONDS
 
-    def _with_class_weights(self, chosen: Config) -> TrainingPlan:
+    def _with_class_weights(self) -> TrainingPlan:
         """Return the plan with this trial's class weights, which its configuration may set."""
         plan, classes = self.task.plan, self.training.data.classes
         if not classes:
@@ -59,7 +58,7 @@ class Run:
         rows = next(iter(self.valid.values()))
         sizes = np.bincount(rows.y.astype(np.intp), rows.weight, classes)
         fixed = self.training.boosters[self.name].params
-        own = boosters.class_weights(self.name, chosen, sizes)
+        own = boosters.class_weights(self.name, self.params, sizes)
         if own == boosters.class_weights(self.name, fixed, sizes):
             return plan
         return plan.model_copy(update={"class_weights": own})
