@@ -30,7 +30,7 @@ def plan(study: StudyFile, data: Dataset, may_scale: bool = True) -> TrainingPla
     """Unless it `may_scale`, `auto` gets the plain built-in space, as the other algorithms do."""
     spec = study.spec
     models = list(dict.fromkeys(spec.model))
-    fixed = constraints.placed(parameters.fixed(spec.params, models), data.encoding)
+    fixed = constraints.placed(parameters.fixed(spec.params, models), data)
     metric, direction = objectives.metric(spec, data.task, fixed)
     data_plan = defaults.with_label_size(metric, data.plan(), data)
     chosen = defaults.of(metric, fixed, data)
@@ -127,7 +127,7 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
                     f"{key}: column {quoted(name)} has infinite values, which ruin a linear leaf. "
                     f'Remove {key}, or set data.missing to ["inf", "-inf"].'
                 )
-    constraints.check(training, plan.space, data.encoding)
+    constraints.check(training, plan.space, data)
     objectives.check_labels(plan, data, study.folder)
     hardware.check(plan, study.spec.resources)
     if plan.params or not plan.portfolio:

@@ -4,20 +4,21 @@ import json
 from typing import Any
 
 from coord import boosters
-from coord.data.encoding import Encoding
-from coord.errors import InputError, located, quoted, suggest
+from coord.data import monotone
+from coord.data.encoded_data import Dataset
+from coord.errors import InputError, listed, located, quoted, suggest
 from coord.schema import BoosterName, ByBooster, Config, Dimensions, Training
 
 MONOTONE, INTERACTIONS = "monotone_constraints", "interaction_constraints"
 _SHARED = {MONOTONE, INTERACTIONS}
 
 
-def placed(params: ByBooster, encoding: Encoding) -> ByBooster:
+def placed(params: ByBooster, data: Dataset) -> ByBooster:
     """Return the parameters with each column replaced by the places of its features.
 
     A constraint is on the study's model, so one that any booster has is given to all of them.
     """
-    features = _Features(encoding)
+    features = _Features(data)
     shared = {key: one[key] for one in params.values() for key in one.keys() & _SHARED}
     found: ByBooster = {model: {} for model in params}
     for model, own in params.items():
@@ -30,9 +31,9 @@ def placed(params: ByBooster, encoding: Encoding) -> ByBooster:
     return found
 
 
-def check(training: Training, space: Dimensions, encoding: Encoding) -> None:
+def check(training: Training, space: Dimensions, data: Dataset) -> None:
     """Refuse a monotone constraint that the model would not keep."""
-    features = _Features(encoding)
+    features = _Features(data)
     for model, booster in training.boosters.items():
         chosen = training.defaults.get(model, {}) | booster.params
         tried = {name: [value] for name, value in chosen.items()}
@@ -77,26 +78,10 @@ def _placed(model: BoosterName, key: str, value: Any, features: "_Features") -> 
     if key == INTERACTIONS:
         return info.interactions([features.group(one) for one in _groups(value)])
     if key == MONOTONE:
-        return features.each(_signs(value), 0, reaches_derived=False)
+        return features.each(monotone.signs(value), 0, reaches_derived=False)
     if key in info.PER_FEATURE and isinstance(value, dict | list):
         return features.each(value, info.PER_FEATURE[key], reaches_derived=True)
     return value
-
-
-def _signs(value: Any) -> Config | list[Any]:
-    """Parse the libraries' spellings too: "1,0,-1", "(1,0,-1)" and "price:-1,age:1"."""
-    try:
-        if isinstance(value, str) and ":" in value:
-            pairs = (one.rpartition(":") for one in value.split(","))
-            value = {name.strip(): int(sign) for name, _, sign in pairs}
-        elif isinstance(value, str):
-            value = [int(sign) for sign in value.strip("()[], ").split(",")]
-        signs = value.values() if isinstance(value, dict) else value
-        if all(sign in (-1, 0, 1) for sign in signs):
-            return value if isinstance(value, dict) else list(value)
-    except (TypeError, ValueError):
-        pass
-    raise InputError('it takes 1, 0 or -1 for a column. Write it like {"price": -1}.')
 
 
 def _groups(value: Any) -> list[list[Any]]:
@@ -115,7 +100,9 @@ def _groups(value: Any) -> list[list[Any]]:
 class _Features:
     """The boosters know a feature only by its place."""
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, data: Dataset) -> None:
+        encoding = data.encoding
+        self._left_out: list[str] = data.chosen.get("drop", [])
         self._columns, self._sparse = encoding.features, encoding.sparse
         self._titles, self.count = encoding.titles, encoding.width
         self._of_column: dict[str, list[int]] = {}
@@ -126,6 +113,7 @@ class _Features:
     def each(self, given: Config | list[Any], neutral: Any, reaches_derived: bool) -> list[Any]:
         """Return a value for each feature, from values by name or in the columns' order."""
         if isinstance(given, list):
+            self._check_places_are_known()
             if len(given) == self.count and not self._sparse:
                 return given
             given = dict(zip(self._ordered(len(given)), given, strict=True))
@@ -157,6 +145,13 @@ class _Features:
                     f"falls as {name} rises. Give the constraints in params, by column name."
                 )
 
+    def _check_places_are_known(self) -> None:
+        if self._left_out:
+            raise InputError(
+                f"it goes by the columns' order, and {listed(self._left_out)} was left out of the "
+                "features. Give it by column name, or name that in data.drop or data.keep."
+            )
+
     def _ordered(self, size: int) -> list[str]:
         """Return the names of the columns that a list of that size is for."""
         if not self._sparse:
@@ -181,7 +176,10 @@ class _Features:
             return []  # Train has too few values in it, so the model does not take it.
         if column in self._titles:
             return [self._titles.index(name)]
+        if name in self._left_out:
+            raise InputError(f"{quoted(name)} was left out of the features. Name it in data.keep.")
         if name.isdecimal() and int(name) < self.count:
+            self._check_places_are_known()
             return self._places(self._titles[int(name)])
         raise InputError(
             f"there is no feature {quoted(name)}. {suggest(name, list(self._of_column))}"
