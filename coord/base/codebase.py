@@ -35,8 +35,10 @@ _ELSEWHERE = "elsewhere:"  # Before the name of a file that is outside the study
 class Codebase:
     """The files that have been reached so far. The first of `folders` is the study's."""
 
-    def __init__(self, folders: Sequence[str | Path]) -> None:
+    def __init__(self, folders: Sequence[str | Path], outputs: Sequence[str] = ()) -> None:
+        """`outputs` are files that the code writes. They never count, whatever their kind."""
         self._roots = [_whole(folder) for folder in folders]
+        self._outputs = {_whole(self._roots[0] / name) for name in outputs}
         self.files: list[Path] = []
         self.modules: dict[str, Path] = {}  # Those of the files that are imported, by name.
 
@@ -74,7 +76,9 @@ class Codebase:
 
     def _add(self, path: Path, roots: Sequence[Path] | None = None) -> None:
         """Add a file. One that has no `roots` is run as a script, and imports from its folder."""
-        if path in self.files or is_library(path) or not _is_readable(path):
+        if path in self.files or path in self._outputs:
+            return
+        if is_library(path) or not _is_readable(path):
             return
         self.files.append(path)
         content = path.read_bytes()

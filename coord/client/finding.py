@@ -3,15 +3,16 @@
 import logging
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from glob import glob
 
 from coord.backend import Replay
 from coord.base import codebase
 from coord.base.documents import SUFFIXES
-from coord.errors import InputError, listed, quoted, suggest
+from coord.errors import CoordError, InputError, listed, quoted, suggest
 from coord.local.link import Link
-from coord.planning import fingerprints, study_code
+from coord.planning import fingerprints, objectives, study_code
 from coord.planning.resolve import Resolved
 from coord.schema import StudyFile, TrainingPlan, specfile
 from coord.state import JobState, StudyState
@@ -118,6 +119,24 @@ def without_table(link: Link, study: StudyFile) -> str:
         f"{said}, and no study was submitted from this file as it stands. Put the table back, or "
         f"name {known} from `coord status`, or a study folder, in place of the file."
     )
+
+
+def despite(error: InputError, study: StudyFile) -> str:
+    """Return the signature that an earlier release gave a file whose tables are now refused.
+
+    It raises that `error` if there is none.
+    """
+    if not study.spec.data or study_code.is_users_metric(study.spec.metric):
+        raise error
+    with suppress(CoordError):
+        fingerprint = fingerprints.of_unloaded(objectives.with_main_name(study))
+        with Link() as link:
+            known = link.journal.recall(fingerprint)
+        if known:
+            signature = known.plan.signature()
+            log.warning("Study %s predates a check that its file now fails. %s", signature, error)
+            return signature
+    raise error
 
 
 def stored(link: Link, resolved: Resolved) -> Resolved:

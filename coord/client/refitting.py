@@ -1,7 +1,6 @@
 """A study that trains the members of another's model on a new table: what `coord refit` runs."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -129,8 +128,8 @@ def _header(data: Data, old: Encoding) -> list[str]:
     request = old.request(given=data.format)
     request.named, request.kinds = [*_columns(old), *data.drop, *_roles(data)], None
     request.label = data.label
-    with located("data.train"), closing(tables.stream(data.train, request)) as batches:
-        first = next(batches, None)
+    with located("data.train"):
+        first = tables.first_batch(data.train, request)
     if first is None:
         raise InputError(f"{tables.name_of(data.train)} is empty. Give it rows.")
     own = request.own_label, request.own_group

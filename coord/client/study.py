@@ -141,7 +141,7 @@ class Study:
         return self.overview(), self.snapshot(), self.store.name, self.model
 
     def evaluate(self, data: Any, allow_code: bool = False) -> dict[str, Any]:
-        """What `coord evaluate --json` prints: the model's scores on labelled rows, and drift."""
+        """What `coord evaluate --json` prints: drift, and the scores on any new labelled rows."""
         return self.evaluation(data, allow_code).model_dump()
 
     def evaluation(

@@ -5,7 +5,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from coord.data import tables
 from coord.data.encoded_data import Dataset
+from coord.data.readers.request import Request
 from coord.schema import StudyFile
 from coord.schema.spec import Spec
 
@@ -26,6 +28,23 @@ def of_study(spec: Spec, data: Dataset | None) -> str | None:
     # A preprocessor is code, and only its output shows all that it depends on.
     output = data.preprocessor and data.plan().model_dump(exclude={"units"})
     return _hash([_keys(spec), [_named_by(spec, data.raw), output]])
+
+
+def of_unloaded(study: StudyFile) -> str:
+    """Return `of_study` for tables that are only read, and may be refused once they are checked."""
+    data = study.spec.data
+    assert data
+    sources = {"data.train": data.train}
+    for name, source in data.valid.items():
+        sources["data.valid" if name == "valid" else f"data.valid.{name}"] = source
+    if data.test:
+        sources["data.test"] = data.test
+    raw = []
+    for key, source in sources.items():
+        request = Request(given=data.format, label=data.label)
+        tables.read(study.frames.get(source, source), study.folder, request)
+        raw.append((key, request.digest.hexdigest()))
+    return _hash([_keys(study.spec), [raw, None]])
 
 
 def with_code(fingerprint: str | None, code: Mapping[str, str]) -> str | None:

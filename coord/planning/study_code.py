@@ -1,15 +1,18 @@
 """The user's code that a study runs, which is part of its signature."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from coord.base import codebase
 from coord.metrics import SCORERS, is_custom
 from coord.schema import StudyFile, templates
-from coord.schema.plan import CommandPlan, FunctionPlan, Plan
+from coord.schema.plan import CommandPlan, FunctionPlan, Plan, TrainingPlan
 
 MOST_SPELLINGS = 200  # Of one argument of a command.
+# A file that a command writes: it follows a redirection, or a flag such as --out.
+_OUTPUT = re.compile(r"(?:>\s*|\s-o\s|\s--(?:out|save|dump)[\w-]*[=\s])([\w./+@~-]+)")
 
 
 def is_users_metric(metric: str | None) -> bool:
@@ -21,20 +24,29 @@ def is_users_metric(metric: str | None) -> bool:
 
 def find(study: StudyFile, plan: Plan) -> codebase.Codebase:
     """Find the files of its function, command or metric. A preprocessor is part of its data."""
-    code = codebase.Codebase(codebase.with_repository(study.folder))
+    lines = _command_lines(plan) if isinstance(plan, CommandPlan) else []
+    outputs = [name for line in lines for name in _OUTPUT.findall(" ".join(line))]
+    if isinstance(plan, CommandPlan) and plan.command.metric.file:
+        outputs.append(plan.command.metric.file)
+    code = codebase.Codebase(codebase.with_repository(study.folder), outputs)
+    for line in lines:
+        code.add_command(line)
     if isinstance(plan, FunctionPlan):
         code.add_module(plan.function.partition(":")[0])
-    elif isinstance(plan, CommandPlan):
-        values = _possible_values(plan)
-        for line in *plan.command.before, plan.command.arguments:
-            arguments = [spelt for argument in line for spelt in _spellings(argument, values)]
-            result_file = plan.command.metric.file
-            code.add_command([one for one in arguments if one.rpartition("=")[2] != result_file])
     elif study.metric_code:
         code.add_source(study.metric_code.text)
-    elif plan.runs_code and is_users_metric(plan.metric):
+    elif isinstance(plan, TrainingPlan) and is_users_metric(plan.metric):
         code.add_module(plan.metric.partition(":")[0])
     return code
+
+
+def _command_lines(plan: CommandPlan) -> list[list[str]]:
+    """Return the command and those before it, with each argument in all of its spellings."""
+    values = _possible_values(plan)
+    return [
+        [spelt for argument in line for spelt in _spellings(argument, values)]
+        for line in (*plan.command.before, plan.command.arguments)
+    ]
 
 
 def _possible_values(plan: Plan) -> dict[str, list[Any]]:

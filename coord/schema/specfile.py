@@ -13,6 +13,7 @@ from coord.errors import InputError, located, quoted
 from coord.schema import space_files, spec
 from coord.schema.notes import Note
 from coord.schema.record import Config
+from coord.schema.spec import Spec
 
 POINTER = "$schema"  # For editors.
 # Their values are text even where they look like numbers.
@@ -51,7 +52,7 @@ class StudyFile:
     # The configurations of the study that `search.start` names. The client looks them up.
     starts: dict[str, list[Config]] = field(default_factory=dict)
     metric_code: sources.Module | None = None  # Where the metric was given as a function.
-    plain: spec.Spec | None = None  # With overrides, the study without them, if that is valid.
+    plain: Spec | None = None  # With overrides, the study without them, if that is valid.
 
 
 def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[str]) -> StudyFile:

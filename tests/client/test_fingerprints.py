@@ -43,7 +43,8 @@ def test_fingerprint_ignores_names_limits_and_places(fingerprint):
 def test_fingerprint_follows_every_key_and_byte(fingerprint):
     keys = "search.seed=1", "params.eta=0.1", "model=xgboost", "final.refit=true", "metric=auc"
     keys += "data.valid=t.csv", "data.valid.b=t.csv", "data.test=t.csv", "data.categorical=a"
-    found = [fingerprint(), *map(fingerprint, keys), fingerprint(table=TABLE.replace("29", "30"))]
+    found = [fingerprint("data.split=random", key) for key in ("comment=c", *keys)]
+    found += [fingerprint(), fingerprint(table=TABLE.replace("29", "30"))]
     assert len(set(found)) == len(found)
 
 

@@ -66,7 +66,7 @@ def test_evaluate_names_what_has_drifted_and_refit_trains_the_same_members(warm,
     assert usual["value"] == pytest.approx(np.sqrt(np.mean((predicted - later.y) ** 2)))
     assert (usual["verdict"], usual["drifted"]) == ("as expected", [])
 
-    moved = later.assign(age=later.age + 25, city=later.city.str.upper(), y=later.y + 3000)
+    moved = later.assign(age=later.age + 25, city="Atlantis", y=later.y + 3000)
     moved.to_csv("moved.csv", index=False, sep=";", decimal=",")
     said = warm.run("evaluate", first["folder"], "moved.csv", COORD_STORE="/nonexistent").stdout
     assert "worse than expected" in said and "missing or unseen in 100%" in said
@@ -77,7 +77,48 @@ def test_evaluate_names_what_has_drifted_and_refit_trains_the_same_members(warm,
     members = first["ensemble"]["members"] if first["ensemble"] else [first["best"]]
     trained = {json.dumps(row["config"]) for row in warm.json("trials", name)}
     assert trained == {json.dumps(one["config"]) for one in members}
-    assert warm.json("evaluate", name, "moved.csv")["value"] < second["expected"]["high"]
+    again = warm.json("evaluate", name, "moved.csv")
+    assert (again["rows"], again["rows_in_train"], again["verdict"]) == (0, 600, None)
+    compared = second["comparison"]
+    assert compared["better"] == "new" and compared["old_study"] == first["study"]
+    assert compared["new"] == pytest.approx(second["expected"]["value"], rel=0.1)
+
+
+def test_refit_keeps_the_old_columns_and_compares_on_rows_that_neither_has_seen(warm):
+    first = warm.json("submit", study(warm, 250, ONE, "regression"), "stop.trials=1")
+    old, later = first["study"], pd.read_csv("later.csv")
+    both = pd.concat([pd.read_csv("train.csv"), later])
+    both.assign(refund=2 * both.y, extra=both.age % 7).to_csv("both.csv", index=False)
+    columns = ["age", "spend", "noise", "city", "member"]
+
+    def features(info):
+        return [one.name for one in coord.load_model(info["folder"]).card.encoding.features]
+
+    second = warm.json("refit", old, "both.csv")
+    held = coord.load_study(second["study"]).snapshot().sizes["valid"]
+    assert features(second) == columns and 0.35 < second["comparison"]["rows"] / held < 0.65
+    said = warm.run("refit", old, "both.csv").stdout
+    assert f"rmse {second['comparison']['old']:.4g}" in said and "neither model has seen" in said
+
+    test = pd.read_csv("test.csv")
+    test.assign(extra=test.age % 7).to_csv("wider.csv", index=False)
+    keys = "data.keep=extra", "data.drop=noise", "data.test=wider.csv"
+    third = warm.json("refit", old, "both.csv", *keys)
+    assert features(third) == ["age", "spend", "city", "member", "extra"]
+    errors = coord.load_model(first["folder"]).predict(test) - test.y
+    scores = np.sqrt(np.mean(errors**2)), third["best"]["metrics"]["test"]["rmse"]
+    assert (third["comparison"]["old"], third["comparison"]["new"]) == pytest.approx(scores)
+
+    later.drop(columns="city").to_csv("narrow.csv", index=False)
+    assert 'lacks "city"' in warm.run("refit", old, "narrow.csv", status=2).stderr
+
+
+def test_refit_keeps_an_old_column_that_now_counts_the_rows(warm):
+    first = warm.json("submit", study(warm, 260, ONE), "stop.trials=1")
+    pd.read_csv("later.csv").assign(age=range(600)).to_csv("counted.csv", index=False)
+    done = warm.run("refit", first["study"], "counted.csv", "--json")
+    features = coord.load_model(json.loads(done.stdout)["folder"]).card.encoding.features
+    assert features[0].name == "age" and '"age" stay(s) a feature' in done.stderr
 
 
 def test_predict_adds_intervals_reasons_and_kept_columns(warm):

@@ -1,9 +1,15 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from coord.cli import activity
 from coord.cli.output import json_option, opened, study_argument
 from coord.cli.start import following
 from coord.cli.start.sources import allow_code_option
+
+if TYPE_CHECKING:
+    from coord.client import Study
+    from coord.client.comparing import Comparison
 
 
 @click.command()
@@ -17,10 +23,30 @@ def command(
 ) -> None:
     """Train a study's members on a new table, with no search.
 
-    That is a new study, which takes over the name unless you give name=NEW.
+    That is a new study with the old model's columns, which takes over the name unless you give
+    name=NEW. Both models are then scored on rows that neither has learnt from.
     """
-    with activity.shown(), opened(study) as found:
-        from coord.client import refitting
+    with activity.shown(), opened(study) as old:
+        from coord.client import comparing, refitting
 
-        resolved = refitting.resolve(found, file, overrides, allow_code)
-    following.run(resolved, as_json=as_json)
+        resolved = refitting.resolve(old, file, overrides, allow_code)
+
+    def compared(new: "Study") -> following.Addition:
+        found = comparing.compare(old, new, allow_code)
+        rows = _rows(found, resolved.plan.metric)
+        return following.Addition({"comparison": found.model_dump()}, rows)
+
+    following.run(resolved, as_json=as_json, add=compared)
+
+
+def _rows(found: "Comparison", metric: str) -> list[tuple[str, str]]:
+    if not found.difference:
+        return [("old model", f"study {found.old_study} is not compared. {found.reason}")]
+    low, high = found.difference
+    better = "neither is surely" if found.better == "neither" else f"the {found.better} model is"
+    return [
+        ("compared on", f"{found.rows:,} rows that neither model has seen"),
+        ("old model", f"{metric} {found.old:.4g} (study {found.old_study})"),
+        ("new model", f"{metric} {found.new:.4g}"),
+        ("verdict", f"{better} better (new less old, at 90%: {low:.3g} to {high:.3g})"),
+    ]
