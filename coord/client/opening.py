@@ -84,7 +84,12 @@ def opened(study: StudySource) -> Iterator[Study]:
         return
     is_file = isinstance(study, Mapping) or os.path.isfile(wanted)
     file = specfile.load(study, ()) if is_file else None
-    resolved = resolve_file(file) if file and not finding.lacks_its_table(file) else None
+    resolved = None
+    if file and not finding.lacks_its_table(file):
+        try:
+            resolved = resolve_file(file)
+        except InputError as refusal:
+            wanted, file = finding.despite(refusal, file), None
     with ExitStack() as stack:
         try:
             link = stack.enter_context(Link())
