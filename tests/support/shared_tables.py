@@ -14,4 +14,4 @@ def index(folder: Path) -> dict[str, dict[str, str]]:
 
 def data_section(folder: Path, name: str) -> dict[str, str]:
     parts = {part: str(folder / name / f"{part}.csv.gz") for part in ("train", "valid", "test")}
-    return {**parts, "label": index(folder)[name]["label"]}
+    return {**parts, "label": index(folder)[name]["label"], "split": "random"}
