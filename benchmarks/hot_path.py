@@ -18,7 +18,7 @@ TURNS = 5
 
 
 def one_table(table: tables.Table) -> dict[str, str]:
-    return {key: table.data[key] for key in ("train", "label")}
+    return {key: table.data[key] for key in ("train", "label", "split")}
 
 
 def jobs_of(fleet: Fleet, study: dict[str, Any], seconds: float) -> tuple[list[JobState], float]:

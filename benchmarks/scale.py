@@ -71,7 +71,7 @@ def write_tables(data: Path, folder: Path, copies: int) -> None:
 
 def measure(machine: Machine, model: str, label: str) -> Measured:
     study = {
-        "data": {"train": "train.csv", "valid": "valid.csv", "label": label},
+        "data": {"train": "train.csv", "valid": "valid.csv", "label": label, "split": "random"},
         "model": model,
         "search": {"algorithm": "random", "max_budget": ROUNDS},
         "stop": {"trials": 2},

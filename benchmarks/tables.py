@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
 
+from benchmarks import future
 from tests.support import shared_tables
 
 CACHE = user_cache_path("coord") / "tables"
@@ -33,11 +34,13 @@ class Table:
     label: str
     folder: Path
     kept_out: bool = False
+    split: str = "random"  # Its test rows are drawn just like train's, unless this is "auto".
 
     @property
     def data(self) -> dict[str, str]:
         """A study's `data` section."""
-        return {part: str(self.folder / f"{part}.csv.gz") for part in PARTS} | {"label": self.label}
+        files = {part: str(self.folder / f"{part}.csv.gz") for part in PARTS}
+        return files | {"label": self.label, "split": self.split}
 
 
 _AFTER_THE_LOAN = (
@@ -115,8 +118,15 @@ def packaged(name: str) -> Table:
     return Table(name, source.task, source.label, folder, name in KEPT_OUT)
 
 
+def of_the_future(name: str) -> Table:
+    source, folder = future.SOURCES[name], CACHE / name
+    if not (folder / "test.csv.gz").exists():
+        future.write(source, folder)
+    return Table(name, source.task, source.label, folder, split="auto")
+
+
 def add_options(parser: argparse.ArgumentParser, default: str) -> None:
-    hint = "names, or the groups kept-out, design and other-labels"
+    hint = "names, or the groups kept-out, design, other-labels and future"
     parser.add_argument("tables", nargs="*", default=default.split(), help=f"{hint} ({default})")
     more = "a folder of more tables. It may be given several times"
     parser.add_argument("--data", type=Path, action="append", default=[], help=more)
@@ -133,6 +143,7 @@ def chosen(options: argparse.Namespace) -> list[Table]:
         "kept-out": kept_out,
         "design": [name for name in [*SOURCES, *more] if name not in kept_out],
         "other-labels": list(OTHER_LABELS),
+        "future": list(future.SOURCES),
     }
     found = []
     for name in dict.fromkeys(n for word in options.tables for n in groups.get(word, [word])):
@@ -140,7 +151,9 @@ def chosen(options: argparse.Namespace) -> list[Table]:
             found.append(more[name])
         elif name in SOURCES | OTHER_LABELS | SPECIAL:
             found.append(packaged(name))
+        elif name in future.SOURCES:
+            found.append(of_the_future(name))
         else:
-            known = ", ".join([*groups, *SOURCES, *OTHER_LABELS, *SPECIAL, *more])
+            known = ", ".join([*groups, *SOURCES, *OTHER_LABELS, *SPECIAL, *future.SOURCES, *more])
             raise SystemExit(f"There is no table {name}. Use one of {known}.")
     return found

@@ -1,4 +1,4 @@
-"""coord on a warm stack, given the table and the time. It uses only what 5a125e7 had too."""
+"""coord on a warm stack, given the table and the time. An earlier release can run it too."""
 
 import subprocess
 import sys
@@ -20,6 +20,8 @@ def race(heat: Heat) -> None:
         "search": {"seed": heat.seed},
         "stop": {"seconds": heat.seconds},
     }
+    if heat.entrant != "released":
+        study["data"]["split"] = heat.data["split"]
     command, submit = Path(sys.executable).with_name("coord"), coord.submit
     subprocess.run([command, "up"], check=True)
     heat.start()

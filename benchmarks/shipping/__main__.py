@@ -31,7 +31,7 @@ def files(table: tables.Table) -> tuple[str, str]:
 
 def fitted(table: tables.Table, seconds: float, data: dict | None = None, **keys) -> coord.Study:
     train, test = files(table)
-    data = {"train": train, "test": test, "label": table.label} | (data or {})
+    data = {"train": train, "test": test, "label": table.label, "split": table.split} | (data or {})
     warmth.hold()
     return coord.submit(
         {"data": data, "task": table.task, "stop": {"seconds": seconds}} | keys
