@@ -1,7 +1,7 @@
 """From predictions that no choice has flattered, the metric to expect on new rows."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -17,6 +17,7 @@ Score = Callable[[Matrix, np.ndarray], float]
 WIDTH = 1.7  # Standard errors to each end of a 90% interval, given that they are estimates too.
 SURE = 2.5  # A gain over a constant is claimed only if it is this many standard errors.
 FEWEST_BATCHES, MOST_BATCHES, BATCH_ROWS = 16, 40, 40
+TEST_SHARE = 0.25  # Of the table: the rows that the interval is for, unless there is data.test.
 PARTS = 5
 BAGGING, MOST_BAGGING = 0.4, 0.05  # `benchmarks/portfolio.py` measures the first.
 
@@ -33,16 +34,30 @@ def constant(plan: TrainingPlan, rows: Matrix, score: Score) -> np.ndarray:
     return baseline.fit(plan, rows, score).predict(rows)
 
 
-def error(rows: Matrix, measure: Callable[[np.ndarray | slice], float]) -> float:
-    """By batch means. Folds count too: rows of one group vary together, and share a fold."""
+def error(
+    rows: Matrix, measure: Callable[[np.ndarray | slice], float], in_runs: bool = False
+) -> float:
+    """Return the standard error of a measure of these rows, from its spread between batches.
+
+    If they come `in_runs`, of one period or one subject, a batch is a run of rows. A whole fold may
+    then differ from the next by more than its batches do, and the larger error counts.
+    """
     unit = units(rows)
-    count = int(min(MOST_BATCHES, max(FEWEST_BATCHES, len(unit) // BATCH_ROWS), unit[-1] + 1))
-    batch = np.random.default_rng(0).permutation(unit[-1] + 1)[unit] % count
+    total = unit[-1] + 1
+    if in_runs:
+        batch = unit * min(FEWEST_BATCHES, total) // total
+    else:
+        count = min(MOST_BATCHES, max(FEWEST_BATCHES, len(unit) // BATCH_ROWS), total)
+        batch = np.random.default_rng(0).permutation(total)[unit] % count
+    ways: list[Iterable[np.ndarray | slice]] = [[batch == one for one in range(batch.max() + 1)]]
+    if in_runs:
+        ways.append(fold_slices(rows))
     errors = [0.0]
-    for parts in [np.flatnonzero(batch == one) for one in range(count)], fold_slices(rows):
+    for parts in ways:
         values = [value for value in map(measure, parts) if math.isfinite(value)]
-        errors += [np.std(values, ddof=1) / len(values) ** 0.5] if values[1:] else []
-    return float(max(errors))
+        if len(values) > 1:
+            errors.append(float(np.std(values, ddof=1)) / len(values) ** 0.5)
+    return max(errors)
 
 
 def threshold_gain(
@@ -86,21 +101,36 @@ def expected(
     score: Score,
     value: float,
     bagging: float = 0,
+    test_rows: int = 0,
 ) -> Expected | None:
-    """`value` is the estimate, before the gain from `bagging`. `predictions` give its error."""
+    """`value` is the estimate, before the gain from `bagging`. `predictions` give its error.
+
+    The interval is for the score on a test set, so it allows for that set's own luck too.
+    """
     if not math.isfinite(value):
         return None
-    same = constant(plan, rows, score)
+    same, in_runs = constant(plan, rows, score), plan.training.data.apart is not None
 
     def own(part: np.ndarray | slice) -> float:
         return score(rows.take(part), predictions[part])
 
+    def over_constant(part: np.ndarray | slice) -> float:
+        return own(part) - score(rows.take(part), same[part])
+
     floor = score(rows, same)
     gain = plan.loss(floor) - plan.loss(value)
-    if 0 < gain < SURE * error(rows, lambda part: own(part) - score(rows.take(part), same[part])):
+    if 0 < gain < SURE * error(rows, over_constant, in_runs):
         value = floor
     elif gain > 0:
         value *= 1 - bagging
-    reach = WIDTH * error(rows, own)
-    known = floor if math.isfinite(floor) else None
-    return Expected(value=value, low=value - reach, high=value + reach, constant=known)
+    of_estimate = error(rows, own, in_runs)
+    new_rows = test_rows or max(1, round(TEST_SHARE * plan.training.data.rows))
+    reach = WIDTH * of_estimate * math.sqrt(1 + len(rows.y) / new_rows)
+    return Expected(
+        value=value,
+        low=value - reach,
+        high=value + reach,
+        rows=new_rows,
+        error=of_estimate,
+        constant=floor if math.isfinite(floor) else None,
+    )

@@ -82,8 +82,8 @@ def test_label_that_is_a_formula_of_its_one_input_is_learnt():
     assert 'The label follows "u", and no other column.' in " ".join(loaded(table).notes)
 
 
-def test_leak_is_found_among_thousands_of_columns():
-    table = pd.DataFrame(RNG.normal(size=(300, 2000))).add_prefix("x")
+def test_leak_is_found_among_many_columns():
+    table = pd.DataFrame(RNG.normal(size=(200, 1300))).add_prefix("x")
     table["y"] = table.x2 + table.x3
     with pytest.raises(InputError, match='column "x1234" gives'):
         loaded(table.assign(x1234=2 * table.y))

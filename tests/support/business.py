@@ -33,7 +33,7 @@ def dated(drift, rows=900, seed=0):
     rng = np.random.default_rng([seed, 3])
     table, day = amounts(rows, seed), rng.permutation(rows) // 3
     date = pd.Timestamp("2022-03-01") + pd.to_timedelta(day, "D")
-    table["y"] += np.cumsum(rng.normal(0, drift, rows))[day] + 3 * (date.weekday > 4)
+    table["y"] += np.cumsum(rng.normal(0, drift, rows))[day] + 3 * (date.day_of_week > 4)
     return table.assign(date=date)
 
 

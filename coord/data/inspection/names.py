@@ -1,6 +1,7 @@
 """What a column's name suggests. A name only nominates a column: a measurement decides."""
 
 import re
+from functools import lru_cache
 
 _IDS = {"id", "uid", "uuid", "guid", "key", "pk", "identifier"}
 _SERIALS = {"no", "nr", "nbr", "num", "number", "code", "ref", "reference", "name"}
@@ -24,12 +25,13 @@ _PERIODS = {"year", "yr", "quarter", "month", "week", "day", "period", "step", "
 _NOT_EVENTS = {"birth", "birthday", "birthdate", "dob", "born", "built", "expiry", "expiration"}
 
 
-def words(name: str) -> list[str]:
+@lru_cache(50_000)
+def words(name: str) -> tuple[str, ...]:
     """Those of `customerID`, `customer_id` and `customerid` are the same."""
-    found = []
+    found: list[str] = []
     for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name):
         found += _parted(word.lower())
-    return found
+    return tuple(found)
 
 
 def _parted(word: str) -> list[str]:
@@ -54,7 +56,7 @@ def is_of_an_identifier(name: str) -> bool:
     own = words(name)
     if not own or is_of_a_kind(name):
         return False
-    return own[0] in _IDS or own[-1] in _IDS or own == ["name"] or is_of_an_individual(name)
+    return own[0] in _IDS or own[-1] in _IDS or own == ("name",) or is_of_an_individual(name)
 
 
 def is_of_a_key(name: str) -> bool:

@@ -49,7 +49,7 @@ class Series:
     @cached_property
     def sizes(self) -> np.ndarray:
         """How many rows have each distinct value."""
-        return np.bincount(self.levels[self.levels >= 0])
+        return np.unique(self.known, return_counts=True)[1]
 
     @cached_property
     def known(self) -> np.ndarray:

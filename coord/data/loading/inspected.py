@@ -23,7 +23,8 @@ class Inspected(Decisions):
     def _inspect(self, some: pa.Table, rows: int) -> Sample:
         """Amend the roles by what `some` of train's `rows` show, and return their sample."""
         has_classes = self.encoding.label.categories is not None
-        names = [name for name in self._inspected_columns if name in some.column_names]
+        present = set(some.column_names)
+        names = [name for name in self._inspected_columns if name in present]
         with progress.step("Checking for leaks"), self._about("data.train", self.data.train):
             sample = Sample.of(some.select(names), self.encoding.labels(some), has_classes, rows)
             inspection = Inspection(sample, self.data, self.roles, self.task == "ranking")
