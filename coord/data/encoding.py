@@ -83,7 +83,7 @@ class Encoding(Record):
         request = Request(kinds=kinds, label=self.label.name, typed=True, **gaps, **keys)
         request.is_strict, request.meanings = self.is_strict, self.meanings
         read = [*(self.inputs or self.features), self.label]
-        request.coded = {column.name for column in read if column.categories is not None}
+        request.coded = {c.name for c in read if c.categories is not None and c.cells != "boolean"}
         request.with_hours = {c.name for c in read if c.part == "hour" or self.preprocessor}
         return request
 

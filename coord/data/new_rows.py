@@ -92,7 +92,8 @@ class Reader:
             named = [columns.Column(name=name, cells="number") for name in self.encoding.titles]
             dense = self.encoding.model_copy(update={"features": named, "sparse": None})
             for batch in replace(self, encoding=dense).batches(data, written):
-                yield (x := sparse.of_array(batch.x)), sparse.Rows(x)
+                x = chosen.filled(sparse.of_array(batch.x))
+                yield x, sparse.Rows(x)
             return
         for rows in sparse.batches(source, Path(), Request(given=written, streams=True)):
             with located(tables.name_of(data)):

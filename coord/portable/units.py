@@ -36,7 +36,8 @@ AMOUNT = (
 _CODES = (
     "USD EUR GBP JPY CNY CHF CAD AUD NZD HKD SGD SEK NOK DKK ISK PLN CZK HUF RON BGN RUB UAH TRY "
     "ILS AED SAR QAR KWD EGP MAD ZAR NGN KES GHS INR PKR BDT LKR THB VND IDR MYR PHP KRW TWD BRL "
-    "MXN ARS CLP COP KZT BTC"
+    "MXN ARS CLP COP KZT BTC ETH BHD OMR JOD IQD IRR LBP TND DZD LYD ETB TZS UGX RWF XOF XAF ZMW "
+    "BWP MUR MZN AOA NPR MMK KHR MNT UZS AZN BYN MDL RSD HRK MKD UYU PYG VES CRC GTQ DOP JMD TTD"
 )
 _SIGNS = {
     **{"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₽": "RUB"},
@@ -54,6 +55,7 @@ _SHARED = {
     "kr": ("SEK", "NOK", "DKK", "ISK"),
     "Rs": ("INR", "PKR", "LKR"),
 }
+_PLURAL = re.compile(r"(?<=x)es$|(?<=[cs]h)es$|s$")
 _SCALES = {"k": 1e3, "K": 1e3, "M": 1e6}
 _MONEY_SCALES = _SCALES | {"m": 1e6, "million": 1e6, "B": 1e9, "bn": 1e9, "billion": 1e9}
 
@@ -153,7 +155,7 @@ def _unknown(word: str, is_apart: bool) -> Unit | None:
     has_letter = any(one.isalpha() or one in "°‰" for one in word)
     if is_suffix or not has_letter or word[-1] in "23" or word.lower() in ("am", "pm"):
         return None
-    singular = word.lower().removesuffix("s") if len(word) > 3 else word.lower()
+    singular = _PLURAL.sub("", word.lower()) if len(word) > 3 else word.lower()
     return Unit(singular, is_known=False, is_worded=True)
 
 

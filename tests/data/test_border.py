@@ -30,7 +30,7 @@ def frame(c, y=Y):
 
 
 def load(train, **data):
-    study = {"data": {"train": train, "label": "y", **data}, "model": "lightgbm"}
+    study = {"data": {"train": train, "label": "y", "split": "random", **data}, "model": "lightgbm"}
     return resolve(study).dataset
 
 

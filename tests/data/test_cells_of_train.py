@@ -77,7 +77,14 @@ def test_codes_and_a_handful_of_amounts_stay_categories(cells):
 
 
 @pytest.mark.parametrize(
-    "pair", [("${}", "€{}"), ("USD {}", "EUR {}"), ("{} kg", "{} cm"), ("{}%", "{}")]
+    "pair",
+    [
+        ("${}", "€{}"),
+        ("USD {}", "EUR {}"),
+        ("{} kg", "{} cm"),
+        ("{} kg", "{} stone"),
+        ("{}%", "{}"),
+    ],
 )
 def test_units_that_do_not_convert_stop_with_both_fixes(pair):
     cells = [pair[at % 2].format(number) for at, number in enumerate(NUMBERS)]

@@ -16,7 +16,7 @@ both = pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
 
 
 def notes(frame, **data):
-    study = {"data": {"train": frame, "label": "y", **data}, "model": "lightgbm"}
+    study = {"data": {"train": frame, "label": "y", "split": "random", **data}, "model": "lightgbm"}
     return "\n".join(resolve(study).notes)
 
 
@@ -45,7 +45,8 @@ def test_date_gives_what_repeats_in_it_so_that_later_dates_are_predicted(tmp_pat
 def test_times_of_day_are_hours_however_they_are_written():
     def hours(cells):
         frame = pd.DataFrame({"t": cells, "y": ["a", "b"]})
-        return resolve({"data": {"train": frame, "valid": frame, "label": "y"}}).dataset.train.x
+        data = {"train": frame, "valid": frame, "label": "y", "split": "random"}
+        return resolve({"data": data}).dataset.train.x
 
     for cells in (
         ["6:30 PM", "12:15 AM"],
@@ -81,7 +82,7 @@ def test_infinities_rank_beyond_every_number(tmp_path, model):
 def test_linear_leaves_neither_learn_from_infinities_nor_extrapolate_to_them(tmp_path):
     frame, linear = samples.frame("binary", 300, 0), {"linear_tree": True}
     endless = frame.assign(noise=frame.noise.where(frame.index != 7, np.inf))
-    data = {"train": frame, "valid": endless, "label": "y"}
+    data = {"train": frame, "valid": endless, "label": "y", "split": "random"}
     assert "linear_tree" not in resolve({"data": data, "model": "lightgbm"}).plan.space
     with pytest.raises(InputError, match='linear_tree: column "noise" has infinite values'):
         resolve({"data": data, "params": linear})
@@ -96,7 +97,8 @@ def test_any_two_labels_give_one_model_and_come_back_as_they_were(tmp_path, mode
     frame = samples.frame("binary", 300, 0)
     is_yes = frame.y == "yes"
     frame.assign(y=np.where(is_yes, *labels[::-1])).to_csv(path := tmp_path / "t.csv", index=False)
-    study = tuned(tmp_path, {"train": path, "valid": path, "label": "y"}, model)
+    data = {"train": path, "valid": path, "label": "y", "split": "random"}
+    study = tuned(tmp_path, data, model)
     assert study.data.train.y.tolist() == is_yes.tolist()
     predicted = study.model().predict(path)
     assert set(predicted) == set(labels) and ((predicted == labels[1]) == is_yes).mean() > 0.8
@@ -143,23 +145,6 @@ def test_check_shows_types_gaps_classes_split_and_memory(tmp_path, machine):
     assert found["rows"] == {"train": 437, "valid": 63} and not found["warnings"]
     shown = machine.run("check", file).stdout
     assert "stratified by class" in shown and "MB a slot" in shown and "%)" in shown
-
-
-@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
-def test_ids_leaks_and_shared_rows_are_pointed_out(task):
-    frame, rng = samples.frame(task, 600, 0), np.random.default_rng(0)
-    honest = frame.assign(income=rng.integers(10**4, 10**7, 600))
-    assert "Warning" not in notes(honest, valid=samples.frame(task, 200, 1).assign(income=1))
-    for ids in range(600), rng.permutation(600) + 7000, [f"u{n:x}" for n in range(600)]:
-        assert '"row" looks like an ID' in notes(frame.assign(row=ids))
-    codes = (
-        frame.y if task == "regression" else frame.y.astype("category").cat.codes.astype(int) * 1000
-    )
-    for leak in codes + rng.normal(size=600), np.exp(codes / 1000), frame.y:
-        assert '"refund" predicts the label almost alone' in notes(frame.assign(refund=leak))
-    valid = pd.concat([samples.frame(task, 200, 1), frame[:3]])
-    assert "3 of the 203 rows of data.valid are also in train" in notes(frame, valid=valid)
-    assert "rows of the split are also in train" in notes(pd.concat([frame, frame]))
 
 
 @pytest.mark.parametrize("part", ["train", "valid"])

@@ -12,7 +12,7 @@ from tests.support import samples
 
 
 def load(train, **data):
-    return resolve({"data": {"train": train, "label": "y", **data}}).dataset
+    return resolve({"data": {"train": train, "label": "y", "split": "random", **data}}).dataset
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_any_bytes_are_read_or_explained(tmp_path, content, magic):
 
 
 def test_encoding_is_fitted_on_train_alone_and_matches_columns_by_name():
-    train = pd.DataFrame({"n": [1.0, 2, 3, 4], "c": ["b", "a", "b", None], "y": [1, 2, 1, 2]})
+    train = pd.DataFrame({"n": [1.0, 2, None, 4], "c": ["b", "a", "b", None], "y": [1, 2, 1, 2]})
     valid = pd.DataFrame({"y": [2, 1], "extra": [0, 0], "c": ["new", "b"], "n": [9, None]})
     data = load(train, valid=valid)
     assert data.encoding.features[1].categories == ["a", "b"]

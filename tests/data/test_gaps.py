@@ -23,7 +23,7 @@ def test_a_gap_where_train_had_none_gets_a_typical_rows_prediction(tmp_path, boo
 
 
 def test_gaps_that_train_has_stay_gaps():
-    data = loaded({"often": np.where(N % 4, N, np.nan), "never": N % 3})
+    data = loaded({"often": np.where(N % 4, N % 7, np.nan), "never": N % 3})
     np.testing.assert_array_equal(encoded(data, {"often": None, "never": None}), [[np.nan, 1]])
 
 

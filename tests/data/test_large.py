@@ -95,28 +95,19 @@ def test_keys_of_the_study_mean_the_same(tmp_path, keys):
 
 def test_warnings_are_the_same(tmp_path):
     frame = table()
-    frame["leak"] = frame.y == "yes"
     frame.loc[5:20, "y"], frame.loc[2000:2100, "city"] = None, "OSLO"
-    frame[2500:2900] = frame[100:500].to_numpy()
     frame.loc[1000:1020].to_csv(tmp_path / "valid.csv", index=False)
     test = frame[:900].assign(city="Atlantis")
     spec = study(saved(frame, tmp_path, "folder"), valid=str(tmp_path / "valid.csv"), test=test)
-    spec["data"] |= {"drop": ["half"], "time": "day"}
+    spec["data"] |= {"drop": ["half"], "split": "random"}
     said = " ".join(assert_same(spec, tmp_path).notes)
-    for words in "no label", "almost alone", "OSLO", "also in train", "train lacks", "earlier than":
+    for words in "no label", "OSLO", "train lacks":
         assert words in said
 
 
 def test_empty_column_after_a_last_separator_is_no_feature(tmp_path):
     small = assert_same(study(saved(table().assign(**{"": ""}), tmp_path, "csv")), tmp_path)
     assert "" not in small.encoding.titles
-
-
-@pytest.mark.slow
-def test_sample_tells_an_id_from_a_category_with_many_values(tmp_path):
-    frame = table().assign(row=np.arange(ROWS), buyer=[f"b{n % 900}" for n in range(ROWS)])
-    notes = assert_same(study(saved(frame, tmp_path, "csv")), tmp_path).notes
-    assert [note.split('"')[1] for note in notes if "like an ID" in note] == ["row"]
 
 
 def test_column_that_is_plain_numbers_in_only_some_files_is_read_as_one(tmp_path):

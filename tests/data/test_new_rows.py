@@ -189,3 +189,11 @@ def test_a_package_encodes_as_predict_does_or_refuses(kind, data):
     except values.Unusual:
         return
     np.testing.assert_array_equal(packaged, encoded(train, frame))
+
+
+def test_a_date_in_data_missing_is_missing_in_any_spelling():
+    data = loaded({"c": TRAINS["days"]}, missing=["31.12.9999"])
+    packaged, _ = values.Encoder(data.encoding.without_fills().model_dump()).rows(
+        [{"c": "9999-12-31"}]
+    )
+    assert np.isnan(packaged).all()

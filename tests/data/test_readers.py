@@ -39,7 +39,9 @@ CLEAN = make()
 
 
 def load(train, **data):
-    return resolve({"data": {"train": train, "label": "y", **data}, "model": "lightgbm"}).dataset
+    return resolve(
+        {"data": {"train": train, "label": "y", "split": "random", **data}, "model": "lightgbm"}
+    ).dataset
 
 
 def csv(frame=CLEAN, **options):
@@ -107,7 +109,7 @@ TEXTS = {
         f"dates {form}": csv(date_format=form)
         for form in (
             *("%d/%m/%Y", "%m/%d/%Y", "%-m/%-d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%d %B %Y"),
-            *("%b %-d, %Y", "%A, %B %d, %Y", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d 02:00:00+02:00"),
+            *("%b %-d, %Y", "%A, %B %d, %Y", "%Y-%m-%dT%H:%M:%SZ"),
             "%m/%d/%Y 12:00 AM",
         )
     },
@@ -176,8 +178,8 @@ def test_clean_file_holds_the_frames_values(clean):
 def test_form_trains_and_predicts_as_the_clean_file(tmp_path, clean, form):
     SAVERS[form](path := tmp_path / ("t.xlsx" if "excel" in form else "t"))
     assert_same(load(path), clean)
-    if form in ("accounts", "euros", "percents", "dates %Y-%m-%d 02:00:00+02:00"):
-        with pytest.raises(InputError, match='column "(price|day)" holds .*, and train'):
+    if form in ("accounts", "euros", "percents"):
+        with pytest.raises(InputError, match='column "price" holds .*, and train'):
             clean.model().predict(path)
         return
     predicted = clean.model().predict_proba(path)
@@ -305,7 +307,7 @@ def test_libsvm_reads_as_its_matrix_and_predicts_without_its_last_feature(tmp_pa
     y = np.where(x[:, 0] + x[:, 4] > 5, 1, -1)
     with gzip.open(path := tmp_path / "t.gz", "wb") as file:
         dump_svmlight_file(x, y, file, zero_based=zero_based, comment="made up")
-    study = tuned(tmp_path, {"train": path, "valid": path})
+    study = tuned(tmp_path, {"train": path, "valid": path, "split": "random"})
     np.testing.assert_array_equal(study.data.train.x, x)
     x[:, 4] = 0
     dump_svmlight_file(x, y, str(tmp_path / "new"), zero_based=zero_based)

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from coord import boosters
-from coord.data import columns, fills, labels, magnitudes, spellings, tables
+from coord.data import columns, fills, labels, magnitudes, monotone, spellings, tables
 from coord.data.columns import Cells, Column
 from coord.data.encoding import Encoding
 from coord.data.labels import Repeats
 from coord.data.meanings import Meaning
+from coord.data.readers import dates
 from coord.data.readers.request import Request
 from coord.data.roles import Roles
 from coord.errors import InputError, listed, located, quoted
@@ -86,9 +87,12 @@ class Decisions:
         The parts of dates come last, so that the table's own columns keep their places.
         """
         own, parts = [], []
+        ordered = monotone.columns(self.study.spec, list(cells)) if self.is_modern else set()
         for name, kind in cells.items():
             column = columns.fit(name, train[name], kind, name in self.categorical)
             own.append(self._with_one_spelling(column))
+            if name in ordered:  # Its weekday and its month would fall as it rises.
+                continue
             zone = self.request.meanings.get(name, Meaning()).zone
             parts += columns.parts(column, train[name], None if zone == UTC else zone)
         return own + parts
@@ -121,9 +125,17 @@ class Decisions:
             positive = labels.rarer(label, cells, repeats) if is_free else data.positive
             label = labels.with_positive(label, self.task, positive)
         self.roles.check(self.task, len(label.categories or ()))
-        gaps: dict[str, Any] = {"missing": request.missing, "missing_in": request.missing_in}
+        gaps: dict[str, Any] = {"missing": self._marks(request.missing)}
+        gaps["missing_in"] = {name: self._marks(own) for name, own in request.missing_in.items()}
         self.encoding = Encoding(features=[], label=label, margin=data.margin, **gaps)
         self._amend(is_strict=request.is_strict, meanings=dict(sorted(request.meanings.items())))
+
+    def _marks(self, marks: list[str]) -> list[str]:
+        """Return those of data.missing, with each date also spelt as a package reads it."""
+        if not self.is_modern or not marks:
+            return marks
+        stamps = dates.stamps(pa.array(marks))["year-first"].drop_null()
+        return list(dict.fromkeys([*marks, *map(str, stamps.to_pylist())]))
 
     def _classes(self, table: pa.Table) -> np.ndarray:
         """As the split takes them."""

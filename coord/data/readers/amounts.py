@@ -164,7 +164,7 @@ class Tally:
         known = sum(count for unit, count in self.counts.items() if unit.is_known and unit.name)
         named = sum(count for unit, count in self.counts.items() if unit.name)
         is_one_word = len(self.names) == 1 and len(self.distinct) >= MANY
-        return known >= 0.9 * total or (is_one_word and named >= 0.5 * total)
+        return known >= total / 2 or (is_one_word and named >= total / 2)
 
     def meaning(self, name: str) -> Meaning:
         """Return the unit of a column of amounts. If they have no common one, it is refused."""
