@@ -22,6 +22,7 @@ FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_MEANS = 12, 9, 5, 16
 FOR_NETWORK = 100
 FEW_LEVELS = 12  # A category with more is replaced by its target means.
 ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
+MOST_SINGLES = 0.7  # Nor does one with more than this share of its values in one row each.
 INNER_FOLDS, FEWEST_INNER_FOLDS = 5, 3
 
 Columns = tuple[int, ...]  # Whose values make a group.
@@ -153,12 +154,26 @@ class Generator:
     def _keys(self) -> list[int]:
         """The columns whose values may make groups, the most useful first."""
         if "keys" not in self._rankings:
-            most = len(self._rows.y) / ROWS_PER_LEVEL
-            varied = (column for column in self._useful if self._counts.get(column, 0) > 1)
-            repeating = (c for c in varied if self._counts[c] < most or c in self._categorical)
+            repeating = filter(self._has_repeats, self._useful)
             recurring = (column for column in repeating if self._recurs((column,)))
             self._rankings["keys"] = list(islice(recurring, FOR_MEANS))
         return self._rankings["keys"]
+
+    def _has_repeats(self, column: int) -> bool:
+        """Say whether a column's values make groups.
+
+        A lookup lists a number's values, so they must not be those of single rows, as an account
+        number's are even where most rows have none. A category's are only codes.
+        """
+        count = self._counts.get(column, 0)
+        if count < 2:
+            return False
+        if column in self._categorical:
+            return True
+        if count >= len(self._rows.y) / ROWS_PER_LEVEL:
+            return False
+        sizes = np.bincount(self._codes.keys((column,)))[:count]
+        return bool(np.mean(sizes == 1) <= MOST_SINGLES)
 
     def _recurs(self, columns: Columns) -> bool:
         trained, held = self._split_codes

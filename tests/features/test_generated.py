@@ -147,3 +147,12 @@ def test_no_mean_is_made_of_a_cross_that_names_the_group():
     frame["y"] = ward + bed + 5 * rng.normal(size=225)[frame.patient]
     found = split_features(frame, Wanted(means=True, crosses=6), group="patient", folds=3)
     assert sorted(map(sorted, found)) == [["bed"], ["ward"]]
+
+
+def test_file_lists_no_number_that_only_its_own_row_has():
+    frame = samples.frame("regression", 1000, 0).assign(account=0.0)
+    frame.loc[:79, "account"] = np.random.default_rng(0).uniform(1e4, 1e5, 80).round(2)
+    frame["y"] += frame.account
+    *_, found = generated(frame, Wanted(means=True, crosses=6))
+    listed = np.concatenate(list(found.expansion.levels.values()))
+    assert len(listed) and not np.isin(frame.account[:80], listed).any()
