@@ -17,7 +17,7 @@ from coord.cli.activity import cleared, plain
 if TYPE_CHECKING:
     from coord.client import Study
     from coord.schema.spec import Format
-    from coord.state.views import Row, Summary
+    from coord.state.views import Best, Row, Summary
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
@@ -108,17 +108,12 @@ def print_summary(
         rows.append(("nameserver", f"{pyro.host}:{pyro.port}"))
         rows += [("run id", pyro.run_id), ("credentials", pyro.credentials)]
     if best:
-        size = f"{best.rounds} rounds" if info.task else f"budget {best.budget}"
-        value = best.value
         rows += _expected(info)
-        folds = getattr(info.ensemble, "folds", None)
-        if ensemble := info.ensemble:
-            shares = (f"{one.trial} ({one.weight:.0%})" for one in ensemble.members)
-            kind = "ensemble" if folds is None else "blend"
-            rows.append((kind, f"{metric} {value:.6g} from trials {', '.join(shares)}"))
-            value = ensemble.single
-        plain_model = "" if folds is None else ". It is a plain model, and not the blend"
-        rows.append(("best", f"{metric} {value:.6g} (trial {best.trial}, {size}){plain_model}"))
+        rows.append(_model(info, best))
+        if info.refused_refits:
+            trials = ", ".join(map(str, info.refused_refits))
+            why = f"on all rows, trial {trials} disagreed with what was scored"
+            rows.append(("refit", f"not shipped: {why}. The scored models ship instead"))
         if info.rows:
             used, every = info.rows["used"], info.rows["train"]
             fix = ". More time, or a worker with more memory, gives it more" * (used < every)
@@ -136,7 +131,8 @@ def print_summary(
         if (ms := info.latency_ms) and (limit := info.max_latency_ms):
             over = f". Not even the fastest trial meets the limit of {limit:g} ms" * (ms > limit)
             rows.append(("latency", f"{ms:.2g} ms for one row{over}"))
-        rows.append(("config", best.config or "the booster's defaults"))
+        if not info.ensemble:
+            rows.append(("config", best.config or "the booster's defaults"))
         rows += list(best.metrics.items())
     if (about := info.provenance) and about.commit:
         state = "dirty" if about.dirty else "saved" if about.git_saved else "clean"
@@ -147,6 +143,17 @@ def print_summary(
     if info.state not in ("queued", "running"):
         rows.append(("folder", info.folder))
     return print_table(None, rows + [("next", then)] * bool(then))
+
+
+def _model(info: "Summary", best: "Best") -> tuple[str, str]:
+    """Say what the study's model is, with its validation score."""
+    score = f"{info.metric} {best.value:.6g}"
+    if not info.ensemble:
+        size = f"{best.rounds} rounds" if info.task else f"budget {best.budget}"
+        return "best", f"{score} (trial {best.trial}, {size})"
+    shares = ", ".join(f"{one.trial} ({one.weight:.0%})" for one in info.ensemble.members)
+    kind = "blend" if hasattr(info.ensemble, "folds") else "ensemble"
+    return kind, f"{score} from trials {shares}"
 
 
 def _expected(info: "Summary") -> list[tuple[str, Any]]:

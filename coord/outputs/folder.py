@@ -52,7 +52,8 @@ def write(
             params = model_files.recipe(state, state.best).exported
             files |= (shipped := model_files.files(state, store))
             files[hashes.SUMS] = hashes.sums(shipped)
-            files[reproduction.FILE] = reproduction.script(state, store.name).encode()
+            if not state.bags:  # No plain script can train a blend.
+                files[reproduction.FILE] = reproduction.script(state, store.name).encode()
         elif state.best.result and state.best.result.model:
             files[CHECKPOINT] = store.read(state.best.result.model)
         files["best_params.json"] = documents.encoded(params)
@@ -65,6 +66,7 @@ def write(
                 write_atomically(folder / name, content)
             for name in {
                 *boosters.MODEL_FILES.values(),
+                reproduction.FILE,
                 CHECKPOINT,
                 hashes.SUMS,
                 model.INTERVALS,

@@ -47,11 +47,8 @@ def recipe(state: StudyState, job: JobState, weight: float = 1) -> Recipe:
     if state.bags:
         return Recipe(name, params, stages, weight, str(result.model), True)
     own = final and (final.refits.get(job.job.id) or (None if final.weights else final.model))
-    if (
-        own
-        and final
-        and (state.training_plan.refit or (job.job.id if final.weights else "") in final.rebuilt)
-    ):
+    is_rebuilt = final and (job.job.id if final.weights else "") in final.rebuilt
+    if own and (views.is_refitted(state) or is_rebuilt):
         stages = [(result.best_round, boosters.refit_seed(seed))]
     return Recipe(name, params, stages, weight, str(own or result.model), bool(own))
 
@@ -112,15 +109,9 @@ def _ensemble(state: StudyState, store: Store) -> tuple[dict[str, bytes], list[m
 def _blend(
     state: StudyState, bags: Bags, store: Store
 ) -> tuple[dict[str, bytes], list[model.Part]]:
-    """With the best plain model beside it, for those who use the booster alone."""
-    assert state.best and state.best.result
-    found, parts = {}, list[model.Part]()
-    if not state.best.result.features:
-        plain = recipe(state, state.best)
-        try:
-            found[boosters.MODEL_FILES[plain.booster]] = store.read(plain.key)
-        except Damaged as error:
-            log.warning("The folder has the blend, and no plain model. %s", error)
+    """Write a member's files for each model that the blend ships."""
+    assert state.best
+    found, parts = dict[str, bytes](), list[model.Part]()
     shares = [
         (job, one.weight * share)
         for one in bags.members()

@@ -7,7 +7,7 @@ from coord import boosters
 from coord.outputs import model_files
 from coord.outputs.model_files import Recipe
 from coord.schema import BoosterName
-from coord.state import StudyState
+from coord.state import StudyState, views
 from coord.storage import matrices, parts
 
 FILE = "reproduce.py"
@@ -77,11 +77,10 @@ def snippet(state: StudyState) -> str:
 
 
 def script(state: StudyState, store: str) -> str:
-    """`store` is the store's folder or URL."""
+    """Write the script for one model or an ensemble. `store` is the store's folder or URL."""
     training, recipes = state.training_plan.training, model_files.recipes(state)
     data, names = training.data, sorted({one.booster for one in recipes})
-    is_refit = state.training_plan.refit and bool(state.final and state.final.result)
-    is_refit &= not state.bags
+    is_refit = views.is_refitted(state)
     root = store.rstrip("/")
     urls = (f"{root}/{matrices.key(digest)}" for digest in (data.train, data.valid[0][1]))
     train, valid = (f"pandas.read_parquet({url!r})" for url in urls)
@@ -93,9 +92,6 @@ def script(state: StudyState, store: str) -> str:
         train, valid = 'read("train")', 'read("valid")'
     imports = "\n".join(f"import {name}" for name in names)
     text = _HEAD.format(study=state.signature, imports=imports, reading=reading, train=train)
-    text = text.replace(
-        "the model of", "the best plain model, and not the blend, of", bool(state.bags)
-    )
     if is_refit and not data.folds:
         shift = 'valid["group"] += train.group.max() + 1\n' * (training.task == "ranking")
         text += _JOINED.format(valid=valid, shift=shift)
@@ -108,13 +104,11 @@ def script(state: StudyState, store: str) -> str:
         lines, table = _scaled(state, one)
         text += lines
         rows, weight = table, one.weight
-        if data.spans and not (state.bags or is_refit):
+        if data.spans and not is_refit:
             text += f"for start, stop in {data.spans[:-1]!r}:\n    "
             rows, weight = f"{table}[start:stop]", weight / data.folds
         elif data.spans:
-            rows = "{}[{}:{}]".format(table, *data.spans[-1 if is_refit else 0])
-        elif data.folds and state.bags:
-            rows = f"{table}[train.fold {'<' if data.ordered else '!='} 0]"
+            rows = "{}[{}:{}]".format(table, *data.spans[-1])
         elif data.folds and not is_refit:
             text += f"for fold in range({data.folds}):\n    "
             rows = f"{table}[train.fold {'<' if data.ordered else '!='} fold]"

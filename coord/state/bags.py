@@ -50,13 +50,19 @@ class Bag:
     def fold_seconds(self) -> float:
         return fmean([job.seconds for job in self.folds.values() if job.result] or [0])
 
+    @property
+    def is_refit_refused(self) -> bool:
+        return bool(self.refit and self.refit.result and self.refit.result.refit_refused)
+
     def value(self, folds: int | None = None) -> float:
         return fmean(job.result.value for job in self.done[:folds] if job.result)
 
     def candidate(self) -> Candidate:
         results = self.results
         refit: Config = {}
-        if (job := self.refit) and (own := job.result) and not _is_cut_short(job.job, own):
+        job = self.refit
+        if job and job.result and _may_ship(job.job, job.result):
+            own = job.result
             slower = job.job.config if job.job.config != self.first.config else {}
             refit = {"refit": own.model, "refit_rounds": own.rounds, "refit_config": slower}
         return Candidate(
@@ -69,8 +75,9 @@ class Bag:
         )
 
 
-def _is_cut_short(refit: Job, result: Result) -> bool:
-    return result.cut and result.rounds < REFIT_CUT_SHORT * refit.budget
+def _may_ship(refit: Job, result: Result) -> bool:
+    is_cut_short = result.cut and result.rounds < REFIT_CUT_SHORT * refit.budget
+    return not (is_cut_short or result.refit_refused)
 
 
 @dataclass(frozen=True)
@@ -139,9 +146,14 @@ class Bags:
         return min((bag for bag in self.live.values() if bag.done), key=rank, default=None)
 
     def candidates(self, is_final: bool) -> list[Candidate]:
-        """Those with enough folds to be judged. In the end, with `refit`, those with one."""
+        """Those with enough folds to be judged. In the end, with `refit`, those that had one.
+
+        A trial whose refit was refused stays, and ships the models that were scored.
+        """
         found = [bag.candidate() for bag in self.live.values()]
-        found = [one for one in found if one.refit and is_final and self._plan.refit] or found
+        if is_final and self._plan.refit:
+            refitted = [one for one in found if one.refit or self.live[one.trial].is_refit_refused]
+            found = refitted or found
         fewest = min(self._plan.first_rung, max((len(one.folds) for one in found), default=0))
         return [one for one in found if len(one.folds) >= max(1, fewest)]
 

@@ -22,7 +22,8 @@ class View(Record):
 class Best:
     """A study's best trial. Read its fields as attributes or as keys: `study.best.config`.
 
-    `value` and `metrics` are those of the study's model, which may be a blend or an ensemble.
+    `value` and `metrics` are those of the study's model. If that is a blend or an ensemble, the
+    trial is its heaviest member.
     """
 
     trial: int
@@ -119,6 +120,7 @@ class Summary(View):
     latency_ms: float | None = if_set(None)
     max_latency_ms: float | None = if_set(None)
     rows: dict[str, int] = if_set({})  # Of a large table: in "train", and that the model "used".
+    refused_refits: list[int] = if_set([])  # The trials that ship as they were scored instead.
     baseline: float | None
     counts: dict[str, int]
     seconds: float
@@ -140,11 +142,22 @@ def folder(signature: str) -> Path:
 
 
 def best(state: StudyState) -> Best | None:
-    if not state.best or not (result := state.best.result):
+    if not state.best or not state.shipped or not state.shipped.result:
         return None
-    job, chosen = state.best.job, (state.shipped and state.shipped.result) or result
-    trial = job.trial or 0
-    return Best(trial, job.config, job.budget, chosen.value, chosen.metrics, result.best_round)
+    scored = state.shipped.result
+    leader, model = _leader(state, state.best)
+    assert model.result
+    job, rounds = leader.job, model.result.best_round
+    return Best(job.trial or 0, job.config, job.budget, scored.value, scored.metrics, rounds)
+
+
+def _leader(state: StudyState, alone: JobState) -> tuple[JobState, JobState]:
+    """Return the search job of the model's heaviest trial, and that trial's first shipped job."""
+    if state.bags and state.bags.blend:
+        heaviest = max(state.bags.members(), key=lambda member: member.weight)
+        return heaviest.bag.folds[0], heaviest.jobs[0]
+    job, _ = max(members(state), key=lambda member: member[1], default=(alone, 1))
+    return job, job
 
 
 def members(state: StudyState) -> list[tuple[JobState, float]]:
@@ -204,12 +217,30 @@ def summary(state: StudyState, now: float) -> Summary:
         latency_ms=shipped.latency_ms if shipped else None,
         max_latency_ms=state.plan.max_latency_ms if isinstance(state.plan, TrainingPlan) else None,
         rows=_rows_used(state),
+        refused_refits=refused_refits(state),
         baseline=baseline(state),
         counts=state.counts(),
         seconds=round(state.search_seconds(now), 3),
         comment=state.settings.comment,
         provenance=_provenance(state) if state.provenance else None,
     )
+
+
+def refused_refits(state: StudyState) -> list[int]:
+    """Return the model's trials whose refits did not ship, for disagreeing with their scores."""
+    if state.bags:
+        return [one.bag.trial for one in state.bags.members() if one.bag.is_refit_refused]
+    final = state.final.result if state.final else None
+    if not (state.best and final and final.refit_refused):
+        return []
+    jobs = [job for job, _ in members(state)] or [state.best]
+    return [job.job.trial or 0 for job in jobs]
+
+
+def is_refitted(state: StudyState) -> bool:
+    """Say whether the final job trained the study's one model, or its ensemble, on all rows."""
+    final = state.final.result if state.final else None
+    return bool(final and state.training_plan.refit and not final.refit_refused)
 
 
 def _rows_used(state: StudyState) -> dict[str, int]:

@@ -25,7 +25,7 @@ def test_blend_is_reported_run_again_cleaned_shared_and_continued(warm, tables):
     data = {key: value for key, value in tables["binary"].items() if key != "valid"}
     file = warm.write({"data": data, "search": {"max_budget": 60}, "stop": {"trials": 5}})
     said = warm.run("submit", file).stdout
-    assert "on new rows (90%" in said and "by fold" in said and "not the blend" in said
+    assert "on new rows (90%" in said and "by fold" in said and "from trials" in said
     info = warm.json("info", file)
     study, loss = info["study"], info["best"]["metrics"]["test"]["logloss"]
     jobs = [job for job in warm.json("trials", file) if job["fold"] == 0]

@@ -1,15 +1,14 @@
 """Default studies, with the real scheduler, engines and store in this process."""
 
 import json
-import runpy
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
 
 import coord
+from coord.cli import output
 from coord.client import resolve
 from coord.schema import BlendPlan
 from coord.state import views
@@ -66,17 +65,19 @@ def test_blend_predicts_its_test_score_and_beats_the_untuned_booster(tmp_path, t
     assert json.loads((path / "model.json").read_text())["format"] == 9
 
 
-def test_plain_files_hold_one_lightgbm_model_that_the_script_trains_again(tmp_path, tables):
+def test_folder_and_summary_hold_no_model_but_the_blend(tmp_path, tables, capsys):
     data = {"train": tables["regression"]["train"]}
     info, model, path, state = blended(tmp_path, data, trials=4)
-    rows = resolve(path / "study.json")
-    assert rows.plan.signature() == state.signature
-    plain, x = lightgbm.Booster(model_file=path / "model.txt"), rows.dataset.train.x
-    [(_, again)] = runpy.run_path(path / "reproduce.py")["models"]
-    np.testing.assert_allclose(again.predict(x), plain.predict(x))
-    assert not np.allclose(plain.predict(x), model.raw(x))
+    assert resolve(path / "study.json").plan.signature() == state.signature
+    assert [file.name for file in path.glob("model.*")] == ["model.json"]
+    assert not (path / "reproduce.py").exists()
+    heaviest = max(info.ensemble.members, key=lambda member: member.weight)
+    assert (info.best.trial, info.best.config) == (heaviest.trial, heaviest.config)
+    assert info.best.rounds == model.card.members[0].rounds
+    output.print_summary(info)
+    titles = {line.split()[0] for line in capsys.readouterr().out.splitlines()}
+    assert "blend" in titles and not titles & {"best", "config"}
     params = json.loads((path / "best_params.json").read_text())
-    assert info.best.config.items() <= params.items()
     assert params.keys() <= coord.boosters.module("lightgbm").aliases().keys()
 
 

@@ -17,7 +17,7 @@ from coord.storage import Matrix, NotStored, checkpoints, matrices
 from coord.storage.parts import Batches
 from workers import teams
 from workers.assignment import Orders, Report, TrainingTask
-from workers.engines import data, distributed, ensemble, finishing
+from workers.engines import data, distributed, ensemble, finishing, refit_check
 from workers.engines.fits import Share
 
 
@@ -54,12 +54,12 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     value -= expectation.threshold_gain(plan, validation.labels(), predictions, score)
     expected = expectation.expected(plan, validation.labels(), predictions, score, value)
     members = [member for member in offered or [alone] if member.job in weights]
-    if plan.refit:
-        loaded = {member.job: _trained(task, member, orders, True) for member in members}
+    refits = _refits(task, members, orders, fitted) if plan.refit else {}
+    loaded |= refits
     # The validation set keeps the score that it had before the refit saw it.
-    again = others if plan.refit or is_new else []
+    again = others if refits or is_new else []
     for other, digest in again + ([("test", test)] if (test := plan.training.data.test) else []):
-        rounds = {m.job: None if plan.refit else m.result.best_round for m in members}
+        rounds = {m.job: None if refits else m.result.best_round for m in members}
         labels, predicted = [], []
         for rows in _batches(task, other, digest):
             each = (weights[m.job] * folds.predict(fitted(m), rows, rounds[m.job]) for m in members)
@@ -69,8 +69,8 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
         scores[other] = scorer.all(np.concatenate(predicted))
     keys = {}
     # An ensemble that was not trained again names its members, whose checkpoints stay.
-    for member in (one for one in members if plan.refit or not offered or one in rebuilt):
-        if not plan.refit and member.result.best_round == member.result.rounds:
+    for member in (one for one in members if refits or not offered or one in rebuilt):
+        if not refits and member.result.best_round == member.result.rounds:
             content = contents[member.job]  # There is nothing to cut.
         else:
             content = fitted(member).save(member.result.best_round)
@@ -84,9 +84,26 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     }
     changes |= {"expected": expected, "threshold": threshold}
     changes |= {"rebuilt": [member.job for member in rebuilt]}
+    changes |= {"refit_refused": plan.refit and not refits}
     changes |= finishing.extras(task, validation, predictions, threshold)
     changes |= {"weights": weights, "refits": keys} if offered else {}
     return Report(best.model_copy(update=changes))
+
+
+def _refits(
+    task: TrainingTask, members: list[Member], orders: Orders, fitted: Callable[[Member], Fitted]
+) -> dict[str, Fitted]:
+    """Train the members again on all rows. Return none if one disagrees with what was scored."""
+    found = {}
+    for member in members:
+        refit, scored = _trained(task, member, orders, True), fitted(member)
+        each = scored.members if isinstance(scored, folds.Folded) else [scored]
+        rounds = member.result.best_round
+        models = [refit_check.Checked(one, rounds) for one in each]
+        if refit_check.is_refused(task, refit_check.Checked(refit, None), models):
+            return {}
+        found[member.job] = refit
+    return found
 
 
 def _batches(task: TrainingTask, name: str, digest: str) -> Iterable[Matrix]:

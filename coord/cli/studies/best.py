@@ -20,5 +20,5 @@ def command(study: str, as_json: bool) -> None:
     about = [("trial", best.trial), ("budget", best.budget)]
     about += [("rounds", best.rounds)] if best.rounds else []
     print_table(None, [(summary.metric, best.value), *about, *best.config.items()])
-    if hasattr(summary.ensemble, "folds"):
-        say(f"The {summary.metric} is the blend's. The rest is of the best plain model.")
+    if summary.ensemble:
+        say(f"The {summary.metric} is the whole model's. The trial is its heaviest member.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from coord.data.columns import Column
 from coord.outputs.reports.templates import score
 from coord.schema import TrainingPlan
-from coord.state import StudyState
+from coord.state import StudyState, views
 from coord.state.views import Summary
 
 
@@ -15,6 +15,13 @@ def kind(info: Summary, state: StudyState) -> str:
     if state.bags:
         return "blend"
     return "ensemble" if info.ensemble else "model" if info.task else "best trial"
+
+
+def is_refitted(state: StudyState) -> bool:
+    """Say whether any part of the model was trained again on all rows."""
+    if state.bags:
+        return any(one.jobs[0].job.kind == "refit" for one in state.bags.members())
+    return isinstance(state.plan, TrainingPlan) and views.is_refitted(state)
 
 
 def validation_set(state: StudyState) -> str:

@@ -53,6 +53,7 @@ def _section(info: Summary, state: StudyState, model: Callable[[], Model]) -> Co
         "validation_set": findings.validation_set(state),
         "sets": sets | dict.fromkeys(list(sets)[:1], findings.validation_set(state)),
         "sentences": findings.sentences(info, state, label),
+        "is_refitted": findings.is_refitted(state),
         "info": info,
         "state": state,
         "title": info.name or info.study,
@@ -81,6 +82,8 @@ def _code(state: StudyState) -> dict[str, str]:
     if not isinstance(state.plan, TrainingPlan):
         config = pprint.pformat(state.plan.params | state.best.job.config, sort_dicts=False)
         return {"short": f"config = {config}\nbudget = {state.best.job.budget}"}
+    if state.bags:
+        return {"short": reproduction.snippet(state)}
     # A colleague has no way into the author's store. An archive has a copy in this folder.
     return {"short": reproduction.snippet(state), "whole": reproduction.script(state, "store")}
 

@@ -5,9 +5,10 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
+from coord.blending import agreement
 from coord.blending.shipping import MOST_TREES
 from coord.schema import BlendPlan, Job
-from coord.schema.events import Parent
+from coord.schema.events import Member, Parent
 from coord.state import StudyState
 from coord.state.bags import Bag, Bags
 from coordinator.search.blend.mutation import is_rate
@@ -53,6 +54,10 @@ class Refits:
 
     def next(self, limits: Limits, left: float) -> Job | None:
         """`left` is the time that a job would have, once it has a slot."""
+        job = self._next(limits, left)
+        return self._with_scored_models(job) if job else None
+
+    def _next(self, limits: Limits, left: float) -> Job | None:
         waiting = self._waiting()
         if self.plan.refit:  # The first runs whatever the time.
             is_first = not any(bag.refit for bag in self.bags.live.values())
@@ -131,3 +136,13 @@ class Refits:
             "parent": Parent(budget=first.budget, result=bag.results[0].brief()),
         }
         return first.model_copy(update=changes)
+
+    def _with_scored_models(self, job: Job) -> Job:
+        """Name the folds' models that a refit is checked by."""
+        assert job.trial is not None
+        booster, members = self.plan.training.choose(job.config)[0], []
+        count = agreement.models(self.plan.training.data)
+        for fold in self.bags.live[job.trial].done[-count:]:
+            assert fold.result
+            members.append(Member(job=fold.job.id, booster=booster, result=fold.result.brief()))
+        return job.model_copy(update={"members": members})

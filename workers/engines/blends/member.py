@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -9,14 +10,15 @@ import numpy as np
 
 from coord import boosters
 from coord.boosters import Fitted, folds
+from coord.features import expansion
 from coord.features.expansion import Expansion
 from coord.schema import DataPlan, Result
 from coord.schema.recipes import Wanted
-from coord.storage import Matrix, Store, checkpoints, matrices
+from coord.storage import Matrix, NotStored, Store, checkpoints, matrices
 from coord.training.generation import Generator
 from coord.training.halves import CrossFitted
 from workers.assignment import Orders, Report, TrainingTask
-from workers.engines import data
+from workers.engines import data, refit_check
 from workers.engines.run import Run
 
 TIMED_ROWS = 5
@@ -153,9 +155,25 @@ def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float
     key = checkpoints.model(task.study, job.id, task.attempt, rounds, content)
     data.store_at(task.store).write(key, content)
     changes = {"model": key, "features": prepared.key, "rounds": rounds, "best_round": rounds}
-    result = job.parent.result.model_copy(update=changes | {"starts": [], "cut": is_cut})
+    changes |= {"starts": [], "cut": is_cut}
+    own = refit_check.Checked(fit.fitted, rounds, prepared.expansion)
+    changes["refit_refused"] = refit_check.is_refused(task, own, _scored_models(task))
+    result = job.parent.result.model_copy(update=changes)
     _predict(task, prepared, fit.fitted, result, {})
     return Report(result, booster_seconds=seconds)
+
+
+def _scored_models(task: TrainingTask) -> list[refit_check.Checked]:
+    """Load the folds' models that a refit is checked by. A damaged one is left out."""
+    store, found = data.store_at(task.store), []
+    for one in task.job.members:
+        with suppress(NotStored):
+            fitted = boosters.load(one.booster, store.read(str(one.result.model)), task.threads)
+            generated = None
+            if one.result.features:
+                generated = expansion.load(store.read(one.result.features))
+            found.append(refit_check.Checked(fitted, one.result.best_round, generated))
+    return found
 
 
 def _predict(
