@@ -47,7 +47,7 @@ def is_refused(task: TrainingTask, refit: Checked, scored: Sequence[Checked]) ->
 
     if agreement.strays(own, folds):
         return True
-    return agreement.fits_worse(rows.labels(), own, folds[-1], loss)
+    return all(agreement.fits_worse(rows.labels(), own, fold, loss) for fold in folds)
 
 
 def _sample(tables: data.Tables, plan: DataPlan) -> Matrix:

@@ -44,7 +44,7 @@ class Refits:
         if not (waiting := self._waiting()):
             return -1
         if self.plan.refit:
-            costs = [NEEDED_COST * bag.fold_seconds for bag in waiting]
+            costs = [self._needed_seconds(bag) for bag in waiting]
             return max(sum(costs) / limits.slots, *costs)
         if limits.seconds_left > MOST_SHARE * (whole := limits.seconds or 0):
             return 0  # It cannot be due, and working it out would delay every job.
@@ -61,7 +61,7 @@ class Refits:
         waiting = self._waiting()
         if self.plan.refit:  # The first runs whatever the time.
             is_first = not any(bag.refit for bag in self.bags.live.values())
-            fitting = (bag for bag in waiting if is_first or NEEDED_COST * bag.fold_seconds < left)
+            fitting = (bag for bag in waiting if is_first or self._needed_seconds(bag) < left)
             return next((self._job(bag, 1) for bag in fitting), None)
         chosen: list[Bag] = []
         for bag in waiting:
@@ -80,6 +80,11 @@ class Refits:
         """The blend's members, the heaviest first, that have yet to learn from all rows."""
         members = [one.bag for one in self.bags.members()] or filter(None, [self.bags.best()])
         return [bag for bag in members if self.plan.refits and not bag.refit]
+
+    def _needed_seconds(self, bag: Bag) -> float:
+        """Return the time to keep for a refit that its member cannot ship without."""
+        trained = max(1, fmean(result.rounds for result in bag.results))
+        return NEEDED_COST * bag.fold_seconds * max(1, self._rounds(bag) / (ROUNDS * trained))
 
     def _most_slowing(self) -> float:
         """Only on the built-in space, and not so far that the blend is slow to predict."""
@@ -117,8 +122,9 @@ class Refits:
     def _rounds(self, bag: Bag) -> float:
         results = bag.results
         rounds = ROUNDS * fmean(result.best_round for result in results)
-        if self.state.settings.sources.get("time"):
-            return max(rounds, DRIFT_ROUNDS * fmean(result.rounds for result in results))
+        if self.plan.training.data.apart == "times" or self.state.settings.sources.get("time"):
+            latest = ROUNDS * results[-1].best_round  # Its rows are the most like a refit's.
+            return max(rounds, latest, DRIFT_ROUNDS * fmean(result.rounds for result in results))
         return rounds
 
     def _job(self, bag: Bag, by: float) -> Job:
