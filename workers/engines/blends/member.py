@@ -12,7 +12,7 @@ from coord import boosters
 from coord.boosters import Fitted, folds
 from coord.features import expansion
 from coord.features.expansion import Expansion
-from coord.schema import DataPlan, Result
+from coord.schema import Config, DataPlan, Result
 from coord.schema.recipes import Wanted
 from coord.storage import Matrix, NotStored, Store, checkpoints, matrices
 from coord.training.generation import Generator
@@ -154,8 +154,8 @@ def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float
     content = fit.fitted.save(rounds)
     key = checkpoints.model(task.study, job.id, task.attempt, rounds, content)
     data.store_at(task.store).write(key, content)
-    changes = {"model": key, "features": prepared.key, "rounds": rounds, "best_round": rounds}
-    changes |= {"starts": [], "cut": is_cut}
+    changes: Config = {"model": key, "features": prepared.key, "starts": [], "cut": is_cut}
+    changes |= {"rounds": rounds, "best_round": rounds}
     own = refit_check.Checked(fit.fitted, rounds, prepared.expansion)
     changes["refit_refused"] = refit_check.is_refused(task, own, _scored_models(task))
     result = job.parent.result.model_copy(update=changes)
