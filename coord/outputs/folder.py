@@ -40,12 +40,15 @@ def write(
     head = {"format": FORMAT, "revision": state.revision, "fingerprint": state.fingerprint}
     about = views.summary(state, now).model_dump() | {"folder": str(folder)}
     summary = documents.encoded(head | about)
+    journal = history.dump(state.signature, events) if events else None
     with suppress(OSError, ValueError):
-        if (folder / SUMMARY).read_bytes() == summary and _is_whole(folder, state):
+        is_current = (folder / SUMMARY).read_bytes() == summary
+        is_journal_whole = not journal or (folder / history.FILE).read_bytes() == journal
+        if is_current and is_journal_whole and _is_whole(folder, state):
             return folder
     files = {"study.json": documents.encoded(study_file(state)), "results.csv": _results(state)}
     files |= hpbandster_log.files(state)
-    files |= {history.FILE: history.dump(state.signature, events)} if events else {}
+    files |= {history.FILE: journal} if journal else {}
     if state.best:
         params = {**state.plan.params, **state.best.job.config}
         if isinstance(state.plan, TrainingPlan):

@@ -90,11 +90,16 @@ def files(state: StudyState, store: Store) -> dict[str, bytes]:
 
 
 def _ensemble(state: StudyState, store: Store) -> tuple[dict[str, bytes], list[model.Part]]:
-    """Or one model, which has no parts unless it has folds."""
+    """Write the files of an ensemble or of one model.
+
+    A file is called `model.*` only if the booster alone predicts from it what was scored. From a
+    model of the labels' logarithms, it would predict those.
+    """
     found, parts = {}, list[model.Part]()
+    is_alone = not views.members(state) and not state.training_plan.training.log_labels
     for one in recipes(state):
         rounds, contents = one.stages[-1][0], folds.contents(store.read(one.key))
-        if not views.members(state) and len(contents) == 1:
+        if is_alone and len(contents) == 1:
             whole = None if one.is_cut else boosters.load(one.booster, contents[0])
             found[boosters.MODEL_FILES[one.booster]] = whole.save(rounds) if whole else contents[0]
             break

@@ -73,7 +73,10 @@ def snippet(state: StudyState) -> str:
     best = model_files.recipe(state, state.best)
     rounds, seed = best.stages[-1][0], best.stages[0][1]
     call = boosters.info(best.booster).TRAIN_CALL.format(rounds=rounds)
-    return f"import {best.booster}\n\n{_params(best, seed=seed)}model = {call}"
+    text = f"import {best.booster}\n\n{_params(best, seed=seed)}"
+    if state.training_plan.training.log_labels:
+        text += "# Train on log(1 + label). The model's scores are then log(1 + prediction).\n"
+    return f"{text}model = {call}"
 
 
 def script(state: StudyState, store: str) -> str:
@@ -121,9 +124,17 @@ def _scaled(state: StudyState, recipe: Recipe) -> tuple[str, str]:
     """The lines that give the rows the units that the booster had, and the name of those rows."""
     how = boosters.scaling_of(recipe.booster, state.training_plan.training, recipe.params)
     has_margin, changes, remark = bool(state.settings.sources.get("margin")), [], ""
+    weight = "train.weight" if state.settings.sources.get("weight") else "1"
     if how.weight != 1:
-        changes.append(f"weight=train.weight / {how.weight!r}")
-    if how.moves_labels:
+        weight += f" / {how.weight!r}"
+    if how.relative_to:
+        weight += f" * {how.relative_to!r} / train.label.abs()"
+    if how.weight != 1 or how.relative_to:
+        changes.append(f"weight={weight}")
+    if how.log_labels:
+        changes.append("label=train.label.map(math.log1p)")
+        remark = "import math  # The label is math.expm1(max(0, prediction)).\n"
+    elif how.moves_labels:
         is_own = has_margin and not how.is_log
         offset = "train.margin" if is_own else repr(how.centre)
         changes.append(f"label=(train.label - {offset}) / {how.scale!r}")
@@ -140,8 +151,9 @@ def _scaled(state: StudyState, recipe: Recipe) -> tuple[str, str]:
 
 def _function(name: BoosterName, state: StudyState, recipes: list[Recipe]) -> str:
     sources, is_ranking = state.settings.sources, state.training_plan.training.task == "ranking"
+    is_weighted = sources.get("weight") or state.training_plan.training.relative_to
     extras = {
-        "weight": sources.get("weight") and "rows.weight",
+        "weight": is_weighted and "rows.weight",
         "group": is_ranking and 'rows.groupby("group", sort=False).size().to_numpy()',
         "margin": sources.get("margin") and 'rows.filter(like="margin").to_numpy().squeeze()',
     }

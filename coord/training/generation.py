@@ -1,7 +1,7 @@
 """Choose and fit a member's generated features, on the rows that one fold trains on."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, islice
 
 import numpy as np
@@ -13,7 +13,7 @@ from coord.features.lookups import Codes
 from coord.schema import BOOSTERS, Training
 from coord.schema.recipes import Wanted
 from coord.storage import Matrix
-from coord.training import networks
+from coord.training import networks, starts
 
 PILOT_ROWS, PILOT_TREES = 6000, 60
 PILOT = {"learning_rate": 0.2, "feature_fraction": 0.4, "max_bin": 63, "min_data_in_leaf": 10}
@@ -60,8 +60,7 @@ class Generator:
         self._split = split
         self._threads, self._categorical = threads, training.data.categorical
         # Features that are made from the label must fit 32 bits too.
-        self._centre = training.data.units.centre if training.data.units else 0
-        self._centred = replace(rows, y=rows.y - self._centre)
+        self._centred = replace(rows, y=starts.target(training, rows.y))
         self._target = lookups.targets(self._centred, training.data.classes)
         size, rng = len(rows.y), np.random.default_rng(0)
         # The other folds keep groups together, which random ones would not.
@@ -100,12 +99,13 @@ class Generator:
         categorical = [place for place, column in enumerate(kept) if column in self._categorical]
         if wanted.network:
             columns = self._for_network(kept, rows.x.shape[1])
-            network = networks.fit(rows, columns, categorical, classes)
+            fit = partial(networks.fit, columns=columns, categorical=categorical, classes=classes)
+            network = starts.fitted(self._training, rows, fit)
             expansion = replace(expansion, start=network)
             rows = replace(rows, margin=network.apply(rows.x))
         elif wanted.linear == "start":
-            start = linear.regression(replace(rows, y=self._centred.y), categorical, classes)
-            start.weights[-1] += self._centre
+            regress = partial(linear.regression, categorical=categorical, classes=classes)
+            start = starts.fitted(self._training, rows, regress)
             expansion = replace(expansion, start=start)
             rows = replace(rows, margin=start.apply(rows.x))
         return Expanded(expansion, with_columns(self._training, rows.x.shape[1], categorical), rows)

@@ -152,9 +152,7 @@ def _trained(task: TrainingTask, member: Member, orders: Orders, is_refit: bool)
 
     A refit has the validation set too. Any other takes the place of a lost model.
     """
-    training = task.plan.training
-    name, chosen = training.choose(member.config)
-    params = boosters.module(name).complete(training, chosen) | task.devices.get(name, {})
+    name, params = boosters.for_job(task.plan.training, member.config, task.devices)
     with ExitStack() as stack:
         rows: Any = Share(task, is_refit)
         if task.actors > 1:

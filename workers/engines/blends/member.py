@@ -140,8 +140,7 @@ def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float
     """Its budget is its rounds. No rows are left to score it, so it keeps its trial's value."""
     job, training = task.job, prepared.task.plan.training
     assert job.parent
-    name, chosen = training.choose(job.config)
-    params = boosters.module(name).complete(training, chosen) | task.devices.get(name, {})
+    name, params = boosters.for_job(training, job.config, task.devices)
     binned = boosters.bin(name, training, params, [prepared.train], task.threads)
     seed = boosters.job_seed(task.plan.search.seed, job, 0)
     fit, rounds = boosters.start(name, params, [binned], None, task.threads, seed), 0
