@@ -1,7 +1,7 @@
 """A study's `data` section, read, checked, split and encoded in this process."""
 
 from coord.base import progress
-from coord.data import labels
+from coord.data import labels, monotone
 from coord.data.encoded_data import Dataset
 from coord.data.loading import sparse
 from coord.data.loading.decisions import has_32_bits
@@ -14,7 +14,7 @@ def identity(study: StudyFile) -> str:
     spec = study.spec
     seed = None if spec.data and spec.data.valid and not spec.data.folds else spec.search.seed
     task = spec.task or labels.implied(spec), labels.wants_the_rarer(spec)
-    return repr((spec.data, task, seed, may_bag(study), has_32_bits(study)))
+    return repr((spec.data, task, seed, may_bag(study), has_32_bits(study), monotone.written(spec)))
 
 
 def load(study: StudyFile, data: Data, is_modern: bool = True) -> Dataset:

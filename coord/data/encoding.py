@@ -141,7 +141,7 @@ class Encoding(Record):
     def places(self, name: str) -> list[int]:
         return [index for index, column in enumerate(self.features) if column.name == name]
 
-    def mostly_unseen(self, table: pa.Table, _: object = None) -> list[str]:
+    def mostly_unseen(self, table: pa.Table) -> list[str]:
         """Return the columns whose cells are mostly categories that train lacks.
 
         One that names its categories in another way than train does is refused.

@@ -45,7 +45,9 @@ def test_journal_replays_to_the_same_study_and_folder(model):
 def test_study_keeps_its_signature(model):
     study = json.loads((FIXTURE / model / "study.json").read_text())
     study["data"] |= {"train": FIXTURE / "table.csv", "valid": FIXTURE / "table.csv"}
-    assert resolve(study).plan.signature() == stored(model)[0]["study"]
+    study["data"]["split"] = "random"  # Its valid is its train.
+    signature = stored(model)[0]["study"]
+    assert resolve(study).among(lambda: {signature}).plan.signature() == signature
 
 
 @both

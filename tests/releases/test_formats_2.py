@@ -24,7 +24,8 @@ INFO = json.loads((FIXTURE / "folds.info.json").read_text())
 
 
 def test_study_and_its_text_to_paste_keep_their_signature():
-    assert resolve(FIXTURE / "folds.json").plan.signature() == INFO["study"]
+    found = resolve(FIXTURE / "folds.json").among(lambda: {INFO["study"]})
+    assert found.plan.signature() == INFO["study"]
     assert paste.load((FIXTURE / "folds.txt").read_text()).plan.signature() == INFO["study"]
 
 
@@ -75,7 +76,8 @@ def test_trainable_goes_on_from_its_checkpoint(tmp_path):
 
     table = FIXTURE / "table.csv"
     search = {"algorithm": "asha", "min_budget": 2, "max_budget": 6}
-    resolved = resolve({"data": {"train": table, "valid": table, "label": "y"}, "search": search})
+    data = {"train": table, "valid": table, "label": "y", "split": "random"}
+    resolved = resolve({"data": data, "search": search})
     start = tune.Checkpoint(shutil.copytree(FIXTURE / "tune/checkpoint", tmp_path / "start"))
     with mock.patch.multiple(tune, get_checkpoint=lambda: start, report=(report := mock.Mock())):
         training.train({"learning_rate": 0.1}, resolved.plan, resolved.dataset, 1, False)

@@ -11,7 +11,7 @@ from typing import Any
 
 from coord.base import environment, memory, progress
 from coord.client.pool import jobs
-from coord.data import dataset, encoded_data, labels, tables
+from coord.data import dataset, encoded_data, labels, monotone, tables
 from coord.data.encoded_data import Dataset
 from coord.data.large import sources
 from coord.data.large.orders import FORMAT, Encode, Encoded, Refusal
@@ -155,6 +155,7 @@ def _folder(study: StudyFile, data: Data, order: Encode) -> str:
         labels.wants_the_rarer(spec),
         labels.is_binary(spec),
         has_32_bits(study),
+        monotone.written(spec),
     )
     files = order.model_dump_json(include={"sources", "cells"})
     return hashes.whole(repr([FORMAT, data, says, spec.search.seed, files]).encode())

@@ -92,13 +92,13 @@ class Encoder(Inspected):
     def _labels(self) -> tuple[np.ndarray, np.ndarray]:
         """Which rows have one, and the classes of those."""
         pieces, source, name = self._train, self.data.train, self.roles.label
-        read = partial(profiles.labels, pieces, name, [])
+        read = partial(profiles.labels, pieces, name)
         with self._about("data.train", source):
             sources.require_room_to_split(pieces.starts[-1])
             if not len(pieces):
                 self._count_unlabelled(0, 0, source)
             answers = self._passes.run("labels", "Reading the labels", read, len(pieces))
-            found = profiles.Labels.of(answers, [])
+            found = profiles.Labels.of(answers)
             self._keep_classes(found.values, repeats := found.repeats)
             is_kept = np.asarray(columns.cleaned(found.values, keep=self.kept).is_valid())
             self._count_unlabelled(int(repeats[~is_kept].sum()), int(repeats.sum()), source)

@@ -19,9 +19,9 @@ MOST_CATEGORIES = 1_000_000
 DATES = 200  # That show how a piece's dates vary.
 
 
-def labels(pieces: Pieces, label: str, others: list[str], piece: int) -> Answer:
+def labels(pieces: Pieces, label: str, piece: int) -> Answer:
     """Each row's label, as a place in `values`. Of too many for classes, some stand for all."""
-    table = pa.concat_tables(pieces.batches(piece, [label, *others]))
+    table = pa.concat_tables(pieces.batches(piece, [label]))
     cells = table[label].cast(pa.string()) if columns.is_text(table[label]) else table[label]
     values = pc.unique(cells)
     usual = pc.index(columns.cleaned(values).is_valid(), True).as_py()
@@ -29,7 +29,7 @@ def labels(pieces: Pieces, label: str, others: list[str], piece: int) -> Answer:
         some = [values[usual:][:1], values[:MOST_LABELS], *_unusual(label, values)]
         values, usual = pc.unique(pa.concat_arrays(some)), 0
     codes = pc.index_in(cells, values).fill_null(max(0, usual)).cast(pa.int16())
-    return {"values": values, "codes": codes} | {str(at): table[n] for at, n in enumerate(others)}
+    return {"values": values, "codes": codes}
 
 
 def _unusual(name: str, values: pa.Array) -> list[pa.Array]:
@@ -50,14 +50,12 @@ class Labels:
 
     values: pa.ChunkedArray  # A chunk for each piece.
     codes: list[np.ndarray]
-    others: dict[str, pa.ChunkedArray]
 
     @classmethod
-    def of(cls, answers: Iterable[Answer], others: list[str]) -> "Labels":
+    def of(cls, answers: Iterable[Answer]) -> "Labels":
         each = list(answers)
-        kept = {n: pa.chunked_array([one[str(at)] for one in each]) for at, n in enumerate(others)}
         values = pa.chunked_array([one["values"] for one in each])
-        return cls(values, [np.asarray(one["codes"]) for one in each], kept)
+        return cls(values, [np.asarray(one["codes"]) for one in each])
 
     @property
     def repeats(self) -> np.ndarray:

@@ -205,7 +205,7 @@ class InMemory(Inspected):
             self._require_label(table.column_names)
             table = self._labelled(table, source)
             rows = self._encoded(table, features := self._prepared(table))
-            if mostly_unseen := self.encoding.mostly_unseen(features, rows.x):
+            if mostly_unseen := self.encoding.mostly_unseen(features):
                 self.notes.append(unseen_warning(key, mostly_unseen))
             if overlap:
                 prints = copies.fingerprints(self._unscored(rows))

@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from coord.base import progress
+from coord.data import monotone
 from coord.data.inspection.findings import Findings, Inspection
 from coord.data.inspection.sample import Sample
 from coord.data.loading.decisions import Decisions
+from coord.schema import Data
 
 
 class Inspected(Decisions):
@@ -27,11 +29,18 @@ class Inspected(Decisions):
         names = [name for name in self._inspected_columns if name in present]
         with progress.step("Checking for leaks"), self._about("data.train", self.data.train):
             sample = Sample.of(some.select(names), self.encoding.labels(some), has_classes, rows)
-            inspection = Inspection(sample, self.data, self.roles, self.task == "ranking")
+            inspection = Inspection(
+                sample, self._with_constrained_kept(), self.roles, self.task == "ranking"
+            )
             self.findings = inspection.findings()
         self.roles = self.findings.roles
         self.notes += self.findings.notes
         return sample
+
+    def _with_constrained_kept(self) -> Data:
+        """A column that has a monotone constraint is meant to be a feature."""
+        constrained = monotone.columns(self.study.spec, self.roles.features) - {*self.data.keep}
+        return self.data.model_copy(update={"keep": [*self.data.keep, *sorted(constrained)]})
 
     @property
     def _apart(self) -> Literal["times", "groups"] | None:
