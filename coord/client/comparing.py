@@ -38,6 +38,7 @@ class _Predicted:
     new: np.ndarray
 
 
+@evaluating.each_warning_once()
 def compare(old: Study, new: Study, allow_code: bool = False) -> Comparison:
     """Compare them on `data.test`, or else on the new rows that the new study held out."""
     try:

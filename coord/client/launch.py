@@ -47,11 +47,7 @@ def decide(link: Link, resolved: Resolved, retry: bool = False, anew: bool = Fal
         is_alike = old.training.data.units == resolved.plan.training.data.units
         resolved = resolved if is_alike else replace(resolved, plan=old)
     if resolved.plan != today.with_code(resolved.plan.code).plan:
-        log.warning(
-            "Study %s keeps its old defaults, and the split and columns that it was submitted "
-            "with. --replace takes today's.",
-            state.signature,
-        )
+        _say_it_keeps_its_plan(state.signature, today)
     has_failed = state.phase == "failed" or (retry and bool(state.failed()))
     saved, wanted = state.settings.snapshot, resolved.settings.snapshot
     if saved and saved != wanted and not has_failed and _was_submitted_here(link, today):
@@ -72,6 +68,15 @@ def decide(link: Link, resolved: Resolved, retry: bool = False, anew: bool = Fal
     elif differs:
         action = "amend"
     return Launch(resolved, state, action)
+
+
+def _say_it_keeps_its_plan(signature: str, today: Resolved) -> None:
+    said = f"Study {signature} keeps its old defaults, with its split and its columns."
+    chosen = today.dataset.chosen if today.dataset else {}
+    apart = [chosen[key] for key in ("group", "time") if key in chosen]
+    if apart:
+        said += f" Its score may be flattering: today's split would go by {listed(apart)}."
+    log.warning("%s --replace takes today's.", said)
 
 
 def _say_if_edited(link: Link, resolved: Resolved) -> None:

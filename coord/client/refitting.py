@@ -77,7 +77,7 @@ def _with_old_columns(
     lost = [name for name in lost if name not in _roles(data)]
     if lost:
         changes["keep"] = [*data.keep, *lost]
-        note = f"{listed(lost)} stay(s) a feature, as in the old model. data.drop leaves one out."
+        note = f"Kept, since the old model uses it: {listed(lost)}. data.drop leaves a column out."
         file = replace(file, notes=[*file.notes, Note(note)])
     classes = old.label.categories or []
     is_turned = len(classes) == 2 and loaded.encoding.label.categories == classes[::-1]

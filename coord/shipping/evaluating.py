@@ -1,5 +1,6 @@
 """The second day: score a study's model on new rows, and find the columns that have drifted."""
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +11,7 @@ import numpy as np
 
 from coord.base import codebase, sources, usercode
 from coord.blending import expectation
-from coord.data import columns, encoded_data, tables
-from coord.data.new_rows import Reader
+from coord.data import columns, encoded_data, new_rows, tables
 from coord.errors import CoordError, InputError, listed
 from coord.metrics import drift, scoring
 from coord.model import PREPROCESSOR, PROFILE, Model
@@ -47,6 +47,24 @@ class Evaluation(views.View):
     drifted: list[Drifted] | None  # None if neither the folder nor the store has train's profile.
 
 
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Keep a table that is read more than once from repeating its warnings."""
+    said: set[str] = set()
+
+    def once(record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return is_new
+
+    new_rows.log.addFilter(once)
+    try:
+        yield
+    finally:
+        new_rows.log.removeFilter(once)
+
+
+@each_warning_once()
 def evaluate(
     state: StudyState,
     model: Model,
@@ -185,7 +203,7 @@ def _with_gaps(
     """Encode all rows, with NaN in each gap that the model would fill with a typical value."""
     encoding = model.card.encoding
     package = (folder / PREPROCESSOR).read_bytes() if encoding.preprocessor else None
-    reader = Reader(encoding.without_fills(), model.card.written, package, allow_code)
+    reader = new_rows.Reader(encoding.without_fills(), model.card.written, package, allow_code)
     x = np.concatenate([batch.x for batch in reader.batches(table, written)])
     if not len(x):
         raise InputError(f"{tables.name_of(table)} is empty. Give it rows.")

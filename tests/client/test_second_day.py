@@ -118,7 +118,7 @@ def test_refit_keeps_an_old_column_that_now_counts_the_rows(warm):
     pd.read_csv("later.csv").assign(age=range(600)).to_csv("counted.csv", index=False)
     done = warm.run("refit", first["study"], "counted.csv", "--json")
     features = coord.load_model(json.loads(done.stdout)["folder"]).card.encoding.features
-    assert features[0].name == "age" and '"age" stay(s) a feature' in done.stderr
+    assert features[0].name == "age" and 'uses it: "age"' in done.stderr
 
 
 def test_predict_adds_intervals_reasons_and_kept_columns(warm):
