@@ -20,6 +20,7 @@ _PAIRS = ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1")
 _TRUTH = {word: bool(place) for pair in _PAIRS for place, word in enumerate(pair)}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]00:00(:00(\.0+)?)?)?", re.ASCII)
+_INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\ufeff]")
 _QUOTED_OR_WHOLE = re.compile(r"^'(.*)'$|^(-?\d+)\.0$")
 # A name with a digit or a month in it belongs to a series, which later rows go on with.
 _SERIES = re.compile(r"(?i)\d|^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
@@ -31,7 +32,7 @@ class Unmatched(ValueError):
 
 def tidied(text: str) -> str:
     """Return the text in one Unicode form, with single spaces, and without quotes or a ".0"."""
-    spaced = " ".join(unicodedata.normalize("NFKC", text).split())
+    spaced = " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).split())
     return _QUOTED_OR_WHOLE.sub(r"\1\2", spaced)
 
 
@@ -81,6 +82,8 @@ class Lookup:
         """Return the place of its category, or NaN if train has none that means the same."""
         if isinstance(value, str) and value in self._by_spelling:
             return self._by_spelling[value]
+        if isinstance(value, list | dict | np.ndarray):
+            raise Unmatched(f"holds a {type(value).__name__}. Write it as text")
         text = _text(value)
         code = self._by_key.get(self._key(text))
         same = self._by_value.get(_value(tidied(text)), [])

@@ -144,7 +144,7 @@ def test_serial_dates_get_their_parts_unless_they_are_kept_as_they_are():
     np.testing.assert_array_equal(loaded({"date": SERIALS}, keep=["date"]).train.x.T, [SERIALS])
 
 
-@pytest.mark.parametrize("twin", ["KÖLN", "Köln.", "Ko\u0308ln", "\uff2böln"])
+@pytest.mark.parametrize("twin", ["KÖLN", "Köln\u200b", "Köln.", "Ko\u0308ln", "\uff2böln"])
 def test_two_spellings_are_one_category_unless_they_are_kept(twin):
     cells = {"c": ["Köln", "Oslo", twin, "Oslo"] * 10}
     data = loaded(cells)

@@ -27,8 +27,8 @@ def conformed(name: str, cells: pa.ChunkedArray, request: Request) -> pa.Chunked
         return cells
     if kind == "date":
         return _dates(name, cells, meaning, name in request.with_hours)
-    is_temporal = pa.types.is_temporal(cells.type)
-    fits = pa.types.is_time(cells.type) if kind == "time" else not is_temporal
+    is_number = _is_numeric(cells.type) or pa.types.is_boolean(cells.type)
+    fits = pa.types.is_time(cells.type) if kind == "time" else is_number
     if not fits and columns.gaps(cells) < len(cells):
         raise InputError(
             f"column {quoted(name)} holds {cells.type}, and in train each cell is a {kind}. "
@@ -40,11 +40,17 @@ def conformed(name: str, cells: pa.ChunkedArray, request: Request) -> pa.Chunked
     return cells
 
 
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
 def _dates(name: str, cells: pa.ChunkedArray, meaning: Meaning, has_hours: bool) -> pa.ChunkedArray:
     kind = cells.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         times = Times.of_typed(name, cells.combine_chunks())
-    elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    elif _is_numeric(kind):
         numbers = counts.numbers_of(cells)
         times = Times.of_numbers(numbers, meaning.count)
         for row in np.flatnonzero(np.asarray(times.stamps.is_null()) & ~np.isnan(numbers))[:1]:

@@ -61,7 +61,7 @@ def _from_pandas(frame: Any, request: Request) -> pa.Table:
         series = series.sparse.to_dense() if hasattr(series, "sparse") else series
         try:
             array = pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except (pa.ArrowException, OverflowError, TypeError):
             array = None
         # Mixed types, intervals and periods are read as the frame's CSV would be.
         kind = None if array is None else getattr(array.type, "value_type", array.type)

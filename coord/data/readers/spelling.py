@@ -243,7 +243,8 @@ class Survey:
         if not marks or pa.types.is_temporal(array.type) != pa.types.is_timestamp(array.type):
             return array
         numbers = pa.array([float(mark) for mark in marks if columns.is_number(mark)], pa.float64())
-        array = columns.cleaned(array, keep=columns.MISSING)
+        if not pa.types.is_floating(array.type):  # Widening 250.1 would change its digits.
+            array = columns.cleaned(array, keep=columns.MISSING)
         if pa.types.is_string(array.type):
             as_numbers = pc.if_else(columns.matches(array, "number"), array, None).cast("float64")
             is_mark = pc.or_(pc.is_in(array, pa.array(marks)), pc.is_in(as_numbers, numbers))
