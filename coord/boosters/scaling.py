@@ -23,6 +23,7 @@ class Scaling:
     centre: float = 0
     scale: float = 1
     is_log: bool = False  # The raw scores, and any margin, are logarithms.
+    rate: float = 1  # Its logarithm is added to such a margin, which takes an intercept's place.
     log_labels: bool = False  # It gets log(1 + label) instead, and a margin is on that scale.
     relative_to: float = 0  # If set, a row's weight is multiplied by this over |label|.
 
@@ -46,14 +47,14 @@ class Scaling:
         in_units = {name for name in info.FIX_SCALE if params.get(name)}
         if objective in info.ON_LOG_SCALE:
             in_units.discard("max_delta_step")  # A step of a logarithm has no units.
-            return cls(units.weight, 0, 1 if in_units else units.size, True)
+            return cls(units.weight, 0, 1 if in_units else units.size, True, units.rate)
         if objective in info.ON_ANY_SCALE:
             return cls(units.weight, units.centre, 1 if in_units else units.spread)
         return cls(units.weight, units.centre if objective in info.AT_ANY_ORIGIN else 0)
 
     @property
     def moves_labels(self) -> bool:
-        return self.log_labels or (self.centre, self.scale) != (0, 1)
+        return self.log_labels or (self.centre, self.scale, self.rate) != (0, 1, 1)
 
     def rows(self, rows: Matrix) -> Matrix:
         if self.weight != 1 and rows.weight is not None:
@@ -74,7 +75,12 @@ class Scaling:
     def margin(self, margin: np.ndarray | None) -> np.ndarray | None:
         if margin is None or self.log_labels:
             return margin
-        return margin - math.log(self.scale) if self.is_log else np.zeros_like(margin)
+        return margin - self.log_shift if self.is_log else np.zeros_like(margin)
+
+    @property
+    def log_shift(self) -> float:
+        """What is taken off a margin on a log scale."""
+        return math.log(self.scale / self.rate)
 
     def restored(self, predictions: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
         if self.log_labels:
@@ -87,7 +93,7 @@ class Scaling:
     def of_raw_scores(self, has_margin: bool) -> tuple[float, float]:
         """The factor and then the shift that put a model's raw scores in the user's units."""
         if self.is_log:
-            return 1, 0 if has_margin else math.log(self.scale)
+            return 1, math.log(self.rate if has_margin else self.scale)
         return self.scale, 0 if has_margin else self.centre
 
 

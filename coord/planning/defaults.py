@@ -9,6 +9,7 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.metrics import aims
 from coord.metrics.aims import Aim
+from coord.planning.objectives import LARGEST_LOGARITHM
 from coord.schema import BoosterName, ByBooster, Config, DataPlan
 from coord.schema.plan import Units
 
@@ -58,16 +59,20 @@ def with_label_size(metric: str, plan: DataPlan, data: Dataset) -> DataPlan:
     """Return the plan with the units in which a model on a log scale sees labels near 1.
 
     CatBoost starts from 1 whatever the labels are, and every booster's penalties suit that size.
+    With a margin, no booster has an intercept, so it gets the rate that goes with the exposure.
     """
     aim = aims.of(metric)
     if aim is None or aim.kind not in ("deviance", "relative") or data.task != "regression":
         return plan
-    mean = np.abs(data.train.y).mean()
-    if mean < 2:
-        return plan
-    size = float(2 ** np.round(np.log2(mean)))
-    units = (plan.units or Units()).model_copy(update={"size": size})
-    return plan.model_copy(update={"units": units})
+    train, units = data.train, plan.units or Units()
+    mean = np.average(np.abs(train.y), weights=train.weight)
+    if mean >= 2:
+        units = units.model_copy(update={"size": float(2 ** np.round(np.log2(mean)))})
+    if mean and train.margin is not None and aim.kind == "deviance":
+        logs = np.clip(train.margin, -LARGEST_LOGARITHM, LARGEST_LOGARITHM)
+        rate = mean / np.average(np.exp(logs), weights=train.weight)
+        units = units.model_copy(update={"rate": float(f"{rate:.6g}")})
+    return plan if units == Units() else plan.model_copy(update={"units": units})
 
 
 def class_weights(fixed: ByBooster, data: Dataset) -> list[float]:

@@ -38,6 +38,7 @@ class Units(Record):
     centre: float = 0  # A typical label, if that is far from zero.
     spread: float = 1  # The labels' standard deviation, if that is very small or large.
     size: float = 1  # Likewise their mean, for an objective on a log scale.
+    rate: float = if_set(1)  # On a log scale with a margin: the labels' sum over the exposures'.
     has_origins: bool = False  # The encoding counts some feature from an origin of its own.
 
 

@@ -135,8 +135,9 @@ def test_text_earns_nothing_on_labels_that_are_noise(tmp_path, seed):
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
-        ({"metric": "rmse", "params": {"objective": "quantile"}}, "metric to quantile@0.9"),
-        ({"metric": "quantile@0.8"}, "params.objective=quantile and params.alpha=0.8"),
+        ({"metric": "rmse", "params": {"objective": "quantile"}}, "estimate the 0.9 quantile"),
+        ({"metric": "quantile@0.8", "params": {"alpha": 0.6}}, "estimate the 0.6 quantile"),
+        ({"metric": "quantile@0.8"}, None),
         ({"metric": "mae", "params": {"objective": "l1"}}, None),
         ({"params": {"objective": "quantile"}}, None),
         ({}, None),

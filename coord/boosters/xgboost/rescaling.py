@@ -1,7 +1,6 @@
 """Change the units of a saved XGBoost model."""
 
 import json
-import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from coord.boosters.xgboost import info
 
 # An attribute with the intercept in 64 bits. XGBoost's own base_score, and its sums, have 32.
 INTERCEPT = "coord_intercept"
-LEAST_BASE = 1e-5  # On a log scale, XGBoost 3.5 takes no base_score below a tenth of this.
 
 
 def rescaled(content: bytes, factor: float, shift: float) -> bytes:
@@ -20,10 +18,7 @@ def rescaled(content: bytes, factor: float, shift: float) -> bytes:
     head, attributes = learner["learner_model_param"], learner["attributes"]
     base = float(np.float32(head["base_score"].strip("[]")))
     if learner["objective"]["name"] in info.ON_LOG_SCALE:
-        base *= math.exp(shift)
-        if shift and base < LEAST_BASE:
-            _add(learner["gradient_booster"], math.log(base / LEAST_BASE))
-            base = LEAST_BASE
+        _add(learner["gradient_booster"], shift)  # A margin would replace base_score.
     else:
         base = float(attributes.get(INTERCEPT, base)) * factor + shift
         attributes[INTERCEPT] = repr(base)
