@@ -8,8 +8,11 @@ from sklearn import metrics
 import coord
 from coord import boosters
 from coord.client import resolve
+from coord.portable import links
 from coord.schema import BOOSTERS
+from coord.schema.recipes import Wanted
 from coord.state import views
+from coord.training.generation import Generator
 from tests.support.studio import Studio
 
 ONE = {"final": {"ensemble": 1}}
@@ -66,17 +69,14 @@ def test_fit_on_log_labels_goes_on_from_its_saved_model(model):
     assert boosters.anatomy(model).head(loaded).link == "expm1"
 
 
-@pytest.mark.parametrize("start", [{"features.linear": "start"}, {"features.network": True}])
+@pytest.mark.parametrize("wanted", [Wanted(linear="start"), Wanted(network=True)])
 @pytest.mark.parametrize("metric", ["poisson", "rmsle", "quantile@0.9"])
-def test_member_starts_on_the_scale_of_its_objective(tmp_path, metric, start):
-    search = {"start": [start], "max_budget": 2}
-    _, fitted = finished(
-        tmp_path, lognormal(1500, 0), 1, {"folds": 2}, metric=metric, search=search
-    )
-    assert all(one.expansion.start for one in fitted.components)
-    test = lognormal(300, 1)
-    ratio = fitted.predict(test).mean() / np.exp(5 + test.a).mean()
-    assert np.log(ratio) == pytest.approx(BEST[metric], abs=0.25)
+def test_member_starts_on_the_scale_of_its_objective(metric, wanted):
+    found = resolve({"data": {"train": lognormal(1500, 0), "label": "y"}, "metric": metric})
+    training, train = found.plan.training, found.dataset.train
+    start = Generator(training, train, (train, train), {}, 1).expand(wanted).rows.margin
+    ratios = links.applied(boosters.link_of(training), start) / np.exp(5 + train.x[:, 0])
+    assert np.median(np.log(ratios)) == pytest.approx(BEST[metric], abs=0.25)
 
 
 def test_blend_of_a_quantile_covers_that_share(tmp_path):
