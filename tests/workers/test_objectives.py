@@ -121,7 +121,7 @@ def test_several_classes_get_a_rule_that_ships(tmp_path, keys):
 @pytest.mark.parametrize(
     "keys",
     [
-        {"params": {"is_unbalance": True}},
+        {"params": {"is_unbalance": True}, "final": {"ensemble": "auto"}},
         {"model": "xgboost", "params": {"scale_pos_weight": 50}, **ONE},
         {"model": "catboost", "params": {"auto_class_weights": "Balanced"}, **ONE},
     ],
