@@ -159,7 +159,8 @@ def _model(info: "Summary", best: "Best") -> tuple[str, str]:
 def _expected(info: "Summary") -> list[tuple[str, Any]]:
     if not (found := info.expected):
         return []
-    text = f"{info.metric} {found.value:.4g} on new rows (90%: {found.low:.4g} to {found.high:.4g})"
+    interval = f"{found.coverage}: {found.low:.4g} to {found.high:.4g}"
+    text = f"{info.metric} {found.value:.4g} on {found.about} ({interval})"
     others = {"a constant": found.constant, "untuned": found.untuned}
     beside = ", ".join(f"{name} {value:.4g}" for name, value in others.items() if value is not None)
     rows = [("expected", text + (f"; {beside}" if beside else ""))]

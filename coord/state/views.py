@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from coord.base import environment
 from coord.schema import Config, Record, TrainingPlan, events
@@ -87,7 +87,19 @@ class Blend(Ensemble):
 
 
 class Expected(View, events.Expected):
-    pass
+    apart: Literal["times", "groups"] | None = if_set(None)  # Later rows, or new groups.
+
+    @property
+    def about(self) -> str:
+        """The rows that it is for, in words."""
+        if self.apart == "times":
+            return "later rows"
+        return "new groups" if self.apart == "groups" else "new rows"
+
+    @property
+    def coverage(self) -> str:
+        """What its interval holds, in words."""
+        return f"90% of test sets of {self.rows:,} rows" if self.rows else "90%"
 
 
 class Provenance(View, events.Provenance):
@@ -193,12 +205,17 @@ def _ensemble(state: StudyState) -> Ensemble | None:
     return Ensemble(members=listed, single=single.value) if listed and single else None
 
 
+def _expected(state: StudyState) -> Expected | None:
+    result = state.shipped.result if state.shipped else None
+    if not result or not result.expected:
+        return None
+    found = dict(vars(result.expected))
+    if not state.bags:  # Nothing chose the defaults, so their score needs no correction.
+        found["untuned"] = baseline(state)
+    return Expected(**found, apart=state.training_plan.training.data.apart)
+
+
 def summary(state: StudyState, now: float) -> Summary:
-    expected = state.shipped and state.shipped.result and state.shipped.result.expected
-    if (
-        expected and not state.bags
-    ):  # Nothing chose the defaults, so their score needs no correction.
-        expected = expected.model_copy(update={"untuned": baseline(state)})
     return Summary(
         study=state.signature,
         name=state.settings.name,
@@ -210,7 +227,7 @@ def summary(state: StudyState, now: float) -> Summary:
         direction=state.plan.direction,
         best=best(state),
         ensemble=_ensemble(state),
-        expected=Expected(**vars(expected)) if expected else None,
+        expected=_expected(state),
         threshold=shipped.threshold
         if (shipped := state.shipped and state.shipped.result)
         else None,

@@ -1,4 +1,4 @@
-"""A file called model.* predicts, in its booster alone, what the study scored."""
+"""A study's files and summary are of the model that it scored."""
 
 import runpy
 
@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import coord
+from coord.cli import output
 from coord.outputs import folder
+from coord.state import views
 from tests.support import samples
 from tests.support.studio import Studio, tuned
 
@@ -44,3 +46,12 @@ def test_blends_folder_loses_an_earlier_plain_model_and_mends_its_journal(tmp_pa
     assert (path / "journal.jsonl").read_bytes() == journal
     assert not (path / "model.txt").exists() and not (path / "reproduce.py").exists()
     assert len(coord.load_model(path).predict(FRAME)) == 400
+
+
+@pytest.mark.parametrize("keys", [{}, {"model": "lightgbm"}])
+def test_summary_says_which_rows_its_score_and_interval_are_for(tmp_path, capsys, keys):
+    days = samples.frame("regression", 470, 0).assign(day=np.arange(470))
+    data = {"train": days[:400], "test": days[400:], "label": "y", "time": "day"}
+    state, _ = Studio(tmp_path, {"data": data, "search": {"max_budget": 5}} | keys).run(1)
+    output.print_summary(views.summary(state, 0))
+    assert "on later rows (90% of test sets of 70 rows: " in capsys.readouterr().out

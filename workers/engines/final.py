@@ -52,12 +52,12 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
     value = plan.loss(plan.loss(scores[name][plan.metric]) + task.job.optimism)
     score = scoring.pooled(plan, task.code_folders, threshold)
     value -= expectation.threshold_gain(plan, validation.labels(), predictions, score)
-    expected = expectation.expected(plan, validation.labels(), predictions, score, value)
     members = [member for member in offered or [alone] if member.job in weights]
     refits = _refits(task, members, orders, fitted) if plan.refit else {}
     loaded |= refits
     # The validation set keeps the score that it had before the refit saw it.
     again = others if refits or is_new else []
+    sizes = {}
     for other, digest in again + ([("test", test)] if (test := plan.training.data.test) else []):
         rounds = {m.job: None if refits else m.result.best_round for m in members}
         labels, predicted = [], []
@@ -67,6 +67,10 @@ def execute(task: TrainingTask, orders: Orders) -> Report:
             predicted.append(np.asarray(sum(each)))
         scorer = Scorer(plan, matrices.stacked(labels), task.code_folders, threshold)
         scores[other] = scorer.all(np.concatenate(predicted))
+        sizes[other] = sum(map(len, predicted))
+    expected = expectation.expected(
+        plan, validation.labels(), predictions, score, value, test_rows=sizes.get("test", 0)
+    )
     keys = {}
     # An ensemble that was not trained again names its members, whose checkpoints stay.
     for member in (one for one in members if refits or not offered or one in rebuilt):

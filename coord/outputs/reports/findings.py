@@ -48,9 +48,8 @@ def sentences(info: Summary, state: StudyState, label: Column | None) -> list[st
         found.append(f"The {name} {verb} {what}.")
     better = f"{'Lower' if info.direction == 'min' else 'Higher'} is better."
     if expected := info.expected:
-        found.append(
-            f"On new rows, expect its {info.metric} to be {score(expected.value)}. {better}"
-        )
+        figure = f"{info.metric} to be {score(expected.value)}"
+        found.append(f"On {expected.about}, expect its {figure}. {better}")
         value, untuned, constant = expected.value, expected.untuned, expected.constant
     else:
         where = f" on the {validation_set(state)}" if info.task else ""

@@ -122,7 +122,8 @@ class Refits:
     def _rounds(self, bag: Bag) -> float:
         results = bag.results
         rounds = ROUNDS * fmean(result.best_round for result in results)
-        if self.plan.training.data.apart == "times" or self.state.settings.sources.get("time"):
+        data = self.plan.training.data
+        if data.apart == "times" or data.ordered or self.state.settings.sources.get("time"):
             latest = ROUNDS * results[-1].best_round  # Its rows are the most like a refit's.
             return max(rounds, latest, DRIFT_ROUNDS * fmean(result.rounds for result in results))
         return rounds

@@ -86,13 +86,15 @@ class _Weighed:
         own = self._predictions(weights.blended(held, fitted.weights))
         name, how = plan.training.data.valid[0][0], (task.code_folders, self.threshold)
         scores = {name: scoring.Scorer(plan, replace(rows, fold=None), *how).all(own)}
+        sizes = {}
         for other, digest in member.others(plan.training.data) if task.job.kind == "final" else ():
-            scorer = scoring.Scorer(
-                plan, member.other_rows(data.store_at(task.store), digest), *how
-            )
-            scores[other] = scorer.all(self._for_other(digest))
+            its_rows = member.other_rows(data.store_at(task.store), digest)
+            scores[other] = scoring.Scorer(plan, its_rows, *how).all(self._for_other(digest))
+            sizes[other] = len(its_rows.y)
         bagging = self._bagging(self._counts)
-        expected = expectation.expected(plan, rows, fitted.unseen, score, self._estimate, bagging)
+        expected = expectation.expected(
+            plan, rows, fitted.unseen, score, self._estimate, bagging, sizes.get("test", 0)
+        )
         untuned = None
         if (plain := task.job.untuned) and bagged.is_whole(task, plain):
             its, unseen = (
