@@ -49,6 +49,7 @@ KINDS = {
     "multiclass blend": ("multiclass", BLEND),
     "blend with a rule for classes": ("multiclass", BLEND | {"metric": "balanced_accuracy"}),
     "regression blend": ("regression", BLEND),
+    "rmsle blend": ("regression", BLEND | {"metric": "rmsle"}),
     "multiclass network blend": ("multiclass", NETWORK),
     "regression network blend": ("regression", NETWORK),
     "xgboost blend": ("multiclass", BLEND | {"model": "xgboost", "final": {"ensemble": "auto"}}),
