@@ -49,7 +49,8 @@ def requirements(model: Model) -> list[str]:
     """A booster may misread what a later version of it wrote."""
     used, versions = sorted({one.booster for one in model.components}), boosters.versions()
     needs = ["numpy>=1.24", *(f"{name}>={versions[name]}" for name in used)]
-    if any(column.zone for column in model.card.encoding.features):
+    zones = [column.zone for column in model.card.encoding.features if column.zone]
+    if not all(zone.startswith(("+", "-")) for zone in zones):
         needs.append("tzdata")  # Windows and slim images have no zones of their own.
     return needs
 

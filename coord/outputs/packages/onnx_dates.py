@@ -154,7 +154,8 @@ def _new_year(year: int) -> float:
 @cache
 def _changes_of_clock(zone: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the seconds at which a zone's offset changes, and its offset from each of them."""
-    days = np.arange(*map(_new_year, ZONE_YEARS), DAY)
+    first, last = map(_new_year, ZONE_YEARS)
+    days = np.arange(first, last, DAY)
     daily = instants.offsets(days, zone)
     places = np.flatnonzero(np.diff(daily))
     before, after = days[places], days[places + 1]
