@@ -20,7 +20,7 @@ def trained_on(train: Matrix, fold: int, ordered: bool, spans: Spans = ()) -> Ma
     assert train.fold is not None
     if spans:
         return train.take(slice(*spans[fold]))
-    return train.take(train.fold < fold if ordered else train.fold != fold)
+    return train.take(train.fold < fold if ordered else train.fold != fold).as_seen_by(fold)
 
 
 def parts(

@@ -1,23 +1,21 @@
 """Turn a column of free text into features: its topics, a linear model's scores and its length."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
+from coord.data import columns, stacking, vocabulary
 from coord.portable import words
 from coord.schema import Record
 from coord.schema.record import if_set
+from coord.storage import matrices
 
 FEWEST_VALUES, LEAST_DISTINCT, FEWEST_WORDS = 50, 0.3, 3
-MOST_TERMS, TOPICS, MOST_SCORES = 20_000, 24, 12
-PENALTY, INNER_FOLDS = 1.5, 5
-
-Part = tuple[np.ndarray, np.ndarray]  # Masks: the rows to fit on, and those to score.
+TOPICS = 24
 
 
 class Text(Record):
@@ -59,64 +57,59 @@ def is_free(array: pa.ChunkedArray) -> bool:
     return bool(pc.mean(pc.add(spaces, unspaced)).as_py() + 1 >= FEWEST_WORDS)
 
 
-def parts(fold: np.ndarray | None, is_ordered: bool, units: np.ndarray) -> Iterator[Part]:
-    """A row's score must not know its label. Rows of one of the `units` stay together."""
-    fold = np.full(len(units), -1) if fold is None else fold
-    inner = np.random.default_rng(0).permutation(units.max() + 1)[units] % INNER_FOLDS
-    for number in range(INNER_FOLDS if fold.min() < 0 else 0):
-        yield (fold < 0) & (inner != number), (fold < 0) & (inner == number)
-    for number in range(int(fold.max()) + 1):
-        yield fold < number if is_ordered else fold != number, fold == number
+@dataclass(frozen=True)
+class FittedText:
+    text: Text
+    x: np.ndarray  # The features of the rows that it was fitted on.
+    by_fold: np.ndarray | None  # Their scores by row, score and the fold that trains on them.
 
 
 def fit(
-    array: pa.ChunkedArray, y: np.ndarray, classes: int, apart: list[Part]
-) -> tuple[Text, np.ndarray] | None:
-    """With the features of these rows. None if hardly a word repeats."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
+    array: pa.ChunkedArray, y: np.ndarray, classes: int, parting: stacking.Parting
+) -> FittedText | None:
+    """Fit a column's features. Return None if hardly a word repeats."""
+    from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.utils.extmath import randomized_svd
 
     cells = _cells(array)
-    counter = TfidfVectorizer(
-        analyzer=words.whole_terms, min_df=2, max_features=MOST_TERMS, sublinear_tf=True
-    )
-    try:
-        tfidf = counter.fit_transform(cell or "" for cell in cells)
-    except ValueError:
+    counted = vocabulary.counted([cell or "" for cell in cells], parting.units)
+    if counted is None:
         return None
-    targets = _targets(y, classes)
+    terms, counts = counted
+    weigher = TfidfTransformer(sublinear_tf=True).fit(counts)
+    weigher.idf_ = _as_stored(weigher.idf_)
+    tfidf = weigher.transform(counts)
     topics = randomized_svd(tfidf, min(TOPICS, *tfidf.shape), n_iter=2, random_state=0)[2].T
+    scores = stacking.fit(tfidf, y, classes, parting)
     text = Text(
-        terms=counter.get_feature_names_out().tolist(),
-        idf=words.packed(counter.idf_),
-        weights=words.packed(np.hstack([topics, _ridge(tfidf, targets)])),
+        terms=terms,
+        idf=words.packed(weigher.idf_),
+        weights=words.packed(np.hstack([topics, scores.weights])),
         topics=topics.shape[1],
         whole_words=True,
     )
-    x = text.encode(array)
-    unseen = np.zeros_like(targets)
-    for fitted, scored in apart:
-        if fitted.any():
-            unseen[scored] = tfidf[scored] @ _ridge(tfidf[fitted], targets[fitted])
-    x[:, text.topics : -1] = np.where(np.isnan(x[:, -1:]), np.nan, unseen)
-    return text, x
+    lengths = [len(cell or "") for cell in cells]
+    x = np.column_stack([tfidf @ _as_stored(topics), scores.own, lengths])
+    is_missing = np.array([cell is None for cell in cells])
+    x[is_missing] = np.nan
+    if scores.by_fold is not None:
+        scores.by_fold[is_missing] = np.nan
+    return FittedText(text, x, scores.by_fold)
 
 
-def _targets(y: np.ndarray, classes: int) -> np.ndarray:
-    """With a deviation of 1. Ranks stand for numbers, so that a few large ones do not decide."""
-    if classes > 2:
-        commonest = np.argsort(-np.bincount(y.astype(np.intp)), kind="stable")[:MOST_SCORES]
-        found = (y[:, None] == commonest).astype(np.float64)
-    else:
-        found = np.searchsorted(ordered := np.sort(y), y, "left")[:, None] * 1.0
-        found += np.searchsorted(ordered, y, "right")[:, None]
-    return np.asarray(found / np.maximum(found.std(axis=0), 1e-9))
+def fold_features(
+    features: Sequence[columns.Column], texts: Mapping[str, FittedText]
+) -> np.ndarray | None:
+    """Gather the texts' scores for `Matrix.by_fold`. `features` are those of the encoding."""
+    found: dict[int, np.ndarray] = {}
+    for name, fitted in texts.items():
+        if fitted.by_fold is None:
+            continue
+        places = [place for place, one in enumerate(features) if one.name == name]
+        scores = places[fitted.text.topics : -1]
+        found |= dict(zip(scores, fitted.by_fold.transpose(1, 0, 2), strict=True))
+    return matrices.by_fold(found) if found else None
 
 
-def _ridge(tfidf: Any, targets: np.ndarray) -> np.ndarray:
-    from scipy.sparse.linalg import lsqr
-
-    each = (
-        lsqr(tfidf, one - one.mean(), PENALTY**0.5, 1e-4, 1e-4, iter_lim=40) for one in targets.T
-    )
-    return np.column_stack([found[0] for found in each])
+def _as_stored(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float16).astype(np.float64)

@@ -1,6 +1,6 @@
 """Part a study's training table as its keys ask, and say how."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -103,7 +103,7 @@ def by_fold(train: Matrix) -> Matrix:
     """The rows that folds hold out, each fold's together."""
     assert train.fold is not None
     order = np.argsort(train.fold, kind="stable")
-    return train.take(order[train.fold[order] >= 0])
+    return replace(train, by_fold=None).take(order[train.fold[order] >= 0])
 
 
 def _in_folds(found: Split, fold: np.ndarray, way: str) -> Split:

@@ -65,6 +65,14 @@ _JOINED = """valid = {valid}
 _COLUMNS = """features = [f"f{{index}}" for index in range({features})]
 categorical = {categorical!r}
 """
+_BY_FOLD = '''
+
+def as_seen_by(fold, rows):
+    """Each fold trains on scores of free text that know none of its held-out labels."""
+    own = {name: f"{name}_fold{fold}" for name in features}
+    varying = [name for name in features if own[name] in rows]
+    return rows.assign(**{name: rows[own[name]].fillna(rows[name]) for name in varying})
+'''
 
 
 def snippet(state: StudyState) -> str:
@@ -99,6 +107,8 @@ def script(state: StudyState, store: str) -> str:
         shift = 'valid["group"] += train.group.max() + 1\n' * (training.task == "ranking")
         text += _JOINED.format(valid=valid, shift=shift)
     text += _COLUMNS.format(features=data.features, categorical=data.categorical)
+    if data.has_text and data.folds and not (data.ordered or is_refit):
+        text += _BY_FOLD
     text += "".join(_function(name, state, recipes) for name in names)
     text += "\n\nmodels = []  # Each with its weight in the mean of their predictions.\n"
     for one in recipes:
@@ -115,6 +125,8 @@ def script(state: StudyState, store: str) -> str:
         elif data.folds and not is_refit:
             text += f"for fold in range({data.folds}):\n    "
             rows = f"{table}[train.fold {'<' if data.ordered else '!='} fold]"
+            if data.has_text and not data.ordered:
+                rows = f"as_seen_by(fold, {rows})"
             weight /= data.folds
         text += f"models.append(({weight!r}, fit_{one.booster}({rows}, params, stages)))\n"
     return text

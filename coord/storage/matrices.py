@@ -20,12 +20,15 @@ from coord.schema import require_format
 from coord.storage import sparse_rows
 from coord.storage.store import Damaged
 
-FORMAT = 3  # Sparse. 2 has weights, margins, queries or folds, and any other is written as 1.
+# 4 has features that differ by fold, 3 is sparse, and 2 has weights, margins, queries or folds.
+# Any other is written as 1.
+FORMAT = 4
 # Actors share a file by row groups, so even a small table has many.
 ROW_GROUPS = 64
 MOST_CHUNKS = 8000  # Of columns in row groups. Each costs time, so a wide file has fewer groups.
 DICTIONARY_SAMPLE = 2000
 CELLS_AT_ONCE = 2_000_000  # So that reading or writing a file makes no second copy of it.
+BY_FOLD = "_fold"  # In a file, the column "f3_fold0" has feature 3 as fold 0 trains on it.
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class Matrix:
     margin: np.ndarray | None = None  # For several classes, a column for each.
     group: np.ndarray | None = None  # A number for each row's query. A query's rows are together.
     fold: np.ndarray | None = None  # The fold that holds each row out. -1 for none.
+    # Features that are fitted to the labels, as each fold trains on them. A record for each row:
+    # its field "f3" has a value of feature 3 for each fold, or NaN where `x` holds for all.
+    by_fold: np.ndarray | None = None
 
     def parts(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in vars(self).items() if array is not None}
@@ -49,7 +55,17 @@ class Matrix:
 
     def labels(self) -> "Matrix":
         """Without the features, which every subset would copy."""
-        return replace(self, x=np.empty((len(self.y), 0)))
+        return replace(self, x=np.empty((len(self.y), 0)), by_fold=None)
+
+    def as_seen_by(self, fold: int) -> "Matrix":
+        """Give these rows the features that this fold trains on."""
+        if self.by_fold is None:
+            return self
+        x = self.x.copy()
+        for name in self.by_fold.dtype.names or ():
+            values = self.by_fold[name][:, fold]
+            np.copyto(x[:, int(name[1:])], values, where=~np.isnan(values))
+        return replace(self, x=x, by_fold=None)
 
     def joined(self, other: "Matrix") -> "Matrix":
         theirs = other.parts()
@@ -84,7 +100,7 @@ class Matrix:
         dense = range(0 if self.is_sparse else self.x.shape[1])
         arrays = {f"f{index}": self.x[:, index] for index in dense}
         arrays["label"] = self.y
-        for name, array in list(self.parts().items())[2:]:
+        for name, array in list(replace(self, by_fold=None).parts().items())[2:]:
             each = {f"{name}{i}": column for i, column in enumerate(array.T) if array.ndim == 2}
             arrays |= {name: array} if array.ndim == 1 else each
         if self.is_sparse:
@@ -93,6 +109,11 @@ class Matrix:
             parquet.write_table(table, file, use_dictionary=False, write_page_checksum=True)
             return
         version = {"coord_format": str(2 if len(self.parts()) > 2 else 1)}
+        if self.by_fold is not None:
+            version = {"coord_format": "4"}
+            for name in self.by_fold.dtype.names or ():
+                for fold, column in enumerate(self.by_fold[name].T):
+                    arrays[f"{name}{BY_FOLD}{fold}"] = column
         schema = pa.schema(dict.fromkeys(arrays, pa.float64()), metadata=version)
         groups = max(1, MOST_CHUNKS // len(arrays), self.x.size // CELLS_AT_ONCE)
         step = max(1, len(self.y) // min(ROW_GROUPS, groups))
@@ -102,6 +123,15 @@ class Matrix:
             for start in range(0, len(self.y), step):
                 some = [array[start : start + step] for array in arrays.values()]
                 writer.write_table(pa.table(some, schema=schema), step)
+
+
+def by_fold(features: dict[int, np.ndarray]) -> np.ndarray:
+    """Make `Matrix.by_fold` from each feature's values, by row and fold."""
+    rows, folds = next(iter(features.values())).shape
+    records = np.empty(rows, [(f"f{place}", np.float64, (folds,)) for place in features])
+    for place, values in features.items():
+        records[f"f{place}"] = values
+    return records
 
 
 def stacked(each: Sequence[Matrix]) -> Matrix:
@@ -168,6 +198,12 @@ def _read(file: parquet.ParquetFile, share: int, shares: int) -> Matrix:
     pa.default_memory_pool().release_unused()
     if margins := [others.pop(name) for name in names if name[:6] == "margin" != name]:
         others["margin"] = np.column_stack(margins)
+    varying: dict[int, list[np.ndarray]] = {}
+    for name in (name for name in names if BY_FOLD in name):
+        feature = int(name.partition(BY_FOLD)[0][1:])
+        varying.setdefault(feature, []).append(others.pop(name))
+    if varying:
+        others["by_fold"] = by_fold({at: np.column_stack(each) for at, each in varying.items()})
     return Matrix(x, others.pop("label"), **others)
 
 

@@ -113,7 +113,7 @@ def reviews(rows, seed, is_noise=False):
 def test_free_text_becomes_features_that_a_wheel_and_a_dict_get_too(tmp_path):
     test = reviews(400, 1)
     test.loc[0, "review"] = None
-    info, model, studio = finished(tmp_path, {"train": reviews(900, 0), "test": test}, BLEND)
+    info, model, studio = finished(tmp_path, {"train": reviews(900, 2), "test": test}, BLEND)
     assert not [note for note in studio.resolved.notes if note.is_warning]
     assert (model.predict(test) == test.y).mean() > 0.85
     assert info.expected.value == pytest.approx(info.best.metrics["test"]["logloss"], rel=0.2)

@@ -6,7 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from coord.base import memory
-from coord.data import columns, copies, free_text, preprocessing, roles, tables, totals, validation
+from coord.data import (
+    columns,
+    copies,
+    free_text,
+    preprocessing,
+    roles,
+    stacking,
+    tables,
+    totals,
+    validation,
+)
 from coord.data.columns import Cells, Column
 from coord.data.encoded_data import Dataset
 from coord.data.encoding import unseen_warning
@@ -144,10 +154,11 @@ class InMemory(Inspected):
             texts = self._texts(features, cells, fold)
             cells = {name: kind for name, kind in cells.items() if name not in texts}
             fitted = self._fitted_columns(features, cells)
-            for name, (text, _) in texts.items():
-                fitted += [Column(name=name, cells="text", aspect=title) for title in text.titles]
-            self._amend(features=fitted, texts={name: text for name, (text, _) in texts.items()})
-            train = self._encoded(self.table, features, fold, {n: x for n, (_, x) in texts.items()})
+            for name, one in texts.items():
+                titles = one.text.titles
+                fitted += [Column(name=name, cells="text", aspect=title) for title in titles]
+            self._amend(features=fitted, texts={name: one.text for name, one in texts.items()})
+            train = self._encoded(self.table, features, fold, texts)
         if self.is_modern and has_32_bits(self.study):
             self._count_from_origins(train.x)
         self._fill_gaps(train.x)
@@ -155,16 +166,16 @@ class InMemory(Inspected):
 
     def _texts(
         self, table: pa.Table, cells: dict[str, Cells], fold: np.ndarray | None
-    ) -> dict[str, tuple[free_text.Text, np.ndarray]]:
+    ) -> dict[str, free_text.FittedText]:
         found = {}
         for name, kind in cells.items() if self.is_modern else ():
             is_text = kind == "text" and name not in self.categorical
             if name in self.data.text or (is_text and free_text.is_free(table[name])):
                 groups, classes = self.roles.groups(self.table), self.encoding.label.categories
                 units = np.arange(len(table)) if groups is None else groups
-                apart = list(free_text.parts(fold, bool(self.roles.time), units))
+                parting = stacking.Parting(fold, bool(self.roles.time), units)
                 y = self.encoding.labels(self.table)
-                if fitted := free_text.fit(table[name], y, len(classes or ()), apart):
+                if fitted := free_text.fit(table[name], y, len(classes or ()), parting):
                     found[name] = fitted
                     self.notes.append(Note(f"{quoted(name)} is read as free text."))
                 elif name in self.data.text:
@@ -190,13 +201,15 @@ class InMemory(Inspected):
         table: pa.Table,
         x: pa.Table,
         fold: np.ndarray | None = None,
-        known: dict[str, np.ndarray] | None = None,
+        texts: dict[str, free_text.FittedText] | None = None,
     ) -> Matrix:
         encoding = self.encoding
         groups = self.roles.groups(table) if self.task == "ranking" else None
+        known = {name: one.x for name, one in (texts or {}).items()}
+        by_fold = free_text.fold_features(encoding.features, texts or {})
         parts = encoding.matrix(x, 0, known), encoding.labels(table), self.roles.weights(table)
         queries = None if groups is None else groups.astype(np.float64)
-        rows = Matrix(*parts, encoding.margins(table), queries, fold)
+        rows = Matrix(*parts, encoding.margins(table), queries, fold, by_fold)
         return rows if groups is None else roles.by_query(rows)
 
     def _other(self, key: str, source: str, overlap: Overlap | None) -> Matrix:
