@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from coord.data.columns import Column
+from coord.data.encoding import Encoding
 
 FEWEST_GAPS, LEAST_SHARE = 5, 0.01  # With fewer gaps than both, some fold may train on none.
-MOST_CATEGORIES = 10  # Among more, a gap is better off with the rare ones, where NaN goes.
+MOST_CLASSES = 50
+MOST_CATEGORIES = 30  # Among more, a gap is better off with the rare ones, where NaN goes.
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
 
 
@@ -22,29 +24,44 @@ def count_gaps(x: np.ndarray) -> np.ndarray:
     return counts
 
 
-def of_dense(features: list[Column], x: np.ndarray, gaps: np.ndarray, rows: int) -> list[Column]:
+def of_dense(
+    encoding: Encoding, x: np.ndarray, y: np.ndarray | None, gaps: np.ndarray, rows: int
+) -> list[Column]:
     """Return the features with their fills. `x` may be a sample of the `rows` that have `gaps`."""
+    features = list(encoding.features)
     size = min(SAMPLE_ROWS, max(500, SAMPLE_CELLS // len(features)))
+    y = np.zeros(len(x)) if y is None else y
     if len(x) > size:
-        x = x[np.random.default_rng(0).choice(len(x), size, replace=False)]
-    is_full = gaps < min(FEWEST_GAPS, LEAST_SHARE * rows)
-    found = list(features)
-    for index in np.flatnonzero(is_full):
-        fill = _typical(features[index], x[:, index])
-        found[index] = features[index].model_copy(update={"fill": fill})
-    return found
+        places = np.random.default_rng(0).choice(len(x), size, replace=False)
+        x, y = x[places], y[places]
+    classes = min(MOST_CLASSES, len(encoding.label.categories or ()))
+    targets = y[:, None] == np.arange(classes) if classes else y[:, None]
+    for index in np.flatnonzero(gaps < min(FEWEST_GAPS, LEAST_SHARE * rows)):
+        column, is_known = features[index], ~np.isnan(x[:, index])
+        values = x[is_known, index]
+        if not len(values) or len(column.categories or ()) > MOST_CATEGORIES:
+            continue
+        if column.categories is None:
+            fill = float(np.sort(values)[len(values) // 2])
+        else:
+            fill = _typical_category(values.astype(np.intp), targets[is_known])
+        features[index] = column.model_copy(update={"fill": fill})
+    return features
 
 
-def _typical(column: Column, values: np.ndarray) -> float | None:
-    """Return the median, or the category that most rows have."""
-    known = np.sort(values[~np.isnan(values)])
-    if not len(known):
-        return None
-    middle = float(known[len(known) // 2])
-    if column.categories is None:
-        return middle
-    is_majority = np.count_nonzero(known == middle) > len(known) / 2
-    return middle if is_majority and len(column.categories) <= MOST_CATEGORIES else None
+def _typical_category(codes: np.ndarray, targets: np.ndarray) -> float:
+    """Return the category whose labels are most like those of all rows.
+
+    The noise of its mean counts against a rare one, so the commonest wins where none differs.
+    """
+    counts = np.bincount(codes)
+    sums = np.column_stack([np.bincount(codes, target) for target in targets.T])
+    present = np.flatnonzero(counts)
+    present = present[np.argsort(-counts[present], kind="stable")]
+    means = sums[present] / counts[present, None]
+    distances = np.square(means - targets.mean(axis=0)).sum(axis=1)
+    noise = targets.var(axis=0).sum() / counts[present]
+    return float(present[np.argmin(distances + noise)])
 
 
 def of_sparse(x: Any) -> dict[int, float]:
@@ -54,6 +71,8 @@ def of_sparse(x: Any) -> dict[int, float]:
     gaps = np.bincount(x.indices[np.isnan(x.data)], minlength=width)
     is_full = gaps < min(FEWEST_GAPS, LEAST_SHARE * rows)
     places = np.flatnonzero(is_full & (stored > rows / 2))
+    if not len(places):
+        return {}
     sample = x[:: max(1, rows * len(places) // SAMPLE_CELLS)][:, places].toarray()
-    medians = np.nanmedian(sample, axis=0) if len(places) else []
+    medians = np.nanmedian(sample, axis=0)
     return {int(at): float(one) for at, one in zip(places, medians, strict=True) if one}

@@ -252,7 +252,7 @@ class Encoder:
     def _check_unseen(self, rows: Sequence[Mapping[str, Any]], is_nan: np.ndarray) -> None:
         for place, lookup, gaps in self._checked if is_nan.any() else ():
             name = self._steps[place][0]
-            cells = [rows[row][name] for row in np.flatnonzero(is_nan[:, place])]
+            cells = [rows[row][name] for row in np.flatnonzero(is_nan[:, place]).tolist()]
             unseen = Counter(cell for cell in cells if cell not in gaps)
             try:
                 if unseen:

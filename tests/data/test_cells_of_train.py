@@ -118,6 +118,12 @@ def test_dates_that_are_written_as_numbers_are_dates(name, cells):
     assert found.cast(pa.timestamp("us")).to_pylist() == list(DAYS)
 
 
+def test_serial_dates_from_before_1990_need_a_name_that_speaks_of_time():
+    serials = 25_569 + np.arange(40) * 401
+    assert str(read(serials, "hired")[0][0].as_py().date()) == "1970-01-01"
+    assert read(serials, "c")[0].to_pylist() == list(serials)
+
+
 @pytest.mark.parametrize(
     ("name", "cells"),
     [

@@ -75,12 +75,11 @@ def every_way(cell, folder):
         ("code", 7, 0),
         ("code", 250.1, 3),
         ("city", "SÃO  PAULO", 2),
-        ("city", "Rome", np.nan),
     ],
 )
 def test_a_cell_is_converted_where_that_is_certain(tmp_path, kind, cell, expected):
     for rows in every_way(cell, tmp_path):
-        assert encoded(trained(kind), rows)[0, 0] == pytest.approx(expected, nan_ok=True)
+        assert encoded(trained(kind), rows)[0, 0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -147,9 +146,14 @@ def test_a_given_set_is_held_to_train_too():
 def test_renamed_categories_are_refused_and_new_ones_are_not():
     with pytest.raises(InputError, match='holds "LON", "PAR", "SAO", and train has categories'):
         encoded(trained("city"), pd.DataFrame({"c": ["LON", "PAR", "SAO"] * 10}))
-    assert np.isnan(encoded(trained("city"), pd.DataFrame({"c": ["Rome"] * 30}))).all()
-    for old, new in (["Jan", "Feb"], ["Mar", "Apr"]), (["S1", "S2"], ["S3", "S4"]):
-        assert np.isnan(encoded(loaded({"c": old * 20}), pd.DataFrame({"c": new * 20}))).all()
+    pairs = [
+        (["Oslo", "Lima"], ["Rome"]),
+        (["Jan", "Feb"], ["Mar", "Apr"]),
+        (["S1", "S2"], ["S3", "S4"]),
+    ]
+    for old, new in pairs:
+        data = loaded({"c": old * 20})
+        assert (encoded(data, pd.DataFrame({"c": new * 20})) == encoded(data, {"c": None})).all()
 
 
 def test_predictions_line_up_with_the_rows_of_a_file(tmp_path):

@@ -156,7 +156,13 @@ class Decisions:
             self.notes.append(Note(f"{quoted(fitted[index].title)} counts from {origin!r}."))
         self._amend(features=fitted)
 
-    def _fill_gaps(self, x: Any, gaps: np.ndarray | None = None, rows: int | None = None) -> None:
+    def _fill_gaps(
+        self,
+        x: Any,
+        gaps: np.ndarray | None = None,
+        rows: int | None = None,
+        y: np.ndarray | None = None,
+    ) -> None:
         """Give a typical value to each feature that train has full. It changes `x` too.
 
         If `x` is a sample, `gaps` counts each feature's NaNs in all of train's `rows`.
@@ -169,7 +175,7 @@ class Decisions:
             sparse.filled(x)
             return
         gaps = fills.count_gaps(x) if gaps is None else gaps
-        self._amend(features=fills.of_dense(self.encoding.features, x, gaps, rows or len(x)))
+        self._amend(features=fills.of_dense(self.encoding, x, y, gaps, rows or len(x)))
         self.encoding.filled(x)
 
     def _given(self, valid: dict[str, Matrix]) -> Iterator[tuple[str, str, str]]:

@@ -15,6 +15,7 @@ from coord.portable.instants import SERIAL_1990, SERIAL_2040, SERIAL_2100
 
 FEWEST_UNNAMED = 20  # Distinct values.
 HEAD_ROWS = 1000
+SERIAL_1950 = 18_264
 
 _DATE = re.compile(
     r"date(?<!update)(?<!candidate)(?<!validate)|datum|fecha|дата|日付|日期"
@@ -45,7 +46,8 @@ def is_worth_a_look(name: str, cells: pa.ChunkedArray) -> bool:
     """Tell by its first cells whether a column could hold dates."""
     if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         return False
-    if _DATE.search(_words(name)):
+    words = _words(name)
+    if _DATE.search(words) or _TIME.search(words):
         return True
     first = cells[0].as_py() if len(cells) else None
     if first is not None and first < SERIAL_1990:  # As nearly all are, and this is quick.
@@ -80,9 +82,11 @@ def count_of(name: str, numbers: np.ndarray, is_time: bool) -> Count | None:
         return "yyyymmdd"
     if _DATE.search(words) and low >= 0 and SERIAL_1990 <= high < SERIAL_2100:
         return "serial"
-    if low >= SERIAL_1990 and high < SERIAL_2040:
-        is_like_days = not (numbers % 1).any() and (numbers % 10).any()  # Money is rounder.
-        return "serial" if is_named or is_like_days else None
+    if low >= SERIAL_1950 and SERIAL_1990 <= high < SERIAL_2040:
+        # Money is rounder than days are.
+        is_like_days = not (numbers % 1).any() and bool((numbers % 10).any())
+        signs = [is_named, is_like_days, bool(low >= SERIAL_1990)]
+        return "serial" if signs.count(True) >= 2 else None
     for count in ("seconds", "milliseconds", "microseconds", "nanoseconds") if is_named else ():
         ticks = instants.UNIX_TICKS[count]
         if low >= instants.UNIX_1990 * ticks and high < instants.UNIX_2033 * ticks:
