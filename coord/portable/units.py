@@ -10,7 +10,8 @@ from functools import lru_cache
 SPACES = " \u00a0\u202f\u2009'\u2019"
 MINUS = "\u2212\u2013-"
 _BLANK = "\\s\u00a0\u202f"
-_SYMBOL = "[$\u20ac\u00a3\u00a5\u20b9]"
+SYMBOLS = "$\u20ac\u00a3\u00a5\u20b9"
+_SYMBOL = f"[{SYMBOLS}]"
 _FIGURES = rf"[.,]?\d(?:[\d.,{SPACES}]*\d)?\.?"
 _LETTER = rf"[^\d{_BLANK}().,+{MINUS}]"
 

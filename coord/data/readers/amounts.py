@@ -51,19 +51,33 @@ class Amounts:
     """Cells that are taken apart into numbers and units."""
 
     def __init__(self, cells: pa.Array) -> None:
-        parts = _parts(cells, units.AMOUNT)
-        around = pc.binary_join_element_wise(parts["before"], parts["gap"], parts["after"], "(")
+        self.cells = cells
+        # Taking cells apart is slow, and most columns have no more than a sign such as $ or %.
+        is_number = pc.match_substring_regex(cells, units.NUMBER)
+        if pc.all(is_number, min_count=0).as_py():
+            signs = pc.replace_substring_regex(cells, f"[^{units.SYMBOLS}%]+", "")
+            self._find_units(pc.binary_join_element_wise("", "", signs, "("))
+            numbers = cells
+        else:
+            numbers = self._taken_apart()
+        is_code = np.array([unit is None for unit in self.units], dtype=bool)[self.places]
+        self.numbers = pc.if_else(is_code, None, numbers)  # As they are written, for `plain`.
+
+    def _find_units(self, around: pa.Array) -> None:
+        """`around` has the arguments of `unit_of` for each cell, with a bracket between them."""
         found = around.fill_null("((").dictionary_encode()
-        self.cells, self.places = cells, np.asarray(found.indices)
+        self.places = np.asarray(found.indices)
         self.units = [units.unit_of(*one.split("(")) for one in found.dictionary.to_pylist()]
+
+    def _taken_apart(self) -> pa.Array:
+        parts = _parts(self.cells, units.AMOUNT)
+        around = parts["before"], parts["gap"], parts["after"]
+        self._find_units(pc.binary_join_element_wise(*around, "("))
         percents = ["%" if unit and unit.name == "%" else "" for unit in self.units]
         percent = pa.array(percents, pa.string()).take(self.places)
-        joined = pc.binary_join_element_wise(
-            parts["lead"], parts["number"], percent, parts["tail"], ""
-        )
-        is_code = np.array([unit is None for unit in self.units], dtype=bool)[self.places]
-        # As they are written, for `plain`. What is no amount may still be an infinity.
-        self.numbers = pc.if_else(is_code, None, pc.coalesce(joined, cells))
+        number = parts["lead"], parts["number"], percent, parts["tail"]
+        # What is no amount may still be an infinity.
+        return pc.coalesce(pc.binary_join_element_wise(*number, ""), self.cells)
 
     def converted(self, plain_numbers: pa.Array, name: str, meaning: Meaning) -> pa.Array:
         """Return the numbers in the column's unit. A cell that is not certainly so is refused."""
