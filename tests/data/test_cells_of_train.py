@@ -145,7 +145,7 @@ def test_other_numbers_stay_numbers(name, cells):
 
 def test_serial_dates_get_their_parts_unless_they_are_kept_as_they_are():
     data = loaded({"date": SERIALS})
-    np.testing.assert_array_equal(data.train.x[:, 1:].T, [DAYS.weekday, DAYS.day, DAYS.month])
+    np.testing.assert_array_equal(data.train.x[:, 1:].T, [DAYS.day_of_week, DAYS.day, DAYS.month])
     assert any("spreadsheet's dates. data.keep" in note for note in data.notes)
     np.testing.assert_array_equal(loaded({"date": SERIALS}, keep=["date"]).train.x.T, [SERIALS])
 

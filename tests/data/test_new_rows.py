@@ -132,7 +132,7 @@ def test_a_dates_parts_are_read_from_trains_clock(kind, zone):
     found = encoded(data, pd.DataFrame({"c": times})).T
     parts = dict(zip(data.encoding.titles, found, strict=True))
     np.testing.assert_array_equal(parts["c (hour)"], local.hour)
-    np.testing.assert_array_equal(parts["c (weekday)"], local.weekday)
+    np.testing.assert_array_equal(parts["c (weekday)"], local.day_of_week)
 
 
 def test_a_given_set_is_held_to_train_too():
