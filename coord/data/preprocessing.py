@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from coord.base import codebase, environment, stored_modules, usercode
 from coord.data import columns, tables
@@ -130,6 +131,9 @@ def _frame(inputs: list[Column], table: pa.Table) -> Any:
     def typed(column: Column) -> Any:
         if column.cells == "text":
             text = columns.cleaned(table[column.name]).cast(pa.string()).fill_null("")
+            if column.categories is not None:  # It gets a category as train spells it.
+                codes = pa.array(column.encode(table[column.name]), from_pandas=True)
+                text = pc.coalesce(pa.array(column.categories).take(codes.cast(pa.int64())), text)
             return pandas.Series(text.to_pylist(), dtype=object).replace("", np.nan)
         numbers = column.encode(table[column.name])
         if column.cells == "date":

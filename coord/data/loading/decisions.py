@@ -22,6 +22,8 @@ from coord.portable.instants import UTC
 from coord.schema import Data, Note, StudyFile, warning
 from coord.storage import Matrix
 
+MOST_INPUT_CATEGORIES = 100
+
 
 def has_32_bits(study: StudyFile) -> bool:
     return any(boosters.info(name).FEATURE_BITS == 32 for name in study.spec.model)
@@ -96,6 +98,18 @@ class Decisions:
             zone = self.request.meanings.get(name, Meaning()).zone
             parts += columns.parts(column, train[name], None if zone == UTC else zone)
         return own + parts
+
+    def _fitted_inputs(self, train: pa.Table, cells: dict[str, Cells]) -> list[Column]:
+        """Return a preprocessor's columns. Only a few repeated categories are stored with one."""
+        inputs = []
+        for name, kind in cells.items():
+            column = Column(name=name, cells=kind)
+            if self.is_modern and kind == "text":
+                fitted = columns.fit(name, train[name], kind, as_category=True)
+                if len(fitted.categories or ()) <= min(MOST_INPUT_CATEGORIES, len(train) / 10):
+                    column = self._with_one_spelling(fitted)
+            inputs.append(column)
+        return inputs
 
     def _with_one_spelling(self, column: Column, counts: dict[str, float] | None = None) -> Column:
         """Merge the categories that differ only in case, unless data.keep names the column."""
