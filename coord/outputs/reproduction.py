@@ -1,7 +1,6 @@
 """A plain booster script that trains a study's model again."""
 
 import json
-import math
 
 from coord import boosters
 from coord.outputs import model_files
@@ -150,12 +149,14 @@ def _scaled(state: StudyState, recipe: Recipe) -> tuple[str, str]:
         is_own = has_margin and not how.is_log
         offset = "train.margin" if is_own else repr(how.centre)
         changes.append(f"label=(train.label - {offset}) / {how.scale!r}")
-        margin = "0.0" if is_own else f"train.margin - {math.log(how.scale)!r}"
+        margin = "0.0" if is_own else f"train.margin - {how.log_shift!r}"
         changes += [f"margin={margin}"] * has_margin
         added = "the margin" if is_own else offset
         remark = (
             f"# For the label's units, multiply a prediction by {how.scale!r} and add {added}.\n"
         )
+        if has_margin and how.is_log:
+            remark += f"# First take {how.log_shift!r} off a new row's margin.\n"
     if not changes:
         return "", "train"
     return f"{remark}scaled = train.assign({', '.join(changes)})\n", "scaled"

@@ -244,8 +244,8 @@ def test_built_in_search_reports_the_score_of_its_model(tmp_path, keys):
         ({"quantile_alpha": 0.9}, "ignores it unless objective is Quantile"),
         ({"objective": "Quantile:alpha=0.9"}, "parameter of its own.*quantile_alpha"),
         ({"objective": "YetiRank"}, "does not predict what the task"),
-        ({"monotone_constraints": {"city": 1}}, "categories have no order"),
-        ({"monotone_constraints": "(1,0)"}, "a value for each feature"),
+        ({"monotone_constraints": {"city": 1}}, "categories, with no order"),
+        ({"monotone_constraints": "(1,0)"}, "it has 2 values"),
     ],
 )
 def test_wrong_parameter_is_refused_before_any_job(tmp_path, params, message):

@@ -10,7 +10,8 @@ def test_predictions_in_bulk_are_the_plain_ones(objective):
     x = np.random.default_rng(0).random((training.BULK_ROWS, 3))
     classes = 3 if objective == "multiclass" else 1
     params = {"objective": objective, "num_class": classes, "num_leaves": 3, "verbosity": -1}
-    rows = lightgbm.Dataset(x, (x[:, 0] * max(2, classes)).astype(int))
+    labels = (x[:, 0] * max(2, classes)).astype(int)
+    rows = lightgbm.Dataset(x, labels + 1 if objective == "gamma" else labels)
     fitted = training.Fitted(lightgbm.train(params | {"learning_rate": 0.01}, rows, 200), 1)
     for rounds in None, 130:
         np.testing.assert_allclose(fitted.predict_in_bulk(x, rounds), fitted.predict(x, rounds))

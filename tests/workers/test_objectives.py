@@ -1,5 +1,7 @@
 """A model is good at its study's metric, with the real engines in this process."""
 
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ from coord.schema import BOOSTERS
 from coord.schema.recipes import Wanted
 from coord.state import views
 from coord.training.generation import Generator
-from tests.support.studio import Studio
+from tests.support.studio import Studio, tuned
 
 ONE = {"final": {"ensemble": 1}}
 
@@ -98,6 +100,22 @@ def test_exposure_multiplies_a_count_at_any_rate(tmp_path, model, rate):
     train = table.assign(y=rng.poisson(mean))
     _, fitted = finished(tmp_path, train, 1, {"margin": "log_exposure"}, **keys, **ONE)
     assert fitted.predict(table) == pytest.approx(mean, rel=0.1)
+
+
+@pytest.mark.parametrize("metric", ["rmsle", "mape", "poisson"])
+def test_script_trains_the_same_model(tmp_path, metric):
+    data = {"train": lognormal(400, 0), "label": "y"}
+    if metric == "poisson":
+        data["train"]["exposure"] = np.log(np.arange(400) % 5 + 1)
+        data["margin"] = "exposure"
+    study = tuned(tmp_path, data, metric=metric)
+    [(_, again)] = runpy.run_path(study.folder / "reproduce.py")["models"]
+    rows = study.data.validation
+    ours, raw = study.model().raw(rows.x, rows.margin), again.predict(rows.x, raw_score=True)
+    if metric == "poisson":  # The two differ by the rate, which is the same for every row.
+        assert np.ptp(np.log(ours) - rows.margin - raw) < 1e-9 < np.ptp(raw)
+    else:
+        assert ours == pytest.approx(np.expm1(raw) if metric == "rmsle" else raw)
 
 
 def unequal(rows, seed, shares=(0.88, 0.08, 0.04)):

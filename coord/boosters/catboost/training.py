@@ -66,8 +66,6 @@ def complete(training: Training, params: Config) -> Config:
             raise ValueError(f"{name} takes a value for each feature, or values by column name")
     if not isinstance(params.get("class_weights", []), list):
         raise ValueError("class_weights takes a list, in the order of the classes")
-    if (signs := params.get("monotone_constraints")) and any(signs[i] for i in data.categorical):
-        raise ValueError("categories have no order for a monotone constraint to follow")
     return params
 
 
