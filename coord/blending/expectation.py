@@ -22,35 +22,25 @@ PARTS = 5
 BAGGING, MOST_BAGGING = 0.4, 0.05  # `benchmarks/portfolio.py` measures the first.
 
 
-def units(rows: Matrix) -> np.ndarray:
-    """A number for each row, or for each query."""
-    if rows.group is None:
-        return np.arange(len(rows.y))
-    return np.cumsum(np.diff(rows.group, prepend=rows.group[0]) != 0)
-
-
 def constant(plan: TrainingPlan, rows: Matrix, score: Score) -> np.ndarray:
     """Return the best predictions that use no feature, but only any margin."""
     return baseline.fit(plan, rows, score).predict(rows)
 
 
 def error(
-    rows: Matrix, measure: Callable[[np.ndarray | slice], float], in_runs: bool = False
+    rows: Matrix, measure: Callable[[np.ndarray | slice], float], over_time: bool = False
 ) -> float:
     """Return the standard error of a measure of these rows, from its spread between batches.
 
-    If they come `in_runs`, of one period or one subject, a batch is a run of rows. A whole fold may
-    then differ from the next by more than its batches do, and the larger error counts.
+    `over_time`, a whole fold may differ from the next by more than its batches do. The larger of
+    the two errors then counts.
     """
-    unit = units(rows)
-    total = unit[-1] + 1
-    if in_runs:
-        batch = unit * min(FEWEST_BATCHES, total) // total
-    else:
-        count = min(MOST_BATCHES, max(FEWEST_BATCHES, len(unit) // BATCH_ROWS), total)
-        batch = np.random.default_rng(0).permutation(total)[unit] % count
-    ways: list[Iterable[np.ndarray | slice]] = [[batch == one for one in range(batch.max() + 1)]]
-    if in_runs:
+    unit = rows.units
+    total = unit.max() + 1
+    count = min(MOST_BATCHES, max(FEWEST_BATCHES, len(unit) // BATCH_ROWS), total)
+    batch = np.random.default_rng(0).permutation(total)[unit] % count
+    ways: list[Iterable[np.ndarray | slice]] = [[batch == one for one in range(count)]]
+    if over_time:
         ways.append(fold_slices(rows))
     errors = [0.0]
     for parts in ways:
@@ -109,7 +99,7 @@ def expected(
     """
     if not math.isfinite(value):
         return None
-    same, in_runs = constant(plan, rows, score), plan.training.data.apart is not None
+    same, over_time = constant(plan, rows, score), plan.training.data.apart == "times"
 
     def own(part: np.ndarray | slice) -> float:
         return score(rows.take(part), predictions[part])
@@ -119,11 +109,11 @@ def expected(
 
     floor = score(rows, same)
     gain = plan.loss(floor) - plan.loss(value)
-    if 0 < gain < SURE * error(rows, over_constant, in_runs):
+    if 0 < gain < SURE * error(rows, over_constant, over_time):
         value = floor
     elif gain > 0:
         value *= 1 - bagging
-    of_estimate = error(rows, own, in_runs)
+    of_estimate = error(rows, own, over_time)
     new_rows = test_rows or max(1, round(TEST_SHARE * plan.training.data.rows))
     reach = WIDTH * of_estimate * math.sqrt(1 + len(rows.y) / new_rows)
     return Expected(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coord.blending import baseline, expectation, margins, weights
+from coord.blending import baseline, margins, weights
 from coord.blending.expectation import Score
 from coord.blending.weights import Margins, Weights
 from coord.metrics import aims
@@ -38,12 +38,12 @@ class Fitter:
 
     def fit(self, each: Margins, pairs: int) -> Fitted:
         """The mean of blends of random halves of the rows, which overfits less than one of all."""
-        task, unit = self.plan.training.task, expectation.units(self.rows)
+        task, unit = self.plan.training.task, self.rows.units
         rng, total = np.random.default_rng(self.plan.search.seed), Counter[int]()
         unseen = np.zeros_like(max(each.values(), key=len))
         share = min(1, 2 * MOST_SCORES / unseen.size)
         for _ in range(pairs):
-            place = (rng.permutation(unit[-1] + 1) / (unit[-1] + 1))[unit]
+            place = (rng.permutation(unit.max() + 1) / (unit.max() + 1))[unit]
             for is_own, is_used in (
                 (place < 0.5, place < share / 2),
                 (place >= 0.5, place >= 1 - share / 2),

@@ -11,6 +11,7 @@ from coord.errors import InputError
 VALID_SHARE = 0.2
 BLEND_FOLDS = 8, 5, 3
 TIME_FOLDS, TIME_SHARE = (3, 2), 0.45  # Of a blend. One period alone may favour a member by luck.
+STRETCHES = 60  # Of time, in a table. Rows of one are not taken to be independent.
 FOLD_ROWS = 10
 PIECE_ROWS = 500_000
 
@@ -72,6 +73,17 @@ def given(codes: np.ndarray) -> np.ndarray:
             "for the rows to validate on and none for the others."
         )
     return np.asarray(found)
+
+
+def clusters(rows: Rows) -> np.ndarray | None:
+    """A number for each row, which it shares with those of its group or its stretch of time."""
+    if rows.times is not None:
+        found = _blocks(rows, [step / STRETCHES for step in range(1, STRETCHES)])
+    elif rows.groups is not None:
+        found = rows.groups
+    else:
+        return None
+    return found.astype(np.int32)
 
 
 def long_groups(rows: Rows) -> np.ndarray:

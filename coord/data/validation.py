@@ -19,6 +19,7 @@ class Split:
 
     is_valid: np.ndarray | None = None
     fold: np.ndarray | None = None
+    cluster: np.ndarray | None = None  # For `Matrix.cluster`.
     way: str = "given in data.valid"
     notes: list[Note] = field(default_factory=list)
     spans: list[tuple[int, int]] = field(default_factory=list)
@@ -52,6 +53,7 @@ def split(
         return table, _in_folds(found, given, f"by {quoted(name)}")
     if data.valid and not data.folds:
         return table, found
+    found.cluster = splitting.clusters(rows)
     spanning, fold = None if roles.chosen else _long_groups(table, roles, rows), None
     if data.folds:
         try:

@@ -42,6 +42,8 @@ class Matrix:
     # Features that are fitted to the labels, as each fold trains on them. A record for each row:
     # its field "f3" has a value of feature 3 for each fold, or NaN where `x` holds for all.
     by_fold: np.ndarray | None = None
+    # Rows that share a number are alike: copies, one subject's, or those of one stretch of time.
+    cluster: np.ndarray | None = None
 
     def parts(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in vars(self).items() if array is not None}
@@ -74,6 +76,15 @@ class Matrix:
         return stacked([self, Matrix(**theirs)])
 
     @property
+    def units(self) -> np.ndarray:
+        """A number from 0 for each row, which it shares with the rows that must stay with it."""
+        if self.group is not None:
+            return np.cumsum(np.diff(self.group, prepend=self.group[0]) != 0)
+        if self.cluster is not None:
+            return np.unique(self.cluster, return_inverse=True)[1]
+        return np.arange(len(self.y))
+
+    @property
     def query_sizes(self) -> np.ndarray | None:
         if self.group is None:
             return None
@@ -104,13 +115,15 @@ class Matrix:
             each = {f"{name}{i}": column for i, column in enumerate(array.T) if array.ndim == 2}
             arrays |= {name: array} if array.ndim == 1 else each
         if self.is_sparse:
-            about = {b"coord_format": "3", sparse_rows.WIDTH: str(self.x.shape[1])}
+            number = "3" if self.cluster is None else "4"
+            about = {b"coord_format": number, sparse_rows.WIDTH: str(self.x.shape[1])}
             table = pa.table(sparse_rows.columns(self.x) | arrays, metadata=about)
             parquet.write_table(table, file, use_dictionary=False, write_page_checksum=True)
             return
         version = {"coord_format": str(2 if len(self.parts()) > 2 else 1)}
-        if self.by_fold is not None:
+        if self.by_fold is not None or self.cluster is not None:
             version = {"coord_format": "4"}
+        if self.by_fold is not None:
             for name in self.by_fold.dtype.names or ():
                 for fold, column in enumerate(self.by_fold[name].T):
                     arrays[f"{name}{BY_FOLD}{fold}"] = column

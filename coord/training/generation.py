@@ -63,8 +63,9 @@ class Generator:
         self._centred = replace(rows, y=starts.target(training, rows.y))
         self._target = lookups.targets(self._centred, training.data.classes)
         size, rng = len(rows.y), np.random.default_rng(0)
-        # The other folds keep groups together, which random ones would not.
         inner = rng.integers(INNER_FOLDS, size=size)
+        if rows.cluster is not None:
+            inner = rng.permutation(rows.units.max() + 1)[rows.units] % INNER_FOLDS
         if (
             rows.fold is not None
             and training.data.folds > FEWEST_INNER_FOLDS

@@ -16,10 +16,13 @@ from coord.training.evaluation import Evaluation
 
 
 def split(rows: Matrix) -> list[np.ndarray]:
-    """Every second row of each class, or every second query. None if there is only one."""
-    places = np.argsort(np.argsort(rows.y, kind="stable"))
+    """Every second row or cluster by its label, or every second query. None if there is one."""
     if rows.group is not None:
         places = np.unique(rows.group, return_inverse=True)[1]
+    else:
+        unit = rows.units
+        labels = np.bincount(unit, rows.y) / np.bincount(unit)
+        places = np.argsort(np.argsort(labels, kind="stable"))[unit]
     return [np.flatnonzero(places % 2 == half) for half in (0, 1) if places.any()]
 
 

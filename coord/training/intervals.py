@@ -69,6 +69,9 @@ def fit(rows: Matrix, predictions: np.ndarray, categorical: list[int], threads: 
     """`predictions` are by models that did not train on `rows`."""
     floor = 0.0 if rows.y.min() >= 0 else None
     sample = np.random.default_rng(0).permutation(len(rows.y))[:MOST_ROWS]
+    if rows.cluster is not None:  # Then a cluster is in one half, or the other would learn it.
+        places = np.random.default_rng(0).permutation(rows.units.max() + 1)[rows.units]
+        sample = sample[np.argsort(places[sample], kind="stable")]
     errors = np.abs(rows.y - predictions)[sample]
     if len(sample) < FEWEST_ROWS or not errors.any():
         return Intervals(_thinned(errors), [], [], 0, floor)

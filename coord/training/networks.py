@@ -27,7 +27,11 @@ WORSE = 1.02  # Well past the best step, training ends if their loss is this man
 def fit(rows: Matrix, columns: list[int], categorical: list[int], classes: int) -> Network:
     rng = np.random.default_rng(len(rows.y))
     rows = linear.sample(rows)
-    rows = rows.take(rng.permutation(len(rows.y)))
+    # The first rows choose the step to keep, so no later one may be of their clusters.
+    order = rng.permutation(len(rows.y))
+    if rows.cluster is not None:
+        order = np.argsort(rng.permutation(rows.units.max() + 1)[rows.units], kind="stable")
+    rows = rows.take(order)
     inputs = _inputs(rows.x, columns, categorical)
     starts = range(0, len(rows.y), ROWS_AT_ONCE)
     design = np.vstack([inputs.design(rows.x[at : at + ROWS_AT_ONCE]).astype("f") for at in starts])

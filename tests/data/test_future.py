@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from coord import InputError
+from coord.blending import expectation
 from coord.client import resolve
 from coord.data import copies
+from coord.storage import Matrix
+from coord.training import halves
 from tests.support.business import amounts, dated, loaded, loaded_on_the_pool, orders, plain
 
 brief = settings(settings.get_profile("brief"))
@@ -214,3 +217,18 @@ def test_valid_that_shares_subjects_who_have_one_label_each_is_refused():
     table["y"] = table.y[:100].to_numpy()[table.patient]
     with pytest.raises(InputError, match='share their "patient" with train'):
         loaded(table[:500], valid=table[500:])
+
+
+def test_no_choice_is_scored_on_a_subject_that_helped_to_make_it(tmp_path):
+    table = orders(NUMBERS).rename(columns={"who": "customer_id"})
+    table["u"] = table.customer_id + 0.5  # Kept, to tell the customers apart.
+    large, small = loaded_on_the_pool(table, tmp_path, keep=["u"], group="customer_id")
+    for rows in loaded(table, keep=["u"]).validation, small.validation, large.validation:
+        first, second = (set(rows.x[half, 0]) for half in halves.split(rows))
+        assert first and second and not first & second
+
+
+def test_error_of_a_mean_counts_subjects_and_not_their_rows():
+    tastes = np.random.default_rng(0).normal(size=400)
+    rows = Matrix(np.empty((4000, 0)), np.tile(tastes, 10), cluster=np.tile(np.arange(400.0), 10))
+    assert expectation.error(rows, lambda part: rows.y[part].mean()) == pytest.approx(0.05, rel=0.3)

@@ -99,7 +99,6 @@ def test_group_split_removes_a_leak_that_a_random_split_rewards(tmp_path):
 @pytest.mark.parametrize("time", [None, "age"])
 def test_each_fold_resumes_and_the_value_is_the_mean_over_folds(tmp_path, model, time):
     data = sets("multiclass") | {"folds": 3, "time": time, "split": "random"}
-    data["train"] = data["train"].sort_values("age", kind="stable")
     study = tuned(tmp_path, data, model)
     assert study.snapshot().best.result.starts == [6] and list(study.best.metrics) == [
         "folds",

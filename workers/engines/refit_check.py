@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coord.blending import agreement, expectation
+from coord.blending import agreement
 from coord.boosters import Fitted
 from coord.features.expansion import Expansion
 from coord.metrics import scoring
@@ -60,8 +60,8 @@ def _sample(tables: data.Tables, plan: DataPlan) -> Matrix:
 
 
 def _some(rows: Matrix, share: float) -> Matrix:
-    """Take about that share of the rows, in whole queries."""
-    unit = expectation.units(rows)
-    count = unit[-1] + 1
+    """Take about that share of the rows, in whole queries or clusters."""
+    unit = rows.units
+    count = unit.max() + 1
     is_chosen = np.random.default_rng(0).permutation(count) < share * count
     return rows.take(np.flatnonzero(is_chosen[unit]))

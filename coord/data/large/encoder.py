@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -136,12 +137,17 @@ class Encoder(Inspected):
         self.notes += split.notes
         fates = np.full(len(is_labelled), profiles.UNLABELLED, dtype=np.int8)
         fates[is_labelled] = profiles.TRAIN if split.is_valid is None else split.is_valid
-        for piece, own in enumerate(np.split(fates, self._train.starts[1:-1])):
-            self._desk.put(profiles.FATES, piece, {profiles.FATES: pa.array(own)})
+        by_row = {profiles.FATES: fates}
+        if split.cluster is not None:
+            by_row[writing.CLUSTERS] = np.zeros(len(is_labelled), dtype=np.int32)
+            by_row[writing.CLUSTERS][is_labelled] = split.cluster
+        for piece, (start, end) in enumerate(pairwise(self._train.starts)):
+            answer = {name: pa.array(values[start:end]) for name, values in by_row.items()}
+            self._desk.put(profiles.FATES, piece, answer)
         if split.is_valid is None:
             return split, [len(classes)]
         held = int(np.count_nonzero(split.is_valid))
-        return replace(split, is_valid=None), [len(classes) - held, held]
+        return replace(split, is_valid=None, cluster=None), [len(classes) - held, held]
 
     def _fit_features(self) -> None:
         pieces, empty, names = self._train, self._train.empty(), self.roles.features

@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from coord.data.roles import Roles
 from coord.schema import Config
 from coord.storage import Matrix, matrices, parts
 
-COUNTED = "counted"
+COUNTED, CLUSTERS = "counted", "clusters"
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Writer:
         pieces, label = self.pieces, self.roles.label
         every = profiles.fates_of(pieces, piece) if self.has_fates else None
         apart = [name for name in self.roles.splitting_columns if name in pieces.names]
+        clusters = pieces.desk.get(profiles.FATES, piece).get(CLUSTERS) if self.has_fates else None
         counted = None
         if self.is_masked:
             counted = np.asarray(pieces.desk.get(f"{pieces.tag}-{COUNTED}", piece)[COUNTED])
@@ -67,7 +68,10 @@ class Writer:
                 batch, fates = batch.filter(is_counted), fates[is_counted]
             if not len(batch):
                 continue
-            rows = self.encoded(batch, first_row)
+            rows = sampled = self.encoded(batch, first_row)
+            if clusters is not None:  # Only the samples need them, since only those are scored.
+                own = np.asarray(clusters[start - len(is_labelled) : start])[is_labelled]
+                sampled = replace(rows, cluster=own.astype(np.float64))
             _add_sums(
                 about, batch, label, rows.y if self.encoding.label.cells == "number" else None
             )
@@ -81,7 +85,9 @@ class Writer:
                 if self.is_stored:
                     part = parts.write(pieces.desk.store, pieces.desk.folder, name, rows, order)
                     about["parts"].append((fate, part.model_dump()))
-                found |= {f"{fate} {key}": v for key, v in self._digest(rows, order, fate).items()}
+                found |= {
+                    f"{fate} {key}": v for key, v in self._digest(sampled, order, fate).items()
+                }
             if self.has_prints:
                 found["prints"] = pa.array(copies.fingerprints(rows))
             for key, array in found.items():

@@ -73,7 +73,6 @@ class InMemory(Inspected):
     def dataset(self) -> Dataset:
         data, whole = self.data, self.table.select(self.roles.splitting_columns)
         with self._about(self._split_key, data.train):
-            self.table = self._in_order(self.table)
             classes, seed = self._classes(self.table), self.study.spec.search.seed
             prints = None
             if self.findings.has_copies:
@@ -83,13 +82,15 @@ class InMemory(Inspected):
             )
         held_out = None if split.is_valid is None else self._held(split.is_valid)
         self.notes += split.notes
-        train, valid = self._fitted_train(split.fold), {}
+        is_train = slice(None) if split.is_valid is None else ~split.is_valid
+        train, valid = self._clustered(self._fitted_train(split.fold), split, is_train), {}
         seen = [train]
         if train.fold is not None:
             valid["folds" if data.valid else "valid"] = validation.by_fold(train)
-        elif held_out is not None:
+        elif held_out is not None and split.is_valid is not None:
             with self._about("data.train", data.train):
-                valid["valid"] = self._encoded(held_out, self._prepared(held_out))
+                rows = self._encoded(held_out, self._prepared(held_out))
+            valid["valid"] = self._clustered(rows, split, split.is_valid)
             seen.append(valid["valid"])
         overlap = None
         if self._checks_overlap:

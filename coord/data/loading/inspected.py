@@ -1,5 +1,6 @@
 """What every way of loading does with an inspection of train."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,9 @@ from coord.data import monotone
 from coord.data.inspection.findings import Findings, Inspection
 from coord.data.inspection.sample import Sample
 from coord.data.loading.decisions import Decisions
+from coord.data.validation import Split
 from coord.schema import Data
+from coord.storage import Matrix
 
 
 class Inspected(Decisions):
@@ -60,10 +63,8 @@ class Inspected(Decisions):
             self.is_modern and self.data.split == "auto" and bool(self.data.valid or self.data.test)
         )
 
-    def _in_order(self, table: pa.Table) -> pa.Table:
-        """Put rows that are alike side by side, so that batches of them show their spread."""
-        if not self._apart:
-            return table
-        order = self.roles.times(table) if self._apart == "times" else self.roles.groups(table)
-        assert order is not None
-        return table.take(np.argsort(order, kind="stable"))
+    def _clustered(self, rows: Matrix, split: Split, mask: np.ndarray | slice) -> Matrix:
+        """Give `rows` their clusters. They are those of the split's rows that `mask` picks."""
+        if split.cluster is None or not self.is_modern or self.task == "ranking":
+            return rows
+        return replace(rows, cluster=split.cluster[mask].astype(np.float64))

@@ -79,7 +79,7 @@ class Loading(Inspected):
             self.notes += split.notes
             is_held = np.zeros(len(table), bool) if split.is_valid is None else split.is_valid
             self._choose_columns(read, ~is_held, self.encoding.labels(table), split.fold is None)
-            every = self._matrix(read, table, split.fold)
+            every = self._clustered(self._matrix(read, table, split.fold), split, slice(None))
             train, valid = self._ordered(every, ~is_held), {}
             self._fill_gaps(train.x)
             if train.fold is not None:
