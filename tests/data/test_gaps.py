@@ -32,3 +32,9 @@ def test_a_nan_in_a_sparse_matrix_gets_its_columns_median():
     data = loaded((x, np.sin(N)))
     assert data.encoding.sparse.fills == {0: 41}
     assert encoded(data, sparse.csr_matrix([[np.nan, 1]]))[0, 0].toarray().tolist() == [[41, 1]]
+
+
+def test_a_gap_among_categories_gets_the_one_with_the_most_typical_labels():
+    level = np.array([0, 0, 1, 2, 2])[N % 5]
+    data = loaded({"c": np.array(["low", "mid", "top"])[level], "y": level + np.sin(N)})
+    assert encoded(data, {"c": None}).tolist() == [[1]]

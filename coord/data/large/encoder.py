@@ -48,7 +48,8 @@ class Encoder(Inspected):
         with self._about("data.train", data.train):
             gathered = self._written(self._train, counts, is_stored=True)
         sets = dict(zip(("train", "valid"), gathered.sets, strict=False))
-        self._fill_gaps(sets["train"].sampled_features(), sets["train"].gaps, sets["train"].rows)
+        own = sets["train"]
+        self._fill_gaps(own.sampled_features(), own.gaps, own.rows, own.array("sample y"))
         overlap = None
         if self._checks_overlap:
             prints = np.concatenate(gathered.prints)

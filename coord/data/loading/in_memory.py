@@ -140,7 +140,7 @@ class InMemory(Inspected):
     def _fitted_train(self, fold: np.ndarray | None) -> Matrix:
         data, features, cells = self.data, self.table, self.cells
         if reference := data.preprocessor:
-            inputs = [Column(name=name, cells=kind) for name, kind in cells.items()]
+            inputs = self._fitted_inputs(self.table, cells)
             self._amend(preprocessor=reference, inputs=inputs)
             with located(f"data.preprocessor: {reference}"):
                 y, folder = self.encoding.labels(self.table), self.study.folder
@@ -162,7 +162,7 @@ class InMemory(Inspected):
             train = self._encoded(self.table, features, fold, texts)
         if self.is_modern and has_32_bits(self.study):
             self._count_from_origins(train.x)
-        self._fill_gaps(train.x)
+        self._fill_gaps(train.x, y=train.y)
         return train
 
     def _texts(
