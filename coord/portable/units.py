@@ -13,7 +13,7 @@ _BLANK = "\\s\u00a0\u202f"
 SYMBOLS = "$\u20ac\u00a3\u00a5\u20b9"
 _SYMBOL = f"[{SYMBOLS}]"
 _FIGURES = rf"[.,]?\d(?:[\d.,{SPACES}]*\d)?\.?"
-_LETTER = rf"[^\d{_BLANK}().,+{MINUS}]"
+_LETTER = rf"[^\d{_BLANK}().,@_+{MINUS}]"
 
 # A number, with a sign or brackets and at most a common symbol.
 NUMBER = (
@@ -30,7 +30,7 @@ DIGITS = {
 AMOUNT = (
     rf"^(?P<lead>\(?\s*[+{MINUS}]?\s*)(?P<before>Rs\.|Fr\.|kr\.|{_LETTER}{{0,4}})[{_BLANK}]*"
     rf"(?P<number>[({MINUS}]?{_FIGURES}(?:[eE][-+]?\d+)?)(?P<gap>[{_BLANK}]*)"
-    rf"(?P<after>(?:{_LETTER}[^\d(),+{MINUS}]{{0,19}}[23]?)?)(?P<tail>-?\)?)$"
+    rf"(?P<after>(?:{_LETTER}[^\d(),@_+{MINUS}]{{0,19}}[23]?)?)(?P<tail>-?\)?)$"
 )
 
 # Currency codes that are not also common words, as ALL, TOP and PEN are.
