@@ -9,7 +9,7 @@ from coord.data import columns, copies, splitting
 from coord.data.roles import Roles
 from coord.data.times import spelt
 from coord.errors import InputError, listed, quoted
-from coord.schema import Config, Data, Note, warning
+from coord.schema import Config, Data, Note
 from coord.storage import Matrix
 
 
@@ -53,13 +53,11 @@ def split(
         return table, _in_folds(found, given, f"by {quoted(name)}")
     if data.valid and not data.folds:
         return table, found
-    found.cluster = splitting.clusters(rows)
-    spanning, fold = None if roles.chosen else _long_groups(table, roles, rows), None
+    if not roles.chosen:
+        _refuse_long_groups(table, roles, rows)
+    found.cluster, fold = splitting.clusters(rows), None
     if data.folds:
-        try:
-            fold = splitting.folds(rows, data.folds, seed)
-        except InputError as error:
-            raise InputError(spanning) if spanning else error from None
+        fold = splitting.folds(rows, data.folds, seed)
     elif bags:
         fold = splitting.for_blend(rows, roles.weights(table), seed)
     elif data.gap or data.window:
@@ -82,7 +80,6 @@ def split(
             trained = times[slice(*found.spans[number]) if found.spans else fold < number]
             held = times[fold == number]
             found.periods.append(_described(trained, held, len(roles.time_columns), are_days))
-    found.notes += [warning(spanning)] if spanning else []
     return table, found
 
 
@@ -115,13 +112,13 @@ def _in_folds(found: Split, fold: np.ndarray, way: str) -> Split:
     return found
 
 
-def _long_groups(table: pa.Table, roles: Roles, rows: splitting.Rows) -> str | None:
+def _refuse_long_groups(table: pa.Table, roles: Roles, rows: splitting.Rows) -> None:
     if not len(groups := splitting.long_groups(rows)):
-        return None
+        return
     assert rows.groups is not None
     firsts = np.unique(rows.groups, return_index=True)[1]
     names = roles.keys(table).take(firsts[groups]).to_pylist()
-    return (
+    raise InputError(
         f"groups of {quoted(roles.group)} span most of {quoted(roles.time)}: "
         f"{listed(names, 3)} have {np.isin(rows.groups, groups).mean():.0%} of the rows, which "
         "all count as the latest. If you will predict for groups that train has, remove "

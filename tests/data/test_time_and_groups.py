@@ -21,12 +21,11 @@ def warnings(table, **data):
     return [note for note in resolve(study).notes if note.is_warning]
 
 
-def test_groups_that_span_the_time_are_named():
-    table = TABLE.assign(agent=AGENTS)
-    [said] = warnings(table, group="agent")
-    assert '"web", "phone"' in said and "85% of the rows" in said
-    with pytest.raises(InputError, match='data.folds: .*groups of "agent" span most of "day"'):
-        warnings(table, group="agent", folds=4)
+@pytest.mark.parametrize("folds", [{}, {"folds": 4}])
+def test_groups_that_span_the_time_are_refused_by_name(folds):
+    said = 'groups of "agent" span most of "day": "web", "phone".* have 85% of the rows'
+    with pytest.raises(InputError, match=said):
+        warnings(TABLE.assign(agent=AGENTS), group="agent", **folds)
 
 
 @pytest.mark.parametrize("folds", [{}, {"folds": 4}])
