@@ -64,7 +64,12 @@ class Overlap:
             reason = f"share their {quoted(roles.group)} with train"
             yield ~np.asarray(is_known), reason, is_binding
         if roles.time and present.issuperset(roles.time_columns):
-            theirs, ours = roles.times(table), roles.times(self.train)
+            try:
+                theirs, ours = roles.times(table), roles.times(self.train)
+            except InputError:
+                if "time" in roles.chosen:  # Nobody promised that this set has times.
+                    return
+                raise
             assert theirs is not None and ours is not None
             reason = f"are earlier by {listed(roles.time_columns)} than train's last"
             yield theirs >= ours.max(), reason, "time" not in roles.chosen

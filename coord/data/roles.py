@@ -81,7 +81,6 @@ class Roles:
     def kinds(self, time: Cells | None) -> dict[str, Cells]:
         named: list[tuple[str | None, Cells | None]]
         named = [(self.weight, "number"), (self.group, "text"), (self.time, time)]
-        named += [(name, "number") for name in self.finer_times]
         return {name: kind for name, kind in named if name and kind}
 
     def weights(self, table: pa.Table) -> np.ndarray | None:
@@ -106,7 +105,8 @@ class Roles:
                 f"{cells.null_count:,} rows have no {quoted(self.group)}, their group. Fill it in, "
                 "or remove them."
             )
-        return cells.cast(pa.string())
+        keys = cells.cast(pa.string())
+        return pc.utf8_lower(keys) if "group" in self.chosen else keys
 
     def groups(self, table: pa.Table) -> np.ndarray | None:
         """Numbered in the order that they first appear. A row with none is a group of its own."""
@@ -135,12 +135,16 @@ class Roles:
     def _time_part(self, table: pa.Table, name: str) -> np.ndarray:
         cells = _column(table, name, "time")
         kind = columns.cells_of(name, cells)
-        if kind not in ("number", "date"):
+        values = None
+        if kind == "text":
+            values = times.of_text(cells)
+        elif kind in ("number", "date"):
+            values = Column(name=name, cells=kind).encode(cells)
+        if values is None:
             raise InputError(
                 f"{quoted(name)} holds {kind}, which has no order in time. Write dates like "
                 "2024-12-31 there, or numbers."
             )
-        values = Column(name=name, cells=kind).encode(cells)
         is_odd = (values % 1 > 0) | (values < 0) | (values >= times.BASE)
         if name in self.finer_times and is_odd.any():
             raise InputError(

@@ -75,7 +75,7 @@ def split(
     if times is not None and (name := roles.time):
         if data.gap or data.window:
             found.spans = _spans(times, fold, data.gap or 0, data.window)
-        are_days = columns.cells_of(name, table[name]) == "date"
+        are_days = columns.cells_of(name, table[name]) != "number"
         for number in range(int(fold.max()) + 1):
             trained = times[slice(*found.spans[number]) if found.spans else fold < number]
             held = times[fold == number]

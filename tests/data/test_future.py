@@ -232,3 +232,29 @@ def test_error_of_a_mean_counts_subjects_and_not_their_rows():
     tastes = np.random.default_rng(0).normal(size=400)
     rows = Matrix(np.empty((4000, 0)), np.tile(tastes, 10), cluster=np.tile(np.arange(400.0), 10))
     assert expectation.error(rows, lambda part: rows.y[part].mean()) == pytest.approx(0.05, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "first", "drop"),
+    [
+        ("%Y-%m", "2022-03-01", []),
+        ("%b %Y", "2022-03-01", []),
+        ("%G-W%V", "2022-02-26", []),
+        ("%Y%m", 202203, []),
+        ("%d.%m.%Y", "2022-03-01", ["period"]),
+    ],
+)
+def test_periods_order_the_rows_however_they_are_written(tmp_path, spelling, first, drop):
+    table = dated(0.3)
+    table["period"] = table.pop("date").dt.strftime(spelling)
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    data = loaded(str(path), drop=drop)
+    assert data.chosen["time"] == "period" and data.periods[0]["train_from"] == first
+    assert all(column.categories is None for column in data.encoding.features)
+
+
+def test_months_name_is_a_part_of_the_date():
+    table = dated(0.3, 1500)
+    date = table.pop("date").dt
+    data = loaded(table.assign(year=date.year, month=date.month_name()))
+    assert (data.periods[0]["train_from"], data.periods[-1]["valid_to"]) == ("2022-03", "2023-07")

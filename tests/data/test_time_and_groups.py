@@ -58,6 +58,8 @@ def test_model_with_a_window_forgets_what_came_before_it(tmp_path, keys):
     data = {"train": table, "label": "y", "time": "day", "gap": 5, "window": 60}
     path = Studio(tmp_path, {"data": data, "search": {"max_budget": 40}} | keys).run(2)[1]
     assert np.abs(coord.load_model(path).predict(table)).max() < 5
+    if not keys:  # A blend has no script.
+        return
     [(_, again)] = runpy.run_path(path / "reproduce.py")["models"]
     assert np.abs(again.predict(table[["day", "x"]].to_numpy())).max() < 5
 

@@ -20,6 +20,7 @@ HARDER = 1.15  # The later rows' squared error, over that of random earlier ones
 MOST_STEPS_BACK = 0.15  # From row to row, in a table that is in order of time, or is for each shop.
 # From 1990 to 2060, in seconds and in milliseconds since 1970.
 EPOCHS = (6.3e8, 2.9e9), (6.3e11, 2.9e12)
+MONTHS = 190_000, 210_000  # Written like 202403.
 _PARTS = {"year": (0, 2100), "month": (1, 12), "day": (1, 31)}
 
 
@@ -47,28 +48,44 @@ class Clock:
         return bool(np.sum(steps < 0) <= MOST_STEPS_BACK * np.sum(np.abs(steps) > 0))
 
 
-def of(sample: Sample, columns: list[str]) -> Clock:
-    parts = [sample.series[name] for name in columns]
-    return Clock(columns, times.joined([one.values for one in parts]), parts[0].cells == "date")
+def of(sample: Sample, columns: list[str]) -> Clock | None:
+    """Return None unless each of those columns holds times."""
+    parts = [one.as_times for one in sample.among(columns) if one.as_times is not None]
+    if len(parts) < len(columns):
+        return None
+    are_days = len(parts) == 1 and sample.series[columns[0]].cells != "number"
+    return Clock(columns, times.joined(parts), are_days)
 
 
 def candidates(sample: Sample, allowed: list[Series]) -> list[Clock]:
     """The likeliest first: one that the table is in order of, and the finest."""
     events = [one for one in allowed if names.is_of_an_event(one.name)]
-    found = [of(sample, [one.name]) for one in events if _is_a_date(one)]
-    found += [of(sample, parts) for parts in _calendars(events)]
-    counters = [one for one in events if one.cells == "number" and names.is_of_a_time(one.name)]
-    # A number that is called `year` may as well be a car's, unless the rows follow it.
-    found += [clock for one in counters if (clock := of(sample, [one.name])).is_in_order]
-    usable = [clock for clock in found if _can_split(sample, clock)]
+    dated = [[one.name] for one in events if _is_a_date(one)]
+    found = [of(sample, columns) for columns in (*dated, *_calendars(events))]
+    for series in events:
+        if series.cells == "number" and names.is_of_a_time(series.name):
+            # A number that is called `year` may as well be a car's, unless the rows follow it.
+            clock = Clock([series.name], series.values)
+            found += [clock] if clock.is_in_order else []
+    usable = [clock for clock in found if clock and _can_split(sample, clock)]
     usable.sort(key=lambda one: (not one.is_in_order, -len(np.unique(one.times))))
     return usable[:MOST_TRIED]
 
 
 def _is_a_date(series: Series) -> bool:
+    if series.cells == "text":
+        return series.as_times is not None and not _are_months(series)
     if series.cells != "number" or not len(series.known) or not names.is_of_a_time(series.name):
         return series.cells == "date"
-    return any(low < series.known.min() and series.known.max() < high for low, high in EPOCHS)
+    known = series.known
+    are_months = series.is_whole and np.isin(known % 100, range(1, 13)).all()
+    ranges = [*EPOCHS, MONTHS] if are_months else EPOCHS
+    return any(low < known.min() and known.max() < high for low, high in ranges)
+
+
+def _are_months(series: Series) -> bool:
+    values = series.as_times
+    return series.cells == "text" and values is not None and bool(np.nanmax(values) <= 12)
 
 
 def _calendars(allowed: list[Series]) -> Iterator[list[str]]:
@@ -77,10 +94,11 @@ def _calendars(allowed: list[Series]) -> Iterator[list[str]]:
     for series in allowed:
         own = names.words(series.name)
         part = next((part for part in reversed(_PARTS) if part in own), None)
-        if not part or not series.is_whole or not len(series.known) or "week" in own:
+        if not part or not len(series.known) or "week" in own:
             continue
         low, high = _PARTS[part]
-        if low <= series.known.min() and series.known.max() <= high:
+        fits = series.is_whole and low <= series.known.min() and series.known.max() <= high
+        if fits or (part == "month" and _are_months(series)):
             stem = tuple(word for word in own if word not in (*_PARTS, "of"))
             by_stem.setdefault(stem, {}).setdefault(part, series.name)
     for parts in by_stem.values():

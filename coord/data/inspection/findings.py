@@ -69,7 +69,7 @@ class Inspection:
 
     def _leave_out(self, columns: list[str], reason: str) -> None:
         found, data = self._found, self._data
-        wanted = {*data.keep, *data.text, *found.roles.time_columns}
+        wanted = {*data.keep, *data.text, *data.times}
         columns = [name for name in columns if name in found.roles.features and name not in wanted]
         features = [name for name in found.roles.features if name not in columns]
         if not features:  # Then they are all that there is to learn from.
@@ -90,8 +90,8 @@ class Inspection:
                 self._group_by(entity)
             return
         if roles.time:
-            is_known = all(name in sample.series for name in roles.time_columns)
-            if entity and is_known and self._are_new(entity, clocks.of(sample, roles.time_columns)):
+            given = clocks.of(sample, roles.time_columns)
+            if entity and given and self._are_new(entity, given):
                 self._group_by(entity)
             return
         features = sample.among(roles.features)
@@ -164,6 +164,9 @@ class Inspection:
         found.notes.append(
             Note(f"The latest rows by {listed(clock.columns)} validate, since {reason}. {RANDOM}")
         )
+        [first, *_] = self._sample.among(clock.columns)
+        if first.cells == "text":
+            self._leave_out([first.name], "later rows will have other values of it")
         if not np.isnan(clock.times).any():
             found.keys["time"] = clock.columns if clock.columns[1:] else clock.columns[0]
 

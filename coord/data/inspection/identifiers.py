@@ -12,15 +12,26 @@ from coord.data.inspection.measures import Clustering
 from coord.data.inspection.sample import Sample, Series
 
 FEWEST_ROWS = 20
-FEWEST_NAMED, FEWEST_UNNAMED = 12, 30  # Distinct values. With fewer, it is a category.
-LARGEST_NAMED, LARGEST_UNNAMED = 0.1, 0.035  # The share of the rows in a typical row's group.
+FEWEST_ADDRESSES = 12
 MATTERS, MATTERS_UNNAMED = 0.03, 0.2  # The share of the label's variance between the groups.
 DENSE = 3  # Numbers that count something span at most this many times their count.
 EVEN, MOST_ROWS = 2.5, 100  # A typical row's group, over the mean group; and in rows.
+HARDLY_REPEATS = 0.02  # Other rows with a row's value, on average.
 MOST_TRIED = 12  # Of the columns that only their values nominate.
 MOST_ATTRIBUTES = 100
 _ADDRESS = r"^[^@\s]+@[^@\s]+\.\w+$"
 _SERIAL = r"^(\pL{1,8}[-_ #]?\d{4,}|[0-9a-fA-F-]{16,})$"
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """A column with fewer values, or with larger groups, is a category."""
+
+    fewest_values: int
+    largest_share: float  # Of the table, in a typical row's group.
+
+
+OF_INDIVIDUALS, OF_NAMED, OF_UNNAMED = Sizes(6, 0.2), Sizes(12, 0.1), Sizes(30, 0.035)
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,7 @@ def is_key(sample: Sample, series: Series) -> bool:
         return False
     if series.cells == "text":
         return _is_text_key(sample, series)
-    if not series.is_whole or sample.companions(series) > 0.02:
+    if not series.is_whole or sample.companions(series) > HARDLY_REPEATS:
         return False
     if names.is_of_a_key(series.name):
         return True
@@ -55,11 +66,11 @@ def is_key(sample: Sample, series: Series) -> bool:
 
 
 def _is_text_key(sample: Sample, series: Series) -> bool:
-    if len(series.sizes) >= FEWEST_NAMED and series.mostly_matches(_ADDRESS):
+    if len(series.sizes) >= FEWEST_ADDRESSES and series.mostly_matches(_ADDRESS):
         return True
     repeated = 1 - np.count_nonzero(series.sizes == 1) / len(series.known)
     most = 0.5 if names.is_of_a_key(series.name) else 0.2
-    if repeated * sample.table_rows / len(sample) > most and repeated > 0.02:
+    if repeated * sample.table_rows / len(sample) > most and repeated > HARDLY_REPEATS:
         return False
     return not _is_free_text(series)
 
@@ -78,9 +89,10 @@ def entities(sample: Sample, candidates: list[Series], dropped: Collection[str])
             continue
         if names.is_of_an_identifier(series.name) or series.mostly_matches(_ADDRESS):
             is_code = series.cells == "text" or series.is_whole
-            if is_code and _has_small_groups(sample, series, FEWEST_NAMED, LARGEST_NAMED):
+            sizes = OF_INDIVIDUALS if names.is_of_an_individual(series.name) else OF_NAMED
+            if is_code and _has_small_groups(sample, series, sizes):
                 found.append(Entity(series, measures.clustering(series.levels, sample.targets)))
-        elif _has_small_groups(sample, series, FEWEST_UNNAMED, LARGEST_UNNAMED):
+        elif _has_small_groups(sample, series, OF_UNNAMED):
             unnamed.append(series)
     found += _among_unnamed(sample, unnamed, dropped)
 
@@ -91,9 +103,9 @@ def entities(sample: Sample, candidates: list[Series], dropped: Collection[str])
     return sorted(found, key=rank, reverse=True)
 
 
-def _has_small_groups(sample: Sample, series: Series, fewest: int, largest: float) -> bool:
-    companions = sample.companions(series)
-    return len(series.sizes) >= fewest and 0.02 < companions <= largest * sample.table_rows
+def _has_small_groups(sample: Sample, series: Series, sizes: Sizes) -> bool:
+    is_small = HARDLY_REPEATS < sample.companions(series) <= sizes.largest_share * sample.table_rows
+    return is_small and len(series.sizes) >= sizes.fewest_values
 
 
 def _among_unnamed(

@@ -13,7 +13,7 @@ SUSPECTS = 50
 BINS = 64
 CLASSES_LEFT, SPREAD_LEFT = 0.05, 0.02  # The share of a constant's error that one column leaves.
 PURE, TELLING = 0.995, 0.5
-FEWEST_TELLING = 20
+FEWEST_TELLING = 10
 CLEARLY = 7  # Standard errors, which one useless column in 2,000 reaches.
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
+from coord.data import columns, times
 from coord.data.columns import Cells, Column
 from coord.data.inspection import names
 from coord.errors import InputError
@@ -58,6 +58,14 @@ class Series:
     @cached_property
     def is_whole(self) -> bool:
         return self.cells == "number" and not (self.known % 1).any()
+
+    @cached_property
+    def as_times(self) -> np.ndarray | None:
+        """Its values as points or parts of time, if they can be read so."""
+        if self.texts is None:
+            return self.values if self.cells in ("number", "date") else None
+        by_level = times.of_text(pa.chunked_array([self.texts]))
+        return None if by_level is None else np.append(by_level, np.nan)[self.levels]
 
     def mostly_matches(self, pattern: str) -> bool:
         if self.texts is None or not len(self.texts):
@@ -112,7 +120,7 @@ def _series(name: str, array: pa.ChunkedArray) -> Series:
     cells = columns.cells_of(name, array)
     if cells != "text":
         return Series(name, cells, Column(name=name, cells=cells).encode(array))
-    if not names.is_of_a_key(name):
+    if not names.is_of_a_key(name) and times.of_text(array) is None:
         columns.check_text(name, array)  # Numbers with a stray word must not pass for a key.
     cleaned = columns.cleaned(array).cast(pa.string())
     texts = pc.unique(cleaned.drop_null())

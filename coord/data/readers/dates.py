@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 ORDERS = ("day-first", "month-first", "year-first")
 
-_MONTHS = "january february march april may june july august september october november december"
-_SPELLINGS = [name[:size] for size in (3, 4, 9) for name in _MONTHS.split()]
+MONTHS = "january february march april may june july august september october november december"
+_SPELLINGS = [name[:size] for size in (3, 4, 9) for name in MONTHS.split()]
 _CLOCK = (
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"\s?(?P<half>[ap])?(?:\.?m\.?)?"
