@@ -1,6 +1,7 @@
 """Whole studies on one warm local stack."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -156,7 +157,9 @@ def test_command_example_resumes_across_rungs_and_a_later_study_starts_from_it(w
     kept = warm.home / "scratch" / info["study"] / f"{info['best']['trial']}-81-1"
     assert (kept / "stdout.log").read_text().startswith("step 28 ")
     assert zipfile.ZipFile(Path(info["folder"], "checkpoint.zip")).namelist() == ["model.json"]
-    assert warm.json("check", Path(info["folder"], "study.json"))["study"] == info["study"]
+    beside_its_code = shutil.copytree(file.parent, warm.folder / "configs")
+    resolved = shutil.copy(Path(info["folder"], "study.json"), beside_its_code)
+    assert warm.json("check", resolved)["study"] == info["study"]
 
     later = warm.json("submit", file, *keys, "name=later", "search.start=command", "stop.trials=1")
     assert later["best"]["config"] == info["best"]["config"]

@@ -1,6 +1,7 @@
 """A large table gets the types, categories, split, warnings and refusals of a small one."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,7 @@ def study(train, **data):
 
 
 def records(rows):
-    cells = np.column_stack(list(rows.parts().values())).astype(float)
+    cells = np.column_stack(list(replace(rows, cluster=None).parts().values())).astype(float)
     return cells[np.lexsort(np.nan_to_num(cells, nan=-1e9).T)]
 
 
