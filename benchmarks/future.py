@@ -46,6 +46,8 @@ SOURCES = {
     "houses-later": Source(
         "ggplot2/txhousing", "regression", "sales", "date", drop=_AFTER_THE_SALES
     ),
+    "computers-later": Source("Ecdat/Computers", "regression", "price", "trend"),
+    "weather-later": Source("nycflights13/weather", "regression", "pressure", "time_hour"),
     "riders-later": Source("modeldata/Chicago", "regression", "ridership", "date"),
 }
 

@@ -96,8 +96,12 @@ class Fitter:
         plan, rows = self.plan, self.rows
         if plan.params or rows.margin is not None:
             return Calibration()
-        if plan.refit or not plan.training.data.folds:  # It would be for other models or rows.
-            return Calibration()
+        data = plan.training.data
+        # Folds in time order show how much too certain a refit will be of the future. A scale for
+        # numbers would only learn which way their level happened to move.
+        holds_for_refits = data.apart == "times" and data.classes > 0
+        if not data.folds or (plan.refit and not holds_for_refits):
+            return Calibration()  # It would be for other models or rows.
         return min(self._calibrations(blend), key=lambda how: self._loss(rows, blend, how))
 
     def _calibrations(self, blend: np.ndarray) -> Iterator[Calibration]:

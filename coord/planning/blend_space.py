@@ -14,7 +14,7 @@ from coord.planning.spaces import Objectives
 from coord.schema import BOOSTERS, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
 from coord.schema.recipes import PREFIX
 
-LINEAR, NETWORK = f"{PREFIX}linear", f"{PREFIX}network"
+LINEAR, NETWORK, TIMELESS = (PREFIX + name for name in ("linear", "network", "timeless"))
 NO_START = ["off", "components", "score"]
 SKEWED = 1.5
 
@@ -62,6 +62,8 @@ def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
         if params.keys() & {*boosters.info(model).PER_FEATURE, INTERACTIONS}:
             return {}
     found = {"arithmetic": choice(0, 12, 30)}
+    if data.apart == "times":
+        found["timeless"] = choice(False, True)
     if data.task != "ranking":
         found |= {"means": choice(False, True), "crosses": choice(0, 6, 16)}
         found["linear"] = choice(*NO_START, *["start"] * _is_free(fixed, data))
@@ -77,6 +79,8 @@ def portfolio(
     learned, configs = experience.members(rows), list[Config]()
     for place, member in enumerate(learned):
         features = {name: value for name, value in member.items() if name.startswith(PREFIX)}
+        if TIMELESS in space and place % 2 == 0:
+            features[TIMELESS] = True
         for model in models:
             starts = boosters.spaces(model).portfolio(rows)
             values = member if model == BOOSTERS[0] else starts[place % len(starts)]

@@ -15,6 +15,9 @@ class Wanted(Record):
     crosses: int = 0  # The same for two or three such columns together.
     linear: Literal["off", "start", "score", "components"] = "off"
     network: bool = False  # Boosting starts from a small neural network.
+    # It does not see the columns that rise or fall with time. Trees carry the latest level of
+    # those into the future, which is wrong where a level comes back to its mean.
+    timeless: bool = False
 
     @classmethod
     def of(cls, config: Config) -> "Wanted":

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations, islice
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ PILOT = {"learning_rate": 0.2, "feature_fraction": 0.4, "max_bin": 63, "min_data
 # Candidates are made of this many of the most useful columns.
 FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_MEANS = 12, 9, 5, 16
 FOR_NETWORK = 100
+FOLLOWING = 0.8  # The correlation with time, of a column that a timeless member does not see.
 FEW_LEVELS = 12  # A category with more is replaced by its target means.
 ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
 MOST_SINGLES = 0.7  # Nor does one with more than this share of its values in one row each.
@@ -53,7 +55,7 @@ class Generator:
         training: Training,
         rows: Matrix,
         split: tuple[Matrix, Matrix],
-        rankings: dict[str, list[int]],
+        rankings: dict[str, Any],
         threads: int,
     ) -> None:
         self._training, self._rows, self._rankings = training, rows, rankings
@@ -78,12 +80,38 @@ class Generator:
         self._sample = np.sort(order[:PILOT_ROWS])
 
     def expand(self, wanted: Wanted) -> Expanded:
+        hidden = self._following_time() if wanted.timeless else []
+        if not hidden:
+            return self._expand(wanted, [])
+        x = self._rows.x.copy()
+        x[:, hidden] = 0  # Nothing is generated from a constant.
+        rankings = self._rankings.setdefault("timeless", {})
+        blind = Generator(
+            self._training, replace(self._rows, x=x), self._split, rankings, self._threads
+        )
+        return blind._expand(wanted, hidden)
+
+    def _following_time(self) -> list[int]:
+        """The columns that rise or fall with the rows' stretches of time, unless all of them do."""
+        rows = self._rows.take(self._sample)
+        if rows.cluster is None or not np.ptp(rows.cluster):
+            return []
+        x, time = np.nan_to_num(rows.x), rows.cluster - rows.cluster.mean()
+        x -= x.mean(axis=0)
+        is_following = np.abs(time @ x) > FOLLOWING * np.linalg.norm(time) * np.linalg.norm(
+            x, axis=0
+        )
+        is_following[self._categorical] = False
+        return [] if is_following.all() else np.flatnonzero(is_following).tolist()
+
+    def _expand(self, wanted: Wanted, hidden: list[int]) -> Expanded:
         rows, classes = self._rows, self._training.data.classes
         groupings = (self._singles() if wanted.means else []) + self._crosses(wanted.crosses)
         fitted = [self._lookup(columns) for columns in groupings]
         alone = (columns[0] for columns in groupings if len(columns) == 1)
         replaced = {c for c in alone if c in self._categorical and self._counts[c] > FEW_LEVELS}
-        kept = [column for column in range(rows.x.shape[1]) if column not in replaced]
+        unused = {*replaced, *hidden}
+        kept = [column for column in range(rows.x.shape[1]) if column not in unused]
         projections = []
         if wanted.linear == "score":
             projections.append(linear.regression(self._centred, self._categorical, classes))
