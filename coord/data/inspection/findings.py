@@ -16,7 +16,8 @@ from coord.errors import InputError, listed, quoted
 from coord.schema import Config, Data, Note
 
 NO_CLUSTERING = 2  # Standard errors.
-NEWCOMERS = 0.5  # Of the latest rows. With more, the future has other subjects than the past.
+# Shares of the latest rows, whose subjects no earlier row has.
+MOSTLY_NEW, NEARLY_ALL_NEW = 0.5, 0.9
 STRONG = 0.25  # The share of the label's variance between subjects.
 PANEL_TIMES, PANEL_FILLED = 20, 0.5
 RANDOM = 'data.split="random" turns this off.'
@@ -108,7 +109,9 @@ class Inspection:
     def _are_new(self, entity: Entity, clock: Clock) -> bool:
         """Whether later rows are about other subjects than earlier ones."""
         newcomers = ~np.isin(entity.series.levels, entity.series.levels[~clock.is_late])
-        is_mostly_new = newcomers[clock.is_late].sum() > NEWCOMERS * clock.is_late.sum()
+        # A few who come back are worth knowing, unless they would decide the score.
+        enough = MOSTLY_NEW if entity.clustering.share > STRONG else NEARLY_ALL_NEW
+        is_mostly_new = newcomers[clock.is_late].sum() > enough * clock.is_late.sum()
         is_fixed = identifiers.fixes_the_label(self._sample, entity)
         return bool(is_mostly_new or is_fixed) and _are_brief(entity, clock)
 
