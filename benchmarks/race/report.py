@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
+from benchmarks import future
 from benchmarks.race import ENTRANTS, PEERS
 
 Column = tuple[str, float]  # An entrant and its seconds.
@@ -112,10 +113,30 @@ def costs(results: Results) -> str:
     return markdown(header, rows)
 
 
+def _with_expected(results: Results) -> list[Run]:
+    """coord's runs of the longest time that it was given."""
+    longest = max((seconds for entrant, seconds in results if entrant == "coord"), default=0)
+    tables = results.get(("coord", longest), {}).values()
+    return [run for seeds in tables for run in seeds.values() if run.notes.get("expected")]
+
+
+def forecasts(results: Results) -> str:
+    """The tables whose test rows are later or new."""
+    rows = []
+    for run in _with_expected(results):
+        if run.table in future.SOURCES and run.loss:
+            expected = run.notes["expected"]
+            figures = (f"{expected[key]:.4g}" for key in ("value", "low", "high"))
+            gap = f"{run.loss / expected['value'] - 1:+.0%}"
+            rows.append(
+                [run.table, run.seed, "{} ({} to {})".format(*figures), f"{run.loss:.4g}", gap]
+            )
+    return markdown(["table", "seed", "expected", "test loss", "gap"], rows) if rows else ""
+
+
 def honesty(results: Results) -> str:
     """A gap is positive where the test loss is worse than expected."""
-    tables = results.get(("coord", MINUTE), {}).values()
-    runs = [run for seeds in tables for run in seeds.values() if run.notes.get("expected")]
+    runs = [run for run in _with_expected(results) if run.table not in future.SOURCES]
     if not runs:
         return ""
     gaps = [run.loss / run.notes["expected"]["value"] - 1 for run in runs]
@@ -133,4 +154,4 @@ def text(runs: list[Run]) -> str:
     results: Results = defaultdict(lambda: defaultdict(dict))
     for run in runs:
         results[run.entrant, run.seconds][run.table][run.seed] = run
-    return "\n".join(part(dict(results)) for part in (losses, duels, costs, honesty))
+    return "\n".join(part(dict(results)) for part in (losses, duels, costs, forecasts, honesty))

@@ -74,6 +74,8 @@ def _first_day(text: str) -> float:
 
 def _as_dates(texts: pa.Array) -> np.ndarray | None:
     """The reader leaves a dropped column's dates as they are written."""
+    if len(re.findall(r"\d+", texts[0].as_py())) < 2:  # Trying every spelling takes milliseconds.
+        return None
     fitting = [one for one in dates.stamps(texts).values() if not one.null_count]
     is_certain = len(texts) == 1 or all(one.equals(fitting[0]) for one in fitting)
     if not fitting or not is_certain:

@@ -11,8 +11,10 @@ from coord import InputError
 from coord.blending import expectation
 from coord.client import resolve
 from coord.data import copies
+from coord.schema.recipes import Wanted
 from coord.storage import Matrix
 from coord.training import halves
+from coord.training.generation import Generator
 from tests.support.business import amounts, dated, loaded, loaded_on_the_pool, orders, plain
 
 brief = settings(settings.get_profile("brief"))
@@ -258,3 +260,19 @@ def test_months_name_is_a_part_of_the_date():
     date = table.pop("date").dt
     data = loaded(table.assign(year=date.year, month=date.month_name()))
     assert (data.periods[0]["train_from"], data.periods[-1]["valid_to"]) == ("2022-03", "2023-07")
+
+
+def test_timeless_member_sees_the_calendar_and_not_the_date():
+    resolved = resolve({"data": {"train": dated(0.3), "label": "y"}})
+    data, rows = resolved.dataset, resolved.dataset.train
+    split = rows.take(rows.fold < 0), rows.take(rows.fold == 0)
+    generator = Generator(resolved.plan.training, split[0], split, {}, 1)
+    expansion = generator.expand(Wanted(timeless=True, arithmetic=12, linear="start")).expansion
+    later = rows.x.copy()
+    later[:, data.encoding.titles.index("date")] += 364
+    for ours, theirs in zip(
+        expansion.apply(rows.x, None), expansion.apply(later, None), strict=True
+    ):
+        np.testing.assert_array_equal(ours, theirs)
+    assert data.encoding.titles.index("date (weekday)") in expansion.kept
+    assert any(config.get("features.timeless") for config in resolved.plan.portfolio)
