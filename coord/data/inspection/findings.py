@@ -9,8 +9,7 @@ from coord.data import copies, splitting
 from coord.data.inspection import clocks, identifiers, leaks, names
 from coord.data.inspection.clocks import Clock
 from coord.data.inspection.identifiers import Entity
-from coord.data.inspection.measures import Clustering
-from coord.data.inspection.sample import Sample
+from coord.data.inspection.sample import Sample, Series
 from coord.data.roles import Roles
 from coord.errors import InputError, listed, quoted
 from coord.schema import Config, Data, Note
@@ -98,8 +97,8 @@ class Inspection:
         features = sample.among(roles.features)
         clock = next((c for c in found_clocks if clocks.later_is_harder(sample, c, features)), None)
         if roles.group:
-            own = Entity(sample.series[roles.group], Clustering())
-            if clock and _are_brief(own, clock):
+            own = sample.series.get(roles.group)
+            if clock and own and _are_brief(own, clock):
                 self._order_by(clock)
         elif entity:
             self._choose_between(entity, clock, found_clocks)
@@ -113,7 +112,7 @@ class Inspection:
         enough = MOSTLY_NEW if entity.clustering.share > STRONG else NEARLY_ALL_NEW
         is_mostly_new = newcomers[clock.is_late].sum() > enough * clock.is_late.sum()
         is_fixed = identifiers.fixes_the_label(self._sample, entity)
-        return bool(is_mostly_new or is_fixed) and _are_brief(entity, clock)
+        return bool(is_mostly_new or is_fixed) and _are_brief(entity.series, clock)
 
     def _choose_between(self, entity: Entity, clock: Clock | None, every: list[Clock]) -> None:
         """The label clusters by `entity`, and any `clock` shows that later rows are harder."""
@@ -210,9 +209,9 @@ class Inspection:
         return copies.are_present(prints, chance, sample.targets)
 
 
-def _are_brief(entity: Entity, clock: Clock) -> bool:
+def _are_brief(subjects: Series, clock: Clock) -> bool:
     """Whether a split by time can keep its subjects whole."""
-    levels = entity.series.levels
+    levels = subjects.levels
     groups = np.where(levels < 0, levels.max() + 1 + np.arange(len(levels)), levels)
     times = np.nan_to_num(clock.times, nan=np.nanmin(clock.times))
     return not len(splitting.long_groups(splitting.Rows(np.zeros(len(levels)), groups, times)))
