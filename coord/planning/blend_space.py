@@ -17,6 +17,7 @@ from coord.schema.recipes import PREFIX
 LINEAR, NETWORK, TIMELESS = (PREFIX + name for name in ("linear", "network", "timeless"))
 NO_START = ["off", "components", "score"]
 SKEWED = 1.5
+PERIODS = 20
 
 
 def space(
@@ -56,13 +57,28 @@ def _is_skewed(data: Dataset) -> bool:
     return bool(np.mean(((y - y.mean()) / y.std()) ** 3) > SKEWED)
 
 
+def _has_a_new_level(data: Dataset) -> bool:
+    """Whether the latest labels lie far beyond those of every earlier period.
+
+    No fold can show that such a level lasts, and a timeless member would never learn it.
+    """
+    rows = data.train if data.train.fold is not None else data.train.joined(data.validation)
+    if rows.cluster is None or data.task == "multiclass":
+        return False
+    periods = rows.units * PERIODS // (rows.units.max() + 1)
+    levels = np.array([rows.y[periods == one].mean() for one in np.unique(periods)])
+    earlier = levels[: max(1, len(levels) * 4 // 5)]
+    allowed = np.ptp(earlier) / 2
+    return not earlier.min() - allowed <= levels[-1] <= earlier.max() + allowed
+
+
 def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
     """None where `params` constrains the table's columns: a generated one would escape that."""
     for model, params in fixed.items():
         if params.keys() & {*boosters.info(model).PER_FEATURE, INTERACTIONS}:
             return {}
     found = {"arithmetic": choice(0, 12, 30)}
-    if data.apart == "times":
+    if data.apart == "times" and not _has_a_new_level(data):
         found["timeless"] = choice(False, True)
     if data.task != "ranking":
         found |= {"means": choice(False, True), "crosses": choice(0, 6, 16)}
