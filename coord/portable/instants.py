@@ -4,6 +4,7 @@ import datetime
 import re
 import zoneinfo
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,17 @@ COUNTED = r"^(\d{1,19}(\.0)?|\d{5,19}[.,]\d+)$"
 
 _OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
 _FIRST, _LAST = -62_135_000_000, 253_402_000_000  # The seconds that Python's dates can hold.
+
+
+def as_datetime(value: Any, spelling: re.Pattern[str]) -> Any:
+    """Return a date, a time of NumPy's, or text in that ISO `spelling`, as a datetime."""
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[us]").item()
+    if isinstance(value, str) and spelling.fullmatch(value):
+        return datetime.datetime.fromisoformat(value)
+    if isinstance(value, datetime.datetime):
+        return value
+    return datetime.datetime.combine(value, datetime.time())
 
 
 @cache

@@ -96,11 +96,6 @@ def _ticks(value: Any, count: str | None) -> tuple[int, int | None]:
         number = float(value.replace(",", ".") if is_counted else value)
         ticks, is_unix = instants.counted(np.array([number]), count)
         return int(ticks[0]), 0 if is_unix[0] else None
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    elif isinstance(value, str) and _DATE.fullmatch(value):
-        value = datetime.datetime.fromisoformat(value)
-    elif not isinstance(value, datetime.datetime):
-        value = datetime.datetime.combine(value, datetime.time())
+    value = instants.as_datetime(value, _DATE)
     local, ahead = (value.replace(tzinfo=None) - _EPOCH) // _TICK, value.utcoffset()
     return (local, None) if ahead is None else (local - ahead // _TICK, ahead // _TICK)

@@ -50,12 +50,7 @@ def _boolean(value: Any) -> float:
 
 
 def _days(value: Any) -> float:
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    elif isinstance(value, str) and _DATE.fullmatch(value):
-        value = datetime.datetime.fromisoformat(value)
-    elif not isinstance(value, datetime.datetime):
-        value = datetime.datetime.combine(value, datetime.time())
+    value = instants.as_datetime(value, _DATE)
     ahead = value.utcoffset() or datetime.timedelta()
     return float((value.replace(tzinfo=None) - ahead - _EPOCH) // _TICK / 86_400e6)
 

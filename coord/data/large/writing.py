@@ -44,9 +44,10 @@ class Writer:
 
     def write(self, piece: int) -> Answer:
         pieces, label = self.pieces, self.roles.label
-        every = profiles.fates_of(pieces, piece) if self.has_fates else None
+        by_row = pieces.desk.get(profiles.FATES, piece) if self.has_fates else {}
+        every = np.asarray(by_row[profiles.FATES]) if self.has_fates else None
         apart = [name for name in self.roles.splitting_columns if name in pieces.names]
-        clusters = pieces.desk.get(profiles.FATES, piece).get(CLUSTERS) if self.has_fates else None
+        clusters = by_row.get(CLUSTERS)
         counted = None
         if self.is_masked:
             counted = np.asarray(pieces.desk.get(f"{pieces.tag}-{COUNTED}", piece)[COUNTED])
