@@ -1,10 +1,7 @@
-"""Tune XGBoost and LightGBM models, on a laptop or a fleet."""
+"""Turn a table into a model that is ready to ship, on a laptop or a fleet."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-from coord import moves
 
 if TYPE_CHECKING:
     from coord.client import Study, load_study, submit
@@ -33,8 +30,6 @@ __all__ = [
     "submit",
 ]
 
-sys.meta_path.insert(0, moves.Finder())
-
 # Loaded on first use, so that `coord --help` imports nothing heavy.
 _HOMES = {
     "client": "Study load_study submit",
@@ -52,6 +47,4 @@ def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names.split():
             return getattr(import_module(f"coord.{module}"), name)
-    if f"coord.{name}" in moves.MOVES:
-        return import_module(f"coord.{name}")
     raise AttributeError(f"module 'coord' has no attribute {name!r}")

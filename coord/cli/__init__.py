@@ -10,13 +10,15 @@ import click
 
 from coord.errors import CoordError
 
-_FOLDERS = {
-    "start": "init check doctor submit refit run grid bench",
-    "studies": "status info trials best logs report predict evaluate package cancel clean "
-    "export import",
-    "fleet": "workers up down coordinator worker launch flower completion",
-}
-COMMANDS = {name: folder for folder, names in _FOLDERS.items() for name in names.split()}
+COMMANDS = (
+    # Start a study.
+    *("init", "check", "doctor", "submit", "refit", "run", "grid", "bench"),
+    # Look at one, and use its model.
+    *("status", "info", "trials", "best", "logs", "report", "predict", "evaluate", "package"),
+    *("cancel", "clean", "export", "import"),
+    # Run the services.
+    *("workers", "up", "down", "coordinator", "worker", "launch", "flower", "completion"),
+)
 
 
 def _be_verbose(context: click.Context, parameter: click.Parameter, is_on: bool) -> None:
@@ -48,8 +50,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = f"{COMMANDS[cmd_name]}.{cmd_name}" + "_" * iskeyword(cmd_name)
-        command: click.Command = import_module(f"coord.cli.{module}").command
+        module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = import_module(f"coord.cli.commands.{module}").command
         command.name = cmd_name
         if _VERBOSE not in command.params:
             command.params.append(_VERBOSE)
@@ -61,7 +63,7 @@ class Commands(click.Group):
 )
 @click.version_option(package_name="coord")
 def group() -> None:
-    """Tune XGBoost and LightGBM models, on a laptop or a fleet.
+    """Turn a table into a model that is ready to ship, on a laptop or a fleet.
 
     STUDY is a signature, a unique prefix of one, a name, a study file or a study folder.
     """

@@ -2,7 +2,7 @@ import io
 
 import pyarrow as pa
 
-from coord.cli.studies import predict
+from coord.cli.commands import predict
 
 
 def test_csv_keeps_formulas_as_text_and_numbers_as_they_are():

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from coord import InputError
-from coord.cli.start import init
+from coord.cli.commands import init
 from coord.client import resolve
 from tests.support.business import amounts, dated, loaded, loaded_on_the_pool, orders, plain
 

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from coord.cli.fleet.services import become, wait_option
+from coord.cli.services import become, wait_option
 from coord.errors import InputError
 
 

@@ -3,10 +3,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from coord.cli import activity
+from coord.cli import activity, following
 from coord.cli.output import json_option, opened, say
-from coord.cli.start import following
-from coord.cli.start.sources import allow_code_option, from_option, split_arguments
+from coord.cli.sources import allow_code_option, from_option, split_arguments
 
 if TYPE_CHECKING:
     from coord.planning.resolve import Resolved

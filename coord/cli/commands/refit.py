@@ -2,10 +2,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coord.cli import activity
+from coord.cli import activity, following
 from coord.cli.output import json_option, opened, study_argument
-from coord.cli.start import following
-from coord.cli.start.sources import allow_code_option
+from coord.cli.sources import allow_code_option
 
 if TYPE_CHECKING:
     from coord.client import Study

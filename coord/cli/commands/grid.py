@@ -40,7 +40,7 @@ def command(file: Path, patterns: tuple[str, ...], **flags: Any) -> None:
     """
     from dataclasses import fields
 
-    from coord.cli.start import monitor
+    from coord.cli import monitor
     from coord.grids import gridfile, steps, table
     from coord.local.link import Link
     from coord.planning import provenance

@@ -40,7 +40,7 @@ def run(
     It calls `when_held` once the study has a hold of its own on the local stack.
     """
     from coord import client
-    from coord.cli.start.progress import Progress
+    from coord.cli.progress import Progress
     from coord.schema.spec import NAMED_SETS
 
     with activity.shown("Starting"):

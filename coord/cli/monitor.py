@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.text import Text
 
 from coord.backend import OUTAGE_SECONDS, Replay, patiently
+from coord.cli import job_logs
 from coord.cli.output import print_json, say, table_lines
-from coord.cli.studies import logs
 from coord.client import Study, finding, following
 from coord.errors import InputError
 from coord.grids import table
@@ -41,7 +41,7 @@ def show_one(link: Link, member: Member, what: str, as_json: bool) -> None:
     if what == "folder":
         (print_json if as_json else click.echo)(str(study.folder))
     else:
-        logs.show(study, None, None, what == "tail", as_json)
+        job_logs.show(study, None, None, what == "tail", as_json)
 
 
 class Monitor:

@@ -5,7 +5,7 @@ import click
 
 from coord.cli import activity
 from coord.cli.output import json_option, opened, print_summary, say
-from coord.cli.start.sources import allow_code_option, from_option, split_arguments
+from coord.cli.sources import allow_code_option, from_option, split_arguments
 from coord.errors import InputError, StudyFailed
 
 

@@ -1,7 +1,7 @@
 import click
 
 from coord.base import access
-from coord.cli.fleet.services import connect, wait_option
+from coord.cli.services import connect, wait_option
 
 
 @click.command()

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from coord.cli.fleet.services import become, wait_option
+from coord.cli.services import become, wait_option
 from coord.errors import InputError, quoted
 
 _COUNT = click.IntRange(1, 4096)

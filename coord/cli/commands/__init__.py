@@ -1,0 +1,1 @@
+"""The commands. Each module has a `command`, and imports what is heavy only when it runs."""

@@ -1,1 +1,0 @@
-"""The commands that run and list a fleet's processes."""

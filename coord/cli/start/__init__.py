@@ -1,1 +1,0 @@
-"""The commands that check and start studies."""
