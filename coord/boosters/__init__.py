@@ -29,7 +29,7 @@ from coord.errors import InputError, listed
 from coord.metrics import aims
 from coord.metrics.aims import Aim
 from coord.portable.links import Link
-from coord.schema import BOOSTERS, BoosterName, ByBooster, Config, Job, Task, Training
+from coord.schema import BOOSTERS, BoosterName, ByBooster, Config, Task, Training
 from coord.schema.spec import CORE_BOOSTERS
 from coord.storage import Matrix
 from coord.storage.parts import Batches
@@ -227,8 +227,12 @@ def seed(entropy: list[int]) -> int:
     return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
 
 
-def job_seed(search_seed: int, job: Job, start: int) -> int:
-    return seed([search_seed, job.trial or 0, start, *([job.fold] if job.fold else [])])
+def job_seed(search_seed: int, trial: int, start: int, fold: int | None) -> int:
+    """Return the seed of a trial's job that begins after `start` rounds."""
+    entropy = [search_seed, trial, start]
+    if fold:
+        entropy.append(fold)
+    return seed(entropy)
 
 
 def refit_seed(search_seed: int) -> int:

@@ -41,7 +41,7 @@ def recipe(state: StudyState, job: JobState, weight: float = 1) -> Recipe:
     name, chosen = training.choose(job.job.config)
     params = boosters.implied(name, training, chosen) | boosters.info(name).ALWAYS
     starts = [start for start in (0, *_resumed_at(state, job)) if start < result.best_round]
-    seeds = [boosters.job_seed(seed, job.job, start) for start in starts]
+    seeds = [boosters.job_seed(seed, job.job.trial or 0, start, job.job.fold) for start in starts]
     stages = list(zip([*starts[1:], result.best_round], seeds, strict=True))
     final = state.final.result if state.final else None
     if state.bags:

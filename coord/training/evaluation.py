@@ -8,7 +8,7 @@ import numpy as np
 
 from coord.boosters import Fitted, folds
 from coord.metrics.scoring import Scorer, guide
-from coord.schema import Result, TrainingPlan
+from coord.schema import TrainingPlan
 from coord.storage import Matrix
 
 TIMED_ROWS = 200
@@ -30,11 +30,11 @@ class Evaluation:
             return self._plan.loss(value)
         return self.scorers[self._first].value(predictions, self.guide.metric)
 
-    def loss_of(self, result: Result) -> float:
-        """What `loss` gave at that result's best round."""
+    def loss_of(self, value: float, metrics: dict[str, dict[str, float]]) -> float:
+        """Return what `loss` gave at a round that had this value and these metrics by set."""
         if self.guide is self._plan:
-            return self._plan.loss(result.value)
-        return result.metrics[self._first].get(self.guide.metric, math.inf)
+            return self._plan.loss(value)
+        return metrics[self._first].get(self.guide.metric, math.inf)
 
     def scores(self, fitted: Fitted, rounds: int, is_exact: bool) -> dict[str, dict[str, float]]:
         """Every metric on every set. `is_exact` if `best_predictions` are just the model's."""

@@ -64,7 +64,8 @@ class Run:
         return plan.model_copy(update={"class_weights": own})
 
     def _seed(self, start: int) -> int:
-        return boosters.job_seed(self.task.plan.search.seed, self.task.job, start)
+        job = self.task.job
+        return boosters.job_seed(self.task.plan.search.seed, job.trial or 0, start, job.fold)
 
     def newest(self) -> tuple[Result, bytes, int] | None:
         can_resume = boosters.info(self.name).can_resume(self.params)
@@ -79,7 +80,8 @@ class Run:
         self.origin, self.start, self.seed = result, content, self._seed(result.rounds)
         stopping = self.stopping
         stopping.rounds, stopping.best_round = result.rounds, result.best_round
-        stopping.best_loss, stopping.converged = self.evaluation.loss_of(result), result.converged
+        stopping.best_loss = self.evaluation.loss_of(result.value, result.metrics)
+        stopping.converged = result.converged
 
     def _on_evaluation(self, fitted: Callable[[], Fitted]) -> None:
         if (now := time.monotonic()) >= self._next_print and self.evaluation.values:

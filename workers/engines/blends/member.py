@@ -142,7 +142,7 @@ def _refit(task: TrainingTask, prepared: _Prepared, orders: Orders, began: float
     assert job.parent
     name, params = boosters.for_job(training, job.config, task.devices)
     binned = boosters.bin(name, training, params, [prepared.train], task.threads)
-    seed = boosters.job_seed(task.plan.search.seed, job, 0)
+    seed = boosters.job_seed(task.plan.search.seed, job.trial or 0, 0, job.fold)
     fit, rounds = boosters.start(name, params, [binned], None, task.threads, seed), 0
     is_cut = False
     while rounds < job.budget and not is_cut and fit.step():
