@@ -1,0 +1,22 @@
+"""Whether a study's model is a blend, and what that asks of the loading of its table."""
+
+from coord.schema import Spec
+
+
+def is_blend(spec: Spec) -> bool:
+    """Return whether the study asks for a blend, or leaves the model to coord."""
+    if "ensemble" in spec.final.model_fields_set:
+        return spec.final.ensemble == "auto"
+    chooses_model = (
+        "model" in spec.model_fields_set
+        or "algorithm" in spec.search.model_fields_set
+        or bool(spec.params)
+        or spec.space is not None
+    )
+    # A fold's job has only one actor.
+    return spec.data is not None and not chooses_model and spec.resources.actors == 1
+
+
+def prefers_folds(spec: Spec) -> bool:
+    """Return whether train is to be split into folds where the study names no way to validate."""
+    return is_blend(spec)
