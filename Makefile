@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
-UV := $(shell command -v uv || echo $(BIN)/uv)
-INSTALL := $(UV) pip install --python .venv --constraint constraints.txt --editable
+UV ?= $(shell command -v uv || echo $(BIN)/uv)
+INSTALL := $(UV) pip install --python .venv --constraint constraints.txt \
+	--build-constraint constraints.txt --editable
 NOT_FOR_THE_DEMO := configspace flower hpbandster plotly prometheus-client pyro4 \
 	python-calamine skops submitit xgboost
+
+# A study starts many Python processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test quick lint versions pins
 
 .venv/.made:
 	$(PYTHON) -m venv .venv
-	command -v uv >/dev/null || $(BIN)/python -m pip install --disable-pip-version-check uv
+	command -v $(UV) >/dev/null || \
+		$(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt uv
 	touch $@
 
 .venv/.demo: .venv/.made pyproject.toml constraints.txt
@@ -45,5 +50,5 @@ versions: setup
 
 # Resolved for the oldest Python that coord supports, so the pins hold on all of them.
 pins: .venv/.made
-	$(UV) pip compile --quiet pyproject.toml --all-extras --python-version 3.11 --no-annotate \
-		--no-header --output-file constraints.txt
+	$(UV) pip compile --quiet pyproject.toml --all-extras --group build --python-version 3.11 \
+		--no-annotate --no-header --output-file constraints.txt
