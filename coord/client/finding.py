@@ -10,12 +10,14 @@ from glob import glob
 from coord.backend import Replay
 from coord.base import codebase
 from coord.base.documents import SUFFIXES
+from coord.client import early_studies
 from coord.errors import CoordError, InputError, listed, quoted, suggest
 from coord.local.link import Link
 from coord.planning import fingerprints, objectives, study_code
 from coord.planning.resolve import Resolved
-from coord.schema import StudyFile, TrainingPlan, specfile
+from coord.schema import StudyFile, specfile
 from coord.state import JobState, StudyState
+from coord.upgrade.early_studies import ran_this_code
 
 log = logging.getLogger(__name__)
 
@@ -149,36 +151,26 @@ def stored(link: Link, resolved: Resolved) -> Resolved:
         return found
     earlier = _with_first_plan(link, resolved.with_code({}))
     replay = Replay(earlier.plan.signature())
-    if replay.catch_up(link.journal).exists and _is_older_than(resolved, replay):
+    if replay.catch_up(link.journal).exists and _ran_this_code(replay, resolved):
         return replace(earlier, study_code=resolved.study_code)
     return found
 
 
-def _is_older_than(resolved: Resolved, study: Replay) -> bool:
-    """Say whether its code was last edited before a study that has no hashes of code began."""
+def _ran_this_code(study: Replay, resolved: Resolved) -> bool:
     files = study_code.find(resolved.study, resolved.plan).files
-    began = study.history[0][0]
-    is_same_folder = study.state.settings.code_folder == resolved.settings.code_folder
-    return is_same_folder and all(path.stat().st_mtime < began for path in files)
+    began, _ = study.history[0]
+    settings = study.state.settings.model_dump()
+    return ran_this_code(files, resolved.settings.code_folder, settings, began)
 
 
 def _with_first_plan(link: Link, resolved: Resolved) -> Resolved:
     if resolved.fingerprint and (known := link.journal.recall(resolved.fingerprint)):
         return resolved.as_submitted(known.plan, known.settings)
-    if resolved.plan.signature() in link.journal.names():
+    names = link.journal.names()
+    if resolved.plan.signature() in names:
         return resolved
-    if resolved.dataset and resolved.dataset.is_for_one_model:
-        return resolved.among(lambda: _of_its_table(link, resolved))
-    return resolved.among(link.journal.without_fingerprint)
-
-
-def _of_its_table(link: Link, resolved: Resolved) -> set[str]:
-    """To match one of these early studies, the table must be read whole."""
-    each = {one: link.journal.submitted(one) for one in link.journal.without_fingerprint()}
-    train = resolved.settings.sources["train"]
-    return {
-        study
-        for study, last in each.items()
-        if last and isinstance(last.plan, TrainingPlan) and not last.plan.training.data.parts
-        if last.settings.sources.get("train") == train
-    }
+    unmarked = link.journal.without_fingerprint()
+    newest_first = [study for study in reversed(names) if study in unmarked]
+    candidates = filter(None, map(link.journal.submitted, newest_first))
+    early = early_studies.find(resolved, candidates, link.store)
+    return resolved.as_submitted(early.plan, early.settings) if early else resolved

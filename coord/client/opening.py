@@ -10,7 +10,7 @@ from pathlib import Path
 
 from coord.backend import Outage
 from coord.base import environment
-from coord.client import finding
+from coord.client import early_studies, finding
 from coord.client.finding import NoSuchStudy
 from coord.client.offline import FolderStudy, ModelOnlyStudy
 from coord.client.pool import encoding
@@ -19,7 +19,9 @@ from coord.errors import InputError, located, quoted
 from coord.local.link import Link
 from coord.planning.resolve import Loader, Resolved, StudySource, planned
 from coord.schema import Config, StudyFile, specfile
-from coord.state import views
+from coord.schema.events import Submitted
+from coord.state import history, views
+from coord.storage import Store
 
 log = logging.getLogger(__name__)
 
@@ -112,17 +114,27 @@ def _from_folder(wanted: str, resolved: Resolved | None, error: Exception) -> St
     names = environment.study_folders()
     fingerprints = environment.study_folders("fingerprint")
     known = {key: study for study, key in fingerprints.items() if key}
-    others = {study for study in names if not fingerprints.get(study)}
+    unmarked = [study for study in reversed(names) if not fingerprints.get(study)]
     with suppress(InputError):
         signature = known.get(resolved.fingerprint or "") if resolved else None
         if resolved and not signature and resolved.plan.signature() not in names:
-            resolved = resolved.among(lambda: others)
+            store = Store(environment.store_url())
+            early = early_studies.find(resolved, _submissions(unmarked), store)
+            signature = early.plan.signature() if early else None
         signature = signature or _signature(wanted, resolved, names)
         found = _folder_study(views.folder(signature))
         why = str(error) if isinstance(error, Outage) else "Redis does not have this study."
         log.warning("%s This is from its folder, %s.", why, found.folder)
         return found
     raise error from None
+
+
+def _submissions(signatures: list[str]) -> Iterator[Submitted]:
+    """Yield the plan and settings of each of those studies whose folder can be read."""
+    for signature in signatures:
+        with suppress(InputError):
+            state, _ = history.of_folder(views.folder(signature))
+            yield Submitted(plan=state.plan, settings=state.settings)
 
 
 def _folder_study(path: Path) -> FolderStudy:

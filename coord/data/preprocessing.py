@@ -82,6 +82,11 @@ def _packed(name: str, folder: Path, state: bytes) -> bytes:
     return buffer.getvalue()
 
 
+def digest(package: bytes, train: str) -> str:
+    """Return the name of a package in the store: the hash of its code and of train's hash."""
+    return hashlib.sha256(train.encode() + source_of(package)).hexdigest()
+
+
 def source_of(package: bytes) -> bytes:
     """Return all the code in a package."""
     with zipfile.ZipFile(io.BytesIO(package)) as archive:

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import time
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,7 +19,6 @@ from coord.planning import (
     fingerprints,
     footprint,
     idle_parameters,
-    legacy,
     objectives,
     overrides,
     study_code,
@@ -45,6 +44,7 @@ AnyPlan = TypeVar("AnyPlan", bound=Plan)
 @dataclass(frozen=True)
 class Resolved:
     study: StudyFile
+    written: Spec  # Its keys before planning changed any.
     plan: Plan
     settings: Settings
     dataset: Dataset | None
@@ -79,16 +79,6 @@ class Resolved:
         if self.dataset and self.dataset.parts and self.dataset.test:
             sizes["test"] = self.dataset.parts.sizes["test"]
         return sizes
-
-    def among(self, signatures: Callable[[], Container[str]]) -> "Resolved":
-        """Itself, or the form in which a release without fingerprints submitted it."""
-        if self.plan.code:  # No such release hashed code.
-            return self
-        if self.dataset and (known := signatures()) and self.plan.signature() not in known:
-            for plan, data in legacy.plans(self.study, self.dataset, self.plan):
-                if plan.signature() in known:
-                    return self._with_plan(plan, data)
-        return self
 
     def as_submitted(self, plan: Plan, settings: Settings) -> "Resolved":
         """With the plan that its fingerprint had, whose data is in the store."""
@@ -158,6 +148,7 @@ def planned(study: StudyFile, load: Loader) -> Resolved:
     log.debug("%s resolves to study %s.", study.where, plan.signature())
     return Resolved(
         study,
+        written,
         plan,
         settings,
         data,

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import coord
-from coord.client import resolve
+from coord.client import early_studies, resolve
 from coord.outputs import folder
 from coord.schema import events
 from coord.state import views
@@ -46,8 +46,10 @@ def test_study_keeps_its_signature(model):
     study = json.loads((FIXTURE / model / "study.json").read_text())
     study["data"] |= {"train": FIXTURE / "table.csv", "valid": FIXTURE / "table.csv"}
     study["data"]["split"] = "random"  # Its valid is its train.
-    signature = stored(model)[0]["study"]
-    assert resolve(study).among(lambda: {signature}).plan.signature() == signature
+    summary, state = stored(model)
+    submitted = events.Submitted(plan=state.plan, settings=state.settings)
+    found = early_studies.find(resolve(study), [submitted], Store(str(FIXTURE / "store")))
+    assert found.plan.signature() == summary["study"]
 
 
 @both

@@ -14,19 +14,22 @@ import pytest
 
 import coord
 from coord.backend import journal
-from coord.client import resolve
+from coord.client import early_studies, resolve
 from coord.sharing import paste
 from coord.state import StudyState, history, views
+from coord.storage import Store
 from tests.support import samples
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-2"
 INFO = json.loads((FIXTURE / "folds.info.json").read_text())
 
 
-def test_study_and_its_text_to_paste_keep_their_signature():
-    found = resolve(FIXTURE / "folds.json").among(lambda: {INFO["study"]})
-    assert found.plan.signature() == INFO["study"]
-    assert paste.load((FIXTURE / "folds.txt").read_text()).plan.signature() == INFO["study"]
+def test_study_and_its_text_to_paste_keep_their_signature(tmp_path):
+    pasted = paste.load((FIXTURE / "folds.txt").read_text())
+    assert pasted.plan.signature() == INFO["study"]
+    shutil.unpack_archive(FIXTURE / "folds.zip", tmp_path)
+    store = Store(str(tmp_path / "store"))
+    assert early_studies.find(resolve(FIXTURE / "folds.json"), [pasted], store) is pasted
 
 
 def test_stream_of_an_imported_study_replays_with_its_first_times():

@@ -1,15 +1,57 @@
-"""A study that was submitted without a fingerprint is found by its file."""
+"""A study that was submitted without a fingerprint is found by its file, and by no other.
+
+The fixture has the plans that early releases made, each with its encoding. Never regenerate it.
+"""
+
+import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from coord.client import resolve, resolve_file
-from coord.schema import specfile
+from coord.client import early_studies, resolve, resolve_file
+from coord.data import splitting
+from coord.schema import events, specfile
 from coord.schema.spec import Final
+from coord.storage import Store
 from tests.support import samples
 
+FIXTURE = Path(__file__).parents[1] / "fixtures/early-studies.jsonl"
 FRAME = samples.frame("binary", 200, 0)
 DATA = {"data": {"train": FRAME, "label": "y"}}
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(str(tmp_path / "store"))
+
+
+@pytest.fixture
+def studies(store):
+    by_signature = {}
+    for line in map(json.loads, FIXTURE.read_text().splitlines()):
+        event = {
+            "kind": "submitted",
+            "plan": line["plan"],
+            "settings": {"sources": line["sources"]},
+        }
+        submitted = events.parse(json.dumps(event))
+        assert submitted.plan.signature() == line["study"]
+        store.write(submitted.plan.training.data.encoding_key, line["encoding"].encode())
+        by_signature[line["study"]] = submitted
+    return by_signature
+
+
+@pytest.fixture
+def matches(studies, store):
+    def of(resolved):
+        return [
+            signature
+            for signature, submitted in studies.items()
+            if early_studies.find(resolved, [submitted], store)
+        ]
+
+    return of
 
 
 @pytest.mark.parametrize(
@@ -21,37 +63,88 @@ DATA = {"data": {"train": FRAME, "label": "y"}}
         ({"final": {"ensemble": 3}}, ["348059b61c868cea", "b7286911797c9c72"]),
     ],
 )
-def test_each_releases_signature_is_found_and_the_newest_first(keys, signatures):
-    resolved = resolve(DATA | keys)
-    for place, signature in enumerate(signatures):
-        assert resolved.among(signatures[place:].copy).plan.signature() == signature
-    assert resolved.among(lambda: {"0" * 16}) is resolved
+def test_each_releases_study_is_found_and_no_other(matches, keys, signatures):
+    assert matches(resolve(DATA | keys)) == signatures
 
 
-def test_study_from_before_dates_had_parts_is_found_with_its_data():
+def test_study_from_before_dates_had_parts_is_found(matches):
     frame = FRAME.assign(day=pd.date_range("2020-01-01", periods=200))
-    found = resolve({"data": {"train": frame, "label": "y"}}).among(lambda: {"04f1d88c854c1958"})
-    assert found.plan.signature() == "04f1d88c854c1958"
-    assert found.dataset.plan() == found.plan.training.data
+    assert matches(resolve({"data": {"train": frame, "label": "y"}})) == ["04f1d88c854c1958"]
 
 
-def test_study_is_found_after_the_default_model_has_changed():
+def test_study_is_found_after_the_defaults_have_changed(matches, monkeypatch):
+    monkeypatch.setattr(splitting, "VALID_SHARE", 0.3)
     study = specfile.load(DATA, ())
     vars(study.spec).update(model=["xgboost"], final=Final.model_construct(set(), ensemble=7))
-    resolved = resolve_file(study)
-    assert resolved.plan.signature() != "99b00e0a388faf28"
-    assert resolved.among(lambda: {"99b00e0a388faf28"}).plan.signature() == "99b00e0a388faf28"
+    assert matches(resolve_file(study)) == ["99b00e0a388faf28", "9e6a21a4e0d1f709"]
 
 
-def test_study_from_before_features_had_origins_is_found_with_its_data():
+def test_study_from_before_features_had_origins_is_found(matches):
     data = {"train": FRAME.assign(age=FRAME.age + 4 * 10**12, w=0.001), "label": "y", "weight": "w"}
     today = resolve({"data": data, "model": "xgboost"})
-    found = today.among(lambda: {"18b698a827fac162"})
-    assert today.dataset.encoding.has_origins and not found.dataset.encoding.has_origins
-    assert found.plan.signature() == "18b698a827fac162"
+    assert today.dataset.encoding.has_origins
+    assert matches(today) == ["18b698a827fac162"]
 
 
-def test_study_whose_space_overrode_its_monotone_method_is_found():
+def test_study_whose_space_overrode_its_monotone_method_is_found(matches):
     params = {"monotone_constraints": {"age": 1}, "monotone_constraints_method": "advanced"}
-    found = resolve(DATA | {"params": params}).among(lambda: {"e7f69994d5032986"})
-    assert found.plan.signature() == "e7f69994d5032986"
+    assert matches(resolve(DATA | {"params": params})) == ["e7f69994d5032986"]
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "data.label=member",
+        "data.positive=no",
+        "data.drop=noise",
+        "data.categorical=age",
+        "data.holdout=0.3",
+        "data.folds=3",
+        "params.max_bin=63",
+        'space={"eta": {"type": "float", "low": 0.1, "high": 1}}',
+        "metric=auc",
+        "model=xgboost",
+        "search.seed=1",
+        "search.max_budget=50",
+        "search.algorithm=asha",
+        'search.start=[{"num_leaves": 4}]',
+        "final.ensemble=2",
+        "final.ensemble=auto",
+        "final.refit=true",
+        'final.costs={"false_positive": 1, "false_negative": 2}',
+    ],
+)
+def test_changed_key_is_another_study(matches, override):
+    assert not matches(resolve(DATA, ["model=lightgbm", override]))
+
+
+def with_cell(row, column, value):
+    frame = FRAME.copy()
+    frame.loc[row, column] = value
+    return frame
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        *(with_cell(row, "age", 17) for row in range(8)),  # Some of them are held out.
+        with_cell(0, "y", "no" if FRAME.y[0] == "yes" else "yes"),
+        with_cell(0, "city", "Rome"),
+        FRAME.fillna({"city": "Rome"}),
+        FRAME.assign(more=FRAME.noise.abs()),
+        FRAME.drop(columns="noise"),
+        FRAME.rename(columns={"noise": "hum"}),
+        FRAME.iloc[:-1],
+        FRAME.iloc[::-1],
+    ],
+)
+def test_changed_table_is_another_study(matches, frame):
+    assert not frame.equals(FRAME)
+    assert not matches(resolve({"data": {"train": frame, "label": "y"}, "model": "lightgbm"}))
+
+
+def test_study_of_todays_release_is_not_taken_for_an_early_one(store):
+    single = resolve(DATA | {"model": "lightgbm", "final": {"refit": False}})
+    single.upload(store)
+    imported = events.Submitted(plan=single.plan, settings=single.settings)
+    assert not early_studies.find(resolve(DATA), [imported], store)
