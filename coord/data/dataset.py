@@ -25,3 +25,8 @@ def load(study: StudyFile, data: Data, is_modern: bool = True) -> Dataset:
         loading = InMemory(study, data, is_modern)
     with progress.step("Encoding the rows"):
         return loading.dataset()
+
+
+def in_memory(loaded: Dataset, study: StudyFile, data: Data) -> Dataset:
+    """Return the data with all its rows in this process. `loaded` may hold only samples."""
+    return load(study, data) if loaded.parts else loaded

@@ -1,23 +1,33 @@
 """A study's rows as the boosters get them, and their way to and from the store."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 
+from coord import boosters
 from coord.base import progress
 from coord.data import magnitudes, preprocessing
 from coord.data.encoding import Encoding
-from coord.schema import Config, DataPlan, Note, Training
+from coord.errors import InputError, quoted
+from coord.portable.values import LARGEST
+from coord.schema import BoosterName, Config, DataPlan, Note, Spec, Training
 from coord.schema.plan import Parts
 from coord.schema.spec import Format, Task
 from coord.storage import Matrix, NotStored, Store, hashes, matrices
 
+Apart = Literal["times", "groups"]
+
 
 @dataclass(frozen=True)
 class Dataset:
+    """The encoded sets of any table: dense or sparse, in memory or large.
+
+    A large table's matrices are samples of its `parts`. The methods allow for that, so that other
+    code need not ask which kind it has.
+    """
+
     encoding: Encoding
     task: Task
     train: Matrix
@@ -26,68 +36,133 @@ class Dataset:
     notes: list[Note]
     format: Format = field(default_factory=Format)  # How train was written.
     split: str = "given"
-    ordered: bool = False
+    ordered: bool = False  # Each fold trains only on the folds before it.
     preprocessor: bytes | None = None
     gaps: dict[str, int] = field(default_factory=dict)  # Missing cells in train's file, by column.
     raw: list[tuple[str, str]] = field(default_factory=list)  # Each table's key and hash, as given.
-    spans: list[tuple[int, int]] = field(default_factory=list)
+    spans: list[tuple[int, int]] = field(default_factory=list)  # As in `DataPlan`.
     periods: list[Config] = field(default_factory=list)  # Each fold's first and last times.
-    parts: Parts | None = None  # If set, the matrices are samples of those.
-    class_counts: dict[str, list[int]] = field(default_factory=dict)  # Of the whole sets, then.
-    apart: Literal["times", "groups"] | None = None  # What coord's own split keeps apart.
+    parts: Parts | None = None
+    class_counts: dict[str, list[int]] = field(default_factory=dict)  # Of sets that are sampled.
+    apart: Apart | None = None  # What coord's own split keeps apart.
     chosen: Config = field(default_factory=dict)  # The keys under `data` that coord chose itself.
 
     @property
     def rows(self) -> int:
+        """The rows of all of train."""
         return self.parts.sizes["train"] if self.parts else len(self.train.y)
-
-    @property
-    def is_for_one_model(self) -> bool:
-        """A blend's folds and generated features need a dense table in memory."""
-        return self.parts is not None or self.train.is_sparse
 
     @property
     def validation(self) -> Matrix:
         """The set that the search goes by."""
         return next(iter(self.valid.values()))
 
+    @property
+    def sets(self) -> dict[str, Matrix]:
+        """Train, each validation set and any test set, by name."""
+        sets = {"train": self.train, **self.valid}
+        if self.test:
+            sets["test"] = self.test
+        return sets
+
+    @property
+    def scored_sizes(self) -> dict[str, int]:
+        """The rows that a model is scored on, in each set beside train."""
+        sizes = {name: len(rows.y) for name, rows in self.valid.items()}
+        if self.test:
+            sizes["test"] = self.parts.sizes["test"] if self.parts else len(self.test.y)
+        return sizes
+
+    def describe_train(self) -> str:
+        """Return words such as "900 rows, 12 features (3 categorical)"."""
+        kind = "sparse" if self.train.is_sparse else f"{len(self.encoding.categorical)} categorical"
+        return f"{self.rows:,} rows, {self.encoding.width} features ({kind})"
+
+    @property
+    def is_for_one_model(self) -> bool:
+        return self.parts is not None or self.train.is_sparse
+
+    def supported(self, spec: Spec) -> Spec:
+        """Return the study, with one model in place of a blend that this table cannot have.
+
+        A blend's folds and generated features need a dense table in memory.
+        """
+        if not (spec.is_blend and self.is_for_one_model):
+            return spec
+        return spec.model_copy(update={"final": spec.final.model_copy(update={"ensemble": 1})})
+
+    def is_quick_to_refit(self, most_cells: int) -> bool:
+        """Say whether all of train is so small that one more fit on it costs little."""
+        return not self.is_for_one_model and self.train.x.size <= most_cells
+
+    def has_only_positive_labels(self) -> bool:
+        """Say whether that is certain of train and the validation set. A sample cannot show it."""
+        return not self.parts and bool(min(self.train.y.min(), self.validation.y.min()) > 0)
+
+    def check_booster(self, name: BoosterName, default: BoosterName) -> None:
+        """Refuse a booster that cannot train on this table, and suggest the default."""
+        if self.train.is_sparse and boosters.info(name).FOR_SPARSE is None:
+            raise InputError(f"model: {name} takes no sparse table here. Use {default}.")
+
+    def suits_linear_leaves(self) -> bool:
+        return not self.is_for_one_model and self.infinite() is None
+
+    def check_linear_leaves(self, key: str) -> None:
+        """Refuse the parameter `key`, which asks for linear leaves, if they do not suit."""
+        if self.is_for_one_model:
+            raise InputError(f"{key}: it needs a dense table that fits in memory. Remove it.")
+        name = self.infinite()
+        if name is not None:
+            raise InputError(
+                f"{key}: column {quoted(name)} has infinite values, which ruin a linear leaf. "
+                f'Remove {key}, or set data.missing to ["inf", "-inf"].'
+            )
+
+    def infinite(self) -> str | None:
+        """Name a column that is infinite in some row that is trained on or validated with."""
+        for rows in self.train, *self.valid.values():
+            is_infinite = (np.abs(rows.with_dense_features().ends) >= LARGEST).any(axis=0)
+            if is_infinite.any():
+                return self.encoding.features[is_infinite.argmax()].name
+        return None
+
     def plan(self) -> DataPlan:
         return self._plan
 
     @cached_property
     def _plan(self) -> DataPlan:
-        features, train, fitted = self.encoding.features, self.train.digest(), None
+        train = self.train.digest()
+        preprocessor = None
         if self.preprocessor:
             source = preprocessing.source_of(self.preprocessor)
-            fitted = hashes.whole(train.encode() + source)
+            preprocessor = hashes.whole(train.encode() + source)
         return DataPlan(
             encoding=hashes.whole(self.encoding.model_dump_json().encode()),
             train=train,
-            valid=[(name, matrix.digest()) for name, matrix in self.valid.items()],
+            valid=[(name, rows.digest()) for name, rows in self.valid.items()],
             test=self.test.digest() if self.test else None,
             rows=self.rows,
             features=self.encoding.width,
             parts=self.parts,
             stored_values=self.train.x.size if self.train.is_sparse else 0,
-            categorical=[i for i, column in enumerate(features) if column.categories is not None],
+            categorical=self.encoding.categorical,
             classes=len(self.encoding.label.categories or []),
             folds=0 if self.train.fold is None else int(self.train.fold.max()) + 1,
             ordered=self.ordered,
             apart=self.apart,
-            preprocessor=fitted,
+            preprocessor=preprocessor,
             spans=self.spans,
             has_text=bool(self.encoding.texts),
             units=magnitudes.units(self.train, self.task, self.encoding.has_origins),
         )
 
     def upload(self, plan: DataPlan, store: Store) -> None:
-        digests = [plan.train, *(digest for _, digest in plan.valid), plan.test]
-        parts = [self.train, *self.valid.values(), self.test]
+        """Store what is not there whole, so that submitting a study again mends its data."""
         with progress.step("Storing the rows"):
-            for digest, matrix in zip(digests, parts, strict=True):
-                if digest and matrix and not _has(store, digest):
+            for digest, rows in zip(plan.digests.values(), self.sets.values(), strict=True):
+                if not _is_stored(store, digest):
                     with store.writing(matrices.key(digest)) as file:
-                        matrix.write(file)
+                        matrices.write(rows, file)
         try:
             store.read(plan.encoding_key)
         except NotStored:
@@ -95,41 +170,33 @@ class Dataset:
         if plan.preprocessor_key and self.preprocessor:
             store.write(plan.preprocessor_key, self.preprocessor)
 
-    def infinite(self) -> str | None:
-        """A feature that is infinite in some row that is trained on or validated with."""
-        for rows in () if self.train.is_sparse else (self.train, *self.valid.values()):
-            for index in np.flatnonzero((np.abs(rows.ends) >= matrices.LARGEST).any(axis=0)):
-                return self.encoding.features[index].name
-        return None
 
-
-def _read(store: Store, digest: str) -> Matrix:
-    return matrices.checked(pa.BufferReader(store.read(matrices.key(digest))), digest)
-
-
-def _has(store: Store, digest: str) -> bool:
-    """Whole, so that submitting a study again mends its data."""
+def _is_stored(store: Store, digest: str) -> bool:
     try:
-        _read(store, digest)
+        matrices.load(store, digest)
     except NotStored:
         return False
     return True
 
 
 def validation(training: Training, store: Store) -> Matrix:
-    return _read(store, training.data.valid[0][1])
+    """Read the set that a submitted study's search goes by."""
+    return matrices.load(store, training.data.valid[0][1])
 
 
 def stored(training: Training, store: Store) -> Dataset:
-    """The data of a study that was submitted, with no need of its files."""
+    """Read the data of a study that was submitted, with no need of its files."""
     plan = training.data
-    encoding = Encoding.model_validate_json(store.read(plan.encoding_key))
-
-    read = partial(_read, store)
-    valid = {name: read(digest) for name, digest in plan.valid}
-    test = read(plan.test) if plan.test else None
-    found = Dataset(encoding, training.task, read(plan.train), valid, test, [], parts=plan.parts)
-    package = store.read(plan.preprocessor_key) if plan.preprocessor_key else None
-    return replace(
-        found, ordered=plan.ordered, spans=plan.spans, preprocessor=package, apart=plan.apart
+    return Dataset(
+        encoding=Encoding.model_validate_json(store.read(plan.encoding_key)),
+        task=training.task,
+        valid={name: matrices.load(store, digest) for name, digest in plan.valid},
+        test=matrices.load(store, plan.test) if plan.test else None,
+        train=matrices.load(store, plan.train),
+        notes=[],
+        ordered=plan.ordered,
+        preprocessor=store.read(plan.preprocessor_key) if plan.preprocessor_key else None,
+        spans=plan.spans,
+        parts=plan.parts,
+        apart=plan.apart,
     )

@@ -12,7 +12,7 @@ from coord.data import columns, stacking, vocabulary
 from coord.portable import words
 from coord.schema import Record
 from coord.schema.record import if_set
-from coord.storage import matrices
+from coord.storage import matrix
 
 FEWEST_VALUES, LEAST_DISTINCT, FEWEST_WORDS = 50, 0.3, 3
 TOPICS = 24
@@ -108,7 +108,7 @@ def fold_features(
         places = [place for place, one in enumerate(features) if one.name == name]
         scores = places[fitted.text.topics : -1]
         found |= dict(zip(scores, fitted.by_fold.transpose(1, 0, 2), strict=True))
-    return matrices.by_fold(found) if found else None
+    return matrix.by_fold(found) if found else None
 
 
 def _as_stored(array: np.ndarray) -> np.ndarray:

@@ -1,12 +1,10 @@
-"""Encoded data in the store: Parquet, named by the hash of its content."""
+"""A `Matrix` in the store: a Parquet file, named by the hash of its content.
 
-import hashlib
-import io
-import itertools
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from importlib import import_module
+A dense file has a column for each feature, "f0" and so on. A sparse one has two columns of lists,
+"indices" and "values". Then come "label", and a column for each other field of the rows.
+"""
+
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,265 +12,186 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from coord.errors import CoordError
-from coord.portable.values import LARGEST as LARGEST  # For infinity, which XGBoost refuses.
+from coord.portable.values import LARGEST as LARGEST
 from coord.schema import require_format
-from coord.storage import sparse_rows
-from coord.storage.store import Damaged
+from coord.storage.matrix import Matrix as Matrix
+from coord.storage.matrix import by_fold
+from coord.storage.matrix import stacked as stacked
+from coord.storage.prediction_files import arrays_file as arrays_file
+from coord.storage.prediction_files import predictions_file as predictions_file
+from coord.storage.prediction_files import read_all as read_all
+from coord.storage.prediction_files import read_arrays as read_arrays
+from coord.storage.prediction_files import read_predictions as read_predictions
+from coord.storage.store import Damaged, Store
 
-# 4 has features that differ by fold, 3 is sparse, and 2 has weights, margins, queries or folds.
-# Any other is written as 1.
 FORMAT = 4
-# Actors share a file by row groups, so even a small table has many.
-ROW_GROUPS = 64
+FORMAT_KEY = b"coord_format"
+SPARSE_WIDTH_KEY = b"coord_features"
+ROW_GROUPS = 64  # Actors share a file by row groups, so even a small table has many.
+FEWEST_GROUPS_PER_SHARE = 4  # With fewer, the shares would be too uneven.
 MOST_CHUNKS = 8000  # Of columns in row groups. Each costs time, so a wide file has fewer groups.
 DICTIONARY_SAMPLE = 2000
+DICTIONARY_REPEATS = 0.75  # The share of cells that must repeat for a dictionary to pay.
 CELLS_AT_ONCE = 2_000_000  # So that reading or writing a file makes no second copy of it.
-BY_FOLD = "_fold"  # In a file, the column "f3_fold0" has feature 3 as fold 0 trains on it.
-
-
-@dataclass(frozen=True)
-class Matrix:
-    x: np.ndarray  # Or a CSR matrix of SciPy's.
-    y: np.ndarray
-    weight: np.ndarray | None = None
-    margin: np.ndarray | None = None  # For several classes, a column for each.
-    group: np.ndarray | None = None  # A number for each row's query. A query's rows are together.
-    fold: np.ndarray | None = None  # The fold that holds each row out. -1 for none.
-    # Features that are fitted to the labels, as each fold trains on them. A record for each row:
-    # its field "f3" has a value of feature 3 for each fold, or NaN where `x` holds for all.
-    by_fold: np.ndarray | None = None
-    # Rows that share a number are alike: copies, one subject's, or those of one stretch of time.
-    cluster: np.ndarray | None = None
-
-    def parts(self) -> dict[str, np.ndarray]:
-        return {name: array for name, array in vars(self).items() if array is not None}
-
-    @property
-    def is_sparse(self) -> bool:
-        return not isinstance(self.x, np.ndarray)
-
-    def take(self, rows: np.ndarray | slice) -> "Matrix":
-        return Matrix(**{name: array[rows] for name, array in self.parts().items()})
-
-    def labels(self) -> "Matrix":
-        """Without the features, which every subset would copy."""
-        return replace(self, x=np.empty((len(self.y), 0)), by_fold=None)
-
-    def as_seen_by(self, fold: int) -> "Matrix":
-        """Give these rows the features that this fold trains on."""
-        if self.by_fold is None:
-            return self
-        x = self.x.copy()
-        for name in self.by_fold.dtype.names or ():
-            values = self.by_fold[name][:, fold]
-            np.copyto(x[:, int(name[1:])], values, where=~np.isnan(values))
-        return replace(self, x=x, by_fold=None)
-
-    def joined(self, other: "Matrix") -> "Matrix":
-        theirs = other.parts()
-        if self.group is not None:
-            theirs["group"] = theirs["group"] + self.group.max() + 1
-        return stacked([self, Matrix(**theirs)])
-
-    @property
-    def units(self) -> np.ndarray:
-        """A number from 0 for each row, which it shares with the rows that must stay with it."""
-        if self.group is not None:
-            return np.cumsum(np.diff(self.group, prepend=self.group[0]) != 0)
-        if self.cluster is not None:
-            return np.unique(self.cluster, return_inverse=True)[1]
-        return np.arange(len(self.y))
-
-    @property
-    def query_sizes(self) -> np.ndarray | None:
-        if self.group is None:
-            return None
-        return np.diff(np.flatnonzero(np.diff(self.group, prepend=np.nan, append=np.nan)))
-
-    @property
-    def ends(self) -> np.ndarray:
-        """Each feature's least value, and in a second row its greatest."""
-        return np.array([np.fmin.reduce(self.x), np.fmax.reduce(self.x)])
-
-    def digest(self) -> str:
-        content = hashlib.sha256(repr(self.x.shape).encode())
-        for name, array in self.parts().items():
-            content.update(b"" if name in ("x", "y") else name.encode())
-            for piece in _arrays(array):
-                content.update(np.ascontiguousarray(piece).data)
-        return content.hexdigest()
-
-    def to_parquet(self) -> bytes:
-        self.write(buffer := io.BytesIO())
-        return buffer.getvalue()
-
-    def write(self, file: IO[bytes]) -> None:
-        dense = range(0 if self.is_sparse else self.x.shape[1])
-        arrays = {f"f{index}": self.x[:, index] for index in dense}
-        arrays["label"] = self.y
-        for name, array in list(replace(self, by_fold=None).parts().items())[2:]:
-            each = {f"{name}{i}": column for i, column in enumerate(array.T) if array.ndim == 2}
-            arrays |= {name: array} if array.ndim == 1 else each
-        if self.is_sparse:
-            number = "3" if self.cluster is None else "4"
-            about = {b"coord_format": number, sparse_rows.WIDTH: str(self.x.shape[1])}
-            table = pa.table(sparse_rows.columns(self.x) | arrays, metadata=about)
-            parquet.write_table(table, file, use_dictionary=False, write_page_checksum=True)
-            return
-        version = {"coord_format": str(2 if len(self.parts()) > 2 else 1)}
-        if self.by_fold is not None or self.cluster is not None:
-            version = {"coord_format": "4"}
-        if self.by_fold is not None:
-            for name in self.by_fold.dtype.names or ():
-                for fold, column in enumerate(self.by_fold[name].T):
-                    arrays[f"{name}{BY_FOLD}{fold}"] = column
-        schema = pa.schema(dict.fromkeys(arrays, pa.float64()), metadata=version)
-        groups = max(1, MOST_CHUNKS // len(arrays), self.x.size // CELLS_AT_ONCE)
-        step = max(1, len(self.y) // min(ROW_GROUPS, groups))
-        options = {"write_statistics": False, "write_page_checksum": True}
-        options["use_dictionary"] = _repetitive(arrays)
-        with parquet.ParquetWriter(file, schema, **options) as writer:
-            for start in range(0, len(self.y), step):
-                some = [array[start : start + step] for array in arrays.values()]
-                writer.write_table(pa.table(some, schema=schema), step)
-
-
-def by_fold(features: dict[int, np.ndarray]) -> np.ndarray:
-    """Make `Matrix.by_fold` from each feature's values, by row and fold."""
-    rows, folds = next(iter(features.values())).shape
-    records = np.empty(rows, [(f"f{place}", np.float64, (folds,)) for place in features])
-    for place, values in features.items():
-        records[f"f{place}"] = values
-    return records
-
-
-def stacked(each: Sequence[Matrix]) -> Matrix:
-    def stack(name: str) -> Any:
-        arrays = [getattr(one, name) for one in each]
-        if isinstance(arrays[0], np.ndarray):
-            return np.concatenate(arrays)
-        return import_module("scipy.sparse").vstack(arrays, "csr")
-
-    return Matrix(**{name: stack(name) for name in each[0].parts()})
-
-
-def _arrays(array: Any) -> list[np.ndarray]:
-    if isinstance(array, np.ndarray):
-        return [array]
-    return [array.indptr.astype(np.int64), array.indices.astype(np.int32, copy=False), array.data]
-
-
-def _repetitive(arrays: dict[str, np.ndarray]) -> Any:
-    """The columns that a dictionary would shrink. For the others, trying one doubles the time."""
-    every = 1 + len(arrays["label"]) // DICTIONARY_SAMPLE
-    sample = np.sort([array[::every] for array in arrays.values()])
-    repeats = ~(sample[:, 1:] > sample[:, :-1])
-    return list(itertools.compress(arrays, repeats.sum(axis=1) > 0.75 * sample.shape[1]))
+BY_FOLD = "_fold"  # The column "f3_fold0" has feature 3 as fold 0 trains on it.
 
 
 def key(digest: str) -> str:
     return f"data/{digest}.parquet"
 
 
-def read(source: Path | pa.NativeFile, share: int = 0, shares: int = 1) -> Matrix:
-    """Read one of `shares` shares of a file, and none of the other row groups."""
-    with parquet.ParquetFile(source, page_checksum_verification=True) as file:
-        require_format(int(file.schema_arrow.metadata[b"coord_format"]), FORMAT, "A data file")
-        if sparse_rows.WIDTH in file.schema_arrow.metadata:
-            rows = _read_sparse(file)
-            return rows if shares == 1 else rows.take(slice(share, None, shares))
-        if shares > 1 and file.num_row_groups < min(ROW_GROUPS, 4 * shares):  # Too uneven.
-            return _read(file, 0, 1).take(np.arange(share, file.metadata.num_rows, shares))
-        return _read(file, share, shares)
-
-
-def _read_sparse(file: parquet.ParquetFile) -> Matrix:
-    table = file.read(use_threads=False)
-    others = {n: np.from_dlpack(table[n].combine_chunks()).copy() for n in table.column_names[2:]}
-    rows = Matrix(sparse_rows.features(table), others.pop("label"), **others)
-    del table
-    pa.default_memory_pool().release_unused()
-    return rows
-
-
-def _read(file: parquet.ParquetFile, share: int, shares: int) -> Matrix:
-    names, groups = file.schema_arrow.names, list(range(share, file.num_row_groups, shares))
-    rows = sum(file.metadata.row_group(group).num_rows for group in groups)
-    x = np.empty((rows, names.index("label")))
-    others = {name: np.empty(rows) for name in names[x.shape[1] :]}
-    step, start = max(1, CELLS_AT_ONCE * len(groups) // max(1, x.size)), 0
-    for first in range(0, len(groups), step):
-        table = file.read_row_groups(groups[first : first + step], use_threads=False)
-        for target, column in zip([*x.T, *others.values()], table.columns, strict=True):
-            # Through DLPack, because to_numpy() imports pandas, which a slot does not need.
-            target[start : start + len(table)] = np.from_dlpack(column.combine_chunks())
-        start += len(table)
-    pa.default_memory_pool().release_unused()
-    if margins := [others.pop(name) for name in names if name[:6] == "margin" != name]:
-        others["margin"] = np.column_stack(margins)
-    varying: dict[int, list[np.ndarray]] = {}
-    for name in (name for name in names if BY_FOLD in name):
-        feature = int(name.partition(BY_FOLD)[0][1:])
-        varying.setdefault(feature, []).append(others.pop(name))
-    if varying:
-        others["by_fold"] = by_fold({at: np.column_stack(each) for at, each in varying.items()})
-    return Matrix(x, others.pop("label"), **others)
+def load(store: Store, digest: str) -> Matrix:
+    """Read the rows that have this hash. Raise NotStored if they are gone or damaged."""
+    return checked(pa.BufferReader(store.read(key(digest))), digest)
 
 
 def checked(source: pa.NativeFile, digest: str) -> Matrix:
-    """All of a file, if it holds the rows that its name says."""
+    """Read all of a file, if it holds the rows that its name says."""
     with suppress(pa.ArrowException, OSError, LookupError, TypeError, ValueError):
-        if (rows := read(source)).digest() == digest:
+        rows = read(source)
+        if rows.digest() == digest:
             return rows
     raise Damaged(f"{key(digest)} in the store is damaged. Submit the study again to mend it.")
 
 
-def predictions_file(predictions: np.ndarray) -> bytes:
-    """Row after row in one column. Through a buffer, because pa.array() imports pandas."""
-    flat = np.ascontiguousarray(predictions, dtype=np.float64).ravel()
-    column = pa.Array.from_buffers(pa.float64(), len(flat), [None, pa.py_buffer(flat)])
-    schema = pa.schema({"prediction": pa.float64()}, metadata={"coord_format": "1"})
-    sink = pa.BufferOutputStream()
-    table = pa.Table.from_arrays([column], schema=schema)
-    parquet.write_table(
-        table, sink, compression="none", use_dictionary=False, write_page_checksum=True
-    )
-    return bytes(sink.getvalue())
+def write(rows: Matrix, file: IO[bytes]) -> None:
+    if rows.is_sparse:
+        _write_sparse(rows, file)
+    else:
+        _write_dense(rows, file)
 
 
-def read_predictions(content: bytes, rows: int) -> np.ndarray:
-    with (
-        _whole(),
-        parquet.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file,
-    ):
-        require_format(int(file.schema_arrow.metadata[b"coord_format"]), 1, "A checkpoint")
-        flat = np.from_dlpack(file.read(use_threads=False).column(0).combine_chunks())
-    return flat if len(flat) == rows else flat.reshape(rows, -1)
+def read(source: Path | pa.NativeFile, share: int = 0, shares: int = 1) -> Matrix:
+    """Read one of `shares` shares of a file, and where it can, none of the other row groups."""
+    with parquet.ParquetFile(source, page_checksum_verification=True) as file:
+        metadata = file.schema_arrow.metadata
+        require_format(int(metadata[FORMAT_KEY]), FORMAT, "A data file")
+        if SPARSE_WIDTH_KEY in metadata:
+            rows = _read_sparse(file)
+            return rows if shares == 1 else rows.take(slice(share, None, shares))
+        groups = list(range(file.num_row_groups))
+        if shares > 1 and len(groups) < min(ROW_GROUPS, FEWEST_GROUPS_PER_SHARE * shares):
+            rows = _read_dense(file, groups)
+            return rows.take(np.arange(share, len(rows.y), shares))
+        return _read_dense(file, groups[share::shares])
 
 
-def arrays_file(arrays: dict[str, np.ndarray]) -> bytes:
-    named: dict[str, Any] = {"format": 1, **arrays}
-    np.savez(buffer := io.BytesIO(), **named)
-    return buffer.getvalue()
+def _columns_beside_features(rows: Matrix) -> dict[str, np.ndarray]:
+    columns = {"label": rows.y}
+    for name, array in rows.arrays().items():
+        if name in ("x", "y", "by_fold"):
+            continue
+        if array.ndim == 1:
+            columns[name] = array
+        else:
+            columns |= {f"{name}{place}": column for place, column in enumerate(array.T)}
+    if rows.by_fold is not None:
+        for name in rows.by_fold.dtype.names or ():
+            for fold, column in enumerate(rows.by_fold[name].T):
+                columns[f"{name}{BY_FOLD}{fold}"] = column
+    return columns
 
 
-def read_arrays(content: bytes, *names: str) -> list[np.ndarray]:
-    return list(map(read_all(content).__getitem__, names))
+def _from_columns(x: Any, columns: dict[str, np.ndarray]) -> Matrix:
+    """Undo `_columns_beside_features`."""
+    margins = []
+    folds_by_feature: dict[int, list[np.ndarray]] = {}
+    fields = {}
+    for name, column in columns.items():
+        if name.startswith("margin") and name != "margin":
+            margins.append(column)
+        elif BY_FOLD in name:
+            feature = int(name.partition(BY_FOLD)[0].removeprefix("f"))
+            folds_by_feature.setdefault(feature, []).append(column)
+        else:
+            fields[name] = column
+    if margins:
+        fields["margin"] = np.column_stack(margins)
+    if folds_by_feature:
+        values = {feature: np.column_stack(folds) for feature, folds in folds_by_feature.items()}
+        fields["by_fold"] = by_fold(values)
+    return Matrix(x, fields.pop("label"), **fields)
 
 
-def read_all(content: bytes) -> dict[str, np.ndarray]:
-    """A zip has a checksum for each array."""
-    with _whole(), np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-        require_format(int(arrays["format"]), 1, "A checkpoint")
-        return dict(arrays)
+def _write_dense(rows: Matrix, file: IO[bytes]) -> None:
+    columns = {f"f{place}": column for place, column in enumerate(rows.x.T)}
+    columns |= _columns_beside_features(rows)
+    schema = pa.schema(dict.fromkeys(columns, pa.float64()), metadata={FORMAT_KEY: str(FORMAT)})
+    groups = max(1, MOST_CHUNKS // len(columns), rows.x.size // CELLS_AT_ONCE)
+    group_rows = max(1, len(rows.y) // min(ROW_GROUPS, groups))
+    with parquet.ParquetWriter(
+        file,
+        schema,
+        write_statistics=False,
+        write_page_checksum=True,
+        use_dictionary=_repetitive(columns),
+    ) as writer:
+        for start in range(0, len(rows.y), group_rows):
+            group = [column[start : start + group_rows] for column in columns.values()]
+            writer.write_table(pa.table(group, schema=schema), group_rows)
 
 
-@contextmanager
-def _whole() -> Iterator[None]:
-    try:
-        yield
-    except CoordError:
-        raise
-    except Exception as error:  # Arrow, zipfile and NumPy each have several kinds.
-        raise Damaged(f"A model's stored predictions are damaged: {error}.") from None
+def _repetitive(columns: dict[str, np.ndarray]) -> list[str]:
+    """Name the columns that a dictionary would shrink. For the others, trying doubles the time."""
+    step = 1 + len(columns["label"]) // DICTIONARY_SAMPLE
+    sample = np.sort([column[::step] for column in columns.values()])
+    is_repeat = ~(sample[:, 1:] > sample[:, :-1])
+    is_repetitive = is_repeat.sum(axis=1) > DICTIONARY_REPEATS * sample.shape[1]
+    return [name for name, is_so in zip(columns, is_repetitive, strict=True) if is_so]
+
+
+def _read_dense(file: parquet.ParquetFile, groups: list[int]) -> Matrix:
+    names = file.schema_arrow.names
+    width = names.index("label")
+    rows = sum(file.metadata.row_group(group).num_rows for group in groups)
+    x = np.empty((rows, width))
+    columns = {name: np.empty(rows) for name in names[width:]}
+    groups_at_once = max(1, CELLS_AT_ONCE * len(groups) // max(1, x.size))
+    start = 0
+    for first in range(0, len(groups), groups_at_once):
+        table = file.read_row_groups(groups[first : first + groups_at_once], use_threads=False)
+        for target, column in zip([*x.T, *columns.values()], table.columns, strict=True):
+            # Through DLPack, because to_numpy() imports pandas, which a slot does not need.
+            target[start : start + len(table)] = np.from_dlpack(column.combine_chunks())
+        start += len(table)
+    pa.default_memory_pool().release_unused()
+    return _from_columns(x, columns)
+
+
+def _write_sparse(rows: Matrix, file: IO[bytes]) -> None:
+    x: Any = rows.x
+    offsets = pa.array(x.indptr.astype(np.int64))
+    indices = pa.array(x.indices.astype(np.int32, copy=False))
+    features = {
+        "indices": pa.LargeListArray.from_arrays(offsets, indices),
+        "values": pa.LargeListArray.from_arrays(offsets, pa.array(x.data)),
+    }
+    metadata = {FORMAT_KEY: str(FORMAT), SPARSE_WIDTH_KEY: str(x.shape[1])}
+    table = pa.table(features | _columns_beside_features(rows), metadata=metadata)
+    parquet.write_table(table, file, use_dictionary=False, write_page_checksum=True)
+
+
+def _read_sparse(file: parquet.ParquetFile) -> Matrix:
+    table = file.read(use_threads=False)
+    x = _sparse_features(table)
+    names = table.column_names[table.column_names.index("label") :]
+    columns = {name: _copied(table[name].combine_chunks()) for name in names}
+    del table
+    pa.default_memory_pool().release_unused()
+    return _from_columns(x, columns)
+
+
+def _sparse_features(table: pa.Table) -> Any:
+    from scipy import sparse
+
+    indices = table["indices"].combine_chunks()
+    values = table["values"].combine_chunks()
+    arrays = _copied(values.values), _copied(indices.values), _copied(indices.offsets)
+    width = int(table.schema.metadata[SPARSE_WIDTH_KEY])
+    x = sparse.csr_matrix(arrays, (len(table), width))
+    x.check_format()  # A booster would crash on an index past the end.
+    return x
+
+
+def _copied(array: pa.Array) -> np.ndarray:
+    return np.from_dlpack(array).copy()

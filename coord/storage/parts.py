@@ -8,29 +8,46 @@ import math
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from coord.schema import Record, require_format
-from coord.storage.matrices import Matrix
+from coord.storage.matrix import Matrix
 from coord.storage.store import NotStored, Store, StoreError
 
 FORMAT = 1
 LIST = "parts.json"
 HALVINGS = 8  # The shortest start of a part that has a checksum is its length, halved so often.
-TRIED_ROWS = 100
+TRIED_ROWS = 100  # They show at little cost that most tables do not fit 32 bits.
+FEWEST_PARTS_PER_ACTOR = 8  # With fewer, whole parts would make uneven shares.
+
+
+class Checksum(NamedTuple):
+    """The CRC-32 of a part's first `size` bytes, which hold its first `rows` rows."""
+
+    rows: int
+    size: int
+    crc: int
 
 
 class Part(Record):
     name: str
     rows: int
     size: int
-    checksums: list[tuple[int, int, int]]  # Of its starts: the rows, the bytes and their CRC-32.
+    checksums: list[Checksum]
 
 
 class Listing(Record):
     format: int = FORMAT
     sets: dict[str, list[Part]]
+
+
+class Start(NamedTuple):
+    """The first rows of a part."""
+
+    part: Part
+    rows: int
 
 
 def root(folder: str) -> str:
@@ -41,66 +58,91 @@ def key(folder: str, name: str) -> str:
     return f"{root(folder)}/{name}"
 
 
-def listing(store: Store, folder: str) -> Listing:
+def read_listing(store: Store, folder: str) -> Listing:
     try:
-        found = Listing.model_validate_json(store.read(key(folder, LIST)))
+        listing = Listing.model_validate_json(store.read(key(folder, LIST)))
     except ValueError:
         raise NotStored(f"{key(folder, LIST)} in the store is damaged.") from None
-    require_format(found.format, FORMAT, "A list of encoded parts")
-    return found
+    require_format(listing.format, FORMAT, "A list of encoded parts")
+    return listing
+
+
+def starts(store: Store, folder: str, sets: list[str], share: float) -> list[Start]:
+    """Return that share of each part of those sets."""
+    try:
+        listing = read_listing(store, folder)
+    except NotStored as error:
+        raise StoreError(f"{error} Submit the study again.") from None
+    parts = [part for name in sets for part in listing.sets[name]]
+    return [Start(part, math.ceil(share * part.rows)) for part in parts]
 
 
 def are_whole(store: Store, folder: str) -> bool:
+    """Say whether the store has every listed part, at its full size."""
     try:
-        listed = [part for each in listing(store, folder).sets.values() for part in each]
+        listing = read_listing(store, folder)
     except NotStored:
         return False
     sizes = store.sizes(root(folder))
-    return all(sizes.get(key(folder, part.name)) == part.size for part in listed)
+    parts = [part for of_set in listing.sets.values() for part in of_set]
+    return all(sizes.get(key(folder, part.name)) == part.size for part in parts)
 
 
 def write(store: Store, folder: str, name: str, rows: Matrix, order: np.ndarray) -> Part:
-    """The rows that `order` names. Features take 32 bits if that loses nothing."""
-    arrays = rows.parts()
-    if _fits_32_bits(rows.x[:TRIED_ROWS]) is not None:
-        arrays["x"] = rows.x if (narrow := _fits_32_bits(rows.x)) is None else narrow
-    records = np.empty(len(order), [(k, v.dtype, v.shape[1:]) for k, v in arrays.items()])
+    """Store the rows that `order` names, as a `.npy` file."""
+    arrays = rows.arrays() | {"x": _narrowed(rows.x)}
+    fields = [(role, array.dtype, array.shape[1:]) for role, array in arrays.items()]
+    records = np.empty(len(order), fields)
     for role, array in arrays.items():
         records[role] = array[order]
-    np.lib.format.write_array_header_1_0(
-        head := io.BytesIO(), np.lib.format.header_data_from_array_1_0(records)
-    )
-    body, crc, done = records.view(np.uint8).data, zlib.crc32(head.getvalue()), 0
-    checksums = []
-    for count in sorted({math.ceil(len(order) / 2**step) for step in range(HALVINGS + 1)}):
-        crc, done = zlib.crc32(body[done : count * records.itemsize], crc), count * records.itemsize
-        checksums.append((count, head.tell() + done, crc))
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(records))
     with store.writing(key(folder, name)) as file:
-        file.write(head.getvalue())
-        file.write(body)
-    return Part(name=name, rows=len(order), size=checksums[-1][1], checksums=checksums)
+        file.write(header.getvalue())
+        file.write(records.view(np.uint8).data)
+    checksums = _checksums(header.getvalue(), records)
+    return Part(name=name, rows=len(order), size=checksums[-1].size, checksums=checksums)
 
 
-def _fits_32_bits(x: np.ndarray) -> np.ndarray | None:
-    narrow = x.astype(np.float32)
-    return narrow if ((narrow == x) | np.isnan(narrow)).all() else None
+def _checksums(header: bytes, records: np.ndarray) -> list[Checksum]:
+    body = records.view(np.uint8).data
+    crc = zlib.crc32(header)
+    checksums = []
+    start = 0
+    for rows in sorted({math.ceil(len(records) / 2**step) for step in range(HALVINGS + 1)}):
+        end = rows * records.itemsize
+        crc = zlib.crc32(body[start:end], crc)
+        checksums.append(Checksum(rows, len(header) + end, crc))
+        start = end
+    return checksums
+
+
+def _narrowed(x: np.ndarray) -> np.ndarray:
+    """Return the features in 32 bits if that loses nothing, and otherwise as they are."""
+    for rows in x[:TRIED_ROWS], x:
+        narrow = rows.astype(np.float32)
+        if not ((narrow == rows) | np.isnan(narrow)).all():
+            return x
+    return narrow
 
 
 def read(store: Store, folder: str, part: Part, rows: int) -> Matrix:
-    """Its first rows. A job waits for a damaged part, as for a store that is out of reach."""
-    _, size, crc = next(one for one in part.checksums if one[0] >= rows)
+    """Read a part's first rows. A job waits for a damaged part, as for a store out of reach."""
+    checksum = next(checksum for checksum in part.checksums if checksum.rows >= rows)
+    path = key(folder, part.name)
     try:
-        with store.open(path := key(folder, part.name)) as file:
-            content = file.read(size)
+        with store.open(path) as file:
+            content = file.read(checksum.size)
     except NotStored:
         content = b""
-    if zlib.crc32(content) != crc:
+    if zlib.crc32(content) != checksum.crc:
         store.remove(path)  # So that the client sees it.
         raise StoreError(f"{path} in the store is damaged or gone. Submit the study again.")
-    np.lib.format.read_magic(head := io.BytesIO(content))
-    kind = np.lib.format.read_array_header_1_0(head)[2]
-    records = np.frombuffer(content, kind, rows, head.tell())
-    return Matrix(**{role: np.array(records[role], order="C") for role in kind.names or ()})
+    header = io.BytesIO(content)
+    np.lib.format.read_magic(header)
+    _, _, dtype = np.lib.format.read_array_header_1_0(header)
+    records = np.frombuffer(content, dtype, rows, header.tell())
+    return Matrix(**{role: np.array(records[role], order="C") for role in dtype.names or ()})
 
 
 @dataclass(frozen=True)
@@ -109,8 +151,8 @@ class Batches:
 
     store: Store
     folder: str
-    starts: list[tuple[Part, int]]  # How many rows to take of each.
-    sample: Matrix  # Like them, to find bins on.
+    starts: list[Start]
+    sample: Matrix  # Rows like them, to find bins on.
     every: slice = field(default_factory=lambda: slice(None))  # Which of a start's rows.
     change: Callable[[Matrix], Matrix] = lambda rows: rows
 
@@ -118,28 +160,26 @@ class Batches:
     def of(
         cls, store: Store, folder: str, sets: list[str], share: float, sample: Matrix
     ) -> "Batches":
-        try:
-            listed = listing(store, folder).sets
-        except NotStored as error:
-            raise StoreError(f"{error} Submit the study again.") from None
-        parts = [part for name in sets for part in listed[name]]
-        return cls(store, folder, [(part, math.ceil(share * part.rows)) for part in parts], sample)
+        return cls(store, folder, starts(store, folder, sets, share), sample)
 
     def shared(self, rank: int, actors: int) -> "Batches":
-        if len(self.starts) >= 8 * actors:
+        """Return the rows that one of several actors trains on."""
+        if len(self.starts) >= FEWEST_PARTS_PER_ACTOR * actors:
             return replace(self, starts=self.starts[rank::actors])
-        starts = [start for start in self.starts if start[1] > rank]
-        return replace(self, starts=starts, every=slice(rank, None, actors))
+        long_enough = [start for start in self.starts if start.rows > rank]
+        return replace(self, starts=long_enough, every=slice(rank, None, actors))
 
     def changed(self, change: Callable[[Matrix], Matrix]) -> "Batches":
         return replace(self, sample=change(self.sample), change=change)
 
     @property
     def sizes(self) -> list[int]:
-        return [len(range(rows)[self.every]) for _, rows in self.starts]
+        return [len(range(start.rows)[self.every]) for start in self.starts]
 
     def batch(self, place: int) -> Matrix:
-        return self.change(read(self.store, self.folder, *self.starts[place]).take(self.every))
+        start = self.starts[place]
+        rows = read(self.store, self.folder, start.part, start.rows)
+        return self.change(rows.take(self.every))
 
     def __iter__(self) -> Iterator[Matrix]:
         return map(self.batch, range(len(self.starts)))

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
+from tests.support.stored_rows import as_parquet
 from coord.boosters import folds
 from coord.client import resolve
 from coord.data import stacking, vocabulary
@@ -52,7 +53,7 @@ def test_folds_rows_from_the_store_change_with_its_training_labels_alone():
     def trained(labels):
         data = {"train": frame.assign(y=labels), "label": "y", "fold": "part"}
         train = resolve({"data": data}).dataset.train
-        stored = matrices.checked(pa.BufferReader(train.to_parquet()), train.digest())
+        stored = matrices.checked(pa.BufferReader(as_parquet(train)), train.digest())
         return folds.trained_on(stored, 0, False).x
 
     before = trained(frame.y)

@@ -48,7 +48,7 @@ def study(train, **data):
 
 
 def records(rows):
-    cells = np.column_stack(list(replace(rows, cluster=None).parts().values())).astype(float)
+    cells = np.column_stack(list(replace(rows, cluster=None).arrays().values())).astype(float)
     return cells[np.lexsort(np.nan_to_num(cells, nan=-1e9).T)]
 
 

@@ -10,6 +10,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from sklearn.metrics import log_loss
 
 import coord
+from tests.support.stored_rows import as_parquet
 from coord.errors import InputError
 from coord.schema.events import Job, Parent, Result
 from coord.state import views
@@ -166,7 +167,7 @@ def test_damaged_data_is_refused_and_a_submit_mends_it(tmp_path, how):
 def test_damaged_copy_in_a_workers_cache_is_fetched_again(tmp_path):
     rows = matrices.Matrix(FRAME[["age"]].to_numpy(float), FRAME.age.to_numpy(float))
     store = Store(f"memory://{tmp_path.name}")
-    store.write(matrices.key(rows.digest()), rows.to_parquet())
+    store.write(matrices.key(rows.digest()), as_parquet(rows))
     data.matrix(store, rows.digest())
     harm(next(tmp_path.rglob("*.parquet")), "zeroed")
     assert data.matrix(store, rows.digest()).digest() == rows.digest()

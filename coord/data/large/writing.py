@@ -106,7 +106,7 @@ class Writer:
         found["gaps"] = fills.count_gaps(rows.x[order])
         found["classes"] = np.bincount(y.astype(int), minlength=classes) if classes else y[:0]
         for kind, places in ("sample", sample), ("spare", spare):
-            found |= {f"{kind} {role}": v.ravel() for role, v in rows.take(places).parts().items()}
+            found |= {f"{kind} {role}": v.ravel() for role, v in rows.take(places).arrays().items()}
         return {key: pa.array(array) for key, array in found.items()}
 
 

@@ -141,7 +141,7 @@ class Decisions:
         self.roles.check(self.task, len(label.categories or ()))
         gaps: dict[str, Any] = {"missing": self._marks(request.missing)}
         gaps["missing_in"] = {name: self._marks(own) for name, own in request.missing_in.items()}
-        self.encoding = Encoding(features=[], label=label, margin=data.margin, **gaps)
+        self.encoding = Encoding(features=[], label=label, margin=data.margin, is_strict=True, **gaps)
         self._amend(is_strict=request.is_strict, meanings=dict(sorted(request.meanings.items())))
 
     def _marks(self, marks: list[str]) -> list[str]:
@@ -203,9 +203,8 @@ class Decisions:
 
     def _other_request(self, train: pa.Table) -> Request:
         label, time = self.encoding.label, self.roles.time
-        request = self.encoding.request(
-            given=self.data.format, learnt=self.format, notes=self.notes
-        )
+        request = self.encoding.request(given=self.data.format, learnt=self.format)
+        request.notes = self.notes
         kinds = self.roles.kinds(columns.cells_of(time, train[time]) if time else None)
         request.kinds = kinds | (request.kinds or {}) | {label.name: label.cells}
         return request
