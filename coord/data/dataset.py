@@ -9,7 +9,7 @@ from coord.data.loading.in_memory import InMemory, may_bag
 from coord.schema import Data, StudyFile
 
 
-def identity(study: StudyFile) -> str:
+def identity(study: StudyFile, prefers_folds: bool | None = None) -> str:
     """Equal for two studies in one folder whose data would load the same."""
     spec = study.spec
     seed = None if spec.data and spec.data.valid and not spec.data.folds else spec.search.seed
@@ -17,7 +17,9 @@ def identity(study: StudyFile) -> str:
     return repr((spec.data, task, seed, may_bag(study), has_32_bits(study), monotone.written(spec)))
 
 
-def load(study: StudyFile, data: Data, is_modern: bool = True) -> Dataset:
+def load(
+    study: StudyFile, data: Data, prefers_folds: bool | None = None, is_modern: bool = True
+) -> Dataset:
     """Unless it `is_modern`, no feature gets an origin, and free text is a category."""
     if is_modern and sparse.applies(study, data):
         return sparse.Loading(study, data).dataset()
@@ -25,8 +27,3 @@ def load(study: StudyFile, data: Data, is_modern: bool = True) -> Dataset:
         loading = InMemory(study, data, is_modern)
     with progress.step("Encoding the rows"):
         return loading.dataset()
-
-
-def in_memory(loaded: Dataset, study: StudyFile, data: Data) -> Dataset:
-    """Return the data with all its rows in this process. `loaded` may hold only samples."""
-    return load(study, data) if loaded.parts else loaded

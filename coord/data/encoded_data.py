@@ -126,6 +126,14 @@ class Dataset:
                 return self.encoding.features[is_infinite.argmax()].name
         return None
 
+    def missing(self) -> str | None:
+        """Name a column whose feature has a gap in some set."""
+        for rows in self.sets.values():
+            has_gap = np.isnan(rows.with_dense_features().x).any(axis=0)
+            if has_gap.any():
+                return self.encoding.features[has_gap.argmax()].name
+        return None
+
     def plan(self) -> DataPlan:
         return self._plan
 

@@ -114,6 +114,23 @@ class Encoding(Record):
         """Return the places of the features that are made from a column."""
         return [place for place, column in enumerate(self.features) if column.name == name]
 
+    def numbered_features(self, name: str) -> list[int] | None:
+        """Return the features of a sparse table's column. Return None if `name` is not one.
+
+        A column in which train has too few values has no feature.
+        """
+        if not self.sparse or not name.isdecimal():
+            return None
+        return [place for place, title in enumerate(self.titles) if title == name]
+
+    def columns_of_list(self, size: int) -> list[str]:
+        """Return the columns that a parameter's list of that size goes by, in order."""
+        if not self.sparse:
+            return list(dict.fromkeys(self.sources))
+        # A LIBSVM file does not say how many empty columns follow its last.
+        width = self.sparse.width or max(size, self.sparse.columns[-1] + 1)
+        return [str(place) for place in range(width)]
+
     def importances(self, gains: np.ndarray) -> dict[str, float]:
         """Return each feature's share of the gains, the largest first.
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from coord.schema import Task
+from coord import boosters
+from coord.schema import Spec, Task
 from coord.schema.plan import Units
 from coord.storage.matrices import LARGEST, Matrix
 
@@ -10,6 +11,11 @@ FAR = 2**10  # Standard deviations from zero. 32 bits then keep 13 for the label
 USUAL = 2**-6, 2**20  # Labels of such a size are left as they are.
 SAMPLE_ROWS, LEVELS = 20_000, 1024  # As many levels as a booster has bins, at most.
 MOST_MERGED = 0.01
+
+
+def has_32_bits(spec: Spec) -> bool:
+    """Say whether one of the study's boosters keeps a feature in 32 bits."""
+    return any(boosters.info(name).FEATURE_BITS == 32 for name in spec.model)
 
 
 def units(train: Matrix, task: Task, has_origins: bool) -> Units | None:

@@ -1,7 +1,7 @@
 """Predict a folder of tables: a Parquet file for each of its files, here or on the pool."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
@@ -12,53 +12,56 @@ from pyarrow import parquet
 
 from coord.data.large.orders import Predict
 from coord.data.large.passes import Answer, Desk, Passes
-from coord.data.large.sources import Source
 from coord.model import Model, load_model
-from coord.schema import Config
-from coord.schema.spec import Format
 from coord.storage import parts
 
 
-def name(place: int) -> str:
-    """Of the file for that one of the table's. They sort as the table's rows do."""
+def file_name(place: int) -> str:
+    """Name the predictions for one of the table's files. The names sort as its rows do."""
     return f"part-{place:06}.parquet"
 
 
-def write(batches: Iterable[pa.Table], sink: IO[bytes]) -> int:
-    rest = iter(batches)
-    first, count = next(rest), 0
+def model_key(folder: str, name: str) -> str:
+    """Return the key at which the workers find one of the model's files."""
+    return parts.key(folder, f"model/{name}")
+
+
+def write_parquet(batches: Iterator[pa.Table], sink: IO[bytes]) -> int:
+    """Write the batches, of which there is at least one, and return their rows."""
+    first = next(batches)
+    rows = 0
     with parquet.ParquetWriter(sink, first.schema) as writer:
-        for batch in chain([first], rest):
+        for batch in chain([first], batches):
             writer.write_table(batch)
-            count += len(batch)
-    return count
+            rows += len(batch)
+    return rows
 
 
-def predictions(
-    model: Model, source: Source, written: Format, options: Config
-) -> Iterator[pa.Table]:
-    with source.on_disk() as file:
-        yield from model.predict_batches(file, False, written, **options)
+def predict_file(model: Model, order: Predict, place: int, sink: IO[bytes]) -> int:
+    """Write the predictions for one of the order's files, and return its rows."""
+    with order.sources[place].on_disk() as file:
+        batches = model.predict_batches(file, False, order.written, **order.options)
+        return write_parquet(batches, sink)
 
 
 def predict(order: Predict, passes: Passes) -> int:
-    """Into the job's folder. Returns the rows."""
-    one = partial(_predict_one, passes.desk, order)
-    answers = passes.run("predict", "Predicting", one, len(order.sources))
+    """Predict every file into the job's folder, and return the rows."""
+    predict_piece = partial(_predict_piece, passes.desk, order)
+    answers = passes.run("predict", "Predicting", predict_piece, len(order.sources))
     return sum(answer["rows"][0].as_py() for answer in answers)
 
 
-def _predict_one(desk: Desk, order: Predict, place: int) -> Answer:
+def _predict_piece(desk: Desk, order: Predict, place: int) -> Answer:
     model = _model(desk, tuple(order.model))
-    batches = predictions(model, order.sources[place], order.written, order.options)
-    with desk.store.writing(parts.key(desk.folder, name(place))) as sink:
-        return {"rows": pa.array([write(batches, sink)])}
+    with desk.store.writing(parts.key(desk.folder, file_name(place))) as sink:
+        rows = predict_file(model, order, place, sink)
+    return {"rows": pa.array([rows])}
 
 
 @lru_cache(1)
 def _model(desk: Desk, names: tuple[str, ...]) -> Model:
     with tempfile.TemporaryDirectory(prefix="coord-") as folder:
-        for one in names:
-            content = desk.store.read(parts.key(desk.folder, f"model/{one}"))
-            Path(folder, Path(one).name).write_bytes(content)
+        for name in names:
+            content = desk.store.read(model_key(desk.folder, name))
+            Path(folder, Path(name).name).write_bytes(content)
         return load_model(folder, threads=1)

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from tests.support.stored_rows import as_parquet
 from coord.boosters import folds
 from coord.client import resolve
 from coord.data import stacking, vocabulary
 from coord.storage import matrices
+from tests.support.stored_rows import as_parquet
 from tests.support.studio import tuned
 
 

@@ -10,12 +10,12 @@ from fsspec.implementations.memory import MemoryFileSystem
 from sklearn.metrics import log_loss
 
 import coord
-from tests.support.stored_rows import as_parquet
 from coord.errors import InputError
 from coord.schema.events import Job, Parent, Result
 from coord.state import views
 from coord.storage import Damaged, Store, StoreError, checkpoints, hashes, matrices
 from tests.support import samples, trials
+from tests.support.stored_rows import as_parquet
 from tests.support.studio import Studio, tuned
 from workers.assignment import Assignment, Report
 from workers.engines import data, trial_folder

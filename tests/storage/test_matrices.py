@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.support.stored_rows import as_parquet
 from coord.storage import matrices
+from tests.support.stored_rows import as_parquet
 
 
 @pytest.mark.parametrize("shares", [2, 3, 7])

@@ -82,14 +82,14 @@ def _write(
 
 def _last_column(table: str, request: "Request") -> str:
     from coord.data import tables
-    from coord.data.large import sources
+    from coord.data.large import sizing, sources
     from coord.data.readers import formats, sparse
 
     if sparse.is_wide(table, Path(), request.given):
         request.own_label = formats.LABEL
         return formats.LABEL
-    if (found := sources.listed(table, Path())) and sources.are_large(found):
-        return sources.names(found[0], request)[-1]
+    if (found := sources.listed(table, Path())) and sizing.are_large(found):
+        return found[0].column_names(request)[-1]
     return str(tables.read(table, request=request).column_names[-1])
 
 

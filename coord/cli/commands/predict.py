@@ -1,3 +1,5 @@
+"""`coord predict`: write a model's predictions for a table."""
+
 import csv
 import gzip
 import io
@@ -5,7 +7,6 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -20,6 +21,10 @@ from coord.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from coord.model import Model
+
+GZIP_LEVEL = 6
 
 
 @click.command()
@@ -40,88 +45,105 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
     STUDY may also be a study folder, which needs no Redis. Keys such as data.dates=day-first
     settle what FILE leaves in doubt.
     """
-    from coord import model
-    from coord.state import views
     from coord.storage.store import output
 
     out = Path(target) if target else None
     if out and out.exists() and Path(file).exists() and out.samefile(file):
         raise InputError(f"--out: {out} is the table itself. Choose another name.")
-    spelt, allow_code = written(flags["overrides"]), flags["allow_code"]
-    if (Path(study) / model.CARD).is_file():
-        best, home = model.load_model(study, allow_code), Path(study)
-    else:
-        with opened(study) as found:
-            best, home = found.model(allow_code), views.folder(found.signature)
-    suffix = out.suffix if out else ".json" if as_json else ".csv"
-    is_typed = suffix == ".parquet" or (as_json and not out)
+    spelling = written(flags["overrides"])
+    model, home = _model_and_its_folder(study, flags["allow_code"])
     options = {key: flags[key] for key in ("threshold", "interval", "explain", "keep")}
-    if out and _is_folder(str(target), file):
-        from coord.client.pool import predicting
+
+    def batches(as_text: bool) -> Iterator["pa.Table"]:
+        rest = model.predict_batches(file, as_text, spelling, **options)
+        first = next(rest)  # So that most errors come before anything is written.
+        return chain([first], rest)
+
+    if not out:
+        write = _write_json if as_json else _write_csv
+        write(batches(as_text=not as_json), sys.stdout.buffer)
+        return
+    if _is_folder(str(target), file):
+        from coord.client import bulk_prediction
 
         with activity.shown("Predicting"):
-            rows = predicting.predict(best, home, file, out, spelt, options, flags["pool"])
-        return _done(rows, out, as_json)
-    batches = best.predict_batches(file, not is_typed, spelt, **options)
-    batches = chain([next(batches)], batches)  # Most errors come before anything is written.
-    with output(out) if out else nullcontext(sys.stdout.buffer) as sink:
-        if suffix == ".gz":
-            with gzip.GzipFile("", "wb", 6, sink) as packed:
-                rows = _csv(batches, packed)  # type: ignore[arg-type]
-        else:
-            write = _parquet if suffix == ".parquet" else _json if is_typed else _csv
-            rows = write(batches, sink)
-    return _done(rows, out, as_json) if out else None
-
-
-def _is_folder(out: str, table: str) -> bool:
-    if out.endswith("/") or Path(out).is_dir():
-        return True
-    if Path(out).suffix or Path(out).exists() or Path(table).is_file():
-        return False
-    from coord.client.pool import predicting
-
-    return predicting.is_large(table)
-
-
-def _done(rows: int, out: Path, as_json: bool) -> None:
+            rows = bulk_prediction.predict(model, home, file, out, spelling, options, flags["pool"])
+    else:
+        predictions = batches(as_text=out.suffix != ".parquet")
+        with output(out) as sink:
+            rows = _write_file(predictions, sink, out.suffix)
     say(f"Wrote {rows:,} predictions to {out}.")
     if as_json:
         print_json({"out": str(out), "rows": rows})
 
 
-def _csv(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
-    count = 0
+def _model_and_its_folder(study: str, allow_code: bool) -> tuple["Model", Path]:
+    from coord import model
+    from coord.state import views
+
+    if (Path(study) / model.CARD).is_file():
+        return model.load_model(study, allow_code), Path(study)
+    with opened(study) as found:
+        return found.model(allow_code), views.folder(found.signature)
+
+
+def _is_folder(out: str, table: str) -> bool:
+    """Say whether `out` is to be a folder. For a large table of many files, it needs no slash."""
+    if out.endswith("/") or Path(out).is_dir():
+        return True
+    if Path(out).suffix or Path(out).exists() or Path(table).is_file():
+        return False
+    from coord.client import bulk_prediction
+
+    return bulk_prediction.needs_the_pool(table)
+
+
+def _write_file(batches: Iterator["pa.Table"], sink: IO[bytes], suffix: str) -> int:
+    """Write the batches in the format that the suffix names, and return their rows."""
+    if suffix == ".parquet":
+        from coord.shipping import bulk
+
+        return bulk.write_parquet(batches, sink)
+    if suffix == ".gz":
+        with gzip.GzipFile("", "wb", GZIP_LEVEL, sink) as packed:
+            return _write_csv(batches, packed)  # type: ignore[arg-type]
+    return _write_csv(batches, sink)
+
+
+def _write_csv(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
+    rows = 0
     for place, batch in enumerate(batches):
-        text, count = io.StringIO(), count + len(batch)
-        rows = zip(*map(_cells, batch.columns), strict=True)
-        header = list(map(_text, batch.column_names))
-        csv.writer(text, lineterminator="\n").writerows(chain([header][place:], rows))
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        if place == 0:
+            writer.writerow(map(_safe_text, batch.column_names))
+        writer.writerows(zip(*map(_cells, batch.columns), strict=True))
         sink.write(text.getvalue().encode())
-    return count
+        rows += len(batch)
+    return rows
 
 
 def _cells(column: "pa.ChunkedArray") -> list[Any]:
-    cells = column.to_pylist()
-    return [cell and _text(cell) for cell in cells] if column.type == "string" else cells
+    cells: list[Any] = column.to_pylist()
+    if column.type != "string":
+        return cells
+    return [_safe_text(cell) if cell else cell for cell in cells]
 
 
 @lru_cache(4096)
-def _text(label: str) -> str:
-    """A class such as -1 or +, which no spreadsheet would run, stays as it is."""
-    return label if re.fullmatch(r"[-+]?[\d.,]*|[-+]+", label) else sheets.cell(label)
+def _safe_text(text: str) -> str:
+    """Return text that no spreadsheet would run. A class such as -1 or + stays as it is."""
+    is_harmless = re.fullmatch(r"[-+]?[\d.,]*|[-+]+", text)
+    return text if is_harmless else sheets.cell(text)
 
 
-def _parquet(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
-    from coord.shipping import bulk
-
-    return bulk.write(batches, sink)
-
-
-def _json(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
-    count = 0
+def _write_json(batches: Iterator["pa.Table"], sink: IO[bytes]) -> int:
+    rows = 0
     sink.write(b"[")
-    for count, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-        sink.write(f"{',' * (count > 1)}\n  {json.dumps(row, default=str)}".encode())
+    for batch in batches:
+        for row in batch.to_pylist():
+            comma = "," if rows else ""
+            sink.write(f"{comma}\n  {json.dumps(row, default=str)}".encode())
+            rows += 1
     sink.write(b"\n]\n")
-    return count
+    return rows

@@ -12,7 +12,7 @@ from coord.data import columns, free_text, tables, totals, validation
 from coord.data.encoded_data import Dataset
 from coord.data.encoding import unseen_warning
 from coord.data.inspection import sample
-from coord.data.large import inspecting, profiles, sources, writing
+from coord.data.large import inspecting, profiles, sizing, writing
 from coord.data.large.orders import Encode, Encoded
 from coord.data.large.passes import Passes
 from coord.data.large.pieces import Pieces
@@ -96,7 +96,7 @@ class Encoder(Inspected):
         pieces, source, name = self._train, self.data.train, self.roles.label
         read = partial(profiles.labels, pieces, name)
         with self._about("data.train", source):
-            sources.require_room_to_split(pieces.starts[-1])
+            sizing.require_room_to_split(pieces.starts[-1])
             if not len(pieces):
                 self._count_unlabelled(0, 0, source)
             answers = self._passes.run("labels", "Reading the labels", read, len(pieces))
@@ -191,7 +191,7 @@ class Encoder(Inspected):
     def _written(
         self, pieces: Pieces, counts: list[int], is_stored: bool, is_masked: bool = False
     ) -> Gathered:
-        sampled = sources.sample_rows(self._order.cells, self.encoding.width)
+        sampled = sizing.sample_rows(self._order.cells, self.encoding.width)
         shares = [min(1, sampled / max(1, count)) for count in counts]
         writer = Writer(
             pieces,

@@ -1,17 +1,37 @@
 """What a client and a table's job tell each other, through that job's folder in the store."""
 
 import json
-from typing import Self
+from dataclasses import replace
+from typing import NamedTuple, Self
 
+from coord.data import encoded_data
+from coord.data.encoded_data import Dataset
 from coord.data.large.sources import Source
-from coord.schema import Config, DataPlan, Record, require_format
+from coord.schema import Config, DataPlan, Note, Record, Training, require_format, warning
 from coord.schema.spec import Format, Spec, Task
 from coord.storage import Damaged, Store, parts
+from coord.upgrade import table_jobs
 
 FORMAT = 2
 
 
+class StoredNote(NamedTuple):
+    text: str
+    is_warning: bool
+
+    @classmethod
+    def of(cls, note: Note) -> Self:
+        return cls(str(note), note.is_warning)
+
+    def note(self) -> Note:
+        if self.is_warning:
+            return warning(self.text.removeprefix(warning("")))
+        return Note(self.text)
+
+
 class Document(Record):
+    """A JSON file in the job's folder, which is named for its class."""
+
     format: int = FORMAT
 
     @classmethod
@@ -20,11 +40,11 @@ class Document(Record):
 
     @classmethod
     def read(cls, store: Store, folder: str) -> Self:
-        """NotStored if there is none."""
+        """Read the job's document of this kind. Raise NotStored if it has none."""
         try:
             raw = json.loads(store.read(cls.key(folder)))
             require_format(raw["format"], FORMAT, "A file of a table's job")
-            return cls.model_validate(raw)
+            return cls.model_validate(table_jobs.upgraded(cls.__name__.lower(), raw))
         except (ValueError, LookupError, TypeError):
             raise Damaged(f"{cls.key(folder)} in the store is damaged. Run it again.") from None
 
@@ -33,6 +53,8 @@ class Document(Record):
 
 
 class Encode(Document):
+    """The order to encode a study's tables."""
+
     study: Config  # Those keys that have a say in its data.
     sources: dict[str, list[Source]]  # By what the study calls each table.
     cells: int  # In a part.
@@ -43,19 +65,52 @@ class Encode(Document):
 
 
 class Encoded(Document):
+    """The outcome of that order: all of a `Dataset` but its rows, which `plan` names."""
+
     plan: DataPlan
     task: Task
-    notes: list[tuple[str, bool]]  # Each with whether it is a warning.
+    notes: list[StoredNote]
     written: Format
     split: str
     gaps: dict[str, int]
     raw: list[tuple[str, str]]
     periods: list[Config]
     class_counts: dict[str, list[int]]
-    chosen: Config = {}
+    chosen: Config
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        return cls(
+            plan=dataset.plan(),
+            task=dataset.task,
+            notes=[StoredNote.of(note) for note in dataset.notes],
+            written=dataset.format,
+            split=dataset.split,
+            gaps=dataset.gaps,
+            raw=dataset.raw,
+            periods=dataset.periods,
+            class_counts=dataset.class_counts,
+            chosen=dataset.chosen,
+        )
+
+    def dataset(self, store: Store) -> Dataset:
+        training = Training(data=self.plan, task=self.task, boosters={})
+        return replace(
+            encoded_data.stored(training, store),
+            notes=[stored.note() for stored in self.notes],
+            format=self.written,
+            split=self.split,
+            gaps=self.gaps,
+            raw=self.raw,
+            periods=self.periods,
+            class_counts=self.class_counts,
+            chosen=self.chosen,
+        )
 
 
 class Predict(Document):
+    """The order to predict each of a table's files."""
+
     sources: list[Source]
     model: list[str]  # The names of its files, which are in the folder too.
     written: Format

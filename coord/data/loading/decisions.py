@@ -141,7 +141,9 @@ class Decisions:
         self.roles.check(self.task, len(label.categories or ()))
         gaps: dict[str, Any] = {"missing": self._marks(request.missing)}
         gaps["missing_in"] = {name: self._marks(own) for name, own in request.missing_in.items()}
-        self.encoding = Encoding(features=[], label=label, margin=data.margin, is_strict=True, **gaps)
+        self.encoding = Encoding(
+            features=[], label=label, margin=data.margin, is_strict=True, **gaps
+        )
         self._amend(is_strict=request.is_strict, meanings=dict(sorted(request.meanings.items())))
 
     def _marks(self, marks: list[str]) -> list[str]:
