@@ -82,12 +82,12 @@ class Dataset:
     def is_for_one_model(self) -> bool:
         return self.parts is not None or self.train.is_sparse
 
-    def supported(self, spec: Spec) -> Spec:
+    def supported(self, spec: Spec, is_blend: bool) -> Spec:
         """Return the study, with one model in place of a blend that this table cannot have.
 
         A blend's folds and generated features need a dense table in memory.
         """
-        if not (spec.is_blend and self.is_for_one_model):
+        if not (is_blend and self.is_for_one_model):
             return spec
         return spec.model_copy(update={"final": spec.final.model_copy(update={"ensemble": 1})})
 
