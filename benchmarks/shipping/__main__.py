@@ -96,7 +96,7 @@ def latency(table: tables.Table, options: argparse.Namespace) -> dict:
         ms = milliseconds(model.predict, dicts)
         found[name] = f"{ms:.2f}, {loss:.4g}"
         if name != "its time":
-            members = model.components
+            members = model.ensemble.members
             rows = [
                 [one.expansion.columns(x[None]) if one.expansion else x[None] for one in members]
                 for x in model.encode(dicts)

@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from coord.portable import links
-from coord.portable.runtime import LEAST
+from coord.portable import averaging, links
+from coord.portable.averaging import LEAST_PROBABILITY as LEAST
 from coord.schema import Task
 from coord.schema.events import Calibration
+
+
+def link(task: Task) -> averaging.Link:
+    if task == "binary":
+        return "logit"
+    return "log" if task == "multiclass" else "identity"
 
 
 def of(task: Task, predictions: np.ndarray) -> np.ndarray:

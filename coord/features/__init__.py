@@ -1,1 +1,1 @@
-"""What a member of a blend adds to a table: generated features, and a linear start."""
+"""Fit what a member adds to a table: generated features, and a linear start."""

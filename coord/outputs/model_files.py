@@ -1,12 +1,10 @@
 """A study's model as files: the boosters' own, the card, and the parameters behind them."""
 
-import gzip
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from coord import boosters, model
-from coord.base import documents
+from coord.blending import margins
 from coord.boosters import folds
 from coord.data.encoding import Encoding
 from coord.schema import BoosterName, Config
@@ -71,52 +69,45 @@ def recipes(state: StudyState) -> list[Recipe]:
 def files(state: StudyState, store: Store) -> dict[str, bytes]:
     training, bags = state.training_plan.training, state.bags
     assert state.best
-    found, parts = _blend(state, bags, store) if bags else _ensemble(state, store)
+    last = state.shipped and state.shipped.result
+    found = model.files(
+        _blend(state, bags, store) if bags else _ensemble(state, store),
+        training.task,
+        Encoding.model_validate_json(store.read(training.data.encoding_key)),
+        state.settings.format,
+        link=margins.link(training.task) if bags else "identity",
+        calibration=bags.blend.calibration if bags and bags.blend else Calibration(),
+        threshold=last.threshold if last else None,
+        packed=bool(bags),
+        log_labels=training.log_labels,
+    )
     if key := training.data.preprocessor_key:
         found[model.PREPROCESSOR] = store.read(key)
-    encoding = Encoding.model_validate_json(store.read(training.data.encoding_key))
-    booster, written = training.choose(state.best.job.config)[0], state.settings.format
-    blend = bags and (bags.blend.calibration if bags.blend else Calibration())
-    last = state.shipped and state.shipped.result
-    more: Config = {"blend": blend, "threshold": last and last.threshold}
-    card = model.Card.of(booster, training.task, encoding, members=parts, written=written, **more)
     extras = {model.INTERVALS: last.intervals, model.PROFILE: last.profile} if last else {}
     for name, key in extras.items():
         try:
             found |= {name: store.read(key)} if key else {}
         except Damaged as error:
             log.warning("The folder has no %s. %s", name, error)
-    return found | {model.CARD: documents.encoded(card.model_dump())}
+    return found
 
 
-def _ensemble(state: StudyState, store: Store) -> tuple[dict[str, bytes], list[model.Part]]:
-    """Write the files of an ensemble or of one model.
-
-    A file is called `model.*` only if the booster alone predicts from it what was scored. From a
-    model of the labels' logarithms, it would predict those.
-    """
-    found, parts = {}, list[model.Part]()
-    is_alone = not views.members(state) and not state.training_plan.training.log_labels
+def _ensemble(state: StudyState, store: Store) -> list[model.SavedMember]:
+    members = []
     for one in recipes(state):
         rounds, contents = one.stages[-1][0], folds.contents(store.read(one.key))
-        if is_alone and len(contents) == 1:
-            whole = None if one.is_cut else boosters.load(one.booster, contents[0])
-            found[boosters.MODEL_FILES[one.booster]] = whole.save(rounds) if whole else contents[0]
-            break
         weight = one.weight / len(contents)
-        part = model.Part(booster=one.booster, weight=weight, rounds=rounds, params=one.exported)
-        for content in contents:
-            found[part.file(len(parts))] = content
-            parts.append(part)
-    return found, parts
+        members += [
+            model.SavedMember(one.booster, weight, rounds, one.exported, content, is_cut=one.is_cut)
+            for content in contents
+        ]
+    return members
 
 
-def _blend(
-    state: StudyState, bags: Bags, store: Store
-) -> tuple[dict[str, bytes], list[model.Part]]:
-    """Write a member's files for each model that the blend ships."""
+def _blend(state: StudyState, bags: Bags, store: Store) -> list[model.SavedMember]:
+    """Return a member for each model that the blend ships."""
     assert state.best
-    found, parts = dict[str, bytes](), list[model.Part]()
+    members = []
     shares = [
         (job, one.weight * share)
         for one in bags.members()
@@ -124,16 +115,15 @@ def _blend(
     ]
     for job, weight in shares or [(state.best, 1.0)]:
         assert job.result
-        one, features = (
-            recipe(state, job),
-            Wanted.of(job.job.config).model_dump(exclude_defaults=True),
+        one = recipe(state, job)
+        member = model.SavedMember(
+            booster=one.booster,
+            weight=weight,
+            rounds=job.result.best_round,
+            params=one.exported,
+            content=store.read(one.key),
+            features=Wanted.of(job.job.config).model_dump(exclude_defaults=True),
+            expansion=store.read(job.result.features) if job.result.features else None,
         )
-        about: Config = {"booster": one.booster, "params": one.exported, "features": features}
-        part = model.Part(weight=weight, rounds=job.result.best_round, gzip=True, **about)
-        contents = map(store.read, filter(None, [job.result.model, job.result.features]))
-        found |= dict(zip(part.files(len(parts)), contents, strict=True))
-        parts.append(part)
-    names = [part.file(index) for index, part in enumerate(parts)]
-    with ThreadPoolExecutor() as pool:
-        packed = pool.map(lambda name: gzip.compress(found[name], 1, mtime=0), names)
-        return found | dict(zip(names, packed, strict=True)), parts
+        members.append(member)
+    return members

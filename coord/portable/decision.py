@@ -7,6 +7,13 @@ import numpy as np
 Threshold = float | Sequence[float] | None
 
 
+def by_class(predictions: np.ndarray) -> np.ndarray:
+    """Return a column of probabilities for each class. A model of two gives only the second's."""
+    if predictions.ndim == 1:
+        return np.column_stack([1 - predictions, predictions])
+    return predictions
+
+
 def chosen(probabilities: np.ndarray, threshold: Threshold) -> np.ndarray:
     """Return the place of each row's class, given a column of probabilities for each class.
 

@@ -1,4 +1,4 @@
-"""A packaged model. `model.json` beside this file says what its members are."""
+"""A packaged model. It reads the files that lie beside this folder in a wheel or MLflow model."""
 
 import gzip
 import json
@@ -9,87 +9,98 @@ from typing import Any
 
 import numpy as np
 
-from coord.portable import decision, links
-from coord.portable.values import Encoder
+from . import decision, links
+from .ensemble import Ensemble, Member
+from .features.expansion import Expansion, read_arrays
+from .values import Encoder
 
-LEAST = 1e-12  # No member's certainty may outvote all the others.
+_PACKAGE = str(__package__).rpartition(".")[0]
 
 
 def _read(name: str) -> bytes:
-    return (resources.files(str(__package__)) / name).read_bytes()
+    return (resources.files(_PACKAGE) / name).read_bytes()
 
 
-class _Member:
-    def __init__(self, about: Mapping[str, Any]) -> None:
-        self.weight, self._about, self._expansion = about["weight"], about, None
-        library = import_module(f"{__package__}.for_{about['booster']}")
-        self._raw = library.load(gzip.decompress(_read(about["file"])), about)
-        if about["features"]:
-            self._expansion = import_module(f"{__package__}.expansion").load(
-                _read(about["features"])
-            )
+class _Booster:
+    """A member's model, run by its booster's library. Its file is cut at the last round."""
 
-    def predict(self, x: np.ndarray, margin: Any) -> np.ndarray:
-        x, margin = self._expansion.apply(x, margin) if self._expansion else (x, margin)
-        about = self._about
-        raw = self._raw(x) * about["share"] + (about["intercept"] if margin is None else margin)
-        return links.applied(about["link"], about["steepness"] * raw)
+    def __init__(self, entry: Mapping[str, Any]) -> None:
+        library = import_module(f"{_PACKAGE}.for_{entry['booster']}")
+        self._head = entry["head"]
+        self._raw_scores = library.load(gzip.decompress(_read(entry["file"])), self._head)
+
+    def predict(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        head = self._head
+        start = head["intercept"] if margin is None else margin
+        raw = self._raw_scores(x) * head["share"] + start
+        return links.applied(head["link"], head["steepness"] * raw)
+
+    predict_in_bulk = predict
+
+
+def _load_member(entry: Mapping[str, Any]) -> Member[_Booster]:
+    expansion = None
+    if entry["features_file"]:
+        expansion = Expansion.from_arrays(read_arrays(_read(entry["features_file"])))
+    return Member(entry["booster"], entry["weight"], _Booster(entry), expansion=expansion)
 
 
 class Model:
     """`rows` is a dict, a list of dicts, or a table such as a DataFrame, with train's columns."""
 
     def __init__(self) -> None:
-        about = json.loads(_read("model.json"))
-        self.task, self.threshold, self._blend = about["task"], about["threshold"], about["blend"]
-        self.classes = None if about["classes"] is None else np.array(about["classes"])
-        self.encoding = about["encoding"]
-        self._names = self.encoding["label"]["categories"]
-        self._encoder = Encoder(self.encoding, about["decimal"])
-        self._members = list(map(_Member, about["members"]))
+        card = json.loads(_read("model.json"))
+        self.task = card["task"]
+        self.threshold = card["threshold"]
+        self.classes = None if card["classes"] is None else np.array(card["classes"])
+        self.encoding = card["encoding"]
+        self._encoder = Encoder(self.encoding, card["decimal"])
+        members = [_load_member(entry) for entry in card["members"]]
+        calibration = card["calibration"]
+        self._ensemble = Ensemble(
+            members, card["link"], calibration["scale"], calibration["centre"]
+        )
 
     def predict(self, rows: Any) -> np.ndarray:
-        """Each row's class, or its number."""
-        return self._decided(self._scores(rows))
+        """Return each row's class, or its number."""
+        return self._decide(self._scores(rows))
 
     def predict_proba(self, rows: Any) -> np.ndarray:
-        """For each row, the probability of each of `classes`."""
+        """Return, for each row, the probability of each of `classes`."""
         if self.classes is None:
             raise ValueError(f"A {self.task} model has no probabilities. Use predict().")
         return self._scores(rows)
 
     def predict_columns(self, rows: Any) -> dict[str, np.ndarray]:
-        """`prediction` and, for classes, `proba_<class>`."""
+        """Return `prediction` and, for classes, `proba_<class>`."""
         scores = self._scores(rows)
-        shares = {f"proba_{name}": scores[:, at] for at, name in enumerate(self._names or ())}
-        return {"prediction": self._decided(scores), **shares}
+        columns = {"prediction": self._decide(scores)}
+        for place, name in enumerate(self.encoding["label"]["categories"] or ()):
+            columns[f"proba_{name}"] = scores[:, place]
+        return columns
 
-    def _decided(self, scores: np.ndarray) -> np.ndarray:
+    def _decide(self, scores: np.ndarray) -> np.ndarray:
         if self.classes is None:
             return scores
         return np.asarray(self.classes[decision.chosen(scores, self.threshold)])
 
     def _scores(self, rows: Any) -> np.ndarray:
-        if isinstance(rows, Mapping) and not any(map(np.ndim, rows.values())):
-            rows = [rows]
-        x, margin = (self._encoder.rows if isinstance(rows, list) else self._encoder.table)(rows)
+        x, margin = self._encode(rows)
+        if self.classes is None:
+            return self._ensemble.predict(x, margin) if len(x) else np.empty(0)
         if not len(x):
-            return np.empty(0 if self.classes is None else (0, len(self.classes)))
-        each = (one.weight * self._to_average(one.predict(x, margin)) for one in self._members)
-        scores = np.asarray(sum(each))
-        if blend := self._blend:
-            scores = blend["scale"] * scores + (1 - blend["scale"]) * np.array(blend["centre"])
-            scores = links.applied(blend["link"], scores)
-        return np.column_stack([1 - scores, scores]) if self.task == "binary" else scores
+            return np.empty((0, len(self.classes)))
+        return decision.by_class(self._ensemble.predict(x, margin))
 
-    def _to_average(self, predictions: np.ndarray) -> np.ndarray:
-        """A blend averages classes' log-odds."""
-        if not self._blend or self.classes is None:
-            return predictions
-        if self.task == "multiclass":
-            return np.asarray(np.log(np.maximum(predictions, LEAST)))
-        sure = np.clip(predictions, LEAST, 1 - LEAST)
-        return np.asarray(np.log(sure / (1 - sure)))
+    def _encode(self, rows: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        if isinstance(rows, list):
+            return self._encoder.rows(rows)
+        is_one_row = isinstance(rows, Mapping) and not any(map(np.ndim, rows.values()))
+        if is_one_row:
+            return self._encoder.rows([rows])
+        return self._encoder.table(rows)
 
 
 @cache

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
-from coord.portable import runtime
-from coord.portable.values import Unusual
+from . import runtime
+from .values import Unusual
 
 
 class Served:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from coord.portable import categories, instants, units
+from . import categories, instants, units
 
 _DATE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[-+]\d\d:?\d\d)?)?", re.ASCII

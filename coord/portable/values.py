@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from coord.portable import instants, strict
-from coord.portable.categories import Lookup, Unmatched
-from coord.portable.words import Projection
+from . import instants, strict
+from .categories import Lookup, Unmatched
+from .words import Projection
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?")
 LARGEST = float(np.finfo(np.float32).max)

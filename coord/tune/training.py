@@ -1,33 +1,27 @@
 """A study's booster and data as a Tune trainable."""
 
-import json
 import math
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ray import tune
 
-from coord import boosters, model
+from coord import boosters
 from coord.boosters import folds
 from coord.client import resolve
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.planning import parameters
 from coord.planning.resolve import StudySource
-from coord.schema import MODEL, BoosterName, Config, Training, TrainingPlan, require_format
-from coord.storage import hashes
+from coord.schema import MODEL, BoosterName, Config, Training, TrainingPlan
 from coord.training.evaluation import Evaluation
 from coord.training.loop import Loop
 from coord.training.stopping import EarlyStopping
-
-PROGRESS, FORMAT = "progress.json", 1
+from coord.tune import checkpoints
 
 
 def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
-    """A Tune trainable for a study's data and booster. The arguments are those of `coord.submit`.
+    """Return a Tune trainable for a study's data and booster. The arguments are `coord.submit`'s.
 
     It reports after every `search.min_budget` rounds, with a checkpoint that is a model folder.
     A trial's config may hold the study's dimensions and any of the booster's parameters.
@@ -36,16 +30,21 @@ def trainable(study: StudySource, overrides: Iterable[str] = ()) -> Any:
         >>> tune.Tuner(coord.tune.trainable("study.json"), param_space={"eta": tune.uniform(0, 1)})
     """
     resolved = resolve(study, [*overrides, "final.ensemble=1"])
-    asked = resolved.settings.resources
+    resources = resolved.settings.resources
     if not resolved.dataset:
         raise InputError(f"{resolved.where}: trial: a trainable needs data. Give Tune your code.")
-    if asked.actors > 1:
+    if resources.actors > 1:
         raise InputError(f"{resolved.where}: resources.actors: a Tune trial has one. Use cpus.")
-    threads = asked.cpus or 1
-    fixed: Config = {"plan": resolved.plan, "data": resolved.dataset}
-    fixed["code_folders"] = [str(resolved.folder)]
-    bound = tune.with_parameters(train, threads=threads, on_gpu=asked.gpus, **fixed)
-    return tune.with_resources(bound, {"CPU": threads, "GPU": asked.gpus, **asked.custom})
+    threads = resources.cpus or 1
+    bound = tune.with_parameters(
+        train,
+        plan=resolved.plan,
+        data=resolved.dataset,
+        threads=threads,
+        on_gpu=resources.gpus,
+        code_folders=[str(resolved.folder)],
+    )
+    return tune.with_resources(bound, {"CPU": threads, "GPU": resources.gpus, **resources.custom})
 
 
 def train(
@@ -56,54 +55,62 @@ def train(
     on_gpu: float,  # Its share of a card, or 0.
     code_folders: Sequence[str] = (),
 ) -> None:
-    name, params = _parameters(plan.training, config)
-    booster, file, start = boosters.module(name), boosters.MODEL_FILES[name], None
-    if isinstance(device := booster.probe_gpu(on_gpu) if on_gpu else {}, str):
-        raise InputError(f"resources.gpus: {name} did not train on a GPU: {device}. Remove it.")
-    stopping = EarlyStopping(plan.search.max_budget, boosters.patience(name, params))
-    if checkpoint := tune.get_checkpoint():
-        with checkpoint.as_directory() as folder:
-            progress = json.loads(Path(folder, PROGRESS).read_bytes())
-            require_format(progress.pop("format"), FORMAT, "A checkpoint")
-            stopping = replace(stopping, **{k: v for k, v in progress.items() if v is not None})
-            start = Path(folder, file).read_bytes()
+    """Run one Tune trial, from its checkpoint if it has one."""
+    booster, params = _parameters(plan.training, config)
+    device = _gpu_parameters(booster, on_gpu) if on_gpu else {}
+    stopping = EarlyStopping(plan.search.max_budget, boosters.patience(booster, params))
+    saved_model = None
+    checkpoint = tune.get_checkpoint()
+    if checkpoint:
+        saved_model, stopping = checkpoints.read(checkpoint, stopping)
     stopping.observe(math.inf)  # It may have been stopped after its last report.
     if stopping.rounds_left <= 0:
         return
-    params, others = params | device, list(data.valid.values())[1:]
-    parts = folds.parts(data.train, data.validation, data.ordered, data.spans)
-    binned = [boosters.bin(name, plan.training, params, [*p, *others], threads) for p in parts]
+
+    binned = _bin_folds(booster, plan.training, params | device, data, threads)
     seed = boosters.seed([plan.search.seed, stopping.rounds])
-    fit = boosters.start(name, params, binned, start, threads, seed)
+    fit = boosters.start(booster, params | device, binned, saved_model, threads, seed)
     evaluation = Evaluation(plan, data.valid, code_folders)
-    card = model.Card.of(name, data.task, data.encoding)
 
     def report(fitted: Callable[[], boosters.Fitted]) -> None:
         values: Config = {"rounds": stopping.rounds}
-        for part, predictions in zip(data.valid, fit.predict(), strict=True):
-            for metric, value in evaluation.scorers[part].all(predictions).items():
-                values[f"{part}-{metric}"] = value
+        for set_name, predictions in zip(data.valid, fit.predict(), strict=True):
+            for metric, value in evaluation.scorers[set_name].all(predictions).items():
+                values[f"{set_name}-{metric}"] = value
                 values.setdefault(metric, value)
-        progress = {key: getattr(stopping, key) for key in ("rounds", "best_round", "best_loss")}
-        files = {file: fitted().save(), model.CARD: card.model_dump_json().encode()}
-        if data.preprocessor:
-            files[model.PREPROCESSOR] = data.preprocessor
-        files[hashes.SUMS] = hashes.sums(files)
-        with tempfile.TemporaryDirectory() as folder:
-            for file_name, content in files.items():
-                Path(folder, file_name).write_bytes(content)
-            Path(folder, PROGRESS).write_text(json.dumps({"format": FORMAT, **progress}))
-            tune.report(values, checkpoint=tune.Checkpoint.from_directory(folder))
+        with checkpoints.written(booster, params, fitted().save(), data, stopping) as latest:
+            tune.report(values, checkpoint=latest)
 
     every = plan.search.min_budget
     Loop(evaluation, stopping, lambda _: every, report, due=stopping.rounds + every).run(fit)
 
 
 def _parameters(training: Training, config: Config) -> tuple[BoosterName, Config]:
-    if config.get(MODEL, next(iter(training.boosters))) not in training.boosters:
+    """Return the booster of a Tune config, and all its parameters."""
+    if MODEL in config and config[MODEL] not in training.boosters:
         raise InputError(f'config: the study has no model {config[MODEL]!r}. Add it to "model".')
-    name, chosen = training.choose(config)
-    own = {key for booster in training.boosters.values() for key in (*booster.names, *booster.sets)}
-    others = {key: value for key, value in config.items() if key not in (*own, MODEL)}
-    chosen |= parameters.fixed(others, list(training.boosters))[name]
-    return name, boosters.module(name).complete(training, chosen)
+    dimensions = {MODEL}
+    for planned in training.boosters.values():
+        dimensions.update(planned.names, planned.sets)
+    other_keys = {key: value for key, value in config.items() if key not in dimensions}
+    booster, params = training.choose(config)
+    params |= parameters.fixed(other_keys, list(training.boosters))[booster]
+    return booster, boosters.module(booster).complete(training, params)
+
+
+def _gpu_parameters(booster: BoosterName, share: float) -> Config:
+    outcome = boosters.module(booster).probe_gpu(share)
+    if isinstance(outcome, str):
+        raise InputError(f"resources.gpus: {booster} did not train on a GPU: {outcome}. Remove it.")
+    return outcome
+
+
+def _bin_folds(
+    booster: BoosterName, training: Training, params: Config, data: Dataset, threads: int
+) -> list[Any]:
+    other_sets = list(data.valid.values())[1:]
+    binned = []
+    for trained_on, held_out in folds.parts(data.train, data.validation, data.ordered, data.spans):
+        sets = [trained_on, held_out, *other_sets]
+        binned.append(boosters.bin(booster, training, params, sets, threads))
+    return binned

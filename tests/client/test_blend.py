@@ -112,6 +112,5 @@ def test_killed_worker_and_coordinator_lose_no_fold_and_a_cancelled_study_has_a_
     info = fleet.json("info", signature)
     assert len(info["ensemble"]["members"]) > 1
     assert scored(fleet, signature, tables["binary"]["test"]) < 1.15 * info["expected"]["high"]
-    assert json.loads((fleet.folder / "home/studies" / signature / "model.json").read_text())[
-        "blend"
-    ]
+    card = json.loads((fleet.folder / "home/studies" / signature / "model.json").read_text())
+    assert card["link"] == "logit"

@@ -45,7 +45,7 @@ def test_file_and_matrix_give_one_model_that_predicts_either(tmp_path, model):
     assert of_file.best.metrics["test"]["logloss"] == pytest.approx(log_loss(y, shares))
     assert of_file.evaluate(files["test"])["value"] == pytest.approx(log_loss(y, shares))
     assert set(list(of_file.model().importances())[:3]) == set(map(str, SIGNAL))
-    assert log_loss(y, shares) < 0.5 and of_file.model().card.format == 9
+    assert log_loss(y, shares) < 0.5 and of_file.model().card.format == 10
     if model == "lightgbm":
         [(_, again)] = runpy.run_path(str(of_file.folder / "reproduce.py"))["models"]
         np.testing.assert_allclose(again.predict(of_file.model().encode(x)), shares[:, 1])

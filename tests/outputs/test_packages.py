@@ -137,7 +137,7 @@ def test_contributions_and_base_add_up_with_little_left_over(trained, monkeypatc
     assert reasons.sum(axis=1).to_numpy() == pytest.approx(scores, abs=1e-9)
     sizes = reasons.abs().mean()
     assert sizes.contribution_spend > 2 * sizes.contribution_noise
-    monkeypatch.setattr("coord.blending.explaining._settled", lambda parts, target: parts)
+    monkeypatch.setattr("coord.model.explaining._settled", lambda parts, target: parts)
     # An ensemble averages probabilities. A blend caps its members' certainty, as a network's needs.
     most = {"ensemble": 0.15, "multiclass network blend": 0.01}.get(kind, 1e-4)
     assert model.explain(rows).sum(axis=1).to_numpy() == pytest.approx(scores, abs=most)

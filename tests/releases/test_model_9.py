@@ -17,7 +17,7 @@ def test_model_with_units_a_zone_and_a_decision_rule_predicts_as_it_did():
     model = coord.load_model(FOLDER)
     found = model.predict_table(FOLDER / "table.csv").to_pandas()
     pd.testing.assert_frame_equal(found, pd.read_csv(FOLDER / "predictions.csv"))
-    assert model.card.format == 9 and len(model.threshold) == 3
+    assert len(model.threshold) == 3
 
 
 def test_journal_keeps_its_split_and_its_outages():

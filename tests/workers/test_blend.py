@@ -62,7 +62,7 @@ def test_blend_predicts_its_test_score_and_beats_the_untuned_booster(tmp_path, t
     assert any(part.features for part in model.card.members)
     assert sum(part.weight for part in model.card.members) == pytest.approx(1)
     assert sum(model.importances().values()) == pytest.approx(1)
-    assert json.loads((path / "model.json").read_text())["format"] == 9
+    assert json.loads((path / "model.json").read_text())["format"] == 10
 
 
 def test_folder_and_summary_hold_no_model_but_the_blend(tmp_path, tables, capsys):
@@ -199,5 +199,5 @@ def test_members_are_also_trained_on_all_rows_more_slowly(tmp_path):
     assert refit.job.config["learning_rate"] < member.bag.first.config["learning_rate"]
     [at] = [n for n, part in enumerate(model.card.members) if part.rounds == refit.job.budget]
     assert model.card.members[at].weight == pytest.approx(member.weight * 5 / 7)
-    first_tree = model.components[at].fitted.booster.dump_model(1)["tree_info"][0]
+    first_tree = model.ensemble.members[at].fitted.booster.dump_model(1)["tree_info"][0]
     assert first_tree["tree_structure"]["internal_count"] == 400

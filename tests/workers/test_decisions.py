@@ -96,7 +96,7 @@ def test_latency_limit_ships_the_best_blend_under_it(tmp_path, monkeypatch):
     for limit in None, 6, 0.5:
         final = {"final": {"max_latency_ms": limit}}
         info, model, _ = finished(tmp_path / str(limit), data, BLEND | final, 5)
-        shipped[limit] = len(model.components), info.latency_ms
+        shipped[limit] = len(model.ensemble.members), info.latency_ms
     assert shipped[None][0] > 8 and 1 < shipped[6][0] <= 4 and shipped[6][1] < 6
     assert shipped[0.5][0] == 1 and shipped[0.5][1] > 0.5
 

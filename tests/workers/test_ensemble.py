@@ -48,7 +48,7 @@ def test_ensemble_saves_loads_and_predicts_its_reported_scores(tmp_path, tables,
             loss = samples.loss(tmp_path / "out.csv", tables[task][part])
             assert loss == pytest.approx(info["best"]["metrics"][part][info["metric"]], abs=1e-7)
     assert {member.booster for member in state.final.job.members} == {"lightgbm", "xgboost"}
-    assert json.loads((path / "model.json").read_text())["format"] == 9
+    assert json.loads((path / "model.json").read_text())["format"] == 10
     assert resolve(path / "study.json").plan.signature() == state.signature
 
 

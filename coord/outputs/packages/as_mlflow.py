@@ -42,6 +42,7 @@ def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Pat
     }
     (code := folder / "model/code" / name).mkdir(parents=True)
     for file, content in files.items():
+        (code / file).parent.mkdir(parents=True, exist_ok=True)
         (code / file).write_bytes(content)
     for file, document in documents.items():
         (folder / "model" / file).write_text(yaml.safe_dump(document))

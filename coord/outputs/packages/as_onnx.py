@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from coord import boosters
-from coord.blending.predictor import Component
 from coord.boosters.forests import Split, Tree
 from coord.errors import InputError, quoted
 from coord.model import Model
 from coord.outputs.packages.checking import Predict
 from coord.outputs.packages.samples import Columns
 from coord.portable import values
-from coord.portable.runtime import LEAST
+from coord.portable.averaging import LEAST_PROBABILITY as LEAST
+from coord.portable.ensemble import Member
 
 try:
     import onnx
@@ -71,29 +71,28 @@ def _scores(g: Graph, model: Model) -> Value:
     x, margin = onnx_columns.encoded(g, card.encoding), onnx_columns.margin(g, card.encoding)
     outputs = len(card.encoding.label.categories or ()) if card.task == "multiclass" else 1
     total = None
-    for one in model.components:
+    for one in model.cut_ensemble.members:
         own = _member(g, one, x, margin, outputs)
-        if card.blend and card.task == "binary":
+        if card.link == "logit":
             own = g.clipped(own, LEAST, 1 - LEAST)
             own = g("Log", g("Div", own, g("Sub", 1.0, own)))
-        elif card.blend and card.task == "multiclass":
+        elif card.link == "log":
             own = g("Log", g.clipped(own, LEAST, 1.0))
         own = g("Mul", own, float(one.weight))
         total = g("Add", total, own) if total else own
     assert total
-    if not (blend := card.blend):
-        return total
+    blend = card.calibration
     total = g(
         "Add",
         g("Mul", total, float(blend.scale)),
         (1 - blend.scale) * np.array(blend.centre, float),
     )
-    return _linked(
-        g, {"binary": "sigmoid", "multiclass": "softmax"}.get(card.task, "identity"), total
-    )
+    return _linked(g, {"logit": "sigmoid", "log": "softmax"}.get(card.link, "identity"), total)
 
 
-def _member(g: Graph, one: Component, x: Value, margin: Value | None, outputs: int) -> Value:
+def _member(
+    g: Graph, one: Member[boosters.Fitted], x: Value, margin: Value | None, outputs: int
+) -> Value:
     anatomy = boosters.anatomy(one.booster)
     trees, head = list(anatomy.trees(one.fitted)), anatomy.head(one.fitted)
     if one.expansion:

@@ -1,9 +1,7 @@
-"""A model as a Python package: its members, and the few of coord's modules that run them."""
+"""A model as a Python package: its members, and a copy of `coord.portable` to run them."""
 
-import gzip
 import importlib
 import json
-import pkgutil
 import re
 import sys
 from collections.abc import Iterator
@@ -11,104 +9,106 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from coord import boosters, portable
-from coord.model import Model
+from coord.model import Model, writing
 from coord.outputs.packages.checking import Predict
 from coord.outputs.packages.samples import Columns
-from coord.storage.matrices import LARGEST
 
-FORMAT = 2
-_FEATURES = "arithmetic", "expansion", "linear", "lookups", "network"
-_FRONT = '''"""A model that coord trained. It predicts a dict, a list of those or a table."""
+FORMAT = 3
+LONGEST_NAME = 60
+_INIT = b'''"""A model that coord trained. It predicts a dict, a list of those or a table."""
 
-from .runtime import Model, load, predict, predict_proba
-from .serving import _load_pyfunc
+from .portable.runtime import Model, load, predict, predict_proba
+from .portable.serving import _load_pyfunc
 '''
-# All that the generated features take from the rest of coord.
-_BASICS = f"""LARGEST = {LARGEST!r}
-Matrix = object
-
-
-def require_format(found, known, what):
-    if found > known:
-        raise ValueError(f"{{what}} has format {{found}}")
-"""
 
 
 def module_name(name: str) -> str:
-    """With an ending, so that a study named `json` shadows nothing."""
-    word = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:60]
-    return f"{word}_model" if word[:1].isalpha() else f"model_{word}".rstrip("_")
+    """Return a module's name for a study. Its ending keeps a study named `json` from shadowing."""
+    word = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:LONGEST_NAME]
+    if word[:1].isalpha():
+        return f"{word}_model"
+    return f"model_{word}".rstrip("_")
 
 
 def requirements(model: Model) -> list[str]:
-    """A booster may misread what a later version of it wrote."""
-    used, versions = sorted({one.booster for one in model.components}), boosters.versions()
-    needs = ["numpy>=1.24", *(f"{name}>={versions[name]}" for name in used)]
+    """Return what pip must install. A booster may misread what a later version of it wrote."""
+    versions = boosters.versions()
+    needed = ["numpy>=1.24"]
+    for booster in sorted({member.booster for member in model.ensemble.members}):
+        needed.append(f"{booster}>={versions[booster]}")
     zones = [column.zone for column in model.card.encoding.features if column.zone]
-    if not all(zone.startswith(("+", "-")) for zone in zones):
-        needs.append("tzdata")  # Windows and slim images have no zones of their own.
-    return needs
+    has_only_offsets = all(zone.startswith(("+", "-")) for zone in zones)
+    if not has_only_offsets:
+        needed.append("tzdata")  # Windows and slim images have no zones of their own.
+    return needed
 
 
 def files(model: Model) -> dict[str, bytes]:
-    found = {"__init__.py": _FRONT.encode(), "basics.py": _BASICS.encode()}
-    for module in pkgutil.iter_modules(portable.__path__):
-        found[f"{module.name}.py"] = _source("coord.portable", module.name)
-    found |= {f"{name}.py": _source("coord.features", name) for name in _FEATURES}
-    members = []
-    for place, one in enumerate(model.components, 1):
-        file, features = f"member-{place}.gz", one.expansion and f"member-{place}.npz"
-        found[f"for_{one.booster}.py"] = _source(f"coord.boosters.{one.booster}", "portable")
-        found[file] = gzip.compress(one.fitted.save(), 1, mtime=0)
-        found |= {features: one.expansion.save()} if one.expansion and features else {}
-        about = {"booster": one.booster, "weight": one.weight, "file": file, "features": features}
-        members.append(about | asdict(boosters.anatomy(one.booster).head(one.fitted)))
-    card, classes = model.card, model.classes
-    link = {"binary": "sigmoid", "multiclass": "softmax"}.get(card.task, "identity")
-    whole: dict[str, Any] = {
+    """Return the package's files, by their paths within it."""
+    package = {"__init__.py": _INIT} | _portable_sources()
+    entries = []
+    for number, member in enumerate(model.cut_ensemble.members, 1):
+        adapter = resources.files(f"coord.boosters.{member.booster}") / "portable.py"
+        package[f"for_{member.booster}.py"] = adapter.read_bytes()
+        file = f"member-{number}.gz"
+        package[file] = writing.pack(member.fitted.save())
+        features_file = None
+        if member.expansion:
+            features_file = f"member-{number}.npz"
+            package[features_file] = member.expansion.save()
+        entry = {
+            "booster": member.booster,
+            "weight": member.weight,
+            "file": file,
+            "features_file": features_file,
+            "head": asdict(boosters.anatomy(member.booster).head(member.fitted)),
+        }
+        entries.append(entry)
+    card = {
         "format": FORMAT,
-        "task": card.task,
-        "threshold": card.threshold,
-        "members": members,
-        "decimal": card.written.decimal,
+        "task": model.card.task,
+        "classes": None if model.classes is None else model.classes.tolist(),
+        "encoding": model.card.encoding.model_dump(),
+        "decimal": model.card.written.decimal,
+        "members": entries,
+        "link": model.card.link,
+        "calibration": model.card.calibration.model_dump(),
+        "threshold": model.threshold,
     }
-    whole |= {"classes": None if classes is None else classes.tolist()}
-    whole |= {"blend": card.blend and card.blend.model_dump() | {"link": link}}
-    return found | {
-        "model.json": json.dumps(whole | {"encoding": card.encoding.model_dump()}).encode()
-    }
+    package["model.json"] = json.dumps(card).encode()
+    return package
 
 
-def _source(package: str, name: str) -> bytes:
-    text = (resources.files(package) / f"{name}.py").read_text()
-    text = re.sub(
-        r"(?m)^from coord\.(?:portable|features)\.?(\w*) import", r"from .\1 import", text
-    )
-    return re.sub(r"(?m)^from coord\.\S+ import", "from .basics import", text).encode()
+def _portable_sources() -> dict[str, bytes]:
+    folder = Path(portable.__file__).parent
+    paths = sorted(folder.rglob("*.py"))
+    return {path.relative_to(folder.parent).as_posix(): path.read_bytes() for path in paths}
 
 
 @contextmanager
-def imported(place: Path, name: str) -> Iterator[Any]:
-    """From a wheel or a folder. A package of that name that was imported before is put back."""
-
-    def taken_out() -> dict[str, Any]:
-        return {key: sys.modules.pop(key) for key in list(sys.modules) if key.split(".")[0] == name}
-
-    before, writes = taken_out(), sys.dont_write_bytecode
+def imported(place: Path, name: str) -> Iterator[ModuleType]:
+    """Import a package from a wheel or a folder. One of that name is put back afterwards."""
+    earlier_modules = _take_out_modules(name)
+    wrote_no_bytecode = sys.dont_write_bytecode
     sys.path.insert(0, str(place))
     sys.dont_write_bytecode = True
     try:
         yield importlib.import_module(name)
     finally:
         sys.path.remove(str(place))
-        sys.dont_write_bytecode = writes
-        taken_out()
-        sys.modules.update(before)
+        sys.dont_write_bytecode = wrote_no_bytecode
+        _take_out_modules(name)
+        sys.modules.update(earlier_modules)
+
+
+def _take_out_modules(package: str) -> dict[str, ModuleType]:
+    names = [name for name in list(sys.modules) if name.partition(".")[0] == package]
+    return {name: sys.modules.pop(name) for name in names}
 
 
 @contextmanager
@@ -116,9 +116,9 @@ def opened(place: Path, name: str) -> Iterator[Predict]:
     with imported(place, name) as package:
 
         def predict(columns: Columns) -> tuple[np.ndarray, np.ndarray]:
-            found = package.predict(columns)
+            predictions = package.predict(columns)
             if package.load().classes is None:
-                return found, found
-            return found, package.predict_proba(columns)
+                return predictions, predictions
+            return predictions, package.predict_proba(columns)
 
         yield predict

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from coord.features.expansion import Expansion
-from coord.features.linear import Linear
-from coord.features.network import Network
 from coord.outputs.packages.onnx_graph import DOUBLE, WHOLE, Graph, Value
+from coord.portable.features.expansion import Expansion
+from coord.portable.features.linear import Linear
+from coord.portable.features.network import Network
 from coord.storage.matrices import LARGEST
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from coord import boosters
 from coord.blending import margins
-from coord.blending.predictor import Piece, Predictor
 from coord.features import expansion
+from coord.portable.ensemble import Ensemble, Member
 from coord.schema import BlendPlan, Job, Result, Task
-from coord.schema.events import Calibration, Candidate, Parent
+from coord.schema.events import Candidate, Parent
 from coord.storage import Matrix, NotStored, Store, checkpoints, matrices
 from workers.assignment import Orders, TrainingTask
 from workers.engines import data
@@ -106,7 +106,8 @@ def row_seconds(
     for one, folds in members:
         for key in models(task, one, folds):
             generated = [expansion.load(store.read(name)) for name in _features(store, key)[:1]]
-            fitted = boosters.load(training.choose(one.config)[0], store.read(key))
-            pieces.append(Piece(1 / len(members), fitted, next(iter(generated), None)))
-    blend = Predictor(training.task, training.data.features, pieces, Calibration())
+            name = training.choose(one.config)[0]
+            fitted = boosters.load(name, store.read(key))
+            pieces.append(Member(name, 1 / len(members), fitted, None, next(iter(generated), None)))
+    blend = Ensemble(pieces, margins.link(training.task))
     return member.row_seconds(blend.predict, rows, TIMED_ROWS)

@@ -1,0 +1,142 @@
+"""What each feature adds: to a row's prediction by SHAP values, and to the model by gains.
+
+Contributions are arrays by row, output and column. The columns are the features, then those of the
+margin, and last the base.
+"""
+
+import numpy as np
+
+from coord import boosters
+from coord.portable import averaging, decision, links
+from coord.portable.ensemble import Ensemble, Member
+from coord.portable.features.expansion import Expansion
+from coord.schema import Task
+
+STEPS = 8  # Of the quadrature along the way from the base to a row's scores.
+LEAST_RISE = 1e-7  # Of a raw score, for the slope of a link.
+
+
+def gain_shares(ensemble: Ensemble[boosters.Fitted], width: int) -> np.ndarray:
+    """Return each feature's share of the gain of all splits, or zeros if there is no split.
+
+    A generated feature's gain goes in equal parts to the features behind it.
+    """
+    total = np.zeros(width)
+    for member in ensemble.members:
+        # Shares, since two boosters' gains have different scales.
+        shares = member.weight * _as_shares(member.fitted.gains())
+        if not member.expansion:
+            total += shares
+            continue
+        for share, sources in zip(shares, member.expansion.sources(), strict=True):
+            total[sources.columns] += share / max(1, len(sources.columns))
+    return _as_shares(total)
+
+
+def _as_shares(gains: np.ndarray) -> np.ndarray:
+    return np.asarray(gains / (gains.sum() or 1))
+
+
+def contributions(
+    task: Task,
+    ensemble: Ensemble[boosters.Fitted],
+    x: np.ndarray,
+    margin: np.ndarray | None,
+    threshold: decision.Threshold = None,
+) -> np.ndarray:
+    """Return contributions by row and column. The members must be cut at their last round.
+
+    A row adds up to its prediction; for two classes to its log-odds; and for several to the
+    logarithm of the predicted one's probability.
+    """
+    weighted = (member.weight * _of_member(task, member, x, margin) for member in ensemble.members)
+    parts = np.asarray(sum(weighted)) * ensemble.scale
+    parts[:, :, -1] += (1 - ensemble.scale) * np.array(ensemble.centre)
+
+    predictions = ensemble.predict(x, margin)
+    if task == "multiclass":
+        chosen = decision.chosen(predictions, threshold)
+        log_probabilities = averaging.to_margins("log", predictions)
+        totals = log_probabilities[np.arange(len(x)), chosen]
+        return _settled(_to_log_probability(parts, chosen), totals)
+    if task == "binary":
+        return _settled(parts[:, 0], averaging.to_margins("logit", predictions))
+    return _settled(parts[:, 0], predictions)
+
+
+def _of_member(
+    task: Task, member: Member[boosters.Fitted], x: np.ndarray, margin: np.ndarray | None
+) -> np.ndarray:
+    """Return its contributions: for classes on the scale of raw scores, and else of the label."""
+    anatomy = boosters.anatomy(member.booster)
+    head = anatomy.head(member.fitted)
+    expansion = member.expansion
+    member_x = expansion.columns(x) if expansion else x
+
+    parts = anatomy.contributions(member.fitted, member_x) * head.share
+    if expansion and expansion.start:
+        parts += expansion.start.terms(member_x)
+    elif margin is None:
+        parts[:, :, -1] += head.intercept
+
+    blocks = [_on_sources(expansion, parts, x.shape[1]) if expansion else parts[:, :, :-1]]
+    if margin is not None:
+        outputs = parts.shape[1]
+        blocks.append(margin.reshape(len(x), -1, 1) * np.eye(outputs))
+    blocks.append(parts[:, :, -1:])
+    parts = head.steepness * np.concatenate(blocks, axis=2)
+
+    if task in ("binary", "multiclass") or head.link == "identity":
+        return parts
+    return _through_link(head.link, parts)
+
+
+def _on_sources(expansion: Expansion, parts: np.ndarray, width: int) -> np.ndarray:
+    """Share the contribution of each of a member's columns among the features behind it."""
+    rows, outputs, _ = parts.shape
+    by_feature = np.zeros((rows, outputs, width))
+    for place, sources in enumerate(expansion.sources()):
+        by_feature[:, :, sources.columns] += parts[:, :, place, None] * sources.shares
+    return by_feature
+
+
+def _through_link(link: links.Link, parts: np.ndarray) -> np.ndarray:
+    """Return contributions that each keep their share of the way from the base to the score."""
+    base = parts[:, 0, -1]
+    rise = parts[:, 0, :-1].sum(axis=1)
+    rise = np.where(np.abs(rise) < LEAST_RISE, LEAST_RISE, rise)
+    linked_base = links.applied(link, base)
+    slope = (links.applied(link, base + rise) - linked_base) / rise
+    linked = parts * slope[:, None, None]
+    linked[:, 0, -1] = linked_base
+    return np.asarray(linked)
+
+
+def _to_log_probability(parts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Turn contributions to every class's score into those to the chosen class's log-probability.
+
+    Raising another class's score lowers that logarithm by the other class's probability, which is
+    averaged along the way from the base to the row's scores.
+    """
+    rows = np.arange(len(parts))
+    base = parts[:, :, -1]
+    rise = parts[:, :, :-1].sum(axis=2)
+    nodes, weights = np.polynomial.legendre.leggauss(STEPS)  # From -1 to 1.
+    along_the_way = [links.applied("softmax", base + (node + 1) / 2 * rise) for node in nodes]
+    mean_probabilities = np.tensordot(weights / 2, along_the_way, 1)
+    of_chosen = parts[rows, chosen] - np.einsum("nk,nkc->nc", mean_probabilities, parts)
+    of_chosen[:, -1] = np.log(links.applied("softmax", base)[rows, chosen])
+    return np.asarray(of_chosen)
+
+
+def _settled(parts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Make each row add up to its total, by sharing out what is left over by size.
+
+    That is rounding, or the bend in a mean of probabilities. The base takes it only in a row to
+    which no column adds anything.
+    """
+    sizes = np.abs(parts)
+    has_contributions = sizes[:, :-1].any(axis=1)
+    sizes[:, -1] = np.where(has_contributions, 0, 1)
+    left_over = totals - parts.sum(axis=1)
+    return np.asarray(parts + sizes * left_over[:, None] / sizes.sum(axis=1, keepdims=True))

@@ -1,0 +1,1 @@
+"""Compute a member's generated features and its start. `coord.features` fits them."""

@@ -1,0 +1,101 @@
+"""Look up counts and target means by group.
+
+A group is a combination of the values of one to three columns. A column's `levels` are the sorted
+values that it had in training.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+EXTRA_CODES = 2  # After a column's levels: one code for an unseen value, and then one for a gap.
+
+
+def places_among(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return each value's place among the sorted `known`, or one past the last if it is new."""
+    places = np.searchsorted(known, values)
+    is_known = np.append(known, 0)[places] == values
+    return np.where(is_known, places, len(known))
+
+
+class Codes:
+    """Each row's place among the levels of a column, worked out once for all lookups."""
+
+    def __init__(self, levels: Mapping[int, np.ndarray], x: np.ndarray) -> None:
+        self._levels = levels
+        self._x = x
+        self._codes: dict[int, np.ndarray] = {}
+
+    def keys(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Return a number for each row's group."""
+        keys = self._of(columns[0])
+        for column in columns[1:]:
+            keys = keys * (len(self._levels[column]) + EXTRA_CODES) + self._of(column)
+        return keys
+
+    def _of(self, column: int) -> np.ndarray:
+        if column not in self._codes:
+            values = self._x[:, column]
+            levels = self._levels[column]
+            codes = places_among(levels, values)
+            codes[np.isnan(values)] = len(levels) + 1
+            self._codes[column] = codes
+        return self._codes[column]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    columns: np.ndarray
+    keys: np.ndarray
+    values: np.ndarray  # A row for each key, and a last one for a group that is new.
+
+    def apply(self, codes: Codes) -> np.ndarray:
+        places = places_among(self.keys, codes.keys(self.columns))
+        return np.asarray(self.values[places])
+
+
+@dataclass(frozen=True)
+class _Index:
+    """Where one lookup's values are, among those of all lookups."""
+
+    columns: list[int]
+    row_by_key: dict[int, int]
+    unseen_row: int
+
+
+class OneRow:
+    """Several lookups, in plain Python. For one row, NumPy's calls would be most of the time."""
+
+    def __init__(self, levels: Mapping[int, np.ndarray], lookups: Sequence[Lookup]) -> None:
+        self._code_by_value = {column: _numbered(known) for column, known in levels.items()}
+        self._code_counts = {column: len(known) + EXTRA_CODES for column, known in levels.items()}
+        self._values = np.concatenate([lookup.values for lookup in lookups])
+        self._indexes = []
+        first_row = 0
+        for lookup in lookups:
+            row_by_key = _numbered(lookup.keys, first_row)
+            unseen_row = first_row + len(row_by_key)
+            self._indexes.append(_Index(lookup.columns.tolist(), row_by_key, unseen_row))
+            first_row += len(lookup.values)
+
+    def __call__(self, row: list[float]) -> np.ndarray:
+        codes = {}
+        for column, code_by_value in self._code_by_value.items():
+            code = code_by_value.get(row[column])
+            if code is None:
+                unseen = len(code_by_value)
+                code = unseen + 1 if math.isnan(row[column]) else unseen
+            codes[column] = code
+        value_rows = []
+        for index in self._indexes:
+            key = 0
+            for column in index.columns:
+                key = key * self._code_counts[column] + codes[column]
+            value_rows.append(index.row_by_key.get(key, index.unseen_row))
+        return np.asarray(self._values.take(value_rows, axis=0).reshape(1, -1))
+
+
+def _numbered(values: np.ndarray, first: int = 0) -> dict:
+    return {value: place for place, value in enumerate(values.tolist(), first)}
