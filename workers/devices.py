@@ -3,42 +3,66 @@
 import os
 import shutil
 import subprocess
+from typing import NamedTuple
 
 from coord import boosters
 from coord.errors import InputError
 from coord.schema import BoosterName, ByBooster, Config
 
+# For each booster, the parameters that put it on one GPU, or the reason why none do.
+Probe = dict[BoosterName, Config | str]
+
+
+class _Listing(NamedTuple):
+    devices: list[str]
+    source: str  # Where the list came from, in words for an error.
+
 
 def find(wanted: int | None) -> list[str]:
-    """The ids for CUDA_VISIBLE_DEVICES: all that may be used, or the first `wanted`."""
+    """Return ids for CUDA_VISIBLE_DEVICES: all that may be used, or the first `wanted`."""
+    listing = _list_devices()
+    needed = wanted or 1
+    if len(listing.devices) < needed:
+        raise InputError(
+            f"This worker needs {needed} GPU(s) and finds {len(listing.devices)}: "
+            f"{listing.source}. Run it on a machine with an NVIDIA GPU and driver, or use "
+            "--pool cpu."
+        )
+    return listing.devices[:wanted]
+
+
+def _list_devices() -> _Listing:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is not None:
-        found = [name for name in visible.replace(" ", "").split(",") if name not in ("", "-1")]
-        reason = f"CUDA_VISIBLE_DEVICES is {visible!r}"
-    elif tool := shutil.which("nvidia-smi"):
-        command = [tool, "--query-gpu=uuid", "--format=csv,noheader"]
-        answer = subprocess.run(command, capture_output=True, text=True, check=False)
-        found = [] if answer.returncode else answer.stdout.split()
-        reason = f"nvidia-smi says {(answer.stdout + answer.stderr).strip()!r}"
-    else:
-        found, reason = [], "nvidia-smi is not on PATH"
-    if len(found) < (wanted or 1):
-        raise InputError(
-            f"This worker needs {wanted or 1} GPU(s) and finds {len(found)}: {reason}. "
-            "Run it on a machine with an NVIDIA GPU and driver, or use --pool cpu."
-        )
-    return found[:wanted]
+        names = visible.replace(" ", "").split(",")
+        devices = [name for name in names if name not in ("", "-1")]
+        return _Listing(devices, f"CUDA_VISIBLE_DEVICES is {visible!r}")
+    program = shutil.which("nvidia-smi")
+    if not program:
+        return _Listing([], "nvidia-smi is not on PATH")
+    command = [program, "--query-gpu=uuid", "--format=csv,noheader"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    devices = answer.stdout.split() if answer.returncode == 0 else []
+    output = (answer.stdout + answer.stderr).strip()
+    return _Listing(devices, f"nvidia-smi says {output!r}")
 
 
-def probe(share: float = 1) -> dict[BoosterName, Config | str]:
-    """For each booster, the parameters that put it on this process's GPU, or why none do."""
+def probe(share: float = 1) -> Probe:
+    """Train a tiny model with each booster on this process's GPU, with `share` of its memory."""
     return {name: boosters.module(name).probe_gpu(share) for name in boosters.installed()}
 
 
-def agree(probes: list[dict[BoosterName, Config | str]]) -> ByBooster:
-    """The boosters that trained on every device. Raises if there is none."""
-    problems = {name: p[name] for p in probes for name in p if isinstance(p[name], str)}
-    working = {n: p for n, p in probes[0].items() if n not in problems and isinstance(p, dict)}
+def agree(probes: list[Probe]) -> ByBooster:
+    """Return the parameters of the boosters that trained on every GPU. Raise if none did."""
+    params: ByBooster = {}
+    problems: dict[BoosterName, str] = {}
+    for device_probe in probes:
+        for name, outcome in device_probe.items():
+            if isinstance(outcome, str):
+                problems[name] = outcome
+            else:
+                params.setdefault(name, outcome)
+    working = {name: params[name] for name in params if name not in problems}
     if not working:
         reasons = " ".join(f"{name}: {problem}." for name, problem in problems.items())
         raise InputError(

@@ -6,13 +6,19 @@ from coord.backend import Attempt, Journal, Order, Outage
 
 
 class Heartbeat:
+    """Renews one attempt's lease.
+
+    If the lease was lost only because this worker was cut off, it has that death taken back.
+    """
+
     def __init__(self, journal: Journal, attempt: Attempt, lease: float) -> None:
         self.attempt = attempt
-        self._journal, self._lease = journal, lease
+        self._journal = journal
+        self._lease = lease
         self._was_cut_off = False
 
     def beat(self) -> Order:
-        """Return the job's order. Without Redis it trains on, and its outcome waits."""
+        """Renew the lease, and return the job's order. Without Redis, the job trains on."""
         began = time.monotonic()
         try:
             order = self._journal.beat(self.attempt)

@@ -8,31 +8,40 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from coord.base import limits
 from coord.storage import Store, StoreError, checkpoints
 
 log = logging.getLogger(__name__)
 
-SHIP_SECONDS = 1.0  # At first. A long job's output goes out less often.
-LONGEST_WAIT = 10.0
-TAIL_BYTES = 64 << 10
+STDOUT = 1
+STDERR = 2
+# The pause between shipments is a share of the job's age, within these limits.
+PAUSE_SHARE = 1 / 60
+SHORTEST_PAUSE_SECONDS = 1.0
+LONGEST_PAUSE_SECONDS = 10.0
+TAIL_BYTES = 64 * 2**10
 
 
 @contextmanager
 def captured(path: str) -> Iterator[None]:
-    """At the descriptors, so that it catches C libraries and child processes too."""
+    """Append this process's output to the file at `path`, if there is one.
+
+    The descriptors are redirected, which catches C libraries and child processes too.
+    """
     if not path:
         yield
         return
-    saved = os.dup(1), os.dup(2)
+    saved_stdout = os.dup(STDOUT)
+    saved_stderr = os.dup(STDERR)
     file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     try:
         _redirect(file, file)
         yield
     finally:
-        _redirect(*saved)
-        for descriptor in file, *saved:
+        _redirect(saved_stdout, saved_stderr)
+        for descriptor in file, saved_stdout, saved_stderr:
             os.close(descriptor)
 
 
@@ -40,59 +49,83 @@ def _redirect(stdout: int, stderr: int) -> None:
     for stream in sys.stdout, sys.stderr:
         with suppress(OSError, ValueError):  # A user's code may have closed it.
             stream.flush()
-    os.dup2(stdout, 1)
-    os.dup2(stderr, 2)
+    os.dup2(stdout, STDOUT)
+    os.dup2(stderr, STDERR)
 
 
 class Shipper:
-    """It keeps an attempt's first `LOG_BYTES`, and its last lines."""
+    """Stores an attempt's output as its files grow: the first `LOG_BYTES`, and the last lines."""
 
     def __init__(self, store: Store, study: str, job: str, attempt: int, files: list[Path]) -> None:
-        self._store, self._attempt = store, (study, job, attempt)
-        self._sent = dict.fromkeys(files, 0)
+        self._store = store
+        self._study = study
+        self._job = job
+        self._attempt = attempt
+        self._bytes_sent = dict.fromkeys(files, 0)
         self._began = time.monotonic()
-        self._next = self._began + SHIP_SECONDS
+        self._next_shipment = self._began + SHORTEST_PAUSE_SECONDS
         self._thread: threading.Thread | None = None
 
     def nudge(self) -> None:
-        """In a thread, because a slow store must not hold up the job's heartbeat."""
+        """Start a shipment if one is due. It has a thread, so a slow store delays no heartbeat."""
         now = time.monotonic()
-        if now >= self._next and not (self._thread and self._thread.is_alive()):
-            self._next = now + min(LONGEST_WAIT, max(SHIP_SECONDS, (now - self._began) / 60))
-            self._thread = threading.Thread(target=self._ship_all, args=[False], daemon=True)
-            self._thread.start()
+        is_shipping = self._thread is not None and self._thread.is_alive()
+        if is_shipping or now < self._next_shipment:
+            return
+        pause = max(SHORTEST_PAUSE_SECONDS, PAUSE_SHARE * (now - self._began))
+        self._next_shipment = now + min(pause, LONGEST_PAUSE_SECONDS)
+        self._thread = threading.Thread(target=self._ship_all, daemon=True)
+        self._thread.start()
 
     def finish(self) -> None:
+        """Ship the rest, once the attempt has ended."""
         if self._thread:
             self._thread.join()
         self._ship_all(is_last=True)
 
-    def _ship_all(self, is_last: bool) -> None:
-        for path in self._sent:
+    def _ship_all(self, is_last: bool = False) -> None:
+        for path in self._bytes_sent:
             try:
                 self._ship(path, is_last)
             except FileNotFoundError:
                 continue
             except (OSError, StoreError) as error:  # A log is not worth a result.
-                log.warning("The output of job %s is not stored: %s", self._attempt[1], error)
+                log.warning("The output of job %s is not stored: %s", self._job, error)
 
     def _ship(self, path: Path, is_last: bool) -> None:
-        size, sent = path.stat().st_size, self._sent[path]
+        size = path.stat().st_size
+        sent = self._bytes_sent[path]
         if size <= sent:
             return
+        room = max(0, limits.LOG_BYTES - sum(self._bytes_sent.values()))
         with path.open("rb") as file:
             file.seek(sent)
-            content = file.read(max(0, limits.LOG_BYTES - sum(self._sent.values())))
-            if not is_last:  # Whole lines, so that no character is cut in two.
-                content = content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
+            content = file.read(room)
+            if not is_last:
+                content = _whole_lines(content)
             sent += len(content)
-            if is_last and size > sent:
-                file.seek(start := max(sent, size - TAIL_BYTES))
-                notice = (
-                    f"\n== {start - sent:,} bytes are left out: a job's log keeps its first "
-                    f"{limits.LOG_BYTES >> 20} MiB and its end. Print less, or write a file.\n"
-                )
-                content += notice.encode() * (start > sent) + file.read(TAIL_BYTES)
+            if is_last and sent < size:
+                content += _tail(file, sent, size)
         if content:
-            self._store.write(checkpoints.log_piece(*self._attempt), content)
-        self._sent[path] = sent
+            self._store.write(checkpoints.log_piece(self._study, self._job, self._attempt), content)
+        self._bytes_sent[path] = sent
+
+
+def _whole_lines(content: bytes) -> bytes:
+    """Return `content` up to its last line end, so that no character is cut in two."""
+    last_line_end = max(content.rfind(b"\n"), content.rfind(b"\r"))
+    return content[: last_line_end + 1]
+
+
+def _tail(file: BinaryIO, sent: int, size: int) -> bytes:
+    """Return the end of a file that is too long to store, after a notice of what is left out."""
+    start = max(sent, size - TAIL_BYTES)
+    file.seek(start)
+    tail = file.read(TAIL_BYTES)
+    if start == sent:
+        return tail
+    notice = (
+        f"\n== {start - sent:,} bytes are left out: a job's log keeps its first "
+        f"{limits.LOG_BYTES // 2**20} MiB and its end. Print less, or write a file.\n"
+    )
+    return notice.encode() + tail

@@ -8,14 +8,16 @@ import socket
 import sys
 
 
-def main(port_file: str, *agent: str) -> None:
+def main(port_file: str, *agent_command: str) -> None:
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
-        with open(partial := f"{port_file}.partial", "w") as file:
+        partial_file = f"{port_file}.partial"  # The raylet must not read half a number.
+        with open(partial_file, "w") as file:
             file.write(str(port))
-        os.replace(partial, port_file)
-        server.accept()[0].close()
-    os.execv(agent[0], [*agent, f"--runtime-env-agent-port={port}"])
+        os.replace(partial_file, port_file)
+        first_call, _ = server.accept()
+        first_call.close()
+    os.execv(agent_command[0], [*agent_command, f"--runtime-env-agent-port={port}"])
 
 
 if __name__ == "__main__":

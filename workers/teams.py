@@ -4,98 +4,69 @@ A job reserves its resources with a placement group, and the actors themselves h
 idle team is in nobody's way.
 """
 
-import os
-import socket
-import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import ray
-from ray.util import scheduling_strategies as strategies
+from ray.util.placement_group import PlacementGroup
+from ray.util.scheduling_strategies import (
+    NodeAffinitySchedulingStrategy,
+    PlacementGroupSchedulingStrategy,
+)
 
 from coord import boosters
 from coord.errors import CoordError
 from coord.schema import BoosterName, Config
-from workers import threads
 from workers.assignment import Orders, Released, TrainingTask
+from workers.trainer import Trainer
 
 PLACEMENT_SECONDS = 60
-SAME_NODES_SECONDS = 1  # That a job waits for the nodes of the team that is warm.
+SAME_NODES_SECONDS = 1  # How long a job waits for the nodes of the team that is warm.
 IDLE_SECONDS = 120
 PING_SECONDS = 10
 
 
-class Trainer:
-    """One actor. The boosters keep their connections by thread, so it has only one."""
-
-    def __init__(self, rank: int) -> None:
-        sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
-        self._rank, self._params = rank, dict[str, Any]()
-        self._job = ExitStack()
-
-    def address(self, name: BoosterName) -> tuple[str, int]:
-        boosters.distributed(name)  # So that all are ready when the first one listens.
-        with socket.create_server((host := ray.util.get_node_ip_address(), 0)) as free:
-            return host, free.getsockname()[1]
-
-    def connect(self, name: BoosterName, meeting: Config) -> None:
-        self._params = boosters.distributed(name).connect(meeting, self._rank)
-
-    def start(self, share: Any, name: BoosterName, params: Config, *origin: Any) -> None:
-        self._fit: Any = None
-        self._job.close()
-        self._job.enter_context(threads.allowed(share.task.threads))
-        self._fit = share.start(name, params | self._params, *origin, self._rank)
-
-    def step(self) -> bool:
-        return bool(self._fit.step())
-
-    def predict(self) -> Any:
-        return self._if_first(self._fit.predict())
-
-    def save(self) -> Any:
-        return self._if_first(self._fit.fitted.save())
-
-    def _if_first(self, answer: Any) -> Any:
-        """The others work it out too, since a booster may ask them something meanwhile."""
-        return None if self._rank else answer
-
-    def cpu_seconds(self) -> float:
-        return time.process_time()
-
-    def pid(self) -> int:
-        return os.getpid()
-
-
 class Team:
-    def __init__(self, booster: BoosterName, nodes: list[str], places: list[Config]) -> None:
-        self.booster, self.nodes, self.is_broken = booster, nodes, False
-        kind, same = ray.remote(Trainer), {"num_cpus": 0, "enable_task_events": False}
-        self._actors: list[Any] = [
-            kind.options(**same | place).remote(rank) for rank, place in enumerate(places)
-        ]
-        addresses, here = self.call("address", booster), ray.util.get_node_ip_address()
-        meeting, self._tracker = boosters.distributed(booster).meeting(here, addresses)
+    """Connected trainers, one on each of `nodes`. `placements` are their options for Ray."""
+
+    def __init__(self, booster: BoosterName, nodes: list[str], placements: list[Config]) -> None:
+        self.booster = booster
+        self.nodes = nodes
+        self.is_disbanded = False
+        self._actors: list[Any] = []
+        actor_class = ray.remote(Trainer)
+        for rank, placement in enumerate(placements):
+            placed_class = actor_class.options(num_cpus=0, enable_task_events=False, **placement)
+            self._actors.append(placed_class.remote(rank))
+        addresses = self.call("address", booster)
+        host = ray.util.get_node_ip_address()
+        # The actors may meet at a tracker, which must live for as long as they do.
+        meeting, self._tracker = boosters.distributed(booster).meeting(host, addresses)
         self.call("connect", booster, meeting)
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
-        """Each actor's answer. After one has failed, the others may wait for it without end."""
-        calls = waiting = [getattr(actor, method).remote(*arguments) for actor in self._actors]
+        """Call a method of every trainer, and return their answers in order of rank."""
+        calls = [getattr(actor, method).remote(*arguments) for actor in self._actors]
         try:
-            while waiting:
-                done, waiting = ray.wait(waiting)
+            # Each answer is read as it comes: once one has failed, the others may wait without end.
+            pending = calls
+            while pending:
+                done, pending = ray.wait(pending)
                 ray.get(done)
             return list(ray.get(calls))
         except ray.exceptions.RayError as error:
-            failure = self._failure(error)
+            failure = self._diagnose(error)
             self.disband()
             raise failure from None
 
-    def _failure(self, error: Exception) -> Exception:
-        """When one actor dies the others fail too, so the error alone cannot tell."""
+    def _diagnose(self, error: Exception) -> Exception:
+        """Return the job's own error, or `Released` if an actor died.
+
+        When one actor dies the others fail too, so the error alone cannot tell.
+        """
         cause = getattr(error, "cause", None)
         if isinstance(cause, CoordError):
             return cause
@@ -111,33 +82,38 @@ class Team:
         return True
 
     def disband(self) -> None:
-        self.is_broken = True
+        self.is_disbanded = True
         for actor in self._actors:
             ray.kill(actor)
 
 
 class _Bench:
-    """Where this slot's team waits for its next job."""
+    """Where this slot's team waits for its next job. It is disbanded if none comes."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[Team, threading.Timer]] = []
+        self._lock = threading.Lock()
+        self._team: Team | None = None
+        self._timer: threading.Timer | None = None
 
     def put(self, team: Team) -> None:
-        timer = threading.Timer(IDLE_SECONDS, self._clear)
-        timer.daemon = True
-        self._waiting.append((team, timer))
-        timer.start()
-
-    def _clear(self) -> None:
-        if team := self.take():
-            team.disband()
+        with self._lock:
+            self._team = team
+            self._timer = threading.Timer(IDLE_SECONDS, self._disband)
+            self._timer.daemon = True
+            self._timer.start()
 
     def take(self) -> Team | None:
-        with suppress(IndexError):
-            team, timer = self._waiting.pop()
-            timer.cancel()
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            team = self._team
+            self._team = None
             return team
-        return None
+
+    def _disband(self) -> None:
+        team = self.take()
+        if team:
+            team.disband()
 
 
 _bench = _Bench()
@@ -145,46 +121,60 @@ _bench = _Bench()
 
 @contextmanager
 def placed(task: TrainingTask, booster: BoosterName, orders: Orders) -> Iterator[Team]:
-    team, group = _bench.take(), None
-    has_gpus = "GPU" in task.each  # Ray gives an actor its device only inside the group.
-    is_alike = team and (team.booster, len(team.nodes)) == (booster, task.actors) and not has_gpus
+    """Reserve the job's resources, and yield a team on them: the warm one, if it will do."""
+    team = _bench.take()
+    group = None
     try:
-        if team and is_alike and team.is_alive(SAME_NODES_SECONDS):
-            group = _reserved(task, orders, SAME_NODES_SECONDS, team.nodes)
-        if not group:
+        if team and _can_reuse(team, task, booster):
+            group = _reserve(task, orders, SAME_NODES_SECONDS, team.nodes)
+        if team is None or group is None:
             if team:
                 team.disband()
-            if not (group := _reserved(task, orders, PLACEMENT_SECONDS)):
+            group = _reserve(task, orders, PLACEMENT_SECONDS)
+            if not group:
                 raise Released("returned", "Ray could not place the actors.")
-            table = ray.util.placement_group_table(group)["bundles_to_node_id"]
-            nodes = [table[bundle] for bundle in range(task.actors)]
-            inside = (_in_group(task, group, bundle) for bundle in range(task.actors))
-            team = Team(booster, nodes, list(inside if has_gpus else map(_on_node, nodes)))
-        assert team
+            team = _new_team(task, booster, group)
         yield team
     finally:
         if group:
             ray.util.remove_placement_group(group)
-        if team and not team.is_broken:
+        if team and not team.is_disbanded:
             _bench.put(team)
 
 
-def _on_node(node: str) -> Config:
-    return {"scheduling_strategy": strategies.NodeAffinitySchedulingStrategy(node, soft=False)}
+def _can_reuse(team: Team, task: TrainingTask, booster: BoosterName) -> bool:
+    if "GPU" in task.each:
+        return False  # Ray gives an actor its device only inside the job's placement group.
+    is_alike = team.booster == booster and len(team.nodes) == task.actors
+    return is_alike and team.is_alive(SAME_NODES_SECONDS)
 
 
-def _in_group(task: TrainingTask, group: Any, bundle: int) -> Config:
-    strategy = strategies.PlacementGroupSchedulingStrategy(group, bundle)
-    return {"scheduling_strategy": strategy, "num_gpus": task.each["GPU"]}
+def _new_team(task: TrainingTask, booster: BoosterName, group: PlacementGroup) -> Team:
+    node_of_bundle = ray.util.placement_group_table(group)["bundles_to_node_id"]
+    nodes = [node_of_bundle[bundle] for bundle in range(task.actors)]
+    placements: list[Config] = []
+    for bundle, node in enumerate(nodes):
+        if "GPU" in task.each:
+            in_group = PlacementGroupSchedulingStrategy(group, bundle)
+            placements.append({"scheduling_strategy": in_group, "num_gpus": task.each["GPU"]})
+        else:
+            on_node = NodeAffinitySchedulingStrategy(node, soft=False)
+            placements.append({"scheduling_strategy": on_node})
+    return Team(booster, nodes, placements)
 
 
-def _reserved(
+def _reserve(
     task: TrainingTask, orders: Orders, seconds: float, nodes: list[str] | None = None
-) -> Any:
+) -> PlacementGroup | None:
+    """Reserve a bundle for each actor, on `nodes` if they are given.
+
+    Return None if that takes over `seconds`, or if the job is told to stop meanwhile.
+    """
+    bundles = [task.each] * task.actors
     labels: Any = [{"ray.io/node-id": node} for node in nodes] if nodes else None
-    bundles, deadline = [task.each] * task.actors, time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
     group = ray.util.placement_group(bundles, task.placement.upper(), bundle_label_selector=labels)
-    while not group.wait(1):
+    while not group.wait(timeout_seconds=1):
         if orders.order != "run" or time.monotonic() > deadline:
             ray.util.remove_placement_group(group)
             return None

@@ -15,11 +15,15 @@ _VARIABLE = "OMP_NUM_THREADS"
 
 @contextmanager
 def allowed(count: int) -> Iterator[None]:
-    """For the calling thread. A library that is loaded meanwhile reads the variable."""
+    """Let OpenMP use `count` threads for the calling thread.
+
+    The limit reaches the libraries that are loaded, and the variable those that load meanwhile.
+    """
     if count <= 1:  # Finding the loaded libraries would cost a short job more than it takes.
         yield
         return
-    before, os.environ[_VARIABLE] = os.environ.get(_VARIABLE, "1"), str(count)
+    before = os.environ.get(_VARIABLE, "1")
+    os.environ[_VARIABLE] = str(count)
     try:
         with threadpool_limits(count, "openmp"):
             yield

@@ -10,42 +10,55 @@ import subprocess
 import sys
 import uuid
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 from coord.base import environment
 
-MARK = "COORD_WORKER_MARK"  # A word for each ancestor that has a reaper.
+MARK = "COORD_WORKER_MARK"  # This variable has a word for each ancestor that has a reaper.
 
 
-def start(scratch: str, mark: str = "") -> subprocess.Popen[bytes]:
-    """Mark all that this process starts from now on. The pipe's closing is the signal."""
-    mark, marks = mark or uuid.uuid4().hex, os.environ.get(MARK, "").split()
-    others = " ".join(one for one in marks if one != mark)
+def start(scratch: Path | str = "", mark: str | None = None) -> subprocess.Popen[bytes]:
+    """Start a reaper, and mark all that this process starts from now on.
+
+    The reaper waits on a pipe, which closes when this process ends. It then kills the marked
+    processes and removes `scratch`.
+    """
+    mark = mark or uuid.uuid4().hex
+    outer_marks = [word for word in os.environ.get(MARK, "").split() if word != mark]
+    arguments = [mark, str(scratch)] if scratch else [mark]
     reaper = subprocess.Popen(
-        environment.python_command(__name__, mark, scratch),
+        environment.python_command(__name__, *arguments),
         stdin=subprocess.PIPE,
-        env={**os.environ, MARK: others},
+        env={**os.environ, MARK: " ".join(outer_marks)},
         start_new_session=True,
     )
-    # Without SPT_NOENV, Ray's process titles overwrite the environment that holds the mark.
-    os.environ.update({MARK: f"{others} {mark}"}, SPT_NOENV="1")
+    os.environ[MARK] = " ".join([*outer_marks, mark])
+    os.environ["SPT_NOENV"] = (
+        "1"  # Or Ray's process titles overwrite the environment, and the mark.
+    )
     return reaper
 
 
 def sweep(mark: str) -> None:
-    """Kill every other process that has this mark."""
-    found = True
-    while found:
-        found = False
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if process.pid != os.getpid() and mark in process.environ().get(MARK, "").split():
-                    process.kill()
-                    found = True
+    """Kill every other process that has this mark, and any that they start meanwhile."""
+    while _kill_marked(mark):
+        pass
 
 
-def main(mark: str, scratch: str) -> None:
+def _kill_marked(mark: str) -> int:
+    """Go through the machine's processes once, and return how many were killed."""
+    killed = 0
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and mark in process.environ().get(MARK, "").split():
+                process.kill()
+                killed += 1
+    return killed
+
+
+def main(mark: str, scratch: str | None = None) -> None:
     sys.stdin.read()
     sweep(mark)
     if scratch:

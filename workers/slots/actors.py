@@ -6,41 +6,53 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from coord.errors import CoordError, InputError
+from workers.devices import Probe
 from workers.slots.actor import Slot
 from workers.slots.allocation import SlotState
 
-LEAN = "boosters"
+LEAN = "boosters"  # The workload of a slot that runs neither a user's code nor Ray Data.
 START_SECONDS = 600
 
 
 class Actors:
+    """Starts an actor for each slot on this node, and replaces one that is unfit for a job."""
+
     def __init__(self, slots: list[SlotState]) -> None:
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        # They ask Ray for nothing: `Allocator` shares out the cores, job by job.
-        self._kind = ray.remote(Slot).options(
-            num_cpus=0, enable_task_events=False, max_concurrency=2, scheduling_strategy=here
+        node_id = ray.get_runtime_context().get_node_id()
+        self._actor_class = ray.remote(Slot).options(
+            num_cpus=0,  # `Allocator` shares out the cores, job by job.
+            enable_task_events=False,
+            max_concurrency=2,  # One thread runs the job, and the other takes orders for it.
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=False),
         )
         self._actors: dict[SlotState, Any] = {}
         for slot in slots:
             self._start(slot)
 
     def _start(self, slot: SlotState) -> None:
-        self._actors[slot] = self._kind.remote(slot.device, slot.workload == LEAN)
+        self._actors[slot] = self._actor_class.remote(slot.device, slot.workload == LEAN)
 
     def wait_until_warm(self) -> None:
+        """Return once every actor has started, or raise what kept one from it."""
         try:
-            asked = [actor.problem.remote() for actor in self._actors.values()]
-            problems = ray.get(asked, timeout=START_SECONDS)
+            calls = [actor.problem.remote() for actor in self._actors.values()]
+            answers = ray.get(calls, timeout=START_SECONDS)
         except ray.exceptions.RayError as error:
             raise CoordError(f"A slot did not start: {error}") from None
-        for problem in filter(None, problems):
-            raise InputError(problem)
+        problems = [answer for answer in answers if answer]
+        if problems:
+            raise InputError(problems[0])
+
+    def probe(self, slots: list[SlotState], share: float) -> list[Probe]:
+        """Try each booster on the GPU of each of these slots, with `share` of its memory."""
+        calls = [self.get(slot, LEAN).probe.remote(share) for slot in slots]
+        return list(ray.get(calls))
 
     def get(self, slot: SlotState, workload: str) -> Any:
-        """An actor fit for `workload`. One that has run other code is replaced."""
-        is_used = slot.workload not in (workload, None)
+        """Return the slot's actor. One that has run another workload is first replaced."""
+        has_run_another = slot.workload not in (workload, None)
         slot.workload = workload
-        if is_used:
+        if has_run_another:
             self.replace(slot)
         return self._actors[slot]
 

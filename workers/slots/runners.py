@@ -16,16 +16,25 @@ _turns = itertools.count()
 
 
 class Runner(Protocol):
-    def wait(self, seconds: float) -> Report | None: ...
+    """An attempt that has been started."""
 
-    def tell(self, order: Order) -> None: ...
+    def wait(self, seconds: float) -> Report | None:
+        """Return the attempt's report, or None if it is still running after `seconds`."""
 
-    def kill(self) -> None: ...
+    def tell(self, order: Order) -> None:
+        """Pass on an order, which the job obeys when it can."""
+
+    def kill(self) -> None:
+        """End the attempt now, with no report."""
 
 
 class InActor:
+    """Runs an attempt in its slot's actor."""
+
     def __init__(self, task: Assignment, actors: Actors, slot: SlotState, workload: str) -> None:
-        self._actors, self._slot, self._turn = actors, slot, next(_turns)
+        self._actors = actors
+        self._slot = slot
+        self._turn = next(_turns)  # So that an order that comes late is not taken for the next job.
         self._actor = actors.get(slot, workload)
         self._pending = self._actor.run.remote(self._turn, task)
 
@@ -47,18 +56,20 @@ class InActor:
 
 
 class InThread:
-    """For a command. It is a process already, and an actor's death would leave it running."""
+    """Runs a command from a thread of the worker. An actor's death would leave it running."""
 
     def __init__(self, task: Assignment) -> None:
-        self._orders, self._reports = Orders(), list[Report]()
-        self._thread = threading.Thread(
-            target=lambda: self._reports.append(engines.attempt(task, self._orders)), daemon=True
-        )
+        self._orders = Orders()
+        self._report: Report | None = None
+        self._thread = threading.Thread(target=self._run, args=[task], daemon=True)
         self._thread.start()
+
+    def _run(self, task: Assignment) -> None:
+        self._report = engines.attempt(task, self._orders)
 
     def wait(self, seconds: float) -> Report | None:
         self._thread.join(seconds)
-        return self._reports[0] if self._reports else None
+        return self._report
 
     def tell(self, order: Order) -> None:
         self._orders.order = order
