@@ -1,6 +1,7 @@
 """Get the local Redis started when its append-only files are damaged or gone.
 
-Nothing is deleted. Whatever Redis then lacks, `restoring` brings back from the study folders.
+Redis keeps a base file, numbered logs of the commands since, and a manifest that lists them.
+Nothing here deletes any. Whatever Redis then lacks, `restoring` brings back from the study folders.
 """
 
 import codecs
@@ -10,8 +11,10 @@ import time
 from pathlib import Path
 
 FILES = "appendonlydir"
+MANIFEST = "appendonly.aof.manifest"
+SINGLE_FILE = "appendonly.aof"  # All that a Redis before version 7 wrote.
 BEHIND = "behind"  # While this file exists, Redis may lack studies that have a folder.
-BLOCK = 2**20
+BLOCK_BYTES = 2**20
 ZEROS = bytes(4)
 # What Redis logs about files that it cannot understand. A full disk or a permission is no damage.
 REFUSAL = re.compile(
@@ -22,84 +25,97 @@ NEWER_REDIS = "Can't handle RDB format version"
 
 
 def mend(folder: Path, has_run: bool) -> str:
-    """Cut off or set aside what Redis would refuse or misread, and say what was done."""
-    files = [*folder.glob("appendonly.aof"), *folder.glob(f"{FILES}/appendonly.aof.*.*.*")]
-    if not any(path.stat().st_size for path in files):
+    """Cut off or set aside what Redis would refuse or misread.
+
+    Return what was done, in words for the user, or "" if nothing was. `has_run` says whether a
+    Redis has run here before, so that there should be files.
+    """
+    files = [*folder.glob(SINGLE_FILE), *folder.glob(f"{FILES}/appendonly.aof.*.*.*")]
+    if all(path.stat().st_size == 0 for path in files):
         if has_run:
             (folder / BEHIND).touch()
         return ""
-    if (folder / FILES).is_dir() and not (folder / FILES / "appendonly.aof.manifest").exists():
+    if (folder / FILES).is_dir() and not (folder / FILES / MANIFEST).exists():
         return set_aside(folder)  # Redis would start empty, and write over them.
-    logs = sorted(folder.glob(f"{FILES}/*.incr.aof"), key=_number)
-    last = logs[-1] if logs else folder / "appendonly.aof"
-    texts = [path for path in files if path.suffix == ".aof"]
-    if any(_sound_bytes(path) < path.stat().st_size for path in texts if path != last):
+
+    # Only the last log can be cut short: the commands of a later one would build on what is lost.
+    logs = folder.glob(f"{FILES}/*.incr.aof")
+    last_log = max(logs, key=_sequence_number, default=folder / SINGLE_FILE)
+    earlier = [path for path in files if path.suffix == ".aof" and path != last_log]
+    if any(_sound_bytes(path) < path.stat().st_size for path in earlier):
         return set_aside(folder)
-    return _cut(folder, last) if last.exists() else ""
+    if not last_log.exists():
+        return ""
+    return _cut_at_damage(folder, last_log)
 
 
 def is_refused(log: str) -> bool:
-    """Whether this log is of a Redis that stopped at a damaged file."""
+    """Return whether this is the log of a Redis that stopped at a damaged file."""
     return bool(REFUSAL.search(log)) and NEWER_REDIS not in log
 
 
 def set_aside(folder: Path) -> str:
-    """Move all of the files away, so that Redis starts empty, and say so."""
+    """Move all of the files away, so that Redis starts empty. Return that in words for the user."""
     (folder / BEHIND).touch()
-    kept = folder / f"{FILES}.damaged-{time.time_ns()}"
+    destination = folder / f"{FILES}.damaged-{time.time_ns()}"
     if (folder / FILES).exists():
-        (folder / FILES).rename(kept)
-    for single in folder.glob("appendonly.aof"):  # From before Redis 7.
-        kept.mkdir(exist_ok=True)
-        single.rename(kept / single.name)
+        (folder / FILES).rename(destination)
+    if (folder / SINGLE_FILE).exists():
+        destination.mkdir(exist_ok=True)
+        (folder / SINGLE_FILE).rename(destination / SINGLE_FILE)
     return (
-        f"The local Redis's append-only files were damaged, and are set aside in {kept}. "
+        f"The local Redis's append-only files were damaged, and are set aside in {destination}. "
         "A study that has no folder must be submitted again."
     )
 
 
-def _cut(folder: Path, path: Path) -> str:
-    """Keep the commands before the damage. Redis itself drops one that is left unfinished."""
-    size, end = path.stat().st_size, _sound_bytes(path)
+def _cut_at_damage(folder: Path, log: Path) -> str:
+    """Keep the commands before any damage. Redis itself drops one that is left unfinished."""
+    size = log.stat().st_size
+    end = _sound_bytes(log)
     if end == size:
         return ""
     (folder / BEHIND).touch()
-    copy = shutil.copyfile(path, folder / f"{path.name}.damaged-{time.time_ns()}")
-    with path.open("r+b") as file:
+    copy = shutil.copyfile(log, folder / f"{log.name}.damaged-{time.time_ns()}")
+    with log.open("r+b") as file:
         file.seek(end)
         tail = file.read()
         file.truncate(end)
     if tail.strip(b"\0"):
-        what = f"was damaged after byte {end:,} of {size:,}, and the rest was cut off"
+        damage = f"was damaged after byte {end:,} of {size:,}, and the rest was cut off"
     else:
-        what = f"ended in {size - end:,} zero bytes, which were cut off"
+        damage = f"ended in {size - end:,} zero bytes, which were cut off"
     return (
-        f"{path} {what}. Work that was recorded only there is done again. "
+        f"{log} {damage}. Work that was recorded only there is done again. "
         f"The file as it was is set aside as {copy}."
     )
 
 
 def _sound_bytes(path: Path) -> int:
-    """How many bytes come before any damage. All that coord sends to Redis is lines of UTF-8.
+    """Return how many bytes come before any damage.
 
-    Redis checks no value, so it would load an event with zeros inside it.
+    All that coord sends to Redis is lines of UTF-8, so anything else is damage. Redis checks no
+    value, and would load an event with zeros inside it.
     """
     decoder = codecs.getincrementaldecoder("utf-8")()
-    read = sound = 0
+    block_start = 0
+    end_of_last_line = 0
     with path.open("rb") as file:
-        while block := file.read(BLOCK):
+        while block := file.read(BLOCK_BYTES):
             text = block.partition(ZEROS)[0]
+            carried, _ = decoder.getstate()  # The start of a character that the last block cut.
             try:
                 decoder.decode(text)
             except UnicodeDecodeError as error:
-                text = text[: error.start]
+                return block_start - len(carried) + error.start
             if text != block:
-                return read + len(text)
+                return block_start + len(text)
             if b"\n" in text:
-                sound = read + text.rindex(b"\n") + 1
-            read += len(block)
-    return sound
+                end_of_last_line = block_start + text.rindex(b"\n") + 1
+            block_start += len(block)
+    return end_of_last_line
 
 
-def _number(path: Path) -> int:
-    return int(path.name.split(".")[2])
+def _sequence_number(log: Path) -> int:
+    """Return N from the name appendonly.aof.N.incr.aof."""
+    return int(log.name.split(".")[2])

@@ -12,10 +12,15 @@ from pathlib import Path
 
 import psutil
 
-from coord.errors import CoordError
+from coord.errors import CoordError, InputError
 
-MOST_RESTARTS_A_MINUTE = 5
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+EARLY_SECONDS = 60  # A child that dies within this time has failed to start.
+MOST_EARLY_DEATHS = 5  # In a row.
+LOG_LINES_SHOWN = 8
+KILL_SECONDS = 10
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 def _prctl(option: int, value: int) -> None:
@@ -30,12 +35,13 @@ def adopt_orphans() -> None:
 
 def kill_descendants(spare: Sequence[int] = ()) -> None:
     """Kill all below this process, but for the children in `spare` and their descendants."""
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + KILL_SECONDS
     while time.monotonic() < deadline:
-        doomed = [child for child in psutil.Process().children() if child.pid not in spare]
-        if not doomed:
+        children = [child for child in psutil.Process().children() if child.pid not in spare]
+        if not children:
             return
-        for child in list(doomed):
+        doomed = list(children)
+        for child in children:
             with suppress(psutil.Error):
                 doomed += child.children(recursive=True)
         for process in doomed:
@@ -45,29 +51,35 @@ def kill_descendants(spare: Sequence[int] = ()) -> None:
 
 
 class Child:
-    def __init__(
-        self, command: list[str], log: Path, env: Mapping[str, str], keep: Sequence[int] = ()
-    ) -> None:
-        self._command, self._log, self._env, self._keep = command, log, env, keep
-        self._early_deaths = 0  # In a row.
-        log.write_bytes(b"")
-        self.process = self._start()
+    """A command that runs with its output in `log`, and inherits the descriptors in `pass_fds`."""
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        parent, self._began = os.getpid(), time.monotonic()
+    def __init__(
+        self, command: list[str], log: Path, env: Mapping[str, str], pass_fds: Sequence[int] = ()
+    ) -> None:
+        self._command = command
+        self._log = log
+        self._env = env
+        self._pass_fds = pass_fds
+        self._early_deaths = 0
+        log.write_bytes(b"")
+        self._start()
+
+    def _start(self) -> None:
+        parent = os.getpid()
 
         def die_with_parent() -> None:
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-            if os.getppid() != parent:
+            if os.getppid() != parent:  # The parent died before that call.
                 os._exit(1)
 
+        self._began = time.monotonic()
         with self._log.open("ab") as log:
-            return subprocess.Popen(
+            self.process = subprocess.Popen(
                 self._command,
                 stdout=log,
                 stderr=log,
                 env=self._env,
-                pass_fds=self._keep,
+                pass_fds=self._pass_fds,
                 preexec_fn=die_with_parent,
             )
 
@@ -75,10 +87,17 @@ class Child:
         return self.process.poll() is not None
 
     def restart(self) -> None:
-        """Each life is timed alone: a Ray that cannot start takes half a minute to say so."""
-        is_early = time.monotonic() < self._began + 60
-        self._early_deaths = self._early_deaths + 1 if is_early else 0
-        if self._early_deaths > MOST_RESTARTS_A_MINUTE or self.process.returncode == 2:
-            tail = "\n".join(self._log.read_text(errors="replace").splitlines()[-8:])
+        """Start the command again, or raise if it refused its input or keeps dying early.
+
+        Each life is timed alone, since a Ray that cannot start takes half a minute to say so.
+        """
+        if time.monotonic() < self._began + EARLY_SECONDS:
+            self._early_deaths += 1
+        else:
+            self._early_deaths = 0
+        has_refused = self.process.returncode == InputError.exit_status
+        if has_refused or self._early_deaths > MOST_EARLY_DEATHS:
+            lines = self._log.read_text(errors="replace").splitlines()
+            tail = "\n".join(lines[-LOG_LINES_SHOWN:])
             raise CoordError(f"The local {self._log.stem} cannot run. {self._log} ends:\n{tail}")
-        self.process = self._start()
+        self._start()

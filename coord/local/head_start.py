@@ -4,7 +4,6 @@ A small table is checked first, so that a slip in its study starts no process.
 """
 
 import glob
-import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,18 +14,10 @@ from coord.schema import StudyFile, specfile
 LARGE_BYTES = 5_000_000
 
 
-def _is_large(train: str) -> bool:
-    pattern = f"{glob.escape(train)}/**" if os.path.isdir(train) else train
-    paths = [train] if os.path.isfile(train) else glob.iglob(pattern, recursive=True)
-    sizes = map(os.path.getsize, filter(os.path.isfile, paths))
-    return any(size >= LARGE_BYTES for size in itertools.accumulate(sizes))
-
-
 @contextmanager
 def given(study: StudyFile) -> Iterator[None]:
-    data = study.spec.data
-    train = specfile.whole(data.train, study.folder, study.frames) if data else ""
-    if environment.redis_url() or not _is_large(train):
+    """Hold the local stack's services meanwhile, if the study trains on a large table."""
+    if environment.redis_url() or not _has_large_table(study):
         yield
         return
     from coord.local.link import Link
@@ -35,3 +26,24 @@ def given(study: StudyFile) -> Iterator[None]:
         assert link.stack
         link.stack.request("serve")
         yield
+
+
+def _has_large_table(study: StudyFile) -> bool:
+    if not study.spec.data:
+        return False
+    train = specfile.whole(study.spec.data.train, study.folder, study.frames)
+    total_bytes = 0
+    for path in _files(train):
+        total_bytes += os.path.getsize(path)
+        if total_bytes >= LARGE_BYTES:
+            return True
+    return False
+
+
+def _files(source: str) -> Iterator[str]:
+    """Yield the local files that a file's name, a folder's name or a pattern stands for."""
+    if os.path.isfile(source):
+        yield source
+        return
+    pattern = f"{glob.escape(source)}/**" if os.path.isdir(source) else source
+    yield from filter(os.path.isfile, glob.iglob(pattern, recursive=True))

@@ -19,12 +19,16 @@ def main() -> None:
     try:
         ctypes.CDLL(LIBRARY)
     except OSError:
-        prefix = Path(sys.prefix, "openmp")
-        print(f"This machine has no OpenMP: installing conda-forge's into {prefix}.")
-        subprocess.run(environment.python_command(INSTALLER, "libgomp", str(prefix)), check=True)
-        # Python runs this line when it starts, and LightGBM then finds the library loaded.
-        line = f"import ctypes; ctypes.CDLL({str(max(prefix.glob(f'lib/{LIBRARY}*')))!r})\n"
-        Path(sysconfig.get_path("purelib"), "openmp.pth").write_text(line)
+        _install(Path(sys.prefix, "openmp"))
+
+
+def _install(prefix: Path) -> None:
+    print(f"This machine has no OpenMP: installing conda-forge's into {prefix}.")
+    subprocess.run(environment.python_command(INSTALLER, "libgomp", str(prefix)), check=True)
+    library = max(prefix.glob(f"lib/{LIBRARY}*"))
+    # Python runs this file when it starts, and LightGBM then finds the library loaded.
+    start_up_file = Path(sysconfig.get_path("purelib"), "openmp.pth")
+    start_up_file.write_text(f"import ctypes; ctypes.CDLL({str(library)!r})\n")
 
 
 if __name__ == "__main__" and sys.platform == "linux":

@@ -1,4 +1,4 @@
-"""What a stack leaves if its supervisor and its reaper are killed together.
+"""End what a stack leaves if its supervisor and its reaper are killed together.
 
 The supervisor locks a file that holds its processes' mark. So whoever gets that lock may end them.
 """
@@ -14,24 +14,28 @@ FILE = "stack.mark"
 
 
 def claim(home: Path, mark: str) -> IO[str]:
-    """End the last stack's orphans, and record this one's mark. Keep the file open."""
+    """End the last stack's orphans, and record this stack's mark.
+
+    Return the locked file, which the caller must keep open.
+    """
     file = (home / FILE).open("a+")
     fcntl.flock(file, fcntl.LOCK_EX)
-    _end(file)
+    _sweep_recorded_mark(file)
     file.write(mark)
     file.flush()
     return file
 
 
 def end(home: Path) -> None:
-    """It does nothing while the supervisor lives."""
+    """End the last stack's orphans, unless its supervisor is alive."""
     with suppress(OSError), (home / FILE).open("r+") as file:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        _end(file)
+        _sweep_recorded_mark(file)
 
 
-def _end(file: IO[str]) -> None:
+def _sweep_recorded_mark(file: IO[str]) -> None:
     file.seek(0)
-    if mark := file.read():
+    mark = file.read()
+    if mark:
         reaper.sweep(mark)
     file.truncate(0)

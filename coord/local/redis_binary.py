@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -15,7 +14,45 @@ from coord.base import environment, progress
 from coord.errors import CoordError
 
 INSTALLER = "coord.local.conda"
-OLDEST = 7
+PROGRAMS = ("redis-server", "valkey-server")
+OLDEST = 7  # The oldest major version that will do.
+BINARY = "bin/redis-server"
+COMPLETE = ".complete"  # This file marks an installation that ran to its end.
+VERSION_SECONDS = 20
+INSTALL_SECONDS = 600
+
+
+def find() -> str | None:
+    """Return the first recent server on PATH, or else the one in the cache, if it is there."""
+    for program in PROGRAMS:
+        for folder in os.get_exec_path():
+            binary = shutil.which(program, path=folder)
+            if binary and _is_recent(binary):
+                return binary
+    if (_prefix() / COMPLETE).exists():
+        return str(_prefix() / BINARY)
+    return None
+
+
+def ensure() -> str:
+    """Return the path of a server, and first install one if there is none."""
+    binary = find()
+    if binary:
+        return binary
+    prefix = _prefix()
+    lack = f"No redis-server of version {OLDEST} or later is on PATH"
+    print(f"{lack}: installing conda-forge's into {prefix}.", file=sys.stderr)
+    try:
+        _install(prefix)
+    except (OSError, subprocess.SubprocessError) as error:
+        output = str(getattr(error, "stderr", None) or error)
+        cause = output.strip().splitlines()[-1]
+        raise CoordError(
+            f"Could not install Redis: {cause}\n"
+            f"Put Redis {OLDEST} or later on PATH: `sudo apt-get install redis-server` from Debian "
+            "12 and Ubuntu 24.04 on, or `brew install redis`."
+        ) from None
+    return str(prefix / BINARY)
 
 
 def _prefix() -> Path:
@@ -23,45 +60,28 @@ def _prefix() -> Path:
 
 
 def _is_recent(binary: str) -> bool:
-    with suppress(OSError, subprocess.SubprocessError):
-        said = subprocess.run([binary, "--version"], capture_output=True, timeout=20).stdout
-        return any(int(major) >= OLDEST for major in re.findall(rb"\bv=(\d+)\.", said))
-    return False
-
-
-def find() -> str | None:
-    for name in "redis-server", "valkey-server":
-        for folder in os.get_exec_path():
-            if (binary := shutil.which(name, path=folder)) and _is_recent(binary):
-                return binary
-    return str(_prefix() / "bin/redis-server") if (_prefix() / ".complete").exists() else None
-
-
-def ensure() -> str:
-    if binary := find():
-        return binary
-    prefix = _prefix()
-    lacking = f"No redis-server of version {OLDEST} or later is on PATH"
-    print(f"{lacking}: installing conda-forge's into {prefix}.", file=sys.stderr)
     try:
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with (prefix.parent / "redis.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not find():
-                # In a process of its own: the caller may be inside an event loop, as in Jupyter.
-                command = environment.python_command(INSTALLER, "redis-server", str(prefix))
-                shutil.rmtree(prefix, ignore_errors=True)
-                with progress.step("Installing Redis"):
-                    subprocess.run(command, check=True, capture_output=True, text=True, timeout=600)
-                (prefix / ".complete").touch()
-    except (OSError, subprocess.SubprocessError) as error:
-        cause = (str(getattr(error, "stderr", None) or error)).strip().splitlines()[-1]
-        raise CoordError(
-            f"Could not install Redis: {cause}\n"
-            f"Put Redis {OLDEST} or later on PATH: `sudo apt-get install redis-server` from Debian "
-            "12 and Ubuntu 24.04 on, or `brew install redis`."
-        ) from None
-    return str(prefix / "bin/redis-server")
+        answer = subprocess.run([binary, "--version"], capture_output=True, timeout=VERSION_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        return False
+    majors = re.findall(rb"\bv=(\d+)\.", answer.stdout)
+    return any(int(major) >= OLDEST for major in majors)
+
+
+def _install(prefix: Path) -> None:
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with (prefix.parent / "redis.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if find():
+            return  # Another process installed it while this one waited for the lock.
+        shutil.rmtree(prefix, ignore_errors=True)
+        # In a process of its own: the caller may be inside an event loop, as in Jupyter.
+        command = environment.python_command(INSTALLER, "redis-server", str(prefix))
+        with progress.step("Installing Redis"):
+            subprocess.run(
+                command, check=True, capture_output=True, text=True, timeout=INSTALL_SECONDS
+            )
+        (prefix / COMPLETE).touch()
 
 
 if __name__ == "__main__":

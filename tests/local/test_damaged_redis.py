@@ -6,7 +6,7 @@ import shutil
 from unittest import mock
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from coord.local import append_only
@@ -16,10 +16,11 @@ COMMAND = "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$6\r\nnäïf\r\n".encode()
 
 
 @given(st.integers(0, 9 * len(COMMAND)), st.sampled_from([bytes(50), b"\xff\xfe"]))
+@example(59, b"\xff\xfe")  # Just after a character that two blocks share.
 def test_log_is_cut_before_its_damage_and_kept_whole_in_a_copy(tmp_path_factory, place, junk):
     folder, whole = tmp_path_factory.mktemp("redis"), COMMAND * 10
     log = folder / "appendonly.aof"
-    with mock.patch.object(append_only, "BLOCK", 29):
+    with mock.patch.object(append_only, "BLOCK_BYTES", 29):
         log.write_bytes(whole)
         assert not append_only.mend(folder, has_run=True)
         damaged = whole[:place] + junk + whole[place + len(junk) :]
