@@ -12,40 +12,25 @@ from coord.backend import broker
 from coord.base import access
 from coord.errors import InputError
 
+# Task events cost a worker time, so it sends none until Flower asks, which it does this often.
+ASK_FOR_EVENTS_MILLISECONDS = 250
+
 
 class _WithoutCors(OutputTransform):
-    """With no login, Flower tells browsers that a page of any origin may read its answers."""
+    """Removes the headers by which Flower lets a page of any origin read its answers."""
 
     def transform_first_chunk(
         self, status_code: int, headers: HTTPHeaders, chunk: bytes, finishing: bool
     ) -> tuple[int, HTTPHeaders, bytes]:
-        for name in [name for name in headers if name.startswith("Access-Control-")]:
-            del headers[name]
+        for name in list(headers):
+            if name.startswith("Access-Control-"):
+                del headers[name]
         return status_code, headers, chunk
 
 
 def serve(url: str, host: str, port: int, login: str | None) -> None:
-    if not login:  # Then it is on loopback. Flower reads this as it is imported.
-        os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
-    from flower.app import Flower
-    from flower.events import Events
-    from flower.options import options
-    from flower.urls import settings
-
-    class Guarded(Flower):
-        def find_handler(self, request: HTTPServerRequest, **keys: Any) -> Any:
-            if not login and access.is_foreign(request.host, request.headers.get("Origin")):
-                return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
-            return super().find_handler(request, **keys)
-
-    # Set here, not as arguments, which `ps` would show.
-    options.address, options.port, options.basic_auth = host, port, [login] if login else []
-    options.read_only = True  # Its controls know nothing of leases and slots.
-    options.tasks_columns = "name,args,state,result,started,runtime,worker"
-    # Task events cost a worker time, so it sends none until Flower asks, which it does this often.
-    Events.events_enable_interval = 250
-    flower = Guarded(capp=broker.app(url), options=options, **settings)
-    flower.add_transform(_WithoutCors)
+    """Serve Flower for the Redis at `url`, until SIGTERM or Ctrl-C."""
+    flower = _build(url, host, port, login)
     try:
         flower.start_http_server()
     except OSError as error:
@@ -58,3 +43,31 @@ def serve(url: str, host: str, port: int, login: str | None) -> None:
         flower.start()
     finally:
         flower.stop()
+
+
+def _build(url: str, host: str, port: int, login: str | None) -> Any:
+    if not login:  # Then it is on loopback. Flower reads this as it is imported.
+        os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
+    from flower.app import Flower
+    from flower.events import Events
+    from flower.options import options
+    from flower.urls import settings
+
+    class GuardedFlower(Flower):
+        """With no login, it refuses requests that come from another site's page."""
+
+        def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
+            if not login and access.is_foreign(request.host, request.headers.get("Origin")):
+                return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
+            return super().find_handler(request, **kwargs)
+
+    # These are set here, and not as arguments, which `ps` would show.
+    options.address = host
+    options.port = port
+    options.basic_auth = [login] if login else []
+    options.read_only = True  # Its controls know nothing of leases and slots.
+    options.tasks_columns = "name,args,state,result,started,runtime,worker"
+    Events.events_enable_interval = ASK_FOR_EVENTS_MILLISECONDS
+    flower = GuardedFlower(capp=broker.app(url), options=options, **settings)
+    flower.add_transform(_WithoutCors)
+    return flower

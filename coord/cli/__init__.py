@@ -8,7 +8,9 @@ from keyword import iskeyword
 
 import click
 
-from coord.errors import CoordError
+from coord.errors import CoordError, InputError
+
+INTERRUPTED_STATUS = 130  # As a shell reports Ctrl-C.
 
 COMMANDS = (
     # Start a study.
@@ -23,13 +25,16 @@ COMMANDS = (
 
 def _be_verbose(context: click.Context, parameter: click.Parameter, is_on: bool) -> None:
     # The group and its command both have the option, and they share `meta`.
-    if is_on and not context.resilient_parsing and "coord.verbose" not in context.meta:
-        from coord.base import logs
+    is_done = "coord.verbose" in context.meta
+    is_completing = context.resilient_parsing
+    if not is_on or is_done or is_completing:
+        return
+    from coord.base import logs
 
-        context.meta["coord.verbose"] = True
-        os.environ[logs.VERBOSE] = "1"
-        logs.configure()
-        logging.getLogger("coord").debug("Python is %s, in %s.", sys.executable, os.getcwd())
+    context.meta["coord.verbose"] = True
+    os.environ[logs.VERBOSE] = "1"
+    logs.configure()
+    logging.getLogger("coord").debug("Python is %s, in %s.", sys.executable, os.getcwd())
 
 
 _VERBOSE = click.Option(
@@ -44,6 +49,8 @@ _VERBOSE = click.Option(
 
 
 class Commands(click.Group):
+    """Imports a command's module only when that command is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -70,22 +77,23 @@ def group() -> None:
 
 
 def main() -> None:
+    """Run a command, and turn any expected failure into a message and an exit status."""
     try:
         group.main(prog_name="coord", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(130)
+        sys.exit(INTERRUPTED_STATUS)
     except CoordError as error:
         click.echo(str(error), err=True)
         sys.exit(error.exit_status)
     except ModuleNotFoundError as error:
         fix = "Run `make setup` in coord's clone, or install coord again."
         click.echo(f"This needs {error.name}, which is not installed. {fix}", err=True)
-        sys.exit(2)
+        sys.exit(InputError.exit_status)
     except MemoryError:
         click.echo("Memory ran out. Use fewer rows or columns, or a larger machine.", err=True)
-        sys.exit(2)
+        sys.exit(InputError.exit_status)
     except BrokenPipeError:
-        os._exit(0)
+        os._exit(0)  # The reader has gone, and a normal exit would fail to flush.

@@ -19,6 +19,7 @@ wait_option = click.option(
 
 
 def connect(wait: float) -> "Link":
+    """Turn the log on, and return a link once Redis answers, within `wait` seconds."""
     from coord.backend.connection import patiently
     from coord.base import logs
     from coord.local.link import Link
@@ -28,7 +29,7 @@ def connect(wait: float) -> "Link":
 
 
 def become(module: str, wait: float, **options: Any) -> NoReturn:
-    """Replace this process, once Redis has answered."""
+    """Once Redis answers, replace this process with `python -m MODULE OPTIONS`."""
     from coord.base import environment
 
     link = connect(wait)

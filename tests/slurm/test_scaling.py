@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from coord.slurm import queue
+from coord.slurm import queue, units
 from coord.slurm.scaling import Scaler
 
 
@@ -48,7 +48,7 @@ def test_idle_worker_goes_after_its_time_and_a_pending_one_with_the_last_study()
     [("90", 90), ("4h", 240), ("2d", 2880), ("30:01", 31), ("4:00:00", 240), ("1-2", 1560)],
 )
 def test_time_is_read_as_slurm_reads_it(text, minutes):
-    assert queue.minutes(text) == minutes
+    assert units.minutes(text) == minutes
 
 
 def test_launch_needs_slurm(machine):

@@ -11,7 +11,7 @@ def command(shell: str) -> None:
     """
     from click.shell_completion import get_completion_class
 
-    kind = get_completion_class(shell)
-    assert kind
+    completion_class = get_completion_class(shell)
+    assert completion_class
     group = click.get_current_context().find_root().command
-    click.echo(kind(group, {}, "coord", "_COORD_COMPLETE").source())
+    click.echo(completion_class(group, {}, "coord", "_COORD_COMPLETE").source())

@@ -1,5 +1,3 @@
-from typing import Any
-
 import click
 
 from coord.cli.services import become, wait_option
@@ -20,13 +18,22 @@ from coord.errors import InputError
     help="Where HpBandSter's workers reach it. By default COORD_NAMESERVER, or else loopback.",
 )
 @wait_option
-def command(**options: Any) -> None:
+def command(
+    metrics_port: int | None, metrics_host: str, nameserver: str | None, wait: float
+) -> None:
     """Run a fleet's coordinator. A second one stands by."""
     from coord.base import access, environment
 
     if not environment.redis_url():
         raise InputError("COORD_REDIS_URL is not set. Set it, or use `coord up` on one machine.")
-    environment.nameserver(options["nameserver"])
-    if options["metrics_port"] is not None:
-        access.metrics_token(options["metrics_host"])
-    become("coordinator", **options)
+    # These two raise for a bad address or a missing login, before any wait for Redis.
+    environment.nameserver(nameserver)
+    if metrics_port is not None:
+        access.metrics_token(metrics_host)
+    become(
+        "coordinator",
+        wait,
+        metrics_port=metrics_port,
+        metrics_host=metrics_host,
+        nameserver=nameserver,
+    )

@@ -6,7 +6,7 @@ from coord.cli.output import json_option, print_json, print_table
 @click.command()
 @click.option("--gpu", is_flag=True, help="Instead, train each booster on a GPU and on the CPU.")
 @json_option
-def command(as_json: bool, gpu: bool = False) -> None:
+def command(as_json: bool, gpu: bool) -> None:
     """Diagnose the set-up: libraries, Redis, store and fleet."""
     from coord.client import diagnosis
 
@@ -14,6 +14,7 @@ def command(as_json: bool, gpu: bool = False) -> None:
     if as_json:
         print_json([vars(finding) for finding in findings])
     else:
-        print_table(None, [(f.verdict, f.subject, f.detail) for f in findings])
+        rows = [(finding.verdict, finding.subject, finding.detail) for finding in findings]
+        print_table(None, rows)
     if any(finding.verdict == "FAIL" for finding in findings):
         raise SystemExit(1)

@@ -1,7 +1,6 @@
 import re
 import signal
 import threading
-from typing import Any
 
 import click
 
@@ -10,6 +9,7 @@ from coord.errors import InputError, quoted
 
 _COUNT = click.IntRange(1, 4096)
 CEILING = 4
+SLURM_NAME_PATTERN = r"\w[\w.,@-]*"
 
 
 @click.command()
@@ -34,45 +34,86 @@ CEILING = 4
 )
 @click.option("--allow-code", is_flag=True, help="Run functions and commands: anyone's code.")
 @json_option
-def command(pool: str | None, workers: int | None, auto: bool, stop: bool, **flags: Any) -> None:
+def command(
+    pool: str | None,
+    workers: int | None,
+    auto: bool,
+    stop: bool,
+    partition: str | None,
+    account: str | None,
+    time: str,
+    cpus: int | None,
+    memory: str | None,
+    gpus: int | None,
+    idle: float,
+    allow_code: bool,
+    as_json: bool,
+) -> None:
     """Start workers as Slurm jobs."""
-    from coord.base import logs
     from coord.local.link import Link
     from coord.schema.spec import POOL_PATTERN
-    from coord.slurm import queue, scaling
+    from coord.slurm import launcher, queue, units
+    from coord.slurm.scaling import Scaler
 
-    for flag, value in {"pool": pool, **{k: flags[k] for k in ("partition", "account")}}.items():
-        pattern = POOL_PATTERN if flag == "pool" else r"\w[\w.,@-]*"
-        if value is not None and not re.fullmatch(pattern, value):
-            raise InputError(f'--{flag}: got {quoted(value)}. Use letters, digits, "-" and "_".')
+    _check_name("--pool", pool, POOL_PATTERN)
+    _check_name("--partition", partition, SLURM_NAME_PATTERN)
+    _check_name("--account", account, SLURM_NAME_PATTERN)
     if stop and (auto or workers):
         raise InputError("--stop starts nothing. Remove --auto and --workers.")
-    size = queue.minutes(flags["time"]), flags["memory"] and queue.megabytes(flags["memory"])
+    minutes = units.minutes(time)
+    megabytes = units.megabytes(memory) if memory else None
     queue.require()
+
     if stop:
-        scaling.ask_to_stop(pool)
-        queue.cancel(numbers := [job.id for job in queue.jobs(pool)])
-        return _tell(f"Cancelled {len(numbers)} job(s)", numbers, flags["as_json"])
-    gpus = int(pool == "gpu") if flags["gpus"] is None else flags["gpus"]
-    same = {key: flags[key] for key in ("partition", "account", "allow_code")}
-    cpus = flags["cpus"] or queue.default_cpus(flags["partition"])
-    request = queue.Request(pool or "cpu", size[0], cpus, size[1], gpus, **same)
-    with Link() as link:
-        if not auto:
-            numbers = queue.submit(request, workers or 1)
-            return _tell(f"Submitted {len(numbers)} job(s)", numbers, flags["as_json"])
-        logs.configure()
-        asked = threading.Event()
-        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-            signal.signal(number, lambda *_: asked.set())
-        say(f"Following pool {request.pool}: 0 to {workers or CEILING} workers, until Ctrl-C.")
-        return scaling.follow(
-            link, request, scaling.Scaler(workers or CEILING, flags["idle"]), asked
-        )
+        launcher.ask_to_stop(pool)
+        job_ids = [job.id for job in queue.jobs(pool)]
+        queue.cancel(job_ids)
+        _print_jobs("Cancelled", job_ids, as_json)
+        return
+
+    if gpus is None:
+        gpus = 1 if pool == "gpu" else 0
+    request = queue.Request(
+        pool=pool or "cpu",
+        minutes=minutes,
+        cpus=cpus or queue.default_cpus(partition),
+        megabytes=megabytes,
+        gpus=gpus,
+        partition=partition,
+        account=account,
+        allow_code=allow_code,
+    )
+    with Link() as link:  # No job is submitted while Redis is out of reach.
+        if auto:
+            ceiling = workers or CEILING
+            stop_event = _become_a_service()
+            say(f"Following pool {request.pool}: 0 to {ceiling} workers, until Ctrl-C.")
+            launcher.Launcher(link, request, Scaler(ceiling, idle)).run(stop_event)
+        else:
+            _print_jobs("Submitted", queue.submit(request, workers or 1), as_json)
 
 
-def _tell(what: str, numbers: list[str], as_json: bool) -> None:
+def _check_name(flag: str, name: str | None, pattern: str) -> None:
+    """Refuse a name that could add a line or an option to the job's script."""
+    if name is not None and not re.fullmatch(pattern, name):
+        raise InputError(f'{flag}: got {quoted(name)}. Use letters, digits, "-" and "_".')
+
+
+def _become_a_service() -> threading.Event:
+    """Turn the log on, and return an event that any signal to stop will set."""
+    from coord.base import logs
+
+    logs.configure()
+    stop_event = threading.Event()
+    for stop_signal in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(stop_signal, lambda *_: stop_event.set())
+    return stop_event
+
+
+def _print_jobs(verb: str, job_ids: list[str], as_json: bool) -> None:
     if as_json:
-        print_json({"jobs": numbers})
+        print_json({"jobs": job_ids})
+    elif job_ids:
+        click.echo(f"{verb} {len(job_ids)} job(s): {', '.join(job_ids)}.")
     else:
-        click.echo(what + (f": {', '.join(numbers)}." if numbers else "."))
+        click.echo(f"{verb} 0 job(s).")

@@ -30,15 +30,17 @@ def command(custom: tuple[str, ...], **options: Any) -> None:
     for flag in "pool", "name":
         if options[flag] is not None:
             check_name(f"--{flag}", options[flag])
-    become("workers", custom=dict(map(_resource, custom)), **options)
+    resources = dict(_parse_resource(text) for text in custom)
+    become("workers", custom=resources, **options)
 
 
-def _resource(text: str) -> tuple[str, float]:
-    name, _, amount = text.partition("=")
+def _parse_resource(text: str) -> tuple[str, float]:
+    name, _, digits = text.partition("=")
     try:
-        is_name = re.fullmatch(r"\w+", name) and name not in ("CPU", "GPU")
-        if is_name and 0 < float(amount) < math.inf:
-            return name, float(amount)
+        amount = float(digits)
     except ValueError:
-        pass
-    raise InputError(f"--custom: got {quoted(text)}. Write NAME=AMOUNT, such as licence=2.")
+        amount = math.nan
+    is_custom_name = re.fullmatch(r"\w+", name) and name not in ("CPU", "GPU")
+    if not is_custom_name or not 0 < amount < math.inf:
+        raise InputError(f"--custom: got {quoted(text)}. Write NAME=AMOUNT, such as licence=2.")
+    return name, amount
