@@ -33,8 +33,9 @@ setup: .venv/.installed
 demo: .venv/.demo
 	$(BIN)/coord submit configs/demo.json
 
+# Tests of real processes wait for about a third of their time, so four of them fill two cores.
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 quick: setup
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not stack and not slow'

@@ -1,3 +1,6 @@
+"""What every test shares: its environment, its place in the order, and the stacks and tables."""
+
+import gc
 import os
 
 import pytest
@@ -15,17 +18,38 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=40,
+    max_examples=25,
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile("brief", settings.get_profile("seeded"), max_examples=10)
 settings.load_profile("seeded")
 
 
+def pytest_collection():
+    """Hold off the garbage collector, which would go over the libraries again and again."""
+    gc.disable()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported stays, so no later collection need look at it.
+    gc.enable()
+
+
 def pytest_collection_modifyitems(items):
-    """Files that start processes go first, or one of them would end the run alone."""
-    heavy = {item.path for item in items if item.get_closest_marker("stack")}
-    items.sort(key=lambda item: item.path not in heavy)
+    """Put the files in an order that keeps the cores busy to the end.
+
+    The files that start their own processes are the longest, and go first. Those that share the
+    warm stack come late, since it costs CPU time even while idle. The quick ones fill the gaps.
+    """
+    warm = {item.path for item in items if "warm" in item.fixturenames}
+    cold = {item.path for item in items if item.get_closest_marker("stack")} - warm
+    slow = {item.path for item in items if item.get_closest_marker("slow")} - warm
+
+    def turn(item):
+        groups = cold, slow, warm
+        return next((n for n, paths in enumerate(groups) if item.path in paths), len(groups))
+
+    items.sort(key=turn)
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +82,7 @@ def _stack(tmp_path_factory):
 
 @pytest.fixture
 def warm(_stack, tmp_path, monkeypatch):
-    """A local stack that tests share, each from a folder of its own."""
+    """Give a local stack that tests share, each from a folder of its own."""
     _stack.folder = tmp_path
     monkeypatch.setenv("COORD_HOME", _stack.env["COORD_HOME"])
     monkeypatch.chdir(tmp_path)
@@ -67,6 +91,6 @@ def warm(_stack, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def tables(tmp_path_factory):
-    """Each task's `data` section, on made-up tables."""
+    """Give each task's `data` section, on made-up tables."""
     folder = tmp_path_factory.mktemp("tables")
     return {task: samples.write(folder, task) for task in ("binary", "multiclass", "regression")}

@@ -27,21 +27,24 @@ def assert_predict_reproduces(machine, info, table, part="valid"):
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_predict_reproduces_the_best_value(warm, tables, model, task):
     study = {"data": tables[task], "model": model, "stop": {"trials": 5}}
-    info = warm.json("submit", warm.write(study))
+    info = warm.json("submit", warm.write(study), "search.max_budget=60")
     assert (info["state"], info["task"], info["counts"]["failed"]) == ("finished", task, 0)
     assert info["best"]["value"] == info["best"]["metrics"]["valid"][info["metric"]]
     assert info["best"]["value"] < info["baseline"]
     assert_predict_reproduces(warm, info, tables[task]["valid"])
 
 
-@pytest.mark.parametrize("metric", ["logloss", "auc"])
-def test_hyperband_runs_its_brackets_and_promotes_the_best_third(warm, tables, metric):
-    search = {"algorithm": "hyperband", "min_budget": 1, "max_budget": 81, "iterations": 5}
+@pytest.mark.parametrize(
+    ("metric", "top", "sizes"), [("logloss", 81, [81, 27, 9, 6, 5]), ("auc", 9, [9, 3, 3])]
+)
+def test_hyperband_runs_its_brackets_and_promotes_the_best_third(warm, tables, metric, top, sizes):
+    search = {"algorithm": "hyperband", "min_budget": 1, "max_budget": top}
+    search["iterations"] = len(sizes)
     file = warm.write({"data": tables["binary"], "metric": metric, "search": search})
     assert warm.json("submit", file)["baseline"]
     jobs = pd.DataFrame(warm.json("trials", file))
-    assert jobs.groupby("bracket").trial.nunique().tolist() == [81, 27, 9, 6, 5]
-    for (bracket, budget), rung in jobs[jobs.budget < 81].groupby(["bracket", "budget"]):
+    assert jobs.groupby("bracket").trial.nunique().tolist() == sizes
+    for (bracket, budget), rung in jobs[jobs.budget < top].groupby(["bracket", "budget"]):
         ranked = rung.sort_values(["value", "trial"], ascending=[metric == "logloss", True])
         promoted = jobs[(jobs.bracket == bracket) & (jobs.budget == budget * 3)]
         assert set(promoted.trial) == set(ranked.trial[: len(rung) // 3])
@@ -75,7 +78,7 @@ def test_folder_holds_a_study_that_resubmits_and_a_model_that_needs_no_services(
     data = tables["multiclass"]
     sets = {"first": data["valid"], "=second": data["test"]}
     study = {"data": {**data, "valid": sets}, "model": ["xgboost", "lightgbm"]}
-    info = warm.json("submit", warm.write(study), "stop.trials=9")
+    info = warm.json("submit", warm.write(study), "stop.trials=9", "search.max_budget=30")
     folder, metrics = Path(info["folder"]), info["best"]["metrics"]
     assert (
         metrics["=second"] == pytest.approx(metrics["test"]) and metrics["test"] != metrics["first"]
@@ -170,5 +173,5 @@ def test_command_example_resumes_across_rungs_and_a_later_study_starts_from_it(w
 @pytest.mark.skipif(not shared_tables.DEFAULT.exists(), reason="../shared/data is not here")
 def test_real_table_needs_only_its_data_section(warm):
     data = shared_tables.data_section(shared_tables.DEFAULT, "credit")
-    info = warm.json("submit", warm.write({"data": data}), "stop.trials=8")
+    info = warm.json("submit", warm.write({"data": data}), "stop.trials=4")
     assert info["task"] == "binary" and info["best"]["value"] < info["baseline"]

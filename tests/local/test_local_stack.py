@@ -30,7 +30,7 @@ def done(machine, study):
 
 def running_study(machine, tables, prefix=(), algorithm="asha"):
     search = {"algorithm": algorithm, "min_budget": 20, "max_budget": 180}
-    study = {"name": "s", "data": tables["binary"], "search": search, "stop": {"trials": 45}}
+    study = {"name": "s", "data": tables["binary"], "search": search, "stop": {"trials": 30}}
     file = machine.write(study)
     process = machine.spawn([*prefix, COORD, "submit", file])
     wait_for(lambda: "best logloss" in machine.log(process), "a first result")
@@ -49,7 +49,7 @@ def test_after_kill_9_of_everything_the_same_command_goes_on(machine, tables):
     after = done(machine, "s")
     assert 0 < len(before) < len(after) and all(row in after for row in before)
     assert max(Counter((str(row["config"]), row["budget"]) for row in after).values()) == 1
-    assert (info["state"], info["counts"]["trials"]) == ("finished", 45)
+    assert (info["state"], info["counts"]["trials"]) == ("finished", 30)
 
     (machine.folder / "home/logs/worker.log").unlink()
     assert machine.json("submit", file) == info

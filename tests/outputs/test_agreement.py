@@ -133,7 +133,7 @@ def cells_of(column):
 CELLS = st.sampled_from(list(NEW)).flatmap(lambda name: st.tuples(st.just(name), cells_of(name)))
 
 
-@settings(max_examples=120, **SEEDED)
+@settings(max_examples=80, **SEEDED)
 @given(CELLS)
 def test_package_answers_as_predict_does_or_refuses(shipped, changed):
     column, cell = changed

@@ -42,5 +42,6 @@ def test_lightgbm_lists_its_aliases():
 def test_model_is_saved_as_lightgbm_saves_it(leaves, rounds):
     x = np.random.default_rng(0).random((8000, 2))
     params = {"num_leaves": leaves, "min_data_in_leaf": 1, "min_data_in_bin": 1, "verbosity": -1}
+    params["num_threads"] = 1  # Two would wait for each other at every leaf.
     booster = lightgbm.train(params, lightgbm.Dataset(x[:, :1] * x, x.sum(axis=1)), 10)
     assert lightgbm_compat.model_text(booster, rounds).decode() == booster.model_to_string(rounds)
