@@ -6,7 +6,8 @@ import io
 import json
 import os
 import zipfile
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,15 @@ from coord.data import columns, tables
 from coord.data.columns import Column
 from coord.errors import InputError
 from coord.schema import require_format
+from coord.upgrade import preprocessor as upgrade
 
-FORMAT = 2  # It has the modules that its own imports. One that needs none is written as 1.
-ABOUT, STATE, SOURCE, IMPORTED = "about.json", "state.skops", "source.py", "imported/"
+# A package is a zip of these.
+FORMAT = 2
+ABOUT = "about.json"
+STATE = "state.skops"
+IMPORTED = "imported/"  # The folder of its module, and of the user's modules that this imports.
+
+_MILLISECONDS_PER_DAY = 86_400e3
 
 
 @dataclass(frozen=True)
@@ -31,55 +38,54 @@ class Preprocessor:
     files: dict[str, bytes] = field(default_factory=dict)  # Its code, for imports as it runs.
 
     def apply(self, inputs: list[Column], table: pa.Table) -> pa.Table:
-        with usercode.running(Path.cwd()), stored_modules.imported_from(self.files, Path.cwd()):
+        """Return the features that it makes of those columns of a table."""
+        with _running_stored(self.files, Path.cwd()):
             transform = getattr(self.fitted, "transform", self.fitted)
-            return _table(transform(_frame(inputs, table)), len(table))
+            return _as_table(transform(_as_frame(inputs, table)), len(table))
 
 
 def fit(
     reference: str, folder: Path, inputs: list[Column], train: pa.Table, labels: np.ndarray
 ) -> tuple[bytes, pa.Table]:
-    """Its package, and what it makes of train."""
+    """Fit the preprocessor `module:name`. Return its package, and what it makes of train."""
     import skops.io
-    from sklearn.base import clone
 
     with usercode.running(folder):
-        made = usercode.current(reference, [str(folder)])
-        if hasattr(made, "fit") and not inspect.isclass(made):
-            made = clone(made, safe=False)
-        elif inspect.isclass(made) or _takes_nothing(made):
-            made = made()
-        frame = _frame(inputs, train)
-        if hasattr(made, "fit_transform"):  # A target encoder then keeps a row's label from it.
-            output = made.fit_transform(frame, labels)
-        elif hasattr(made, "fit"):
-            made.fit(frame.copy(), labels)
-            output = made.transform(frame)
+        transformer = _new_transformer(usercode.current(reference, [str(folder)]))
+        frame = _as_frame(inputs, train)
+        # With fit_transform, a target encoder keeps a row's own label from it.
+        if hasattr(transformer, "fit_transform"):
+            output = transformer.fit_transform(frame, labels)
+        elif hasattr(transformer, "fit"):
+            transformer.fit(frame.copy(), labels)
+            output = transformer.transform(frame)
         else:
-            output = made(frame)
-        state = skops.io.dumps(made)
-    package = _packed(reference.partition(":")[0], folder, state)
+            output = transformer(frame)
+        state = skops.io.dumps(transformer)
+    module, _, _ = reference.partition(":")
+    package = _packed(module, folder, state)
+    mark = _trust_mark(package)
     with suppress(OSError):  # Then predicting asks for --allow-code.
-        _mark(package).parent.mkdir(parents=True, exist_ok=True)
-        _mark(package).touch()
-    return package, _table(output, len(train))
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    return package, _as_table(output, len(train))
 
 
-def _packed(name: str, folder: Path, state: bytes) -> bytes:
-    """Pack the fitted state with the user's modules, so that a later edit changes no prediction."""
-    code = codebase.Codebase([folder])
-    code.add_module(name)
-    root = Path(os.path.abspath(folder))
-    own = {module: path for module, path in code.modules.items() if path.is_relative_to(root)}
-    has_imports = bool(own.keys() - {name})
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(ABOUT, json.dumps({"format": 2 if has_imports else 1, "module": name}))
-        archive.writestr(STATE, state)
-        for module, path in own.items():
-            file = stored_modules.file_name(module, is_package=path.name == "__init__.py")
-            archive.writestr(IMPORTED + file if has_imports else SOURCE, path.read_bytes())
-    return buffer.getvalue()
+def load(package: bytes, allow_code: bool, folder: Path) -> Preprocessor:
+    """Unpack a preprocessor, if it was fitted here or its code is allowed to run."""
+    if not allow_code and not _trust_mark(package).exists():
+        raise InputError(
+            "This model has a preprocessor that was fitted elsewhere, and using it runs its "
+            "author's code. If you trust it, pass --allow-code, or allow_code=True."
+        )
+    import skops.io
+
+    with usercode.running(folder), _opened(package) as archive:
+        state = archive.read(STATE)
+        files = _files(archive)
+    with _running_stored(files, folder):
+        fitted = skops.io.loads(state, skops.io.get_untrusted_types(data=state))
+    return Preprocessor(fitted, files)
 
 
 def digest(package: bytes, train: str) -> str:
@@ -89,72 +95,99 @@ def digest(package: bytes, train: str) -> str:
 
 def source_of(package: bytes) -> bytes:
     """Return all the code in a package."""
-    with zipfile.ZipFile(io.BytesIO(package)) as archive:
+    with _opened(package) as archive:
         return b"\0".join(_files(archive).values())
 
 
+def _new_transformer(named: Any) -> Any:
+    """Return an unfitted transformer, or a function of a frame, from whatever the study names."""
+    from sklearn.base import clone
+
+    if inspect.isclass(named):
+        return named()
+    if hasattr(named, "fit"):
+        return clone(named, safe=False)
+    parameters = inspect.signature(named).parameters.values()
+    is_factory = all(parameter.default is not parameter.empty for parameter in parameters)
+    return named() if is_factory else named
+
+
+def _packed(module: str, folder: Path, state: bytes) -> bytes:
+    """Pack the fitted state with the user's modules, so that a later edit changes no prediction."""
+    code = codebase.Codebase([folder])
+    code.add_module(module)
+    root = Path(os.path.abspath(folder))
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(ABOUT, json.dumps({"format": FORMAT, "module": module}))
+        archive.writestr(STATE, state)
+        for name, path in code.modules.items():
+            if path.is_relative_to(root):
+                file = stored_modules.file_name(name, is_package=path.name == "__init__.py")
+                archive.writestr(IMPORTED + file, path.read_bytes())
+    return buffer.getvalue()
+
+
+def _opened(package: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(upgrade.upgraded(package)))
+    require_format(json.loads(archive.read(ABOUT))["format"], FORMAT, "A preprocessor")
+    return archive
+
+
 def _files(archive: zipfile.ZipFile) -> dict[str, bytes]:
-    names = archive.namelist()
-    if SOURCE in names:
-        module = json.loads(archive.read(ABOUT))["module"]
-        return {stored_modules.file_name(module, is_package=False): archive.read(SOURCE)}
-    imported = (name for name in names if name.startswith(IMPORTED))
-    return {name.removeprefix(IMPORTED): archive.read(name) for name in imported}
+    names = [name for name in archive.namelist() if name.startswith(IMPORTED)]
+    return {name.removeprefix(IMPORTED): archive.read(name) for name in names}
 
 
-def load(package: bytes, allow_code: bool, folder: Path) -> Preprocessor:
-    if not allow_code and not _mark(package).exists():
-        raise InputError(
-            "This model has a preprocessor that was fitted elsewhere, and using it runs its "
-            "author's code. If you trust it, pass --allow-code, or allow_code=True."
-        )
-    import skops.io
-
-    with usercode.running(folder), zipfile.ZipFile(io.BytesIO(package)) as archive:
-        about, state = json.loads(archive.read(ABOUT)), archive.read(STATE)
-        require_format(about["format"], FORMAT, "A preprocessor")
-        files = _files(archive)
-        with stored_modules.imported_from(files, folder):
-            fitted = skops.io.loads(state, skops.io.get_untrusted_types(data=state))
-    return Preprocessor(fitted, files)
+@contextmanager
+def _running_stored(files: Mapping[str, bytes], folder: Path) -> Iterator[None]:
+    """Let a stored preprocessor import what it could when it was fitted, and word its errors."""
+    with (
+        usercode.running(folder),
+        upgrade.old_module_names(),
+        stored_modules.imported_from(files, folder),
+    ):
+        yield
 
 
-def _mark(package: bytes) -> Path:
-    """It exists if this very package was fitted here."""
+def _trust_mark(package: bytes) -> Path:
+    """Return the path of a file that exists if this very package was fitted here."""
     return environment.home() / "trusted" / hashlib.sha256(package).hexdigest()
 
 
-def _takes_nothing(function: Any) -> bool:
-    parameters = inspect.signature(function).parameters.values()
-    return all(parameter.default is not parameter.empty for parameter in parameters)
-
-
-def _frame(inputs: list[Column], table: pa.Table) -> Any:
-    """The same types whatever the file: floats, timestamps and text."""
+def _as_frame(inputs: list[Column], table: pa.Table) -> Any:
+    """Return those columns in the same types whatever the file: floats, timestamps and text."""
     import pandas
 
-    def typed(column: Column) -> Any:
-        if column.cells == "text":
-            text = columns.cleaned(table[column.name]).cast(pa.string()).fill_null("")
-            if column.categories is not None:  # It gets a category as train spells it.
-                codes = pa.array(column.encode(table[column.name]), from_pandas=True)
-                text = pc.coalesce(pa.array(column.categories).take(codes.cast(pa.int64())), text)
-            return pandas.Series(text.to_pylist(), dtype=object).replace("", np.nan)
-        numbers = column.encode(table[column.name])
-        if column.cells == "date":
-            return pandas.to_datetime(np.round(numbers * 86_400e3), unit="ms")
-        return numbers
-
-    return pandas.DataFrame({column.name: typed(column) for column in inputs})
+    return pandas.DataFrame({column.name: _typed(column, table[column.name]) for column in inputs})
 
 
-def _table(output: Any, rows: int) -> pa.Table:
+def _typed(column: Column, cells: pa.ChunkedArray) -> Any:
     import pandas
 
-    output = output.toarray() if hasattr(output, "toarray") else output
-    if getattr(output, "ndim", 2) != 2 or len(getattr(output, "shape", ())) != 2:
+    if column.cells == "date":
+        milliseconds = np.round(column.encode(cells) * _MILLISECONDS_PER_DAY)
+        return pandas.to_datetime(milliseconds, unit="ms")
+    if column.cells != "text":
+        return column.encode(cells)
+    text = columns.cleaned(cells).cast(pa.string()).fill_null("")
+    if column.categories is not None:
+        codes = pa.array(column.encode(cells), from_pandas=True).cast(pa.int64())
+        as_in_train = pa.array(column.categories).take(codes)
+        text = pc.coalesce(as_in_train, text)
+    return pandas.Series(text.to_pylist(), dtype=object).replace("", np.nan)
+
+
+def _as_table(output: Any, rows: int) -> pa.Table:
+    """Return a preprocessor's output as a table, which must have that many rows."""
+    import pandas
+
+    if hasattr(output, "toarray"):
+        output = output.toarray()
+    if len(getattr(output, "shape", ())) != 2:
         raise InputError(f"it gave a {type(output).__name__}. Return a DataFrame or a matrix.")
     if output.shape[0] != rows:
         raise InputError(f"it made {output.shape[0]:,} rows of {rows:,}. Keep every row.")
-    frame = pandas.DataFrame(output).infer_objects() if isinstance(output, np.ndarray) else output
-    return tables.from_frame(frame)
+    if isinstance(output, np.ndarray):
+        output = pandas.DataFrame(output).infer_objects()
+    return tables.from_frame(output)
