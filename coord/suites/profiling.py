@@ -1,5 +1,6 @@
 """What a phase takes of this machine: time, CPU, memory and GPU."""
 
+import itertools
 import shutil
 import socket
 import subprocess
@@ -7,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from statistics import fmean
 
 import psutil
 
@@ -17,64 +19,83 @@ from coord.suites.results import Usage
 SAMPLE_SECONDS = 0.05
 SLOW_EVERY = 10  # Finding the workers' processes and asking for the GPUs cost more.
 
+_MB = 1e6
+_MIB = 2**20
+_GPU_QUERY = "--query-gpu=utilization.gpu,memory.used", "--format=csv,noheader,nounits"
+_GPU_QUERY_SECONDS = 5
+
 
 @contextmanager
-def measured(into: dict[str, Usage], phase: str, link: Link | None = None) -> Iterator[None]:
-    """With a link, the memory of this machine's workers counts too. It records a failure too."""
-    sampler, began, cpu = _Sampler(link), time.monotonic(), time.process_time()
+def measured(phases: dict[str, Usage], phase: str, link: Link | None = None) -> Iterator[None]:
+    """Add to `phases` what the code within takes, even if it fails.
+
+    With a link, the memory of this machine's workers counts too.
+    """
+    sampler = _Sampler(link)
+    began = time.monotonic()
+    cpu_before = time.process_time()
     thread = threading.Thread(target=sampler.run, daemon=True)
     thread.start()
     try:
         yield
     finally:
-        seconds, cpu = time.monotonic() - began, time.process_time() - cpu
+        wall_seconds = time.monotonic() - began
+        cpu_seconds = time.process_time() - cpu_before
         sampler.stop.set()
         thread.join()
-        loads = sampler.gpu_loads
-        into[phase] = Usage(
-            wall_seconds=seconds,
-            cpu_seconds=cpu,
-            peak_memory_mb=sampler.memory / 1e6,
-            gpu_percent=sum(loads) / len(loads) if loads else None,
-            gpu_memory_mb=sampler.gpu_memory if loads else None,
+        has_gpu = bool(sampler.gpu_loads)
+        phases[phase] = Usage(
+            wall_seconds=wall_seconds,
+            cpu_seconds=cpu_seconds,
+            peak_memory_mb=sampler.peak_bytes / _MB,
+            gpu_percent=fmean(sampler.gpu_loads) if has_gpu else None,
+            gpu_memory_mb=sampler.peak_gpu_bytes / _MB if has_gpu else None,
         )
 
 
 class _Sampler:
+    """Samples memory and GPU use from a thread, until it is told to `stop`."""
+
     def __init__(self, link: Link | None) -> None:
         self.stop = threading.Event()
-        self.memory = self.gpu_memory = 0.0
+        self.peak_bytes = 0
+        self.peak_gpu_bytes = 0.0
         self.gpu_loads: list[float] = []
-        self._link, self._workers = link, 0
+        self._link = link
+        self._workers_bytes = 0
 
     def run(self) -> None:
-        count, me = 0, psutil.Process()
-        while True:
+        client = psutil.Process()
+        for count in itertools.count():
             is_last = self.stop.is_set()
             if is_last or count % SLOW_EVERY == 0:
                 self._look_at_workers()
                 self._look_at_gpus()
-            self.memory, count = max(self.memory, me.memory_info().rss + self._workers), count + 1
+            used = client.memory_info().rss + self._workers_bytes
+            self.peak_bytes = max(self.peak_bytes, used)
             if is_last:
                 return
             self.stop.wait(SAMPLE_SECONDS)
 
     def _look_at_workers(self) -> None:
-        total = 0
-        with suppress(CoordError, psutil.Error):
-            for worker in self._link.roster.workers() if self._link else ():
+        if not self._link:
+            return
+        with suppress(CoordError, psutil.Error):  # The last sample then stands.
+            processes = []
+            for worker in self._link.roster.workers():
                 if worker.host == socket.gethostname():
                     root = psutil.Process(worker.pid)
-                    total += sum(p.memory_info().rss for p in (root, *root.children(True)))
-            self._workers = total
+                    processes += [root, *root.children(recursive=True)]
+            self._workers_bytes = sum(process.memory_info().rss for process in processes)
 
     def _look_at_gpus(self) -> None:
-        if not (tool := shutil.which("nvidia-smi")):
+        tool = shutil.which("nvidia-smi")
+        if not tool:
             return
-        query = ["--query-gpu=utilization.gpu,memory.used", "--format=csv,noheader,nounits"]
         with suppress(OSError, ValueError, subprocess.SubprocessError):
-            said = subprocess.check_output([tool, *query], text=True, timeout=5)
-            rows = (map(float, row.split(",")) for row in said.splitlines())
+            command = [tool, *_GPU_QUERY]
+            answer = subprocess.check_output(command, text=True, timeout=_GPU_QUERY_SECONDS)
+            rows = (map(float, line.split(",")) for line in answer.splitlines())
             loads, sizes = zip(*rows, strict=True)
-            self.gpu_loads.append(sum(loads) / len(loads))
-            self.gpu_memory = max(self.gpu_memory, sum(sizes) * 2**20 / 1e6)
+            self.gpu_loads.append(fmean(loads))
+            self.peak_gpu_bytes = max(self.peak_gpu_bytes, sum(sizes) * _MIB)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 import fsspec
 
@@ -18,6 +18,8 @@ PHASES = ("load", "search", "evaluate")
 
 
 class Usage(Record):
+    """What one phase of an experiment took."""
+
     wall_seconds: float
     cpu_seconds: float
     peak_memory_mb: float
@@ -26,6 +28,8 @@ class Usage(Record):
 
 
 class Outcome(Record):
+    """The result of one experiment. One that failed has the fields that were known by then."""
+
     name: str
     dataset: str | None
     search: bool
@@ -46,12 +50,46 @@ class Outcome(Record):
     def score(self) -> float | None:
         return self.scores.get(self.metric or "")
 
-    def total(self, field: str) -> float:
-        values = [getattr(usage, field) or 0 for usage in self.phases.values()]
-        return round((max if "memory" in field else sum)(values or [0]), 2)
+    @property
+    def wall_seconds(self) -> float:
+        return round(sum(usage.wall_seconds for usage in self.phases.values()), 2)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return round(sum(usage.cpu_seconds for usage in self.phases.values()), 2)
+
+    @property
+    def peak_memory_mb(self) -> float:
+        return round(max((usage.peak_memory_mb for usage in self.phases.values()), default=0), 2)
+
+    @property
+    def gpu_memory_mb(self) -> float:
+        sizes = (usage.gpu_memory_mb or 0 for usage in self.phases.values())
+        return round(max(sizes, default=0), 2)
+
+    def row(self) -> dict[str, Any]:
+        """Return its line of `results.csv`."""
+        row: dict[str, Any] = {
+            "experiment": self.name,
+            "state": "reused" if self.reused and not self.error else self.state,
+            "metric": self.metric,
+            "valid": self.value,
+            "test": self.score if self.evaluated_on == "test" else None,
+            "trials": self.trials,
+        }
+        for phase in PHASES:
+            usage = self.phases.get(phase)
+            row[f"{phase}_s"] = round(usage.wall_seconds, 2) if usage else None
+        row["cpu_s"] = self.cpu_seconds
+        row["peak_mb"] = round(self.peak_memory_mb)
+        row["gpu_mb"] = self.gpu_memory_mb or None
+        row["error"] = self.error
+        return row
 
 
 class Run(Record):
+    """One run of a suite, with the outcome of each experiment."""
+
     format: int = FORMAT
     name: str
     folder: str
@@ -59,7 +97,8 @@ class Run(Record):
     export_error: str | None = None
 
     @classmethod
-    def load(cls, source: "RunSource") -> "Self | Run":
+    def load(cls, source: "RunSource") -> "Run":
+        """Read the run in a folder or at an fsspec URL."""
         if isinstance(source, Run):
             return source
         url = os.fspath(source).removesuffix(FILE).rstrip("/") or "."
@@ -75,10 +114,10 @@ class Run(Record):
             raise InputError(f"{problem}. Name a folder that `coord bench` wrote.") from None
 
     def rows(self) -> list[dict[str, Any]]:
-        return [_row(outcome) for outcome in self.experiments]
+        return [outcome.row() for outcome in self.experiments]
 
     def table(self) -> "pandas.DataFrame":
-        """A row for each experiment."""
+        """Return a DataFrame with a row for each experiment."""
         import pandas
 
         return pandas.DataFrame(self.rows())
@@ -87,51 +126,66 @@ class Run(Record):
 RunSource = str | os.PathLike[str] | Run
 
 
-def _row(one: Outcome) -> dict[str, Any]:
-    seconds = {p: round(one.phases[p].wall_seconds, 2) for p in PHASES if p in one.phases}
-    return {
-        "experiment": one.name,
-        "state": "reused" if one.reused and not one.error else one.state,
-        "metric": one.metric,
-        "valid": one.value,
-        "test": one.score if one.evaluated_on == "test" else None,
-        "trials": one.trials,
-        **{f"{phase}_s": seconds.get(phase) for phase in PHASES},
-        "cpu_s": one.total("cpu_seconds"),
-        "peak_mb": round(one.total("peak_memory_mb")),
-        "gpu_mb": one.total("gpu_memory_mb") or None,
-        "error": one.error,
-    }
-
-
 def side_by_side(first: Run, second: Run) -> list[dict[str, Any]]:
-    a, b = ({one.name: one for one in run.experiments} for run in (first, second))
-    return [_pair(name, a.get(name), b.get(name)) for name in a | b]
+    """Return a row for each experiment that either run has. The runs are called A and B."""
+    in_a = {outcome.name: outcome for outcome in first.experiments}
+    in_b = {outcome.name: outcome for outcome in second.experiments}
+    return [_pair(name, in_a.get(name), in_b.get(name)) for name in in_a | in_b]
 
 
 def _pair(name: str, a: Outcome | None, b: Outcome | None) -> dict[str, Any]:
-    sides = {"a": a, "b": b}
-    lacking = (k for k, one in sides.items() if not one or one.error)
-    notes = [f"{k.upper()} {'failed' if sides[k] else 'lacks it'}" for k in lacking]
-    notes += [f"{k.upper()} reused its study" for k, o in sides.items() if o and o.reused]
-    judge = next((one for one in (a, b) if one and one.metric), None)
+    judge = a if a and a.metric else b  # Both are scored by its metric.
     metric = judge.metric if judge else None
-    x, y = (one.scores.get(metric or "") if one else None for one in (a, b))
-    change = better = None
-    if a and b and judge and x is not None and y is not None:
-        notes += ["their data differ"] * (a.data != b.data)
-        change = round((y - x) / abs(x) * 100, 2) if x else None
-        better = "tie" if x == y else "B" if (y > x) == (judge.direction == "max") else "A"
-    row: dict[str, Any] = {"experiment": name, "metric": metric, "a": x, "b": y}
-    row |= {"change_percent": change, "better": better}
-    fields = {"wall_s": "wall_seconds", "cpu_s": "cpu_seconds", "peak_mb": "peak_memory_mb"}
-    for short, field in fields.items():
-        row |= {f"{side}_{short}": one.total(field) if one else None for side, one in sides.items()}
-    return row | {"note": "; ".join(notes) or None}
+    score_a = a.scores.get(metric) if a and metric else None
+    score_b = b.scores.get(metric) if b and metric else None
+    notes = _notes({"A": a, "B": b})
+    change = None
+    better = None
+    if a and b and judge and score_a is not None and score_b is not None:
+        better = _better(score_a, score_b, judge.direction)
+        if score_a:
+            change = round((score_b - score_a) / abs(score_a) * 100, 2)
+        if a.data != b.data:
+            notes.append("their data differ")
+    return {
+        "experiment": name,
+        "metric": metric,
+        "a": score_a,
+        "b": score_b,
+        "change_percent": change,
+        "better": better,
+        "a_wall_s": a.wall_seconds if a else None,
+        "b_wall_s": b.wall_seconds if b else None,
+        "a_cpu_s": a.cpu_seconds if a else None,
+        "b_cpu_s": b.cpu_seconds if b else None,
+        "a_peak_mb": a.peak_memory_mb if a else None,
+        "b_peak_mb": b.peak_memory_mb if b else None,
+        "note": "; ".join(notes) or None,
+    }
+
+
+def _notes(sides: dict[str, Outcome | None]) -> list[str]:
+    notes = []
+    for side, outcome in sides.items():
+        if not outcome:
+            notes.append(f"{side} lacks it")
+        elif outcome.error:
+            notes.append(f"{side} failed")
+    for side, outcome in sides.items():
+        if outcome and outcome.reused:
+            notes.append(f"{side} reused its study")
+    return notes
+
+
+def _better(score_a: float, score_b: float, direction: str | None) -> str:
+    if score_a == score_b:
+        return "tie"
+    is_b_better = score_b > score_a if direction == "max" else score_b < score_a
+    return "B" if is_b_better else "A"
 
 
 def compare(a: RunSource, b: RunSource) -> "pandas.DataFrame":
-    """Two runs of a suite side by side, as a DataFrame with a row for each experiment.
+    """Return two runs of a suite side by side, as a DataFrame with a row for each experiment.
 
     Each is what `coord.bench` returned, or its folder: `coord.compare("before", "after")`.
     """
