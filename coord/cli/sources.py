@@ -22,9 +22,13 @@ allow_code_option = click.option(
 
 
 def split_arguments(arguments: Sequence[str], source: str | None) -> tuple[str | None, list[str]]:
-    """FILE, if there is one, and the overrides."""
-    if arguments and (not source or "=" not in arguments[0] or os.path.isfile(arguments[0])):
-        return arguments[0], list(arguments[1:])
-    if not source:
-        raise InputError("Name a study file, or another study with --from.")
-    return None, list(arguments)
+    """Return FILE, if there is one, and the overrides. Only with --from may FILE be left out."""
+    if not arguments:
+        if not source:
+            raise InputError("Name a study file, or another study with --from.")
+        return None, []
+    first, *rest = arguments
+    is_override = "=" in first and not os.path.isfile(first)
+    if source and is_override:
+        return None, list(arguments)
+    return first, rest

@@ -1,5 +1,6 @@
 """Follow a study: wait for its end, say why it waits, and pause it."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,13 +14,14 @@ from coord.schema.plan import HpBandSterPlan
 from coord.state import StudyState, views
 
 PAUSE_SECONDS = 3
+POLL_SECONDS = 0.1  # Events are folded in batches, because the cores are busy.
 
 
 def until_ended(link: Link, read: Callable[[], StudyState], timeout: float | None) -> events.Ended:
-    """It keeps the local stack serving, and waits out a Redis that is down."""
-    deadline = float("inf") if timeout is None else time.monotonic() + timeout
+    """Wait for a study's end. Keep the local stack serving, and wait out a Redis that is down."""
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
 
-    def step() -> StudyState:
+    def look() -> StudyState:
         if link.stack:
             link.stack.check()
         state = read()
@@ -30,48 +32,62 @@ def until_ended(link: Link, read: Callable[[], StudyState], timeout: float | Non
                 link.journal.tell(state.signature, event)
         return state
 
-    while not (state := patiently(step, seconds=OUTAGE_SECONDS)).ended:
+    while True:
+        state = patiently(look, seconds=OUTAGE_SECONDS)
+        if state.ended:
+            return state.ended
         if time.monotonic() > deadline:
             raise TimeoutError(f"Study {state.signature} is still {state.phase}.")
-        time.sleep(0.1)  # Fold events in batches: the cores are busy.
-    return state.ended
+        time.sleep(POLL_SECONDS)
 
 
-def pause(link: Link, studies: Iterable[str]) -> None:
-    """Return once their running jobs have checkpointed, or after a few seconds."""
+def pause(link: Link, signatures: Iterable[str]) -> None:
+    """Pause those studies, and wait a few seconds at most for their jobs to checkpoint."""
     with suppress(Outage):
-        replays = list(map(Replay, studies))
+        replays = [Replay(signature) for signature in signatures]
         for replay in replays:
             link.journal.tell(replay.state.signature, events.Paused())
         deadline = time.monotonic() + PAUSE_SECONDS
         for replay in replays:
-            while time.monotonic() < deadline and replay.catch_up(link.journal, 0.1).running():
-                pass
+            while time.monotonic() < deadline:
+                if not replay.catch_up(link.journal, POLL_SECONDS).running():
+                    break
 
 
 def waiting(link: Link, state: StudyState) -> str | None:
-    """Why the study is not advancing, if something must be done about it."""
+    """Return why the study is not advancing, if something must be done about it."""
     if state.ended:
         return None
     if state.paused:
-        why = "was interrupted" if state.jobs else "is only registered"
-        return f"It {why}. Submit it again to go on."
-    if state.store_problem or (link.stack and state.settings.queue == "cpu"):
+        reason = "was interrupted" if state.jobs else "is only registered"
+        return f"It {reason}. Submit it again to go on."
+    if state.store_problem:
         return state.store_problem
-    found = fleet.obstacle(state.plan, state.settings, link.roster.workers())
-    is_led = link.stack or link.journal.has_leader()
-    if not is_led and (not found or isinstance(state.plan, HpBandSterPlan)):
+    if link.stack and state.settings.queue == "cpu":  # The stack starts that pool's worker itself.
+        return None
+    obstacle = fleet.obstacle(state.plan, state.settings, link.roster.workers())
+    has_coordinator = link.stack or link.journal.has_leader()
+    # HpBandSter's workers cannot join before a coordinator serves the study.
+    if not has_coordinator and (not obstacle or isinstance(state.plan, HpBandSterPlan)):
         return "No coordinator is running. Start one with `coord coordinator`."
-    if found and (pyro := nameserver(link, state)):
+    if not obstacle:
+        return None
+    pyro = nameserver(link, state)
+    if pyro:
         return (
             f"No HpBandSter worker is there. Start one with run_id {pyro.run_id}, "
             f"nameserver {pyro.host} and nameserver_port {pyro.port}."
         )
-    return found.message if found else None
+    return obstacle.message
 
 
 def nameserver(link: Link, state: StudyState) -> views.Nameserver | None:
-    if not (run_id := state.settings.run_id) or not (address := Book(link.connection).address()):
+    """Return what an HpBandSter worker needs to join the study, and write its credentials file."""
+    run_id = state.settings.run_id
+    if not run_id:
+        return None
+    address = Book(link.connection).address()
+    if not address:
         return None
     try:
         file = write_credentials(state.signature, run_id, address)
@@ -81,10 +97,14 @@ def nameserver(link: Link, state: StudyState) -> views.Nameserver | None:
 
 
 def share_done(state: StudyState, now: float) -> float | None:
-    """Of the limit that is nearest, if it has one."""
+    """Return the share that the study has used of its nearest limit, if it has one."""
     stop = state.settings.stop
-    shares = (state.search_seconds(now), stop.seconds), (state.trials, stop.trials)
-    return max((spent / limit for spent, limit in shares if limit), default=None)
+    shares = []
+    if stop.seconds:
+        shares.append(state.search_seconds(now) / stop.seconds)
+    if stop.trials:
+        shares.append(state.trials / stop.trials)
+    return max(shares, default=None)
 
 
 def best_value(state: StudyState) -> float | None:
@@ -93,20 +113,39 @@ def best_value(state: StudyState) -> float | None:
 
 
 def describe(state: StudyState, now: float, slots: int, waiting: str | None) -> list[str]:
+    """Return a few lines on how far a study is."""
     if not state.has_started:
         return [f"Waiting: {waiting}" if waiting else "Waiting for a worker."]
-    stop, spent = state.settings.stop, state.search_seconds(now)
-    clock = f"{'Finishing' if state.stopping else 'Searching'}: {spent:.0f} s"
+    lines = [_describe_effort(state, now, slots)]
+    value = best_value(state)
+    if value is not None:
+        lines.append(_describe_best(state, value))
+    last_failure = state.failures[-1].outcome if state.failures else None
+    if last_failure:
+        lines.append(f"{len(state.failures)} failed, the last with: {last_failure.error}")
+    if waiting:
+        lines.append(f"Waiting: {waiting}")
+    return lines
+
+
+def _describe_effort(state: StudyState, now: float, slots: int) -> str:
+    stop = state.settings.stop
+    spent = state.search_seconds(now)
+    stage = "Finishing" if state.stopping else "Searching"
+    clock = f"{stage}: {spent:.0f} s"
     if stop.seconds and not state.stopping:
         clock += f", {max(0, stop.seconds - spent):.0f} s left"
-    trials = f"{state.trials}{f' of {stop.trials}' if stop.trials else ''} trial(s)"
-    lines = [f"{clock}, {trials}, {len(state.running())} of {slots} slots busy"]
-    if (value := best_value(state)) is not None:
-        lines.append(f"best {state.plan.metric} {value:.6g}")
-        if untuned := views.baseline(state):
-            gain = (value - untuned) / abs(untuned) * (1 if state.plan.direction == "max" else -1)
-            how = f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'} than" if gain else "as"
-            lines[-1] += f", {how} untuned" + f" ({untuned:.6g})" * bool(gain)
-    if state.failures and (last := state.failures[-1].outcome):
-        lines.append(f"{len(state.failures)} failed, the last with: {last.error}")
-    return [*lines, *([f"Waiting: {waiting}"] if waiting else [])]
+    trials = f"{state.trials} of {stop.trials}" if stop.trials else str(state.trials)
+    return f"{clock}, {trials} trial(s), {len(state.running())} of {slots} slots busy"
+
+
+def _describe_best(state: StudyState, value: float) -> str:
+    best = f"best {state.plan.metric} {value:.6g}"
+    untuned = views.baseline(state)
+    if not untuned:
+        return best
+    gain = (state.plan.loss(untuned) - state.plan.loss(value)) / abs(untuned)
+    if gain == 0:
+        return f"{best}, as untuned"
+    verdict = "better" if gain > 0 else "worse"
+    return f"{best}, {abs(gain):.1%} {verdict} than untuned ({untuned:.6g})"

@@ -17,6 +17,8 @@ from coord.state import StudyState
 
 log = logging.getLogger(__name__)
 
+_ZIP_START = b"PK"
+
 
 def import_study(source: str | os.PathLike[str], replace: bool = False) -> Study:
     """Restore an exported study, and return it. Nothing in it is run.
@@ -29,49 +31,69 @@ def import_study(source: str | os.PathLike[str], replace: bool = False) -> Study
         >>> coord.import_study("churn.zip").model().predict("new.csv")
     """
     text = os.fspath(source)
-    is_text = text.lstrip().startswith(paste.PREFIX)
+    if paste.is_paste(text):
+        with located("import"):
+            return _import_text(text)
     path = Path(text).expanduser()
-    with located("import" if is_text else text):
-        if is_text or not zipfile.is_zipfile(path):
-            submitted = paste.load(text if is_text else _text(path))
-            with Link() as link:
-                now, signature = link.connection.now(), submitted.plan.signature()
-                if not link.journal.restore(signature, [(now, submitted), (now, events.Paused())]):
-                    log.warning("Study %s is here already, and is left as it is.", signature)
-            return Study(signature)
-        with Link() as link:
-            signature, _ = archive.restore(link, path, lambda new: _admit(link, new, replace))
-            Study(signature, link).write_folder()
+    with located(text):
+        if zipfile.is_zipfile(path):
+            return _import_archive(path, replace)
+        return _import_text(_text_in(path))
+
+
+def _import_text(text: str) -> Study:
+    submitted = paste.load(text)
+    signature = submitted.plan.signature()
+    with Link() as link:
+        now = link.connection.now()
+        if not link.journal.restore(signature, [(now, submitted), (now, events.Paused())]):
+            _say_it_is_here(signature)
     return Study(signature)
 
 
-def _text(path: Path) -> str:
+def _import_archive(path: Path, replace: bool) -> Study:
+    with Link() as link:
+        signature = archive.restore(link, path, lambda coming: _make_room(link, coming, replace))
+        Study(signature, link).write_folder()
+    return Study(signature)
+
+
+def _text_in(path: Path) -> str:
     if not path.is_file():
         raise InputError("there is no such file. Check the path.")
     with path.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
-    if is_zip or not (text := documents.text(path)).lstrip().startswith(paste.PREFIX):
+        is_cut_zip = file.read(len(_ZIP_START)) == _ZIP_START
+    text = "" if is_cut_zip else documents.text(path)
+    if not paste.is_paste(text):
         raise InputError("it is damaged, or no export. Name a file that `coord export` wrote.")
     return text
 
 
-def _admit(link: Link, coming: StudyState, replace: bool) -> bool:
-    """A study that is here gives way by itself only if the archive has all of its results."""
+def _make_room(link: Link, coming: StudyState, replace: bool) -> bool:
+    """Set aside any study that has the coming one's signature, or return False to keep that.
+
+    A study that is here gives way unasked only if the archive has all of its results, and more.
+    """
     here = Replay(coming.signature).catch_up(link.journal)
     if not here.exists:
         return True
-
-    def outcomes(state: StudyState) -> set[tuple[str, float | None]]:
-        return {(name, job.finished) for name, job in state.jobs.items() if job.outcome}
-
-    ours, theirs = outcomes(here), outcomes(coming)
-    if not replace and ours >= theirs:
-        log.warning("Study %s is here already, and is left as it is.", here.signature)
-        return False
-    if not replace and not (ours <= theirs and (here.ended or here.paused)):
-        raise InputError(
-            f"study {here.signature} is here already, with other results. Pass --replace to set "
-            "those aside, or import under another COORD_HOME."
-        )
+    if not replace:
+        if _outcomes(here) >= _outcomes(coming):
+            _say_it_is_here(here.signature)
+            return False
+        is_at_rest = here.ended or here.paused
+        if not (is_at_rest and _outcomes(here) <= _outcomes(coming)):
+            raise InputError(
+                f"study {here.signature} is here already, with other results. Pass --replace to "
+                "set those aside, or import under another COORD_HOME."
+            )
     launch.set_aside(link, here.signature)
     return True
+
+
+def _outcomes(state: StudyState) -> set[tuple[str, float | None]]:
+    return {(name, job.finished) for name, job in state.jobs.items() if job.outcome}
+
+
+def _say_it_is_here(signature: str) -> None:
+    log.warning("Study %s is here already, and is left as it is.", signature)

@@ -12,11 +12,14 @@ DRAW_SECONDS = 0.5
 
 
 def is_running() -> bool:
+    """Say whether this process is a Jupyter kernel."""
     ipython = sys.modules.get("IPython")
     return bool(ipython and hasattr(ipython.get_ipython(), "kernel"))
 
 
 class Progress:
+    """One output of a cell, which shows how far a study is."""
+
     def __init__(self) -> None:
         self._output: Any = None
         self._due = 0.0
@@ -28,8 +31,10 @@ class Progress:
 
         if time.monotonic() < self._due or state.ended:
             return
-        self._due, now = time.monotonic() + DRAW_SECONDS, link.connection.now()
-        slots = sum(one.slots for one in link.roster.workers() if one.pool == state.settings.queue)
+        self._due = time.monotonic() + DRAW_SECONDS
+        now = link.connection.now()
+        workers = link.roster.workers()
+        slots = sum(worker.slots for worker in workers if worker.pool == state.settings.queue)
         lines = following.describe(state, now, slots, following.waiting(link, state))
         done = following.share_done(state, now)
         page = HTML(templates.render("progress.html", lines=lines, done=done))

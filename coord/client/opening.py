@@ -3,62 +3,74 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
 from coord.backend import Outage
-from coord.base import environment
-from coord.client import early_studies, finding
-from coord.client.finding import NoSuchStudy
-from coord.client.offline import FolderStudy, ModelOnlyStudy
-from coord.client.pool import encoding
+from coord.client import finding, loading, naming, offline
+from coord.client.naming import NoSuchStudy
 from coord.client.study import Study
 from coord.errors import InputError, located, quoted
 from coord.local.link import Link
 from coord.planning.resolve import Loader, Resolved, StudySource, planned
 from coord.schema import Config, StudyFile, specfile
-from coord.schema.events import Submitted
-from coord.state import history, views
-from coord.storage import Store
+from coord.state import StudyState, views
 
 log = logging.getLogger(__name__)
 
-_opening: ContextVar[tuple[str, ...]] = ContextVar("opening", default=())
+# What a study is looked up by: a word, a planned file, or a file whose table is not there.
+_Sought = str | Resolved | StudyFile
+
+# The files that `search.start` has led to so far, so that a circle of them is refused.
+_being_opened: ContextVar[tuple[str, ...]] = ContextVar("being_opened", default=())
 
 
 def resolve(source: StudySource, overrides: Iterable[str] = ()) -> Resolved:
+    """Read a study file, or a dict with its keys, and plan it."""
     return resolve_file(specfile.load(source, overrides))
 
 
-def resolve_file(study: StudyFile, load: Loader = encoding.load) -> Resolved:
-    """Look up the study that `search.start` names, and then plan this one."""
-    search = study.spec.search
-    if isinstance(search.start, str) and search.start not in study.starts:
+def resolve_file(study: StudyFile, load: Loader = loading.load) -> Resolved:
+    """Look up any study that `search.start` names, and then plan this one."""
+    start = study.spec.search.start
+    if isinstance(start, str) and start not in study.starts:
         with located(f"{study.where}: search.start"):
-            start, configs = _earlier(study, search.start)
-        spec = study.spec.model_copy(update={"search": search.model_copy(update={"start": start})})
-        study = replace(study, spec=spec, starts={start: configs})
+            study = _with_start(study, start)
     return planned(study, load)
 
 
-def _earlier(study: StudyFile, name: str) -> tuple[str, list[Config]]:
-    """Its signature, and its configurations from the best down."""
-    name, trial = finding.split_trial(name)
+def _with_start(study: StudyFile, word: str) -> StudyFile:
+    """Return the study with the signature and the configurations of the one that it starts from."""
+    name, trial = naming.split_trial(word)
+    earlier = _earlier_state(study, name)
+    if trial is None:
+        start = earlier.signature
+        configs = _best_first(earlier)
+    else:
+        start = f"{earlier.signature}:{trial}"
+        configs = [naming.job_of(earlier, trial).job.config]
+    search = study.spec.search.model_copy(update={"start": start})
+    spec = study.spec.model_copy(update={"search": search})
+    return replace(study, spec=spec, starts={start: configs})
+
+
+def _earlier_state(study: StudyFile, name: str) -> StudyState:
     path = os.path.realpath(study.folder / name)
-    if name == study.spec.name or path in _opening.get():
+    if name == study.spec.name or path in _being_opened.get():
         raise InputError(f"{quoted(name)} is this study. Name an earlier one by its signature.")
-    token = _opening.set((*_opening.get(), path))
+    token = _being_opened.set((*_being_opened.get(), path))
     try:
-        with opened(path if os.path.isfile(path) else name) as found:
-            state = found.snapshot()
+        with opened(path if os.path.isfile(path) else name) as earlier:
+            return earlier.snapshot()
     finally:
-        _opening.reset(token)
-    if trial is not None:
-        return f"{state.signature}:{trial}", [finding.job_of(state, trial).job.config]
+        _being_opened.reset(token)
+
+
+def _best_first(state: StudyState) -> list[Config]:
     jobs = sorted((job for job in state.comparable_jobs() if job.result), key=state.rank)
-    return state.signature, [job.job.config for job in jobs if job.job.config]
+    return [job.job.config for job in jobs if job.job.config]
 
 
 def load_study(study: StudySource) -> Study:
@@ -73,79 +85,66 @@ def load_study(study: StudySource) -> Study:
     Example:
         >>> coord.load_study("study.json").best.value
     """
-    with opened(study) as found:
-        return found
+    with opened(study) as handle:
+        return handle
 
 
 @contextmanager
-def opened(study: StudySource) -> Iterator[Study]:
-    """Like `load_study`, with one link kept open."""
-    wanted = os.fspath(study) if isinstance(study, str | os.PathLike) else ""
-    if wanted and os.path.isfile(os.path.join(wanted, "summary.json")):
-        yield FolderStudy(Path(wanted))
+def opened(source: StudySource) -> Iterator[Study]:
+    """Open a study as `load_study` does, and keep one link for all reads meanwhile."""
+    if isinstance(source, str | os.PathLike) and _is_study_folder(os.fspath(source)):
+        yield offline.FolderStudy(Path(source))
         return
-    is_file = isinstance(study, Mapping) or os.path.isfile(wanted)
-    file = specfile.load(study, ()) if is_file else None
-    resolved = None
-    if file and not finding.lacks_its_table(file):
-        try:
-            resolved = resolve_file(file)
-        except InputError as refusal:
-            wanted, file = finding.despite(refusal, file), None
+    sought = _sought(source)
     with ExitStack() as stack:
         try:
             link = stack.enter_context(Link())
-            if file and not resolved:
-                wanted = finding.without_table(link, file)
-            found = Study(_signature(wanted, resolved, link.journal.names(), link), link)
-            stack.callback(setattr, found, "_link", None)
+            study = Study(_signature(link, sought), link)
+            stack.callback(setattr, study, "_link", None)  # The study may outlive this link.
         except (Outage, NoSuchStudy) as error:
-            found = _from_folder(wanted, resolved, error)
-        yield found
+            study = _from_its_folder(sought, error)
+        yield study
 
 
-def _signature(
-    wanted: str, resolved: Resolved | None, names: dict[str, str], link: Link | None = None
-) -> str:
-    return finding.of_file(resolved, names, link) if resolved else finding.match(wanted, names)
+def _is_study_folder(path: str) -> bool:
+    return bool(path) and os.path.isfile(os.path.join(path, "summary.json"))
 
 
-def _from_folder(wanted: str, resolved: Resolved | None, error: Exception) -> Study:
-    names = environment.study_folders()
-    fingerprints = environment.study_folders("fingerprint")
-    known = {key: study for study, key in fingerprints.items() if key}
-    unmarked = [study for study in reversed(names) if not fingerprints.get(study)]
-    with suppress(InputError):
-        signature = known.get(resolved.fingerprint or "") if resolved else None
-        if resolved and not signature and resolved.plan.signature() not in names:
-            store = Store(environment.store_url())
-            early = early_studies.find(resolved, _submissions(unmarked), store)
-            signature = early.plan.signature() if early else None
-        signature = signature or _signature(wanted, resolved, names)
-        found = _folder_study(views.folder(signature))
-        why = str(error) if isinstance(error, Outage) else "Redis does not have this study."
-        log.warning("%s This is from its folder, %s.", why, found.folder)
-        return found
-    raise error from None
-
-
-def _submissions(signatures: list[str]) -> Iterator[Submitted]:
-    """Yield the plan and settings of each of those studies whose folder can be read."""
-    for signature in signatures:
-        with suppress(InputError):
-            state, _ = history.of_folder(views.folder(signature))
-            yield Submitted(plan=state.plan, settings=state.settings)
-
-
-def _folder_study(path: Path) -> FolderStudy:
+def _sought(source: StudySource) -> _Sought:
+    if not isinstance(source, str | os.PathLike | Mapping):
+        kind = type(source).__name__
+        raise InputError(f"A {kind} names no study. Give a signature, a name, a file or a folder.")
+    if not isinstance(source, Mapping) and not os.path.isfile(source):
+        return os.fspath(source)
+    file = specfile.load(source, ())
+    if finding.lacks_its_table(file):
+        return file
     try:
-        return FolderStudy(path)
-    except InputError as problem:
-        log.warning("%s Only its model can be used.", problem)
-        return ModelOnlyStudy(path, problem)
+        return resolve_file(file)
+    except InputError as refusal:
+        return finding.despite(refusal, file)
+
+
+def _signature(link: Link, sought: _Sought) -> str:
+    if isinstance(sought, Resolved):
+        return finding.of_file(link, sought)
+    if isinstance(sought, StudyFile):
+        return finding.without_table(link, sought)
+    return naming.match(sought, link.journal.names())
+
+
+def _from_its_folder(sought: _Sought, error: Outage | NoSuchStudy) -> Study:
+    """Open the folder of a study that Redis cannot give, or else raise that `error`."""
+    signature = None if isinstance(sought, StudyFile) else offline.find(sought)
+    if not signature:
+        raise error from None
+    study = offline.open_folder(views.folder(signature))
+    reason = str(error) if isinstance(error, Outage) else "Redis does not have this study."
+    log.warning("%s This is from its folder, %s.", reason, study.folder)
+    return study
 
 
 def summaries() -> list[views.Summary]:
-    """Every study's summary, the last to be submitted last."""
+    """Return every study's summary, in the order in which they were last submitted."""
     with Link() as link:
         return [Study(signature, link).overview() for signature in link.journal.names()]

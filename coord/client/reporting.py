@@ -21,6 +21,9 @@ def report(
     Example:
         >>> coord.report(["small.json", "large.json"], "report.html")
     """
-    each: Any = studies if isinstance(studies, list | tuple) else [studies]
-    opened = (one if isinstance(one, Study) else load_study(one) for one in each)
-    return page.write([study.subject() for study in opened], Path(out))
+    sources: Any = studies if isinstance(studies, list | tuple) else [studies]
+    subjects = []
+    for source in sources:
+        study = source if isinstance(source, Study) else load_study(source)
+        subjects.append(study.subject())
+    return page.write(subjects, Path(out))

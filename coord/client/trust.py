@@ -43,6 +43,7 @@ def require(state: StudyState, spec: Spec, allow_code: bool) -> None:
 
 
 def _code_named(spec: Spec) -> str | None:
+    """Return words for the user's code that a study runs, or None if it runs none."""
     if spec.trial and spec.trial.function:
         return f"the function {spec.trial.function}"
     if spec.trial and spec.trial.command:
@@ -55,6 +56,8 @@ def _code_named(spec: Spec) -> str | None:
 
 
 def _mark(plan: Plan, settings: Settings) -> Path:
+    """Return the path of a file that exists if this very study was submitted from here."""
     # An archive may bring a known signature with another folder or preprocessor.
-    about = [plan.signature(), settings.code_folder, settings.sources.get("preprocessor")]
-    return environment.home() / "trusted" / hashlib.sha256(json.dumps(about).encode()).hexdigest()
+    identity = [plan.signature(), settings.code_folder, settings.sources.get("preprocessor")]
+    name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+    return environment.home() / "trusted" / name

@@ -11,6 +11,7 @@ from coord.schema import StudyFile, templates
 from coord.schema.plan import CommandPlan, FunctionPlan, Plan, TrainingPlan
 
 MOST_SPELLINGS = 200  # Of one argument of a command.
+_UNKNOWN = "@"  # Stands for a value that differs from job to job.
 # A file that a command writes: it follows a redirection, or a flag such as --out.
 _OUTPUT = re.compile(r"(?:>\s*|\s-o\s|\s--(?:out|save|dump)[\w-]*[=\s])([\w./+@~-]+)")
 
@@ -25,9 +26,7 @@ def is_users_metric(metric: str | None) -> bool:
 def find(study: StudyFile, plan: Plan) -> codebase.Codebase:
     """Find the files of its function, command or metric. A preprocessor is part of its data."""
     lines = _command_lines(plan) if isinstance(plan, CommandPlan) else []
-    outputs = [name for line in lines for name in _OUTPUT.findall(" ".join(line))]
-    if isinstance(plan, CommandPlan) and plan.command.metric.file:
-        outputs.append(plan.command.metric.file)
+    outputs = _outputs(plan, lines) if isinstance(plan, CommandPlan) else []
     code = codebase.Codebase(codebase.with_repository(study.folder), outputs)
     for line in lines:
         code.add_command(line)
@@ -43,26 +42,40 @@ def find(study: StudyFile, plan: Plan) -> codebase.Codebase:
 def _command_lines(plan: CommandPlan) -> list[list[str]]:
     """Return the command and those before it, with each argument in all of its spellings."""
     values = _possible_values(plan)
-    return [
-        [spelt for argument in line for spelt in _spellings(argument, values)]
-        for line in (*plan.command.before, plan.command.arguments)
-    ]
+    lines = []
+    for arguments in *plan.command.before, plan.command.arguments:
+        line: list[str] = []
+        for argument in arguments:
+            line += _spellings(argument, values)
+        lines.append(line)
+    return lines
+
+
+def _outputs(plan: CommandPlan, lines: list[list[str]]) -> list[str]:
+    """Return the files that those lines write. They are no code, though they are named."""
+    outputs = []
+    for line in lines:
+        outputs += _OUTPUT.findall(" ".join(line))
+    if plan.command.metric.file:
+        outputs.append(plan.command.metric.file)
+    return outputs
 
 
 def _possible_values(plan: Plan) -> dict[str, list[Any]]:
     """Return the values that each placeholder may take. One of them may name a script."""
     cases = [plan.params]
-    cases += [{name: value} for name, one in plan.space.items() for value in one.values or ()]
-    found: dict[str, list[Any]] = {}
+    for name, dimension in plan.space.items():
+        cases += [{name: value} for value in dimension.values or ()]
+    values: dict[str, list[Any]] = {}
     for case in cases:
-        for name, value in templates.of_params(case).items():
-            found.setdefault(name, []).append(value)
-    return found
+        for placeholder, value in templates.of_params(case).items():
+            values.setdefault(placeholder, []).append(value)
+    return values
 
 
 def _spellings(argument: str, values: dict[str, list[Any]]) -> Iterator[str]:
-    """Yield an argument with each of its values. One that differs from job to job stays a mark."""
-    names = list(dict.fromkeys(templates.placeholders(argument)))
-    choices = itertools.product(*(values.get(name, ["@"]) for name in names))
-    for chosen in itertools.islice(choices, MOST_SPELLINGS):
-        yield from templates.filled([argument], dict(zip(names, chosen, strict=True)))
+    """Yield an argument with each of the values that its placeholders may take."""
+    placeholders = list(dict.fromkeys(templates.placeholders(argument)))
+    choices = [values.get(placeholder, [_UNKNOWN]) for placeholder in placeholders]
+    for chosen in itertools.islice(itertools.product(*choices), MOST_SPELLINGS):
+        yield from templates.filled([argument], dict(zip(placeholders, chosen, strict=True)))

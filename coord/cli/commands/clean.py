@@ -1,12 +1,16 @@
 import re
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from coord.cli.output import complete_study, json_option, print_json, print_table, say
 from coord.errors import InputError, quoted
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "": 86_400, "w": 7 * 86_400}
+if TYPE_CHECKING:
+    from coord.client.retention import Removal
+
+_AGE = re.compile(r"(?P<count>[0-9]+(?:\.[0-9]+)?) ?(?P<unit>[smhdw]?)")
+_SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
 
 @click.command()
@@ -24,41 +28,60 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "": 86_400, "w": 7 * 86_400}
 @click.option("--all", "is_all", is_flag=True, help="Let --delete-models go without a rule.")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and remove nothing.")
 @json_option
-def command(studies: tuple[str, ...], delete_models: bool, dry_run: bool, **flags: Any) -> None:
+def command(
+    studies: tuple[str, ...],
+    older_than: str | None,
+    keep_last: int,
+    states: tuple[str, ...],
+    delete_models: bool,
+    is_all: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Remove the checkpoints and logs of studies that have ended. Results and best models stay."""
     from coord import client
-    from coord.base import memory
     from coord.client import retention
     from coord.local.link import Link
 
-    older_than, keep_last, states = flags["older_than"], flags["keep_last"], flags["states"]
-    is_meant = studies or older_than or keep_last or states or flags["is_all"] or dry_run
-    if delete_models and not is_meant:
+    has_rule = studies or older_than or keep_last or states
+    if delete_models and not (has_rule or is_all or dry_run):
         raise InputError("--delete-models would remove every study. Give a rule, or pass --all.")
-    seconds = _seconds(older_than or "0")
+    seconds = _seconds(older_than) if older_than else 0
     with Link() as link:
-        named = [client.load_study(study).signature for study in studies]
-        for signature in set(named) & link.journal.active():
+        signatures = [client.load_study(study).signature for study in studies]
+        for signature in set(signatures) & link.journal.active():
             say(f"Study {signature} has not ended, and is left. Cancel it first.")
-        rule = retention.Rule(named, states, seconds, keep_last, delete_models)
+        rule = retention.Rule(signatures, states, seconds, keep_last, delete_models)
         removals = retention.plan(link, rule)
-        removals = removals if dry_run else retention.apply(link, removals)
-    rows = [
-        {key: getattr(one, key) for key in ("study", "name", "state", "whole")}
-        | {"files": len(one.sizes), "bytes": sum(one.sizes.values())}
-        for one in removals
-    ]
-    total = sum(row["bytes"] for row in rows)
-    if flags["as_json"]:
-        print_json({"dry_run": dry_run, "studies": rows, "bytes": total})
-    elif rows:
-        what = "all of it" if delete_models else "checkpoints and logs"
-        lines = ([*list(r.values())[:3], what, r["files"], memory.spelt(r["bytes"])] for r in rows)
-        print_table(["study", "name", "state", "removes", "files", "size"], lines)
-    say(f"{'It would free' if dry_run else 'Freed'} {memory.spelt(total)}.")
+        if not dry_run:
+            removals = retention.apply(link, removals)
+    _report(removals, dry_run, as_json)
 
 
 def _seconds(age: str) -> float:
-    if not (parts := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([smhdw]?)", age)):
+    parts = _AGE.fullmatch(age)
+    if not parts:
         raise InputError(f"--older-than: got {quoted(age)}. Write it like 90m, 12h, 30d or 2w.")
-    return float(parts[1]) * _UNITS[parts[2]]
+    return float(parts["count"]) * _SECONDS_PER_UNIT[parts["unit"] or "d"]
+
+
+def _report(removals: list["Removal"], dry_run: bool, as_json: bool) -> None:
+    from coord.base import memory
+
+    records = []
+    lines = []
+    total = 0
+    for removal in removals:
+        files = len(removal.sizes)
+        size = sum(removal.sizes.values())
+        total += size
+        study = {"study": removal.study, "name": removal.name, "state": removal.state}
+        records.append(study | {"whole": removal.whole, "files": files, "bytes": size})
+        removes = "all of it" if removal.whole else "checkpoints and logs"
+        lines.append([*study.values(), removes, files, memory.spelt(size)])
+    if as_json:
+        print_json({"dry_run": dry_run, "studies": records, "bytes": total})
+    elif lines:
+        print_table(["study", "name", "state", "removes", "files", "size"], lines)
+    verb = "It would free" if dry_run else "Freed"
+    say(f"{verb} {memory.spelt(total)}.")

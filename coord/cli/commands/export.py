@@ -16,17 +16,19 @@ def command(study: str, out: Path | None, spec: bool, as_json: bool) -> None:
     from coord.sharing import paste
     from coord.storage.store import output
 
-    with opened(study) as found:
-        text = paste.dump(found.snapshot()) if spec else None
-        if text and out:
-            with output(out) as file:
-                file.write(f"{text}\n".encode())
-        elif not text:
-            out = found.export(out or f"{found.signature}.zip")
+    text = None
+    with opened(study) as exported:
+        if spec:
+            text = paste.dump(exported.snapshot())
+        else:
+            out = exported.export(out or f"{exported.signature}.zip")
+    if text and out:
+        with output(out) as file:
+            file.write(f"{text}\n".encode())
     if out:
         size = memory.spelt(out.expanduser().stat().st_size)
         say(f"Wrote {out} ({size}). Restore it with `coord import {out}`.")
     if as_json:
-        print_json({"study": found.signature, "out": out and str(out), "spec": text})
+        print_json({"study": exported.signature, "out": str(out) if out else None, "spec": text})
     elif not out:
         click.echo(text)

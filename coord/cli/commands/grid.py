@@ -1,12 +1,70 @@
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from coord.cli.output import json_option, print_json, print_table, say
 from coord.errors import InputError
 
+if TYPE_CHECKING:
+    from coord.grids.gridfile import Grid
+    from coord.grids.steps import Options, Plan
+    from coord.local.link import Link
+
 _INDEX: dict[str, Any] = {"type": click.IntRange(0), "metavar": "INDEX"}
+_VIEWS = "folder", "log", "tail"  # Each shows one study, and changes nothing.
+# Of each of these, one option at most may be given.
+_EXCLUSIVE = (
+    _VIEWS,
+    ("trim", "trim_last"),
+    ("init", "cancel", "retry", "replace"),
+    ("init", "cancel", "retry", "replace_done"),
+)
+
+
+@dataclass(frozen=True)
+class _Flags:
+    dry_run: bool
+    init: bool
+    cancel: bool
+    clear: bool
+    yes: bool
+    retry: bool
+    replace: bool
+    replace_done: bool
+    git_save: bool
+    interval: float | None
+    no_monitoring: bool
+    trim: int | None
+    trim_last: bool
+    folder: int | None
+    log: int | None
+    tail: int | None
+    as_json: bool
+
+    @property
+    def follows(self) -> bool:
+        """Whether the command waits for the studies to end."""
+        return not (self.dry_run or self.init or self.cancel or self.no_monitoring)
+
+    def given(self, names: tuple[str, ...]) -> list[str]:
+        """Return those of the options that were given. An index may be 0, which equals False."""
+        values = {name: getattr(self, name) for name in names}
+        return [name for name, value in values.items() if value is not None and value is not False]
+
+    def options(self) -> "Options":
+        from coord.grids.steps import Options
+
+        return Options(
+            init=self.init,
+            cancel=self.cancel,
+            clear=self.clear,
+            retry=self.retry,
+            replace=self.replace,
+            replace_done=self.replace_done,
+            git_save=self.git_save,
+        )
 
 
 @click.command()
@@ -33,65 +91,80 @@ _INDEX: dict[str, Any] = {"type": click.IntRange(0), "metavar": "INDEX"}
 @click.option("--log", **_INDEX, help="Only print this study's log.")
 @click.option("--tail", **_INDEX, help="Only follow this study's log.")
 @json_option
-def command(file: Path, patterns: tuple[str, ...], **flags: Any) -> None:
+def command(file: Path, patterns: tuple[str, ...], **options: Any) -> None:
     """Run a base study with variations: start what is missing, and cancel what was removed.
 
     A PATTERN such as model=xgboost or 'seed=[01]' chooses studies, and '!PATTERN' leaves them out.
     """
-    from dataclasses import fields
-
     from coord.cli import monitor
-    from coord.grids import gridfile, steps, table
+    from coord.grids import gridfile, steps
     from coord.local.link import Link
     from coord.planning import provenance
 
-    _check(flags)
+    flags = _Flags(**options)
+    _check_exclusive(flags)
     grid = gridfile.load(file)
-    for name in "trim", "folder", "log", "tail":
-        if (flags[name] or 0) >= max(1, len(grid.members)):
-            raise InputError(f"--{name}: the grid's last study is {len(grid.members) - 1}.")
+    _check_indexes(flags, grid)
     for note in grid.notes:
         say(note)
-    options = steps.Options(**{field.name: flags[field.name] for field in fields(steps.Options)})
-    if options.git_save:
+    if flags.git_save:
         provenance.clean_tree(file.absolute().parent)
+    views = flags.given(_VIEWS)
     with Link() as link:
-        for name in "folder", "log", "tail":
-            if flags[name] is not None and grid.members:
-                monitor.show_one(link, grid.members[flags[name]], name, flags["as_json"])
-                return
-        planned = steps.plan(link, grid, patterns, options)
-        watcher = monitor.Monitor(link, grid, planned, flags["trim"], flags["trim_last"])
-        monitor.announce(planned, flags["dry_run"])
-        follows = not any(flags[name] for name in ("dry_run", "init", "cancel", "no_monitoring"))
-        if not flags["dry_run"]:
-            doomed = sum(step.clears for step in planned.steps)
-            if doomed and not flags["yes"]:
-                _confirm(f"Delete {doomed} studies for good, with their results and models?")
-            steps.commit(link, planned)
-            if not options.init and not options.cancel:
-                watcher.run(flags["interval"], follows)
-        rows = watcher.rows()
-    if flags["as_json"]:
+        if views and grid.members:
+            [view] = views
+            monitor.show_one(link, grid.members[getattr(flags, view)], view, flags.as_json)
+            return
+        planned = steps.plan(link, grid, patterns, flags.options())
+        rows = _run(link, grid, planned, flags)
+    _report(rows, planned, flags)
+
+
+def _check_exclusive(flags: _Flags) -> None:
+    for group in _EXCLUSIVE:
+        names = [f"--{name.replace('_', '-')}" for name in flags.given(group)]
+        if len(names) > 1:
+            raise InputError(f"{' and '.join(names)} exclude each other. Pass one.")
+
+
+def _check_indexes(flags: _Flags, grid: "Grid") -> None:
+    last = len(grid.members) - 1
+    for name in flags.given(("trim", *_VIEWS)):
+        if getattr(flags, name) > max(0, last):
+            raise InputError(f"--{name}: the grid's last study is {last}.")
+
+
+def _run(link: "Link", grid: "Grid", planned: "Plan", flags: _Flags) -> list[dict[str, Any]]:
+    """Do what was planned, unless it is a dry run, and return a row for each study."""
+    from coord.cli import monitor
+    from coord.grids import steps
+
+    watcher = monitor.Monitor(link, grid, planned, flags.trim, flags.trim_last)
+    monitor.announce(planned, flags.dry_run)
+    if flags.dry_run:
+        return watcher.rows()
+    doomed = [step for step in planned.steps if step.clears]
+    if doomed and not flags.yes:
+        _confirm(f"Delete {len(doomed)} studies for good, with their results and models?")
+    steps.commit(link, planned)
+    if not (flags.init or flags.cancel):
+        watcher.run(flags.interval, flags.follows)
+    return watcher.rows()
+
+
+def _report(rows: list[dict[str, Any]], planned: "Plan", flags: _Flags) -> None:
+    from coord.grids import table
+
+    if flags.as_json:
         dropped = [{"study": study, "action": action} for study, action in planned.dropped.items()]
         print_json({"studies": rows, "removed": dropped})
     else:
         print_table(*table.cells(rows, with_action=True))
-    for row in (failed := [row for row in rows if row["state"] == "failed"]):
+    failed = [row for row in rows if row["state"] == "failed"]
+    for row in failed:
         say(f"Study {row['index']} failed: {row['reason']} Fix it, then pass --retry.")
-    if failed and follows:
+    if failed and flags.follows:
         raise SystemExit(1)
-
-
-def _check(flags: dict[str, Any]) -> None:
-    actions = "init", "cancel", "retry"
-    groups = [("folder", "log", "tail"), ("trim", "trim_last")]
-    groups += [(*actions, "replace"), (*actions, "replace_done")]
-    for group in groups:
-        given = [name for name in group if flags[name] is not None and flags[name] is not False]
-        if len(given) > 1:
-            names = (f"--{name.replace('_', '-')}" for name in given)
-            raise InputError(f"{' and '.join(names)} exclude each other. Pass one.")
 
 
 def _confirm(question: str) -> None:

@@ -21,8 +21,9 @@ def command(file: str, replace: bool, as_json: bool) -> None:
     source = sys.stdin.read(limits.STUDY_BYTES) if file == "-" else file
     with Link():  # One start of the local Redis serves both steps.
         study = import_study(source, replace)
-        info, plan = study.overview(), study.snapshot().plan
-    print_summary(info, as_json)
+        summary = study.overview()
+        plan = study.snapshot().plan
+    print_summary(summary, as_json)
     say(f"Go on with `coord submit --from {study.signature}`, and any higher limit.")
     if plan.runs_code:
         say("That runs its author's code, and needs --allow-code. Read its study.json first.")

@@ -11,9 +11,9 @@ def command(study: str, as_json: bool) -> None:
 
     STUDY may be a Celery task id, which also shows that task's job.
     """
-    from coord.client import finding
+    from coord.client import naming
     from coord.state import views
 
     with opened(study) as found:
-        job = found.snapshot().jobs.get(finding.task_job(study) or "")
+        job = found.snapshot().jobs.get(naming.task_job(study) or "")
         print_summary(found.overview(with_folder=True), as_json, views.row(job) if job else None)

@@ -14,11 +14,11 @@ def command(study: str, trial: int | None, follow: bool, as_json: bool) -> None:
 
     A Celery task id shows that task's job alone.
     """
-    from coord.client import finding
+    from coord.client import naming
 
-    study, named = finding.split_trial(study)
+    study, named = naming.split_trial(study)
     trial = named if trial is None else trial
     with opened(study) as found:
         if trial is not None and (not follow or found.snapshot().ended):
-            finding.job_of(found.snapshot(), trial)
-        job_logs.show(found, trial, finding.task_job(study), follow, as_json)
+            naming.job_of(found.snapshot(), trial)
+        job_logs.show(found, trial, naming.task_job(study), follow, as_json)

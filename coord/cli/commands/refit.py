@@ -31,21 +31,25 @@ def command(
         resolved = refitting.resolve(old, file, overrides, allow_code)
 
     def compared(new: "Study") -> following.Addition:
-        found = comparing.compare(old, new, allow_code)
-        rows = _rows(found, resolved.plan.metric)
-        return following.Addition({"comparison": found.model_dump()}, rows)
+        comparison = comparing.compare(old, new, allow_code)
+        rows = _rows(comparison, resolved.plan.metric)
+        return following.Addition({"comparison": comparison.model_dump()}, rows)
 
     following.run(resolved, as_json=as_json, add=compared)
 
 
-def _rows(found: "Comparison", metric: str) -> list[tuple[str, str]]:
-    if not found.difference:
-        return [("old model", f"study {found.old_study} is not compared. {found.reason}")]
-    low, high = found.difference
-    better = "neither is surely" if found.better == "neither" else f"the {found.better} model is"
+def _rows(comparison: "Comparison", metric: str) -> list[tuple[str, str]]:
+    if not comparison.difference:
+        reason = f"study {comparison.old_study} is not compared. {comparison.reason}"
+        return [("old model", reason)]
+    low, high = comparison.difference
+    if comparison.better == "neither":
+        verdict = "neither is surely better"
+    else:
+        verdict = f"the {comparison.better} model is better"
     return [
-        ("compared on", f"{found.rows:,} rows that neither model has seen"),
-        ("old model", f"{metric} {found.old:.4g} (study {found.old_study})"),
-        ("new model", f"{metric} {found.new:.4g}"),
-        ("verdict", f"{better} better (new less old, at 90%: {low:.3g} to {high:.3g})"),
+        ("compared on", f"{comparison.rows:,} rows that neither model has seen"),
+        ("old model", f"{metric} {comparison.old:.4g} (study {comparison.old_study})"),
+        ("new model", f"{metric} {comparison.new:.4g}"),
+        ("verdict", f"{verdict} (new less old, at 90%: {low:.3g} to {high:.3g})"),
     ]

@@ -1,5 +1,5 @@
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,8 +9,6 @@ from coord.cli.sources import allow_code_option, from_option, split_arguments
 
 if TYPE_CHECKING:
     from coord.planning.resolve import Resolved
-
-_KEYS = {"pool": "resources.pool", "gpus": "resources.gpus", "comment": "comment"}
 
 
 @click.command()
@@ -26,37 +24,68 @@ _KEYS = {"pool": "resources.pool", "gpus": "resources.gpus", "comment": "comment
 @click.option("--comment", help="Short for comment=COMMENT.")
 @click.option("--keep-scratch", is_flag=True, help="Keep each job's folder, in COORD_HOME/scratch.")
 @json_option
-def command(arguments: tuple[str, ...], source: str | None, detach: bool, **flags: Any) -> None:
+def command(
+    arguments: tuple[str, ...],
+    source: str | None,
+    allow_code: bool,
+    detach: bool,
+    retry: bool,
+    replace: bool,
+    git_save: bool,
+    pool: str | None,
+    gpus: float | None,
+    comment: str | None,
+    keep_scratch: bool,
+    as_json: bool,
+) -> None:
     """Run a study and follow it.
 
     Run it again to attach, to resume, or to go on with a higher limit such as stop.seconds=600.
     """
     file, overrides = split_arguments(arguments, source)
-    overrides += [f"{key}={flags[flag]}" for flag, key in _KEYS.items() if flags[flag] is not None]
-    with activity.shown(), ExitStack() as early:
-        resolved = _resolved(file, source, overrides, early, flags["allow_code"])
-        if flags["keep_scratch"]:
+    shorthands = {"resources.pool": pool, "resources.gpus": gpus, "comment": comment}
+    overrides += [f"{key}={value}" for key, value in shorthands.items() if value is not None]
+    with activity.shown(), ExitStack() as head_start:
+        if source:
+            resolved = _from_study(source, file, overrides, allow_code, replace)
+        else:
+            resolved = _from_file(str(file), overrides, head_start)
+        if keep_scratch:
             resolved = resolved.with_settings(keep_scratch=True)
             say("Jobs' folders stay in COORD_HOME/scratch, on the workers that run them.")
-        options = {key: flags[key] for key in ("retry", "replace", "git_save")}
-        following.run(resolved, flags["as_json"], detach, **options, when_held=early.close)
+        following.run(
+            resolved,
+            as_json,
+            detach=detach,
+            retry=retry,
+            replace=replace,
+            git_save=git_save,
+            when_held=head_start.close,
+        )
 
 
-def _resolved(
-    file: str | None, source: str | None, overrides: list[str], early: ExitStack, allow_code: bool
+def _from_file(file: str, overrides: list[str], holds: ExitStack) -> "Resolved":
+    from coord.local import head_start
+    from coord.schema import specfile
+
+    study = specfile.load(file, overrides)
+    holds.enter_context(head_start.given(study))
+    from coord.client import resolve_file  # It is slow, so the stack starts first.
+
+    return resolve_file(study)
+
+
+def _from_study(
+    source: str, file: str | None, overrides: list[str], allow_code: bool, anew: bool
 ) -> "Resolved":
-    if not source:
-        from coord.local import head_start
-        from coord.schema import specfile
+    from coord.client import derive, naming, resolve
 
-        early.enter_context(head_start.given(study := specfile.load(str(file), overrides)))
-    from coord.client import derive, finding, resolve, resolve_file
-
-    if not source:
-        return resolve_file(study)
-    name, trial = finding.split_trial(source)
-    with opened(name) as found:
-        if file or trial is not None:
-            start = found.signature + ("" if trial is None else f":{trial}")
-            overrides = [f"search.start={start}", *overrides]
-        return resolve(file, overrides) if file else derive.resolve(found, overrides, allow_code)
+    name, trial = naming.split_trial(source)
+    with opened(name) as earlier:
+        if trial is not None:
+            overrides = [f"search.start={earlier.signature}:{trial}", *overrides]
+        elif file:
+            overrides = [f"search.start={earlier.signature}", *overrides]
+        if file:
+            return resolve(file, overrides)
+        return derive.resolve(earlier, overrides, allow_code, anew)
