@@ -1,54 +1,65 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, with signs, currencies, percents and units."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
 from coord.data.meanings import Meaning
 from coord.errors import InputError, quoted
 from coord.portable import units
 from coord.portable.units import DIGITS, MINUS, SPACES, Unit
 
-HANDFUL = 6  # So few values, such as "36 months" and "60 months", are categories.
-MANY = 20  # With this many, one word after every number is a unit, whatever the word.
-
-_INFINITE = rf"(?i)^[+{MINUS}]?(inf|infinity|\x{{221e}})$"
-
-
-def _parts(values: pa.Array, pattern: str = units.NUMBER) -> dict[str, pa.Array]:
-    found = pc.extract_regex(values, pattern)
-    return {part.name: pc.struct_field(found, part.name) for part in found.type}
+_INFINITY_SIGN = r"\x{221e}"
+_INFINITY = rf"(?i)^[+{MINUS}]?(inf|infinity|{_INFINITY_SIGN})$"
+_NEGATIVE = f"[({MINUS}]"  # Accountants write -12 as (12).
+_SEPARATOR = "("  # It joins the parts of a unit, since none of them can hold a bracket.
 
 
-def symbols(values: pa.Array) -> set[str]:
-    """The currencies, percent signs and brackets among them."""
-    parts = _parts(values)
-    around = pc.unique(pc.binary_join_element_wise(parts["before"], parts["after"], ""))
-    return set("".join(filter(None, around.to_pylist()))) - {*f"+){MINUS}{SPACES}"}
+def symbols(cells: pa.Array) -> set[str]:
+    """Return the currency signs, percent signs and opening brackets around the numbers."""
+    affixes = _affixes(_parts(cells, units.NUMBER))
+    characters = set("".join(pc.unique(affixes).drop_null().to_pylist()))
+    return characters - set(f"+){MINUS}{SPACES}")
 
 
-def plain(values: pa.Array, decimal: str) -> pa.Array:
-    """Each as -1234.5, or null if it is no number with this decimal mark."""
-    parts = _parts(values)
-    around = pc.binary_join_element_wise(parts["before"], parts["after"], "")
-    sign = pc.if_else(pc.match_substring_regex(around, f"[({MINUS}]"), "-", "")
+def plain_numbers(cells: pa.Array, decimal: str) -> pa.Array:
+    """Return each cell as text like -1234.5, or null if it is no number with this decimal mark."""
+    parts = _parts(cells, units.NUMBER)
+    affixes = _affixes(parts)
+    is_percent = pc.match_substring(affixes, "%")
+
+    sign = pc.if_else(pc.match_substring_regex(affixes, _NEGATIVE), "-", "")
     digits = pc.replace_substring_regex(parts["digits"], rf"[^\d{decimal}]", "")
-    is_percent = pc.match_substring(around, "%")
+    digits = pc.replace_substring(digits, ",", ".")
     power = pc.if_else(is_percent, "e-2", parts["power"])
-    text = pc.binary_join_element_wise(sign, pc.replace_substring(digits, ",", "."), power, "")
-    fits = pc.match_substring_regex(parts["digits"], DIGITS[decimal])
-    fits = pc.and_not(fits, pc.and_(is_percent, pc.not_equal(parts["power"], "")))
-    infinity = pc.if_else(pc.match_substring_regex(values, f"^[{MINUS}]"), "-inf", "inf")
-    is_infinite = pc.match_substring_regex(values, _INFINITE)
-    return pc.if_else(is_infinite, infinity, pc.if_else(fits, text, None))
+    numbers = pc.binary_join_element_wise(sign, digits, power, "")
+
+    fits_mark = pc.match_substring_regex(parts["digits"], DIGITS[decimal])
+    has_two_powers = pc.and_(is_percent, pc.not_equal(parts["power"], ""))
+    numbers = pc.if_else(pc.and_not(fits_mark, has_two_powers), numbers, None)
+
+    infinities = pc.if_else(pc.match_substring_regex(cells, f"^[{MINUS}]"), "-inf", "inf")
+    return pc.if_else(pc.match_substring_regex(cells, _INFINITY), infinities, numbers)
+
+
+def _parts(cells: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """Return what each named group of the pattern matches in each cell."""
+    matches = pc.extract_regex(cells, pattern)
+    return {group.name: pc.struct_field(matches, group.name) for group in matches.type}
+
+
+def _affixes(parts: dict[str, pa.Array]) -> pa.Array:
+    """Return what stands before and after each number's digits, as one string."""
+    return pc.binary_join_element_wise(parts["before"], parts["after"], "")
 
 
 class Amounts:
-    """Cells that are taken apart into numbers and units."""
+    """Cells that are taken apart into numbers and units.
+
+    `units` lists the different units, with None for a cell that is a code, such as A12.
+    `unit_index` has each cell's place in that list. `numbers` has each cell's number as it is
+    written, ready for `plain_numbers`, or null for a code.
+    """
 
     def __init__(self, cells: pa.Array) -> None:
         self.cells = cells
@@ -56,49 +67,59 @@ class Amounts:
         is_number = pc.match_substring_regex(cells, units.NUMBER)
         if pc.all(is_number, min_count=0).as_py():
             signs = pc.replace_substring_regex(cells, f"[^{units.SYMBOLS}%]+", "")
-            self._find_units(pc.binary_join_element_wise("", "", signs, "("))
+            self._find_units(before="", gap="", after=signs)
             numbers = cells
         else:
-            numbers = self._taken_apart()
-        is_code = np.array([unit is None for unit in self.units], dtype=bool)[self.places]
-        self.numbers = pc.if_else(is_code, None, numbers)  # As they are written, for `plain`.
+            parts = _parts(cells, units.AMOUNT)
+            self._find_units(parts["before"], parts["gap"], parts["after"])
+            numbers = self._without_words(parts)
+        is_code = np.array([unit is None for unit in self.units], dtype=bool)
+        self.numbers = pc.if_else(is_code[self.unit_index], None, numbers)
 
-    def _find_units(self, around: pa.Array) -> None:
-        """`around` has the arguments of `unit_of` for each cell, with a bracket between them."""
-        found = around.fill_null("((").dictionary_encode()
-        self.places = np.asarray(found.indices)
-        self.units = [units.unit_of(*one.split("(")) for one in found.dictionary.to_pylist()]
+    def _find_units(self, before: pa.Array | str, gap: pa.Array | str, after: pa.Array) -> None:
+        """Look up each different spelling of a unit once."""
+        joined = pc.binary_join_element_wise(before, gap, after, _SEPARATOR)
+        spellings = joined.fill_null(2 * _SEPARATOR).dictionary_encode()
+        self.unit_index = np.asarray(spellings.indices)
+        self.units: list[Unit | None] = [
+            units.unit_of(*spelling.split(_SEPARATOR))
+            for spelling in spellings.dictionary.to_pylist()
+        ]
 
-    def _taken_apart(self) -> pa.Array:
-        parts = _parts(self.cells, units.AMOUNT)
-        around = parts["before"], parts["gap"], parts["after"]
-        self._find_units(pc.binary_join_element_wise(*around, "("))
-        percents = ["%" if unit and unit.name == "%" else "" for unit in self.units]
-        percent = pa.array(percents, pa.string()).take(self.places)
-        number = parts["lead"], parts["number"], percent, parts["tail"]
-        # What is no amount may still be an infinity.
-        return pc.coalesce(pc.binary_join_element_wise(*number, ""), self.cells)
+    def _without_words(self, parts: dict[str, pa.Array]) -> pa.Array:
+        """Return the cells without their units, except for a percent sign."""
+        sign_of_unit = ["%" if unit and unit.name == "%" else "" for unit in self.units]
+        percent = pa.array(sign_of_unit, pa.string()).take(self.unit_index)
+        numbers = pc.binary_join_element_wise(
+            parts["lead"], parts["number"], percent, parts["tail"], ""
+        )
+        return pc.coalesce(numbers, self.cells)  # What is no amount may still be an infinity.
 
-    def converted(self, plain_numbers: pa.Array, name: str, meaning: Meaning) -> pa.Array:
-        """Return the numbers in the column's unit. A cell that is not certainly so is refused."""
-        numbers = plain_numbers.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        is_changed = np.zeros(len(numbers), dtype=bool)
-        for place, unit in enumerate(self.units):
-            rows = np.flatnonzero((self.places == place) & ~np.isnan(numbers))
-            if not unit or not len(rows):
+    def in_unit(self, plain: pa.Array, name: str, meaning: Meaning) -> pa.Array:
+        """Return the cells' `plain` numbers in the column's unit.
+
+        A cell that does not convert for certain is refused.
+        """
+        numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        is_converted = np.zeros(len(numbers), dtype=bool)
+        for index, unit in enumerate(self.units):
+            has_unit = self.unit_index == index
+            rows = np.flatnonzero(has_unit & ~np.isnan(numbers))
+            if unit is None or not len(rows):
                 continue
-            nonzero = rows[numbers[rows] != 0]
-            factor = units.multiplier(unit, not len(nonzero), meaning.unit, meaning.needs_unit)
+            nonzero_rows = rows[numbers[rows] != 0]
+            are_zero = not len(nonzero_rows)
+            factor = units.multiplier(unit, are_zero, meaning.unit, meaning.needs_unit)
             if factor is None:
-                row = nonzero[0] if len(nonzero) else rows[0]
-                raise refusal(name, self.cells[row].as_py(), unit.name, meaning)
+                row = rows[0] if are_zero else nonzero_rows[0]
+                raise wrong_unit(name, self.cells[row].as_py(), unit.name, meaning)
             if factor != 1:
-                is_changed[rows] = True
-                numbers = np.where(self.places == place, numbers * factor, numbers)
-        return pc.if_else(is_changed, pa.array(numbers).cast(pa.string()), plain_numbers)
+                is_converted[rows] = True
+                numbers = np.where(has_unit, numbers * factor, numbers)
+        return pc.if_else(is_converted, pa.array(numbers).cast(pa.string()), plain)
 
 
-def refusal(name: str, cell: object, unit: str, meaning: Meaning) -> InputError:
+def wrong_unit(name: str, cell: object, unit: str, meaning: Meaning) -> InputError:
     """Return the error for a cell whose unit, or lack of one, is not that of train."""
     start = f"column {quoted(name)} holds {quoted(cell)}"
     if not meaning.unit:
@@ -116,89 +137,3 @@ def refusal(name: str, cell: object, unit: str, meaning: Meaning) -> InputError:
     return InputError(
         f"{start}, and train has several units there. Give it one, such as {quoted(meaning.unit)}."
     )
-
-
-@dataclass
-class Tally:
-    """The units among a column's values, which decide whether they are amounts."""
-
-    counts: Counter[Unit] = field(default_factory=Counter)
-    examples: dict[str, str] = field(default_factory=dict)  # By unit. A bare one is not 0.
-    distinct: set[str] = field(default_factory=set)  # Up to MANY.
-    has_codes: bool = False
-
-    def add(self, found: Amounts) -> None:
-        is_nonzero = np.asarray(pc.match_substring_regex(found.numbers, "[1-9]").fill_null(False))
-        has_digit = np.asarray(pc.match_substring_regex(found.numbers, r"^\PL*\d").fill_null(False))
-        counts = np.bincount(found.places[has_digit], minlength=len(found.units))
-        for place in np.argsort(-counts, kind="stable")[: 2 * MANY].tolist():
-            unit = found.units[place]
-            if not unit or not counts[place]:
-                continue
-            self.counts[unit] += int(counts[place])
-            rows = np.flatnonzero((found.places == place) & (is_nonzero | bool(unit.name)))
-            if len(rows):
-                self.examples.setdefault(unit.name, found.cells[rows[0]].as_py())
-        self._see(found.cells)
-        self.has_codes |= columns.has_codes(found.numbers)
-
-    def add_bare(self, cells: pa.Array) -> None:
-        self.counts[Unit("")] += len(cells)
-        nonzero = cells.filter(pc.match_substring_regex(cells, "[1-9]"))
-        if len(nonzero):
-            self.examples.setdefault("", nonzero[0].as_py())
-        self._see(cells)
-
-    def _see(self, cells: pa.Array) -> None:
-        if len(self.distinct) < MANY:
-            self.distinct.update(cells[:MANY].to_pylist())
-
-    @property
-    def names(self) -> set[str]:
-        return {unit.name for unit in self.counts} - {""}
-
-    @property
-    def is_marked(self) -> bool:
-        return any(unit != Unit("") for unit in self.counts)
-
-    @property
-    def _lacks_percent_signs(self) -> bool:
-        return "%" in self.names and "" in self.examples
-
-    def are_amounts(self) -> bool:
-        """Tell amounts from codes, addresses and a handful of categories."""
-        is_worded = any(unit.is_worded for unit in self.counts)
-        if not is_worded and len(self.names) <= 1 and not self._lacks_percent_signs:
-            return True
-        if len(self.distinct) <= HANDFUL or (is_worded and self.has_codes):
-            return False
-        if all(unit.is_known for unit in self.counts):
-            return True
-        total = self.counts.total()
-        known = sum(count for unit, count in self.counts.items() if unit.is_known and unit.name)
-        named = sum(count for unit, count in self.counts.items() if unit.name)
-        is_one_word = len(self.names) == 1 and len(self.distinct) >= MANY
-        return known >= total / 2 or (is_one_word and named >= total / 2)
-
-    def meaning(self, name: str) -> Meaning:
-        """Return the unit of a column of amounts. If they have no common one, it is refused."""
-        if not self.names:
-            return Meaning()
-        unit = units.common(self.names)
-        is_mixed = unit is not None and any(units.factor(one, unit) != 1 for one in self.names)
-        needs_unit = is_mixed or unit == "%"
-        if unit is not None and not (needs_unit and "" in self.examples):
-            return Meaning(unit=unit, needs_unit=needs_unit)
-        first = max(self.names, key=lambda one: (self._count(one), one))
-        apart = [one for one in sorted(self.names) if not units.common({first, one})]
-        second = self.examples[apart[0]] if apart else self.examples.get("")
-        if second is None:
-            second = self.examples[min(self.names - {first})]
-        raise InputError(
-            f"column {quoted(name)} holds both {quoted(self.examples[first])} and "
-            f"{quoted(second)}, which do not convert for certain. Write all its cells in one "
-            f'unit, or, if they are categories, set "categorical": [{quoted(name)}] under data.'
-        )
-
-    def _count(self, name: str) -> int:
-        return sum(count for unit, count in self.counts.items() if unit.name == name)

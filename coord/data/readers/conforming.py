@@ -14,67 +14,88 @@ from coord.portable import categories
 
 
 def conformed(name: str, cells: pa.ChunkedArray, request: Request) -> pa.ChunkedArray:
-    """Return the column as train has it. `Survey` does the same for amounts and dates in text."""
+    """Return the column as train has it. `respelling` does the same for amounts and dates in text.
+
+    If there is nothing to convert, the very same array is returned.
+    """
     meaning = request.meaning_of(name)
     if meaning is None or pa.types.is_nested(cells.type):
         return cells
-    if request.kinds is None:
-        return _dates(name, cells, meaning, True) if meaning.count else cells
+    if request.kinds is None:  # This is train itself, whose numbers may have turned out dates.
+        return _as_dates(name, cells, meaning, has_hours=True) if meaning.count else cells
     kind = request.kinds.get(name)
     if kind == "boolean":
-        return _booleans(name, cells)
-    if columns.is_text(cells) or kind not in ("number", "date", "time"):
+        return _as_booleans(name, cells)
+    if columns.is_text(cells):
         return cells
     if kind == "date":
-        return _dates(name, cells, meaning, name in request.with_hours)
-    is_number = _is_numeric(cells.type) or pa.types.is_boolean(cells.type)
-    fits = pa.types.is_time(cells.type) if kind == "time" else is_number
-    if not fits and columns.gaps(cells) < len(cells):
+        return _as_dates(name, cells, meaning, has_hours=name in request.with_hours)
+    if kind == "time" and not pa.types.is_time(cells.type):
+        _check_is_empty(name, cells, kind)
+    if kind == "number":
+        if not (_is_numeric(cells.type) or pa.types.is_boolean(cells.type)):
+            _check_is_empty(name, cells, kind)
+        elif meaning.needs_unit:
+            _check_is_zero(name, cells, meaning)
+    return cells
+
+
+def _is_numeric(data_type: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(data_type)
+        or pa.types.is_floating(data_type)
+        or pa.types.is_decimal(data_type)
+    )
+
+
+def _check_is_empty(name: str, cells: pa.ChunkedArray, kind: str) -> None:
+    """Refuse a column of another type than train's, unless it has no values."""
+    if columns.gaps(cells) < len(cells):
         raise InputError(
             f"column {quoted(name)} holds {cells.type}, and in train each cell is a {kind}. "
             "Write it as train does."
         )
-    if meaning.needs_unit and fits:
-        for row in np.flatnonzero(np.nan_to_num(counts.numbers_of(cells)))[:1]:
-            raise amounts.refusal(name, cells[row].as_py(), "", meaning)
-    return cells
 
 
-def _is_numeric(kind: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    )
+def _check_is_zero(name: str, cells: pa.ChunkedArray, meaning: Meaning) -> None:
+    """Refuse bare numbers in a column that needs a unit. Only 0 is the same in every unit."""
+    nonzero_rows = np.flatnonzero(np.nan_to_num(counts.numbers_of(cells)))
+    if len(nonzero_rows):
+        raise amounts.wrong_unit(name, cells[nonzero_rows[0]].as_py(), "", meaning)
 
 
-def _dates(name: str, cells: pa.ChunkedArray, meaning: Meaning, has_hours: bool) -> pa.ChunkedArray:
-    kind = cells.type
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+def _as_dates(
+    name: str, cells: pa.ChunkedArray, meaning: Meaning, has_hours: bool
+) -> pa.ChunkedArray:
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         times = Times.of_typed(name, cells.combine_chunks())
-    elif _is_numeric(kind):
+    elif _is_numeric(cells.type):
         numbers = counts.numbers_of(cells)
         times = Times.of_numbers(numbers, meaning.count)
-        for row in np.flatnonzero(np.asarray(times.stamps.is_null()) & ~np.isnan(numbers))[:1]:
+        misfit_rows = np.flatnonzero(~times.is_filled & ~np.isnan(numbers))
+        if len(misfit_rows):
             raise InputError(
-                f"column {quoted(name)} holds {quoted(cells[row].as_py())}, and in train each cell "
-                "is a date. Write it like 2024-12-31, or leave it empty."
+                f"column {quoted(name)} holds {quoted(cells[misfit_rows[0]].as_py())}, and in "
+                "train each cell is a date. Write it like 2024-12-31, or leave it empty."
             )
     else:
         return cells  # Encoding it will say what is wrong.
-    stamps = times.like_train(name, cells, meaning, has_hours)
+    stamps = times.on_trains_clock(name, cells, meaning, has_hours)
     return pa.chunked_array([stamps.cast(pa.timestamp("us", meaning.zone))])
 
 
-def _booleans(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def _as_booleans(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_boolean(cells.type):
         return cells
     cells = columns.cleaned(cells)
     values = pc.unique(cells.drop_null())
     truths = []
     for value in values.to_pylist():
-        truths.append(categories.truth(value))
-        if truths[-1] is None:
+        truth = categories.truth(value)
+        if truth is None:
             raise InputError(
                 f"column {quoted(name)}: {quoted(value)} is not a boolean, as in train. Write true "
                 "or false, or leave the cell empty."
             )
+        truths.append(truth)
     return pa.chunked_array([pa.array(truths, pa.bool_())]).take(pc.index_in(cells, values))

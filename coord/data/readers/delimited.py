@@ -1,148 +1,163 @@
-"""CSV and its relatives. Every cell stays text here."""
+"""Read CSV and its relatives. Every cell stays text here."""
 
 import csv
 import io
-import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 
 from coord.base import limits
-from coord.data.readers import layout, text
+from coord.data.readers import dialects, headers, layout, text
+from coord.data.readers.dialects import Dialect
 from coord.data.readers.files import File
 from coord.data.readers.request import Request
 from coord.errors import InputError, quoted
 
-DELIMITERS = "\t;,|"
 BATCH_CELLS = 500_000
 BLOCK_BYTES = 1 << 18  # Arrow parses a block twice as fast if it fits the processor's cache.
-
-
-@dataclass(frozen=True)
-class Dialect:
-    delimiter: str
-    quote: str = '"'
-    is_padded: bool = False  # A space comes before some opening quote, which Arrow would not see.
-    has_empty_rows: bool = False
-
-    def reader(self, lines: Iterable[str]) -> Any:
-        return csv.reader(
-            lines, quotechar=self.quote, delimiter=self.delimiter, skipinitialspace=True
-        )
-
-    def shape(self, head: str) -> tuple[int, int]:
-        """How many rows have the table's width, and that width."""
-        rows = list(islice(self.reader(io.StringIO(head, "")), layout.SAMPLE_ROWS))
-        rows = list(filter(layout.filled, rows))
-        widths = Counter(map(len, rows))
-        width = max(widths, key=lambda w: (widths[w] * (w > 1), w), default=1)
-        if widths[width] < len(rows) / 2 and len(rows[-1]) != width:
-            width = widths.most_common(1)[0][0]
-        return widths[width], width
+BLOCK_BYTES_PER_COLUMN = 8000  # A wide table needs larger blocks, each with many whole rows.
 
 
 def batches(file: File, codec: str, head: str, request: Request) -> Iterator[pa.Table]:
+    """Yield an empty table with the file's columns, and then its rows.
+
+    `head` is the first of the file's `text.pieces`.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
-    dialect, width = _dialect(head, request)
+    dialect, width = dialects.detect(head, request)
     request.found["delimiter"] = dialect.delimiter
-    reader, rows, ends = dialect.reader(io.StringIO(head, newline="")), [], [0]
-    for row in islice(reader, layout.SAMPLE_ROWS):
-        rows.append(row)
-        ends.append(reader.line_num)
-    skipped, names = layout.find(rows, width, file.name, request)
-    offset = sum(map(len, islice(io.StringIO(head, newline=""), ends[skipped])))
-    body = chain([head[offset:]], islice(text.pieces(file, codec), 1, None))
-    blank = layout.BlankRows(request)
     # In a file of one column, an empty line is a row with an empty cell.
     dialect = replace(dialect, has_empty_rows=request.keeps_rows and width == 1)
-    yield layout.table([], names)
-    for parsed in _parsed(body, dialect, names, file.name, ends[skipped]):
-        yield blank.dropped(parsed)
-    if blank.count:
-        request.note(f"{file.name}: {blank.count:,} row(s) with nothing in them are left out.")
+
+    rows = []
+    lines_before_row = [0]  # A quoted cell may span lines.
+    reader = dialect.reader(_lines(head))
+    for row in islice(reader, layout.SAMPLE_ROWS):
+        rows.append(row)
+        lines_before_row.append(reader.line_num)
+    header = headers.find(rows, width, file.name, request)
+    yield layout.table([], header.names)
+
+    skipped_lines = lines_before_row[header.first_data_row]
+    skipped_characters = sum(map(len, islice(_lines(head), skipped_lines)))
+    later_pieces = islice(text.pieces(file, codec), 1, None)
+    pieces = chain([head[skipped_characters:]], later_pieces)
+    blank_rows = layout.BlankRows(request)
+    for batch in _Parser(pieces, dialect, header.names, file.name, skipped_lines).batches():
+        yield blank_rows.remove_from(batch)
+    if blank_rows.count:
+        request.note(f"{file.name}: {blank_rows.count:,} row(s) with nothing in them are left out.")
 
 
-def _dialect(head: str, request: Request) -> tuple[Dialect, int]:
-    """The one that gives most rows one width. CleverCSV takes decimal commas for separators."""
-    mark = "\n" if "\n" in head else "\r"
-    head = head[: head.find(mark, max(1 << 15, 20 * head.find(mark))) + 1 or None]
-    head = head.replace(mark, "\n")
-    stated = re.match(r'"?sep=(.)"?\r?\n', head)
-    asked = request.given.delimiter if (request.given.delimiter or "\0") in head else None
-    known, fits = len(request.given.columns or request.learnt.columns or ()), {}
-    for one in asked or (stated[1] if stated else [d for d in DELIMITERS if d in head] or ","):
-        rows, width = (dialect := _quoting(head, one)).shape(head)
-        fits[dialect] = width > 1, rows, width == known, one in "\t;", width
-    best, (*_, width) = max(fits.items(), key=lambda item: item[1])
-    return best if width > 1 or asked else Dialect(",", best.quote), width
+def _lines(piece: str) -> io.StringIO:
+    """Return the lines of the text, with their endings as they are."""
+    return io.StringIO(piece, newline="")
 
 
-def _quoting(head: str, delimiter: str) -> Dialect:
-    cell = r"(?m)(?:^|{0})( *){1}[^{1}\n]*{1} *(?={0}|\r?$)"
-    double, single = (re.findall(cell.format(re.escape(delimiter), quote), head) for quote in "\"'")
-    is_single = not double and len(single) >= head.strip().count("\n") * 0.9 > 0
-    return Dialect(delimiter, "'" if is_single else '"', any(single if is_single else double))
+class _Parser:
+    """Parses the rows below the header, a piece of text at a time.
 
+    Arrow reads each piece that it can. The csv module reads the others, and can name a bad line.
+    """
 
-def _by_arrow(piece: str, dialect: Dialect, names: list[str]) -> pa.Table | None:
-    """Not `open_csv`: its read-ahead thread aborts a process that exits in the middle of a file."""
-    own, content = [f"c{i}" for i in range(len(names))], piece.encode()
-    block, has_quotes = max(BLOCK_BYTES, 8000 * len(names)), dialect.quote in piece
-    with suppress(pa.ArrowInvalid):  # A line of spaces, a ragged row, or half of a quoted cell.
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=own, block_size=block, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                quote_char=dialect.quote,
-                newlines_in_values=has_quotes,
-                ignore_empty_lines=not dialect.has_empty_rows,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(own, pa.string())),
-        )
-        if len(table) and not table[-1][-1].as_py().endswith(("\n", "\r")):  # Its quotes closed.
-            return table.rename_columns(names)
-    return None
+    def __init__(
+        self,
+        pieces: Iterator[str],
+        dialect: Dialect,
+        names: list[str],
+        file_name: str,
+        lines_read: int,
+    ) -> None:
+        self._pieces = pieces
+        self._dialect = dialect
+        self._names = names
+        self._file_name = file_name
+        self._lines_read = lines_read
+        self._unread_lines: deque[str] = deque()
 
+    def batches(self) -> Iterator[pa.Table]:
+        for piece in self._pieces:
+            table = self._parse_with_arrow(piece)
+            if table is None:
+                yield from self._parse_with_csv(piece)
+            else:
+                self._lines_read += piece.count("\n") or piece.count("\r")
+                yield table
 
-def _parsed(
-    pieces: Iterator[str], dialect: Dialect, names: list[str], file: str, line: int
-) -> Iterator[pa.Table]:
-    """Arrow reads what it can. The csv module reads on from there, and can name a bad line."""
-    lines, width = deque[str](), len(names)
+    def _parse_with_arrow(self, piece: str) -> pa.Table | None:
+        """Return the piece's rows, or None if Arrow cannot read them all.
 
-    def feed() -> Iterator[str]:
-        for piece in chain([""], pieces):
-            lines.extend(io.StringIO(piece, newline=""))
-            while lines:
-                yield lines.popleft()
-        raise InputError(f"{file}, line {line + 1}, opens a quote that never closes. Fix it.")
+        `open_csv` would stream a file, but its read-ahead thread aborts a process that exits in
+        the middle of one.
+        """
+        dialect = self._dialect
+        if dialect.is_padded:
+            return None
+        placeholders = [f"c{index}" for index in range(len(self._names))]
+        block_size = max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * len(self._names))
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(piece.encode()),
+                pyarrow.csv.ReadOptions(
+                    column_names=placeholders, block_size=block_size, use_threads=False
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.delimiter,
+                    quote_char=dialect.quote,
+                    newlines_in_values=dialect.quote in piece,
+                    ignore_empty_lines=not dialect.has_empty_rows,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(placeholders, pa.string())),
+            )
+        except pa.ArrowInvalid:  # A line of spaces, a ragged row, or half of a quoted cell.
+            return None
+        if not len(table):
+            return None
+        last_cell = table.columns[-1][-1].as_py()
+        if last_cell.endswith(("\n", "\r")):  # Its quote may close only in the next piece.
+            return None
+        return table.rename_columns(self._names)
 
-    for piece in pieces:
-        if not dialect.is_padded and (table := _by_arrow(piece, dialect, names)):
-            line += piece.count("\n") or piece.count("\r")
-            yield table
-            continue
-        lines.extend(io.StringIO(piece, newline=""))
-        reader, rows, first = dialect.reader(feed()), [], line
-        while lines:  # A row that goes on in the next piece takes that one along.
-            if len(row := next(reader)) >= width and not layout.filled(row[width:]):
+    def _parse_with_csv(self, piece: str) -> Iterator[pa.Table]:
+        width = len(self._names)
+        lines_before = self._lines_read
+        self._unread_lines.extend(_lines(piece))
+        reader = self._dialect.reader(self._take_lines())
+        rows = []
+        while self._unread_lines:
+            row = next(reader)
+            if len(row) >= width and not layout.count_filled(row[width:]):
                 rows.append(row[:width])
-            elif not row and dialect.has_empty_rows:
+            elif not row and self._dialect.has_empty_rows:
                 rows.append([""])
-            elif layout.filled(row):
-                raise InputError(
-                    f"{file}, line {line + 1}, has {len(row)} cells, and the table has {width} "
-                    f"columns: {quoted(dialect.delimiter.join(row))}. Remove or fix that row, put "
-                    "quotes round a cell that holds the separator, or set data.delimiter."
-                )
-            line = first + reader.line_num
-            if not lines or len(rows) * width > BATCH_CELLS:
-                yield layout.table(rows, names)
+            elif layout.count_filled(row):
+                raise self._ragged_row(row)
+            self._lines_read = lines_before + reader.line_num
+            if not self._unread_lines or len(rows) * width > BATCH_CELLS:
+                yield layout.table(rows, self._names)
                 rows = []
+
+    def _take_lines(self) -> Iterator[str]:
+        """Yield the unread lines. A row that goes on in the next piece takes that piece along."""
+        while True:
+            while self._unread_lines:
+                yield self._unread_lines.popleft()
+            piece = next(self._pieces, None)
+            if piece is None:
+                raise InputError(f"{self._where}, opens a quote that never closes. Fix it.")
+            self._unread_lines.extend(_lines(piece))
+
+    @property
+    def _where(self) -> str:
+        return f"{self._file_name}, line {self._lines_read + 1}"
+
+    def _ragged_row(self, row: list[str]) -> InputError:
+        return InputError(
+            f"{self._where}, has {len(row)} cells, and the table has {len(self._names)} "
+            f"columns: {quoted(self._dialect.delimiter.join(row))}. Remove or fix that row, put "
+            "quotes round a cell that holds the separator, or set data.delimiter."
+        )

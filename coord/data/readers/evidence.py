@@ -2,173 +2,159 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.data import columns
-from coord.data.columns import Cells
-from coord.data.readers import amounts, dates, plain, zones
-from coord.data.readers.amounts import MANY
-from coord.data.readers.zones import Times
-from coord.portable import instants
+from coord.data.readers import amounts, dates, plain
+from coord.data.readers.readings import (
+    DECIMAL_MARKS,
+    GAP,
+    KIND_OF_SPELLING,
+    TYPE_OF_KIND,
+    Readings,
+    Rules,
+)
+from coord.data.readers.unit_tally import MANY, UnitTally
+from coord.data.readers.zones import OffsetTally
 
-STRAYS = 0.05  # Up to this share of values may fit no spelling, to be named in an error later.
-MARKS = {".", ","}
+STRAY_SHARE = 0.05  # This share of values may fit no spelling, to be named in an error later.
+SAMPLE_CELLS = 200  # A sample of about this size rules most spellings out.
+MOST_SAMPLE_MISFITS = 50
+PLAIN_CELLS_COUNTED = 1000  # Of a batch of plain numbers.
 
-KINDS: dict[str, Cells] = {".": "number", ",": "number"}
-KINDS |= {**dict.fromkeys(dates.ORDERS, "date"), "time": "time"}
-TYPES = {"number": pa.float64(), "date": pa.timestamp("us"), "time": pa.time64("us")}
-# Among numbers or dates, these can only mean that there is none.
-GAP = r"(?i)^([-\x{2013}\x{2014}]+|\.|n[./]?a\.?|none|null|nan|nat|nil|missing|\\N|#[A-Z/0]+[!?])$"
-
-
-@dataclass(frozen=True)
-class Rules:
-    is_known: bool = False  # Whether train has shown what kind of cells the column holds.
-    is_strict: bool = False  # Whether a number may have any unit, and a date may be a number.
-    count: str | None = None  # How train wrote its dates as numbers.
-
-
-class Values:
-    """Distinct cells of text, and what they mean in each spelling."""
-
-    def __init__(self, cells: pa.Array, rules: Rules) -> None:
-        self.cells, self._rules = cells, rules
-
-    @cached_property
-    def are_plain(self) -> bool:
-        return bool(pc.all(columns.matches(self.cells, "number"), min_count=0).as_py())
-
-    @cached_property
-    def amounts(self) -> amounts.Amounts:
-        cells = self.cells
-        if self._rules.is_known:  # Booleans are 0 and 1 as text too.
-            cells = pc.replace_substring_regex(cells, "(?i)^false$", "0")
-            cells = pc.replace_substring_regex(cells, "(?i)^true$", "1")
-        return amounts.Amounts(cells)
-
-    def readings(self, wanted: set[str]) -> dict[str, pa.Array]:
-        """Return what they mean in each of those spellings, with null where they mean nothing."""
-        found = {mark: self._numbers(mark) for mark in wanted & MARKS}
-        found |= {order: self.stamps(order) for order in wanted & set(dates.ORDERS)}
-        if "time" in wanted:
-            found["time"] = dates.times(self.cells)
-        return {spelling: found[spelling] for spelling in KINDS if spelling in wanted}
-
-    def _numbers(self, mark: str) -> pa.Array:
-        if self.are_plain and (mark == "." or self._are_all(r"^-?\d+$")):
-            return self.cells
-        has_units = self._rules.is_strict and not self.are_plain
-        return amounts.plain(self.amounts.numbers if has_units else self.cells, mark)
-
-    def _are_all(self, pattern: str) -> bool:
-        return bool(pc.all(pc.match_substring_regex(self.cells, pattern), min_count=0).as_py())
-
-    @property
-    def may_count_dates(self) -> bool:
-        return self._are_all(instants.COUNTED)
-
-    def stamps(self, order: str) -> pa.Array:
-        if not self._rules.is_strict:
-            return self._spelt[order]
-        return pc.coalesce(self._spelt[order], self._counted.stamps)
-
-    def times(self, order: str) -> Times:
-        return Times(self._spelt[order], dates.offsets(self.cells)).otherwise(self._counted)
-
-    @cached_property
-    def _spelt(self) -> dict[str, pa.Array]:
-        return dates.stamps(self.cells)
-
-    @cached_property
-    def _counted(self) -> Times:
-        is_count = pc.match_substring_regex(self.cells, instants.COUNTED)
-        text = pc.replace_substring(pc.if_else(is_count, self.cells, None), ",", ".")
-        numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return Times.of_numbers(numbers, self._rules.count)
+# The spellings that can give one cell two different values.
+_RIVALS = (
+    (".", ","),
+    ("day-first", "month-first"),
+    ("month-first", "year-first"),
+    ("year-first", "day-first"),
+)
+_DIGIT_OR_INFINITY = r"(?i)\d|inf"
+_THREE_DIGITS = r"^\d{3}$"
 
 
 @dataclass
 class Evidence:
-    possible: set[str]
+    possible: set[str]  # The spellings that are not yet ruled out.
     rules: Rules = field(default_factory=Rules)
-    values: int = 0
-    misfits: Counter[str] = field(default_factory=Counter)
-    doubts: dict[tuple[str, str], str] = field(default_factory=dict)  # A value read two ways.
-    symbols: set[str] = field(default_factory=set)  # Unless the rules are strict.
-    units: amounts.Tally = field(default_factory=amounts.Tally)  # If they are, and so is the next.
-    offsets: zones.Tally = field(default_factory=zones.Tally)
+    value_count: int = 0  # The distinct cells of each batch, added up.
+    misfits: Counter[str] = field(default_factory=Counter)  # Those that each spelling cannot read.
+    # For two spellings, a cell that they read differently.
+    doubts: dict[tuple[str, str], str] = field(default_factory=dict)
     has_gaps: bool = False
-    has_hundreds: bool = False
-    is_plain: bool = True
+    has_hundreds: bool = False  # Some cell is a number like 987.
+    is_plain: bool = True  # Every cell is a number like -1234.5.
+    # This is gathered unless the rules are strict,
+    symbols: set[str] = field(default_factory=set)
+    # and these are if they are, from train.
+    units: UnitTally = field(default_factory=UnitTally)
+    offsets: OffsetTally = field(default_factory=OffsetTally)
     may_count_dates: bool = True
 
-    def add_plain(self, array: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
-        """False if they must be looked at one by one after all."""
-        if "." not in self.possible or (not self.rules.is_known and columns.has_codes(array)):
+    def try_add_plain(self, cells: pa.ChunkedArray) -> bool:
+        """Add a batch quickly if it is all plain numbers, and return whether it was."""
+        numbers = plain.numbers(cells)
+        if numbers is None or numbers.null_count == len(numbers) or "." not in self.possible:
             return False
-        pointed = array.filter(pc.match_substring(array, "."))
-        first = pointed[: plain.WITNESSES]
-        if len(first) and pc.all(pc.match_substring_regex(first, plain.GROUPED)).as_py():
+        if not self.rules.is_known and columns.has_codes(cells):
             return False
-        self.possible &= {"."} if len(pointed) else MARKS
-        self.values += pc.count_distinct(numbers[:1000]).as_py()
-        self.units.add_bare(pc.unique(array[:1000]))
+        with_point = cells.filter(pc.match_substring(cells, "."))
+        if len(with_point):
+            witnesses = with_point[: plain.WITNESSES]
+            if pc.all(pc.match_substring_regex(witnesses, plain.GROUPED)).as_py():
+                return False
+            self.possible = {"."}
+        else:
+            self.possible &= DECIMAL_MARKS
+        self.value_count += pc.count_distinct(numbers[:PLAIN_CELLS_COUNTED]).as_py()
+        self.units.add_bare(pc.unique(cells[:PLAIN_CELLS_COUNTED]))
         return True
 
     def add(self, cells: pa.Array) -> None:
+        """Add a batch's distinct cells, without the missing ones."""
         is_gap = pc.match_substring_regex(cells, GAP)
         self.has_gaps |= bool(pc.any(is_gap).as_py())
         cells = cells.filter(pc.invert(is_gap))
         if not len(cells):
             return
         self._rule_out(cells)
-        values = Values(cells, self.rules)
-        readings = values.readings(self.possible)
-        self.values += len(cells)
-        self.misfits.update({spelling: one.null_count for spelling, one in readings.items()})
-        for pair in (".", ","), *pairwise([*dates.ORDERS, dates.ORDERS[0]]):
-            if pair not in self.doubts and set(pair) <= set(readings):
-                first, second = (readings[one].cast(TYPES[KINDS[one]]) for one in pair)
-                if (place := pc.index(pc.not_equal(first, second), True).as_py()) >= 0:
-                    self.doubts[pair] = cells[place].as_py()
-        self.is_plain &= "." in readings and values.are_plain
-        self.has_hundreds |= bool(pc.any(pc.match_substring_regex(cells, r"^\d{3}$")).as_py())
-        if not self.rules.is_strict and self.possible & MARKS:
+        readings = Readings(cells, self.rules)
+        meant = {spelling: readings.in_spelling(spelling) for spelling in self.possible}
+        self.value_count += len(cells)
+        for spelling, values in meant.items():
+            self.misfits[spelling] += values.null_count
+        self._add_doubts(cells, meant)
+        self.is_plain &= "." in self.possible and readings.are_plain
+        self.has_hundreds |= _any_match(cells, _THREE_DIGITS)
+        if not self.rules.is_strict and self.possible & DECIMAL_MARKS:
             self.symbols |= amounts.symbols(cells)
         if self.rules.is_strict and not self.rules.is_known:
-            self._add_meanings(values)
+            self._add_units_and_offsets(readings)
 
     def _rule_out(self, cells: pa.Array) -> None:
+        """Drop the spellings that plainly do not fit, before all the cells are read in each."""
         is_known = self.rules.is_known
-        has_digits = pc.any(pc.match_substring_regex(cells, r"(?i)\d|inf")).as_py()
-        if not is_known and (columns.has_codes(cells) or not has_digits):
+        if not is_known and (columns.has_codes(cells) or not _any_match(cells, _DIGIT_OR_INFINITY)):
             self.possible.clear()
-        elif len(cells) > 400:  # Most spellings are ruled out by a sample.
-            sample = Values(cells.take(list(range(0, len(cells), len(cells) // 200))), self.rules)
-            misfits = {s: r.null_count for s, r in sample.readings(self.possible).items()}
-            most = min(misfits.values(), default=0) if is_known else 50
-            self.possible = {spelling for spelling, count in misfits.items() if count <= most}
+            return
+        if len(cells) <= 2 * SAMPLE_CELLS:
+            return
+        rows = list(range(0, len(cells), len(cells) // SAMPLE_CELLS))
+        sample = Readings(cells.take(rows), self.rules)
+        misfits = {spelling: sample.in_spelling(spelling).null_count for spelling in self.possible}
+        # A column whose kind is known must keep some spelling.
+        allowed = min(misfits.values(), default=0) if is_known else MOST_SAMPLE_MISFITS
+        self.possible = {spelling for spelling, count in misfits.items() if count <= allowed}
 
-    def _add_meanings(self, values: Values) -> None:
-        if self.possible & MARKS:
-            self.units.add(values.amounts)
-            self.may_count_dates &= values.are_plain or values.may_count_dates
+    def _add_doubts(self, cells: pa.Array, meant: dict[str, pa.Array]) -> None:
+        for first, second in _RIVALS:
+            if (first, second) in self.doubts or first not in meant or second not in meant:
+                continue
+            data_type = TYPE_OF_KIND[KIND_OF_SPELLING[first]]
+            differs = pc.not_equal(meant[first].cast(data_type), meant[second].cast(data_type))
+            row = pc.index(differs, True).as_py()
+            if row >= 0:
+                self.doubts[first, second] = cells[row].as_py()
+
+    def _add_units_and_offsets(self, readings: Readings) -> None:
+        if self.possible & DECIMAL_MARKS:
+            self.units.add(readings.amounts)
+            self.may_count_dates &= readings.may_count_dates
         orders = [order for order in dates.ORDERS if order in self.possible]
         if orders:
-            self.offsets.add(values.cells, values.times(min(orders, key=self.misfits.__getitem__)))
+            best_order = min(orders, key=lambda order: self.misfits[order])
+            self.offsets.add(readings.cells, readings.times(best_order))
 
-    def fitting(self) -> list[str]:
-        """The spellings that fit best, all of one kind."""
-        is_known = self.rules.is_known
-        possible = self.possible if is_known or self.units.are_amounts() else self.possible - MARKS
-        least = min((self.misfits[spelling] for spelling in possible), default=0)
-        best = [s for s in KINDS if s in possible and self.misfits[s] == least]
-        allowed = STRAYS * self.values if self.values >= MANY else 0
-        is_text = least > allowed or (self.has_gaps and self.values < MANY) or not self.values
-        if not best or (is_text and not is_known) or len(self.symbols - {"("}) > 1:
+    def best_spellings(self) -> list[str]:
+        """Return the spellings that fit best, all of one kind. For a column of text it is empty."""
+        possible = [spelling for spelling in KIND_OF_SPELLING if spelling in self.possible]
+        if not self.rules.is_known and not self.units.are_amounts():
+            possible = [spelling for spelling in possible if spelling not in DECIMAL_MARKS]
+        has_mixed_symbols = len(self.symbols - {"("}) > 1
+        if not possible or has_mixed_symbols:
             return []
-        return [spelling for spelling in best if KINDS[spelling] == KINDS[best[0]]]
+        fewest = min(self.misfits[spelling] for spelling in possible)
+        if not self.rules.is_known and self._is_text(fewest):
+            return []
+        best = [spelling for spelling in possible if self.misfits[spelling] == fewest]
+        kind = KIND_OF_SPELLING[best[0]]
+        return [spelling for spelling in best if KIND_OF_SPELLING[spelling] == kind]
+
+    def _is_text(self, misfits: int) -> bool:
+        if self.value_count >= MANY:
+            return misfits > STRAY_SHARE * self.value_count
+        # Among few values, a word such as "none" is as likely a category as a gap.
+        return misfits > 0 or self.has_gaps or not self.value_count
+
+    def doubtful_cell(self, spellings: list[str]) -> str | None:
+        """Return a cell that two of these spellings read differently, if there is one."""
+        for rivals, cell in self.doubts.items():
+            if set(rivals) <= set(spellings):
+                return cell
+        return None
+
+
+def _any_match(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())

@@ -4,7 +4,7 @@ Their text is then never in memory whole. `spelling` would give the same numbers
 gets every column about which there is any doubt.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -16,82 +16,128 @@ from coord.base import limits
 from coord.data import columns
 from coord.data.readers.request import Request
 
-GROUPED = r"^[-+]?[1-9]\d{0,2}\.\d{3}([eE]|$)"  # Its point may part thousands.
+# A number like 1.234, whose point may part thousands.
+GROUPED = (
+    r"^[-+]?[1-9]\d{0,2}"  # One to three digits,
+    r"\.\d{3}([eE]|$)"  # and just three after the point.
+)
 WITNESSES = 100  # If so many of a column's first cells with a point are like that, it is in doubt.
 
 
 def numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """If it needs no respelling. Arrow's parser is far faster than patterns."""
-    if pa.types.is_string(cells.type):
-        with suppress(pa.ArrowInvalid):
-            if not pc.any(pc.is_nan(found := cells.cast(pa.float64()))).as_py():
-                return found
-        with suppress(pa.ArrowInvalid):
-            is_gap = pc.is_in(cells, pa.array(columns.MISSING))
-            return pc.if_else(is_gap, None, cells).cast(pa.float64())
+    """Return text as floats, or None if it needs respelling.
+
+    Arrow's parser is far faster than patterns.
+    """
+    if not pa.types.is_string(cells.type):
+        return None
+    with suppress(pa.ArrowInvalid):  # Most columns have no gaps, and looking for them takes time.
+        parsed = cells.cast(pa.float64())
+        if not pc.any(pc.is_nan(parsed)).as_py():
+            return parsed
+    with suppress(pa.ArrowInvalid):
+        is_gap = pc.is_in(cells, pa.array(columns.MISSING))
+        return pc.if_else(is_gap, None, cells).cast(pa.float64())
     return None
 
 
 class Converter:
+    """Converts the columns of plain numbers in the batches of one table."""
+
     def __init__(self, request: Request) -> None:
-        self._request, self._seen = request, set[str]()
+        self._request = request
+        self._seen: set[str] = set()
         self.has_point: dict[str, bool] = {}  # For each column that has been plain so far.
         self.spoilt: set[str] = set()  # Those that were, until a later batch. Read them again.
 
     def converted(self, batch: pa.Table) -> pa.Table:
+        """Return the batch with floats in the columns that have been plain numbers so far."""
         arrays = dict(zip(batch.column_names, batch.columns, strict=True))
-        new = [name for name in arrays if name not in self._seen and self._may(name, arrays[name])]
-        old = [name for name in arrays if name in self.has_point]
-        self._seen.update(arrays)
-        texts = [name for name in (*old, *new) if pa.types.is_string(arrays[name].type)]
-        found = dict(self._plain(texts, arrays)) if texts else {}
-        for name in set(old) - found.keys():
-            del self.has_point[name]
-            self.spoilt.add(name)
-        return pa.table(arrays | found) if found else batch
+        plain_so_far = [name for name in arrays if name in self.has_point]
+        unseen = [name for name in arrays if name not in self._seen]
+        self._seen.update(unseen)
+        candidates = plain_so_far + [name for name in unseen if self._may_be(name, arrays[name])]
+        texts = [name for name in candidates if pa.types.is_string(arrays[name].type)]
 
-    def _may(self, name: str, cells: pa.ChunkedArray) -> bool:
+        converted = self._convert(texts, arrays)
+        for name in plain_so_far:
+            if name not in converted:
+                del self.has_point[name]
+                self.spoilt.add(name)
+        return pa.table(arrays | converted) if converted else batch
+
+    def _may_be(self, name: str, cells: pa.ChunkedArray) -> bool:
+        """Tell whether the request lets this column be floats."""
         request = self._request
         if not request.typed or name in request.untouched or name in request.codes:
             return False
         if request.kinds is not None:
             return request.kinds.get(name) == "number" and name != request.label
-        # Classes keep their spelling.
-        is_label = name == request.label and pa.types.is_string(cells.type)
-        return not is_label or pc.count_distinct(cells).as_py() > 2 * limits.CLASSES
+        if name == request.label and pa.types.is_string(cells.type):
+            # Classes keep their spelling, so the label must have too many values for classes.
+            return bool(pc.count_distinct(cells).as_py() > 2 * limits.CLASSES)
+        return True
 
-    def _plain(
-        self, names: list[str], arrays: dict[str, pa.ChunkedArray]
-    ) -> Iterator[tuple[str, pa.Array]]:
-        cells = pa.chunked_array([one for name in names for one in arrays[name].chunks])
-        if (parsed := numbers(cells)) is None:
-            for half in names[: len(names) // 2], names[len(names) // 2 :]:
-                yield from self._plain(half, arrays) if len(names) > 1 else ()
-            return
+    def _convert(self, names: list[str], arrays: dict[str, pa.ChunkedArray]) -> dict[str, pa.Array]:
+        """Return those of the columns that are plain numbers, as floats.
+
+        They are parsed end to end in one call. If that fails, each half is tried on its own.
+        """
+        if not names:
+            return {}
+        cells = pa.chunked_array([chunk for name in names for chunk in arrays[name].chunks])
+        parsed = numbers(cells)
+        if parsed is None:
+            if len(names) == 1:
+                return {}
+            half = len(names) // 2
+            return self._convert(names[:half], arrays) | self._convert(names[half:], arrays)
+
         parsed = parsed.combine_chunks()
         values = parsed.to_numpy(zero_copy_only=False).reshape(len(names), -1)
-        is_plain = np.array([name in self.has_point for name in names]) | ~np.isnan(values).all(1)
+        was_plain = np.array([name in self.has_point for name in names])
+        is_plain = was_plain | ~np.isnan(values).all(axis=1)  # Gaps alone show nothing.
         if self._request.kinds is None:
-            padded = _among(cells, values == np.floor(values), partial(pc.starts_with, pattern="0"))
-            is_plain &= ~_among(cells, padded, columns.are_codes).any(1)
+            is_plain &= ~_have_codes(cells, values)
+
+        # Only a column's first points can be in doubt.
         had_point = np.array([self.has_point.get(name, False) for name in names])
-        is_open = np.broadcast_to(~had_point[:, None], values.shape)
-        pointed = _among(cells, is_open, partial(pc.match_substring, pattern="."))
-        if (has_point := np.asarray(pointed.any(1))).any():
-            first = pointed & (pointed.cumsum(1) <= WITNESSES)
-            grouped = _among(cells, first, partial(pc.match_substring_regex, pattern=GROUPED))
-            is_plain &= ~has_point | (first != grouped).any(1)
+        is_unsettled = np.broadcast_to(~had_point[:, None], values.shape)
+        cell_has_point = _passing(cells, is_unsettled, partial(pc.match_substring, pattern="."))
+        gains_point = np.asarray(cell_has_point.any(axis=1))
+        if gains_point.any():
+            is_plain &= ~(gains_point & _may_part_thousands(cells, cell_has_point))
+
         rows = values.shape[1]
-        for place in np.flatnonzero(is_plain).tolist():
-            self.has_point[names[place]] = bool(had_point[place] or has_point[place])
-            yield names[place], parsed.slice(place * rows, rows)
+        converted = {}
+        for index in np.flatnonzero(is_plain).tolist():
+            self.has_point[names[index]] = bool(had_point[index] or gains_point[index])
+            converted[names[index]] = parsed.slice(index * rows, rows)
+        return converted
 
 
-def _among(
+def _have_codes(cells: pa.ChunkedArray, values: np.ndarray) -> np.ndarray:
+    """Return which columns have a code such as 007. The cheaper tests come first."""
+    is_whole = values == np.floor(values)
+    starts_with_zero = _passing(cells, is_whole, partial(pc.starts_with, pattern="0"))
+    return np.asarray(_passing(cells, starts_with_zero, columns.are_codes).any(axis=1))
+
+
+def _may_part_thousands(cells: pa.ChunkedArray, has_point: np.ndarray) -> np.ndarray:
+    """Return the columns whose first cells with a point are all like 1.234."""
+    is_witness = has_point & (has_point.cumsum(axis=1) <= WITNESSES)
+    is_grouped = _passing(cells, is_witness, partial(pc.match_substring_regex, pattern=GROUPED))
+    return np.asarray((is_grouped == is_witness).all(axis=1))
+
+
+def _passing(
     cells: pa.ChunkedArray, mask: np.ndarray, test: Callable[[pa.ChunkedArray], pa.ChunkedArray]
 ) -> np.ndarray:
-    """Which of the masked cells pass the test. The mask has a row for each column."""
-    found = np.zeros(mask.shape, dtype=bool)
+    """Return which of the masked cells pass the test.
+
+    `cells` has the columns end to end. The mask and the result have a row for each column.
+    """
+    passes = np.zeros(mask.shape, dtype=bool)
     if mask.any():
-        found[mask] = test(cells.filter(mask.ravel())).fill_null(False).to_numpy()
-    return found
+        passes[mask] = test(cells.filter(mask.ravel())).fill_null(False).to_numpy()
+    return passes
