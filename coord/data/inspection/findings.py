@@ -5,20 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from coord.data import copies, splitting
-from coord.data.inspection import clocks, identifiers, leaks, names
+from coord.data import copies
+from coord.data.inspection import clocks, identifiers, leaks, splits
 from coord.data.inspection.clocks import Clock
 from coord.data.inspection.identifiers import Entity
-from coord.data.inspection.sample import Sample, Series
+from coord.data.inspection.sample import Sample
 from coord.data.roles import Roles
 from coord.errors import InputError, listed, quoted
 from coord.schema import Config, Data, Note
 
 NO_CLUSTERING = 2  # Standard errors.
-# Shares of the latest rows, whose subjects no earlier row has.
-MOSTLY_NEW, NEARLY_ALL_NEW = 0.5, 0.9
-STRONG = 0.25  # The share of the label's variance between subjects.
-PANEL_TIMES, PANEL_FILLED = 20, 0.5
 RANDOM = 'data.split="random" turns this off.'
 
 
@@ -33,185 +29,130 @@ class Findings:
 
 
 class Inspection:
+    """Runs the checks in turn. Each sees the features that the earlier ones have left."""
+
     def __init__(self, sample: Sample, data: Data, roles: Roles, is_ranking: bool) -> None:
-        self._sample, self._data, self._is_ranking = sample, data, is_ranking
-        self._found = Findings(roles)
-        self._is_free = data.split == "auto" and not is_ranking
-        self._makes_the_split = not data.fold and bool(data.folds or not data.valid)
+        self._sample = sample
+        self._data = data
+        self._findings = Findings(roles)
+        self._may_part_rows = data.split == "auto" and not is_ranking
 
     def findings(self) -> Findings:
-        """InputError if a column gives the label away."""
-        sample, found = self._sample, self._found
-        self._leave_out_keys()
-        known = [*found.roles.features, *found.left_out, *self._data.drop]
-        entities = identifiers.entities(sample, sample.among(known), self._data.drop)
-        found_clocks = clocks.candidates(sample, sample.among(known))
-        if self._is_free:
-            self._choose_the_split(entities, found_clocks)
-            self._leave_out_idle(entities)
-        # The label may well follow a subject or the time. The split sees to those.
-        exempt = {one.name for one in entities if not one.is_feature} | {*found.roles.time_columns}
-        exempt |= {
-            name for clock in found_clocks if not sample.has_classes for name in clock.columns
-        }
-        self._refuse_leaks(exempt)
-        found.has_copies = self._is_free and self._has_copies()
-        return found
-
-    def _leave_out_keys(self) -> None:
-        features = self._sample.among(self._found.roles.features)
-        keys = [one.name for one in features if identifiers.is_key(self._sample, one)]
+        """Return what the checks find. A column that gives the label away is refused."""
+        sample = self._sample
+        findings = self._findings
+        features = sample.among(findings.roles.features)
+        keys = [series.name for series in features if identifiers.is_key(sample, series)]
         self._leave_out(keys, "it identifies rows")
 
-    def _leave_out_idle(self, entities: list[Entity]) -> None:
-        idle = [one.name for one in entities if one.clustering.errors < NO_CLUSTERING]
-        self._leave_out(idle, "it is an identifier, and the label does not depend on it")
+        # A column that is no feature may still name a subject or a time.
+        inputs = sample.among([*findings.roles.features, *findings.left_out, *self._data.drop])
+        entities = identifiers.entities(sample, inputs, self._data.drop)
+        possible_clocks = clocks.candidates(sample, inputs)
+        if self._may_part_rows:
+            split = splits.choose(sample, self._data, findings.roles, entities, possible_clocks)
+            if split.entity:
+                self._group_by(split.entity)
+            if split.clock:
+                self._order_by(split.clock, split.reason)
+            idle = [entity.name for entity in entities if entity.clustering.errors < NO_CLUSTERING]
+            self._leave_out(idle, "it is an identifier, and the label does not depend on it")
+
+        self._refuse_leaks(entities, possible_clocks)
+        findings.has_copies = self._may_part_rows and self._has_copies()
+        return findings
+
+    def _note(self, text: str) -> None:
+        self._findings.notes.append(Note(text))
 
     def _leave_out(self, columns: list[str], reason: str) -> None:
-        found, data = self._found, self._data
+        """Take the columns out of the features, except for those that the study asks for."""
+        findings = self._findings
+        data = self._data
+        features = findings.roles.features
         wanted = {*data.keep, *data.text, *data.times}
-        columns = [name for name in columns if name in found.roles.features and name not in wanted]
-        features = [name for name in found.roles.features if name not in columns]
-        if not features:  # Then they are all that there is to learn from.
+        leaving = [name for name in columns if name in features and name not in wanted]
+        staying = [name for name in features if name not in leaving]
+        if not leaving or not staying:  # With none staying, they are all there is to learn from.
             return
-        found.roles = replace(found.roles, features=features)
-        found.left_out += columns
-        for name in columns:
-            found.notes.append(Note(f"{quoted(name)} is left out: {reason}. data.keep keeps it."))
-            found.keys["drop"] = [*data.drop, *found.left_out]
-
-    def _choose_the_split(self, entities: list[Entity], found_clocks: list[Clock]) -> None:
-        sample, roles = self._sample, self._found.roles
-        entity = next((one for one in entities if one.matters), None)
-        if roles.group or self._data.gap or self._data.window:
-            entity = None
-        if not self._makes_the_split:
-            if entity and identifiers.fixes_the_label(sample, entity):
-                self._group_by(entity)
-            return
-        if roles.time:
-            given = clocks.of(sample, roles.time_columns)
-            if entity and given and self._are_new(entity, given):
-                self._group_by(entity)
-            return
-        features = sample.among(roles.features)
-        clock = next((c for c in found_clocks if clocks.later_is_harder(sample, c, features)), None)
-        if roles.group:
-            own = sample.series.get(roles.group)
-            if clock and own and _are_brief(own, clock):
-                self._order_by(clock)
-        elif entity:
-            self._choose_between(entity, clock, found_clocks)
-        elif clock:
-            self._order_by(clock)
-
-    def _are_new(self, entity: Entity, clock: Clock) -> bool:
-        """Whether later rows are about other subjects than earlier ones."""
-        newcomers = ~np.isin(entity.series.levels, entity.series.levels[~clock.is_late])
-        # A few who come back are worth knowing, unless they would decide the score.
-        enough = MOSTLY_NEW if entity.clustering.share > STRONG else NEARLY_ALL_NEW
-        is_mostly_new = newcomers[clock.is_late].sum() > enough * clock.is_late.sum()
-        is_fixed = identifiers.fixes_the_label(self._sample, entity)
-        return bool(is_mostly_new or is_fixed) and _are_brief(entity.series, clock)
-
-    def _choose_between(self, entity: Entity, clock: Clock | None, every: list[Clock]) -> None:
-        """The label clusters by `entity`, and any `clock` shows that later rows are harder."""
-        is_fixed = identifiers.fixes_the_label(self._sample, entity)
-        panel = next((one for one in every if self._is_a_panel(entity, one)), None)
-        is_individual = names.is_of_an_individual(entity.name)
-        if clock and self._are_new(entity, clock):
-            self._group_by(entity)
-            self._order_by(clock)
-        elif is_fixed:
-            self._group_by(entity)
-        elif clock and (panel or not is_individual or entity.clustering.share < STRONG):
-            self._order_by(clock)
-        elif panel and not is_individual:
-            self._order_by(panel, f"each {quoted(entity.name)} has a series of rows over time")
-        else:
-            self._group_by(entity)
-
-    def _is_a_panel(self, entity: Entity, clock: Clock) -> bool:
-        """Whether most subjects have a row at most times, as shops do in a table of sales."""
-        times, periods = np.unique(clock.times, return_inverse=True)
-        filled = len(np.unique(entity.series.levels * len(times) + periods))
-        filled_in_table = filled * self._sample.table_rows / len(self._sample)
-        cells = len(times) * len(entity.series.sizes)
-        return len(times) >= PANEL_TIMES and filled_in_table >= PANEL_FILLED * cells
+        findings.roles = replace(findings.roles, features=staying)
+        findings.left_out += leaving
+        findings.keys["drop"] = [*data.drop, *findings.left_out]
+        for name in leaving:
+            self._note(f"{quoted(name)} is left out: {reason}. data.keep keeps it.")
 
     def _group_by(self, entity: Entity) -> None:
-        found, series = self._found, entity.series
-        found.roles = replace(found.roles, group=entity.name, chosen=found.roles.chosen | {"group"})
-        found.is_label_by_group = identifiers.fixes_the_label(self._sample, entity)
-        found.notes.append(
-            Note(
-                f"The label clusters by {quoted(entity.name)}, so rows that share one stay "
-                f"together, and the score is for new ones. {RANDOM}"
-            )
+        findings = self._findings
+        chosen = findings.roles.chosen | {"group"}
+        findings.roles = replace(findings.roles, group=entity.name, chosen=chosen)
+        findings.is_label_by_group = identifiers.fixes_the_label(self._sample, entity)
+        self._note(
+            f"The label clusters by {quoted(entity.name)}, so rows that share one stay "
+            f"together, and the score is for new ones. {RANDOM}"
         )
         if entity.is_feature:
             return
-        others = self._sample.among(found.roles.features)
-        aliases = [one.name for one in others if one is series or identifiers.is_alias(one, entity)]
+        aliases = [
+            series.name
+            for series in self._sample.among(findings.roles.features)
+            if series is entity.series or identifiers.is_alias(series, entity)
+        ]
         self._leave_out(aliases, "new rows will have other values of it")
-        if len(series.known) == len(series.values):
-            found.keys["group"] = entity.name
+        if not np.isnan(entity.series.values).any():
+            findings.keys["group"] = entity.name
 
-    def _order_by(
-        self, clock: Clock, reason: str = "later rows are harder than random ones"
-    ) -> None:
-        found = self._found
-        roles = found.roles.with_time(clock.columns)
-        found.roles = replace(roles, chosen=roles.chosen | {"time"})
-        found.notes.append(
-            Note(f"The latest rows by {listed(clock.columns)} validate, since {reason}. {RANDOM}")
-        )
-        [first, *_] = self._sample.among(clock.columns)
-        if first.cells == "text":
-            self._leave_out([first.name], "later rows will have other values of it")
+    def _order_by(self, clock: Clock, reason: str) -> None:
+        findings = self._findings
+        roles = findings.roles.with_time(clock.columns)
+        findings.roles = replace(roles, chosen=roles.chosen | {"time"})
+        self._note(f"The latest rows by {listed(clock.columns)} validate, since {reason}. {RANDOM}")
+        coarsest = clock.columns[0]
+        if self._sample.series[coarsest].cells == "text":
+            self._leave_out([coarsest], "later rows will have other values of it")
         if not np.isnan(clock.times).any():
-            found.keys["time"] = clock.columns if clock.columns[1:] else clock.columns[0]
+            findings.keys["time"] = clock.columns if len(clock.columns) > 1 else coarsest
 
-    def _refuse_leaks(self, exempt: set[str]) -> None:
+    def _refuse_leaks(self, entities: list[Entity], possible_clocks: list[Clock]) -> None:
         data = self._data
-        allowed = exempt | {*data.keep, *data.text}
-        features = [name for name in self._found.roles.features if name not in allowed]
-        suspicions = leaks.found(self._sample, self._sample.among(features))
-        leaking = suspicions.leaks
+        roles = self._findings.roles
+        # The label may well follow a subject or the time. The split sees to those.
+        exempt = {*data.keep, *data.text, *roles.time_columns}
+        exempt.update(entity.name for entity in entities if not entity.is_feature)
+        if not self._sample.has_classes:
+            for clock in possible_clocks:
+                exempt.update(clock.columns)
+
+        features = self._sample.among([name for name in roles.features if name not in exempt])
+        suspicions = leaks.find(self._sample, features)
         if suspicions.sole_inputs:
             inputs = listed(suspicions.sole_inputs)
-            self._found.notes.append(
-                Note(f"The label follows {inputs}, and no other column. data.drop leaves that out.")
+            self._note(
+                f"The label follows {inputs}, and no other column. data.drop leaves that out."
             )
-        if not leaking:
-            return
-        drop, keep = (
-            json.dumps([*given, *leaking], ensure_ascii=False) for given in (data.drop, data.keep)
-        )
-        gives = "columns {} give" if leaking[1:] else "column {} gives"
-        raise InputError(
-            f"{gives.format(listed(leaking))} the label away. If that is not known when you "
-            f"predict, set data.drop={drop}. If it is, set data.keep={keep}."
-        )
+        if suspicions.leaks:
+            raise _leak_error(suspicions.leaks, data)
 
     def _has_copies(self) -> bool:
         sample = self._sample
-        features = sample.among(self._found.roles.features)
+        features = sample.among(self._findings.roles.features)
         if not features:
             return False
-        prints = copies.of_columns(one.values for one in features)
+        prints = copies.of_columns(series.values for series in features)
         if len(np.unique(prints)) == len(prints):
             return False
-        chance = 1.0
+        chance = 1.0  # That two rows agree in every feature, if the features are independent.
         for series in features:
             sizes = np.bincount(series.levels + 1)
             chance *= float(sizes @ sizes) / len(sample) ** 2
         return copies.are_present(prints, chance, sample.targets)
 
 
-def _are_brief(subjects: Series, clock: Clock) -> bool:
-    """Whether a split by time can keep its subjects whole."""
-    levels = subjects.levels
-    groups = np.where(levels < 0, levels.max() + 1 + np.arange(len(levels)), levels)
-    times = np.nan_to_num(clock.times, nan=np.nanmin(clock.times))
-    return not len(splitting.long_groups(splitting.Rows(np.zeros(len(levels)), groups, times)))
+def _leak_error(leaking: list[str], data: Data) -> InputError:
+    drop = json.dumps([*data.drop, *leaking], ensure_ascii=False)
+    keep = json.dumps([*data.keep, *leaking], ensure_ascii=False)
+    names = listed(leaking)
+    subject = f"columns {names} give" if len(leaking) > 1 else f"column {names} gives"
+    return InputError(
+        f"{subject} the label away. If that is not known when you predict, set data.drop={drop}. "
+        f"If it is, set data.keep={keep}."
+    )

@@ -1,4 +1,7 @@
-"""Columns that name a row, or the customer or patient that several rows are about."""
+"""Columns that name a row, or the customer or patient that several rows are about.
+
+A row's companions are the other rows of the table that have its value in a column.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,27 +14,54 @@ from coord.data.inspection import measures, names
 from coord.data.inspection.measures import Clustering
 from coord.data.inspection.sample import Sample, Series
 
+# Keys.
 FEWEST_ROWS = 20
 FEWEST_ADDRESSES = 12
-MATTERS, MATTERS_UNNAMED = 0.03, 0.2  # The share of the label's variance between the groups.
+HARDLY_REPEATS = 0.02  # Companions, on average.
+MOST_REPEATED_IF_NAMED = 0.5  # The share of a text key's rows that have a companion.
+MOST_REPEATED = 0.2
 DENSE = 3  # Numbers that count something span at most this many times their count.
-EVEN, MOST_ROWS = 2.5, 100  # A typical row's group, over the mean group; and in rows.
-HARDLY_REPEATS = 0.02  # Other rows with a row's value, on average.
-MOST_TRIED = 12  # Of the columns that only their values nominate.
-MOST_ATTRIBUTES = 100
-_ADDRESS = r"^[^@\s]+@[^@\s]+\.\w+$"
-_SERIAL = r"^(\pL{1,8}[-_ #]?\d{4,}|[0-9a-fA-F-]{16,})$"
+
+# Shares of the label's variance that lie between subjects.
+MATTERS = 0.03
+MATTERS_IF_UNNAMED = 0.2
+FIXES_CLASSES = 0.9
+FIXES_NUMBERS = 0.995
+
+# Subjects that only their values nominate.
+FEWEST_COMPANIONS = 0.5
+MOST_COMPANIONS = 100
+MOST_TRIED = 12
+SMOOTH = 0.25  # The correlation between the labels of neighbouring values.
+EVEN = 2.5  # The size of a typical row's group, over that of the mean group.
+MOST_RUNS_PER_VALUE = 1.1
+FEWEST_ATTRIBUTES = 2
+MOST_ATTRIBUTES_TRIED = 100
+NEARLY_CONSTANT = 0.8  # The share of rows with a column's commonest value.
+NEARLY_ALWAYS = 0.98
+
+# An alias has about as many values as there are subjects, and about one for each.
+FEWEST_ALIAS_VALUES = 0.9
+MOST_ALIAS_PAIRS = 1.02
+
+_EMAIL_ADDRESS = r"^[^@\s]+@[^@\s]+\.\w+$"
+_SERIAL = (
+    r"^(\pL{1,8}[-_ #]?\d{4,}"  # Such as CUST-0042.
+    r"|[0-9a-fA-F-]{16,})$"  # A hash or a UUID.
+)
 
 
 @dataclass(frozen=True)
-class Sizes:
+class GroupLimits:
     """A column with fewer values, or with larger groups, is a category."""
 
     fewest_values: int
     largest_share: float  # Of the table, in a typical row's group.
 
 
-OF_INDIVIDUALS, OF_NAMED, OF_UNNAMED = Sizes(6, 0.2), Sizes(12, 0.1), Sizes(30, 0.035)
+OF_INDIVIDUALS = GroupLimits(fewest_values=6, largest_share=0.2)
+OF_NAMED = GroupLimits(fewest_values=12, largest_share=0.1)
+OF_UNNAMED = GroupLimits(fewest_values=30, largest_share=0.035)
 
 
 @dataclass(frozen=True)
@@ -52,7 +82,7 @@ class Entity:
 
 
 def is_key(sample: Sample, series: Series) -> bool:
-    """Whether it tells rows or people apart, and says nothing else of them."""
+    """Tell whether a column tells rows or people apart, and says nothing else of them."""
     if len(series.known) < FEWEST_ROWS:
         return False
     if series.cells == "text":
@@ -66,11 +96,12 @@ def is_key(sample: Sample, series: Series) -> bool:
 
 
 def _is_text_key(sample: Sample, series: Series) -> bool:
-    if len(series.sizes) >= FEWEST_ADDRESSES and series.mostly_matches(_ADDRESS):
+    if series.distinct >= FEWEST_ADDRESSES and series.mostly_matches(_EMAIL_ADDRESS):
         return True
-    repeated = 1 - np.count_nonzero(series.sizes == 1) / len(series.known)
-    most = 0.5 if names.is_of_a_key(series.name) else 0.2
-    if repeated * sample.table_rows / len(sample) > most and repeated > HARDLY_REPEATS:
+    repeated_in_sample = 1 - np.count_nonzero(series.sizes == 1) / len(series.known)
+    repeated_in_table = repeated_in_sample * sample.table_rows / len(sample)
+    allowed = MOST_REPEATED_IF_NAMED if names.is_of_a_key(series.name) else MOST_REPEATED
+    if repeated_in_table > allowed and repeated_in_sample > HARDLY_REPEATS:
         return False
     return not _is_free_text(series)
 
@@ -78,68 +109,75 @@ def _is_text_key(sample: Sample, series: Series) -> bool:
 def _is_free_text(series: Series) -> bool:
     if series.texts is None or names.is_of_an_identifier(series.name):
         return False
-    return free_text.is_free(pa.chunked_array([series.texts.take(series.known.astype(int))]))
+    cells = series.texts.take(series.known.astype(int))
+    return free_text.is_free(pa.chunked_array([cells]))
 
 
 def entities(sample: Sample, candidates: list[Series], dropped: Collection[str]) -> list[Entity]:
-    """The likeliest to be the table's subjects comes first."""
-    found, unnamed = [], []
+    """Return the columns that may name the table's subjects, the likeliest first."""
+    named = []
+    unnamed = []
     for series in candidates:
         if series.cells not in ("text", "number") or names.is_of_a_kind(series.name):
             continue
-        if names.is_of_an_identifier(series.name) or series.mostly_matches(_ADDRESS):
+        if names.is_of_an_identifier(series.name) or series.mostly_matches(_EMAIL_ADDRESS):
             is_code = series.cells == "text" or series.is_whole
-            sizes = OF_INDIVIDUALS if names.is_of_an_individual(series.name) else OF_NAMED
-            if is_code and _has_small_groups(sample, series, sizes):
-                found.append(Entity(series, measures.clustering(series.levels, sample.targets)))
+            limits = OF_INDIVIDUALS if names.is_of_an_individual(series.name) else OF_NAMED
+            if is_code and _has_small_groups(sample, series, limits):
+                named.append(Entity(series, measures.clustering(series.levels, sample.targets)))
         elif _has_small_groups(sample, series, OF_UNNAMED):
             unnamed.append(series)
-    found += _among_unnamed(sample, unnamed, dropped)
-
-    def rank(entity: Entity) -> tuple[bool, bool, bool, float]:
-        is_individual = names.is_of_an_individual(entity.name)
-        return entity.matters, is_individual, not entity.is_feature, entity.clustering.share
-
-    return sorted(found, key=rank, reverse=True)
+    return sorted(named + _among_unnamed(sample, unnamed, dropped), key=_likelihood, reverse=True)
 
 
-def _has_small_groups(sample: Sample, series: Series, sizes: Sizes) -> bool:
-    is_small = HARDLY_REPEATS < sample.companions(series) <= sizes.largest_share * sample.table_rows
-    return is_small and len(series.sizes) >= sizes.fewest_values
+def _likelihood(entity: Entity) -> tuple[bool, bool, bool, float]:
+    is_individual = names.is_of_an_individual(entity.name)
+    return entity.matters, is_individual, not entity.is_feature, entity.clustering.share
+
+
+def _has_small_groups(sample: Sample, series: Series, limits: GroupLimits) -> bool:
+    most_companions = limits.largest_share * sample.table_rows
+    are_small = HARDLY_REPEATS < sample.companions(series) <= most_companions
+    return are_small and series.distinct >= limits.fewest_values
 
 
 def _among_unnamed(
     sample: Sample, candidates: list[Series], dropped: Collection[str]
 ) -> list[Entity]:
+    """Return the subjects among columns whose names do not suggest any. They need more proof."""
     clustered = []
     for series in candidates:
-        if sample.companions(series) < 0.5 or names.is_of_a_time(series.name):
+        if sample.companions(series) < FEWEST_COMPANIONS or names.is_of_a_time(series.name):
             continue
         clustering = measures.clustering(series.levels, sample.targets)
-        if clustering.reaches(MATTERS_UNNAMED) and not _is_smooth(sample, series):
+        if clustering.reaches(MATTERS_IF_UNNAMED) and not _is_smooth(sample, series):
             is_feature = series.cells == "number" and not _counts_subjects(sample, series)
             clustered.append(Entity(series, clustering, is_feature))
     clustered.sort(key=lambda entity: (entity.is_feature, -entity.clustering.share))
-    return [one for one in clustered[:MOST_TRIED] if _acts_as_one(sample, one, dropped)]
+    likeliest = clustered[:MOST_TRIED]
+    return [entity for entity in likeliest if _acts_as_subjects(sample, entity, dropped)]
 
 
 def _counts_subjects(sample: Sample, series: Series) -> bool:
-    subjects = max(len(series.sizes), sample.table_rows / (1 + sample.companions(series)))
+    """Tell whether the numbers lie as close together as the serial numbers of subjects would."""
+    rows_per_subject = 1 + sample.companions(series)
+    subjects = max(series.distinct, sample.table_rows / rows_per_subject)
     return series.is_whole and bool(np.ptp(series.known) < DENSE * subjects)
 
 
 def _is_smooth(sample: Sample, series: Series) -> bool:
-    """Whether neighbouring values have like labels, as those of a measurement do."""
+    """Tell whether neighbouring values have like labels, as those of a measurement do."""
     if series.cells == "text":
         return False
     is_known = series.levels >= 0
     means = measures.group_means(series.levels[is_known], sample.targets[is_known])
     means -= means.mean(axis=0)
-    return bool((means[1:] * means[:-1]).sum() > 0.25 * np.square(means).sum())
+    agreement = (means[1:] * means[:-1]).sum()
+    return bool(agreement > SMOOTH * np.square(means).sum())
 
 
-def _acts_as_one(sample: Sample, entity: Entity, dropped: Collection[str]) -> bool:
-    """Whether there is a sign that its values are subjects, and no categories."""
+def _acts_as_subjects(sample: Sample, entity: Entity, dropped: Collection[str]) -> bool:
+    """Tell whether there is a sign that its values are subjects, and no categories."""
     series = entity.series
     if _is_free_text(series):
         return False
@@ -149,37 +187,43 @@ def _acts_as_one(sample: Sample, entity: Entity, dropped: Collection[str]) -> bo
             return True
     # A kind of product has attributes too, but some kinds are far commoner than others.
     typical_size = series.sizes @ series.sizes / series.sizes.sum()
-    is_even = typical_size < EVEN * series.sizes.mean() and sample.companions(series) < MOST_ROWS
-    return bool(is_even) and _count_attributes(sample, series) >= 2
+    if typical_size >= EVEN * series.sizes.mean() or sample.companions(series) >= MOST_COMPANIONS:
+        return False
+    return _count_attributes(sample, series) >= FEWEST_ATTRIBUTES
 
 
 def fixes_the_label(sample: Sample, entity: Entity) -> bool:
-    return entity.clustering.reaches(0.9 if sample.has_classes else 0.995)
+    """Tell whether a subject's rows nearly all have the same label."""
+    return entity.clustering.reaches(FIXES_CLASSES if sample.has_classes else FIXES_NUMBERS)
 
 
 def _is_in_runs(series: Series) -> bool:
+    """Tell whether the rows with one value follow each other."""
     runs = 1 + np.count_nonzero(np.diff(series.known))
-    return bool(runs <= 1.1 * len(series.sizes))
+    return bool(runs <= MOST_RUNS_PER_VALUE * series.distinct)
 
 
-def _count_attributes(sample: Sample, series: Series) -> int:
-    """How many columns vary in the table, and not between two rows that share this one's value."""
-    order = np.argsort(series.levels, kind="stable")
-    levels = series.levels[order]
+def _count_attributes(sample: Sample, subjects: Series) -> int:
+    """Count the columns that vary in the table, and not between two rows of one subject."""
+    order = np.argsort(subjects.levels, kind="stable")
+    levels = subjects.levels[order]
     is_pair = (levels[1:] == levels[:-1]) & (levels[1:] >= 0)
-    first, second = order[:-1][is_pair], order[1:][is_pair]
+    rows = order[:-1][is_pair]
+    partners = order[1:][is_pair]
     count = 0
-    for other in list(sample.series.values())[:MOST_ATTRIBUTES]:
-        varies = np.bincount(other.levels + 1).max() < 0.8 * len(sample)
-        is_fixed = np.mean(other.levels[first] == other.levels[second]) > 0.98
-        if other is not series and varies and is_fixed:
+    for series in list(sample.series.values())[:MOST_ATTRIBUTES_TRIED]:
+        varies = np.bincount(series.levels + 1).max() < NEARLY_CONSTANT * len(sample)
+        is_fixed = np.mean(series.levels[rows] == series.levels[partners]) > NEARLY_ALWAYS
+        if series is not subjects and varies and is_fixed:
             count += 1
     return count
 
 
 def is_alias(series: Series, entity: Entity) -> bool:
-    """Whether it is a second name for the same subjects."""
-    if series.cells != "text" or len(series.sizes) < 0.9 * len(entity.series.sizes):
+    """Tell whether a column is a second name for the entity's subjects."""
+    subjects = entity.series
+    if series.cells != "text" or series.distinct < FEWEST_ALIAS_VALUES * subjects.distinct:
         return False
-    pairs = np.unique(entity.series.levels * (len(series.sizes) + 1) + series.levels + 1)
-    return len(pairs) <= 1.02 * (len(entity.series.sizes) + 1) and not _is_free_text(series)
+    # On each side, a missing cell counts as one more value.
+    pairs = np.unique(subjects.levels * (series.distinct + 1) + series.levels + 1)
+    return len(pairs) <= MOST_ALIAS_PAIRS * (subjects.distinct + 1) and not _is_free_text(series)

@@ -1,6 +1,7 @@
 """Some rows of the training table as numbers, before any of its columns is encoded."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,14 +14,20 @@ from coord.data.columns import Cells, Column
 from coord.data.inspection import names
 from coord.errors import InputError
 
-FEWEST_ROWS, USUAL_ROWS = 500, 10_000
-USUAL_CELLS, MOST_CELLS = 500_000, 10_000_000
+FEWEST_ROWS = 500
+USUAL_ROWS = 10_000
+USUAL_CELLS = 500_000
+MOST_CELLS = 10_000_000
 LEAST_SHARE = 0.01  # Of a long table, or the sample would hold no two rows of one customer.
+
 MOST_CLASSES = 10
+OUTLIER_QUANTILES = (0.005, 0.995)
+TEXTS_MATCHED = 200
+MOSTLY = 0.9
 
 
 def places(rows: int, width: int) -> np.ndarray:
-    """The rows to sample, in the table's order."""
+    """Return the rows to sample from a table of this size, in the table's order."""
     usual = min(USUAL_ROWS, USUAL_CELLS // width)
     of_a_long_table = min(int(LEAST_SHARE * rows), MOST_CELLS // width)
     size = max(FEWEST_ROWS, usual, of_a_long_table)
@@ -35,25 +42,32 @@ class Series:
 
     name: str
     cells: Cells
-    values: np.ndarray  # A text has a number of its own. NaN is a missing cell.
-    texts: pa.Array | None = None  # The distinct ones, by their numbers.
+    values: np.ndarray  # For text, each cell's place in `texts`. NaN is a missing cell.
+    texts: pa.Array | None = None  # The distinct ones.
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The values that are not missing."""
+        return np.asarray(self.values[~np.isnan(self.values)])
 
     @cached_property
     def levels(self) -> np.ndarray:
         """Each cell's rank among the distinct values, or -1 if it is missing."""
-        is_known = ~np.isnan(self.values)
-        found = np.full(len(self.values), -1)
-        found[is_known] = np.unique(self.values[is_known], return_inverse=True)[1]
-        return found
+        _, ranks = np.unique(self.known, return_inverse=True)
+        levels = np.full(len(self.values), -1)
+        levels[~np.isnan(self.values)] = ranks
+        return levels
 
     @cached_property
     def sizes(self) -> np.ndarray:
         """How many rows have each distinct value."""
-        return np.unique(self.known, return_counts=True)[1]
+        _, counts = np.unique(self.known, return_counts=True)
+        return counts
 
-    @cached_property
-    def known(self) -> np.ndarray:
-        return np.asarray(self.values[~np.isnan(self.values)])
+    @property
+    def distinct(self) -> int:
+        """How many different values there are."""
+        return len(self.sizes)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -61,16 +75,19 @@ class Series:
 
     @cached_property
     def as_times(self) -> np.ndarray | None:
-        """Its values as points or parts of time, if they can be read so."""
+        """The values as points or parts of time, if they can be read so."""
         if self.texts is None:
             return self.values if self.cells in ("number", "date") else None
-        by_level = times.of_text(pa.chunked_array([self.texts]))
-        return None if by_level is None else np.append(by_level, np.nan)[self.levels]
+        time_of_level = times.of_text(pa.chunked_array([self.texts]))
+        if time_of_level is None:
+            return None
+        return np.where(self.levels < 0, np.nan, time_of_level[self.levels])
 
     def mostly_matches(self, pattern: str) -> bool:
         if self.texts is None or not len(self.texts):
             return False
-        return bool(pc.mean(pc.match_substring_regex(self.texts[:200], pattern)).as_py() > 0.9)
+        matches = pc.match_substring_regex(self.texts[:TEXTS_MATCHED], pattern)
+        return bool(pc.mean(matches).as_py() > MOSTLY)
 
 
 @dataclass(frozen=True)
@@ -78,27 +95,29 @@ class Sample:
     series: dict[str, Series]
     y: np.ndarray
     has_classes: bool
-    table_rows: int
+    table_rows: int  # Of the whole table.
 
     @classmethod
     def of(cls, table: pa.Table, y: np.ndarray, has_classes: bool, table_rows: int) -> "Sample":
-        """A column that cannot be read is passed over: it is dropped, or encoding will name it."""
-        found = {}
+        """Return the sampled rows as numbers.
+
+        A column that cannot be read is passed over: it is dropped, or encoding will name it.
+        """
+        series = {}
         for name, array in zip(table.column_names, table.columns, strict=True):
-            try:
-                found[name] = _series(name, array)
-            except InputError:
-                continue
-        return cls(found, y, has_classes, table_rows)
+            with suppress(InputError):
+                series[name] = _read_series(name, array)
+        return cls(series, y, has_classes, table_rows)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def among(self, wanted: Collection[str]) -> list[Series]:
+        """Return those of the wanted columns that the sample has, each once."""
         return [self.series[name] for name in dict.fromkeys(wanted) if name in self.series]
 
     def companions(self, series: Series) -> float:
-        """How many other rows of the whole table share a row's value, on average."""
+        """Return how many other rows of the whole table share a row's value, on average."""
         sizes = series.sizes
         in_sample = float(sizes @ (sizes - 1)) / max(1, sizes.sum())
         return in_sample * self.table_rows / len(self)
@@ -107,22 +126,25 @@ class Sample:
     def targets(self) -> np.ndarray:
         """The label as centred columns: one for each common class, or a number without outliers."""
         if self.has_classes:
-            counts = np.bincount(self.y.astype(np.intp))
-            commonest = np.argsort(-counts, kind="stable")[: MOST_CLASSES if len(counts) > 2 else 1]
-            found = (self.y[:, None] == commonest).astype(float)
+            class_sizes = np.bincount(self.y.astype(np.intp))
+            wanted = MOST_CLASSES if len(class_sizes) > 2 else 1
+            commonest = np.argsort(-class_sizes, kind="stable")[:wanted]
+            targets = (self.y[:, None] == commonest).astype(float)
         else:
-            low, high = np.quantile(self.y, [0.005, 0.995])
-            found = (np.clip(self.y, low, high) if low < high else self.y)[:, None]
-        return np.asarray(found - found.mean(axis=0))
+            low, high = np.quantile(self.y, OUTLIER_QUANTILES)
+            clipped = np.clip(self.y, low, high) if low < high else self.y
+            targets = clipped[:, None]
+        return np.asarray(targets - targets.mean(axis=0))
 
 
-def _series(name: str, array: pa.ChunkedArray) -> Series:
+def _read_series(name: str, array: pa.ChunkedArray) -> Series:
     cells = columns.cells_of(name, array)
     if cells != "text":
         return Series(name, cells, Column(name=name, cells=cells).encode(array))
-    if not names.is_of_a_key(name) and times.of_text(array) is None:
-        columns.check_text(name, array)  # Numbers with a stray word must not pass for a key.
     cleaned = columns.cleaned(array).cast(pa.string())
     texts = pc.unique(cleaned.drop_null())
     codes = pc.index_in(cleaned, texts).cast(pa.float64())
-    return Series(name, cells, np.asarray(codes.to_numpy(), dtype=float), texts)
+    series = Series(name, cells, np.asarray(codes.to_numpy(), dtype=float), texts)
+    if not names.is_of_a_key(name) and series.as_times is None:
+        columns.check_text(name, array)  # Numbers with a stray word must not pass for a key.
+    return series
