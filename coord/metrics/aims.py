@@ -10,8 +10,10 @@ from coord.metrics.builtin import SCORERS
 
 @dataclass(frozen=True)
 class Aim:
-    """`deviance` is the mean under Tweedie's loss, `log` the mean of log(1 + label), and
-    `relative` the median in which a row weighs 1 / |label|.
+    """The statistic of the label that is the best prediction.
+
+    `deviance` is the mean under Tweedie's loss, `log` the mean of log(1 + label), and `relative`
+    the median in which a row weighs 1 / |label|.
     """
 
     kind: Literal["mean", "deviance", "quantile", "log", "relative"]
@@ -66,7 +68,8 @@ def quantile(values: np.ndarray, level: float, weight: np.ndarray | None) -> flo
     """Return the lowest value that has at least that share of the weight at or below it."""
     order = np.argsort(values)
     mass = np.cumsum(np.ones(len(values)) if weight is None else weight[order])
-    return float(values[order[np.searchsorted(mass, level * mass[-1])]])
+    rank = np.searchsorted(mass, level * mass[-1])
+    return float(values[order[rank]])
 
 
 def relative_weights(y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:

@@ -1,264 +1,184 @@
-"""The metrics, on what a booster predicts: a number, P(second class) or a row of probabilities.
-
-They run after every round, where scikit-learn's input checks would cost more than the round.
-The tests hold each to scikit-learn's value, with weights and without.
-"""
+"""The table of built-in metrics, and the names by which a study may ask for them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from coord.errors import InputError, listed, quoted, suggest
-from coord.metrics import decisions, scorers
-from coord.portable import decision
-from coord.schema.events import Threshold
+from coord.metrics import decisions, formulas, scorers
 from coord.schema.spec import Direction, Task
 
-Weights = np.ndarray | None
+Target = Literal["classes", "numbers", "ranking"]
 
-_TINY = np.finfo(np.float64).eps
-
-
-def _mean(values: np.ndarray, w: Weights) -> float:
-    return float(values.mean() if w is None else (values * w).sum() / w.sum())
+SCORERS = "coord.metrics.scorers:"  # Before the name of one of scikit-learn's.
 
 
-def _logloss(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    likelihood = np.abs(p + y - 1) if p.ndim == 1 else p[np.arange(len(y)), y.astype(np.intp)]
-    return -_mean(np.log(np.maximum(likelihood, _TINY), dtype=np.float64), w)
+@dataclass(frozen=True)
+class Parameter:
+    """The number that may follow an @ in a metric's name, as in `ndcg@5`."""
 
-
-def _accuracy(
-    y: np.ndarray, p: np.ndarray, w: Weights = None, threshold: Threshold | None = None
-) -> float:
-    if p.ndim == 2:
-        return _mean(decision.chosen(p, threshold) == y, w)
-    return _mean((p > (0.5 if threshold is None else threshold)) == y, w)
-
-
-def _brier(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    if p.ndim == 1:
-        return _mean(np.square(p - y), w)
-    return _mean(np.square(p - (y[:, None] == np.arange(p.shape[1]))).sum(axis=1), w)
-
-
-def _average_precision(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    if p.ndim == 2:
-        present = np.unique(y if w is None else y[w > 0])
-        return float(np.mean([_average_precision(y == k, p[:, int(k)], w) for k in present]))
-    tie, w = np.unique(-p, return_inverse=True)[1], np.ones(len(y)) if w is None else w
-    found, called = np.bincount(tie, w * y), np.bincount(tie, w).cumsum()
-    precision = found.cumsum() / np.where(called > 0, called, 1)
-    return float(found @ precision / found.sum()) if found.any() else float("nan")
-
-
-def _auc(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    if p.ndim == 2:
-        present = np.unique(y if w is None else y[w > 0])
-        return float(np.mean([_auc(y == k, p[:, int(k)], w) for k in present]))
-    if w is None:
-        positive, negative = np.sort(p[y == 1]), np.sort(p[y == 0])
-        shares, mass = None, np.arange(len(negative) + 1.0)
-    else:
-        order = np.argsort(p[y == 0])
-        positive, negative = p[y == 1], p[y == 0][order]
-        shares, mass = w[y == 1], np.append(0, np.cumsum(w[y == 0][order]))
-    if not mass[-1] or not (len(positive) if shares is None else shares.sum()):
-        return float("nan")
-    # Equal scores may differ in the last bit between training and prediction: they still tie.
-    below = mass[np.searchsorted(negative, positive * (1 - 1e-12), "left")]
-    not_above = mass[np.searchsorted(negative, positive * (1 + 1e-12), "right")]
-    return _mean(below + not_above, shares) / 2 / float(mass[-1])
-
-
-def _rmse(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    return _mean(np.square(y - p), w) ** 0.5
-
-
-def _rmsle(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    return _rmse(np.log1p(y), np.log1p(np.maximum(p, 0)), w)
-
-
-def _mae(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    return _mean(np.abs(y - p), w)
-
-
-def _mape(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    return _mean(np.abs(y - p) / np.maximum(np.abs(y), _TINY), w)
-
-
-def _r2(y: np.ndarray, p: np.ndarray, w: Weights = None) -> float:
-    spread = _mean(np.square(y - _mean(y, w)), w)
-    return 1 - _mean(np.square(y - p), w) / spread if spread else float("nan")
-
-
-def _pinball(y: np.ndarray, p: np.ndarray, w: Weights = None, at: float = 0.5) -> float:
-    return _mean(np.maximum(at * (y - p), (at - 1) * (y - p)), w)
-
-
-def _deviance(y: np.ndarray, p: np.ndarray, w: Weights = None, at: float = 1.5) -> float:
-    """Tweedie's, whose power 1 is Poisson's and 2 is gamma's."""
-    p = np.maximum(p, _TINY, dtype=np.float64)
-    if at == 1:
-        half = y * np.log(np.maximum(y, _TINY) / p) - y + p
-    elif at == 2:
-        half = np.log(p / y) + y / p - 1
-    else:
-        half = y ** (2 - at) / ((1 - at) * (2 - at)) - y * p ** (1 - at) / (1 - at)
-        half += p ** (2 - at) / (2 - at)
-    return 2 * _mean(half, w)
-
-
-def _ndcg(
-    y: np.ndarray,
-    p: np.ndarray,
-    w: Weights = None,
-    sizes: np.ndarray | None = None,
-    at: float = np.inf,
-) -> float:
-    """With gains of 2^label - 1, and 1 for a query with no relevant row, as in both boosters.
-
-    Rows with equal scores share their gains, so the order of a file's rows earns nothing.
-    """
-    sizes = np.array([len(y)]) if sizes is None else sizes
-    query, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
-    place = np.arange(len(y)) - starts[query]
-    gain, discount = np.exp2(y) - 1, (place < at) / np.log2(place + 2)
-    order = np.lexsort((-p, query))
-    tie = np.cumsum((place == 0) | (np.diff(p[order], prepend=0) != 0)) - 1
-    shared = np.bincount(tie, gain[order]) / np.bincount(tie)
-    found = np.bincount(query, shared[tie] * discount)
-    ideal = np.bincount(query, gain[np.argsort(query * 64 - y, kind="stable")] * discount)
-    ratios = np.divide(found, ideal, out=np.ones(len(sizes)), where=ideal > 0)
-    return _mean(ratios, None if w is None else w[starts])
+    keyword: str  # By which the formula takes it.
+    wording: str
+    allows: Callable[[float], bool]
 
 
 @dataclass(frozen=True)
 class Metric:
     score: Callable[..., float]
     direction: Direction
-    for_classes: bool
-    for_ranking: bool = False  # `score` also takes the sizes of the queries.
-    after_at: str = ""  # What may follow an @ in its name.
+    target: Target  # For ranking, `score` also takes the sizes of the queries.
+    parameter: Parameter | None = None
     gain: decisions.Gain | None = None  # If set, a threshold is tuned for it.
     is_one_sided: bool = False  # It matters which of two classes is the positive one.
 
     def fits(self, task: Task) -> bool:
-        has_classes = task in ("binary", "multiclass")
-        return (self.for_classes, self.for_ranking) == (has_classes, task == "ranking")
+        return self.target == _TARGET_OF_TASK[task]
 
 
-def _of_decisions(gain: decisions.Gain) -> Metric:
-    return Metric(partial(decisions.score, gain), "max", True, gain=gain)
+def _of_decisions(gain: decisions.Gain, is_one_sided: bool = False) -> Metric:
+    score = partial(decisions.score, gain)
+    return Metric(score, "max", "classes", gain=gain, is_one_sided=is_one_sided)
 
+
+_POWER = Parameter("power", "a power from 1 to 2", lambda power: 1 <= power <= 2)
+_LEVEL = Parameter("level", "a number between 0 and 1", lambda level: 0 < level < 1)
+_TOP = Parameter("top", "a whole number of rows", lambda top: top >= 1 and top.is_integer())
 
 METRICS = {
-    "logloss": Metric(_logloss, "min", True),
-    "auc": Metric(_auc, "max", True),
-    "accuracy": Metric(_accuracy, "max", True),
-    "average_precision": Metric(_average_precision, "max", True, is_one_sided=True),
-    "brier": Metric(_brier, "min", True),
-    "f1": replace(_of_decisions(decisions.f1_of), is_one_sided=True),
-    "f1_macro": _of_decisions(decisions.macro_f1_of),
-    "f1_weighted": _of_decisions(decisions.weighted_f1_of),
-    "balanced_accuracy": _of_decisions(decisions.balanced_of),
-    "mcc": _of_decisions(decisions.mcc_of),
-    "rmsle": Metric(_rmsle, "min", False),
-    "rmse": Metric(_rmse, "min", False),
-    "mae": Metric(_mae, "min", False),
-    "r2": Metric(_r2, "max", False),
-    "mape": Metric(_mape, "min", False),
-    "poisson": Metric(partial(_deviance, at=1), "min", False),
-    "gamma": Metric(partial(_deviance, at=2), "min", False),
-    "tweedie": Metric(_deviance, "min", False, after_at="a power from 1 to 2"),
-    "quantile": Metric(_pinball, "min", False, after_at="a number between 0 and 1"),
-    "ndcg": Metric(_ndcg, "max", False, True, after_at="a whole number of rows"),
+    "logloss": Metric(formulas.logloss, "min", "classes"),
+    "auc": Metric(formulas.auc, "max", "classes"),
+    "accuracy": Metric(formulas.accuracy, "max", "classes"),
+    "average_precision": Metric(formulas.average_precision, "max", "classes", is_one_sided=True),
+    "brier": Metric(formulas.brier, "min", "classes"),
+    "f1": _of_decisions(decisions.f1, is_one_sided=True),
+    "f1_macro": _of_decisions(decisions.macro_f1),
+    "f1_weighted": _of_decisions(decisions.weighted_f1),
+    "balanced_accuracy": _of_decisions(decisions.balanced_accuracy),
+    "mcc": _of_decisions(decisions.mcc),
+    "rmsle": Metric(formulas.rmsle, "min", "numbers"),
+    "rmse": Metric(formulas.rmse, "min", "numbers"),
+    "mae": Metric(formulas.mae, "min", "numbers"),
+    "r2": Metric(formulas.r2, "max", "numbers"),
+    "mape": Metric(formulas.mape, "min", "numbers"),
+    "poisson": Metric(partial(formulas.deviance, power=1), "min", "numbers"),
+    "gamma": Metric(partial(formulas.deviance, power=2), "min", "numbers"),
+    "tweedie": Metric(formulas.deviance, "min", "numbers", _POWER),
+    "quantile": Metric(formulas.pinball, "min", "numbers", _LEVEL),
+    "ndcg": Metric(formulas.ndcg, "max", "ranking", _TOP),
 }
 _OTHER_NAMES = {
-    "logloss": "log_loss neg_log_loss cross_entropy binary_logloss multi_logloss mlogloss",
-    "auc": "roc_auc roc_auc_score roc_auc_ovr auroc",
-    "accuracy": "accuracy_score acc",
-    "average_precision": "average_precision_score ap pr_auc prauc aucpr auprc",
-    "brier": "brier_score brier_score_loss neg_brier_score",
-    "f1": "f1_score f_score fscore",
-    "balanced_accuracy": "balanced_accuracy_score balanced_acc bacc recall_macro",
-    "mcc": "matthews_corrcoef matthews",
-    "rmsle": "root_mean_squared_log_error neg_root_mean_squared_log_error",
-    "rmse": "root_mean_squared_error neg_root_mean_squared_error",
-    "mae": "mean_absolute_error neg_mean_absolute_error l1",
-    "r2": "r2_score",
-    "mape": "mean_absolute_percentage_error neg_mean_absolute_percentage_error",
-    "poisson": "mean_poisson_deviance neg_mean_poisson_deviance",
-    "gamma": "mean_gamma_deviance neg_mean_gamma_deviance",
+    "logloss": (
+        "log_loss",
+        "neg_log_loss",
+        "cross_entropy",
+        "binary_logloss",
+        "multi_logloss",
+        "mlogloss",
+    ),
+    "auc": ("roc_auc", "roc_auc_score", "roc_auc_ovr", "auroc"),
+    "accuracy": ("accuracy_score", "acc"),
+    "average_precision": ("average_precision_score", "ap", "pr_auc", "prauc", "aucpr", "auprc"),
+    "brier": ("brier_score", "brier_score_loss", "neg_brier_score"),
+    "f1": ("f1_score", "f_score", "fscore"),
+    "balanced_accuracy": ("balanced_accuracy_score", "balanced_acc", "bacc", "recall_macro"),
+    "mcc": ("matthews_corrcoef", "matthews"),
+    "rmsle": ("root_mean_squared_log_error", "neg_root_mean_squared_log_error"),
+    "rmse": ("root_mean_squared_error", "neg_root_mean_squared_error"),
+    "mae": ("mean_absolute_error", "neg_mean_absolute_error", "l1"),
+    "r2": ("r2_score",),
+    "mape": ("mean_absolute_percentage_error", "neg_mean_absolute_percentage_error"),
+    "poisson": ("mean_poisson_deviance", "neg_mean_poisson_deviance"),
+    "gamma": ("mean_gamma_deviance", "neg_mean_gamma_deviance"),
 }
-ALIASES = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
-SCORERS = "coord.metrics.scorers:"  # Before the name of one of scikit-learn's.
-_ALLOWED: dict[str, Callable[[float], bool]] = {
-    "tweedie": lambda at: 1 <= at <= 2,
-    "quantile": lambda at: 0 < at < 1,
-    "ndcg": lambda at: at >= 1 and at.is_integer(),
+ALIASES = {alias: name for name, aliases in _OTHER_NAMES.items() for alias in aliases}
+
+_ONE_SIDED_SCORERS = (f"{SCORERS}precision", f"{SCORERS}recall", f"{SCORERS}jaccard")
+_TARGET_OF_TASK: dict[Task, Target] = {
+    "binary": "classes",
+    "multiclass": "classes",
+    "regression": "numbers",
+    "ranking": "ranking",
 }
-_REPORTED: dict[Task, list[str]] = {
-    "binary": ["logloss", "auc", "accuracy"],
-    "multiclass": ["logloss", "auc", "accuracy"],
-    "regression": ["rmse", "mae", "r2"],
+_REPORTED: dict[Target, list[str]] = {
+    "classes": ["logloss", "auc", "accuracy"],
+    "numbers": ["rmse", "mae", "r2"],
     "ranking": ["ndcg", "ndcg@1", "ndcg@3", "ndcg@5", "ndcg@10"],
 }
 
 
 def is_custom(name: str) -> bool:
+    """Tell whether a metric is a reference to code, as `module:function` is."""
     return ":" in name
 
 
 def main_name(name: str) -> str:
-    """A built-in metric's, by any of its names; or else a reference to scikit-learn's scorer."""
-    plain = name.lower().replace("-", "_")
-    if is_custom(name) or name.partition("@")[0] in METRICS:
+    """Return a built-in metric's name in METRICS, or else a reference to scikit-learn's scorer.
+
+    A name that is neither comes back as it is.
+    """
+    if is_custom(name) or _stem(name) in METRICS:
         return name
-    if plain in METRICS or plain in ALIASES:
-        return ALIASES.get(plain, plain)
+    normalised = name.lower().replace("-", "_")
+    if normalised in METRICS:
+        return normalised
+    if normalised in ALIASES:
+        return ALIASES[normalised]
     from sklearn.metrics import get_scorer_names
 
     return SCORERS + name if name in get_scorer_names() else name
 
 
+def _stem(name: str) -> str:
+    return name.partition("@")[0]
+
+
 def is_one_sided(name: str | None) -> bool:
-    theirs = [SCORERS + one for one in ("precision", "recall", "jaccard")]
-    return name in theirs or (name in METRICS and METRICS[name].is_one_sided)
+    """Tell whether it matters to the metric which of two classes is the positive one."""
+    if name in METRICS:
+        return METRICS[name].is_one_sided
+    return name in _ONE_SIDED_SCORERS
 
 
 def named(name: str) -> Metric:
-    """Such as `auc` or `ndcg@5`."""
-    stem, has_at, text = name.partition("@")
+    """Return the built-in metric of a main name such as `auc` or `ndcg@5`."""
+    stem, at_sign, argument = name.partition("@")
     if stem not in METRICS:
-        hint = suggest(stem, METRICS, suggest(stem, ALIASES, f"Use one of {listed(METRICS, 30)}."))
-        raise InputError(f"unknown: {quoted(name)}. {hint}")
+        hint = suggest(stem, ALIASES, otherwise=f"Use one of {listed(METRICS, 30)}.")
+        raise InputError(f"unknown: {quoted(name)}. {suggest(stem, METRICS, otherwise=hint)}")
     metric = METRICS[stem]
-    if not has_at:
+    if not at_sign:
         return metric
+    parameter = metric.parameter
+    if parameter is None:
+        raise InputError(f"{stem} takes nothing after the @. Change that.")
     try:
-        if _ALLOWED[stem](at := float(text)):
-            return replace(metric, score=partial(metric.score, at=at))
-    except (KeyError, ValueError):
-        pass
-    raise InputError(f"{stem} takes {metric.after_at or 'nothing'} after the @. Change that.")
+        value = float(argument)
+    except ValueError:
+        value = None
+    if value is None or not parameter.allows(value):
+        raise InputError(f"{stem} takes {parameter.wording} after the @. Change that.")
+    return replace(metric, score=partial(metric.score, **{parameter.keyword: value}))
 
 
 def names_for(task: Task) -> list[str]:
-    """The metrics that are always reported for a task, its default first."""
-    return _REPORTED[task]
+    """Return the metrics that are always reported for a task, its default first."""
+    return _REPORTED[_TARGET_OF_TASK[task]]
 
 
-def wants_classes(metric: str | None) -> bool | None:
-    if metric and metric.startswith(SCORERS):
-        return not scorers.is_for_numbers(metric)
-    found = METRICS.get((metric or "").partition("@")[0])
-    return found.for_classes if found else None
+def wants_classes(name: str | None) -> bool | None:
+    """Tell whether a metric is for classes, or return None if its name does not show that."""
+    if not name:
+        return None
+    if name.startswith(SCORERS):
+        return not scorers.is_for_numbers(name)
+    metric = METRICS.get(_stem(name))
+    return None if metric is None else metric.target == "classes"
 
 
 def score_all(task: Task, y: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
-    """Every metric of the task that is defined on these labels."""
+    """Return each metric that is reported for the task, and is defined on these labels."""
     scores = {name: named(name).score(y, predictions) for name in names_for(task)}
     return {name: value for name, value in scores.items() if np.isfinite(value)}

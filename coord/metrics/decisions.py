@@ -1,125 +1,184 @@
 """Metrics of the classes that a model decides on, and the threshold that is best for one."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from coord.metrics.formulas import Weights
 from coord.portable import decision
 from coord.schema.events import Threshold
 
-Weights = np.ndarray | None
-# Of the true positives, false positives, false negatives and true negatives. Higher is better.
-Gain = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-
-STEPS, WIDEST = 200, 0.3  # The thresholds that are tried; the smoothing, in log-odds.
-SUREST = 1e-9
-# For several classes: the powers of their shares that are tried as thresholds, and the smoothing.
-POWERS, POWERS_WIDTH = np.linspace(-0.5, 1.5, 21), 0.12
-
-
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    return np.asarray(above / np.where(below > 0, below, np.inf))
+# For two classes, thresholds are tried at even steps in log-odds, a little beyond the predictions.
+THRESHOLDS_TRIED = 200
+SUREST = 1e-9  # How close to 0 or 1 a probability counts.
+WIDEST_SMOOTHING = 0.3  # In log-odds.
+# For several, each class's threshold is one of these powers of its share.
+POWERS = np.linspace(-0.5, 1.5, 21)
+POWER_SMOOTHING = 0.12
 
 
-def precision_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
-    return _ratio(tp, tp + fp)
+class Confusion(NamedTuple):
+    """The weight of the true and false positives and negatives, at each of some thresholds."""
+
+    tp: np.ndarray
+    fp: np.ndarray
+    fn: np.ndarray
+    tn: np.ndarray
+
+    @property
+    def total(self) -> np.ndarray:
+        return np.asarray(self.tp + self.fp + self.fn + self.tn)
+
+    def flipped(self) -> "Confusion":
+        """Return the same decisions, with the other class as the positive one."""
+        return Confusion(tp=self.tn, fp=self.fn, fn=self.fp, tn=self.tp)
 
 
-def recall_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
-    return _ratio(tp, tp + fn)
+Gain = Callable[[Confusion], np.ndarray]  # Higher is better.
 
 
-def f1_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
-    return _ratio(2 * tp, 2 * tp + fp + fn)
+def confusion(y: np.ndarray, p: np.ndarray, w: Weights, thresholds: np.ndarray) -> Confusion:
+    """Count the decisions at each rising threshold. A row is positive if it is above that."""
+    if w is None:
+        w = np.ones(len(y))
+    thresholds_passed = np.searchsorted(thresholds, p, "left")
+
+    def weight_up_to_each(is_of_class: np.ndarray) -> np.ndarray:
+        """Return the class's weight at or below each threshold, and then all of it."""
+        weights = np.where(is_of_class, w, 0)
+        return np.bincount(thresholds_passed, weights, len(thresholds) + 1).cumsum()
+
+    positives = weight_up_to_each(y == 1)
+    negatives = weight_up_to_each(y == 0)
+    fn = positives[:-1]
+    tn = negatives[:-1]
+    return Confusion(tp=positives[-1] - fn, fp=negatives[-1] - tn, fn=fn, tn=tn)
 
 
-def macro_f1_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
-    return np.asarray((f1_of(tp, fp, fn, tn) + f1_of(tn, fn, fp, tp)) / 2)
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Return the quotient, or 0 where the denominator is 0."""
+    return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))
 
 
-def weighted_f1_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
-    total = (tp + fn) * f1_of(tp, fp, fn, tn) + (tn + fp) * f1_of(tn, fn, fp, tp)
-    return _ratio(total, tp + fp + fn + tn)
+def precision(counts: Confusion) -> np.ndarray:
+    return _ratio(counts.tp, counts.tp + counts.fp)
 
 
-def balanced_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
-    return (_ratio(tp, tp + fn) + _ratio(tn, tn + fp)) / 2
+def recall(counts: Confusion) -> np.ndarray:
+    return _ratio(counts.tp, counts.tp + counts.fn)
 
 
-def mcc_of(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
-    spread = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
-    return _ratio(tp * tn - fp * fn, np.sqrt(np.maximum(spread, 0)))
+def f1(counts: Confusion) -> np.ndarray:
+    return _ratio(2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn)
+
+
+def macro_f1(counts: Confusion) -> np.ndarray:
+    return np.asarray((f1(counts) + f1(counts.flipped())) / 2)
+
+
+def weighted_f1(counts: Confusion) -> np.ndarray:
+    positives = counts.tp + counts.fn
+    negatives = counts.tn + counts.fp
+    return _ratio(positives * f1(counts) + negatives * f1(counts.flipped()), counts.total)
+
+
+def balanced_accuracy(counts: Confusion) -> np.ndarray:
+    return np.asarray((recall(counts) + recall(counts.flipped())) / 2)
+
+
+def mcc(counts: Confusion) -> np.ndarray:
+    tp, fp, fn, tn = counts
+    margins = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
+    return _ratio(tp * tn - fp * fn, np.sqrt(np.maximum(margins, 0)))
 
 
 def saving(false_positive: float, false_negative: float) -> Gain:
-    """The cost of a row, negated."""
-    return lambda tp, fp, fn, tn: -(false_positive * fp + false_negative * fn) / (tp + fp + fn + tn)
+    """Return the gain that is the mean cost of a row, negated."""
 
+    def gain(counts: Confusion) -> np.ndarray:
+        cost = false_positive * counts.fp + false_negative * counts.fn
+        return np.asarray(-cost / counts.total)
 
-def counts(y: np.ndarray, p: np.ndarray, w: Weights, thresholds: np.ndarray) -> list[np.ndarray]:
-    """At each rising threshold. A row is positive if its probability is above that."""
-    w = np.ones(len(y)) if w is None else w
-    passed = np.searchsorted(thresholds, p, "left")
-    fn, tn = (np.bincount(passed, w * (y == k), len(thresholds) + 1).cumsum() for k in (1, 0))
-    return [fn[-1] - fn[:-1], tn[-1] - tn[:-1], fn[:-1], tn[:-1]]
-
-
-def tuned(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights = None) -> Threshold:
-    """Return the threshold that is best on these rows: for several classes, one for each."""
-    return _tuned_for_several(gain, y, p, w) if p.ndim == 2 else _tuned_for_two(gain, y, p, w)
-
-
-def _tuned_for_several(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights) -> list[float]:
-    """Each class's threshold is a power of its share, and only that power is tuned.
-
-    A free threshold for each class would fit the few rows of a rare one. With true probabilities,
-    the power 0 is best for accuracy, and 1 for balanced accuracy.
-    """
-    labels, classes = y.astype(np.intp), p.shape[1]
-    sizes = np.bincount(labels, w, classes).astype(np.float64)
-    sizes[sizes == 0] = sizes[sizes > 0].min(initial=sizes.max()) or 1
-    rules = [((sizes / sizes.sum()) ** power).tolist() for power in POWERS]
-    gains = [_of_several(gain, labels, decision.chosen(p, rule), w, classes) for rule in rules]
-    return list(rules[_smoothed_peak(POWERS, np.array(gains), POWERS_WIDTH)])
-
-
-def _tuned_for_two(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights) -> float:
-    ends = np.clip([p.min(), p.max()], SUREST, 1 - SUREST, dtype=np.float64)
-    low, high = np.log(ends / (1 - ends))
-    reach = max(high - low, 1e-6)
-    odds = np.linspace(low - reach / 20, high + reach / 20, STEPS)
-    thresholds = 1 / (1 + np.exp(-odds))
-    gains = gain(*counts(y, p, w, thresholds))
-    return float(thresholds[_smoothed_peak(odds, gains, min(WIDEST, reach / 30))])
-
-
-def _smoothed_peak(places: np.ndarray, gains: np.ndarray, width: float) -> int:
-    """Return the best place. Each is judged with its neighbours, since one row can make a peak."""
-    near = np.exp(-0.5 * np.square((places[:, None] - places) / width))
-    smooth = near @ gains / near.sum(axis=1)
-    best = np.flatnonzero(smooth >= smooth.max() - 1e-9 * abs(smooth.max()))
-    return int(best[len(best) // 2])
+    return gain
 
 
 def score(
     gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights = None, threshold: Threshold | None = None
 ) -> float:
-    """With no `threshold`, it tunes one on these rows."""
-    at = tuned(gain, y, p, w) if threshold is None else threshold
+    """Return the gain at the threshold. With none, one is tuned on these rows."""
+    if threshold is None:
+        threshold = tuned(gain, y, p, w)
     if p.ndim == 2:
-        return _of_several(gain, y.astype(np.intp), decision.chosen(p, at), w, p.shape[1])
-    return float(gain(*counts(y, p, w, np.array([at])))[0])
+        return _score_several(gain, y.astype(np.intp), p, w, threshold)
+    return float(gain(confusion(y, p, w, np.array([threshold])))[0])
 
 
-def _of_several(gain: Gain, y: np.ndarray, chosen: np.ndarray, w: Weights, classes: int) -> float:
-    """F1 is the mean over the classes, and MCC is Gorodkin's."""
-    true, said = (np.bincount(one, w, classes).astype(np.float64) for one in (y, chosen))
-    right, total = np.bincount(y, (y == chosen) * (1 if w is None else w), classes), true.sum()
-    if gain is weighted_f1_of:
-        return float(_ratio(2 * right, true + said) @ true / total)
-    if gain in (f1_of, macro_f1_of):
-        return float(_ratio(2 * right, true + said)[true + said > 0].mean())
-    if gain is balanced_of:
-        return float(_ratio(right, true)[true > 0].mean())
-    spread = (total**2 - said @ said) * (total**2 - true @ true)
-    return float(_ratio(right.sum() * total - said @ true, np.sqrt(max(spread, 0))))
+def _score_several(
+    gain: Gain, labels: np.ndarray, p: np.ndarray, w: Weights, thresholds: Threshold
+) -> float:
+    """Return the gain for several classes. F1 is their mean, and MCC is Gorodkin's."""
+    classes = p.shape[1]
+    chosen = decision.chosen(p, thresholds)
+    actual = np.bincount(labels, w, classes).astype(np.float64)
+    predicted = np.bincount(chosen, w, classes).astype(np.float64)
+    correct = np.bincount(labels, np.where(labels == chosen, 1 if w is None else w, 0), classes)
+    total = actual.sum()
+
+    f1_of_class = _ratio(2 * correct, actual + predicted)
+    if gain is weighted_f1:
+        return float(f1_of_class @ actual / total)
+    if gain in (f1, macro_f1):
+        return float(f1_of_class[actual + predicted > 0].mean())
+    if gain is balanced_accuracy:
+        return float(_ratio(correct, actual)[actual > 0].mean())
+    covariance = correct.sum() * total - predicted @ actual
+    variances = (total**2 - predicted @ predicted) * (total**2 - actual @ actual)
+    return float(_ratio(covariance, np.sqrt(max(variances, 0))))
+
+
+def tuned(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights = None) -> Threshold:
+    """Return the threshold that is best on these rows: for several classes, one for each."""
+    if p.ndim == 2:
+        return _tuned_for_several(gain, y.astype(np.intp), p, w)
+    return _tuned_for_two(gain, y, p, w)
+
+
+def _tuned_for_two(gain: Gain, y: np.ndarray, p: np.ndarray, w: Weights) -> float:
+    extremes = np.clip([p.min(), p.max()], SUREST, 1 - SUREST, dtype=np.float64)
+    low, high = np.log(extremes / (1 - extremes))
+    span = max(high - low, 1e-6)
+    overhang = span / 20
+    log_odds = np.linspace(low - overhang, high + overhang, THRESHOLDS_TRIED)
+    thresholds = 1 / (1 + np.exp(-log_odds))
+    gains = gain(confusion(y, p, w, thresholds))
+    smoothing = min(WIDEST_SMOOTHING, span / 30)
+    return float(thresholds[_smoothed_peak(log_odds, gains, smoothing)])
+
+
+def _tuned_for_several(gain: Gain, labels: np.ndarray, p: np.ndarray, w: Weights) -> list[float]:
+    """Return each class's threshold. It is a power of its share, and only that power is tuned.
+
+    A free threshold for each class would fit the few rows of a rare one. With true probabilities,
+    the power 0 is best for accuracy, and 1 for balanced accuracy.
+    """
+    sizes = np.bincount(labels, w, p.shape[1]).astype(np.float64)
+    # A class that is absent counts as the rarest that is present.
+    is_present = sizes > 0
+    sizes[~is_present] = sizes[is_present].min() if is_present.any() else 1
+    shares = sizes / sizes.sum()
+    candidates = [(shares**power).tolist() for power in POWERS]
+    gains = np.array([_score_several(gain, labels, p, w, candidate) for candidate in candidates])
+    return list(candidates[_smoothed_peak(POWERS, gains, POWER_SMOOTHING)])
+
+
+def _smoothed_peak(positions: np.ndarray, gains: np.ndarray, width: float) -> int:
+    """Return the index of the best gain, or the middle of several that tie.
+
+    Each is averaged with its neighbours, since one row can make a peak.
+    """
+    kernel = np.exp(-0.5 * np.square((positions[:, None] - positions) / width))
+    smoothed = kernel @ gains / kernel.sum(axis=1)
+    tolerance = 1e-9 * abs(smoothed.max())
+    best = np.flatnonzero(smoothed >= smoothed.max() - tolerance)
+    return int(best[len(best) // 2])

@@ -7,30 +7,33 @@ import numpy as np
 
 
 def __getattr__(name: str) -> Callable[..., float]:
+    """Return the scorer of that name, as a function of labels and predictions."""
     from sklearn import base, metrics
 
     if name not in metrics.get_scorer_names():
         raise AttributeError(name)
     scorer = metrics.get_scorer(name)
 
-    class Numbers(base.RegressorMixin, base.BaseEstimator):
-        """A scorer wants an estimator. This one is given its predictions as its rows."""
+    # A scorer wants an estimator and its rows. These two are given the predictions as their rows.
+    class Regressor(base.RegressorMixin, base.BaseEstimator):
+        def predict(self, predictions: np.ndarray) -> np.ndarray:
+            return predictions
 
-        def predict(self, given: np.ndarray) -> np.ndarray:
-            return given
+    class Classifier(base.ClassifierMixin, base.BaseEstimator):
+        def predict_proba(self, predictions: np.ndarray) -> np.ndarray:
+            if predictions.ndim == 2:
+                return predictions
+            return np.column_stack([1 - predictions, predictions])
 
-    class Classes(base.ClassifierMixin, base.BaseEstimator):
-        def predict_proba(self, given: np.ndarray) -> np.ndarray:
-            return given if given.ndim == 2 else np.column_stack([1 - given, given])
-
-        def predict(self, given: np.ndarray) -> np.ndarray:
-            return np.asarray(self.predict_proba(given).argmax(axis=1))
+        def predict(self, predictions: np.ndarray) -> np.ndarray:
+            return np.asarray(self.predict_proba(predictions).argmax(axis=1))
 
     def score(y_true: np.ndarray, y_pred: np.ndarray, sample_weight: Any = None) -> float:
-        estimator = Numbers() if is_for_numbers(name) else Classes()
+        estimator = Regressor() if is_for_numbers(name) else Classifier()
         estimator.classes_ = np.arange(y_pred.shape[1] if y_pred.ndim == 2 else 2)
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(scorer(estimator, y_pred, y_true, **weights))
+        if sample_weight is None:
+            return float(scorer(estimator, y_pred, y_true))
+        return float(scorer(estimator, y_pred, y_true, sample_weight=sample_weight))
 
     return score
 
