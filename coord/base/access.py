@@ -21,7 +21,7 @@ def is_loopback(host: str) -> bool:
 
 
 def is_foreign(host: str, origin: str | None) -> bool:
-    """Whether an HTTP request with these headers comes from another site's page.
+    """Tell whether an HTTP request with these headers comes from another site's page.
 
     Such a page either names its origin, or has pointed its own host name at loopback.
     """
@@ -36,9 +36,11 @@ def is_foreign(host: str, origin: str | None) -> bool:
 def flower_login(host: str) -> str | None:
     """Return USER:PASSWORD, or None if Flower may do without on this host."""
     login = _secret(FLOWER_LOGIN)
-    if login and not all(login.partition(":")):
-        raise InputError(f"{FLOWER_LOGIN} is not a login. Set it to USER:PASSWORD.")
-    if not login and not is_loopback(host):
+    if login:
+        user, _, password = login.partition(":")
+        if not user or not password:
+            raise InputError(f"{FLOWER_LOGIN} is not a login. Set it to USER:PASSWORD.")
+    elif not is_loopback(host):
         raise InputError(
             f"--host: off loopback, Flower needs a login. Set {FLOWER_LOGIN}=USER:PASSWORD."
         )
@@ -60,9 +62,13 @@ def check_nameserver(where: str, host: str) -> None:
     """Refuse a Pyro nameserver that would take jobs and results from anyone on the network."""
     if is_loopback(host):
         return
-    switched_on = "1", "yes", "on", "true"
-    lacking = [f"{n}=1" for n in PYRO_SWITCHES if os.getenv(n, "").lower() not in switched_on]
-    lacking += [f"{n}=FILE" for n in PYRO_FILES if not os.path.exists(os.getenv(n, ""))]
+    lacking = []
+    for name in PYRO_SWITCHES:
+        if os.getenv(name, "").lower() not in ("1", "yes", "on", "true"):
+            lacking.append(f"{name}=1")
+    for name in PYRO_FILES:
+        if not os.path.exists(os.getenv(name, "")):
+            lacking.append(f"{name}=FILE")
     if lacking:
         raise InputError(
             f"{where}: off loopback, the Pyro nameserver needs a login, which is a TLS "

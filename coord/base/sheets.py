@@ -5,15 +5,21 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
 
 def csv_file(names: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """Return a CSV file with these columns. A key that a row lacks is an empty cell."""
     text = io.StringIO()
-    lines: list[Sequence[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
-    csv.writer(text).writerows([cell(value) for value in line] for line in lines)
+    writer = csv.writer(text)
+    writer.writerow([cell(name) for name in names])
+    for row in rows:
+        writer.writerow([cell(row.get(name)) for name in names])
     return text.getvalue().encode()
 
 
 def cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value
+    """Return the value, with a quote before any text that a spreadsheet would run as a formula."""
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

@@ -18,7 +18,10 @@ def file_name(module: str, is_package: bool) -> str:
 def imported_from(files: Mapping[str, bytes], folder: Path) -> Iterator[None]:
     """Let these sources, each under its `file_name`, stand for the files in `folder` meanwhile."""
     importer = _Importer(files, folder)
-    hidden = {name: sys.modules.pop(name) for name in importer.names if name in sys.modules}
+    hidden = {}
+    for name in importer.names:
+        if name in sys.modules:
+            hidden[name] = sys.modules.pop(name)
     sys.meta_path.insert(0, importer)
     try:
         yield
@@ -30,12 +33,16 @@ def imported_from(files: Mapping[str, bytes], folder: Path) -> Iterator[None]:
 
 
 class _Importer(MetaPathFinder, Loader):
+    """Finds and runs modules among the stored sources."""
+
     def __init__(self, files: Mapping[str, bytes], folder: Path) -> None:
-        self._files, self._folder = files, folder
+        self._files = files
+        self._folder = folder
         self.names: set[str] = set()  # Those of the modules, and of the packages that hold them.
         for file in files:
             parts = file.removesuffix(".py").removesuffix("/__init__").split("/")
-            self.names |= {".".join(parts[: count + 1]) for count in range(len(parts))}
+            for count in range(1, len(parts) + 1):
+                self.names.add(".".join(parts[:count]))
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -25,37 +25,47 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 def is_number(value: Any) -> bool:
+    """Tell whether a value is an int or a float. A boolean is neither."""
     return type(value) in (int, float)
 
 
 def well_formed(clause: Clause) -> Clause:
-    """For pydantic: raises ValueError."""
+    """Return the clause, or raise a ValueError for pydantic if a test has the wrong shape."""
     for name, test in clause.items():
-        if isinstance(test, list):
-            if not test:
-                raise ValueError(f"{quoted(name)} lists no value. Add one.")
-            continue
-        if not isinstance(test, dict) or not test or not test.keys() <= {NOT, *COMPARISONS}:
-            raise ValueError(
-                f"{quoted(name)} has {quoted(test)}. Give a list of its values, or an object "
-                f"with any of {listed([*COMPARISONS, NOT])}."
-            )
-        for key, operand in test.items():
-            if key == NOT and not isinstance(operand, list):
-                raise ValueError(f'"not" takes a list of the values of {quoted(name)}. Write one.')
-            if key != NOT and not (is_number(operand) or isinstance(operand, str)):
-                raise ValueError(f"{quoted(key)} takes a number or a dimension's name. Give one.")
+        if not isinstance(test, list):
+            _check_comparisons(name, test)
+        elif not test:
+            raise ValueError(f"{quoted(name)} lists no value. Add one.")
     return clause
 
 
+def _check_comparisons(name: str, test: Any) -> None:
+    known_keys = [*COMPARISONS, NOT]
+    if not isinstance(test, dict) or not test or not test.keys() <= set(known_keys):
+        raise ValueError(
+            f"{quoted(name)} has {quoted(test)}. Give a list of its values, or an object "
+            f"with any of {listed(known_keys)}."
+        )
+    for key, operand in test.items():
+        if key == NOT and not isinstance(operand, list):
+            raise ValueError(f'"not" takes a list of the values of {quoted(name)}. Write one.')
+        if key != NOT and not (is_number(operand) or isinstance(operand, str)):
+            raise ValueError(f"{quoted(key)} takes a number or a dimension's name. Give one.")
+
+
 def names(clause: Clause) -> list[str]:
-    """The dimensions that it reads."""
-    tests = (test for test in clause.values() if isinstance(test, dict))
-    return [*clause, *(other for test in tests for other in test.values() if type(other) is str)]
+    """Return the dimensions that the clause tests, and those that it compares them with."""
+    dimensions = list(clause)
+    for test in clause.values():
+        if isinstance(test, dict):
+            dimensions += [operand for operand in test.values() if isinstance(operand, str)]
+    return dimensions
 
 
 def holds(clause: Clause, config: Config) -> bool:
-    return all(name in config and _passes(config[name], clause[name], config) for name in clause)
+    return all(
+        name in config and _passes(config[name], test, config) for name, test in clause.items()
+    )
 
 
 def any_holds(clauses: Iterable[Clause], config: Config) -> bool:
@@ -65,12 +75,12 @@ def any_holds(clauses: Iterable[Clause], config: Config) -> bool:
 def _passes(value: Any, test: Any, config: Config) -> bool:
     if isinstance(test, list):
         return value in test
-    for key, operand in test.items():
-        if key == NOT:
-            if value in operand:
-                return False
-        elif (isinstance(operand, str) and operand not in config) or not COMPARISONS[key](
-            value, config[operand] if isinstance(operand, str) else operand
-        ):
-            return False
-    return True
+    return all(_compares(value, key, operand, config) for key, operand in test.items())
+
+
+def _compares(value: Any, key: str, operand: Any, config: Config) -> bool:
+    if key == NOT:
+        return value not in operand
+    if isinstance(operand, str):  # The name of another dimension.
+        return operand in config and COMPARISONS[key](value, config[operand])
+    return COMPARISONS[key](value, operand)

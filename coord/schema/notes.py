@@ -4,6 +4,8 @@ import logging
 
 
 class Note(str):
+    """A message, with the level at which it is logged."""
+
     level = logging.INFO
 
     @property

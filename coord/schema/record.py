@@ -16,12 +16,14 @@ class Record(BaseModel):
 
 
 def if_set(empty: Any) -> Any:
-    """A field that is left out while it is empty, so that a record without it keeps its form."""
+    """Return a field that is left out while it is empty, so that a record keeps its hash."""
     return Field(empty, exclude_if=lambda value: value == empty)
 
 
-def require_format(found: object, known: int, what: str) -> None:
-    if not isinstance(found, int) or not 1 <= found <= known:
+def require_format(version: object, newest: int, what: str) -> None:
+    """Refuse stored data whose version this coord does not know."""
+    if not isinstance(version, int) or not 1 <= version <= newest:
         raise CoordError(
-            f"{what} has format {found}, and this coord reads formats up to {known}. Upgrade coord."
+            f"{what} has format {version}, and this coord reads formats up to {newest}. "
+            "Upgrade coord."
         )

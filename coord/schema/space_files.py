@@ -1,25 +1,31 @@
-"""Read other tools' spaces into coord's: ConfigSpace's JSON, YAML and PCS, and EasyRec's."""
+"""Read other tools' spaces into coord's: ConfigSpace's JSON, YAML and PCS, EasyRec's and NNI's."""
 
 import io
-import itertools
 import json
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from coord.errors import InputError, listed, located, quoted
-from coord.schema import clauses
+from coord.schema import clauses, config_space
 from coord.schema.clauses import Clause
 from coord.schema.notes import Note
 
-MOST_CLAUSES = 1000
+_LONGEST_PROBLEM = 300  # Characters of a library's message.
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+# Only the newer syntax names a type, as in `eta real [0.01, 1] [0.1]`.
+_NEW_PCS_DIMENSION = re.compile(r"\S+\s+(real|integer|categorical|ordinal)\s*[\[{]")
+_PCS_HEADING = re.compile(r"[\w ]+:")  # Such as "Conditionals:".
+_END_OF_PCS_NAME = re.compile(r"[\s\[{]")
+# How many numbers each of NNI's ranges takes.
+_NNI_RANGES = {"randint": 2, "uniform": 2, "loguniform": 2, "quniform": 3, "qloguniform": 3}
 
 
 @dataclass
-class Read:
-    """In the words of a study file."""
+class Translation:
+    """A space in the words of a study file."""
 
     space: dict[str, Any] = field(default_factory=dict)
     forbid: list[Clause] = field(default_factory=list)
@@ -31,197 +37,148 @@ class Read:
         self.space[name] = dimension
 
 
-def from_data(raw: Any) -> Read:
-    """Tell the format by its shape. Anything else is taken for coord's own."""
+def from_data(raw: Any) -> Translation:
+    """Return a space whose format shows in its shape. Anything else is taken for coord's own."""
     if isinstance(raw, list):
-        return _easyrec(raw)
+        return _from_easyrec(raw)
     if not isinstance(raw, dict):
-        return Read(raw)
+        return Translation(raw)
     if isinstance(raw.get("hyperparameters"), list):
-        return _config_space(lambda library: library.ConfigurationSpace.from_serialized_dict(raw))
+        from ConfigSpace import ConfigurationSpace
+
+        return _from_config_space(lambda: ConfigurationSpace.from_serialized_dict(raw))
     if any(isinstance(entry, dict) and "_type" in entry for entry in raw.values()):
-        return _nni(raw)
-    return Read(raw)
+        return _from_nni(raw)
+    return Translation(raw)
 
 
-def from_pcs(text: str) -> Read:
-    """Each of ConfigSpace's two readers skips the lines of the other syntax in silence."""
+def from_pcs(text: str) -> Translation:
+    """Return the space in a PCS file, of the older or the newer syntax."""
     lines = [line.partition("#")[0].strip() for line in text.splitlines()]
-    kinds = r"\S+\s+(real|integer|categorical|ordinal)\s*[\[{]"
-    is_new = any(re.match(kinds, line) for line in lines)
 
-    def load(_: Any) -> Any:
+    def load() -> Any:
         from ConfigSpace.read_and_write import pcs, pcs_new
 
-        return (pcs_new if is_new else pcs).read(io.StringIO("\n".join(lines)))
+        syntax = pcs_new if any(map(_NEW_PCS_DIMENSION.match, lines)) else pcs
+        return syntax.read(io.StringIO("\n".join(lines)))
 
-    found = _config_space(load)
+    translation = _from_config_space(load)
+    # Each of ConfigSpace's two readers skips the lines of the other syntax in silence.
     for number, line in enumerate(lines, 1):
-        is_rule = "|" in line or line.startswith("{") or re.fullmatch(r"[\w ]+:", line)
-        if line and not is_rule and re.split(r"[\s\[{]", line)[0] not in found.space:
+        is_rule = "|" in line or line.startswith("{")
+        if not line or is_rule or _PCS_HEADING.fullmatch(line):
+            continue
+        name = _END_OF_PCS_NAME.split(line)[0]
+        if name not in translation.space:
             raise InputError(
                 f"line {number}: {quoted(line)} is not PCS. Fix it or start it with #."
             )
-    return found
+    return translation
 
 
-def _config_space(load: Any) -> Read:
-    import ConfigSpace
-
+def _from_config_space(load: Callable[[], Any]) -> Translation:
+    """Return the ConfigurationSpace that `load` gives, with its conditions and forbidden rules."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of old field names, and of PCS itself.
-            space = load(ConfigSpace)
+        with warnings.catch_warnings(action="ignore"):  # Of old field names, and of PCS itself.
+            space = load()
     except Exception as error:  # It raises KeyError, TypeError and pyparsing's errors alike.
-        problem = " ".join(str(error).split())[:300]
+        problem = " ".join(str(error).split())[:_LONGEST_PROBLEM]
         raise InputError(
             f"ConfigSpace cannot read it: {type(error).__name__}: {problem}. Fix that entry."
         ) from None
-    found = Read()
+
+    translation = Translation()
     for name, parameter in space.items():
-        found.add(name, _dimension(parameter))
-        if type(parameter).__name__.startswith(("Normal", "Beta")):
-            found.notes.append(Note(f"space: {name} is drawn evenly, not by its density."))
+        translation.add(name, config_space.dimension(parameter))
+        if config_space.has_density(parameter):
+            translation.notes.append(Note(f"space: {name} is drawn evenly, not by its density."))
     for condition in space.conditions:
-        child = (condition.dlcs[0] if hasattr(condition, "dlcs") else condition).child.name
-        either = _either(condition)
-        found.space[child] |= {"when": either[0]} if len(either) == 1 else {"when_any": either}
-    found.forbid = [clause for rule in space.forbidden_clauses for clause in _either(rule)]
-    return found
-
-
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=lambda item: item.tolist()))
-
-
-def _dimension(parameter: Any) -> dict[str, Any]:
-    kind = type(parameter).__name__
-    if kind == "CategoricalHyperparameter":
-        weights = {"weights": _plain(parameter.weights)} if parameter.weights is not None else {}
-        return {"type": "choice", "values": _plain(parameter.choices), **weights}
-    if kind == "OrdinalHyperparameter":
-        return {"type": "ordinal", "values": _plain(parameter.sequence)}
-    if not hasattr(parameter, "lower"):
-        return {"type": "choice", "values": [_plain(parameter.value)]}
-    bounds = {"low": _plain(parameter.lower), "high": _plain(parameter.upper)}
-    return {"type": "int" if "Integer" in kind else "float", **bounds, "log": bool(parameter.log)}
-
-
-_KEYS = {
-    "GreaterThan": "above",
-    "LessThan": "below",
-    "GreaterThanEquals": "at_least",
-    "LessThanEquals": "at_most",
-    "Equals": "equals",
-}
-
-
-def _either(rule: Any) -> list[Clause]:
-    """A condition or a forbidden rule, as clauses of which one must hold."""
-    kind = re.sub(r"^Forbidden|(Condition|Conjunction|Clause|Relation)$", "", type(rule).__name__)
-    if kind == "Or":
-        return [clause for part in rule.components for clause in _either(part)]
-    if kind == "And":
-        combinations = itertools.product(*map(_either, rule.components))
-        joined = [_both(parts) for parts in itertools.islice(combinations, MOST_CLAUSES + 1)]
-        if len(joined) > MOST_CLAUSES:
-            raise InputError(f"a rule has over {MOST_CLAUSES} alternatives. Simplify it.")
-        return [clause for clause in joined if clause is not None]
-    if hasattr(rule, "left"):
-        return [{rule.left.name: {_KEYS[kind]: rule.right.name}}]
-    parameter = rule.parent if hasattr(rule, "parent") else rule.hyperparameter
-    if kind == "In":
-        return [{parameter.name: sorted(_plain(list(rule.values)), key=repr)}]
-    value, values = _plain(rule.value), _dimension(parameter).get("values")
-    if kind == "NotEquals":
-        return [{parameter.name: {clauses.NOT: [value]}}]
-    if values is None:
-        return [{parameter.name: {_KEYS[kind]: value}}]
-    compare = clauses.COMPARISONS[_KEYS[kind]]
-    passing = [v for place, v in enumerate(values) if compare(place, values.index(value))]
-    return [{parameter.name: passing}] if passing else []
-
-
-def _both(parts: tuple[Clause, ...]) -> Clause | None:
-    """None if they can never hold together."""
-    joined: Clause = {}
-    for name, test in (item for part in parts for item in part.items()):
-        if name not in joined:
-            joined[name] = test
-        elif isinstance(test, list) or isinstance(joined[name], list):
-            values, other = (test, joined[name]) if isinstance(test, list) else (joined[name], test)
-            joined[name] = [v for v in values if clauses.holds({name: other}, {name: v})]
-            if not joined[name]:
-                return None
+        dimension = translation.space[config_space.child_of(condition)]
+        alternatives = config_space.alternatives(condition)
+        if len(alternatives) == 1:
+            dimension["when"] = alternatives[0]
         else:
-            merged = dict(joined[name])
-            for key, operand in test.items():
-                had = merged.setdefault(key, operand)
-                if key == clauses.NOT:
-                    merged[key] = had + [value for value in operand if value not in had]
-                elif had != operand and str in (type(had), type(operand)):
-                    raise InputError(f"a rule compares {quoted(name)} twice. Split the rule.")
-                elif had != operand and key == "equals":
-                    return None
-                else:
-                    merged[key] = (max if key in ("above", "at_least") else min)(had, operand)
-            joined[name] = merged
-    return joined
+            dimension["when_any"] = alternatives
+    for rule in space.forbidden_clauses:
+        translation.forbid += config_space.alternatives(rule)
+    return translation
 
 
-def _easyrec(entries: list[Any]) -> Read:
-    """hyperparams.json, in which numbers are written as text."""
-
-    def number(value: Any) -> Any:
-        is_number = isinstance(value, str) and _JSON_NUMBER.fullmatch(value)
-        return json.loads(value) if is_number else value
-
-    found = Read()
-    for place, entry in enumerate(entries, 1):
-        kind = entry.get("type") if isinstance(entry, dict) else None
-        if kind == "Categorical" and isinstance(entry.get("candidates"), list):
-            dimension = {"type": "choice", "values": list(map(number, entry["candidates"]))}
-        elif kind in ("Integer", "Real") and {"min_value", "max_value"} <= entry.keys():
-            bounds = {"low": number(entry["min_value"]), "high": number(entry["max_value"])}
-            dimension = {"type": "int" if kind == "Integer" else "float", **bounds}
-        else:
-            raise InputError(
-                f'entry {place}: got {quoted(entry)}. Give it the type "Categorical" with '
-                '"candidates", or "Integer" or "Real" with "min_value" and "max_value".'
-            )
-        found.add(entry.get("name"), dimension)
-    return found
+def _from_easyrec(entries: list[Any]) -> Translation:
+    """Return the space in EasyRec's hyperparams.json."""
+    translation = Translation()
+    for number, entry in enumerate(entries, 1):
+        with located(f"entry {number}"):
+            dimension = _easyrec_dimension(entry)
+        translation.add(entry.get("name"), dimension)
+    return translation
 
 
-_NNI_COUNTS = {"randint": 2, "uniform": 2, "loguniform": 2, "quniform": 3, "qloguniform": 3}
+def _easyrec_dimension(entry: Any) -> dict[str, Any]:
+    kind = entry.get("type") if isinstance(entry, dict) else None
+    if kind == "Categorical" and isinstance(entry.get("candidates"), list):
+        return {"type": "choice", "values": list(map(_unquoted_number, entry["candidates"]))}
+    if kind in ("Integer", "Real") and "min_value" in entry and "max_value" in entry:
+        return {
+            "type": "int" if kind == "Integer" else "float",
+            "low": _unquoted_number(entry["min_value"]),
+            "high": _unquoted_number(entry["max_value"]),
+        }
+    raise InputError(
+        f'got {quoted(entry)}. Give it the type "Categorical" with "candidates", or "Integer" or '
+        '"Real" with "min_value" and "max_value".'
+    )
 
 
-def _nni(entries: dict[str, Any]) -> Read:
-    """search_space.json, which is NNI's format."""
-    found = Read()
+def _unquoted_number(value: Any) -> Any:
+    """Return the value, as a number if it spells one. EasyRec writes numbers as text."""
+    if isinstance(value, str) and _JSON_NUMBER.fullmatch(value):
+        return json.loads(value)
+    return value
+
+
+def _from_nni(entries: dict[str, Any]) -> Translation:
+    """Return the space in NNI's search_space.json."""
+    translation = Translation()
     for name, entry in entries.items():
         with located(name):
-            found.add(name, _nni_dimension(entry if isinstance(entry, dict) else {}))
-    return found
+            translation.add(name, _nni_dimension(entry if isinstance(entry, dict) else {}))
+    return translation
 
 
 def _nni_dimension(entry: dict[str, Any]) -> dict[str, Any]:
-    kind, values = entry.get("_type"), entry.get("_value")
-    if kind not in ("choice", *_NNI_COUNTS) or not isinstance(values, list):
+    kind = entry.get("_type")
+    values = entry.get("_value")
+    known_kinds = ["choice", *_NNI_RANGES]
+    if kind not in known_kinds or not isinstance(values, list):
         raise InputError(
             f'got {quoted(entry)}. Give it a list as "_value", and as "_type" one of '
-            f"{listed(['choice', *_NNI_COUNTS])}."
+            f"{listed(known_kinds)}."
         )
-    if kind == "choice":
-        if any(isinstance(value, dict) and "_name" in value for value in values):
-            raise InputError('nested choices are not read. Write the space with "when" instead.')
-        return {"type": "choice", "values": list({repr(v): v for v in values}.values())}
-    if len(values) != _NNI_COUNTS[kind] or not all(map(clauses.is_number, values)):
-        raise InputError(f"{kind} takes {_NNI_COUNTS[kind]} numbers. Fix its _value.")
-    low, high, *step = values
-    high -= kind == "randint"  # Its upper end is left out.
+    if kind != "choice":
+        return _nni_range(kind, values)
+    if any(isinstance(value, dict) and "_name" in value for value in values):
+        raise InputError('nested choices are not read. Write the space with "when" instead.')
+    distinct = {repr(value): value for value in values}
+    return {"type": "choice", "values": list(distinct.values())}
+
+
+def _nni_range(kind: str, numbers: list[Any]) -> dict[str, Any]:
+    if len(numbers) != _NNI_RANGES[kind] or not all(map(clauses.is_number, numbers)):
+        raise InputError(f"{kind} takes {_NNI_RANGES[kind]} numbers. Fix its _value.")
+    low, high = numbers[:2]
+    if kind == "randint":
+        high -= 1  # Its upper end is left out.
     if low == high:
         return {"type": "choice", "values": [low]}
-    is_whole = kind == "randint" or (step and all(type(value) is int for value in values))
-    dimension = {"type": "int" if is_whole else "float", "low": low, "high": high}
-    return dimension | {"log": "log" in kind} | ({"step": step[0]} if step else {})
+    has_step = len(numbers) == 3
+    is_whole = kind == "randint" or (has_step and all(type(number) is int for number in numbers))
+    dimension = {
+        "type": "int" if is_whole else "float",
+        "low": low,
+        "high": high,
+        "log": "log" in kind,
+    }
+    if has_step:
+        dimension["step"] = numbers[2]
+    return dimension

@@ -13,13 +13,16 @@ from coord.errors import InputError, located, quoted
 from coord.schema import space_files, spec
 from coord.schema.notes import Note
 from coord.schema.record import Config
+from coord.schema.space_files import Translation
 from coord.schema.spec import Spec
 
 POINTER = "$schema"  # For editors.
+
+_TABLE_KEYS = ("train", "valid", "test")
 # Their values are text even where they look like numbers.
 _TEXT_KEYS = (
     *("name", "comment", "trial.run_id", "resources.pool"),
-    *(f"data.{key}" for key in ("label", "weight", "group", "time", "fold", "sheet")),
+    *("data.label", "data.weight", "data.group", "data.time", "data.fold", "data.sheet"),
 )
 
 
@@ -30,24 +33,16 @@ class SparseFrame:
     x: Any
     y: Any = None
     weight: Any = None
-    columns = ()  # By which it is known for a frame.
-
-
-def _with_sparse_frames(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _with_sparse_frames(item) for key, item in value.items()}
-    if hasattr(value, "tocsr"):
-        raise InputError("data: a sparse matrix has no column for the label. Pass the pair (X, y).")
-    is_sparse = isinstance(value, tuple) and len(value) in (2, 3) and hasattr(value[0], "tocsr")
-    return SparseFrame(*value) if is_sparse else value
+    groups: Any = None  # A whole number for each row. The estimators give them.
+    columns = ()  # `documents` knows a frame by this attribute.
 
 
 @dataclass(frozen=True)
 class StudyFile:
-    spec: spec.Spec
-    where: str
-    folder: Path
-    frames: dict[str, Any] = field(default_factory=dict)  # DataFrames, by their stand-in paths
+    spec: Spec
+    where: str  # What messages call it.
+    folder: Path  # Its paths are relative to this.
+    frames: dict[str, Any] = field(default_factory=dict)  # DataFrames, by their stand-in paths.
     notes: list[Note] = field(default_factory=list)
     # The configurations of the study that `search.start` names. The client looks them up.
     starts: dict[str, list[Config]] = field(default_factory=dict)
@@ -56,98 +51,146 @@ class StudyFile:
 
 
 def load(study: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[str]) -> StudyFile:
-    frames: dict[str, Any] = {}
+    """Return the study in a file or a dict, with the overrides applied."""
     path = Path("study" if isinstance(study, Mapping) else study).expanduser()
-    code = None
-    with located(str(path)):
-        if isinstance(study, Mapping) and callable(study.get("metric")):
-            with located("metric"):
-                (code := sources.module_of(study["metric"])).load()
-            study = {**study, "metric": code.reference}
-        if isinstance(study, Mapping) and isinstance(data := study.get("data"), Mapping):
-            tables = {key: data[key] for key in ("train", "valid", "test") if key in data}
-            study = {**study, "data": {**data, **_with_sparse_frames(tables)}}
+    where = str(path)
+    folder = path.absolute().parent
+    frames: dict[str, Any] = {}
+    metric_code = None
+    with located(where):
+        if isinstance(study, Mapping):
+            study = dict(study)
+            if callable(study.get("metric")):
+                metric_code = _load_metric(study["metric"])
+                study["metric"] = metric_code.reference
+            if isinstance(study.get("data"), Mapping):
+                study["data"] = _with_sparse_frames(study["data"])
         raw = documents.load(study, frames)
-    overrides, folder, plain = list(overrides), path.absolute().parent, None
-    parsed = parse(raw, overrides, str(path), folder, frames)
+
+    overrides = list(overrides)
+    study_file = parse(raw, overrides, where, folder, frames)
+    without_overrides = None
     if overrides:
         with suppress(InputError):
-            plain = parse(raw, (), str(path), folder, frames).spec
-    return replace(parsed, metric_code=code, plain=plain)
+            without_overrides = parse(raw, (), where, folder, frames).spec
+    return replace(study_file, metric_code=metric_code, plain=without_overrides)
+
+
+def _load_metric(function: Any) -> sources.Module:
+    """Return a metric that was given as a function as a module, which can now be imported."""
+    with located("metric"):
+        module = sources.module_of(function)
+        module.load()
+    return module
+
+
+def _with_sparse_frames(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the study's `data`, with a SparseFrame for each table that is a pair (X, y)."""
+
+    def wrapped(table: Any) -> Any:
+        if isinstance(table, Mapping):  # Several validation tables, by name.
+            return {name: wrapped(inner) for name, inner in table.items()}
+        if hasattr(table, "tocsr"):
+            raise InputError(
+                "data: a sparse matrix has no column for the label. Pass the pair (X, y)."
+            )
+        if isinstance(table, tuple) and len(table) in (2, 3) and hasattr(table[0], "tocsr"):
+            return SparseFrame(*table)
+        return table
+
+    return {key: wrapped(value) if key in _TABLE_KEYS else value for key, value in data.items()}
 
 
 def parse(
     raw: Any, overrides: Iterable[str], where: str, folder: Path, frames: Config
 ) -> StudyFile:
-    """`raw` is made of JSON's types, and its paths are relative to `folder`."""
+    """Return the study in `raw`, which is made of JSON's types and is left as it is."""
+    overrides = list(overrides)
     with located(where):
         if not isinstance(raw, dict):
             raise InputError('a study is an object. Write {"data": {"train": ..., "label": ...}}.')
-        raw, overrides = documents.plain(raw, frames), list(overrides)
+        raw = documents.plain(raw, frames)
         raw.pop(POINTER, None)
+
         # An override may name the space's file, or change a dimension in that file.
-        for override in (one for one in overrides if one.startswith("space=")):
-            _apply(raw, override)
-        read = _space(raw["space"], folder) if raw.get("space") is not None else space_files.Read()
-        raw |= {"space": read.space} if raw.get("space") is not None else {}
-        for override in (one for one in overrides if not one.startswith("space=")):
-            _apply(raw, override)
-        if isinstance(raw.get("space"), dict) and len(raw["space"]) > limits.DIMENSIONS:
-            raise InputError(
-                f"space: it has {len(raw['space']):,} dimensions, and the limit is "
-                f"{limits.DIMENSIONS:,}. Fix some of them in params."
-            )
-        parsed = validation.parsed(spec.Spec, raw)
-    search = parsed.search.model_copy(update={"forbid": read.forbid + parsed.search.forbid})
-    parsed = parsed.model_copy(update={"search": search})
-    return StudyFile(parsed, where, folder, frames, read.notes)
+        for override in overrides:
+            if override.startswith("space="):
+                _apply(raw, override)
+        translation = Translation()
+        if raw.get("space") is not None:
+            translation = _read_space(raw["space"], folder)
+            raw["space"] = translation.space
+        for override in overrides:
+            if not override.startswith("space="):
+                _apply(raw, override)
+
+        _check_dimension_count(raw.get("space"))
+        study = validation.parsed(Spec, raw)
+    search = study.search.model_copy(update={"forbid": translation.forbid + study.search.forbid})
+    study = study.model_copy(update={"search": search})
+    return StudyFile(study, where, folder, frames, translation.notes)
 
 
-def _space(given: Any, folder: Path) -> space_files.Read:
+def _read_space(given: Any, folder: Path) -> Translation:
+    """Return the space that the study holds, or that is in the file which it names."""
     if not isinstance(given, str):
         with located("space"):
             return space_files.from_data(given)
     with located(f"space: {given}"):
         path = folder / Path(given).expanduser()
         if path.suffix.lower() == ".pcs":
-            read = space_files.from_pcs(documents.text(path))
+            translation = space_files.from_pcs(documents.text(path))
         else:
-            read = space_files.from_data(documents.read(path))
-        if not read.space:
+            translation = space_files.from_data(documents.read(path))
+        if not translation.space:
             raise InputError("it holds no dimension. Name a file in a format that has some.")
-        return read
+        return translation
+
+
+def _check_dimension_count(space: Any) -> None:
+    if isinstance(space, dict) and len(space) > limits.DIMENSIONS:
+        raise InputError(
+            f"space: it has {len(space):,} dimensions, and the limit is "
+            f"{limits.DIMENSIONS:,}. Fix some of them in params."
+        )
 
 
 def whole(source: str, folder: Path, frames: Container[str] = ()) -> str:
-    """A table's source that means the same from any folder."""
+    """Return a table's source in a form that means the same from any folder."""
     if source in frames or "://" in source or source.startswith(spec.NAMED_SETS):
         return source
     return os.path.normpath(folder / Path(source).expanduser())
 
 
 def anchored(raw: Any, folder: Path, frames: Container[str] = ()) -> Any:
-    """A study that may not be valid yet, with its paths made whole."""
+    """Return a study, which may not be valid yet, with the paths of its files made `whole`."""
 
-    def fixed(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: fixed(item) for name, item in value.items()}
-        return whole(value, folder, frames) if isinstance(value, str) else value
+    def made_whole(source: Any) -> Any:
+        if isinstance(source, dict):  # Several validation tables, by name.
+            return {name: made_whole(inner) for name, inner in source.items()}
+        return whole(source, folder, frames) if isinstance(source, str) else source
 
     if not isinstance(raw, dict):
         return raw
-    data = raw["data"] if isinstance(raw.get("data"), dict) else {}
-    paths = {key: fixed(data[key]) for key in ("train", "valid", "test") if key in data}
-    space = {"space": fixed(raw["space"])} if isinstance(raw.get("space"), str) else {}
-    return raw | space | ({"data": data | paths} if paths else {})
+    study = dict(raw)
+    if isinstance(raw.get("space"), str):
+        study["space"] = made_whole(raw["space"])
+    if isinstance(raw.get("data"), dict):
+        study["data"] = {
+            key: made_whole(value) if key in _TABLE_KEYS else value
+            for key, value in raw["data"].items()
+        }
+    return study
 
 
 def split(override: str) -> tuple[str, Any]:
+    """Return the key and the value of KEY=VALUE. The value is JSON if it can be, or else text."""
     key, equals, text = override.partition("=")
     if not equals or not key:
         raise InputError(f"{quoted(override)} is not KEY=VALUE. Write it like stop.seconds=60.")
     # A signature may be all digits.
-    is_text = key in _TEXT_KEYS or (key == "search.start" and text[:1] not in '["')
-    if is_text and text not in ("null", '"null"'):
+    is_signature = key == "search.start" and not text.startswith(("[", '"'))
+    if (key in _TEXT_KEYS or is_signature) and text not in ("null", '"null"'):
         return key, text
     try:
         return key, documents.plain(json.loads(text), {})
@@ -156,35 +199,42 @@ def split(override: str) -> tuple[str, Any]:
 
 
 def _apply(raw: dict[str, Any], override: str) -> None:
-    """KEY=null takes the key out, as if the file lacked it."""
+    """Apply KEY=VALUE. KEY=null takes the key out, as if the file lacked it."""
     key, value = split(override)
-    if value is not None:
-        return assign(raw, key, value)
-    *parents, last = path = _path(raw, key)
+    if value is None:
+        _remove(raw, key)
+    else:
+        assign(raw, key, value)
+
+
+def assign(raw: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key, and make the sections on its way."""
+    *parents, last = _path_of(key, raw)
+    section = raw
+    for parent in parents:
+        section = section.setdefault(parent, {})
+        if not isinstance(section, dict):
+            raise InputError(f"{key}: {parent} is not an object. Set {parent} as a whole.")
+    section[last] = value
+
+
+def _remove(raw: dict[str, Any], key: str) -> None:
+    path = _path_of(key, raw)
+    *parents, last = path
     section: Any = raw
     for parent in parents:
         section = section.get(parent) if isinstance(section, dict) else None
     if isinstance(section, dict) and last in section:
         del section[last]
     else:  # It is unset already, unless it is misspelt.
-        validation.check_key(spec.Spec, path)
-    return None
+        validation.check_key(Spec, path)
 
 
-def _path(raw: dict[str, Any], key: str) -> list[str]:
-    """In `params.lightgbm.eta`, the booster's prefix is part of the name."""
+def _path_of(key: str, raw: dict[str, Any]) -> list[str]:
+    """Return a dotted key's parts. In `params.lightgbm.eta`, `lightgbm.eta` is one name."""
     parts = key.split(".")
-    is_prefixed = len(parts) > 2 and parts[1] in spec.BOOSTERS and "trial" not in raw
-    if is_prefixed and parts[0] in ("params", "space"):
-        parts[1:3] = [".".join(parts[1:3])]
+    is_boosters_parameter = parts[0] in ("params", "space") and "trial" not in raw
+    if is_boosters_parameter and len(parts) > 2 and parts[1] in spec.BOOSTERS:
+        section, booster, name, *rest = parts
+        return [section, f"{booster}.{name}", *rest]
     return parts
-
-
-def assign(raw: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key."""
-    *parents, last = _path(raw, key)
-    for parent in parents:
-        raw = raw.setdefault(parent, {})
-        if not isinstance(raw, dict):
-            raise InputError(f"{key}: {parent} is not an object. Set {parent} as a whole.")
-    raw[last] = value

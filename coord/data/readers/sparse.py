@@ -12,7 +12,7 @@ import numpy as np
 from coord.data.readers import files, formats, libsvm, named_sets, text
 from coord.data.readers.request import Request
 from coord.errors import InputError
-from coord.portable.values import LARGEST
+from coord.portable.limits import LARGEST
 from coord.schema.spec import Format
 from coord.schema.specfile import SparseFrame
 
@@ -123,12 +123,14 @@ def _matrix_batches(frame: SparseFrame) -> Iterator[Rows]:
     row_count = x.shape[0]
     y = _one_per_row(frame.y, row_count)
     weight = _one_per_row(frame.weight, row_count)
+    groups = _one_per_row(frame.groups, row_count)
     for start in range(0, max(1, row_count), ROWS_AT_ONCE):  # An empty matrix is one batch too.
         rows = slice(start, start + ROWS_AT_ONCE)
         yield Rows(
             x=_canonical(x[rows]),
             y=None if y is None else y[rows],
             weight=None if weight is None else weight[rows],
+            queries=None if groups is None else groups[rows],
             is_matrix=True,
         )
 
@@ -149,6 +151,8 @@ def _add_to_digest(rows: Rows, digest: Any) -> None:
     labels = True if rows.y is None else rows.y.tolist()
     weights = True if rows.weight is None else rows.weight.tolist()
     digest.update(repr([labels, weights]).encode())
+    if rows.queries is not None:
+        digest.update(rows.queries.astype(np.int64).tobytes())
 
 
 def of_array(x: np.ndarray) -> Any:
