@@ -12,7 +12,7 @@ from coord.data.encoded_data import Dataset
 from coord.data.large import sizing
 from coord.data.large.orders import FORMAT, Encode, Encoded, Refusal
 from coord.data.large.sources import Source
-from coord.data.loading import rules
+from coord.data.loading.context import GivenTable
 from coord.data.readers import frames
 from coord.data.readers.request import Request
 from coord.errors import InputError, located
@@ -61,7 +61,7 @@ def keys_by_table(data: Data) -> dict[str, str]:
     if data.test:
         keys[data.test] = "data.test"
     for name, source in data.valid.items():
-        keys[source] = rules.key_of_valid(name)
+        keys[source] = GivenTable(name, source).key
     keys[data.train] = "data.train"
     return keys
 

@@ -1,29 +1,36 @@
 """A study's `data` section, read, checked, split and encoded in this process."""
 
-from coord.base import progress
-from coord.data import labels, monotone
+from coord.data import labels, magnitudes, monotone
 from coord.data.encoded_data import Dataset
-from coord.data.loading import sparse
-from coord.data.loading.decisions import has_32_bits
-from coord.data.loading.in_memory import InMemory, may_bag
+from coord.data.loading import in_memory, pipeline, sparse
+from coord.data.loading.context import Context
 from coord.schema import Data, StudyFile
 
 
+def load(study: StudyFile, data: Data, prefers_folds: bool | None = None) -> Dataset:
+    """Load the study's tables. If it `prefers_folds`, it gets some where it names no split."""
+    if prefers_folds is None:
+        prefers_folds = study.spec.is_blend
+    context = Context(study, data)
+    if sparse.applies(study, data):
+        return pipeline.load(context, sparse.SparseTables(context))
+    return pipeline.load(context, in_memory.TablesInMemory(context, prefers_folds))
+
+
 def identity(study: StudyFile, prefers_folds: bool | None = None) -> str:
-    """Equal for two studies in one folder whose data would load the same."""
+    """Return text that is equal for two studies in one folder whose data would load the same."""
+    if prefers_folds is None:
+        prefers_folds = study.spec.is_blend
     spec = study.spec
-    seed = None if spec.data and spec.data.valid and not spec.data.folds else spec.search.seed
-    task = spec.task or labels.implied(spec), labels.wants_the_rarer(spec)
-    return repr((spec.data, task, seed, may_bag(study), has_32_bits(study), monotone.written(spec)))
-
-
-def load(
-    study: StudyFile, data: Data, prefers_folds: bool | None = None, is_modern: bool = True
-) -> Dataset:
-    """Unless it `is_modern`, no feature gets an origin, and free text is a category."""
-    if is_modern and sparse.applies(study, data):
-        return sparse.Loading(study, data).dataset()
-    with progress.step("Checking the columns"):
-        loading = InMemory(study, data, is_modern)
-    with progress.step("Encoding the rows"):
-        return loading.dataset()
+    is_split_given = spec.data and spec.data.valid and not spec.data.folds
+    return repr(
+        (
+            spec.data,
+            spec.task or labels.implied(spec),
+            labels.wants_the_rarer(spec),
+            None if is_split_given else spec.search.seed,
+            prefers_folds and spec.data is not None and in_memory.may_choose_folds(spec.data),
+            magnitudes.has_32_bits(spec),
+            monotone.written(spec),
+        )
+    )

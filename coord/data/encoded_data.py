@@ -142,8 +142,7 @@ class Dataset:
         train = self.train.digest()
         preprocessor = None
         if self.preprocessor:
-            source = preprocessing.source_of(self.preprocessor)
-            preprocessor = hashes.whole(train.encode() + source)
+            preprocessor = preprocessing.digest(self.preprocessor, train)
         return DataPlan(
             encoding=hashes.whole(self.encoding.model_dump_json().encode()),
             train=train,

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from coord.data.columns import Column
 from coord.data.encoding import Encoding
 
-FEWEST_GAPS, LEAST_SHARE = 5, 0.01  # With fewer gaps than both, some fold may train on none.
+# With fewer gaps than both of these, some fold may train on none.
+FEWEST_GAPS = 5
+LEAST_SHARE = 0.01
 MOST_CLASSES = 50
 MOST_CATEGORIES = 30  # Among more, a gap is better off with the rare ones, where NaN goes.
-SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
+FEWEST_SAMPLE_ROWS = 500
+SAMPLE_ROWS = 20_000
+SAMPLE_CELLS = 2_000_000
 
 
 def count_gaps(x: np.ndarray) -> np.ndarray:
@@ -24,29 +27,47 @@ def count_gaps(x: np.ndarray) -> np.ndarray:
     return counts
 
 
-def of_dense(
-    encoding: Encoding, x: np.ndarray, y: np.ndarray | None, gaps: np.ndarray, rows: int
-) -> list[Column]:
-    """Return the features with their fills. `x` may be a sample of the `rows` that have `gaps`."""
+def for_dense(
+    encoding: Encoding, x: np.ndarray, y: np.ndarray, gaps: np.ndarray, rows: int
+) -> Encoding:
+    """Return the encoding with its fills. `x` may be a sample of the `rows` that have `gaps`."""
     features = list(encoding.features)
-    size = min(SAMPLE_ROWS, max(500, SAMPLE_CELLS // len(features)))
-    y = np.zeros(len(x)) if y is None else y
+    size = min(SAMPLE_ROWS, max(FEWEST_SAMPLE_ROWS, SAMPLE_CELLS // len(features)))
     if len(x) > size:
-        places = np.random.default_rng(0).choice(len(x), size, replace=False)
-        x, y = x[places], y[places]
+        sampled = np.random.default_rng(0).choice(len(x), size, replace=False)
+        x, y = x[sampled], y[sampled]
     classes = min(MOST_CLASSES, len(encoding.label.categories or ()))
     targets = y[:, None] == np.arange(classes) if classes else y[:, None]
-    for index in np.flatnonzero(gaps < min(FEWEST_GAPS, LEAST_SHARE * rows)):
-        column, is_known = features[index], ~np.isnan(x[:, index])
-        values = x[is_known, index]
+    for place in np.flatnonzero(_are_full(gaps, rows)):
+        column = features[place]
+        is_known = ~np.isnan(x[:, place])
+        values = x[is_known, place]
         if not len(values) or len(column.categories or ()) > MOST_CATEGORIES:
             continue
         if column.categories is None:
             fill = float(np.sort(values)[len(values) // 2])
         else:
             fill = _typical_category(values.astype(np.intp), targets[is_known])
-        features[index] = column.model_copy(update={"fill": fill})
-    return features
+        features[place] = column.model_copy(update={"fill": fill})
+    return encoding.model_copy(update={"features": features})
+
+
+def for_sparse(x: Any) -> dict[int, float]:
+    """Return the median of each full feature of a CSR matrix, unless it is 0, as most are."""
+    rows, width = x.shape
+    stored = np.bincount(x.indices, minlength=width)
+    gaps = np.bincount(x.indices[np.isnan(x.data)], minlength=width)
+    places = np.flatnonzero(_are_full(gaps, rows) & (stored > rows / 2))
+    if not len(places):
+        return {}
+    step = max(1, rows * len(places) // SAMPLE_CELLS)
+    medians = np.nanmedian(x[::step][:, places].toarray(), axis=0)
+    pairs = zip(places.tolist(), medians.tolist(), strict=True)
+    return {place: median for place, median in pairs if median != 0}
+
+
+def _are_full(gaps: np.ndarray, rows: int) -> np.ndarray:
+    return np.asarray(gaps < min(FEWEST_GAPS, LEAST_SHARE * rows))
 
 
 def _typical_category(codes: np.ndarray, targets: np.ndarray) -> float:
@@ -62,17 +83,3 @@ def _typical_category(codes: np.ndarray, targets: np.ndarray) -> float:
     distances = np.square(means - targets.mean(axis=0)).sum(axis=1)
     noise = targets.var(axis=0).sum() / counts[present]
     return float(present[np.argmin(distances + noise)])
-
-
-def of_sparse(x: Any) -> dict[int, float]:
-    """Return the median of each full feature of a CSR matrix, unless it is 0, as most are."""
-    rows, width = x.shape
-    stored = np.bincount(x.indices, minlength=width)
-    gaps = np.bincount(x.indices[np.isnan(x.data)], minlength=width)
-    is_full = gaps < min(FEWEST_GAPS, LEAST_SHARE * rows)
-    places = np.flatnonzero(is_full & (stored > rows / 2))
-    if not len(places):
-        return {}
-    sample = x[:: max(1, rows * len(places) // SAMPLE_CELLS)][:, places].toarray()
-    medians = np.nanmedian(sample, axis=0)
-    return {int(at): float(one) for at, one in zip(places, medians, strict=True) if one}

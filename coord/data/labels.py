@@ -1,6 +1,7 @@
 """What the label column asks for: the task and its classes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,126 +9,146 @@ import pyarrow.compute as pc
 
 from coord import boosters, metrics
 from coord.base import limits
-from coord.data import columns
+from coord.data import cell_types, columns
 from coord.data.columns import Column
 from coord.errors import InputError, listed, quoted
+from coord.portable.values import MISSING
 from coord.schema import Spec, Task
 from coord.storage import Matrix
 
 # A word for "missing" is a class if this many rows have it, unless the other classes are answers.
-LEAST_ROWS, LEAST_SHARE = 5, 0.05
-_WORDS = ("NA", "N/A", "n/a", "null", "NULL")
-_ANSWERS = {"y", "n", "yes", "no", "t", "f", "true", "false", "pos", "neg", "positive", "negative"}
-_OBJECTIVE_KEYS = ("objective", "objective_type", "app", "application", "loss", "loss_function")
+LEAST_ROWS = 5
+LEAST_SHARE = 0.05
+# Whole numbers are classes if they are few, or numbered without a gap or a thin tail.
+FEW_VALUES = 10
+MOST_NUMBERED = 100
+ROWS_PER_CLASS = 5
+MOST_IMBALANCE = 20
 
-Repeats = np.ndarray | None  # If the cells stand for a longer column: how many rows have each.
+_MISSING_WORDS = "NA", "N/A", "n/a", "null", "NULL"
+_ANSWERS = {"y", "n", "yes", "no", "t", "f", "true", "false", "pos", "neg", "positive", "negative"}
+_OBJECTIVE_KEYS = "objective", "objective_type", "app", "application", "loss", "loss_function"
+
+# Makes one class of several spellings, given the rows of each.
+Merge = Callable[[Column, dict[str, float]], Column]
+
+
+@dataclass(frozen=True)
+class LabelCells:
+    """Train's labels: a cell for each row, or fewer cells that each stand for several rows."""
+
+    name: str
+    cells: pa.ChunkedArray
+    repeats: np.ndarray | None = None  # How many rows have each cell, if not one.
+    kept_marks: list[str] = field(default_factory=list)  # Spellings of a gap that are classes.
+
+    @property
+    def rows(self) -> int:
+        return len(self.cells) if self.repeats is None else int(self.repeats.sum())
+
+    def filter(self, mask: np.ndarray) -> "LabelCells":
+        if mask.all():
+            return self
+        repeats = None if self.repeats is None else self.repeats[mask]
+        return replace(self, cells=self.cells.filter(mask), repeats=repeats)
 
 
 def implied(spec: Spec) -> tuple[Task | None, bool | None]:
-    """The task if it is certain, and whether the label holds classes if that is."""
-    named = [value for k, value in spec.params.items() if k.rpartition(".")[2] in _OBJECTIVE_KEYS]
-    hinted = boosters.task_of(named[0]) if named else None
-    if spec.task or (spec.metric or "").startswith("ndcg") or hinted == "ranking":
-        return spec.task or "ranking", None
+    """Return the task if it is certain, and whether the label holds classes if that is."""
+    objectives = [
+        value for key, value in spec.params.items() if key.rpartition(".")[2] in _OBJECTIVE_KEYS
+    ]
+    if spec.task:
+        return spec.task, None
+    has_ranking_objective = objectives and boosters.task_of(objectives[0]) == "ranking"
+    if has_ranking_objective or (spec.metric or "").startswith("ndcg"):
+        return "ranking", None
     wants_classes = metrics.wants_classes(spec.metric)
-    if wants_classes is None and named and str(named[0]) in boosters.METRICS:
+    if wants_classes is None and objectives and str(objectives[0]) in boosters.METRICS:
         return None, False  # Counts may have as few values as classes do.
     return None, wants_classes
 
 
-def spelt_as_missing(
-    name: str, array: pa.ChunkedArray, spec: Spec, repeats: Repeats = None
-) -> list[str]:
-    """The classes that are spelt like a missing cell, as NA is for North America."""
-    assert spec.data
-    if not columns.is_text(array) or columns.cells_of(name, array) != "text":
-        return []
-    cells = columns.cleaned(array, keep=columns.MISSING)
-    values = pc.unique(cells)
-    sums = np.bincount(np.asarray(pc.index_in(cells, values)), repeats)
-    counts = {one: n for one, n in zip(values.to_pylist(), sums, strict=True) if one is not None}
-    others = {one.lower() for one in counts if one not in columns.MISSING}
-    if name in spec.data.categorical:
-        return [one for one in columns.MISSING if one in counts]
-    if others <= _ANSWERS or (len(others) == 2 and is_binary(spec)):
-        return []
-    least = max(LEAST_ROWS, LEAST_SHARE * sums.sum())
-    return [word for word in _WORDS if counts.get(word, 0) >= least]
-
-
 def is_binary(spec: Spec) -> bool:
-    has_positive = spec.data is not None and spec.data.positive is not None
+    """Say whether the study's keys go only with two classes."""
     only_binary = set(metrics.names_for("binary")) - set(metrics.names_for("multiclass"))
-    return spec.task == "binary" or has_positive or spec.metric in only_binary
-
-
-def understand(
-    name: str,
-    array: pa.ChunkedArray,
-    task: Task | None,
-    wants_classes: bool | None,
-    keep: Collection[str] = (),
-    repeats: Repeats = None,
-    merge: Callable[[Column, dict[str, float]], Column] | None = None,
-) -> tuple[Column, Task]:
-    """The label's encoding and the task. `wants_classes` is what the metric implies.
-
-    `merge` makes one class of several spellings, given the rows of each.
-    """
-    cells = columns.cells_of(name, array)
-    if cells == "text":
-        columns.check_text(name, array)
-    if task is not None:
-        wants_classes = task in ("binary", "multiclass")
-    plain = Column(name=name, cells=cells)
-    if cells == "duration":
-        if wants_classes:
-            raise InputError(f"{quoted(name)} holds durations. Use regression, or name classes.")
-        return plain, task or "regression"
-    if cells == "number":
-        numbers = plain.encode(array)
-        if np.abs(numbers).max() >= np.finfo(np.float32).max:
-            raise InputError(f"{quoted(name)} holds an infinite value. Remove those rows.")
-        wants_classes = _are_classes(numbers, repeats) if wants_classes is None else wants_classes
-    if wants_classes is False:
-        if cells not in ("number", "boolean"):
-            raise InputError(
-                f"{quoted(name)} holds {cells}, and {task or 'regression'} needs numbers. "
-                "Choose another label, task or metric."
-            )
-        return plain, task or "regression"
-    if cells == "time":
-        raise InputError(f"{quoted(name)} holds times of day. Write numbers there, such as hours.")
-    label = columns.fit(name, array, cells, as_category=True, keep=keep)
-    if merge and label.cells == "text":
-        rows = np.bincount(label.encode(array).astype(np.intp), repeats)
-        label = merge(label, dict(zip(label.categories or (), rows.tolist(), strict=True)))
-    classes = label.categories or []
-    if len(classes) < 2:
-        raise InputError(f"{quoted(name)} is always {listed(classes)}. Add rows of another class.")
-    if len(classes) > limits.CLASSES or (task == "binary" and len(classes) > 2):
-        raise InputError(
-            f"{quoted(name)} has {len(classes)} classes ({listed(classes, 4)}), and "
-            f"{task or 'multiclass'} takes {2 if task == 'binary' else limits.CLASSES} at most. "
-            "Choose another label or task."
-        )
-    return label, task or ("binary" if len(classes) == 2 else "multiclass")
+    return spec.task == "binary" or _names_the_positive(spec) or spec.metric in only_binary
 
 
 def wants_the_rarer(spec: Spec) -> bool:
-    """As the positive class, unless the study names one."""
-    is_named = spec.data is not None and spec.data.positive is not None
-    return not is_named and (metrics.is_one_sided(spec.metric) or spec.final.costs is not None)
+    """Say whether the rarer of two classes is to be the positive one."""
+    cares = metrics.is_one_sided(spec.metric) or spec.final.costs is not None
+    return cares and not _names_the_positive(spec)
 
 
-def rarer(label: Column, array: pa.ChunkedArray, repeats: Repeats = None) -> str:
-    """Of two classes. If they tie, the second."""
-    assert label.categories
-    return label.categories[int(np.average(label.encode(array), weights=repeats) <= 0.5)]
+def spelt_as_missing(label: LabelCells, spec: Spec) -> list[str]:
+    """Return the classes that are spelt like a missing cell, as NA is for North America."""
+    assert spec.data
+    if not cell_types.is_text(label.cells):
+        return []
+    if cell_types.cells_of(label.name, label.cells) != "text":
+        return []
+    cells = cell_types.cleaned(label.cells, keep=MISSING)
+    values = pc.unique(cells)
+    sums = np.bincount(np.asarray(pc.index_in(cells, values)), label.repeats)
+    counts = dict(zip(values.to_pylist(), sums, strict=True))
+    counts.pop(None, None)
+    if label.name in spec.data.categorical:
+        return [mark for mark in MISSING if mark in counts]
+    others = {value.lower() for value in counts if value not in MISSING}
+    if others <= _ANSWERS or (len(others) == 2 and is_binary(spec)):
+        return []
+    least = max(LEAST_ROWS, LEAST_SHARE * label.rows)
+    return [word for word in _MISSING_WORDS if counts.get(word, 0) >= least]
+
+
+def understand(
+    label: LabelCells, task: Task | None, wants_classes: bool | None, merge: Merge | None = None
+) -> tuple[Column, Task]:
+    """Return the label's encoding and the task. `wants_classes` is what the metric implies."""
+    name = label.name
+    kind = cell_types.cells_of(name, label.cells)
+    if kind == "text":
+        cell_types.check_text(name, label.cells)
+    if task is not None:
+        wants_classes = task in ("binary", "multiclass")
+    as_numbers = Column(name=name, cells=kind)
+    if kind == "duration":
+        if wants_classes:
+            raise InputError(f"{quoted(name)} holds durations. Use regression, or name classes.")
+        return as_numbers, task or "regression"
+    if kind == "number":
+        numbers = as_numbers.encode(label.cells)
+        if np.abs(numbers).max() >= np.finfo(np.float32).max:
+            raise InputError(f"{quoted(name)} holds an infinite value. Remove those rows.")
+        if wants_classes is None:
+            wants_classes = _are_classes(numbers, label.repeats)
+    if wants_classes is False:
+        if kind not in ("number", "boolean"):
+            raise InputError(
+                f"{quoted(name)} holds {kind}, and {task or 'regression'} needs numbers. "
+                "Choose another label, task or metric."
+            )
+        return as_numbers, task or "regression"
+    if kind == "time":
+        raise InputError(f"{quoted(name)} holds times of day. Write numbers there, such as hours.")
+    column = columns.fit(name, label.cells, kind, as_category=True, keep=label.kept_marks)
+    if merge and column.cells == "text":
+        rows = np.bincount(column.encode(label.cells).astype(np.intp), label.repeats)
+        column = merge(column, dict(zip(column.categories or (), rows.tolist(), strict=True)))
+    return column, _task_for_classes(column, task)
+
+
+def rarer(column: Column, label: LabelCells) -> str:
+    """Return the rarer of two classes. If they tie, it is the second."""
+    assert column.categories
+    first, second = column.categories
+    share_of_second = np.average(column.encode(label.cells), weights=label.repeats)
+    return second if share_of_second <= 0.5 else first
 
 
 def with_positive(label: Column, task: Task, positive: str | None) -> Column:
-    """The positive class is the second."""
+    """Return the label with that class as its second, which is the positive one."""
     if positive is None:
         return label
     if task != "binary" or not label.categories:
@@ -135,29 +156,55 @@ def with_positive(label: Column, task: Task, positive: str | None) -> Column:
     code = label.encode(pa.chunked_array([[positive]]))[0]
     if np.isnan(code):
         raise InputError(f"no label is {quoted(positive)}. Use one of {listed(label.categories)}.")
-    return label if code else label.model_copy(update={"categories": label.categories[::-1]})
+    if code == 1:
+        return label
+    return label.model_copy(update={"categories": label.categories[::-1]})
 
 
 def check_classes(label: Column, train: Matrix, valid: Matrix, where: str) -> None:
-    """Rows of weight 0 count for nothing."""
-    known, found = (
-        np.unique(rows.y if rows.weight is None else rows.y[rows.weight > 0]).astype(int)
-        for rows in (train, valid)
-    )
+    """Refuse a validation set that has one class, or a class that train lacks."""
     names = label.categories or []
-    if len(found) < 2:
+    present = _classes_in(valid)
+    if len(present) < 2:
         raise InputError(
-            f"{where} has only one class, {listed(names[code] for code in found)}, so it "
+            f"{where} has only one class, {listed(names[code] for code in present)}, so it "
             "cannot rank models. Give it rows of at least two, or split another way."
         )
-    if len(absent := np.setdiff1d(found, known)):
+    untrained = np.setdiff1d(present, _classes_in(train))
+    if len(untrained):
         raise InputError(
-            f"{where} has the label {listed(names[code] for code in absent)}, which train lacks. "
-            "Remove those rows, or split another way."
+            f"{where} has the label {listed(names[code] for code in untrained)}, which train "
+            "lacks. Remove those rows, or split another way."
         )
 
 
-def _are_classes(numbers: np.ndarray, repeats: Repeats = None) -> bool:
+def _names_the_positive(spec: Spec) -> bool:
+    return spec.data is not None and spec.data.positive is not None
+
+
+def _classes_in(rows: Matrix) -> np.ndarray:
+    """Return the classes of the rows that have any weight."""
+    y = rows.y if rows.weight is None else rows.y[rows.weight > 0]
+    return np.unique(y).astype(int)
+
+
+def _task_for_classes(label: Column, task: Task | None) -> Task:
+    name = quoted(label.name)
+    classes = label.categories or []
+    if len(classes) < 2:
+        raise InputError(f"{name} is always {listed(classes)}. Add rows of another class.")
+    most = 2 if task == "binary" else limits.CLASSES
+    if len(classes) > most:
+        raise InputError(
+            f"{name} has {len(classes)} classes ({listed(classes, 4)}), and "
+            f"{task or 'multiclass'} takes {most} at most. Choose another label or task."
+        )
+    if task:
+        return task
+    return "binary" if len(classes) == 2 else "multiclass"
+
+
+def _are_classes(numbers: np.ndarray, repeats: np.ndarray | None) -> bool:
     values, counts = np.unique(numbers, return_counts=True)
     if repeats is not None:
         counts = np.bincount(np.searchsorted(values, numbers), repeats)
@@ -165,8 +212,9 @@ def _are_classes(numbers: np.ndarray, repeats: Repeats = None) -> bool:
         return True
     if (values % 1).any():
         return False
-    if len(values) <= 10:
-        return bool(counts.sum() >= 5 * len(values))
-    # Counts and ages thin out at their ends. Numbered classes have no gaps and no such tail.
+    if len(values) <= FEW_VALUES:
+        return bool(counts.sum() >= ROWS_PER_CLASS * len(values))
     is_numbered = values[0] in (0, 1) and (np.diff(values) == 1).all()
-    return bool(len(values) <= 100 and is_numbered and counts.min() >= max(5, counts.max() / 20))
+    # Counts and ages thin out at their ends.
+    has_no_tail = counts.min() >= max(ROWS_PER_CLASS, counts.max() / MOST_IMBALANCE)
+    return bool(len(values) <= MOST_NUMBERED and is_numbered and has_no_tail)

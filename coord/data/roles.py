@@ -1,6 +1,5 @@
 """The columns that are not features: the label, weights, margins, groups and times."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns, tables, times
-from coord.data.columns import Cells, Column
+from coord.data import cell_types, columns, tables, times
+from coord.data.cell_types import Cells
+from coord.data.columns import Column
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, located, quoted, suggest
 from coord.schema import Data, Task
@@ -17,6 +17,7 @@ from coord.storage import Matrix
 
 MOST_GRADE = 30  # The boosters' gains of 2^label - 1 end here.
 LONGEST_QUERY = 10_000  # LightGBM's limit.
+_MAY_NAME_THE_LABEL = "label", "categorical", "missing", "keep"  # Keys of `data`.
 
 
 @dataclass(frozen=True)
@@ -33,42 +34,31 @@ class Roles:
 
     @classmethod
     def of(cls, data: Data, table: pa.Table, request: Request) -> Self:
-        names, source = table.column_names, tables.name_of(data.train)
-        label, group = data.label or request.own_label, data.group or request.own_group
+        """Give train's columns the roles that the study, or else the file's format, names."""
+        names = table.column_names
+        label = data.label or request.own_label
         if label is None:
             raise InputError(f"data.label: name the column to predict: one of {listed(names, 30)}.")
-        if group not in names and request.own_group and str(group).endswith("query"):
-            group = request.own_group  # It names the .query file.
-        apart: dict[str, Sequence[str | None]]
-        apart = {"label": [label], "weight": [data.weight], "margin": data.margin, "group": [group]}
-        apart["fold"] = [data.fold]
-        gaps = list(data.missing) if isinstance(data.missing, dict) else []
-        others: dict[str, Sequence[str | None]]
-        others = {"time": data.times, "drop": data.drop, "categorical": data.categorical}
-        others |= {"text": data.text, "keep": data.keep}
-        for key, wanted in (apart | others | {"missing": gaps}).items():
-            for name in wanted:
-                if name is not None and name not in names:
-                    raise InputError(
-                        f"data.{key}: {source} has no column {quoted(name)}. {suggest(name, names)}"
-                    )
-                if name == label and key not in ("label", "categorical", "missing", "keep"):
-                    raise InputError(f"data.{key}: {quoted(label)} is the label. Take it out.")
-        taken = {name for wanted in (*apart.values(), data.drop) for name in wanted}
-        for name in set(data.keep) & set(data.drop):
-            raise InputError(f"data.keep: {quoted(name)} is in data.drop too. Take it out of one.")
+        group = data.group or request.own_group
+        names_the_query_file = group not in names and str(group).endswith("query")
+        if request.own_group and names_the_query_file:
+            group = request.own_group
+        _check_names(data, names, label, group)
+        taken = {label, data.weight, data.fold, *data.margin, *data.drop}
         if group in data.keep:
-            taken.remove(group)
+            taken.discard(group)
+        else:
+            taken.add(group)
         features = [name for name in names if name not in taken]
         if not features:
             raise InputError(
-                f"data.train: {source}: it has no column to learn from. Add one, or shorten "
-                "data.drop."
+                f"data.train: {tables.name_of(data.train)}: it has no column to learn from. Add "
+                "one, or shorten data.drop."
             )
         return cls(label, data.weight, data.margin, group, None, features).with_time(data.times)
 
     def with_time(self, parts: list[str]) -> Self:
-        return replace(self, time=next(iter(parts), None), finer_times=tuple(parts[1:]))
+        return replace(self, time=parts[0] if parts else None, finer_times=tuple(parts[1:]))
 
     @property
     def time_columns(self) -> list[str]:
@@ -78,38 +68,72 @@ class Roles:
     def splitting_columns(self) -> list[str]:
         return list(dict.fromkeys(filter(None, [self.group, *self.time_columns])))
 
-    def kinds(self, time: Cells | None) -> dict[str, Cells]:
-        named: list[tuple[str | None, Cells | None]]
-        named = [(self.weight, "number"), (self.group, "text"), (self.time, time)]
-        return {name: kind for name, kind in named if name and kind}
+    def inspected_columns(self, data: Data) -> list[str]:
+        """Return the columns to inspect. A dropped one can still show which rows go together."""
+        return list(dict.fromkeys([*self.features, *data.drop, *self.splitting_columns]))
+
+    def kinds(self, time_cells: Cells | None) -> dict[str, Cells]:
+        """Return how to read the weights, groups and times of a set beside train."""
+        kinds: dict[str, Cells] = {}
+        if self.weight:
+            kinds[self.weight] = "number"
+        if self.group:
+            kinds[self.group] = "text"
+        if self.time and time_cells:
+            kinds[self.time] = time_cells
+        return kinds
+
+    def require_label(self, names: list[str]) -> None:
+        if self.label not in names:
+            raise InputError(f"it lacks the label {quoted(self.label)}. Add that column.")
+
+    def check(self, task: Task, classes: int) -> None:
+        """Refuse roles that do not suit the task."""
+        margins = classes if task == "multiclass" else 1
+        if self.margin and len(self.margin) != margins:
+            raise InputError(
+                f"data.margin: {task} takes {margins} column(s) here, and got {len(self.margin)}. "
+                "Name one, or for several classes one for each, in their sorted order."
+            )
+        if task == "ranking" and not self.group:
+            raise InputError(
+                "data.group: ranking needs each row's query. Name that column, or put a .query "
+                "file beside the table."
+            )
 
     def weights(self, table: pa.Table) -> np.ndarray | None:
+        weights = self.unchecked_weights(table)
+        if weights is not None:
+            self.check_weights(weights)
+        return weights
+
+    def unchecked_weights(self, table: pa.Table) -> np.ndarray | None:
         if not self.weight:
             return None
-        weights = self.unchecked_weights(table)
+        return columns.finite(self.weight, _column(table, self.weight, "weight"))
+
+    def check_weights(self, weights: np.ndarray) -> None:
         if weights.min() < 0 or not weights.any():
             raise InputError(
                 f"the weights in {quoted(self.weight)} go from {weights.min():g} to "
                 f"{weights.max():g}. Make them 0 or more, and not all 0."
             )
-        return weights
-
-    def unchecked_weights(self, table: pa.Table) -> np.ndarray:
-        return columns.finite(str(self.weight), _column(table, str(self.weight), "weight"))
 
     def keys(self, table: pa.Table) -> pa.ChunkedArray:
-        """Each row's group, as text."""
-        cells = columns.cleaned(_column(table, str(self.group), "group"))
-        if cells.null_count and "group" not in self.chosen:
+        """Return each row's group, as text."""
+        assert self.group
+        cells = cell_types.cleaned(_column(table, self.group, "group"))
+        if "group" in self.chosen:
+            return pc.utf8_lower(cells.cast(pa.string()))
+        if cells.null_count:
             raise InputError(
                 f"{cells.null_count:,} rows have no {quoted(self.group)}, their group. Fill it in, "
                 "or remove them."
             )
-        keys = cells.cast(pa.string())
-        return pc.utf8_lower(keys) if "group" in self.chosen else keys
+        return cells.cast(pa.string())
 
     def groups(self, table: pa.Table) -> np.ndarray | None:
-        """Numbered in the order that they first appear. A row with none is a group of its own."""
+        """Number the groups in the order that they appear. A row with none is its own group."""
         if not self.group:
             return None
         keys = self.keys(table)
@@ -120,21 +144,21 @@ class Roles:
         return groups
 
     def times(self, table: pa.Table) -> np.ndarray | None:
-        """A row with none counts among the earliest."""
+        """Return a number for each row's time. A row with none counts among the earliest."""
         if not self.time:
             return None
-        found = times.joined([self._time_part(table, name) for name in self.time_columns])
-        is_gap = np.isnan(found)
+        joined = times.joined([self._time_part(table, name) for name in self.time_columns])
+        is_gap = np.isnan(joined)
         if is_gap.any() and "time" not in self.chosen:
             raise InputError(
                 f"{is_gap.sum():,} rows have no {listed(self.time_columns)}. "
                 "Fill it in or drop them."
             )
-        return np.where(is_gap, np.fmin.reduce(found, initial=np.inf), found)
+        return np.where(is_gap, np.fmin.reduce(joined, initial=np.inf), joined)
 
     def _time_part(self, table: pa.Table, name: str) -> np.ndarray:
         cells = _column(table, name, "time")
-        kind = columns.cells_of(name, cells)
+        kind = cell_types.cells_of(name, cells)
         values = None
         if kind == "text":
             values = times.of_text(cells)
@@ -153,41 +177,66 @@ class Roles:
             )
         return values
 
-    def check(self, task: Task, classes: int) -> None:
-        wanted = classes if task == "multiclass" else 1
-        if self.margin and len(self.margin) != wanted:
-            raise InputError(
-                f"data.margin: {task} takes {wanted} column(s) here, and got {len(self.margin)}. "
-                "Name one, or for several classes one for each, in their sorted order."
-            )
-        if task == "ranking" and not self.group:
-            raise InputError(
-                "data.group: ranking needs each row's query. Name that column, or put a .query "
-                "file beside the table."
-            )
-
-
-def _column(table: pa.Table, name: str, key: str) -> pa.ChunkedArray:
-    if name not in table.column_names:
-        raise InputError(f"it lacks {quoted(name)}, the {key}. Add that column.")
-    return table[name]
-
 
 def by_query(rows: Matrix) -> Matrix:
-    """With each query's rows together, as the boosters need them."""
+    """Return the rows with each query's together, as the boosters need them, and check them."""
     assert rows.group is not None
     if (np.diff(rows.group) < 0).any():
         rows = rows.take(np.argsort(rows.group, kind="stable"))
     sizes = rows.query_sizes
     assert rows.group is not None and sizes is not None
+    odd_labels = rows.y[(rows.y % 1 != 0) | (rows.y < 0) | (rows.y > MOST_GRADE)]
+    is_within_query = np.diff(rows.group) == 0
     with located("ranking"):
-        if len(odd := rows.y[(rows.y % 1 != 0) | (rows.y < 0) | (rows.y > MOST_GRADE)]):
-            raise InputError(f"a label is {odd[0]:g}. Grade rows from 0 up to {MOST_GRADE}, whole.")
+        if len(odd_labels):
+            raise InputError(
+                f"a label is {odd_labels[0]:g}. Grade rows from 0 up to {MOST_GRADE}, whole."
+            )
         if sizes.max() > LONGEST_QUERY:
             raise InputError(f"a query has over {LONGEST_QUERY:,} rows, the limit. Sample them.")
-        is_within = np.diff(rows.group) == 0
-        if not np.diff(rows.y)[is_within].any():
+        if not np.diff(rows.y)[is_within_query].any():
             raise InputError("no query has rows of two grades. Check data.group and data.label.")
-        if rows.weight is not None and np.diff(rows.weight)[is_within].any():
+        if rows.weight is not None and np.diff(rows.weight)[is_within_query].any():
             raise InputError("weights differ within a query. Give all its rows the same.")
     return rows
+
+
+def _check_names(data: Data, names: list[str], label: str, group: str | None) -> None:
+    """Refuse a key that names a column that train lacks, or one that has another role."""
+    by_key = {
+        "label": [label],
+        "weight": _as_list(data.weight),
+        "margin": data.margin,
+        "group": _as_list(group),
+        "fold": _as_list(data.fold),
+        "time": data.times,
+        "drop": data.drop,
+        "categorical": data.categorical,
+        "text": data.text,
+        "keep": data.keep,
+        "missing": list(data.missing) if isinstance(data.missing, dict) else [],
+    }
+    for key, named in by_key.items():
+        for name in named:
+            if name not in names:
+                raise InputError(
+                    f"data.{key}: {tables.name_of(data.train)} has no column {quoted(name)}. "
+                    f"{suggest(name, names)}"
+                )
+            if name == label and key not in _MAY_NAME_THE_LABEL:
+                raise InputError(f"data.{key}: {quoted(label)} is the label. Take it out.")
+    in_both = [name for name in data.keep if name in data.drop]
+    if in_both:
+        raise InputError(
+            f"data.keep: {quoted(in_both[0])} is in data.drop too. Take it out of one."
+        )
+
+
+def _as_list(name: str | None) -> list[str]:
+    return [] if name is None else [name]
+
+
+def _column(table: pa.Table, name: str, role: str) -> pa.ChunkedArray:
+    if name not in table.column_names:
+        raise InputError(f"it lacks {quoted(name)}, the {role}. Add that column.")
+    return table[name]

@@ -7,12 +7,8 @@ import numpy as np
 
 from coord.data import copies, encoded_data
 from coord.data.encoding import Encoding
-from coord.data.loading import screening
 from coord.state import StudyState
-from coord.storage import Matrix, Store
-from coord.storage.parts import Batches
-
-SAMPLE_ROWS = 20_000
+from coord.storage import Matrix, Store, sets
 
 
 def among(rows: Matrix, state: StudyState, store: Store) -> np.ndarray:
@@ -23,8 +19,8 @@ def among(rows: Matrix, state: StudyState, store: Store) -> np.ndarray:
     """
     data = encoded_data.stored(state.training_plan.training, store)
     hasher = Hasher.of(data.encoding, data.train, rows)
-    known = np.concatenate([hasher.prints(part) for part in _learnt(state, data, store)])
-    has_copies = _has_copies(hasher.comparable(data.train))
+    known = np.concatenate([hasher.prints(batch) for batch in _learnt(state, data, store)])
+    has_copies = copies.are_among(hasher.comparable(data.train))
     return copies.in_train(hasher.prints(rows), np.sort(known), has_copies)
 
 
@@ -39,20 +35,22 @@ class Hasher:
         """Leave out what train's rows got from other rows' labels, and new rows get otherwise."""
         if not encoding.texts and not encoding.preprocessor:
             return cls()
-        aspects = [column.aspect or "" for column in encoding.features]
-        places = [place for place, aspect in enumerate(aspects) if not aspect.startswith("score")]
-        if encoding.preprocessor:
-            places = [at for at in places if not _is_cross_fitted(stored.x[:, at], fresh.x[:, at])]
+        places = []
+        for place, column in enumerate(encoding.features):
+            if column.is_text_score:
+                continue
+            if encoding.preprocessor and _is_cross_fitted(stored.x[:, place], fresh.x[:, place]):
+                continue
+            places.append(place)
         return cls(places)
 
     def comparable(self, rows: Matrix) -> Matrix:
         if self.places is None:
-            return rows if rows.is_sparse else replace(rows, x=np.asarray(rows.x, np.float64))
+            return rows
         return replace(rows, x=_rounded(rows.x[:, self.places]))
 
     def prints(self, rows: Matrix) -> np.ndarray:
-        rows = self.comparable(rows)
-        return copies.fingerprints(replace(rows, y=np.asarray(rows.y, np.float64)))
+        return copies.fingerprints(self.comparable(rows))
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
@@ -69,24 +67,11 @@ def _is_cross_fitted(stored: np.ndarray, fresh: np.ndarray) -> bool:
 
 def _learnt(state: StudyState, data: encoded_data.Dataset, store: Store) -> Iterator[Matrix]:
     """Yield all of the training table, and a given validation set if a refit trained on it."""
-    is_of_train = not state.settings.sources.get("valid")
-    has_validation = data.train.fold is None and (is_of_train or state.training_plan.refits)
-    if data.parts:
-        sets = ["train", "valid"] if has_validation else ["train"]
-        yield from Batches.of(store, data.parts.folder, sets, 1, data.train)
-        return
-    yield data.train
-    if has_validation:
-        yield data.validation
-
-
-def _has_copies(train: Matrix) -> bool:
-    """Say whether train's equal rows are copies, which then do not show how often rows repeat."""
-    features = copies.fingerprints(replace(train, y=np.zeros(len(train.y))))
-    if train.is_sparse:
-        chance = screening.chance_of_equal_rows(train.x)
-    else:
-        sample = train.x[:: max(1, len(train.y) // SAMPLE_ROWS)]
-        shares = (np.unique(cells, return_counts=True)[1] / len(cells) for cells in sample.T)
-        chance = float(np.prod([one @ one for one in shares]))
-    return copies.are_present(features, chance, train.y[:, None])
+    plan = state.training_plan
+    is_held_out_of_train = not state.settings.sources.get("valid")
+    names = ["train"]
+    if data.train.fold is None and (is_held_out_of_train or plan.refits):
+        names.append(next(iter(data.valid)))
+    loaded = dict(zip(plan.training.data.digests.values(), data.sets.values(), strict=True))
+    for name in names:
+        yield from sets.batches(store, plan.training.data, name, lambda _, digest: loaded[digest])

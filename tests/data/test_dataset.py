@@ -127,7 +127,9 @@ def test_unusable_validation_labels_are_refused(valid_labels, expected):
     ids=range(5),
 )
 def test_task_is_inferred(values, task):
-    assert labels.understand("y", pa.chunked_array([values]), None, None)[1] == task
+    assert (
+        labels.understand(labels.LabelCells("y", pa.chunked_array([values])), None, None)[1] == task
+    )
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=6), st.integers(0, 99))

@@ -11,12 +11,14 @@ from coord.data.large.sources import Unsuited
 from coord.errors import InputError
 from coord.storage import Store, StoreError, parts
 
-Answer = dict[str, pa.Array]
+Answer = dict[str, pa.Array]  # The arrays may differ in length.
 # Calls the function for each number, anywhere, and gives what it returns, in any order.
 Spread = Callable[[Callable[[int], str], list[int]], Iterator[str]]
 
 WORK = "work"
-_REFUSALS = {"refused": InputError, "unsuited": Unsuited}
+# An answer with one of these keys has only the message of that error.
+REFUSED = "refused"
+UNSUITED = "unsuited"
 
 
 @dataclass(frozen=True)
@@ -33,22 +35,26 @@ class Desk:
     def key(self, name: str) -> str:
         return parts.key(self.folder, f"{WORK}/{name}")
 
-    def put(self, step: str, place: int, answer: Answer) -> None:
-        lists = {k: pa.LargeListArray.from_arrays([0, len(v)], whole(v)) for k, v in answer.items()}
-        table, options = pa.table(lists), pa.ipc.IpcWriteOptions(compression="lz4")
+    def answer_key(self, step: str, piece: int) -> str:
+        return self.key(f"{step}-{piece}")
+
+    def put(self, step: str, piece: int, answer: Answer) -> None:
+        """Store an answer as a table of one row, in which each array is a list."""
+        lists = {
+            name: pa.LargeListArray.from_arrays([0, len(array)], whole(array))
+            for name, array in answer.items()
+        }
+        table = pa.table(lists)
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
         with (
-            self.store.writing(self.key(f"{step}-{place}")) as file,
+            self.store.writing(self.answer_key(step, piece)) as file,
             pa.ipc.new_stream(file, table.schema, options=options) as writer,
         ):
             writer.write_table(table)
 
-    def get(self, step: str, place: int) -> Answer:
-        table = pa.ipc.open_stream(self.store.read(self.key(f"{step}-{place}"))).read_all()
+    def get(self, step: str, piece: int) -> Answer:
+        table = pa.ipc.open_stream(self.store.read(self.answer_key(step, piece))).read_all()
         return {name: table[name].chunk(0).values for name in table.column_names}
-
-
-def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 @dataclass(frozen=True)
@@ -59,33 +65,47 @@ class Passes:
     def run(
         self, step: str, title: str, function: Callable[[int], Answer], pieces: int
     ) -> Iterator[Answer]:
-        """The answers in order. The first piece that was refused raises its error."""
-        store, folder = self.desk.store, self.desk.folder
-        known = store.sizes(parts.key(folder, WORK))
-        rest = [place for place in range(pieces) if self.desk.key(f"{step}-{place}") not in known]
-        Progress(title=title, done=pieces - len(rest), total=pieces).write(store, folder)
-        answered = self.spread(partial(_answer, self.desk, step, function), rest) if rest else ()
-        for done, problem in enumerate(answered, pieces - len(rest) + 1):
-            if problem:
-                raise StoreError(problem)
-            Progress(title=title, done=done, total=pieces).write(store, folder)
-        return map(partial(self._answer_of, step), range(pieces))
-
-    def _answer_of(self, step: str, place: int) -> Answer:
-        for key in _REFUSALS.keys() & (answer := self.desk.get(step, place)):
-            raise _REFUSALS[key](answer[key][0].as_py())
-        return answer
+        """Return the answers in order. The first piece that was refused raises its error."""
+        desk = self.desk
+        store = desk.store
+        stored = store.sizes(parts.key(desk.folder, WORK))
+        left = [piece for piece in range(pieces) if desk.answer_key(step, piece) not in stored]
+        done = pieces - len(left)
+        Progress(title=title, done=done, total=pieces).write(store, desk.folder)
+        if left:
+            for problem in self.spread(partial(_store_answer, desk, step, function), left):
+                if problem:
+                    raise StoreError(problem)
+                done += 1
+                Progress(title=title, done=done, total=pieces).write(store, desk.folder)
+        return (_unless_refused(desk.get(step, piece)) for piece in range(pieces))
 
 
-def _answer(desk: Desk, step: str, function: Callable[[int], Answer], place: int) -> str:
-    """What is wrong with the store, if anything."""
+def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _store_answer(desk: Desk, step: str, function: Callable[[int], Answer], piece: int) -> str:
+    """Answer for one piece. Return what is wrong with the store, or else an empty string."""
     try:
-        try:
-            answer = function(place)
-        except (InputError, Unsuited) as error:
-            key = "unsuited" if isinstance(error, Unsuited) else "refused"
-            answer = {key: pa.array([str(error)])}
-        desk.put(step, place, answer)
+        desk.put(step, piece, _answer_or_refusal(function, piece))
     except StoreError as error:
         return str(error)
     return ""
+
+
+def _answer_or_refusal(function: Callable[[int], Answer], piece: int) -> Answer:
+    try:
+        return function(piece)
+    except Unsuited as error:
+        return {UNSUITED: pa.array([str(error)])}
+    except InputError as error:
+        return {REFUSED: pa.array([str(error)])}
+
+
+def _unless_refused(answer: Answer) -> Answer:
+    if REFUSED in answer:
+        raise InputError(answer[REFUSED][0].as_py())
+    if UNSUITED in answer:
+        raise Unsuited(answer[UNSUITED][0].as_py())
+    return answer

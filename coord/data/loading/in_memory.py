@@ -1,4 +1,4 @@
-"""Load tables that fit in this process."""
+"""The source for dense tables that fit in this process."""
 
 from dataclasses import replace
 
@@ -7,235 +7,283 @@ import pyarrow as pa
 
 from coord.base import memory
 from coord.data import (
-    columns,
+    cell_types,
     copies,
+    fills,
     free_text,
+    magnitudes,
     preprocessing,
-    roles,
     stacking,
     tables,
     totals,
-    validation,
 )
-from coord.data.columns import Cells, Column
+from coord.data.cell_types import Cells
+from coord.data.columns import Column
 from coord.data.encoded_data import Dataset
-from coord.data.encoding import unseen_warning
+from coord.data.encoding import Encoding, unseen_warning
+from coord.data.free_text import FittedText
 from coord.data.inspection import sample
 from coord.data.inspection.findings import Findings
-from coord.data.loading.decisions import has_32_bits
-from coord.data.loading.inspected import Inspected
+from coord.data.inspection.sample import Sample
+from coord.data.labels import LabelCells
+from coord.data.loading import fitting
+from coord.data.loading.context import Context, GivenTable
+from coord.data.loading.source import Decisions, Drawn, EncodedTrain
 from coord.data.overlap import Overlap
 from coord.data.readers.request import Request
+from coord.data.roles import Roles, by_query
+from coord.data.validation import Split, ToSplit
 from coord.errors import InputError, located, quoted
-from coord.schema import Data, Note, StudyFile
+from coord.schema import Data, Note
 from coord.storage import Matrix
 
-MOST_CELLS_TO_BAG = 20_000_000  # Folds keep the table twice. A larger one gets a holdout.
+MOST_CELLS_FOR_FOLDS = 20_000_000  # Folds keep the table twice. A larger one gets a holdout.
 PIECE_ROWS = 50_000
+ROLE_COLUMNS = 5  # Beside the features, a row may have a label, a weight, a fold and so on.
 
 
-def may_bag(study: StudyFile) -> bool:
-    """Whether coord chooses folds. A preprocessor is fitted once, so it would see all of them."""
-    data = study.spec.data
-    if not data or data.preprocessor or data.gap or data.window:
-        return False
-    return study.spec.is_blend and not (data.folds or data.fold or data.holdout or data.valid)
+def may_choose_folds(data: Data) -> bool:
+    """Say whether coord may choose folds. A preprocessor is fitted once, so it would see all."""
+    names_a_split = data.folds or data.fold or data.holdout or data.valid
+    return not (names_a_split or data.preprocessor or data.gap or data.window)
 
 
-class InMemory(Inspected):
-    def __init__(self, study: StudyFile, data: Data, is_modern: bool) -> None:
-        super().__init__(study, data, is_modern)
-        if data.preprocessor and data.folds:
+class TablesInMemory:
+    """A `Source` that holds train as one Arrow table."""
+
+    _table: pa.Table  # Train. It loses its unlabelled rows, and then those that are held out.
+    _gaps: dict[str, int]
+    _inputs: list[str]  # The features as the study has them, before any is left out.
+    _kinds: dict[str, Cells]
+    _encoded: EncodedTrain
+
+    def __init__(self, context: Context, prefers_folds: bool) -> None:
+        if context.data.preprocessor and context.data.folds:
             raise InputError(
                 "data.preprocessor: it is fitted once, so it would see every fold's held-out rows. "
                 "Remove it, or data.folds."
             )
-        self._take_roles(table := self._read("data.train", data.train, self.request))
-        self.gaps = {name: columns.gaps(table[name]) for name in self.roles.features}
-        with self._about("data.train", data.train):
-            self._keep_classes(table[self.roles.label])
-            self.table = self._labelled(table, data.train)
-            size = 8 * len(self.table) * (len(self.roles.features) + 5) * (4 if data.folds else 3)
+        self._context = context
+        self._chooses_folds = prefers_folds and may_choose_folds(context.data)
+        self._package: bytes | None = None
+        self._preprocessor: preprocessing.Preprocessor | None = None
+
+    def read_train(self) -> Roles:
+        context = self._context
+        self._table = self._read(context.train, context.request)
+        roles = Roles.of(context.data, self._table, context.request)
+        self._inputs = roles.features
+        self._gaps = {name: cell_types.gaps(self._table[name]) for name in roles.features}
+        return roles
+
+    def label_cells(self, label: str) -> LabelCells:
+        return LabelCells(label, self._table[label])
+
+    def keep_labelled(self, roles: Roles, is_labelled: np.ndarray) -> None:
+        with self._context.train.blamed():
+            self._table = _labelled_rows(self._table, roles.label, is_labelled)
+            copies_held = 4 if self._context.data.folds else 3
+            size = 8 * len(self._table) * (len(roles.features) + ROLE_COLUMNS) * copies_held
             memory.require(size, "encoding it", "Use a sample of its rows, or a larger machine.")
-        self._understand_label(self.table[self.roles.label])
-        inputs, self.findings = self.roles.features, Findings(self.roles)
-        if is_modern:
-            places = sample.places(len(self.table), len(inputs))
-            self._inspect(self.table.take(places), len(self.table))
-        with self._about("data.train", data.train):
+
+    def draw(self, roles: Roles, encoding: Encoding) -> Drawn:
+        places = sample.places(len(self._table), len(roles.features))
+        return Drawn(self._table.take(places), roles, len(self._table))
+
+    def has_copies(self, sample: Sample, findings: Findings) -> bool:
+        return findings.has_copies
+
+    def to_split(self, decisions: Decisions) -> ToSplit:
+        context, table = self._context, self._table
+        features = decisions.roles.features
+        with context.train.blamed():
             # A preprocessor may make something of an identifier, such as a title of a name.
-            self.cells = self._cells(
-                self.table, inputs if data.preprocessor else self.roles.features
-            )
-        self.package: bytes | None = None
-        self.preprocessor: preprocessing.Preprocessor | None = None
+            names = self._inputs if context.data.preprocessor else features
+            self._kinds = fitting.cell_kinds(context, table, names)
+        with context.train.blamed(context.split_key):
+            classes = decisions.classes(table)
+            prints = copies.of_table(table.select(features)) if decisions.has_copies else None
+        is_small = len(table) * len(self._kinds) <= MOST_CELLS_FOR_FOLDS
+        return ToSplit(table, classes, prints, chooses_folds=self._chooses_folds and is_small)
 
-    def dataset(self) -> Dataset:
-        data, whole = self.data, self.table.select(self.roles.splitting_columns)
-        with self._about(self._split_key, data.train):
-            classes, seed = self._classes(self.table), self.study.spec.search.seed
-            prints = None
-            if self.findings.has_copies:
-                prints = copies.of_table(self.table.select(self.roles.features))
-            self.table, split = validation.split(
-                self.table, data, self.roles, classes, seed, self._bags, prints
-            )
-        held_out = None if split.is_valid is None else self._held(split.is_valid)
-        self.notes += split.notes
-        is_train = slice(None) if split.is_valid is None else ~split.is_valid
-        train, valid = self._clustered(self._fitted_train(split.fold), split, is_train), {}
-        seen = [train]
-        if train.fold is not None:
-            valid["folds" if data.valid else "valid"] = validation.by_fold(train)
-        elif held_out is not None and split.is_valid is not None:
-            with self._about("data.train", data.train):
-                rows = self._encoded(held_out, self._prepared(held_out))
-            valid["valid"] = self._clustered(rows, split, split.is_valid)
-            seen.append(valid["valid"])
-        overlap = None
-        if self._checks_overlap:
-            each = [copies.fingerprints(self._unscored(rows)) for rows in seen]
-            overlap = Overlap(self.findings, np.sort(np.concatenate(each)), whole)
-        for name, key, source in self._given(valid):
-            valid[name] = self._other(key, source, overlap)
-        test = valid.pop("test", None)
-        self._check_classes(train, valid)
-        return Dataset(
-            self.encoding,
-            self.task,
-            train,
-            valid,
-            test,
-            self.notes,
-            format=self.format,
-            split=split.way,
-            ordered=bool(split.periods) and split.fold is not None,
-            preprocessor=self.package,
-            gaps=self.gaps,
-            raw=self.raw,
-            spans=split.spans,
-            periods=split.periods,
-            apart=self._apart,
-            chosen=self.findings.keys,
-        )
+    def encode_train(self, decisions: Decisions, split: Split) -> EncodedTrain:
+        if split.order is not None:
+            self._table = self._table.take(split.order)
+        if split.is_valid is None:
+            encoding, train = self._fit(decisions, split.fold)
+            self._encoded = EncodedTrain(encoding, split.clustered(train, slice(None)), None)
+            return self._encoded
+        held_table = self._take_out(split.is_valid)
+        encoding, train = self._fit(decisions, split.fold)
+        with self._context.train.blamed():
+            features = self._preprocessed(encoding, held_table)
+            held_out = _encode(replace(decisions, encoding=encoding), held_table, features)
+        train = split.clustered(train, ~split.is_valid)
+        self._encoded = EncodedTrain(encoding, train, split.clustered(held_out, split.is_valid))
+        return self._encoded
 
-    def _held(self, is_valid: np.ndarray) -> pa.Table:
-        """Take those rows out of the table, a piece at a time so that it is never there twice."""
-        starts = range(0, len(is_valid), PIECE_ROWS)
-        pieces = [self.table.slice(start, PIECE_ROWS) for start in reversed(starts)]
-        del self.table
-        kept, held = [], []
-        for mask in (is_valid[start : start + PIECE_ROWS] for start in starts):
+    def fingerprints(self) -> np.ndarray:
+        encoded = self._encoded
+        sets = filter(None, [encoded.train, encoded.held_out])
+        return np.concatenate([_fingerprints(encoded.encoding, rows) for rows in sets])
+
+    def encode_other(
+        self, table: GivenTable, decisions: Decisions, overlap: Overlap | None
+    ) -> Matrix:
+        context, encoding, roles = self._context, decisions.encoding, decisions.roles
+        cells = self._read(table, context.request_like_train(encoding, roles, self._table))
+        with table.blamed():
+            roles.require_label(cells.column_names)
+            labels = cell_types.cleaned(cells[roles.label], keep=decisions.kept_marks)
+            context.report_unlabelled(table, roles.label, labels.null_count, len(cells))
+            cells = _labelled_rows(cells, roles.label, np.asarray(labels.is_valid()))
+            features = self._preprocessed(encoding, cells)
+            rows = _encode(decisions, cells, features)
+            unseen = encoding.mostly_unseen(features)
+            if unseen:
+                context.notes.append(unseen_warning(table.key, unseen))
+            if not overlap:
+                return rows
+            prints = _fingerprints(encoding, rows)
+            is_counted = overlap.counted(table.key, prints, cells, context.notes, rows.group)
+            return rows if is_counted.all() else rows.take(is_counted)
+
+    def completed(self, dataset: Dataset) -> Dataset:
+        return replace(dataset, preprocessor=self._package, gaps=self._gaps)
+
+    def _read(self, table: GivenTable, request: Request) -> pa.Table:
+        with located(table.key):
+            cells = tables.read(self._context.readable(table), self._context.study.folder, request)
+        self._context.record_hash(table, request)
+        return cells
+
+    def _take_out(self, is_held: np.ndarray) -> pa.Table:
+        """Take those rows out of train, a piece at a time so that it is never there twice."""
+        starts = range(0, len(is_held), PIECE_ROWS)
+        pieces = [self._table.slice(start, PIECE_ROWS) for start in reversed(starts)]
+        del self._table
+        kept = []
+        held = []
+        for start in starts:
+            mask = is_held[start : start + PIECE_ROWS]
             kept.append(pieces[-1].filter(~mask))
             held.append(pieces.pop().filter(mask))
-        self.table = pa.concat_tables(kept)
+        self._table = pa.concat_tables(kept)
         pa.default_memory_pool().release_unused()
         return pa.concat_tables(held)
 
-    @property
-    def _bags(self) -> bool:
-        is_small = len(self.table) * len(self.cells) <= MOST_CELLS_TO_BAG
-        return may_bag(self.study) and is_small
+    def _fit(self, decisions: Decisions, fold: np.ndarray | None) -> tuple[Encoding, Matrix]:
+        """Fit the encoding on train, and return it with train's rows."""
+        context = self._context
+        encoding, features, kinds = self._fit_preprocessor(decisions)
+        with context.train.blamed():
+            texts = self._fit_texts(decisions, features, kinds, fold)
+            plain_kinds = {name: kind for name, kind in kinds.items() if name not in texts}
+            fitted = fitting.features(context, features, plain_kinds)
+            for name, text in texts.items():
+                fitted += [Column(name=name, cells="text", aspect=t) for t in text.text.titles]
+            by_column = {name: text.text for name, text in texts.items()}
+            encoding = encoding.model_copy(update={"features": fitted, "texts": by_column})
+            train = _encode(
+                replace(decisions, encoding=encoding), self._table, features, fold, texts
+            )
+        if magnitudes.has_32_bits(context.study.spec):
+            encoding = fitting.count_from_origins(context, encoding, train.x)
+        gaps = fills.count_gaps(train.x)
+        encoding = fills.for_dense(encoding, train.x, train.y, gaps, len(train.y))
+        encoding.filled(train.x)
+        return encoding, train
 
-    def _fitted_train(self, fold: np.ndarray | None) -> Matrix:
-        data, features, cells = self.data, self.table, self.cells
-        if reference := data.preprocessor:
-            inputs = self._fitted_inputs(self.table, cells)
-            self._amend(preprocessor=reference, inputs=inputs)
-            with located(f"data.preprocessor: {reference}"):
-                y, folder = self.encoding.labels(self.table), self.study.folder
-                self.package, features = preprocessing.fit(reference, folder, inputs, self.table, y)
-                # The other sets get the packed one, so that they are scored as `predict` will.
-                self.preprocessor = preprocessing.load(self.package, True, folder)
-                outputs = [
-                    one for one in features.column_names if one not in self.findings.left_out
-                ]
-                cells = self._cells(features, outputs)
-        with self._about("data.train", data.train):
-            texts = self._texts(features, cells, fold)
-            cells = {name: kind for name, kind in cells.items() if name not in texts}
-            fitted = self._fitted_columns(features, cells)
-            for name, one in texts.items():
-                titles = one.text.titles
-                fitted += [Column(name=name, cells="text", aspect=title) for title in titles]
-            self._amend(features=fitted, texts={name: one.text for name, one in texts.items()})
-            train = self._encoded(self.table, features, fold, texts)
-        if self.is_modern and has_32_bits(self.study):
-            self._count_from_origins(train.x)
-        self._fill_gaps(train.x, y=train.y)
-        return train
+    def _fit_preprocessor(
+        self, decisions: Decisions
+    ) -> tuple[Encoding, pa.Table, dict[str, Cells]]:
+        """Fit any preprocessor. Return the encoding, the table of features, and their kinds."""
+        context, encoding = self._context, decisions.encoding
+        reference, folder = context.data.preprocessor, context.study.folder
+        if not reference:
+            return encoding, self._table, self._kinds
+        inputs = fitting.preprocessor_inputs(context, self._table, self._kinds)
+        with located(f"data.preprocessor: {reference}"):
+            y = encoding.labels(self._table)
+            self._package, features = preprocessing.fit(reference, folder, inputs, self._table, y)
+            # The other sets get the packed one, so that they are scored as `predict` will.
+            self._preprocessor = preprocessing.load(self._package, True, folder)
+            left_out = decisions.findings.left_out
+            outputs = [name for name in features.column_names if name not in left_out]
+            kinds = fitting.cell_kinds(context, features, outputs)
+        encoding = encoding.model_copy(update={"preprocessor": reference, "inputs": inputs})
+        return encoding, features, kinds
 
-    def _texts(
-        self, table: pa.Table, cells: dict[str, Cells], fold: np.ndarray | None
-    ) -> dict[str, free_text.FittedText]:
-        found = {}
-        for name, kind in cells.items() if self.is_modern else ():
-            is_text = kind == "text" and name not in self.categorical
-            if name in self.data.text or (is_text and free_text.is_free(table[name])):
-                groups, classes = self.roles.groups(self.table), self.encoding.label.categories
-                units = np.arange(len(table)) if groups is None else groups
-                parting = stacking.Parting(fold, bool(self.roles.time), units)
-                y = self.encoding.labels(self.table)
-                if fitted := free_text.fit(table[name], y, len(classes or ()), parting):
-                    found[name] = fitted
-                    self.notes.append(Note(f"{quoted(name)} is read as free text."))
-                elif name in self.data.text:
-                    raise InputError(
-                        f"no word repeats in {quoted(name)}. Take it out of data.text."
-                    )
-        return found
-
-    def _unscored(self, rows: Matrix) -> Matrix:
-        """Two copies of a row differ in their texts' scores."""
-        kept = [not (one.aspect or "").startswith("score") for one in self.encoding.features]
-        return rows if all(kept) else replace(rows, x=rows.x[:, kept].round(9))
-
-    def _prepared(self, table: pa.Table) -> pa.Table:
-        if not self.preprocessor:
+    def _preprocessed(self, encoding: Encoding, table: pa.Table) -> pa.Table:
+        if not self._preprocessor:
             return table
-        self.encoding.require(table, [column.name for column in self.encoding.inputs])
-        with located(f"data.preprocessor: {self.data.preprocessor}"):
-            return self.preprocessor.apply(self.encoding.inputs, table)
+        encoding.require(table, encoding.named_columns)
+        with located(f"data.preprocessor: {encoding.preprocessor}"):
+            return self._preprocessor.apply(encoding.inputs, table)
 
-    def _encoded(
+    def _fit_texts(
         self,
-        table: pa.Table,
-        x: pa.Table,
-        fold: np.ndarray | None = None,
-        texts: dict[str, free_text.FittedText] | None = None,
-    ) -> Matrix:
-        encoding = self.encoding
-        groups = self.roles.groups(table) if self.task == "ranking" else None
-        known = {name: one.x for name, one in (texts or {}).items()}
-        by_fold = free_text.fold_features(encoding.features, texts or {})
-        parts = encoding.matrix(x, 0, known), encoding.labels(table), self.roles.weights(table)
-        queries = None if groups is None else groups.astype(np.float64)
-        rows = Matrix(*parts, encoding.margins(table), queries, fold, by_fold)
-        return rows if groups is None else roles.by_query(rows)
+        decisions: Decisions,
+        features: pa.Table,
+        kinds: dict[str, Cells],
+        fold: np.ndarray | None,
+    ) -> dict[str, FittedText]:
+        """Fit each column that is declared to be free text, or looks like it."""
+        context, table = self._context, self._table
+        classes = len(decisions.encoding.label.categories or ())
+        texts = {}
+        for name, kind in kinds.items():
+            is_declared = name in context.data.text
+            may_be_free = kind == "text" and name not in context.categorical
+            if not (is_declared or (may_be_free and free_text.is_free(features[name]))):
+                continue
+            groups = decisions.roles.groups(table)
+            units = np.arange(len(table)) if groups is None else groups
+            parting = stacking.Parting(fold, bool(decisions.roles.time), units)
+            text = free_text.fit(features[name], decisions.encoding.labels(table), classes, parting)
+            if text:
+                texts[name] = text
+                context.notes.append(Note(f"{quoted(name)} is read as free text."))
+            elif is_declared:
+                raise InputError(f"no word repeats in {quoted(name)}. Take it out of data.text.")
+        return texts
 
-    def _other(self, key: str, source: str, overlap: Overlap | None) -> Matrix:
-        table = self._read(key, source, self._other_request(self.table))
-        with self._about(key, source):
-            self._require_label(table.column_names)
-            table = self._labelled(table, source)
-            rows = self._encoded(table, features := self._prepared(table))
-            if mostly_unseen := self.encoding.mostly_unseen(features):
-                self.notes.append(unseen_warning(key, mostly_unseen))
-            if overlap:
-                prints = copies.fingerprints(self._unscored(rows))
-                is_counted = overlap.counted(key, prints, table, self.notes, rows.group)
-                rows = rows if is_counted.all() else rows.take(is_counted)
-        return rows
 
-    def _read(self, key: str, source: str, request: Request) -> pa.Table:
-        with located(key):
-            table = tables.read(self.study.frames.get(source, source), self.study.folder, request)
-        self.raw.append((key, request.digest.hexdigest()))
-        return table
+def _labelled_rows(table: pa.Table, label: str, is_labelled: np.ndarray) -> pa.Table:
+    if not is_labelled.all():
+        table = table.filter(is_labelled)
+    totals.refuse_totals(table, label)
+    return table
 
-    def _labelled(self, table: pa.Table, source: str) -> pa.Table:
-        cells = columns.cleaned(table[label := self.roles.label], keep=self.kept)
-        self._count_unlabelled(cells.null_count, len(table), source)
-        table = table.filter(cells.is_valid()) if cells.null_count else table
-        totals.refuse_totals(table, label)
-        return table
+
+def _encode(
+    decisions: Decisions,
+    table: pa.Table,
+    features: pa.Table,
+    fold: np.ndarray | None = None,
+    texts: dict[str, FittedText] | None = None,
+) -> Matrix:
+    """Encode a table. `features` is that table, or what the preprocessor made of it.
+
+    Only train has `texts`, which were fitted on it.
+    """
+    encoding = decisions.encoding
+    texts = texts or {}
+    rows = Matrix(
+        group=decisions.queries(table),
+        x=encoding.matrix(features, known={name: text.x for name, text in texts.items()}),
+        y=encoding.labels(table),
+        weight=decisions.roles.weights(table),
+        margin=encoding.margins(table),
+        fold=fold,
+        by_fold=free_text.fold_features(encoding.features, texts),
+    )
+    return rows if rows.group is None else by_query(rows)
+
+
+def _fingerprints(encoding: Encoding, rows: Matrix) -> np.ndarray:
+    """Hash the rows without their texts' scores, in which two copies of a row differ."""
+    is_compared = [not column.is_text_score for column in encoding.features]
+    if not all(is_compared):
+        rows = replace(rows, x=rows.x[:, is_compared].round(9))
+    return copies.fingerprints(rows)

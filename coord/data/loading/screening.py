@@ -11,34 +11,41 @@ PRIOR_ROWS = 10  # So that a column's few rows do not pass for a signal.
 
 
 def targets(y: np.ndarray, has_classes: bool) -> np.ndarray:
-    """A centred column for the label, or one for each of the commonest classes."""
-    found = y[:, None]
+    """Return a centred column for the label, or one for each of the commonest classes."""
+    columns = y[:, None]
     if has_classes:
         counts = np.bincount(y.astype(int))
-        found = found == np.argsort(-counts)[: MOST_CLASSES if len(counts) > 2 else 1]
-    return np.asarray(found - found.mean(axis=0))
+        wanted = MOST_CLASSES if len(counts) > 2 else 1
+        columns = columns == np.argsort(-counts)[:wanted]
+    return np.asarray(columns - columns.mean(axis=0))
 
 
 def best(pieces: Iterable[Any], targets: np.ndarray, count: int) -> np.ndarray:
-    """Their places, rising. `pieces` are CSR, and together have a row for each of `targets`."""
-    sums: list[Any] = [0, 0, 0, 0]
-    done = 0
+    """Return the places of the `count` best columns, rising.
+
+    `pieces` are CSR matrices, which together have a row for each of `targets`. They are changed.
+    """
+    # Sums over all rows, by column.
+    filled: Any = 0
+    squares: Any = 0
+    targets_by_value: Any = 0
+    targets_by_presence: Any = 0
+    rows = 0
     for x in pieces:
-        own, done = targets[done : done + x.shape[0]], done + x.shape[0]
+        piece_targets = targets[rows : rows + x.shape[0]]
+        rows += x.shape[0]
         x.data = np.sign(x.data) * np.log1p(np.abs(np.nan_to_num(x.data)))
-        filled, squares = (np.bincount(x.indices, w, x.shape[1]) for w in (None, x.data**2))
-        weighed = x.T @ own
+        filled += np.bincount(x.indices, minlength=x.shape[1])
+        squares = squares + np.bincount(x.indices, x.data**2, x.shape[1])
+        targets_by_value += x.T @ piece_targets
         x.data[:] = 1
-        sums = [a + b for a, b in zip(sums, (filled, squares, x.T @ own, weighed), strict=True)]
-    filled, squares, present, weighed = sums
-    by_presence = (present**2).sum(axis=1) / (filled * (1 - filled / done) + PRIOR_ROWS)
-    by_value = (weighed**2).sum(axis=1) / (squares * (1 + PRIOR_ROWS / filled) + 1e-300)
-    gains = np.maximum(by_presence, by_value)
-    gains[np.argsort(-filled, kind="stable")[: int(COMMON_SHARE * count)]] = np.inf
+        targets_by_presence += x.T @ piece_targets
+    presence_spread = filled * (1 - filled / rows) + PRIOR_ROWS
+    value_spread = squares * (1 + PRIOR_ROWS / filled) + 1e-300
+    gains = np.maximum(
+        (targets_by_presence**2).sum(axis=1) / presence_spread,
+        (targets_by_value**2).sum(axis=1) / value_spread,
+    )
+    commonest = np.argsort(-filled, kind="stable")[: int(COMMON_SHARE * count)]
+    gains[commonest] = np.inf
     return np.sort(np.lexsort((-filled, -gains))[:count])
-
-
-def chance_of_equal_rows(x: Any) -> float:
-    """At most how likely two rows of a CSR matrix are to be equal, if its columns are unrelated."""
-    filled = np.unique(x.indices[x.data != 0], return_counts=True)[1] / x.shape[0]
-    return float(np.prod(filled**2 + (1 - filled) ** 2))

@@ -1,4 +1,4 @@
-"""Load sparse tables: LIBSVM with many columns, or matrices of SciPy's."""
+"""The source for sparse tables: LIBSVM with many columns, or matrices of SciPy's."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,228 +8,301 @@ import pyarrow as pa
 
 from coord import boosters
 from coord.base import memory, progress
-from coord.data import columns, copies, roles, tables, validation
+from coord.data import cell_types, copies, fills, tables
 from coord.data.encoded_data import Dataset
-from coord.data.encoding import Sparse
+from coord.data.encoding import Encoding, Sparse
 from coord.data.inspection import sample
+from coord.data.inspection.findings import Findings
+from coord.data.inspection.sample import Sample
+from coord.data.labels import LabelCells
 from coord.data.loading import screening
-from coord.data.loading.inspected import Inspected
+from coord.data.loading.context import Context, GivenTable
+from coord.data.loading.source import Decisions, Drawn, EncodedTrain
 from coord.data.overlap import Overlap
 from coord.data.readers import files, sparse
 from coord.data.readers.formats import LABEL, QID
 from coord.data.readers.request import Request
+from coord.data.roles import Roles, by_query
+from coord.data.validation import Split, ToSplit
 from coord.errors import InputError, located
-from coord.schema import Data, Note, StudyFile
+from coord.portable.values import MISSING
+from coord.schema import Data, Note, Spec, StudyFile
+from coord.schema.spec import Format
 from coord.schema.specfile import SparseFrame
-from coord.storage import Matrix, matrices
+from coord.storage import Matrix, matrix
 
 WEIGHT = "weight"
+OTHER_FEATURES = ""  # In `Roles`, this name stands for all columns that are not inspected.
 # LightGBM visits every cell as it starts a fit, and even an empty one takes 10 ns.
-MOST_CELLS, FEWEST_KEPT = 500_000_000, 2000
+MOST_CELLS = 500_000_000
+FEWEST_KEPT_COLUMNS = 2000
 BYTES_PER_VALUE = 40  # As read, selected and split.
+INSPECTED_COLUMNS = 100  # The commonest, and those that go most with the label.
 # Keys of `data` that name or change columns.
-INSPECTED = 50  # Columns: so many of the commonest, and of those that go most with the label.
-_DENSE_ONLY = "text", "weight", "margin", "time", "fold", "missing", "preprocessor"
+_DENSE_KEYS = "text", "weight", "margin", "time", "fold", "missing", "preprocessor"
 
 
 def applies(study: StudyFile, data: Data) -> bool:
-    needs = [f"data.{key}" for key in _DENSE_ONLY if getattr(data, key)]
-    needs += [] if all(map(str.isdecimal, data.drop)) else ["data.drop"]
-    needs += ["data.categorical"] * bool(set(data.categorical) - {data.label})
-    needs += ['final.ensemble "auto"'] * (study.spec.final.ensemble == "auto")
-    if isinstance(frame := study.frames.get(data.train), SparseFrame):
-        for key in [*needs, *["data.group"] * bool(data.group)]:
+    """Say whether train is to stay sparse. A sparse matrix must, or else it is refused."""
+    dense_keys = _keys_for_dense_tables(study.spec, data)
+    frame = study.frames.get(data.train)
+    if isinstance(frame, SparseFrame):
+        if dense_keys or data.group:
+            key = dense_keys[0] if dense_keys else "data.group"
             raise InputError(f"{key} does not go with a sparse matrix. Remove it.")
         return True
-    for info in map(boosters.info, study.spec.model):
-        named = {key.rpartition(".")[2] for key in study.spec.params}
+    if frame is not None or dense_keys or _boosters_need_dense(study.spec):
+        return False
+    names_other_columns = data.label not in (None, LABEL) or data.group not in (None, QID)
+    return not names_other_columns and sparse.is_wide(data.train, study.folder, data.format)
+
+
+def _keys_for_dense_tables(spec: Spec, data: Data) -> list[str]:
+    keys = [f"data.{key}" for key in _DENSE_KEYS if getattr(data, key)]
+    if not all(name.isdecimal() for name in data.drop):
+        keys.append("data.drop")
+    if set(data.categorical) - {data.label}:
+        keys.append("data.categorical")
+    if spec.final.ensemble == "auto":
+        keys.append('final.ensemble "auto"')
+    return keys
+
+
+def _boosters_need_dense(spec: Spec) -> bool:
+    parameters = {key.rpartition(".")[2] for key in spec.params}
+    for info in map(boosters.info, spec.model):
         by_column = {*info.PER_FEATURE, *info.NEEDS_FINITE, "interaction_constraints"}
-        needs += ["model"] * (info.FOR_SPARSE is None) + list(named & by_column)
-    is_plain = not needs and data.label in (None, LABEL) and data.group in (None, QID)
-    return frame is None and is_plain and sparse.is_wide(data.train, study.folder, data.format)
+        if info.FOR_SPARSE is None or parameters & by_column:
+            return True
+    return False
 
 
-def _rows(read: list[sparse.Rows], places: np.ndarray) -> Any:
-    """Those rows of all the batches, as one CSR matrix."""
-    width, start, each = max(rows.x.shape[1] for rows in read), 0, []
-    for rows in read:
-        end = start + rows.x.shape[0]
-        some = rows.x[places[(start <= places) & (places < end)] - start]
-        some.resize(some.shape[0], width)
-        each.append(Matrix(some, np.empty(0)))
-        start = end
-    return matrices.stacked(each).x
+class SparseTables:
+    """A `Source` that holds train's features as batches of CSR, and the rest as an Arrow table."""
 
+    _batches: list[sparse.Rows]
+    _table: pa.Table
+    _drawn: Any  # The features of the inspected rows.
+    _every_row: Matrix
 
-class Loading(Inspected):
-    def dataset(self) -> Dataset:
-        data = self.data
-        read, table = self._read("data.train", data.train, self.request)
-        named = table
-        for name in dict.fromkeys(["", *filter(str.isdecimal, [*data.drop, *data.keep])]):
-            named = named.append_column(name, pa.nulls(len(table)))
-        self._take_roles(named)
-        if WEIGHT in table.column_names and self.roles.label != WEIGHT:
-            self.roles = replace(self.roles, weight=WEIGHT)
-        self._understand_label(table[self.roles.label])
-        table, prints = self._inspect_columns(read, table)
-        with progress.step("Encoding the rows"), self._about(self._split_key, data.train):
-            seed, classes = self.study.spec.search.seed, self._classes(table)
-            _, split = validation.split(table, data, self.roles, classes, seed, False, prints)
-            self.notes += split.notes
-            is_held = np.zeros(len(table), bool) if split.is_valid is None else split.is_valid
-            self._choose_columns(read, ~is_held, self.encoding.labels(table), split.fold is None)
-            every = self._clustered(self._matrix(read, table, split.fold), split, slice(None))
-            train, valid = self._ordered(every, ~is_held), {}
-            self._fill_gaps(train.x)
-            if train.fold is not None:
-                valid["folds" if data.valid else "valid"] = validation.by_fold(train)
-            elif is_held.any():
-                valid["valid"] = self._ordered(every, is_held)
-        overlap = None
-        if self._checks_overlap:
-            overlap = Overlap(self.findings, np.sort(copies.fingerprints(every)), table)
-        for name, key, source in self._given(valid):
-            valid[name] = self._other(key, source, overlap)
-        test = valid.pop("test", None)
-        self._check_classes(train, valid)
-        found = Dataset(self.encoding, self.task, train, valid, test, self.notes)
-        keys = {key: value for key, value in self.findings.keys.items() if key != "group"}
-        return replace(found, split=split.way, raw=self.raw, chosen=keys)
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
-    def _inspect_columns(
-        self, read: list[sparse.Rows], table: pa.Table
-    ) -> tuple[pa.Table, np.ndarray | None]:
-        """Return `table` with any column that makes groups, and its rows' prints if it has copies.
+    def read_train(self) -> Roles:
+        context, data = self._context, self._context.data
+        self._batches, self._table = self._read(context.train, context.request)
+        numbered = [name for name in (*data.drop, *data.keep) if name.isdecimal()]
+        header = self._table
+        for name in dict.fromkeys([OTHER_FEATURES, *numbered]):
+            header = header.append_column(name, pa.nulls(len(header)))
+        roles = Roles.of(data, header, context.request)
+        if WEIGHT in self._table.column_names and roles.label != WEIGHT:
+            return replace(roles, weight=WEIGHT)
+        return roles
 
-        A key or a leak is among the commonest columns, or those that go most with the label.
-        """
-        places = sample.places(len(table), 2 * INSPECTED)
-        some, x = table.take(places), _rows(read, places)
-        y, has_classes = self.encoding.labels(some), self.encoding.label.categories is not None
-        used = np.unique(x.indices)
-        telling = screening.best(
-            [sparse.selected(x, used)], screening.targets(y, has_classes), 2 * INSPECTED
-        )
-        names = [name for name in map(str, used[telling]) if name not in self.data.drop]
-        cells = sparse.selected(x, np.array(names, dtype=int)).toarray() if names else x[:, :0]
-        for place, name in enumerate(names):
-            some = some.append_column(name, pa.array(cells[:, place], pa.float64()))
-        self.roles = replace(self.roles, features=[*names, ""])
-        inspected = self._inspect(some, len(table))
-        if "group" in self.roles.chosen:
-            column = np.array([int(str(self.roles.group))])
-            each = [sparse.selected(rows.x, column).toarray()[:, 0] for rows in read]
-            table = table.append_column(str(self.roles.group), pa.array(np.concatenate(each)))
-        self.findings.has_copies = False
-        if self.data.split == "auto" and self.task != "ranking":
-            x = self._without_unwanted(x)
-            chance = screening.chance_of_equal_rows(x)
-            self.findings.has_copies = copies.are_present(
-                copies.of_sparse(x), chance, inspected.targets
+    def label_cells(self, label: str) -> LabelCells:
+        return LabelCells(label, self._table[label], kept_marks=list(MISSING))
+
+    def keep_labelled(self, roles: Roles, is_labelled: np.ndarray) -> None:
+        """Keep every row: reading has refused a table in which some have no label."""
+
+    def draw(self, roles: Roles, encoding: Encoding) -> Drawn:
+        """Draw the columns in which a key or a leak would be: the commonest and most telling."""
+        places = sample.places(len(self._table), INSPECTED_COLUMNS)
+        table = self._table.take(places)
+        self._drawn = _take(self._batches, places)
+        used = np.unique(self._drawn.indices)
+        targets = screening.targets(encoding.labels(table), encoding.label.categories is not None)
+        best = screening.best([sparse.selected(self._drawn, used)], targets, INSPECTED_COLUMNS)
+        names = [name for name in map(str, used[best]) if name not in self._context.data.drop]
+        if names:
+            cells = sparse.selected(self._drawn, np.array(names, dtype=int)).toarray()
+            for name, column in zip(names, cells.T, strict=True):
+                table = table.append_column(name, pa.array(column, pa.float64()))
+        return Drawn(table, replace(roles, features=[*names, OTHER_FEATURES]), len(self._table))
+
+    def has_copies(self, sample: Sample, findings: Findings) -> bool:
+        """Compare all columns of the drawn rows: in the few that are inspected, many are equal."""
+        x = _without(self._drawn, self._unwanted(findings))
+        chance = copies.chance_of_equal_rows(x)
+        return copies.are_present(copies.of_sparse(x), chance, sample.targets)
+
+    def to_split(self, decisions: Decisions) -> ToSplit:
+        roles = decisions.roles
+        if roles.group and "group" in roles.chosen:
+            place = np.array([int(roles.group)])
+            cells = [sparse.selected(batch.x, place).toarray()[:, 0] for batch in self._batches]
+            self._table = self._table.append_column(roles.group, pa.array(np.concatenate(cells)))
+        prints = None
+        if decisions.has_copies:
+            unwanted = self._unwanted(decisions.findings)
+            prints = np.concatenate(
+                [copies.of_sparse(_without(batch.x, unwanted)) for batch in self._batches]
             )
-        if not self.findings.has_copies:
-            return table, None
-        each = [copies.of_sparse(self._without_unwanted(rows.x)) for rows in read]
-        return table, np.concatenate(each)
+        with self._context.train.blamed(self._context.split_key):
+            return ToSplit(self._table, decisions.classes(self._table), prints)
 
-    @property
-    def _unwanted(self) -> list[int]:
-        return [int(name) for name in (*self.data.drop, *self.findings.left_out)]
+    def encode_train(self, decisions: Decisions, split: Split) -> EncodedTrain:
+        is_held = np.zeros(len(self._table), bool) if split.is_valid is None else split.is_valid
+        with self._context.train.blamed(self._context.split_key):
+            # With folds every label is held out once, so none may have a say.
+            chosen = self._choose_columns(decisions, ~is_held, may_see_labels=split.fold is None)
+            rows = _encode(self._batches, self._table, chosen, decisions)
+            self._every_row = split.clustered(replace(rows, fold=split.fold), slice(None))
+            train = _subset(self._every_row, ~is_held)
+            chosen = chosen.model_copy(update={"fills": fills.for_sparse(train.x)})
+            chosen.filled(train.x)
+            held_out = _subset(self._every_row, is_held) if is_held.any() else None
+        encoding = decisions.encoding.model_copy(update={"sparse": chosen})
+        return EncodedTrain(encoding, train, held_out)
 
-    def _without_unwanted(self, x: Any) -> Any:
-        x = x.copy()
-        x.data[np.isin(x.indices, self._unwanted)] = 0
-        return x
+    def fingerprints(self) -> np.ndarray:
+        return copies.fingerprints(self._every_row)
 
-    def _other(self, key: str, source: str, overlap: Overlap | None) -> Matrix:
-        read, table = self._read(key, source, Request(given=self.data.format))
-        with self._about(key, source):
-            rows, is_counted = self._matrix(read, table), np.ones(len(table), bool)
+    def encode_other(
+        self, table: GivenTable, decisions: Decisions, overlap: Overlap | None
+    ) -> Matrix:
+        context = self._context
+        batches, others = self._read(table, Request(given=context.data.format))
+        assert decisions.encoding.sparse
+        with table.blamed():
+            rows = _encode(batches, others, decisions.encoding.sparse, decisions)
+            is_counted = np.ones(len(others), bool)
             if overlap:
                 prints = copies.fingerprints(rows)
-                is_counted = overlap.counted(key, prints, table, self.notes, rows.group)
-            return self._ordered(rows, is_counted)
+                is_counted = overlap.counted(table.key, prints, others, context.notes, rows.group)
+            return _subset(rows, is_counted)
 
-    def _read(self, key: str, source: str, request: Request) -> tuple[list[sparse.Rows], pa.Table]:
-        """With a table of all but the features."""
-        name, read, values = tables.name_of(source), list[sparse.Rows](), 0
-        given = self.study.frames.get(source, source)
-        with located(key), progress.step(f"Reading {name}"):
-            for rows in sparse.batches(given, self.study.folder, request):
-                read.append(rows)
+    def completed(self, dataset: Dataset) -> Dataset:
+        """Leave out any group that was chosen: data.group would make the table dense."""
+        chosen = {key: value for key, value in dataset.chosen.items() if key != "group"}
+        return replace(dataset, format=Format(), apart=None, chosen=chosen)
+
+    def _unwanted(self, findings: Findings) -> list[int]:
+        return [int(name) for name in (*self._context.data.drop, *findings.left_out)]
+
+    def _read(self, table: GivenTable, request: Request) -> tuple[list[sparse.Rows], pa.Table]:
+        """Return a table's batches, and an Arrow table of all but their features."""
+        context = self._context
+        readable = context.readable(table)
+        batches = []
+        size = 0
+        with located(table.key), progress.step(f"Reading {table.name}"):
+            for batch in sparse.batches(readable, context.study.folder, request):
+                batches.append(batch)
+                size += BYTES_PER_VALUE * batch.x.nnz
                 fix = "Use a sample of its rows, or a larger machine."
-                memory.require(
-                    BYTES_PER_VALUE * (values := values + rows.x.nnz), f"reading {name}", fix
-                )
-        self.raw.append((key, request.digest.hexdigest()))
-        request.own_label, found = LABEL, dict[str, pa.Array]()
-        for column, role in (self.data.label or LABEL, "y"), (WEIGHT, "weight"), (QID, "queries"):
-            if each := [one for rows in read if (one := getattr(rows, role)) is not None]:
-                found.setdefault(column, pa.array(np.concatenate(each), from_pandas=True))
-        with self._about(key, source):
-            if QID not in found and isinstance(given, str):
-                found |= self._listed_queries(given)
-            request.own_group = QID if QID in found else None
-            if not (count := sum(rows.x.shape[0] for rows in read)) or not found:
-                raise InputError("it has no labelled rows. Add some.")
-            if any(len(cells) != count for cells in found.values()):
-                raise InputError("some of its rows have no query, or a query no rows. Fix that.")
-            table = pa.table(found)
-            if gaps := columns.cleaned(table.column(0), keep=columns.MISSING).null_count:
-                raise InputError(f"{gaps:,} row(s) have no label. Remove them.")
-        self.kept = list(columns.MISSING)
-        return read, table
+                memory.require(size, f"reading {table.name}", fix)
+        context.record_hash(table, request)
+        columns = _columns_beside_features(batches, context.data.label or LABEL)
+        with table.blamed():
+            if QID not in columns and isinstance(readable, str):
+                columns |= self._listed_queries(readable)
+            request.own_label = LABEL
+            request.own_group = QID if QID in columns else None
+            return batches, _checked_table(columns, sum(batch.x.shape[0] for batch in batches))
 
     def _listed_queries(self, source: str) -> dict[str, pa.Array]:
+        """Return the column that a .query file beside the table makes, if there is one."""
         if "://" in source:
             return {}
-        with files.found(source, self.study.folder) as found:
-            if not found[0].queries:
+        with files.found(source, self._context.study.folder) as local_files:
+            if not local_files[0].queries:
                 return {}
-            sizes = np.diff(tables.query_ends(found[0]), prepend=0)
+            sizes = np.diff(tables.query_ends(local_files[0]), prepend=0)
         return {QID: pa.array(np.repeat(np.arange(len(sizes)), sizes))}
 
     def _choose_columns(
-        self, read: list[sparse.Rows], is_train: np.ndarray, y: np.ndarray, may_see_labels: bool
-    ) -> None:
-        """With folds every label is held out once, so none may have a say."""
-        masks = np.split(is_train, np.cumsum([rows.x.shape[0] for rows in read])[:-1])
-        each = (np.unique(rows.x[mask].indices) for rows, mask in zip(read, masks, strict=True))
-        used = np.setdiff1d(np.concatenate(list(each)), self._unwanted).astype(np.int64)
+        self, decisions: Decisions, is_train: np.ndarray, may_see_labels: bool
+    ) -> Sparse:
+        context, encoding = self._context, decisions.encoding
+        ends = np.cumsum([batch.x.shape[0] for batch in self._batches])
+        masked = list(zip(self._batches, np.split(is_train, ends[:-1]), strict=True))
+        filled = np.concatenate([np.unique(batch.x[mask].indices) for batch, mask in masked])
+        used = np.setdiff1d(filled, self._unwanted(decisions.findings)).astype(np.int64)
         if not len(used):
             raise InputError("all its features are 0. Give it some to learn from.")
-        most = self.data.sparse_columns or max(FEWEST_KEPT, MOST_CELLS // int(is_train.sum()))
+        affordable = max(FEWEST_KEPT_COLUMNS, MOST_CELLS // int(is_train.sum()))
+        most = context.data.sparse_columns or affordable
         if len(used) > most:
-            pieces = (sparse.selected(r.x[mask], used) for r, mask in zip(read, masks, strict=True))
-            has_classes = self.encoding.label.categories is not None
-            targets = screening.targets(y[is_train], has_classes)
-            kept = screening.best(pieces, targets if may_see_labels else targets[:, :0], most)
-            how = " or go most with the label" * may_see_labels
-            self.notes.append(
-                Note(
-                    f"Of {len(used):,} columns, it keeps the {most:,} that are commonest{how}. "
-                    "data.sparse_columns changes that."
-                )
-            )
-            used = used[kept]
-        width = read[0].x.shape[1] if read[0].is_matrix else None
-        self._amend(sparse=Sparse(columns=used.tolist(), width=width))
+            y = encoding.labels(self._table)[is_train]
+            targets = screening.targets(y, encoding.label.categories is not None)
+            criterion = "are commonest or go most with the label"
+            if not may_see_labels:
+                targets = targets[:, :0]
+                criterion = "are commonest"
+            note = f"Of {len(used):,} columns, it keeps the {most:,} that {criterion}."
+            context.notes.append(Note(f"{note} data.sparse_columns changes that."))
+            pieces = (sparse.selected(batch.x[mask], used) for batch, mask in masked)
+            used = used[screening.best(pieces, targets, most)]
+        first = self._batches[0]
+        return Sparse(columns=used.tolist(), width=first.x.shape[1] if first.is_matrix else None)
 
-    def _matrix(
-        self, read: list[sparse.Rows], table: pa.Table, fold: np.ndarray | None = None
-    ) -> Matrix:
-        """It empties `read`."""
-        chosen = self.encoding.sparse
-        assert chosen
-        each = [Matrix(chosen.features(read.pop(0)), np.empty(0)) for _ in range(len(read))]
-        groups = self.roles.groups(table) if self.task == "ranking" else None
-        weight = self.roles.weights(table)
-        queries = None if groups is None else groups.astype(np.float64)
-        return Matrix(
-            matrices.stacked(each).x, self.encoding.labels(table), weight, None, queries, fold
-        )
 
-    def _ordered(self, rows: Matrix, mask: np.ndarray) -> Matrix:
-        rows = rows if mask.all() else rows.take(mask)
-        return rows if rows.group is None else roles.by_query(rows)
+def _columns_beside_features(batches: list[sparse.Rows], label: str) -> dict[str, pa.Array]:
+    by_role = [
+        (label, [batch.y for batch in batches]),
+        (WEIGHT, [batch.weight for batch in batches]),
+        (QID, [batch.queries for batch in batches]),
+    ]
+    columns: dict[str, pa.Array] = {}
+    for name, arrays in by_role:
+        present = [array for array in arrays if array is not None]
+        if present and name not in columns:
+            columns[name] = pa.array(np.concatenate(present), from_pandas=True)
+    return columns
+
+
+def _checked_table(columns: dict[str, pa.Array], rows: int) -> pa.Table:
+    if not rows or not columns:
+        raise InputError("it has no labelled rows. Add some.")
+    if any(len(cells) != rows for cells in columns.values()):
+        raise InputError("some of its rows have no query, or a query no rows. Fix that.")
+    table = pa.table(columns)
+    unlabelled = cell_types.cleaned(table.column(0), keep=MISSING).null_count
+    if unlabelled:
+        raise InputError(f"{unlabelled:,} row(s) have no label. Remove them.")
+    return table
+
+
+def _take(batches: list[sparse.Rows], places: np.ndarray) -> Any:
+    """Return those rows of all the batches, as one CSR matrix."""
+    width = max(batch.x.shape[1] for batch in batches)
+    pieces = []
+    start = 0
+    for batch in batches:
+        end = start + batch.x.shape[0]
+        piece = batch.x[places[(start <= places) & (places < end)] - start]
+        piece.resize(piece.shape[0], width)
+        pieces.append(piece)
+        start = end
+    return matrix.concatenated(pieces)
+
+
+def _without(x: Any, columns: list[int]) -> Any:
+    """Return a copy of a CSR matrix in which those columns are 0."""
+    x = x.copy()
+    x.data[np.isin(x.indices, columns)] = 0
+    return x
+
+
+def _encode(
+    batches: list[sparse.Rows], table: pa.Table, chosen: Sparse, decisions: Decisions
+) -> Matrix:
+    """Encode a table's rows. It empties `batches`, so that they are not in memory twice."""
+    pieces = []
+    while batches:
+        pieces.append(chosen.features(batches.pop(0)))
+    return Matrix(
+        group=decisions.queries(table),
+        weight=decisions.roles.weights(table),
+        x=matrix.concatenated(pieces),
+        y=decisions.encoding.labels(table),
+    )
+
+
+def _subset(rows: Matrix, mask: np.ndarray) -> Matrix:
+    """Return those rows, with each query's together."""
+    if not mask.all():
+        rows = rows.take(mask)
+    return rows if rows.group is None else by_query(rows)
