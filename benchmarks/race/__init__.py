@@ -23,4 +23,4 @@ ENTRANTS = {
     "stock": Entrant("stock_bohb", "stock stack"),
     "untuned": Entrant("untuned", "untuned"),
 }
-PEERS = [name for name, one in ENTRANTS.items() if one.module != "ours"]
+PEERS = [name for name, entrant in ENTRANTS.items() if entrant.module != "ours"]

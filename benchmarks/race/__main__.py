@@ -19,8 +19,9 @@ BENCHMARKS = Path(__file__).resolve().parents[1]
 
 
 def run(python: str, heat: dict[str, object], seconds: float) -> dict[str, object]:
-    """In a process of its own, whose HOME keeps Ray from probing the network."""
-    with tempfile.TemporaryDirectory() as name, Machine(folder := Path(name)) as machine:
+    """Run a heat in a process of its own, whose HOME keeps Ray from probing the network."""
+    with tempfile.TemporaryDirectory() as name, Machine(Path(name)) as machine:
+        folder = machine.folder
         (folder / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
         (folder / "heat.json").write_text(json.dumps(heat))
         (folder / "benchmarks").symlink_to(BENCHMARKS)  # And not this coord, beside it.
@@ -38,6 +39,31 @@ def run(python: str, heat: dict[str, object], seconds: float) -> dict[str, objec
         return dict(json.loads((folder / "result.json").read_text()))
 
 
+def python_of(entrant: str, options: argparse.Namespace) -> str:
+    option = ENTRANTS[entrant].environment
+    if not option:
+        return sys.executable
+    python = getattr(options, option)
+    if not python:
+        raise SystemExit(f"{entrant} needs --{option}. Give it, or name other --entrants.")
+    return python
+
+
+def run_missing_heats(options: argparse.Namespace) -> None:
+    done = {(old.seed, old.table, old.entrant, old.seconds) for old in report.read(options.out)}
+    seconds = options.seconds
+    heats = itertools.product(range(options.seeds), tables.chosen(options), options.entrants)
+    for seed, table, entrant in heats:
+        if (seed, table.name, entrant, seconds) in done:
+            continue
+        entry = {"entrant": entrant, "seed": seed, "seconds": seconds}
+        heat = entry | {"task": table.task, "data": table.data, "cores": environment.usable_cores()}
+        result = run(python_of(entrant, options), heat, seconds)
+        with options.out.open("a") as file:
+            print(json.dumps({"table": table.name} | entry | result), file=file)
+        print(table.name, entrant, seed, result["loss"], file=sys.stderr, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     tables.add_options(parser, "kept-out")
@@ -51,20 +77,8 @@ def main() -> None:
     options = parser.parse_args()
     options.out.parent.mkdir(parents=True, exist_ok=True)
     options.out.touch()
-    done = {(r.seed, r.table, r.entrant, r.seconds) for r in report.read(options.out)}
-    chosen, seconds = [] if options.report else tables.chosen(options), options.seconds
-    for seed, table, entrant in itertools.product(range(options.seeds), chosen, options.entrants):
-        if (seed, table.name, entrant, seconds) in done:
-            continue
-        option = ENTRANTS[entrant].environment
-        if not (python := getattr(options, option) if option else sys.executable):
-            raise SystemExit(f"{entrant} needs --{option}. Give it, or name other --entrants.")
-        about = {"entrant": entrant, "seed": seed, "seconds": seconds}
-        heat = about | {"task": table.task, "data": table.data, "cores": environment.usable_cores()}
-        result = run(python, heat, seconds)
-        with options.out.open("a") as file:
-            print(json.dumps({"table": table.name} | about | result), file=file)
-        print(table.name, entrant, seed, result["loss"], file=sys.stderr, flush=True)
+    if not options.report:
+        run_missing_heats(options)
     print(report.text(report.read(options.out)))
 
 

@@ -16,7 +16,8 @@ from benchmarks.race.heat import Heat
 def race(heat: Heat) -> None:
     for library in "lightgbm", "xgboost", "catboost", "torch", "fastai.tabular.all":
         import_module(library)
-    table, is_regression = heat.table(), heat.task == "regression"
+    table = heat.table()
+    is_regression = heat.task == "regression"
     heat.start()
     predictor = TabularPredictor(
         heat.label,

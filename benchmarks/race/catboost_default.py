@@ -11,7 +11,8 @@ from benchmarks.race.heat import Heat
 
 
 def race(heat: Heat) -> None:
-    table, is_regression = heat.table(), heat.task == "regression"
+    table = heat.table()
+    is_regression = heat.task == "regression"
     heat.start()
     x = pd.read_csv(table)
     y = x.pop(heat.label)

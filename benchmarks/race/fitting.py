@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -12,30 +12,47 @@ import pandas as pd
 
 from benchmarks.race.heat import Heat, Rows
 
+
+class Range(NamedTuple):
+    """The values of a parameter, which are whole numbers if its bounds are."""
+
+    low: Any
+    high: Any
+    log: bool = False
+
+
 ROUNDS = 10_000
 PATIENCE = 50
-# name: (low, high, log). Those of Optuna's LightGBM example, with the learning rate added.
-SPACE: dict[str, tuple[Any, Any, bool]] = {
-    "learning_rate": (0.01, 0.3, True),
-    "num_leaves": (2, 256, True),
-    "min_child_samples": (5, 100, False),
-    "feature_fraction": (0.4, 1.0, False),
-    "bagging_fraction": (0.4, 1.0, False),
-    "bagging_freq": (1, 7, False),
-    "lambda_l1": (1e-8, 10.0, True),
-    "lambda_l2": (1e-8, 10.0, True),
+# Those of Optuna's LightGBM example, with the learning rate added.
+SPACE = {
+    "learning_rate": Range(0.01, 0.3, log=True),
+    "num_leaves": Range(2, 256, log=True),
+    "min_child_samples": Range(5, 100),
+    "feature_fraction": Range(0.4, 1.0),
+    "bagging_fraction": Range(0.4, 1.0),
+    "bagging_freq": Range(1, 7),
+    "lambda_l1": Range(1e-8, 10.0, log=True),
+    "lambda_l2": Range(1e-8, 10.0, log=True),
 }
 METRICS = {"binary": "binary_logloss", "multiclass": "multi_logloss", "regression": "rmse"}
 
 
 def fixed(heat: Heat, y: np.ndarray) -> dict[str, Any]:
-    classes = {"num_class": int(y.max()) + 1} if heat.task == "multiclass" else {}
-    params = {"objective": heat.task, "metric": METRICS[heat.task], "seed": heat.seed}
-    return {**params, **classes, "verbosity": -1, "feature_pre_filter": False}
+    """Return LightGBM's parameters that no peer searches."""
+    params = {
+        "objective": heat.task,
+        "metric": METRICS[heat.task],
+        "seed": heat.seed,
+        "verbosity": -1,
+        "feature_pre_filter": False,
+    }
+    if heat.task == "multiclass":
+        params["num_class"] = int(y.max()) + 1
+    return params
 
 
-def suggested(trial: Any, space: dict[str, tuple[Any, Any, bool]]) -> dict[str, Any]:
-    """By Optuna."""
+def suggested(trial: Any, space: dict[str, Range]) -> dict[str, Any]:
+    """Return the parameters of one of Optuna's trials."""
     params = {}
     for name, (low, high, log) in space.items():
         suggest = trial.suggest_int if isinstance(low, int) else trial.suggest_float
@@ -53,18 +70,23 @@ class Watch:
     order = 0  # Before a pruner's callback.
 
     def __init__(self, deadline: float) -> None:
-        self._deadline, self.loss, self.round = deadline, math.inf, 0
+        self._deadline = deadline
+        self.loss = math.inf
+        self.round = 0
         self.booster: Any = None
 
     def __call__(self, env: Any) -> None:
         self.booster = env.model
-        if (loss := env.evaluation_result_list[0][2]) < self.loss:
-            self.loss, self.round = loss, env.iteration + 1
-        if env.iteration + 1 - self.round >= PATIENCE or time.time() > self._deadline:
+        rounds = env.iteration + 1
+        loss = env.evaluation_result_list[0][2]
+        if loss < self.loss:
+            self.loss = loss
+            self.round = rounds
+        if rounds - self.round >= PATIENCE or time.time() > self._deadline:
             raise lightgbm.callback.EarlyStopException(self.round - 1, env.evaluation_result_list)
 
     def offer(self, heat: Heat, params: dict[str, Any], train: Rows, valid: Rows) -> None:
-        """The winner is trained again on the whole table, off the clock."""
+        """Offer this fit. The winner is trained again on the whole table, off the clock."""
 
         def refitted(x: Any) -> Any:
             rows = lightgbm.Dataset(*joined(train, valid))
@@ -73,21 +95,32 @@ class Watch:
         heat.offer(self.loss, heat.tester(refitted))
 
     def leave(self, folder: Path) -> None:
-        """From another process: save the model if none in `folder` is better."""
-        if all(self.loss < loss for _, loss, _ in _left(folder)) and self.round:
+        """Save the model for `collect` in another process, if none in `folder` is better."""
+        if self.round and all(self.loss < model.loss for model in _saved_models(folder)):
             partial_file = folder / f"{time.time()!r}_{float(self.loss)!r}"
             self.booster.save_model(partial_file, num_iteration=self.round)
             partial_file.rename(f"{partial_file}.txt")
 
 
-def _left(folder: Path) -> list[tuple[float, float, Path]]:
-    found = ((path.stem.split("_"), path) for path in folder.glob("*.txt"))
-    return sorted((float(at), float(loss), path) for (at, loss), path in found)
+class SavedModel(NamedTuple):
+    time: float
+    loss: float
+    path: Path
+
+
+def _saved_models(folder: Path) -> list[SavedModel]:
+    models = []
+    for path in folder.glob("*.txt"):
+        saved_at, loss = path.stem.split("_")
+        models.append(SavedModel(float(saved_at), float(loss), path))
+    return sorted(models)
+
+
+def _predict(path: Path, x: Any) -> Any:
+    return lightgbm.Booster(model_file=path).predict(x)
 
 
 def collect(heat: Heat, folder: Path) -> None:
-    def predictor(path: Path) -> Callable[[Any], Any]:
-        return lambda x: lightgbm.Booster(model_file=path).predict(x)
-
-    for _, loss, path in _left(folder):
-        heat.offer(loss, heat.tester(predictor(path)))
+    """Offer the models that other processes left in `folder`."""
+    for model in _saved_models(folder):
+        heat.offer(model.loss, heat.tester(partial(_predict, model.path)))

@@ -9,7 +9,9 @@ from benchmarks.race.heat import Heat
 
 
 def race(heat: Heat) -> None:
-    table, is_regression, automl = heat.table(), heat.task == "regression", AutoML()
+    table = heat.table()
+    is_regression = heat.task == "regression"
+    automl = AutoML()
     heat.start()
     automl.fit(
         dataframe=pd.read_csv(table),

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,14 @@ Rows = tuple[pd.DataFrame, np.ndarray]
 Predict = Callable[[pd.DataFrame], Any]
 
 TIMED_ROWS = 5000
+LEAST_PROBABILITY = 1e-15
+
+
+class Leader(NamedTuple):
+    """The best model so far."""
+
+    valid_loss: float
+    test_loss: Callable[[], float]
 
 
 @dataclass
@@ -35,21 +43,21 @@ class Heat:
     cores: int
     began: float = 0
     notes: dict[str, Any] = field(default_factory=dict)
-    # The best model so far: its validation loss, and a way to get its test loss.
-    leader: tuple[float, Callable[[], float]] | None = None
+    leader: Leader | None = None
 
     @property
     def label(self) -> str:
         return self.data["label"]
 
     def table(self) -> Path:
-        """The one training table: the rows of train and of valid."""
+        """Write the rows of train and of valid as one training table, and return its path."""
         frames = [pd.read_csv(self.data[part], dtype=str) for part in ("train", "valid")]
-        pd.concat(frames).to_csv(path := Path("table.csv").resolve(), index=False)
+        path = Path("table.csv").resolve()
+        pd.concat(frames).to_csv(path, index=False)
         return path
 
     def start(self) -> None:
-        """Call this after imports and servers, and before reading the data."""
+        """Start the clock: after imports and servers, and before reading the data."""
         self.began = time.time()
 
     def stop(self) -> None:
@@ -59,12 +67,16 @@ class Heat:
     def deadline(self) -> float:
         return self.began + self.seconds
 
-    def offer(self, valid: float, test: Callable[[], float]) -> None:
-        if not self.leader or valid < self.leader[0]:
-            self.leader = valid, test
+    def offer(self, valid_loss: float, test_loss: Callable[[], float]) -> None:
+        """Keep a model if it is the best so far. Only the last one kept is scored on test."""
+        if not self.leader or valid_loss < self.leader.valid_loss:
+            self.leader = Leader(valid_loss, test_loss)
 
     def read(self, *parts: str) -> list[Rows]:
-        """Text becomes train's categories, and classes become their places in sorted order."""
+        """Return the features and labels of train, and then of each of those parts.
+
+        Text becomes train's categories, and classes become their places in sorted order.
+        """
         frames = [pd.read_csv(self.data[part]) for part in ("train", *parts)]
         labels = [frame.pop(self.label).to_numpy() for frame in frames]
         if self.task != "regression":
@@ -82,7 +94,7 @@ class Heat:
         return float(metrics.log_loss(y, predictions, labels=classes))
 
     def tester(self, predict: Predict) -> Callable[[], float]:
-        """For a model of the rows that `read` gives."""
+        """Return a function that gives the test loss of a model of the rows that `read` gives."""
 
         def test() -> float:
             x, y = self.read("test")[1]
@@ -91,7 +103,10 @@ class Heat:
         return test
 
     def finish(self, predict: Predict, classes: Any = None, files: Any = ()) -> None:
-        """For a model of the table as it is written. `classes` names its probabilities."""
+        """Score, time and weigh a model of the table as it is written.
+
+        `classes` names its probabilities, and `files` are those that it needs to predict.
+        """
         x = pd.read_csv(self.data["test"])
         y = x.pop(self.label).to_numpy()
         if classes is not None:
@@ -99,11 +114,7 @@ class Heat:
             y = np.array([places[str(name)] for name in y])
         predictions = np.asarray(predict(x.copy()), dtype=float)
         self.offer(0, lambda: self.loss(y, predictions))
-        if classes is None:
-            losses, power = np.square(y - predictions), 2
-        else:
-            losses, power = -np.log(np.maximum(predictions[np.arange(len(y)), y], 1e-15)), 1
-        self.notes["test_error"] = float(losses.std() / losses.mean() / len(y) ** 0.5 / power)
+        self.notes["test_error"] = _relative_error(y, predictions, has_classes=classes is not None)
         rows = x.sample(TIMED_ROWS, replace=True, random_state=0, ignore_index=True)
         began = time.perf_counter()
         predict(rows)
@@ -111,10 +122,20 @@ class Heat:
         self.notes["bytes"] = sum(path.stat().st_size for path in files if path.is_file())
 
 
+def _relative_error(y: np.ndarray, predictions: np.ndarray, has_classes: bool) -> float:
+    """Return the standard error of the test loss, as a share of it."""
+    if has_classes:
+        losses = -np.log(np.maximum(predictions[np.arange(len(y)), y], LEAST_PROBABILITY))
+    else:
+        losses = np.square(y - predictions)
+    error = float(losses.std() / losses.mean() / len(y) ** 0.5)
+    return error if has_classes else error / 2  # The root in RMSE halves it.
+
+
 def main() -> None:
     heat = Heat(**json.loads(Path("heat.json").read_text()))
     import_module(f"benchmarks.race.{ENTRANTS[heat.entrant].module}").race(heat)
-    loss = heat.leader[1]() if heat.leader else None
+    loss = heat.leader.test_loss() if heat.leader else None
     Path("result.json").write_text(json.dumps({"loss": loss, "notes": heat.notes}))
 
 

@@ -19,18 +19,19 @@ def race(heat: Heat) -> None:
     heat.start()
     train, valid = heat.read("valid")
     fixed = {**fitting.fixed(heat, train[1]), "num_threads": 1}
-    own, lock = threading.local(), threading.Lock()
+    local = threading.local()
+    lock = threading.Lock()
 
     def objective(trial: optuna.Trial) -> float:
-        if not hasattr(own, "train"):  # Training changes a Dataset, so each thread has one.
-            own.train = lightgbm.Dataset(*train, params=fixed)
-            own.valid = own.train.create_valid(*valid, params=fixed)
+        if not hasattr(local, "train"):  # Training changes a Dataset, so each thread has one.
+            local.train = lightgbm.Dataset(*train, params=fixed)
+            local.valid = local.train.create_valid(*valid, params=fixed)
         params = fixed | fitting.suggested(trial, fitting.SPACE)
         watch = fitting.Watch(heat.deadline)
         pruner = LightGBMPruningCallback(trial, fixed["metric"], report_interval=10)
         try:
             lightgbm.train(
-                params, own.train, fitting.ROUNDS, [own.valid], callbacks=[watch, pruner]
+                params, local.train, fitting.ROUNDS, [local.valid], callbacks=[watch, pruner]
             )
         finally:
             with lock:

@@ -9,18 +9,19 @@ import xgboost
 from optuna_integration import XGBoostPruningCallback
 
 from benchmarks.race import fitting
+from benchmarks.race.fitting import Range
 from benchmarks.race.heat import Heat
 
-# name: (low, high, log). Those of Optuna's XGBoost example, with rates that suit early stopping.
-SPACE: dict[str, tuple[Any, Any, bool]] = {
-    "eta": (0.01, 0.3, True),
-    "max_depth": (3, 9, False),
-    "min_child_weight": (2, 10, False),
-    "subsample": (0.2, 1.0, False),
-    "colsample_bytree": (0.2, 1.0, False),
-    "lambda": (1e-8, 1.0, True),
-    "alpha": (1e-8, 1.0, True),
-    "gamma": (1e-8, 1.0, True),
+# Those of Optuna's XGBoost example, with rates that suit early stopping.
+SPACE = {
+    "eta": Range(0.01, 0.3, log=True),
+    "max_depth": Range(3, 9),
+    "min_child_weight": Range(2, 10),
+    "subsample": Range(0.2, 1.0),
+    "colsample_bytree": Range(0.2, 1.0),
+    "lambda": Range(1e-8, 1.0, log=True),
+    "alpha": Range(1e-8, 1.0, log=True),
+    "gamma": Range(1e-8, 1.0, log=True),
 }
 TASKS = {
     "binary": ("binary:logistic", "logloss"),
@@ -31,10 +32,10 @@ TASKS = {
 
 class Deadline(xgboost.callback.TrainingCallback):
     def __init__(self, heat: Heat) -> None:
-        self._at = heat.deadline
+        self._deadline = heat.deadline
 
     def after_iteration(self, *_: Any) -> bool:
-        return time.time() > self._at
+        return time.time() > self._deadline
 
 
 def race(heat: Heat) -> None:
@@ -43,20 +44,29 @@ def race(heat: Heat) -> None:
     train, valid = heat.read("valid")
     goal, metric = TASKS[heat.task]
     fixed = {"objective": goal, "eval_metric": metric, "seed": heat.seed, "nthread": 1}
-    fixed |= {"num_class": int(train[1].max()) + 1} if heat.task == "multiclass" else {}
-    own, lock = threading.local(), threading.Lock()
+    if heat.task == "multiclass":
+        fixed["num_class"] = int(train[1].max()) + 1
+    local = threading.local()
+    lock = threading.Lock()
 
     def matrix(*rows: Any) -> xgboost.DMatrix:
         return xgboost.DMatrix(*rows, enable_categorical=True)
 
     def objective(trial: optuna.Trial) -> float:
-        if not hasattr(own, "train"):
-            own.train, own.valid = matrix(*train), matrix(*valid)
+        if not hasattr(local, "train"):
+            local.train = matrix(*train)
+            local.valid = matrix(*valid)
         params = fixed | fitting.suggested(trial, SPACE)
         stopping = xgboost.callback.EarlyStopping(fitting.PATIENCE)
         callbacks = [stopping, XGBoostPruningCallback(trial, f"valid-{metric}"), Deadline(heat)]
-        options = {"evals": [(own.valid, "valid")], "callbacks": callbacks, "verbose_eval": False}
-        booster = xgboost.train(params, own.train, fitting.ROUNDS, **options)
+        booster = xgboost.train(
+            params,
+            local.train,
+            fitting.ROUNDS,
+            evals=[(local.valid, "valid")],
+            callbacks=callbacks,
+            verbose_eval=False,
+        )
 
         def refitted(x: Any) -> Any:
             rows = matrix(*fitting.joined(train, valid))

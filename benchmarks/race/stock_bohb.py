@@ -45,7 +45,8 @@ class Trainer(Worker):
     folder: Path
 
     def compute(self, config: dict[str, Any], budget: float, **_: Any) -> dict[str, Any]:
-        heat, evaluations = self.heat, dict[str, Any]()
+        heat = self.heat
+        evaluations: dict[str, Any] = {}
         heat.notes["trials"] = heat.notes.get("trials", 0) + 1
         train, valid = (lightgbm_ray.RayDMatrix(*part) for part in self.rows)
         lightgbm_ray.train(
@@ -74,7 +75,8 @@ def race(heat: Heat) -> None:
     _, port = nameserver.start()
     address = {"run_id": "race", "nameserver": HOST, "nameserver_port": port, "host": HOST}
     worker = Trainer(**address)
-    worker.heat, worker.folder = heat, Path("models").resolve()
+    worker.heat = heat
+    worker.folder = Path("models").resolve()
     worker.folder.mkdir()
     worker.run(background=True)
     optimizer = BOHB(space, min_budget=300, max_budget=2700, **address)
@@ -83,12 +85,9 @@ def race(heat: Heat) -> None:
     worker.rows = heat.read("valid")
     threading.Thread(target=optimizer.run, args=(10_000,), daemon=True).start()
     time.sleep(heat.deadline + GRACE_SECONDS - time.time())
-    failures = [
-        error
-        for iteration in optimizer.iterations
-        for datum in iteration.data.values()
-        for error in datum.exceptions.values()
-        if error
-    ]
+    failures = []
+    for iteration in optimizer.iterations:
+        for datum in iteration.data.values():
+            failures += filter(None, datum.exceptions.values())
     assert heat.notes["trials"] and not failures, failures
     fitting.collect(heat, worker.folder)

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import pandas as pd
@@ -20,45 +21,53 @@ from tests.support.rig import free_port
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 HOW_TOS = sorted(ROOT.glob("docs/how-to/*.md"))
+INTERPRETERS = {"sh": "bash", "python": sys.executable}
 USER = {
     f"GIT_{role}_{key}": "user" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
 }
 
 
+class Step(NamedTuple):
+    language: str
+    file: str  # If the block names one, its text is written there.
+    text: str
+
+
 def steps(page):
-    """Each line of a shell block, and each other block, with its language and its file."""
+    """Yield each line of a page's shell blocks, and each of its other blocks."""
     for language, file, text in re.findall(r"(?ms)^```(\w+) ?(\S*)\n(.*?)^```", page.read_text()):
-        yield from (
-            (language, file, one) for one in (text.splitlines() if language == "sh" else [text])
-        )
+        if language == "sh":
+            for line in text.splitlines():
+                yield Step(language, file, line)
+        else:
+            yield Step(language, file, text)
 
 
-def follow(machine, language, file, text):
-    if file:
-        (machine.folder / file).write_text(text)
-    elif text.startswith("cd "):
-        machine.folder /= text[3:]
-    elif text.startswith("coord "):
-        machine.run(*shlex.split(text)[1:])
+def follow(machine, step):
+    if step.file:
+        (machine.folder / step.file).write_text(step.text)
+    elif step.text.startswith("cd "):
+        machine.folder /= step.text.removeprefix("cd ")
+    elif step.text.startswith("coord "):
+        machine.run(*shlex.split(step.text)[1:])
     else:
-        command = {"sh": ["bash", "-c", text], "python": [sys.executable, "-c", text]}[language]
+        command = [INTERPRETERS[step.language], "-c", step.text]
         done = subprocess.run(command, cwd=machine.folder, env=machine.env, capture_output=True)
-        assert done.returncode == 0, f"{text}\n{done.stderr.decode()}"
+        assert done.returncode == 0, f"{step.text}\n{done.stderr.decode()}"
 
 
 @pytest.fixture(scope="module")
 def tutorial(tmp_path_factory):
-    """Its last step, which stops the stack, waits for the how-to pages."""
+    """Follow the tutorial. Its last step, which stops the stack, waits for the how-to pages."""
+    folder = tmp_path_factory.mktemp("docs")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with Machine(
-        tmp_path_factory.mktemp("docs"), PATH=path, PORT=str(free_port()), **USER
-    ) as machine:
-        (machine.folder / "docs").symlink_to(ROOT / "docs")
+    with Machine(folder, PATH=path, PORT=str(free_port()), **USER) as machine:
+        (folder / "docs").symlink_to(ROOT / "docs")
         *others, last = steps(ROOT / "docs/tutorial.md")
         for step in others:
-            follow(machine, *step)
+            follow(machine, step)
         yield machine
-        follow(machine, *last)
+        follow(machine, last)
         assert not machine.processes()
 
 
@@ -67,9 +76,8 @@ def test_tutorial_ends_with_predictions_a_report_and_a_served_answer(tutorial):
     predictions = pd.read_csv(tutorial.folder / "predictions.csv")
     assert list(predictions) == ["prediction", "proba_no", "proba_yes"]
     assert len(predictions) == 20
-    row, answer = (
-        json.loads((tutorial.folder / f"{n}.json").read_text()) for n in ("customer", "answer")
-    )
+    row = json.loads((tutorial.folder / "customer.json").read_text())
+    answer = json.loads((tutorial.folder / "answer.json").read_text())
     model = coord.load_model(tutorial.json("info", "churn")["folder"])
     assert answer["churn"] == pytest.approx(model.predict_proba(row)[0, 1])
     assert "churn" in (tutorial.folder / "report.html").read_text()
@@ -79,20 +87,19 @@ def test_tutorial_ends_with_predictions_a_report_and_a_served_answer(tutorial):
 @pytest.mark.stack
 def test_how_to_page_works_as_written(tutorial, page, monkeypatch):
     monkeypatch.setattr(tutorial, "folder", tutorial.folder)  # A page may change it.
-    assert any(text.startswith("coord ") for *_, text in steps(page))
+    assert any(step.text.startswith("coord ") for step in steps(page))
     for step in steps(page):
-        follow(tutorial, *step)
+        follow(tutorial, step)
     if page.stem == "track":
         assert list(tutorial.folder.glob("mlruns/*/*/artifacts/model/MLmodel"))
 
 
 def commands_in(page):
-    inline = re.findall(r"`(coord [^`]+)`", page.read_text())
-    lines = (text for language, _, text in steps(page) if language == "sh")
-    return [
-        *inline,
-        *(found for line in lines for found in re.findall(r"\bcoord [^# ][^#]*", line)),
-    ]
+    commands = re.findall(r"`(coord [^`]+)`", page.read_text())
+    for step in steps(page):
+        if step.language == "sh":
+            commands += re.findall(r"\bcoord [^# ][^#]*", step.text)
+    return commands
 
 
 def test_every_command_and_option_that_a_page_names_exists():
@@ -119,4 +126,4 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
-            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]

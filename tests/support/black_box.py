@@ -1,6 +1,8 @@
 """Branin and Hartmann-6, and how near an algorithm gets to their minima."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -38,17 +40,28 @@ def hartmann(config: Config, _: int) -> float:
     return -float(HEIGHTS @ np.exp(-(WIDTHS * np.square(x - CENTRES)).sum(axis=1)))
 
 
-# name: (function, ranges, minimum, trials)
+class Problem(NamedTuple):
+    function: Callable[[Config, int], float]
+    ranges: list[tuple[float, float]]
+    minimum: float
+    trials: int
+
+
 PROBLEMS = {
-    "Branin": (branin, [(-5, 10), (0, 15)], 0.397887, 50),
-    "Hartmann-6": (hartmann, [(0, 1)] * 6, -3.32237, 100),
+    "Branin": Problem(branin, [(-5, 10), (0, 15)], minimum=0.397887, trials=50),
+    "Hartmann-6": Problem(hartmann, [(0, 1)] * 6, minimum=-3.32237, trials=100),
 }
 
 
-def gap(problem: str, algorithm: str, seed: int) -> float:
-    function, ranges, minimum, trials = PROBLEMS[problem]
-    space = {f"x{i}": {"type": "float", "low": a, "high": b} for i, (a, b) in enumerate(ranges)}
+def gap(name: str, algorithm: str, seed: int) -> float:
+    """Return how far above the problem's minimum a search ends."""
+    problem = PROBLEMS[name]
+    space = {
+        f"x{index}": {"type": "float", "low": low, "high": high}
+        for index, (low, high) in enumerate(problem.ranges)
+    }
     search = {"algorithm": algorithm, "seed": seed}
+    stop = {"trials": problem.trials}
     with threadpool_limits(1):
-        jobs = problems.solve(space, function, slots=2, search=search, stop={"trials": trials})
-    return min(job.result.value for job in jobs) - minimum
+        jobs = problems.solve(space, problem.function, slots=2, search=search, stop=stop)
+    return min(job.result.value for job in jobs) - problem.minimum

@@ -20,11 +20,13 @@ from tests.support import rig
 
 
 def call(*arguments, stdin=None):
-    """What `coord ARGUMENTS` would print and exit with."""
-    status, words = 0, ["coord", *map(str, arguments)]
+    """Return what `coord ARGUMENTS` would print and exit with."""
+    words = ["coord", *map(str, arguments)]
+    status = 0
     with CliRunner().isolation(input=stdin) as (out, err, _), mock.patch.object(sys, "argv", words):
-        logging.getLogger("coord").addHandler(warnings := logging.StreamHandler(sys.stderr))
+        warnings = logging.StreamHandler(sys.stderr)
         warnings.setLevel(logging.WARNING)
+        logging.getLogger("coord").addHandler(warnings)
         try:
             cli.main()
         except SystemExit as exit:
@@ -44,7 +46,7 @@ class Machine(rig.Machine):
         return Path(self.env["COORD_HOME"])
 
     def run(self, *arguments, status=0, apart=False, stdin=None, **env):
-        """With `apart`, in a process of its own."""
+        """Run a command and check its status. With `apart`, it gets a process of its own."""
         if apart:
             return super().run(*arguments, status=status, **env)
         with mock.patch.dict(os.environ, self.env | env, clear=True), chdir(self.folder):
@@ -59,7 +61,7 @@ class Fleet(Machine, rig.Fleet):
 
 @contextmanager
 def small_disk(folder, megabytes):
-    """Mounted on a new folder. Whatever uses it must have ended before the block does."""
+    """Mount a small disk on a new folder. Whatever uses it must end before the block does."""
     folder.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder]
     if os.geteuid() or subprocess.run(mount, check=False).returncode:
@@ -71,7 +73,7 @@ def small_disk(folder, megabytes):
 
 
 def echo_study(tag, trials=2, script='echo "loss=$1"', **keys):
-    """A study of a shell command, which needs no actor. `tag` sets its signature apart."""
+    """Return a study of a shell command, which needs no actor. `tag` sets its signature apart."""
     return {
         "trial": {"command": ["sh", "-c", script, "sh", "{{ params.x }}", "{{ params.tag }}"]},
         "params": {"tag": str(tag)},

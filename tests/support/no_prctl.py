@@ -10,9 +10,19 @@ import struct
 import sys
 
 PRCTL = {"x86_64": 157, "aarch64": 167}
-PDEATHSIG, SUBREAPER, NO_NEW_PRIVS, SECCOMP, FILTER = 1, 36, 38, 22, 2
-LOAD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
-ALLOW, PRETEND = 0x7FFF0000, 0x00050000
+# The options of prctl.
+PDEATHSIG = 1
+GET_PDEATHSIG = 2
+SECCOMP = 22
+SUBREAPER = 36
+NO_NEW_PRIVS = 38
+FILTER = 2  # A mode of SECCOMP.
+# A filter's instructions, and its verdicts.
+LOAD = 0x20
+JUMP_IF_EQUAL = 0x15
+RETURN = 0x06
+ALLOW = 0x7FFF0000
+PRETEND = 0x00050000
 
 
 def switch_off() -> None:
@@ -26,11 +36,13 @@ def switch_off() -> None:
         (RETURN, 0, 0, PRETEND),
     ]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    prctl, signal = ctypes.CDLL(None).prctl, ctypes.c_int()
+    prctl = ctypes.CDLL(None).prctl
     prctl(NO_NEW_PRIVS, 1, 0, 0, 0)
     prctl(SECCOMP, FILTER, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)
+
     prctl(PDEATHSIG, 9, 0, 0, 0)
-    prctl(PDEATHSIG + 1, ctypes.byref(signal), 0, 0, 0)
+    signal = ctypes.c_int()
+    prctl(GET_PDEATHSIG, ctypes.byref(signal), 0, 0, 0)
     if signal.value:
         raise SystemExit("prctl still works.")
 

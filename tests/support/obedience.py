@@ -17,29 +17,33 @@ SEARCHING = [name for name in ALGORITHMS if name != "none"]
 
 
 def judge(path: Path) -> Callable[[Config], None]:
-    """A function that raises if a configuration breaks the space. It uses none of coord's code."""
-    text = path.read_text()
-    raw = None if path.suffix == ".pcs" else json.loads(text)
-    if raw is None or "hyperparameters" in raw:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            from ConfigSpace.read_and_write import pcs, pcs_new
-
-            if raw is None:
-                space = (pcs_new if " real " in text else pcs).read(text.splitlines())
-            else:
-                space = ConfigSpace.ConfigurationSpace.from_json(path)
+    """Return a function that raises if a configuration breaks the space. It does not use coord."""
+    if path.suffix == ".pcs" or "hyperparameters" in json.loads(path.read_text()):
+        space = _read_by_configspace(path)
         return lambda config: ConfigSpace.Configuration(space, config).check_valid_configuration()
+    entries = json.loads(path.read_text())
 
     def check(config: Config) -> None:
-        if isinstance(raw, list):
-            allowed = {one["name"]: str(config[one["name"]]) in one["candidates"] for one in raw}
+        if isinstance(entries, list):
+            obeyed = {e["name"]: str(config[e["name"]]) in e["candidates"] for e in entries}
         else:
-            allowed = {name: _obeys(config[name], **entry) for name, entry in raw.items()}
-        if not all(allowed.values()) or allowed.keys() != config.keys():
+            obeyed = {name: _obeys(config[name], **entry) for name, entry in entries.items()}
+        if not all(obeyed.values()) or obeyed.keys() != config.keys():
             raise ValueError(f"{config} breaks {path}")
 
     return check
+
+
+def _read_by_configspace(path: Path) -> ConfigSpace.ConfigurationSpace:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        from ConfigSpace.read_and_write import pcs, pcs_new
+
+        if path.suffix != ".pcs":
+            return ConfigSpace.ConfigurationSpace.from_json(path)
+        text = path.read_text()
+        reader = pcs_new if " real " in text else pcs
+        return reader.read(text.splitlines())
 
 
 def _obeys(value: object, _type: str, _value: list) -> bool:

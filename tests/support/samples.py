@@ -20,15 +20,17 @@ def frame(task, rows, seed):
     signal += 2 * table.city.isin(["Köln", "Pune"]) + rng.normal(scale=0.7, size=rows)
     table.loc[rng.random(rows) < 0.1, "spend"] = np.nan
     table.loc[rng.random(rows) < 0.05, "city"] = None
-    table["y"] = {
-        "binary": np.where(signal > 1, "yes", "no"),
-        "multiclass": np.array(["low", "mid", "top"])[np.digitize(signal, [0, 2])],
-        "regression": 1000 * signal,
-    }[task]
+    if task == "binary":
+        table["y"] = np.where(signal > 1, "yes", "no")
+    elif task == "multiclass":
+        table["y"] = np.array(["low", "mid", "top"])[np.digitize(signal, [0, 2])]
+    else:
+        table["y"] = 1000 * signal
     return table
 
 
 def write(folder, task):
+    """Write train, valid and test, and return the `data` section that names them."""
     data = {"label": "y"}
     for seed, (part, rows) in enumerate({"train": 3000, "valid": 1000, "test": 1000}.items()):
         data[part] = str(folder / f"{task}-{part}.csv")
@@ -37,6 +39,7 @@ def write(folder, task):
 
 
 def loss(predictions_file, table_file):
+    """Return the RMSE or the log loss of what `coord predict` wrote."""
     predictions = pd.read_csv(predictions_file)
     truth = pd.read_csv(table_file).y
     if list(predictions) == ["prediction"]:

@@ -36,33 +36,38 @@ PartitionName=main Nodes={host} Default=YES State=UP
 """
 
 
+def _start_munge(machine, folder):
+    key = folder / "munge.key"
+    key.write_bytes(os.urandom(64))
+    key.chmod(0o600)
+    files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
+    machine.spawn(["munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files])
+    wait_for((folder / "munge.socket").exists, "munge")
+
+
 @contextmanager
 def cluster(machine):
-    """Gives a function that runs one of Slurm's commands. It ends with the machine."""
+    """Start Slurm, and give a function that runs one of its commands. It ends with the machine."""
     if os.geteuid() or not all(map(shutil.which, ["slurmctld", "slurmd", "munged", "sbatch"])):
         pytest.skip("needs root, and Debian's slurm-wlm")
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        (folder := Path(name)).chmod(0o755)
-        (key := folder / "munge.key").write_bytes(os.urandom(64))
-        key.chmod(0o600)
-        about = {
-            "host": socket.gethostname().partition(".")[0],
-            "ports": [free_port(), free_port()],
-        }
-        (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, **about))
-        machine.env["SLURM_CONF"] = str(folder / "slurm.conf")
-        files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
-        machine.spawn(
-            ["munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files]
+
+    def run(*command):
+        done = subprocess.run(
+            command, env=machine.env, cwd=machine.folder, capture_output=True, text=True, timeout=30
         )
-        wait_for((folder / "munge.socket").exists, "munge")
+        return done.stdout.strip()
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        host = socket.gethostname().partition(".")[0]
+        ports = [free_port(), free_port()]
+        configuration = folder / "slurm.conf"
+        configuration.write_text(CONFIGURATION.format(folder=folder, host=host, ports=ports))
+        machine.env["SLURM_CONF"] = str(configuration)
+        _start_munge(machine, folder)
         for daemon in "slurmctld", "slurmd":
             machine.spawn([daemon, "-D"])
-
-        def run(*command):
-            options = {"env": machine.env, "cwd": machine.folder, "capture_output": True}
-            return subprocess.run(command, text=True, timeout=30, **options).stdout.strip()
-
         wait_for(lambda: run("sinfo", "-h", "-o%T") == "idle", "Slurm", 40)
         try:
             yield run

@@ -7,8 +7,8 @@ from typing import Any
 
 
 def nap(config: dict[str, Any], budget: int) -> float:
-    if log := config.get("log"):
-        with open(log, "a") as file:
+    if config.get("log"):
+        with open(config["log"], "a") as file:
             file.write(f"{config['x']!r} {budget} {os.getpid()}\n")
     time.sleep(config.get("seconds", 0))
     return loss(config, budget)
@@ -18,7 +18,7 @@ def openmp_threads(config: dict[str, Any], budget: int) -> int:
     import lightgbm  # noqa: F401  It loads OpenMP.
     from threadpoolctl import threadpool_info
 
-    return min(one["num_threads"] for one in threadpool_info() if one["user_api"] == "openmp")
+    return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp")
 
 
 def loss(config: dict[str, Any], budget: int) -> float:
