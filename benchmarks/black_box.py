@@ -2,7 +2,7 @@
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from functools import partial
 
 import numpy as np
 
@@ -15,18 +15,18 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=16)
     parser.add_argument("--algorithms", nargs="+", default=["bo_kde", "gp"])
     options = parser.parse_args()
-    seeds, algorithms = range(options.seeds), ["random", *options.algorithms]
     print("| problem | algorithm | mean gap | median | seeds won against `random` |")
     print("|---|---|---|---|---|")
     with ProcessPoolExecutor(environment.usable_cores()) as pool:
         for problem in PROBLEMS:
-            found = pool.map(gap, *zip(*product([problem], algorithms, seeds), strict=True))
-            gaps = np.array(list(found)).reshape(len(algorithms), -1)
-            for name, row in zip(algorithms, gaps, strict=True):
-                wins = "" if name == "random" else f"{(row < gaps[0]).sum()} of {len(row)}"
-                print(
-                    f"| {problem} | `{name}` | {row.mean():.3g} | {np.median(row):.3g} | {wins} |"
-                )
+            by_algorithm = {}
+            for name in "random", *options.algorithms:
+                gaps = np.array(list(pool.map(partial(gap, problem, name), range(options.seeds))))
+                by_algorithm[name] = gaps
+                wins = (gaps < by_algorithm["random"]).sum()
+                won = "" if name == "random" else f"{wins} of {len(gaps)}"
+                figures = f"{gaps.mean():.3g} | {np.median(gaps):.3g} | {won}"
+                print(f"| {problem} | `{name}` | {figures} |")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from tests.support.rig import Fleet
 
 
 def seconds_to_recover(folder: Path) -> float:
-    """From killing a worker to its job's start on another, with the default lease."""
+    """Return the time from killing a worker to its job's start on another, by the default lease."""
     with Fleet(folder) as fleet:
         trials.install(folder)
         fleet.redis()
@@ -47,7 +47,7 @@ def main() -> None:
         f"{books.lost} results lost, {books.doubled} counted twice, "
         f"{books.stuck} stuck studies, {books.orphans} orphans, {books.died} slots that died"
     )
-    sys.exit(not books.balance)
+    sys.exit(0 if books.balance else 1)
 
 
 if __name__ == "__main__":

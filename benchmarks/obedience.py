@@ -13,12 +13,14 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=1000)
     options = parser.parse_args()
     for path in options.files:
-        check, counts = judge(path), []
+        check = judge(path)
+        counts = []
         for algorithm in SEARCHING:
             configs = suggestions(path.resolve(), algorithm, options.count)
             for config in configs:
                 check(config)
-            counts.append(f"{algorithm} {len({json.dumps(c, sort_keys=True) for c in configs})}")
+            distinct = {json.dumps(config, sort_keys=True) for config in configs}
+            counts.append(f"{algorithm} {len(distinct)}")
         print(f"{path.name}: all obey it. Distinct suggestions: {', '.join(counts)}", flush=True)
 
 

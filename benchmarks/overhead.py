@@ -26,6 +26,7 @@ print(time.time())
 
 
 def bare_ray() -> float:
+    """Return the seconds until a new Ray's first actor answers."""
     with tempfile.TemporaryDirectory() as home:
         # The least that keeps Ray off the network.
         Path(home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")

@@ -21,12 +21,15 @@ from benchmarks.large import peers, tables
 from tests.support.rig import COORD, Machine, peak_memory
 
 GIB = 2**30
+MODELS = "lightgbm", "xgboost"
+START_AND_END_SECONDS = 10
 RAYS_OWN = re.compile(r"raylet|gcs_server|ray::(_Stats|_Auto|ActorLoc)|standby|^sleep")
 
 
 def watched(machine: Machine, *arguments: Any, **env: str) -> dict[str, Any]:
-    """The peaks of memory. Pages that processes share count once."""
-    began, peaks = time.time(), Counter[str]()
+    """Run a command, and return its time and peaks of memory. Shared pages count once."""
+    began = time.time()
+    peaks = Counter[str]()
     client = machine.spawn([COORD, *arguments], **env)
     while client.poll() is None:
         now = Counter[str]({"client": peak_memory(client.pid)})
@@ -41,49 +44,55 @@ def watched(machine: Machine, *arguments: Any, **env: str) -> dict[str, Any]:
     return {"began": began, "seconds": time.time() - began, **sizes}
 
 
+def _test_loss(test: Path, predictions: Path) -> float:
+    if test.suffix == ".svm":
+        truth = [line.startswith("1") for line in test.read_text().splitlines()]
+    else:
+        truth = pandas.read_parquet(test).y
+    return log_loss(truth, pandas.read_parquet(predictions).iloc[:, -1])
+
+
+def _job_figures(job: dict[str, Any]) -> tuple[Any, ...]:
+    seconds = round(job["finished"] - job["started"])
+    return job.get("rows"), job["rounds"], round(job["value"], 4), seconds
+
+
 def study(root: Path, train: Path, test: Path, seconds: float, *keys: str, **env: str) -> Any:
-    """From a cold start. `seconds` include the encoding."""
+    """Run a study from a cold start. `seconds` include the encoding, and with 0 it only encodes."""
+    is_sparse = train.suffix == ".svm"
+    data = {"train": str(train)}
+    if not is_sparse:
+        data["label"] = "y"
     with tempfile.TemporaryDirectory(dir=root) as folder, Machine(Path(folder), **env) as machine:
-        is_sparse = train.suffix == ".svm"
-        file = machine.write(
-            {"data": {"train": str(train), **({} if is_sparse else {"label": "y"})}}
-        )
+        file = machine.write({"data": data})
         encode = watched(machine, "check", file, *keys)
         if not seconds:
             return {"encode": encode}
-        left = seconds if is_sparse else seconds - encode["seconds"] - 10  # To start and to end.
-        search = watched(machine, "submit", file, f"stop.seconds={left:.0f}", *keys)
+        if not is_sparse:
+            seconds -= encode["seconds"] + START_AND_END_SECONDS
+        search = watched(machine, "submit", file, f"stop.seconds={seconds:.0f}", *keys)
         name = machine.json("status")[-1]["study"]
-        jobs, info = machine.json("trials", name), machine.json("info", name)
+        done = [job for job in machine.json("trials", name) if job["value"]]
+        done.sort(key=lambda job: job["started"])
+        info = machine.json("info", name)
         predict = watched(machine, "predict", info["folder"], test, "--out", "out.parquet")
-        truth = (
-            [line[0] == "1" for line in test.open()] if is_sparse else pandas.read_parquet(test).y
-        )
-        shares = pandas.read_parquet(machine.folder / "out.parquet").iloc[:, -1]
-        done = [job for job in jobs if job["value"]]
         return {
-            "loss": log_loss(truth, shares),
+            "loss": _test_loss(test, machine.folder / "out.parquet"),
             "first_model": min(job["finished"] for job in done) - search["began"],
             "rows": info.get("rows"),
-            **{"encode": encode, "search": search, "predict": predict},
-            "jobs": [
-                (
-                    j.get("rows"),
-                    j["rounds"],
-                    round(j["value"], 4),
-                    round(j["finished"] - j["started"]),
-                )
-                for j in sorted(done, key=lambda job: job["started"])
-            ],
+            "encode": encode,
+            "search": search,
+            "predict": predict,
+            "jobs": [_job_figures(job) for job in done],
         }
 
 
 def fullest(root: Path, train: Path, model: str, **env: str) -> Any:
-    """A few rounds on as many rows as the memory allows."""
+    """Train a few rounds on as many rows as the memory allows."""
     with tempfile.TemporaryDirectory(dir=root) as folder, Machine(Path(folder), **env) as machine:
         file = machine.write({"data": {"train": str(train), "label": "y"}, "model": model})
-        found = watched(machine, "submit", file, "stop.trials=1", "search.max_budget=3")
-        return found | {"rows": machine.json("status")[-1]["rows"]}
+        figures = watched(machine, "submit", file, "stop.trials=1", "search.max_budget=3")
+        return figures | {"rows": machine.json("status")[-1]["rows"]}
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -91,36 +100,52 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
+def step(path: Path, function: Callable[..., Any], *arguments: Any, **keys: Any) -> Any:
+    """Print and return a function's figures, which are kept beside `path`, as JSON."""
+    file = path.with_suffix(".json")
+    if not file.exists():
+        file.write_text(json.dumps(function(*arguments, **keys)))
+    print(path.name, file.read_text(), flush=True)
+    return json.loads(file.read_text())
+
+
+def measure_memory(root: Path) -> None:
+    columns = 50
+    rows = 8 * GIB // 8 // columns + 1  # Over 8 GiB, at 8 bytes a cell.
+    train, test = tables.long(root, rows, columns)
+    limit = str(2 * GIB / 1e9)
+    for model in MODELS:
+        step(root / f"memory-fullest-{model}", fullest, root, train, model, COORD_MEMORY_GB=limit)
+    step(root / "memory-coord", study, root, train, test, 240, COORD_MEMORY_GB=limit)
+    step(root / "memory-plain", apart, peers.plain, train, test)
+
+
+def measure_time(root: Path) -> None:
+    train, test = tables.long(root, 10_000_000, 30)
+    million, _ = tables.long(root, 1_000_000, 30)
+    seconds = 3 * step(root / "time-plain", apart, peers.plain, train, test)["seconds"]
+    step(root / "time-coord", study, root, train, test, seconds)
+    step(root / "time-million", study, root, million, test, 0)
+    step(root / "time-million-on-the-pool", study, root, million, test, 0, COORD_LARGE_CELLS="29e6")
+    step(root / "time-flaml", apart, peers.flaml, train, test, seconds)
+
+
+def measure_sparse(root: Path) -> None:
+    train = tables.wide(root, rows=200_000, columns=200_000, values=50, seed=1)
+    test = tables.wide(root, rows=50_000, columns=200_000, values=50, seed=2)
+    for model in MODELS:
+        step(root / f"sparse-{model}", study, root, train, test, 45, f"model={model}")
+
+
+PARTS = {"memory": measure_memory, "time": measure_time, "sparse": measure_sparse}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["memory", "time", "sparse"])
-    parser.add_argument("folder", type=lambda path: Path(path).resolve())
-    root = (options := parser.parse_args()).folder
-
-    def step(name: str, function: Callable[..., Any], *arguments: Any, **keys: Any) -> Any:
-        if not (path := root / f"{name}.json").exists():
-            path.write_text(json.dumps(function(*arguments, **keys)))
-        print(name, path.read_text(), flush=True)
-        return json.loads(path.read_text())
-
-    if options.part == "memory":
-        sets = tables.long(root, 8 * GIB // 8 // 50 + 1, 50)
-        limit = {"COORD_MEMORY_GB": str(2 * GIB / 1e9)}
-        for model in "lightgbm", "xgboost":
-            step(f"memory-fullest-{model}", fullest, root, sets[0], model, **limit)
-        step("memory-coord", study, root, *sets, 240, **limit)
-        step("memory-plain", apart, peers.plain, *sets)
-    elif options.part == "time":
-        sets, small = (tables.long(root, rows, 30) for rows in (10_000_000, 1_000_000))
-        seconds = 3 * step("time-plain", apart, peers.plain, *sets)["seconds"]
-        step("time-coord", study, root, *sets, seconds)
-        step("time-million", study, root, *small, 0)
-        step("time-million-on-the-pool", study, root, *small, 0, COORD_LARGE_CELLS="29e6")
-        step("time-flaml", apart, peers.flaml, *sets, seconds)
-    else:
-        sets = tables.wide(root, 200_000, 200_000, 50, 1), tables.wide(root, 50_000, 200_000, 50, 2)
-        for model in "lightgbm", "xgboost":
-            step(f"sparse-{model}", study, root, *sets, 45, f"model={model}")
+    parser.add_argument("part", choices=PARTS)
+    parser.add_argument("folder", type=Path)
+    options = parser.parse_args()
+    PARTS[options.part](options.folder.resolve())
 
 
 if __name__ == "__main__":

@@ -21,7 +21,9 @@ def _frame(path: Path) -> tuple[Any, Any]:
 
 
 def plain(train: Path, test: Path) -> dict[str, float]:
-    (x, y), (new, truth), began = _frame(train), _frame(test), time.monotonic()
+    x, y = _frame(train)
+    new, truth = _frame(test)
+    began = time.monotonic()
     booster = lightgbm.train({"objective": "binary", "verbosity": -1}, lightgbm.Dataset(x, y))
     return {"seconds": time.monotonic() - began, "loss": log_loss(truth, booster.predict(new))}
 
@@ -29,9 +31,11 @@ def plain(train: Path, test: Path) -> dict[str, float]:
 def flaml(train: Path, test: Path, seconds: float) -> dict[str, float]:
     from flaml import AutoML
 
-    (x, y), (new, truth), began = _frame(train), _frame(test), time.monotonic()
+    x, y = _frame(train)
+    new, truth = _frame(test)
+    began = time.monotonic()
     # By default it trains on all rows again after its time, which here took longer than that time.
-    found = AutoML(retrain_full="budget")
+    automl = AutoML(retrain_full="budget")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):  # CatBoost leaves its logs there.
-        found.fit(x, y, task="classification", metric="log_loss", time_budget=seconds, verbose=0)
-    return {"seconds": time.monotonic() - began, "loss": log_loss(truth, found.predict_proba(new))}
+        automl.fit(x, y, task="classification", metric="log_loss", time_budget=seconds, verbose=0)
+    return {"seconds": time.monotonic() - began, "loss": log_loss(truth, automl.predict_proba(new))}

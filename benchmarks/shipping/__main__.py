@@ -5,10 +5,9 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -20,55 +19,66 @@ from benchmarks import tables
 from coord.estimators import warmth
 
 HERE = Path(__file__).parent
+TIMED_ROWS = 200
 
 
 def files(table: tables.Table) -> tuple[str, str]:
-    """Train with valid, since each tool makes its own split; and test."""
+    """Return the files to train and test on. Train has valid too, since each tool splits it."""
+    path = Path(f"{table.name}.csv").absolute()
     both = pd.concat(pd.read_csv(table.data[part]) for part in ("train", "valid"))
-    both.to_csv(path := Path(f"{table.name}.csv").absolute(), index=False)
+    both.to_csv(path, index=False)
     return str(path), table.data["test"]
 
 
 def fitted(table: tables.Table, seconds: float, data: dict | None = None, **keys) -> coord.Study:
     train, test = files(table)
     data = {"train": train, "test": test, "label": table.label, "split": table.split} | (data or {})
+    study = {"data": data, "task": table.task, "stop": {"seconds": seconds}} | keys
     warmth.hold()
-    return coord.submit(
-        {"data": data, "task": table.task, "stop": {"seconds": seconds}} | keys
-    ).wait()
+    return coord.submit(study).wait()
+
+
+def loss_on_test(study: coord.Study) -> float:
+    return next(iter(study.best.metrics["test"].values()))
 
 
 def peer(python: str, kind: str, table: tables.Table, seconds: float) -> dict:
+    """Run one of peers.py's functions with another environment's Python."""
     warmth.release()
-    arguments = [kind, *files(table), table.label, table.task, str(seconds)]
+    command = [python, "-P", HERE / "peers.py", kind, *files(table)]
+    command += [table.label, table.task, str(seconds)]
     with tempfile.TemporaryDirectory() as folder:
-        env = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"} | {"COORD_HOME": folder}
-        command = [python, "-P", HERE / "peers.py", *arguments]
+        env = {**os.environ, "COORD_HOME": folder}
+        env.pop("PYTHONPATH", None)
         done = subprocess.run(command, stdout=subprocess.PIPE, cwd=folder, env=env, check=True)
     return json.loads(done.stdout.splitlines()[-1])
 
 
 def decisions(table: tables.Table, options: argparse.Namespace) -> dict:
-    test, model = (
-        pd.read_csv(table.data["test"]),
-        fitted(table, options.seconds, metric="f1").model(),
-    )
-    is_rare = test[table.label] == (rare := model.classes[1])
-    said = {"coord": model.predict(test), "coord at 0.5": model.predict(test, threshold=0.5)}
-    said["AutoGluon"] = np.array(
-        peer(options.peer, "autogluon", table, options.seconds)["predictions"]
-    )
-    found = {"positives in test": f"{is_rare.sum()} ({is_rare.mean():.1%})"}
-    return found | {name: f"{f1_score(is_rare, one == rare):.3f}" for name, one in said.items()}
+    test = pd.read_csv(table.data["test"])
+    model = fitted(table, options.seconds, metric="f1").model()
+    autogluon = peer(options.peer, "autogluon", table, options.seconds)
+    predictions = {
+        "coord": model.predict(test),
+        "coord at 0.5": model.predict(test, threshold=0.5),
+        "AutoGluon": np.array(autogluon["predictions"]),
+    }
+    rare = model.classes[1]
+    is_rare = test[table.label] == rare
+    row = {"positives in test": f"{is_rare.sum()} ({is_rare.mean():.1%})"}
+    for name, classes in predictions.items():
+        row[name] = f"{f1_score(is_rare, classes == rare):.3f}"
+    return row
 
 
 def intervals(table: tables.Table, options: argparse.Namespace) -> dict:
-    test, model = pd.read_csv(table.data["test"]), fitted(table, options.seconds).model()
-    (lower, upper), y = model.predict_interval(test, 0.9).T, test[table.label]
+    test = pd.read_csv(table.data["test"])
+    y = test[table.label]
+    model = fitted(table, options.seconds).model()
+    lower, upper = model.predict_interval(test, 0.9).T
+    covered = y.between(lower, upper).mean()
     # The narrowest constant width that covers as many test rows, which no method could know.
-    constant = 2 * np.quantile(
-        np.abs(y - model.predict(test)), covered := y.between(lower, upper).mean()
-    )
+    constant = 2 * np.quantile(np.abs(y - model.predict(test)), covered)
     return {
         "covered": f"{covered:.1%}",
         "width against a constant one": f"{(upper - lower).mean() / constant:.2f}",
@@ -76,6 +86,7 @@ def intervals(table: tables.Table, options: argparse.Namespace) -> dict:
 
 
 def milliseconds(call: Callable, rows: list) -> float:
+    """Return the median time of a call on one row."""
     times = []
     for row in rows:
         began = time.perf_counter()
@@ -84,32 +95,35 @@ def milliseconds(call: Callable, rows: list) -> float:
     return 1000 * float(np.median(times))
 
 
+def boosters_milliseconds(model: coord.Model, rows: list[dict]) -> float:
+    """Return the time that the members' own boosters take for a row that is ready for them."""
+    members = model.ensemble.members
+
+    def prepare(x: np.ndarray) -> list[np.ndarray]:
+        return [member.expansion.columns(x) if member.expansion else x for member in members]
+
+    def predict(inputs: list[np.ndarray]) -> None:
+        for member, x in zip(members, inputs, strict=True):
+            member.fitted.booster.predict(x, n_jobs=1)
+
+    return milliseconds(predict, [prepare(x[None]) for x in model.encode(rows)])
+
+
 def latency(table: tables.Table, options: argparse.Namespace) -> dict:
-    theirs, dicts = (
-        peer(options.peer, "released", table, options.seconds),
-        pd.read_csv(table.data["test"])[:200].to_dict("records"),
-    )
-    found = {"5a125e7: ms, loss": f"{theirs['ms']:.1f}, {theirs['loss']:.4g}"}
-    for name, limit in {"no limit": None, "its time": theirs["ms"], "1 ms": 1}.items():
+    released = peer(options.peer, "released", table, options.seconds)
+    dicts = pd.read_csv(table.data["test"])[:TIMED_ROWS].to_dict("records")
+    row = {"5a125e7: ms, loss": f"{released['ms']:.1f}, {released['loss']:.4g}"}
+    for name, limit in {"no limit": None, "its time": released["ms"], "1 ms": 1}.items():
         study = fitted(table, options.seconds, final={"max_latency_ms": limit})
-        model, loss = study.model(), next(iter(study.best.metrics["test"].values()))
+        model = study.model()
         ms = milliseconds(model.predict, dicts)
-        found[name] = f"{ms:.2f}, {loss:.4g}"
+        row[name] = f"{ms:.2f}, {loss_on_test(study):.4g}"
         if name != "its time":
-            members = model.ensemble.members
-            rows = [
-                [one.expansion.columns(x[None]) if one.expansion else x[None] for one in members]
-                for x in model.encode(dicts)
-            ]
-            own = milliseconds(
-                lambda row, each=members: [
-                    one.fitted.booster.predict(x, n_jobs=1)
-                    for one, x in zip(each, row, strict=True)
-                ],
-                rows,
+            beyond = ms - boosters_milliseconds(model, dicts)
+            row[f"{name}: models, ms beyond theirs"] = (
+                f"{len(model.ensemble.members)}, {beyond:.2f}"
             )
-            found[f"{name}: models, ms beyond theirs"] = f"{len(members)}, {ms - own:.2f}"
-    return found
+    return row
 
 
 def text(table: tables.Table, options: argparse.Namespace) -> dict:
@@ -118,15 +132,17 @@ def text(table: tables.Table, options: argparse.Namespace) -> dict:
     if pd.read_csv(table.data["test"]).shape[1] > 2:
         ways["text dropped"] = {"drop": ["text"]}
     studies = {name: fitted(table, options.seconds, data) for name, data in ways.items()}
-    found = {
-        name: f"{next(iter(one.best.metrics['test'].values())):.4f}"
-        for name, one in studies.items()
-    }
-    found.setdefault("text dropped", "no column left")
-    return found | {"coord's expected": f"{studies['coord'].info()['expected']['value']:.4f}"}
+    row = {name: f"{loss_on_test(study):.4f}" for name, study in studies.items()}
+    row.setdefault("text dropped", "no column left")
+    row["coord's expected"] = f"{studies['coord'].info()['expected']['value']:.4f}"
+    return row
 
 
-PARTS = {one.__name__: one for one in (decisions, intervals, latency, text)}
+PARTS = {"decisions": decisions, "intervals": intervals, "latency": latency, "text": text}
+
+
+def print_cells(cells: Iterable[str]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def main() -> None:
@@ -144,10 +160,12 @@ def main() -> None:
         os.environ["COORD_HOME"] = folder + "/home"
         for place, table in enumerate(chosen):
             row = {"table": table.name} | PARTS[options.part](table, options)
-            for cells in [row.keys(), ["---"] * len(row), row.values()][2 * bool(place) :]:
-                print("|", " | ".join(cells), "|", flush=True)
+            if place == 0:
+                print_cells(row.keys())
+                print_cells(["---"] * len(row))
+            print_cells(row.values())
         warmth.release()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -9,10 +9,11 @@ import pandas as pd
 
 
 def autogluon(train: str, test: str, label: str, task: str, seconds: float) -> dict:
-    """Its classes, with the threshold that it tunes for F1. It is set up as in the race."""
+    """Return its classes, by the threshold that it tunes for F1. It is set up as in the race."""
     from autogluon.tabular import TabularPredictor
 
-    rare = (rows := pd.read_csv(train))[label].value_counts().index[-1]
+    rows = pd.read_csv(train)
+    rare = rows[label].value_counts().index[-1]
     predictor = TabularPredictor(label, task, "f1", "model", positive_class=rare, verbosity=0).fit(
         rows,
         presets="best_quality",
@@ -25,14 +26,17 @@ def autogluon(train: str, test: str, label: str, task: str, seconds: float) -> d
 
 
 def released(train: str, test: str, label: str, task: str, seconds: float) -> dict:
-    """Its test loss, and its time for one row of a DataFrame."""
+    """Return its test loss, and its time for one row of a DataFrame."""
     import coord
 
     data = {"train": train, "test": test, "label": label}
     study = coord.submit({"data": data, "task": task, "stop": {"seconds": seconds}}).wait()
-    model, rows, times = study.model(), pd.read_csv(test), []
+    model = study.model()
+    rows = pd.read_csv(test)
+    times = []
     for place in range(100):
-        row, began = rows[place : place + 1], time.perf_counter()
+        row = rows[place : place + 1]
+        began = time.perf_counter()
         model.predict(row)
         times.append(time.perf_counter() - began)
     return {"ms": 1000 * np.median(times), "loss": next(iter(study.best.metrics["test"].values()))}
@@ -40,6 +44,5 @@ def released(train: str, test: str, label: str, task: str, seconds: float) -> di
 
 if __name__ == "__main__":
     kind, *arguments, limit = sys.argv[1:]
-    print(
-        json.dumps({"autogluon": autogluon, "released": released}[kind](*arguments, float(limit)))
-    )
+    peer = {"autogluon": autogluon, "released": released}[kind]
+    print(json.dumps(peer(*arguments, float(limit))))
