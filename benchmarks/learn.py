@@ -27,7 +27,7 @@ from coord.boosters import experience
 from coord.boosters.experience import Effect, Experience, Portfolio
 from coord.planning import spaces
 from coord.sampling.space import identity
-from coord.schema.events import Job
+from coord.schema.jobs import TrialJob
 from coord.schema.record import Config
 from coordinator.search.auto import surrogate
 from coordinator.search.auto.neighbours import Neighbours
@@ -101,7 +101,7 @@ def cross(table: Table, work: Path, configs: list[Config]) -> dict[str, Any]:
             step = Paced(plan.model_copy(update={"portfolio": [start]})).propose(0, Limits())
             assert step and step.config is not None
             if (key := identity(config)) not in fits:
-                job = Job(id=str(trial), trial=trial, config=step.config, budget=step.budget)
+                job = TrialJob(id=str(trial), trial=trial, config=step.config, budget=step.budget)
                 seconds, result = stage.train(plan, job, FIT_SECONDS)
                 loss = np.sqrt(result.value * stage.test_loss(result)) if result else np.inf
                 fits[key] = float(loss), seconds

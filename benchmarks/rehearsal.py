@@ -18,8 +18,9 @@ from coord import boosters, metrics
 from coord.backend.journal import Order
 from coord.client import resolve
 from coord.planning.resolve import Resolved
-from coord.schema.events import Job, Result
+from coord.schema.jobs import TrialJob
 from coord.schema.plan import Plan
+from coord.schema.results import TrialResult
 from coord.state import StudyState
 from coord.storage.store import Store
 from tests.support.virtual import Simulation
@@ -46,7 +47,7 @@ class Stage:
     store: str
     errors: list[str] = field(default_factory=list)
 
-    def train(self, plan: Plan, job: Job, seconds: float) -> tuple[float, Result | None]:
+    def train(self, plan: Plan, job: TrialJob, seconds: float) -> tuple[float, TrialResult | None]:
         """A job that was trained before, and was not stopped, takes the time that it took then."""
         assert plan.training
         job = job.model_copy(update={"keep_threshold": None})
@@ -56,7 +57,7 @@ class Stage:
         if (memo := Path(self.store, name)).exists():
             took, stored = json.loads(memo.read_text())
             if took <= seconds:
-                return took, Result.model_validate(stored)
+                return took, TrialResult.model_validate(stored)
         task, began = Assignment(name, plan, job, 1, self.store), time.process_time()
         try:
             result = engines.choose(task)(task, _Deadline(seconds)).result
@@ -71,7 +72,7 @@ class Stage:
     def run(self, plan: Plan, seconds: float, slots: int = 2) -> StudyState:
         """Search for `seconds`. The final job is left out."""
 
-        def trainer(job: Job) -> tuple[float, Result | None]:
+        def trainer(job: TrialJob) -> tuple[float, TrialResult | None]:
             if job.kind == "final" and job.parent:
                 return 0, job.parent.result
             return self.train(plan, job, seconds + 1 - simulation.now)
@@ -83,7 +84,7 @@ class Stage:
         simulation.run()
         return state
 
-    def test_loss(self, result: Result) -> float:
+    def test_loss(self, result: TrialResult) -> float:
         assert self.resolved.dataset and self.resolved.dataset.test and result.model
         fitted = boosters.module("lightgbm").load(Store(self.store).read(result.model), 1)
         test, score = self.resolved.dataset.test, metrics.METRICS[self.resolved.plan.metric].score

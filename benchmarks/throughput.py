@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 
 from coord.client import resolve
-from coord.schema.events import Job, Result
+from coord.schema.jobs import TrialJob
+from coord.schema.results import TrialResult
 from coordinator.scheduler import Scheduler
 from tests.support import trials
 from tests.support.rig import Fleet
@@ -59,10 +60,10 @@ def virtual_slots(slots: int) -> None:
     for algorithm in "auto", "bohb":
         rng = random.Random(0)
 
-        def train(job: Job, rng: random.Random = rng) -> tuple[float, Result]:
+        def train(job: TrialJob, rng: random.Random = rng) -> tuple[float, TrialResult]:
             new_budget = job.budget - (job.parent.budget if job.parent else 0)
             value = trials.loss(job.config, job.budget)
-            return 5 * new_budget * rng.lognormvariate(0, 0.5), Result(value=value)
+            return 5 * new_budget * rng.lognormvariate(0, 0.5), TrialResult(value=value)
 
         resolved = resolve(trials.study(algorithm, {"seconds": 1000}))
         simulation = Simulation(slots, train, tick=0.2)

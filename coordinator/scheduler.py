@@ -1,14 +1,14 @@
 """One study's decisions, as a pure function of its events."""
 
 import math
-from dataclasses import replace
 
-from coord.schema import BlendPlan, TrainingPlan, events
-from coord.schema.events import Event, Job, Parent
-from coord.state import JobState, StudyState
-from coordinator.search import ALGORITHMS, Search, stopping
-from coordinator.search.blend.halving import Halving
-from coordinator.search.steps import Effort, Limits
+from coord.schema import BaselineJob, Job, SelectionJob, TrainingPlan, TrialJob, events
+from coord.schema.events import Event
+from coord.schema.jobs import Parent, is_of_final_stage
+from coord.state import StudyState, TrialState
+from coord.state.jobs import AnyJobState
+from coordinator.search import final_stage, search_for, stopping
+from coordinator.search.steps import Effort, Limits, Search, Step
 
 # After two deaths a worker runs a job alone, so the last two cannot be a neighbour's doing.
 MOST_CRASHES = 4
@@ -21,166 +21,200 @@ class Scheduler:
 
     def _clear(self) -> None:
         self._search: Search | None = None
-        self._halving: Halving | None = None  # For a blend, in place of the search.
+        self._unreported: list[TrialState] = []  # Outcomes that the search has yet to hear of.
         self._written_off: set[str] = set()  # Jobs that the search knows as failed.
-        self._latest: dict[int, JobState] = {}  # Each trial's last job with a result.
-        self._unreported: list[JobState] = []
-        self._spent: list[JobState] = []
+        self._resumable: dict[int, TrialState] = {}  # The last job of each trial that may go on.
+        self._spent: list[AnyJobState] = []  # Jobs that nothing will resume from.
 
     @property
     def search(self) -> Search:
-        self._search = self._search or ALGORITHMS[self.state.plan.search.algorithm](self.state.plan)
+        if not self._search:
+            self._search = search_for(self.state)
         return self._search
 
     def apply(self, at: float, event: Event) -> None:
-        is_new = isinstance(event, events.Queued) and event.job.id not in self.state.jobs
+        is_new_job = isinstance(event, events.Queued) and event.job.id not in self.state.jobs
         self.state.apply(at, event)
-        if isinstance(event, events.Erased):
-            self._clear()
-        elif self.state.bags and isinstance(plan := self.state.plan, BlendPlan):
-            # A study that was pasted as text gets its portfolio when it is submitted.
-            if not (self._halving and self.state.trials):
-                self._halving = Halving(self.state, plan, self.state.bags)
-            if isinstance(event, events.Queued) and is_new:
-                self._halving.add(event.job)
-            elif isinstance(event, events.Finished):
-                self._halving.report(self.state.jobs[event.job])
-        elif isinstance(event, events.Queued) and is_new and event.job.kind == "search":
-            self.search.add(event.job)
-        elif isinstance(event, events.Submitted):
-            self._unreported = [job for job in self._unreported if job.state == "failed"]
-        elif isinstance(event, events.Finished):
-            job = self.state.jobs[event.job]
-            is_news = job.job.kind == "search" and job.job.id not in self._written_off
-            (self._unreported if is_news else self._spent).append(job)
-            # Until a job succeeds, failures may yet be run again: see StudyState._reopen.
-            while self._unreported and self.state.best:
-                self._report(self._unreported.pop(0))
-
-    def _report(self, job: JobState) -> None:
-        trial, result = job.job.trial, job.result
-        assert trial is not None
-        if trial in self._latest:
-            self._spent.append(self._latest.pop(trial))
-        if result:
-            self._latest[trial] = job
-        else:
-            self._spent.append(job)
-            self._written_off.add(job.job.id)
-        loss = self.state.plan.loss(result.value) if result else None
-        effort = Effort(job.seconds, result.rounds if result else 0)
-        for retired in self.search.report(job.job, loss, bool(result and result.converged), effort):
-            if retired in self._latest and not self._is_promoted(retired):
-                self._spent.append(self._latest.pop(retired))
-
-    def _is_promoted(self, trial: int) -> bool:
-        return any(job.job.trial == trial for job in self.state.open.values())
-
-    def take_spent(self) -> list[str]:
-        """The jobs whose checkpoints nothing can use any more."""
-        if self._halving:
-            return self._halving.take_spent()
-        wanted = set(map(id, (self.state.best, self.state.final, *self.state.shortlist.jobs)))
-        kept = [job for job in self._spent if id(job) in wanted]
-        spent, self._spent = [job for job in self._spent if id(job) not in wanted], kept
-        # A job that ran again has the same folder as its failure had.
-        spent = [j for j in spent if self.state.jobs[j.job.id] is j and j.state != "cancelled"]
-        if not isinstance(self.state.plan, TrainingPlan):
-            return [job.job.id for job in spent if job.result and job.result.model]
-        return [j.job.id for j in spent if not j.result or j.result.model or j.attempt > 1]
+        match event:
+            case events.Erased():
+                self._clear()
+            case events.Submitted():
+                self._unreported = [job for job in self._unreported if job.state == "failed"]
+                if not self.state.trials:  # A study that was pasted as text gets its portfolio now.
+                    self._search = None
+            case events.Queued(job=TrialJob() as job) if is_new_job:
+                self.search.add(job)
+            case events.Finished():
+                self._finish(self.state.jobs[event.job])
 
     def review(self, now: float) -> list[Event]:
-        """What must be journalled now, however busy the workers are."""
+        """Return what must be journalled now, however busy the workers are."""
         state = self.state
         if state.ended or state.paused:
             return []
-        if verdict := stopping.verdict(state, now):
+        verdict = stopping.verdict(state, self.search, now)
+        if verdict:
             return [verdict]
-        if crashed := [job for job in state.open.values() if job.crashes >= MOST_CRASHES]:
-            error = f"It killed its worker {MOST_CRASHES} times. Check its memory use."
-            return [events.Finished(job=j.job.id, attempt=j.attempt, error=error) for j in crashed]
-        if not state.stopping or state.running():
-            return []
-        if any(job.job.kind == "refit" and state.may_start(job) for job in state.open.values()):
-            return []
-        return self._wind_up(state.stopping)
-
-    def _wind_up(self, reason: str) -> list[Event]:
-        best, final = self.state.best, self.state.final
-        if not best or not best.result:
-            return [stopping.failure(self.state)]
-        if not isinstance(self.state.plan, TrainingPlan) or (final and final.state == "done"):
-            return [events.Ended(state="finished", reason=reason)]
-        if final and final.state == "failed" and final.outcome:
-            return [events.Ended(state="failed", reason=f"the export said: {final.outcome.error}")]
-        if final and final.state == "queued":
-            return []
-        if self.state.bags:
-            return [events.Queued(job=self.state.bags.job(self.state.final_id, is_final=True))]
-        result, members = best.result.brief(), self.state.shortlist.members()
-        job = best.job.as_final(self.state.final_id, result, members)
-        return [
-            events.Queued(job=job.model_copy(update={"optimism": self.state.shortlist.optimism()}))
-        ]
+        crashed = [job for job in state.open.values() if job.crashes >= MOST_CRASHES]
+        if crashed:
+            return [_given_up(job) for job in crashed]
+        if state.stopping and not state.running():
+            return self._wind_up(state.stopping, now)
+        return []
 
     def propose(
         self, now: float = 0, slots: float = math.inf, workers: int = 1, rows: float = math.inf
     ) -> Event | None:
-        """The next job, the end if there will be none, or None for now."""
+        """Return the next job, or the end of the search if there will be none, or None for now."""
         state = self.state
         if state.ended or state.paused or state.stopping:
             return None
-        if state.retrying:
-            waiting = (job.job for name, job in state.cancelled.items() if name in state.retrying)
-            return next((events.Queued(job=job) for job in waiting), None)
-        if self._halving:
-            found = self._leftover() or self._halving.propose(self._limits(now, slots))
-            if isinstance(found, Job):
-                return events.Queued(job=found)
-            return stopping.failure(state) if found and not state.best else found
-        # A paced search's first jobs are good models, so they go before the baseline.
-        job = self._leftover() or (None if state.is_paced else self._baseline())
-        limits = replace(self._limits(now, slots), workers=max(1, workers), rows=rows)
-        if job := job or self._next(limits) or self._baseline():
+        limits = self._limits(now, slots, workers, rows)
+        job = self._retry() if state.retrying else self._next_job(limits)
+        if job:
             return events.Queued(job=job)
-        return None if state.open else stopping.exhausted(state)
-
-    def _leftover(self) -> Job | None:
-        jobs = (job.job for job in self.state.cancelled.values())
-        return next((job for job in jobs if job.kind not in ("final", "blend")), None)
-
-    def _baseline(self) -> Job | None:
-        plan, trials = self.state.plan, self.state.settings.stop.trials
-        if not isinstance(plan, TrainingPlan) or self.state.baseline or plan.grows:
+        if state.open or state.retrying:
             return None
-        starts = [*plan.start, *plan.portfolio][:trials] if plan.search.algorithm == "auto" else []
-        if plan.search.algorithm == "none" or {} in starts:  # Then the defaults are a trial.
-            return None
-        return Job(id=f"baseline{self.state.tag}", kind="baseline", budget=plan.search.max_budget)
+        return stopping.exhausted(state, self.search, limits)
 
-    def _limits(self, now: float, slots: float) -> Limits:
-        state, settings = self.state, self.state.settings
+    def take_spent(self) -> list[str]:
+        """Return the jobs whose files nothing can use any more. Each is returned once."""
+        if not self._spent:
+            return []
+        needed = self.state.needed_jobs()
+        unneeded = [job for job in self._spent if job.job.id not in needed]
+        self._spent = [job for job in self._spent if job.job.id in needed]
+        return [job.job.id for job in unneeded if self._has_own_files(job)]
+
+    def _finish(self, job: AnyJobState) -> None:
+        if isinstance(job.job, TrialJob) and job.job.id not in self._written_off:
+            self._unreported.append(job)
+        else:
+            self._spent.append(job)
+        # Until a job succeeds, failures may yet be run again: see StudyState._reopen.
+        while self._unreported and self.state.best:
+            self._report(self._unreported.pop(0))
+
+    def _report(self, job: TrialState) -> None:
+        """Tell the search of an outcome, and let go of the checkpoints that it will not resume."""
+        trial, result = job.job.trial, job.result
+        self._let_go(trial)
+        if result:
+            self._resumable[trial] = job
+            loss, effort = self.state.plan.loss(result.value), Effort(job.seconds, result.rounds)
+            ended = self.search.report(job.job, loss, result.converged, effort)
+        else:
+            self._spent.append(job)
+            self._written_off.add(job.job.id)
+            ended = self.search.report(job.job, None, False, Effort(job.seconds))
+        for number in ended:
+            is_running = any(other.job.trial == number for other in self.state.open.values())
+            if not is_running:
+                self._let_go(number)
+
+    def _let_go(self, trial: int) -> None:
+        if trial in self._resumable:
+            self._spent.append(self._resumable.pop(trial))
+
+    def _has_own_files(self, job: AnyJobState) -> bool:
+        """Say whether a job may have files. If it runs again, its folder is the new run's."""
+        if self.state.jobs[job.job.id] is not job or job.state == "cancelled":
+            return False
+        if isinstance(job.job, SelectionJob):
+            return job.job.is_final
+        if job.result and job.result.model:
+            return True
+        may_have_checkpoint = not job.result or job.attempt > 1
+        return may_have_checkpoint and isinstance(self.state.plan, TrainingPlan)
+
+    def _wind_up(self, reason: str, now: float) -> list[Event]:
+        """Take the study through its final stage, to its end."""
+        state = self.state
+        if not state.best:
+            return [stopping.failure(state)]
+        if not isinstance(state.plan, TrainingPlan) or (state.final and state.final.result):
+            return [events.Ended(state="finished", reason=reason)]
+        for job in state.failed():
+            if is_of_final_stage(job.job.id) and job.outcome:
+                reason = f"the export said: {job.outcome.error}"
+                return [events.Ended(state="failed", reason=reason)]
+        if any(is_of_final_stage(job_id) for job_id in state.open):
+            return []
+        return [events.Queued(job=job) for job in final_stage.next_jobs(state, now)]
+
+    def _limits(self, now: float, slots: float, workers: int, rows: float) -> Limits:
+        settings = self.state.settings
         return Limits(
-            settings.stop.trials,
-            settings.iterations,
-            settings.stop.seconds,
-            max(0, stopping.seconds_left(state, now)),
-            max(1, slots),
+            trials=settings.stop.trials,
+            iterations=settings.iterations,
+            seconds=settings.stop.seconds,
+            seconds_left=max(0, stopping.seconds_left(self.state, now)),
+            slots=max(1, slots),
             one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,
+            workers=max(1, workers),
+            rows=rows,
             now=now,
+            is_closing=stopping.reason(self.state, self.search) is not None,
         )
 
-    def _next(self, limits: Limits) -> Job | None:
-        state = self.state
-        step = self.search.propose(state.trials, limits)
-        if step is None:
+    def _retry(self) -> Job | None:
+        waiting = self.state.cancelled.items()
+        return next((job.job for name, job in waiting if name in self.state.retrying), None)
+
+    def _next_job(self, limits: Limits) -> Job | None:
+        job = self._cancelled_job()
+        # A paced search's first jobs are good models, so they go before the baseline.
+        if not job and not self.state.is_paced:
+            job = self._baseline()
+        return job or self._search_job(limits) or self._baseline()
+
+    def _cancelled_job(self) -> Job | None:
+        """Return a job that the end of an earlier run cut off. A selection would be out of date."""
+        for name, job in self.state.cancelled.items():
+            if not isinstance(job.job, SelectionJob) and not is_of_final_stage(name):
+                cancelled: Job = job.job
+                return cancelled
+        return None
+
+    def _baseline(self) -> BaselineJob | None:
+        plan = self.state.plan
+        if not isinstance(plan, TrainingPlan) or self.state.baseline:
             return None
+        starts = [*plan.start, *plan.portfolio][: self.state.settings.stop.trials]
+        is_a_trial = plan.search.algorithm == "auto" and {} in starts
+        if is_a_trial or not self.search.has_baseline:
+            return None
+        return BaselineJob(id=f"baseline{self.state.tag}", budget=plan.search.max_budget)
+
+    def _search_job(self, limits: Limits) -> Job | None:
+        proposal = self.search.propose(self.state.trials, limits)
+        return self._trial_job(proposal) if isinstance(proposal, Step) else proposal
+
+    def _trial_job(self, step: Step) -> TrialJob:
         config, origin, parent = step.config, step.origin, None
         if config is None:
-            previous = self._latest[step.trial]
+            previous = self._resumable[step.trial]
             assert previous.result
             config, origin = previous.job.config, previous.job.origin
-            parent = Parent(budget=previous.job.budget, result=previous.result.brief())
-        keys = vars(step) | {"config": config, "origin": origin, "parent": parent}
-        name = f"{step.trial}-{step.budget}{state.tag}"
-        return Job(id=name, keep_threshold=state.keep_threshold, **keys)
+            parent = Parent(budget=previous.job.budget, result=previous.result.without_curve())
+        candidates = self.state.candidates
+        part = step.budget if step.fold is None else f"fold{step.fold}"
+        return TrialJob(
+            id=f"{step.trial}-{part}{self.state.tag}",
+            trial=step.trial,
+            config=config,
+            origin=origin,
+            budget=step.budget,
+            bracket=step.bracket,
+            rung=step.rung,
+            fold=step.fold,
+            rows=step.rows,
+            parent=parent,
+            keep_threshold=candidates.keep_threshold(origin),
+            pruning_threshold=step.pruning_threshold,
+        )
+
+
+def _given_up(job: AnyJobState) -> events.Finished:
+    error = f"It killed its worker {MOST_CRASHES} times. Check its memory use."
+    return events.Finished(job=job.job.id, attempt=job.attempt, error=error)

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, cast
 
 from coord.backend import Connection, Outage, Roster, Worker, fleet
-from coord.backend.journal import PAGE, START, WAKE, Fenced, Journal
+from coord.backend.journal import PAGE, WAKE, Cursor, Fenced, Journal
 from coord.base import environment
 from coord.errors import redacted
 from coord.schema import Event, events
@@ -45,7 +45,7 @@ class Coordinator:
         self.lease = environment.lease_seconds()
         self.leading = False
         self.studies: dict[str, Scheduler] = {}
-        self.cursors = {WAKE: START}
+        self.cursors = {WAKE: Cursor()}
         self.workers: list[Worker] = []
         self._sweeper = ThreadPoolExecutor(1)
         self._keeps_checkpoints = os.environ.get("COORD_KEEP_CHECKPOINTS") == "1"
@@ -165,7 +165,8 @@ class Coordinator:
         new = self.journal.active() - self.studies.keys()
         for signature in new:
             log.info("Running study %s.", signature)
-            self.studies[signature], self.cursors[signature] = Scheduler(signature), START
+            self.studies[signature] = Scheduler(signature)
+            self.cursors[signature] = Cursor()
         return bool(new)
 
     def _check_size(self, study: Scheduler, now: float) -> None:

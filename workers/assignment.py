@@ -1,19 +1,20 @@
 """What a worker hands to a slot, and what comes back."""
 
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
-from coord.schema import Amounts, ByBooster, Job, Plan, Result, TrainingPlan
+from coord.schema import Amounts, BaselineJob, ByBooster, Plan, Result, TrainingPlan, TrialJob
 from coord.schema.events import Finished, Order
 
 P = TypeVar("P", bound=Plan)
+J = TypeVar("J")
 
 
 @dataclass(frozen=True)
-class Assignment(Generic[P]):
+class Assignment(Generic[P, J]):
     study: str
     plan: P
-    job: Job
+    job: J
     attempt: int
     store: str
     threads: int = 1
@@ -31,7 +32,8 @@ class Assignment(Generic[P]):
     is_tight: bool = False  # Its bins fit in memory only in their smallest form, or not at all.
 
 
-TrainingTask = Assignment[TrainingPlan]
+TrainingTask = Assignment[TrainingPlan, Any]  # With any kind of job.
+ScoredTask = Assignment[TrainingPlan, TrialJob | BaselineJob]
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,11 @@ from coord.backend.broker import Message
 from coord.backend.connection import Outage, T, patiently
 from coord.base import environment
 from coord.errors import CoordError
-from coord.schema import ByBooster
+from coord.schema import ByBooster, RefitJob, RefitResult, SelectionJob
 from coord.schema.events import BEAT_SECONDS, FORMAT
+from coord.schema.jobs import is_of_final_stage
 from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TablePlan, TrainingPlan
-from coord.state import FINAL
+from coord.schema.results import ModelResult
 from coord.storage import StoreError
 from workers import snapshots
 from workers.assignment import Assignment, Report
@@ -80,10 +81,10 @@ class Attempts:
             return Outcome("dropped")  # The study has moved, and the job was published again.
         if not need.is_allowed(self.worker) or not need.capacity(self.worker):
             return self._decline(message)
-        is_final = message.job.startswith(FINAL)
-        # The last job of a large table may have to train on all that the best one had.
-        actors, each = 1 if is_final and not need.memory else need.actors, need.on(self.worker)
-        spare = need.spare_threads(self.worker, 1 if is_final else submitted.settings.max_parallel)
+        actors, each = need.actors, need.on(self.worker)
+        if is_of_final_stage(message.job) and not need.memory:
+            actors = 1  # Only rows that one machine may not hold are worth starting a team for.
+        spare = need.spare_threads(self.worker, message.at_once)
         workload = "tables" if need.is_table_job else LEAN
         if submitted.plan.runs_code:
             workload = f"code in {submitted.settings.snapshot or submitted.settings.code_folder}"
@@ -178,11 +179,10 @@ class Attempts:
         heartbeat = Heartbeat(self.journal, attempt, self.lease)
         told: Order = "run"
         kill_at, trains = float("inf"), isinstance(plan, TrainingPlan | TablePlan)
-        has_folds = isinstance(plan, TrainingPlan) and not plan.refit  # To ship, with no refit.
         while not (report := runner.wait(min(BEAT_SECONDS, self.lease / 4))):
             shipper.nudge()
             now = time.monotonic()
-            order = self._order(heartbeat, now > time_up, may_stop=has_folds)
+            order = self._order(heartbeat, now > time_up)
             if order not in ("run", told):
                 told = order
                 runner.tell(order)
@@ -197,15 +197,15 @@ class Attempts:
             return Report(released="returned")
         return report
 
-    def _order(self, heartbeat: Heartbeat, is_late: bool, may_stop: bool) -> Order:
+    def _order(self, heartbeat: Heartbeat, is_late: bool) -> Order:
         attempt = heartbeat.attempt
         order = heartbeat.beat()
         if order == "lost":
             return order
-        if attempt.job.kind in ("final", "blend"):
+        if isinstance(attempt.job, SelectionJob) or is_of_final_stage(attempt.job.id):
             return "run"
-        if attempt.job.kind == "refit":  # It has no checkpoint to pause at.
-            return "stop" if order == "stop" and may_stop else "run"
+        if isinstance(attempt.job, RefitJob):  # It has no checkpoint to pause at.
+            return "stop" if order == "stop" else "run"
         if self.draining.is_set():
             return "pause"
         return "stop" if is_late and order == "run" else order
@@ -228,13 +228,16 @@ class Attempts:
             counted = True
         if report.error:
             log.warning("%s failed: %s", name, report.error)
-        if counted and report.result:
-            return Outcome("done", f"{report.result.value:.6g}")
+        result = report.result
+        if counted and isinstance(result, RefitResult):
+            return Outcome("done", f"{result.rounds} rounds")
+        if counted and result and not isinstance(result, RefitResult):
+            return Outcome("done", f"{result.value:.6g}")
         if counted:
             return Outcome("failed", str(report.error))
-        if report.result and report.result.model:
+        if result and not isinstance(result, ModelResult) and result.model:
             with suppress(StoreError):
-                data.store_at(self.store).remove(report.result.model)
+                data.store_at(self.store).remove(result.model)
         return Outcome("late")
 
     def _patiently(self, action: Callable[[], T]) -> T:

@@ -16,10 +16,11 @@ from coord.base import environment, logs
 from coord.errors import CoordError
 from coord.local import reaper
 from coord.local.children import adopt_orphans, kill_descendants
-from coord.schema import events
+from coord.schema import Job, events
 from coord.schema.foreground import Order
-from coord.schema.plan import BlendPlan, FunctionPlan, TrainingPlan
-from coord.state import FINAL
+from coord.schema.jobs import FINAL
+from coord.schema.plan import FunctionPlan, TrainingPlan
+from coord.state import StudyState, refits
 from workers import cluster, devices, engines, snapshots
 from workers.assignment import Assignment, Orders
 from workers.engines import data
@@ -76,15 +77,22 @@ def _train(task: Assignment) -> events.History:
 
 
 def main(file: Path) -> None:
-    task = _assignment(Order.model_validate_json(file.read_bytes()), file.parent)
-    history = _train(task)
-    outcome = history[-1][1]
-    if isinstance(task.plan, TrainingPlan) and (result := getattr(outcome, "result", None)):
-        final = task.job.as_final(FINAL + task.job.id, result, [])
-        if isinstance(task.plan, BlendPlan):
-            alone = events.Candidate(trial=task.job.trial or 0, folds=[result.model])
-            final = final.model_copy(update={"candidates": [alone], "fold": None})
-        history += _train(replace(task, job=final, actors=1))
+    order = Order.model_validate_json(file.read_bytes())
+    task = _assignment(order, file.parent)
+    state, history = StudyState(task.study), events.History()
+    state.apply(time.time(), events.Submitted(plan=order.plan, settings=order.settings))
+
+    def run(job: Job, actors: int = 1) -> bool:
+        """Run a job, and say whether it succeeded."""
+        for at, event in _train(replace(task, job=job, actors=actors)):
+            state.apply(at, event)
+            history.append((at, event))
+        return state.jobs[job.id].result is not None
+
+    if run(order.job, task.actors) and isinstance(order.plan, TrainingPlan):
+        [trial] = state.member_trials()
+        if not order.plan.refit or run(refits.final_job(order.plan, trial)):
+            run(state.candidates.selection_job(FINAL + order.job.id, is_final=True))
     file.write_bytes(TypeAdapter(events.History).dump_json(history))
 
 

@@ -11,8 +11,10 @@ from celery import Celery
 from redis.connection import parse_url
 
 from coord.backend.connection import TIMEOUTS
-from coord.schema import ACTORS, TrainingPlan, events
-from coord.state import JobState, StudyState
+from coord.schema import ACTORS, SelectionJob, TrainingPlan, events
+from coord.schema.jobs import is_of_final_stage
+from coord.state import StudyState
+from coord.state.jobs import AnyJobState
 
 TASK = "coord.job"
 PREFIX = "coord:celery:"
@@ -30,6 +32,7 @@ class Message:
     actors: int | None  # If its configuration says.
     crashes: int
     rows: int = 0  # Where they are the budget.
+    at_once: int | None = None  # The most jobs that its study runs beside each other, if known.
     # A worker of an earlier release fails on this key, and so claims no job that it would misread.
     journal_format: int = events.FORMAT
 
@@ -39,13 +42,28 @@ class Message:
         return f"{self.study} {what}"
 
     @classmethod
-    def about(cls, state: StudyState, job: JobState) -> "Message":
-        actors = job.job.config.get(ACTORS) if isinstance(state.plan, TrainingPlan) else None
-        which = state.signature, job.job.trial, job.job.budget, job.job.id
-        rows, plan = job.job.rows, state.plan
-        if isinstance(plan, TrainingPlan) and (parts := plan.training.data.parts):
-            rows = parts.sampled if job.job.kind == "final" and not plan.refit else rows
-        return cls(*which, state.revision, actors, job.crashes, rows)
+    def about(cls, state: StudyState, queued: AnyJobState) -> "Message":
+        job, plan = queued.job, state.plan
+        at_once = state.settings.max_parallel
+        if is_of_final_stage(job.id):
+            at_once = sum(is_of_final_stage(name) for name in state.open)
+        if isinstance(job, SelectionJob):  # It trains nothing, unless a model is lost.
+            budget, actors = plan.search.max_budget, None
+            rows = state.training_plan.training.data.sample_rows
+        else:
+            budget, rows = job.budget, job.rows
+            actors = job.config.get(ACTORS) if isinstance(plan, TrainingPlan) else None
+        return cls(
+            study=state.signature,
+            trial=job.trial,
+            budget=budget,
+            job=job.id,
+            revision=state.revision,
+            actors=actors,
+            crashes=queued.crashes,
+            rows=rows,
+            at_once=at_once,
+        )
 
 
 def app(url: str) -> Celery:

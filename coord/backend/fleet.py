@@ -13,7 +13,6 @@ from coord.schema import Amounts, BoosterName, Config, Record, events
 from coord.schema.plan import (
     ACTORS,
     HPBANDSTER_POOL,
-    BlendPlan,
     Plan,
     Settings,
     TablePlan,
@@ -74,14 +73,15 @@ class Need:
         if isinstance(plan, TablePlan):
             return cls(1, {}, "pack", frozenset(), is_table_job=True)
         resources = settings.resources
-        actors = 1 if isinstance(plan, BlendPlan) else resources.actors
-        if counts := _actor_counts(plan):
-            actors = max(counts) if config is None else config.get(ACTORS, actors)
+        actors, counts = resources.actors, _actor_counts(plan)
+        if config is not None:
+            actors = config.get(ACTORS, actors)
+        elif counts:
+            actors = max(counts)
         each = {"CPU": resources.cpus or 0, "GPU": resources.gpus, **resources.custom}
         boosters, size = frozenset[BoosterName](), 0
         if isinstance(plan, TrainingPlan):
-            boosters, size = frozenset(plan.training.boosters), plan.training.data.size
-            size //= plan.folds if isinstance(plan, BlendPlan) else 1
+            boosters, size = frozenset(plan.training.boosters), plan.job_size
         each = {name: amount for name, amount in each.items() if amount}
         need = cls(actors, each, resources.placement, boosters, size, plan.runs_code)
         return need._for_rows(plan, rows) if isinstance(plan, TrainingPlan) else need
@@ -90,7 +90,7 @@ class Need:
         data = plan.training.data
         if not data.parts:
             return self
-        rows = rows or (data.parts.sampled if plan.grows else data.rows)
+        rows = rows or (data.parts.sampled if plan.promotion == "rows" else data.rows)
         need = replace(self, size=self.size * rows // data.rows)
         if rows <= data.parts.sampled:
             return need
@@ -180,7 +180,7 @@ def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
 
 def most_rows(plan: Plan, settings: Settings, workers: list[Worker]) -> float:
     """Of a large table, that one of these workers can train on."""
-    if not (isinstance(plan, TrainingPlan) and plan.grows):
+    if not isinstance(plan, TrainingPlan) or plan.promotion != "rows":
         return math.inf
     need = Need.of(plan, settings, None, rows := plan.training.data.rows)
     able = (one for one in workers if capacity(Need.of(plan, settings), settings.queue, [one]))

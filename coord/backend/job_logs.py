@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from enum import IntEnum
 
-from coord.schema import History, events
+from coord.schema import History, RefitResult, TrialResult, events
 from coord.state import JobState, StudyState
 from coord.storage import NotStored, Store, checkpoints
 
@@ -111,7 +111,9 @@ def _describe(event: OfAnAttempt, metric: str) -> str:
     result = event.result
     if not result:
         return f"failed: {event.error}"
+    if isinstance(result, RefitResult):
+        return f"done, {result.rounds} rounds on all rows"
     text = f"done, {metric} {result.value:.6g}"
-    if result.rounds:
+    if isinstance(result, TrialResult) and result.rounds:
         text += f" at round {result.best_round} of {result.rounds}"
     return text

@@ -26,7 +26,8 @@
 -- coord:study:S:leases      zset    job -> when that attempt's lease ends
 -- coord:study:S:silent      set     `JOB ATTEMPT`, for each attempt whose lease ran out
 
-local FORMAT, BEAT_SECONDS = 6, 0.5  -- As in events.py.
+local FORMAT, BEAT_SECONDS = 7, 0.5  -- As in events.py.
+local FINAL = 'final-'  -- As in jobs.py.
 local STALL_SECONDS = 2  -- After so long with no beat from any of its jobs, a study has stalled.
 
 local time = redis.call('TIME')
@@ -36,15 +37,8 @@ local function key(study, name)
   return 'coord:study:' .. study .. ':' .. name
 end
 
--- An earlier release would pass over a plan's newer fields and train another model, so a plan is
--- always written in the newest format.
-local function version(event, least)
-  if string.find(event, '^{"kind":"submitted"') then return FORMAT end
-  return least
-end
-
-local function record(study, event, least)
-  redis.call('XADD', key(study, 'journal'), '*', 'v', version(event, least or 1), 'e', event)
+local function record(study, event)
+  redis.call('XADD', key(study, 'journal'), '*', 'v', FORMAT, 'e', event)
 end
 
 local function wake()
@@ -55,7 +49,7 @@ local function order(study)
   return redis.call('HGET', key(study, 'meta'), 'order')
 end
 
--- The attempt, its lease's length and its last beat. Earlier releases wrote no beat.
+-- The attempt, its lease's length and its last beat. One from before beats were stored has none.
 local function owner(study, job)
   local running = redis.call('HGET', key(study, 'running'), job)
   if running then return string.match(running, '(%S+) (%S+) ?(%S*)') end
@@ -72,7 +66,7 @@ local function hear(study)
   local meta = key(study, 'meta')
   local heard = tonumber(redis.call('HGET', meta, 'heard') or now)
   if now - heard > STALL_SECONDS and redis.call('EXISTS', key(study, 'running')) == 1 then
-    record(study, cjson.encode({kind = 'stalled', since = heard + BEAT_SECONDS}), FORMAT)
+    record(study, cjson.encode({kind = 'stalled', since = heard + BEAT_SECONDS}))
   end
   redis.call('HSET', meta, 'heard', now)
 end
@@ -177,7 +171,7 @@ function operations.erase(study)
   end
   local revision = redis.call('HINCRBY', key(study, 'meta'), 'revision', 1)
   local event = cjson.encode({kind = 'erased', revision = revision})
-  redis.call('XADD', key(study, 'journal'), 'MAXLEN', 1, '*', 'v', 2, 'e', event)
+  redis.call('XADD', key(study, 'journal'), 'MAXLEN', 1, '*', 'v', FORMAT, 'e', event)
   wake()
 end
 
@@ -188,8 +182,7 @@ function operations.restore(study, name, revisions, state, submitted)
   redis.call('HINCRBY', key(study, 'meta'), 'revision', revisions)
   redis.call('HSET', key(study, 'meta'), 'order', state, 'submitted', submitted)
   for i = 7, #ARGV, 2 do
-    local event = ARGV[i + 1]
-    redis.call('XADD', key(study, 'journal'), '*', 'v', version(event, 2), 't', ARGV[i], 'e', event)
+    redis.call('XADD', key(study, 'journal'), '*', 'v', FORMAT, 't', ARGV[i], 'e', ARGV[i + 1])
   end
   return 1
 end
@@ -232,10 +225,6 @@ function operations.resign(token)
 end
 
 local function crashes(study, job)
-  -- A coordinator of an older release queues a job again without clearing its count.
-  if redis.call('HEXISTS', key(study, 'attempts'), job) == 0 then
-    redis.call('HDEL', key(study, 'crashes'), job)
-  end
   return tonumber(redis.call('HGET', key(study, 'crashes'), job) or 0)
 end
 
@@ -245,10 +234,8 @@ function operations.claim(study, job, worker, lease, known_crashes)
   local queued = redis.call('HGET', key(study, 'open'), job)
   if not queued or owner(study, job) then return nil end
   if known_crashes and tonumber(known_crashes) < crashes(study, job) then return nil end
-  local is_final = string.sub(job, 1, 6) == 'final-'
-  local was_tried = redis.call('HEXISTS', key(study, 'attempts'), job) == 1
-  local is_lost_refit = was_tried and string.find(job, '-refit', 1, true)
-  local may_start = order(study) == 'run' or (order(study) == 'stop' and (is_final or is_lost_refit))
+  local is_of_final_stage = string.sub(job, 1, #FINAL) == FINAL
+  local may_start = order(study) == 'run' or (order(study) == 'stop' and is_of_final_stage)
   if not may_start then return nil end
   local attempt = redis.call('HINCRBY', key(study, 'attempts'), job, 1)
   hear(study)
@@ -282,7 +269,7 @@ function operations.excuse(study, job, attempt)
   if redis.call('SREM', key(study, 'silent'), job .. ' ' .. attempt) == 0 then return end
   if crashes(study, job) == 0 then return end
   redis.call('HINCRBY', key(study, 'crashes'), job, -1)
-  record(study, cjson.encode({kind = 'excused', job = job}), FORMAT)
+  record(study, cjson.encode({kind = 'excused', job = job}))
 end
 
 function operations.reap(study)

@@ -1,8 +1,9 @@
 """The studies' append-only events in Redis. journal.lua describes the keys."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from coord.backend.connection import Connection
@@ -10,8 +11,8 @@ from coord.errors import CoordError
 from coord.schema import Event, Job, events, require_format
 from coord.schema.events import Order
 from coord.state import StudyState
+from coord.upgrade import journal as upgrade
 
-START = "0-0"
 WAKE = "wake"  # Read it like a study to hear of new studies and workers.
 PAGE = 5000
 
@@ -24,6 +25,24 @@ class Entry(NamedTuple):
     @property
     def at(self) -> float:
         return self.time or int(self.id.partition("-")[0]) / 1000
+
+
+@dataclass
+class Cursor:
+    """How far a journal has been read."""
+
+    last_id: str = "0-0"
+    upgrader: upgrade.Upgrader = field(default_factory=upgrade.Upgrader)
+
+    def entry(self, entry_id: str, fields: dict[str, str]) -> Entry:
+        version = int(fields["v"])
+        require_format(version, events.FORMAT, "A journal")
+        if version == events.FORMAT:
+            event = events.parse(fields["e"])
+        else:
+            event = events.from_json(self.upgrader.event(json.loads(fields["e"]), version))
+        imported_at = float(fields["t"]) if "t" in fields else None
+        return Entry(entry_id, event, imported_at)
 
 
 @dataclass(frozen=True)
@@ -52,17 +71,18 @@ class Journal:
         with self.connection.explained() as redis:
             return set(redis.smembers("coord:active"))
 
-    def read(self, cursors: dict[str, str], wait: float = 0) -> dict[str, list[Entry]]:
-        """Up to a page of each study's entries after its cursor, which is moved on."""
+    def read(self, cursors: Mapping[str, Cursor], wait: float = 0) -> dict[str, list[Entry]]:
+        """Return up to a page of each study's entries after its cursor, which is moved on."""
         studies = {_stream(study): study for study in cursors}
         with self.connection.explained() as redis:
-            streams = {stream: cursors[study] for stream, study in studies.items()}
+            streams = {stream: cursors[study].last_id for stream, study in studies.items()}
             found = redis.xread(streams, count=PAGE, block=int(wait * 1000) or None)
         pages = {}
         for stream, rows in found or []:
             study = studies[stream]
-            pages[study] = [] if study == WAKE else [_entry(*row) for row in rows]
-            cursors[study] = rows[-1][0]
+            cursor = cursors[study]
+            pages[study] = [] if study == WAKE else [cursor.entry(*row) for row in rows]
+            cursor.last_id = rows[-1][0]
         return pages
 
     def tell(self, study: str, event: Event) -> None:
@@ -78,9 +98,11 @@ class Journal:
         *_, named = (e for e in changes if isinstance(e, events.Submitted | events.Amended))
         *_, submitted = (e for e in changes if isinstance(e, events.Submitted))
         order = "pause" if isinstance(changes[-1], events.Paused) else "end"
-        head = named.settings.name or "", len(changes), order, submitted.model_dump_json()
-        pairs = (field for at, event in history for field in (repr(at), event.model_dump_json()))
-        return bool(self._call("restore", _checked(study), *head, *pairs))
+        name = named.settings.name or ""
+        arguments = [name, str(len(changes)), order, submitted.model_dump_json()]
+        for at, event in history:
+            arguments += [repr(at), event.model_dump_json()]
+        return bool(self._call("restore", _checked(study), *arguments))
 
     def remember(self, fingerprint: str, study: str) -> None:
         """An import does not do this: a stranger's archive must not capture a user's study file."""
@@ -95,7 +117,8 @@ class Journal:
         """The studies that only their signature can find."""
         with self.connection.explained() as redis:
             unknown = self.names().keys() - set(redis.hvals("coord:fingerprints"))
-        return {one for one in unknown if (last := self.submitted(one)) and not last.fingerprint}
+        submits = {study: self.submitted(study) for study in unknown}
+        return {study for study, last in submits.items() if last and not last.fingerprint}
 
     def want(self, study: str, wanter: str, is_wanted: bool) -> None:
         self._call("want", _checked(study), wanter, int(is_wanted))
@@ -122,7 +145,7 @@ class Journal:
 
     def decide(self, study: str, token: str, revision: int, decisions: Sequence[Event]) -> bool:
         """Journal the leader's events, unless a client has changed the study since `revision`."""
-        fields = [field for event in decisions for field in _fields(event)]
+        fields = [text for event in decisions for text in _fields(event)]
         answer = self._call("decide", _checked(study), token, revision, *fields)
         if answer == "fenced":
             raise Fenced("Another coordinator has taken over.")
@@ -136,7 +159,9 @@ class Journal:
         """The plan and settings in force."""
         with self.connection.explained() as redis:
             text = redis.hget(f"coord:study:{_checked(study)}:meta", "submitted")
-        return events.Submitted.model_validate_json(text) if text else None
+        if not text:
+            return None
+        return events.Submitted.model_validate(upgrade.submitted(json.loads(text)))
 
     def is_open(self, study: str, job: str) -> bool:
         """Whether a job of a study that is going on has no outcome yet."""
@@ -153,7 +178,12 @@ class Journal:
         """
         known = [] if crashes is None else [crashes]
         claimed = self._call("claim", _checked(study), job, worker, lease, *known)
-        return Attempt(study, _job(claimed[1]), claimed[0]) if claimed else None
+        if not claimed:
+            return None
+        number, queued = claimed[0], json.loads(claimed[1])
+        if upgrade.is_old_job(queued):  # Upgrading it takes the events before it.
+            return Attempt(study, Replay(study).catch_up(self).jobs[job].job, number)
+        return Attempt(study, events.Queued.model_validate(queued).job, number)
 
     def beat(self, attempt: Attempt) -> Order:
         order: Order = self._call("beat", attempt.study, attempt.job.id, attempt.number)
@@ -189,7 +219,7 @@ class Replay:
 
     def __init__(self, study: str) -> None:
         self.state = StudyState(study)
-        self.cursors = {study: START}
+        self.cursors = {study: Cursor()}
         self.history: events.History = []
 
     @property
@@ -221,15 +251,6 @@ def _checked(study: str) -> str:
 
 def _stream(study: str) -> str:
     return "coord:wake" if study == WAKE else f"coord:study:{_checked(study)}:journal"
-
-
-def _entry(entry_id: str, fields: dict[str, str]) -> Entry:
-    require_format(int(fields["v"]), events.FORMAT, "A journal")
-    return Entry(entry_id, events.parse(fields["e"]), float(fields.get("t", 0)) or None)
-
-
-def _job(queued: str) -> Job:
-    return events.Queued.model_validate_json(queued).job
 
 
 def _fields(event: Event) -> tuple[str, str, str]:

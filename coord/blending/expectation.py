@@ -9,7 +9,7 @@ from coord.blending import baseline
 from coord.metrics.scoring import fold_slices, has_rule, pooled, threshold_for
 from coord.portable import decision
 from coord.schema import TrainingPlan
-from coord.schema.events import Expected
+from coord.schema.results import Expected
 from coord.storage import Matrix
 
 Score = Callable[[Matrix, np.ndarray], float]

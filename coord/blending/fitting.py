@@ -1,4 +1,4 @@
-"""Fit a blend: its weights and calibration, and its predictions for rows that chose neither."""
+"""Fit a model's weights and calibration, and predict the rows that chose neither."""
 
 import math
 from collections import Counter
@@ -12,22 +12,22 @@ from coord.blending.expectation import Score
 from coord.blending.weights import Margins, Weights
 from coord.metrics import aims
 from coord.metrics.aims import Aim
+from coord.portable import averaging
 from coord.schema import TrainingPlan
-from coord.schema.events import Calibration
+from coord.schema.results import Calibration
 from coord.storage import Matrix
 
-MOST_SCORES = 15_000  # Rows times classes, in one selection.
+MOST_SCORES = 15_000  # Rows times classes, in a selection on one half.
 LEAST_WEIGHT = 0.04  # A member with less is not worth its time to predict.
-MOST_MEMBERS = 5
-MOST_OF_BLEND = 0.7  # Of its weight.
+MOST_OF_THE_WEIGHT = 0.7
 SCALES = 1, 0.97, 1.03, 0.93, 1.07, 0.85, 1.12, 0.7, 1.2, 0.4, 0
 
 
 @dataclass(frozen=True)
 class Fitted:
-    weights: Weights
+    weights: Weights  # The largest comes first.
     calibration: Calibration
-    unseen: np.ndarray  # Each row's prediction, by blends that were fitted without it.
+    unseen: np.ndarray  # Each row's prediction, by weights that were fitted without it.
 
 
 @dataclass(frozen=True)
@@ -36,105 +36,138 @@ class Fitter:
     rows: Matrix
     score: Score
 
-    def fit(self, each: Margins, pairs: int) -> Fitted:
-        """The mean of blends of random halves of the rows, which overfits less than one of all."""
-        task, unit = self.plan.training.task, self.rows.units
-        rng, total = np.random.default_rng(self.plan.search.seed), Counter[int]()
-        unseen = np.zeros_like(max(each.values(), key=len))
-        share = min(1, 2 * MOST_SCORES / unseen.size)
-        for _ in range(pairs):
-            place = (rng.permutation(unit.max() + 1) / (unit.max() + 1))[unit]
-            for is_own, is_used in (
-                (place < 0.5, place < share / 2),
-                (place >= 0.5, place >= 1 - share / 2),
-            ):
-                used = np.flatnonzero(is_used if is_used.any() else is_own | ~is_own)
-                found = self._select(each, used)
-                total.update(found)
-                unseen[~is_own] += weights.blended(each, found)[~is_own] / pairs
-        chosen = _pruned(total, each)
+    def fit(self, by_trial: Margins, halvings: int) -> Fitted:
+        """Weigh the trials. The rows are halved up to `halvings` times, and at least once."""
+        rules = self.plan.members
+        if len(by_trial) == 1:
+            [(trial, unseen)] = by_trial.items()
+            chosen = {trial: 1.0}
+        else:
+            total, unseen = self._select_on_halves(by_trial, max(1, min(halvings, rules.halvings)))
+            if rules.halvings:
+                chosen = _heaviest(total, by_trial, rules.most)
+            else:
+                chosen = self._select(by_trial, np.arange(len(unseen)), rules.most)
         calibration = self._calibration(unseen)
-        return Fitted(chosen, calibration, margins.predictions(task, unseen, calibration))
+        return Fitted(chosen, calibration, self._predictions(unseen, calibration))
 
-    def value(self, each: Margins, fitted: Fitted) -> float:
-        """The unseen score. Rows that most of the blend has not predicted tell only how hard they
-        are, by the member that has the most folds.
+    def value(self, by_trial: Margins, fitted: Fitted) -> float:
+        """Return the score of the unseen predictions.
+
+        The last folds may have been predicted by only a small part of the weight. Those rows show
+        only how much harder they are than the others, for the member that has the most folds.
         """
-        ranked = sorted(fitted.weights, key=lambda trial: -len(each[trial]))
-        covered = np.cumsum([fitted.weights[trial] for trial in ranked])
-        shared = slice(len(each[ranked[np.argmax(covered >= MOST_OF_BLEND)]]))
-        longest = margins.predictions(self.plan.training.task, each[ranked[0]], fitted.calibration)
-        some = self.rows.take(shared)
-        harder = self.score(self.rows, longest) - self.score(some, longest[shared])
-        value = self.score(some, fitted.unseen[shared]) + harder
+        by_length = sorted(fitted.weights, key=lambda trial: -len(by_trial[trial]))
+        summed_weights = np.cumsum([fitted.weights[trial] for trial in by_length])
+        shortest_needed = by_length[np.argmax(summed_weights >= MOST_OF_THE_WEIGHT)]
+        covered = slice(len(by_trial[shortest_needed]))
+        covered_rows = self.rows.take(covered)
+        longest = self._predictions(by_trial[by_length[0]], fitted.calibration)
+        harder = self.score(self.rows, longest) - self.score(covered_rows, longest[covered])
+        value = self.score(covered_rows, fitted.unseen[covered]) + harder
         return value if math.isfinite(value) else self.score(self.rows, fitted.unseen)
 
-    def ambiguity(self, each: Margins, fitted: Fitted) -> float:
-        """How far the members' mean loss is above the blend's, as a share of that."""
-        shared = slice(min(len(each[trial]) for trial in fitted.weights))
-        rows, how = self.rows.take(shared), fitted.calibration
-        some = {trial: each[trial][shared] for trial in fitted.weights}
-        apart = sum(w * self._loss(rows, some[trial], how) for trial, w in fitted.weights.items())
-        together = self._loss(rows, weights.blended(some, fitted.weights), how)
+    def ambiguity(self, by_trial: Margins, fitted: Fitted) -> float:
+        """Return how far the members' mean loss is above the model's, as a share of that."""
+        shared = slice(min(len(by_trial[trial]) for trial in fitted.weights))
+        rows = self.rows.take(shared)
+        on_shared = {trial: by_trial[trial][shared] for trial in fitted.weights}
+        apart = sum(
+            weight * self._loss(rows, on_shared[trial], fitted.calibration)
+            for trial, weight in fitted.weights.items()
+        )
+        together = self._loss(rows, weights.blended(on_shared, fitted.weights), fitted.calibration)
         return max(0, apart / together - 1) if 0 < together < math.inf else 0
 
-    def _loss(self, rows: Matrix, blend: np.ndarray, how: Calibration | None = None) -> float:
-        value = self.score(rows, margins.predictions(self.plan.training.task, blend, how))
+    def _select_on_halves(
+        self, by_trial: Margins, halvings: int
+    ) -> tuple[Counter[int], np.ndarray]:
+        """Return the sum of each half's weights, and each row's margins by the other half's."""
+        rng, unit = np.random.default_rng(self.plan.search.seed), self.rows.units
+        units = unit.max() + 1
+        total = Counter[int]()
+        unseen = np.zeros_like(max(by_trial.values(), key=len))
+        used_share = min(0.5, MOST_SCORES / unseen.size)
+        for _ in range(halvings):
+            place = (rng.permutation(units) / units)[unit]  # From 0 to 1.
+            lower = place < 0.5, place < used_share
+            upper = place >= 0.5, place >= 1 - used_share
+            for is_in_half, is_used in lower, upper:
+                used = np.flatnonzero(is_used) if is_used.any() else np.arange(len(place))
+                half_weights = self._select(by_trial, used)
+                total.update(half_weights)
+                mean = weights.blended(by_trial, half_weights)
+                unseen[~is_in_half] += mean[~is_in_half] / halvings
+        return total, unseen
+
+    def _select(self, by_trial: Margins, used: np.ndarray, most: int | None = None) -> Weights:
+        """Select on the rows at those rising places."""
+        rows, on_used = self.rows.take(used), {}
+        longest = max(len(own) for own in by_trial.values())
+        for trial, own in by_trial.items():
+            covered = used[: np.searchsorted(used, len(own))]
+            # A shorter member must not pass for one that covers every row.
+            if len(covered) < len(used) or len(own) == longest:
+                on_used[trial] = own[covered]
+        return weights.select(on_used, lambda mean: self._loss(rows, mean), most)
+
+    def _predictions(self, mean: np.ndarray, calibration: Calibration | None) -> np.ndarray:
+        return margins.predictions(margins.link_of(self.plan), mean, calibration)
+
+    def _loss(
+        self, rows: Matrix, mean: np.ndarray, calibration: Calibration | None = None
+    ) -> float:
+        value = self.score(rows, self._predictions(mean, calibration))
         return self.plan.loss(value) if math.isfinite(value) else math.inf
 
-    def _select(self, each: Margins, used: np.ndarray) -> Weights:
-        rows, longest = self.rows.take(used), max(map(len, each.values()))
-        some = {trial: own[used[: np.searchsorted(used, len(own))]] for trial, own in each.items()}
-        # A shorter member must not pass for one that covers every row.
-        some = {
-            t: own for t, own in some.items() if len(own) < len(used) or len(each[t]) == longest
-        }
-        return weights.select(some, lambda blend: self._loss(rows, blend))
-
-    def _calibration(self, blend: np.ndarray) -> Calibration:
-        """Not where it would undo a user's margin or parameters, or where only the order counts."""
-        plan, rows = self.plan, self.rows
-        if plan.params or rows.margin is not None:
+    def _calibration(self, mean: np.ndarray) -> Calibration:
+        plan, data = self.plan, self.plan.training.data
+        would_undo_the_users_choice = plan.params or self.rows.margin is not None
+        if not plan.members.is_calibrated or would_undo_the_users_choice:
             return Calibration()
-        data = plan.training.data
         # Folds in time order show how much too certain a refit will be of the future. A scale for
         # numbers would only learn which way their level happened to move.
         holds_for_refits = data.apart == "times" and data.classes > 0
         if not data.folds or (plan.refit and not holds_for_refits):
             return Calibration()  # It would be for other models or rows.
-        return min(self._calibrations(blend), key=lambda how: self._loss(rows, blend, how))
+        options = self._calibrations(mean)
+        return min(options, key=lambda calibration: self._loss(self.rows, mean, calibration))
 
-    def _calibrations(self, blend: np.ndarray) -> Iterator[Calibration]:
+    def _calibrations(self, mean: np.ndarray) -> Iterator[Calibration]:
         """Yield those to try for the study's metric. The first changes nothing."""
         plan, rows, aim = self.plan, self.rows, aims.of(self.plan.metric)
         if plan.metric == "logloss" or (aim and aim.kind == "mean"):
-            task = plan.training.task
-            mean = margins.of(task, baseline.centre(task, rows, plan.training.data.classes))
-            yield from (Calibration(scale=scale, centre=mean.ravel().tolist()) for scale in SCALES)
+            constant = baseline.centre(plan.training.task, rows, plan.training.data.classes)
+            centre = averaging.to_margins(margins.link_of(plan), constant).ravel().tolist()
+            for scale in SCALES:
+                yield Calibration(scale=scale, centre=centre)
             return
         yield Calibration()
-        if aim is None:
+        if aim is None:  # Only the order of the predictions counts.
             return
-        constant = aim.best(rows.y, rows.weight)
+        best_constant = aim.best(rows.y, rows.weight)
         for scale in SCALES[1:]:
             if not aim.is_positive:
-                yield Calibration(scale=scale, centre=[_centre(aim, rows, blend, scale)])
+                yield Calibration(scale=scale, centre=[_centre(aim, rows, mean, scale)])
                 continue
             # Stretching away from a constant could take a prediction below zero.
             yield Calibration(scale=scale, centre=[0])
             if scale < 1:
-                yield Calibration(scale=scale, centre=[constant])
+                yield Calibration(scale=scale, centre=[best_constant])
 
 
-def _centre(aim: Aim, rows: Matrix, blend: np.ndarray, scale: float) -> float:
-    """Return the centre with which the aim's share of the labels lies below the scaled blend."""
+def _centre(aim: Aim, rows: Matrix, mean: np.ndarray, scale: float) -> float:
+    """Return the centre with which the aim's share of the labels lies below the scaled mean."""
     weight = aims.relative_weights(rows.y, rows.weight) if aim.kind == "relative" else rows.weight
-    return aims.quantile(rows.y - scale * blend, aim.level, weight) / (1 - scale)
+    return aims.quantile(rows.y - scale * mean, aim.level, weight) / (1 - scale)
 
 
-def _pruned(total: Counter[int], each: Margins) -> Weights:
-    whole, longest = sum(total.values()), max(map(len, each.values()))
+def _heaviest(total: Counter[int], by_trial: Margins, most: int) -> Weights:
+    """Return the weights of the heaviest trials, and always of one that has the most folds."""
     ranked = total.most_common()
-    kept = dict(one for one in ranked[:MOST_MEMBERS] if one[1] >= LEAST_WEIGHT * whole)
-    kept |= next({trial: share} for trial, share in ranked if len(each[trial]) == longest)
-    return {trial: share / sum(kept.values()) for trial, share in kept.items()}
+    least = LEAST_WEIGHT * sum(total.values())
+    kept = {trial: weight for trial, weight in ranked[:most] if weight >= least}
+    longest = max(len(own) for own in by_trial.values())
+    with_most_folds = next(trial for trial, _ in ranked if len(by_trial[trial]) == longest)
+    kept[with_most_folds] = total[with_most_folds]
+    return {trial: weight / sum(kept.values()) for trial, weight in kept.items()}

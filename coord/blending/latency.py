@@ -1,8 +1,11 @@
-"""The smaller blends within a blend, each with its loss and its time to predict one row."""
+"""The smaller models within a model, each with its loss and its time to predict one row."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from coord.schema.events import Candidate, Option
+from coord.schema.jobs import Candidate
+from coord.schema.results import Option
+
+Counts = dict[int, int]  # Of models, by trial.
 
 READING_MS, FEATURE_MS = 0.03, 0.0005  # To encode a dict, and to give the answer.
 COLD = 1.3  # A model that is timed alone has the processor's cache to itself.
@@ -13,40 +16,44 @@ def overhead_ms(features: int) -> float:
     return READING_MS + FEATURE_MS * features
 
 
-def choices(offered: Iterable[int], shipped: Mapping[int, int]) -> Iterator[dict[int, int]]:
-    """How many models of which trials: each trial alone, and the blend's heaviest together."""
-    yield from ({trial: 1} for trial in offered)
+def choices(trials: Iterable[int], shipped: Counts) -> Iterator[Counts]:
+    """Yield each trial alone, and then the heaviest members together with a few models each."""
+    for trial in trials:
+        yield {trial: 1}
     for size in range(1, len(shipped) + 1):
-        most = dict(list(shipped.items())[:size])
-        for count in *COUNTS, max(most.values()):
-            yield {trial: min(count, limit) for trial, limit in most.items()}
+        heaviest = dict(list(shipped.items())[:size])
+        for most in *COUNTS, max(heaviest.values()):
+            yield {trial: min(most, count) for trial, count in heaviest.items()}
 
 
 def options(
-    each: Iterator[dict[int, int]],
-    offered: Mapping[int, Candidate],
+    choices: Iterable[Counts],
+    candidates: Mapping[int, Candidate],
     features: int,
-    value: Callable[[dict[int, int]], float],
+    value: Callable[[Counts], float],
 ) -> list[Option]:
-    """The fastest first."""
-    found = []
-    for models in map(dict, dict.fromkeys(tuple(one.items()) for one in each)):
-        seconds = COLD * sum(_seconds(offered[trial], count) for trial, count in models.items())
-        found.append(
-            Option(models=models, ms=overhead_ms(features) + 1000 * seconds, value=value(models))
-        )
-    return sorted(found, key=lambda one: one.ms)
+    """Return an option for each distinct choice, the fastest first."""
+    distinct = {tuple(counts.items()): counts for counts in choices}
+    timed = []
+    for counts in distinct.values():
+        seconds = sum(_seconds(candidates[trial], count) for trial, count in counts.items())
+        ms = overhead_ms(features) + 1000 * COLD * seconds
+        timed.append(Option(models=counts, ms=ms, value=value(counts)))
+    return sorted(timed, key=lambda option: option.ms)
 
 
-def _seconds(one: Candidate, count: int) -> float:
-    """Its first model is its refit, which may have more rounds than a fold's."""
-    first = one.refit_rounds / max(1, one.rounds) if one.refit_config else 1
-    return one.row_seconds * (first + count - 1)
+def front(fastest_first: list[Option], loss: Callable[[float], float]) -> list[Option]:
+    """Return the options that no faster one equals."""
+    kept: list[Option] = []
+    for option in fastest_first:
+        if not kept or loss(option.value) < loss(kept[-1].value):
+            kept.append(option)
+    return kept
 
 
-def front(every: list[Option], loss: Callable[[float], float]) -> list[Option]:
-    """Those that no faster one equals."""
-    found: list[Option] = []
-    for one in every:
-        found += [one] if not found or loss(one.value) < loss(found[-1].value) else []
-    return found
+def _seconds(candidate: Candidate, count: int) -> float:
+    """Its first model is its refit, which has more rounds than a fold's if it learnt slowly."""
+    first = 1.0
+    if candidate.refit and candidate.refit_config:
+        first = candidate.refit.rounds / max(1, candidate.rounds)
+    return candidate.row_seconds * (first + count - 1)

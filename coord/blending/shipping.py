@@ -1,42 +1,73 @@
-"""Which of its folds' models a blend ships: all, unless predicting with them would be slow."""
+"""Which of its members' models a study ships: all, unless predicting with them would be slow."""
 
 from collections.abc import Mapping
 
-from coord.schema.events import Candidate
+from coord.schema import TrainingPlan
+from coord.schema.jobs import Candidate
+from coord.schema.results import Part
 
-MOST_TREES, FEWEST_MODELS = 12_000, 8
-WITH_REFITS = 6_000  # Beside a refit, more folds slow a blend and add nothing measurable.
+MOST_TREES = 12_000
+MOST_TREES_WITH_REFITS = 6_000  # Beside a refit, more folds add time and nothing measurable.
+FEWEST_MODELS = 8  # So many ship, whatever their trees.
 
 
-def folds(
+def parts(
+    plan: TrainingPlan,
     weights: Mapping[int, float],
-    offered: Mapping[int, Candidate],
-    round_trees: int,
-    refit_weight: int = 0,
-) -> dict[int, list[int]]:
-    """A member's variance falls as weight² / models, so the next is the one that gains most a tree.
+    candidates: Mapping[int, Candidate],
+    most_models: Mapping[int, int] | None = None,
+) -> dict[int, list[Part]]:
+    """Return each member's models, with their shares of its weight.
 
-    A refit ships first, and counts as `refit_weight` models. Members begin at different folds, so
-    that no rows are left out by all of them.
+    Members begin at different folds, so that no rows are left out by all of them.
     """
-    ahead = {trial: refit_weight * bool(offered[trial].refit) for trial in weights}
-    counts = {trial: int(not ahead[trial]) for trial in weights}
-    trees = {trial: max(1, offered[trial].rounds) * round_trees for trial in weights}
-    refitted = round_trees * sum(offered[trial].refit_rounds for trial in weights if ahead[trial])
-    most = WITH_REFITS if refitted else MOST_TREES
+    by_trial, first_fold = {}, 0
+    for trial, count in fold_counts(plan, weights, candidates).items():
+        candidate = candidates[trial]
+        folds = sorted((first_fold + step) % len(candidate.scored) for step in range(count))
+        first_fold += count
+        counted = [(candidate.scored[fold], 1) for fold in folds]
+        if candidate.refit and plan.refit_weight:
+            counted.insert(0, (candidate.refit, plan.refit_weight))
+        elif candidate.refit:
+            counted = [(candidate.refit, 1)]
+        if most_models:
+            counted = counted[: most_models[trial]]
+        total = sum(worth for _, worth in counted)
+        by_trial[trial] = [Part(model=model, share=worth / total) for model, worth in counted]
+    return by_trial
+
+
+def fold_counts(
+    plan: TrainingPlan, weights: Mapping[int, float], candidates: Mapping[int, Candidate]
+) -> dict[int, int]:
+    """Return how many of each member's folds ship.
+
+    A member's variance falls as weight² / models, so the next fold is the one that gains most for
+    its trees. A refit ships first, and counts as `plan.refit_weight` models.
+    """
+    round_trees = plan.training.round_trees
+    counts, refit_worth, fold_trees, refit_trees = {}, {}, {}, 0
+    for trial in weights:
+        candidate = candidates[trial]
+        fold_trees[trial] = max(1, candidate.rounds) * round_trees
+        counts[trial], refit_worth[trial] = 1, 0
+        if candidate.refit and plan.refit_weight:
+            counts[trial], refit_worth[trial] = 0, plan.refit_weight
+            refit_trees += candidate.refit.rounds * round_trees
+    most_trees = MOST_TREES_WITH_REFITS if refit_trees else MOST_TREES
 
     def gain(trial: int) -> float:
-        models = ahead[trial] + counts[trial]
-        return weights[trial] ** 2 / models / (models + 1) / trees[trial]
+        models = refit_worth[trial] + counts[trial]
+        return weights[trial] ** 2 / models / (models + 1) / fold_trees[trial]
 
-    while wanting := [trial for trial in weights if counts[trial] < len(offered[trial].folds)]:
-        best = max(wanting, key=gain)
-        total = refitted + trees[best] + sum(counts[trial] * trees[trial] for trial in weights)
-        if total > most and sum(counts.values()) + sum(ahead.values()) >= FEWEST_MODELS:
-            break
+    while True:
+        with_more = [trial for trial in weights if counts[trial] < len(candidates[trial].scored)]
+        if not with_more:
+            return counts
+        best = max(with_more, key=gain)
+        trees = refit_trees + sum(counts[trial] * fold_trees[trial] for trial in weights)
+        models = sum(counts.values()) + sum(refit_worth.values())
+        if trees + fold_trees[best] > most_trees and models >= FEWEST_MODELS:
+            return counts
         counts[best] += 1
-    found, start = {}, 0
-    for trial, count in counts.items():
-        found[trial] = sorted((start + at) % len(offered[trial].folds) for at in range(count))
-        start += count
-    return found

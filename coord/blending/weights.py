@@ -9,45 +9,57 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-Margins = Mapping[int, np.ndarray]
+Margins = Mapping[int, np.ndarray]  # By trial.
 Weights = dict[int, float]
 
 STEPS = 16
-PATIENCE = 3
-SHORTLIST = 8  # After the first steps, only the most helpful candidates are tried again.
-FULL_LOOK = 4  # All are, at every step that is a multiple of this.
+PATIENCE = 3  # A step may not help: two new members often do together what neither does alone.
+SHORTLIST = 8  # Most steps try only this many: the candidates that were best in the step before.
+FULL_LOOK = 4  # Once in this many steps, all are tried.
 
 
 def blended(margins: Margins, weights: Mapping[int, float]) -> np.ndarray:
-    total = np.zeros_like(max((margins[trial] for trial in weights), key=len))
-    shares = np.zeros(len(total))
+    longest = max((margins[trial] for trial in weights), key=len)
+    total, covering_weight = np.zeros_like(longest), np.zeros(len(longest))
     for trial, weight in weights.items():
-        total[: len(margins[trial])] += weight * margins[trial]
-        shares[: len(margins[trial])] += weight
-    return np.asarray((total.T / shares).T)
+        covered = len(margins[trial])
+        total[:covered] += weight * margins[trial]
+        covering_weight[:covered] += weight
+    return np.asarray((total.T / covering_weight).T)
 
 
-def select(margins: Margins, loss: Callable[[np.ndarray], float]) -> Weights:
-    """The first member covers all rows, so every later step is judged on the same ones."""
-    rows = max(map(len, margins.values()))
-    tried = [trial for trial, own in margins.items() if len(own) == rows]
+def select(
+    margins: Margins, loss: Callable[[np.ndarray], float], most: int | None = None
+) -> Weights:
+    """Return weights that sum to one, the largest first, for at most `most` trials.
+
+    Each step adds the trial that most helps the mean, even one that is in it already. The first
+    covers all rows, so every later step is judged on the same ones.
+    """
+    rows = max(len(own) for own in margins.values())
+    tried = [trial for trial in margins if len(margins[trial]) == rows]
     mean, counts = np.zeros_like(margins[tried[0]]), np.zeros(rows)
     chosen, best, best_loss = Counter[int](), Counter[int](), np.inf
 
-    def adding(trial: int) -> np.ndarray:
-        found, end = mean.copy(), len(margins[trial])
-        found[:end] += ((margins[trial] - mean[:end]).T / (counts[:end] + 1)).T
-        return found
+    def mean_with(trial: int) -> np.ndarray:
+        new_mean, covered = mean.copy(), len(margins[trial])
+        difference = margins[trial] - mean[:covered]
+        new_mean[:covered] += (difference.T / (counts[:covered] + 1)).T
+        return new_mean
 
-    for step in range(STEPS):
-        losses = {trial: loss(adding(trial)) for trial in tried}
+    for step in range(max(STEPS, 2 * (most or 0))):
+        losses = {trial: loss(mean_with(trial)) for trial in tried}
         ranked = sorted(losses, key=losses.__getitem__)
-        mean = adding(trial := ranked[0])
-        counts[: len(margins[trial])] += 1
-        chosen[trial] += 1
-        if losses[trial] < best_loss or not best:
-            best_loss, best = losses[trial], chosen.copy()
+        winner = ranked[0]
+        mean = mean_with(winner)
+        counts[: len(margins[winner])] += 1
+        chosen[winner] += 1
+        if losses[winner] < best_loss or not best:
+            best_loss, best = losses[winner], chosen.copy()
         elif chosen.total() - best.total() >= PATIENCE:
             break
-        tried = list(margins) if step % FULL_LOOK == 0 else ranked[:SHORTLIST]
+        if len(chosen) == most:
+            tried = list(chosen)
+        else:
+            tried = list(margins) if step % FULL_LOOK == 0 else ranked[:SHORTLIST]
     return {trial: count / best.total() for trial, count in best.most_common()}

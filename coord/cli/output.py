@@ -152,7 +152,7 @@ def _model(info: "Summary", best: "Best") -> tuple[str, str]:
         size = f"{best.rounds} rounds" if info.task else f"budget {best.budget}"
         return "best", f"{score} (trial {best.trial}, {size})"
     shares = ", ".join(f"{one.trial} ({one.weight:.0%})" for one in info.ensemble.members)
-    kind = "blend" if hasattr(info.ensemble, "folds") else "ensemble"
+    kind = "blend"
     return kind, f"{score} from trials {shares}"
 
 
@@ -179,8 +179,7 @@ def _gain(info: "Summary", best: float, baseline: float) -> str:
     change = (best - baseline) * _sign(info)
     if not change or not baseline:
         return ""
-    name = "the ensemble" if info.ensemble else "best"
-    name = "the blend" if hasattr(info.ensemble, "folds") else name
+    name = "the blend" if info.ensemble else "best"
     return f" ({name} is {abs(change / baseline):.1%} {'better' if change > 0 else 'worse'})"
 
 

@@ -12,16 +12,16 @@ from coord.data import encoded_data
 from coord.errors import CoordError
 from coord.metrics import scoring
 from coord.model import Model
-from coord.schema import Config
+from coord.schema import Config, Record
 from coord.schema.spec import Data
 from coord.shipping import evaluating, seen_rows
-from coord.state import StudyState, views
+from coord.state import StudyState
 from coord.storage import Matrix, checkpoints, matrices
 
 FEWEST_ROWS = 20
 
 
-class Comparison(views.View):
+class Comparison(Record):
     old_study: str
     rows: int = 0
     old: float | None = None  # Each model's score, by the new study's metric.

@@ -108,8 +108,7 @@ def share_done(state: StudyState, now: float) -> float | None:
 
 
 def best_value(state: StudyState) -> float | None:
-    job = state.shipped or state.best
-    return job.result.value if job and job.result else None
+    return state.value
 
 
 def describe(state: StudyState, now: float, slots: int, waiting: str | None) -> list[str]:

@@ -14,19 +14,19 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from coord.base import environment
+from coord.client import loading
 from coord.client.opening import resolve_file
-from coord.data import dataset
 from coord.data.encoded_data import Dataset
 from coord.errors import CoordError, InputError, located
 from coord.outputs import folder, reproduction
 from coord.planning import parameters, provenance
 from coord.planning.resolve import Loader, Resolved
-from coord.schema import Config, Data, StudyFile, events, space_rules, specfile
+from coord.schema import Config, Data, StudyFile, TrialJob, events, space_rules, specfile
 from coord.schema.foreground import Order
-from coord.schema.plan import ACTORS, MODEL, BlendPlan, Plan, TrainingPlan
+from coord.schema.plan import ACTORS, MODEL, Plan, TrainingPlan
 from coord.schema.recipes import PREFIX
 from coord.schema.spec import Final, Search, Spec
-from coord.state import JobState, StudyState
+from coord.state import StudyState, TrialState
 from coord.storage import Store
 
 
@@ -35,7 +35,7 @@ class Origin:
     """The trial that a run starts from."""
 
     plan: Plan
-    job: JobState
+    job: TrialState
 
 
 def split(overrides: Iterable[str]) -> tuple[list[str], Config]:
@@ -56,8 +56,8 @@ def prepare(
     values: Config,
     origin: Origin | None = None,
     budget: int | None = None,
-    load: Loader = dataset.load,
-) -> tuple[Resolved, events.Job]:
+    load: Loader = loading.load_here,
+) -> tuple[Resolved, TrialJob]:
     spec, was = study.spec, origin.job.job if origin else None
     if spec.trial and spec.trial.hpbandster:
         raise InputError(f"{study.where}: trial: HpBandSter's workers run these. Submit it.")
@@ -69,9 +69,11 @@ def prepare(
         resolved, config = _one_booster(study, values, origin, budget, load)
     budget = budget or resolved.plan.search.max_budget
     trial = was.trial if was else 0  # The trial's number decides its seed.
-    job = events.Job(id=f"{trial}-{budget}", trial=trial, config=config, budget=budget)
-    fold = 0 if isinstance(resolved.plan, BlendPlan) else None
-    return resolved, job.model_copy(update={"origin": "user", "fold": fold})
+    fold = None if not was or was.fold is None else 0  # Of a trial's folds, it runs the first.
+    job = TrialJob(
+        id=f"{trial}-{budget}", trial=trial, config=config, budget=budget, origin="user", fold=fold
+    )
+    return resolved, job
 
 
 def _configuration(resolved: Resolved, start: Config, values: Config) -> Config:
@@ -90,7 +92,7 @@ def _one_booster(
     study: StudyFile, values: Config, origin: Origin | None, budget: int | None, load: Loader
 ) -> tuple[Resolved, Config]:
     spec, config = study.spec, origin.job.job.config if origin else {}
-    is_member = origin is not None and isinstance(origin.plan, BlendPlan)  # It runs its first fold.
+    is_member = origin is not None and origin.job.job.fold is not None
     features = {
         key: value
         for key, value in (config | values).items()
@@ -116,7 +118,7 @@ def _one_booster(
     }
 
     def in_memory(wanted: StudyFile, data: Data) -> Dataset:
-        return dataset.load(wanted, data) if (found := load(wanted, data)).parts else found
+        return loading.with_all_rows(load(wanted, data), wanted, data)
 
     resolved = resolve_file(replace(study, spec=spec.model_copy(update=changes)), in_memory)
     # Where the trial was paced, it is scored at the same rounds again.
@@ -124,7 +126,7 @@ def _one_booster(
     return resolved, features | {k: v for k, v in params.items() if k not in (MODEL, ACTORS)}
 
 
-def run(resolved: Resolved, job: events.Job, out: Path | None, debugger: bool, quiet: bool) -> Path:
+def run(resolved: Resolved, job: TrialJob, out: Path | None, debugger: bool, quiet: bool) -> Path:
     """Returns a study folder of one job. With `quiet`, the job's stdout goes to stderr."""
     plan, scratch = resolved.plan, environment.scratch_folder()
     name = hashlib.sha256(f"{plan.signature()}{job.model_dump_json()}".encode()).hexdigest()[:16]

@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coord.client import derive
+from coord.client import derive, loading
 from coord.client.opening import resolve_file
-from coord.client.pool import encoding as loading
 from coord.client.study import Study
 from coord.data import tables
 from coord.data.encoded_data import Dataset
@@ -15,7 +14,7 @@ from coord.data.encoding import Encoding
 from coord.errors import InputError, listed, located
 from coord.planning.resolve import Resolved
 from coord.schema import Data, Note, StudyFile, TrainingPlan, specfile
-from coord.state import StudyState, views
+from coord.state import StudyState
 
 SECONDS = 86_400  # With a limit, a blend tries its defaults right after the given trials.
 
@@ -28,9 +27,8 @@ def resolve(
     old = state.training_plan
     if not state.best:
         raise InputError(f"Study {state.signature} is {state.phase}, and has no model yet.")
-    jobs = [one.bag.first for one in state.bags.members()] if state.bags else []
-    jobs = jobs or [job.job for job, _ in views.members(state)] or [state.best.job]
-    configs = list({repr(job.config): job.config for job in jobs}.values())
+    members = [trial.first_job.config for trial in state.member_trials()]
+    configs = list({repr(config): config for config in members}.values())
     file = derive.parsed(study, _keys(state, table, len(configs)), overrides, allow_code)
     with located(file.where):
         file, data = _with_old_columns(file, state, study.model().card.encoding)
@@ -57,7 +55,7 @@ def _keys(state: StudyState, table: str, trials: int) -> dict[str, Any]:
     raw["data"] = data | {"train": specfile.whole(table, Path.cwd())}
     raw["stop"] = {"trials": trials, "seconds": SECONDS}
     raw["search"] = {k: v for k, v in raw["search"].items() if k not in ("start", "iterations")}
-    if not state.bags and old.space and not old.paced:  # So that no trial starts on a low rung.
+    if old.promotion == "rounds" and old.space:  # So that no trial starts on a low rung.
         raw["search"]["min_budget"] = old.search.max_budget
     return raw
 
@@ -66,14 +64,18 @@ def _with_old_columns(
     file: StudyFile, state: StudyState, old: Encoding
 ) -> tuple[StudyFile, Dataset]:
     """Load the table with the old model's columns and positive class, but for what is asked."""
-    if not old.sparse:
+    if old.named_columns:
         file = _without_new_columns(file, state, old)
     assert file.spec.data
     data = file.spec.data
     loaded = loading.load(file, data)
     changes: dict[str, Any] = {}
     # Only these are kept by force, so that any other is still checked for a leak.
-    lost = [name for name in _columns(old) if name not in (*_columns(loaded.encoding), *data.drop)]
+    lost = [
+        name
+        for name in old.named_columns
+        if name not in (*loaded.encoding.named_columns, *data.drop)
+    ]
     lost = [name for name in lost if name not in _roles(data)]
     if lost:
         changes["keep"] = [*data.keep, *lost]
@@ -94,7 +96,7 @@ def _without_new_columns(file: StudyFile, state: StudyState, old: Encoding) -> S
     """Drop each column that the old model did not use, unless a key now asks for it."""
     data = file.spec.data
     assert data
-    present, used = _header(data, old), _columns(old)
+    present, used = _header(data, old), old.named_columns
     absent = [name for name in used if name not in (*present, *data.drop)]
     if absent:
         raise InputError(
@@ -126,7 +128,7 @@ def _without_new_columns(file: StudyFile, state: StudyState, old: Encoding) -> S
 def _header(data: Data, old: Encoding) -> list[str]:
     """Return the names of the columns, as loading the table will spell them."""
     request = old.request(given=data.format)
-    request.named, request.kinds = [*_columns(old), *data.drop, *_roles(data)], None
+    request.named, request.kinds = [*old.named_columns, *data.drop, *_roles(data)], None
     request.label = data.label
     with located("data.train"):
         first = tables.first_batch(data.train, request)
@@ -135,11 +137,6 @@ def _header(data: Data, old: Encoding) -> list[str]:
     own = request.own_label, request.own_group
     names = [name for name in first.column_names if name not in own]
     return [name for name in names if not tables.is_padding(name, first[name])]
-
-
-def _columns(encoding: Encoding) -> list[str]:
-    """Return the columns of a table from which a model makes its features."""
-    return list(dict.fromkeys(column.name for column in encoding.inputs or encoding.features))
 
 
 def _roles(data: Data) -> list[str]:

@@ -32,18 +32,14 @@ class Removal:
 
 
 def model_keys(state: StudyState) -> set[str]:
-    """The files of the study's model, and of those that a later ensemble may choose from."""
+    """Return the files of the study's model, and of the trials that a later one may choose."""
     keys = set()
-    for job in state.best, state.final, *state.shortlist.jobs:
-        if job and job.result:
-            keys |= {
-                *filter(None, [job.result.model, job.result.intervals, job.result.profile]),
-                *job.result.refits.values(),
-            }
-    for bag in state.bags.live.values() if state.bags else ():
-        for result in filter(None, (job.result for job in bag.jobs)):
-            own = str(result.model)
-            keys |= {own, checkpoints.member_predictions(own), *filter(None, [result.features])}
+    for job_id in state.needed_jobs():
+        result = state.jobs[job_id].result
+        if result:
+            keys.update(result.keys)
+    for trial in state.candidates.live.values():
+        keys.update(key for model in trial.retrained.values() for key in model.keys)
     return keys | {checkpoints.predictions(key) for key in keys}
 
 

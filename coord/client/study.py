@@ -114,9 +114,9 @@ class Study:
         import pandas
 
         state = self.snapshot()
-        columns = [*views.ROW_KEYS, *["fold"] * bool(state.bags)]
-        columns += ["rows"] * any(job.job.rows for job in state.jobs.values())
-        return pandas.DataFrame(views.dumped(views.rows(state)), columns=columns)
+        rows = views.dumped(views.rows(state))
+        optional = [key for key in ("fold", "rows") if any(key in row for row in rows)]
+        return pandas.DataFrame(rows, columns=[*views.ROW_KEYS, *optional])
 
     def model(self, allow_code: bool = False) -> Model:
         """The best model so far. `allow_code` lets a preprocessor that was fitted elsewhere run."""
@@ -220,10 +220,6 @@ class Study:
                 following.pause(link, [self.signature])
         finally:
             self.close()
-
-    def waiting(self) -> str | None:
-        """Why the study is not advancing, if something must be done about it."""
-        return self.overview().waiting
 
     def snapshot(self) -> StudyState:
         with self.connected() as link:

@@ -7,7 +7,7 @@ import numpy as np
 
 from coord.metrics.formulas import Weights
 from coord.portable import decision
-from coord.schema.events import Threshold
+from coord.schema.results import Threshold
 
 # For two classes, thresholds are tried at even steps in log-odds, a little beyond the predictions.
 THRESHOLDS_TRIED = 200

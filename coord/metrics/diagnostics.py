@@ -5,7 +5,7 @@ import numpy as np
 from coord.metrics import decisions
 from coord.metrics.formulas import Weights
 from coord.schema import Task
-from coord.schema.events import Diagnostics, Threshold
+from coord.schema.results import Diagnostics, Threshold
 from coord.storage import Matrix
 
 RESIDUAL_BINS = 12

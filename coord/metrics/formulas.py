@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from coord.portable import decision
-from coord.schema.events import Threshold
+from coord.schema.results import Threshold
 
 Weights = np.ndarray | None
 

@@ -12,7 +12,7 @@ from coord.base import usercode
 from coord.errors import CoordError, InputError
 from coord.metrics import builtin, decisions, formulas
 from coord.schema import TrainingPlan
-from coord.schema.events import Threshold
+from coord.schema.results import Threshold
 from coord.storage import Matrix
 
 Score = Callable[[Matrix, np.ndarray], float]

@@ -5,8 +5,8 @@ from pydantic import Field
 from coord.data.encoding import Encoding
 from coord.portable.averaging import Link
 from coord.schema import Config, Record
-from coord.schema.events import Calibration
 from coord.schema.record import if_set
+from coord.schema.results import Calibration
 from coord.schema.spec import BoosterName, Format, Task
 from coord.upgrade.model import FORMAT
 

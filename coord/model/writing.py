@@ -11,7 +11,7 @@ from coord.data.encoding import Encoding
 from coord.model.card import CARD, PACKED, Card, MemberEntry
 from coord.portable.averaging import Link
 from coord.schema import Config
-from coord.schema.events import Calibration
+from coord.schema.results import Calibration
 from coord.schema.spec import BoosterName, Format, Task
 
 UNCALIBRATED = Calibration()

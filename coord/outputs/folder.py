@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,8 @@ from coord.storage import Store, hashes, write_atomically
 FORMAT = 1
 SUMMARY = "summary.json"
 CHECKPOINT = "checkpoint.zip"
+BEST_PARAMS = "best_params.json"
+_OPTIONAL_FILES = reproduction.FILE, CHECKPOINT, hashes.SUMS, model.INTERVALS, model.PROFILE
 
 
 class NotWritten(CoordError):
@@ -41,76 +42,37 @@ def write(
     about = views.summary(state, now).model_dump() | {"folder": str(folder)}
     summary = documents.encoded(head | about)
     journal = history.dump(state.signature, events) if events else None
-    with suppress(OSError, ValueError):
-        is_current = (folder / SUMMARY).read_bytes() == summary
-        is_journal_whole = not journal or (folder / history.FILE).read_bytes() == journal
-        if is_current and is_journal_whole and _is_whole(folder, state):
-            return folder
+    if _is_current(folder, state, summary, journal):
+        return folder
     files = {"study.json": documents.encoded(study_file(state)), "results.csv": _results(state)}
     files |= hpbandster_log.files(state)
-    files |= {history.FILE: journal} if journal else {}
-    if state.best:
-        params = {**state.plan.params, **state.best.job.config}
-        if isinstance(state.plan, TrainingPlan):
-            params = model_files.recipe(state, state.best).exported
-            files |= (shipped := model_files.files(state, store))
-            files[hashes.SUMS] = hashes.sums(shipped)
-            if not state.bags:  # No plain script can train a blend.
-                files[reproduction.FILE] = reproduction.script(state, store.name).encode()
-        elif state.best.result and state.best.result.model:
-            files[CHECKPOINT] = store.read(state.best.result.model)
-        files["best_params.json"] = documents.encoded(params)
+    if journal:
+        files[history.FILE] = journal
+    files |= _best_files(state, store)
+    files[SUMMARY] = summary  # It goes last: it says that the rest is there.
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with (folder / model.LOCK).open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            # The summary goes last: it says that the rest is there.
-            for name, content in {**files, SUMMARY: summary}.items():
-                write_atomically(folder / name, content)
-            for name in {
-                *boosters.MODEL_FILES.values(),
-                reproduction.FILE,
-                CHECKPOINT,
-                hashes.SUMS,
-                model.INTERVALS,
-                model.PROFILE,
-            } - set(files):
-                (folder / name).unlink(missing_ok=True)
-            for path in folder.glob("member-*"):
-                if path.name not in files:
-                    path.unlink()
-            os.fsync(directory := os.open(folder, os.O_RDONLY))  # Or a power cut could undo a name.
-            os.close(directory)
+        _replace_files(folder, files)
     except OSError as error:
         raise NotWritten(f"Cannot write {folder}: {error.strerror}.", state.signature) from None
     return folder
 
 
-def _is_whole(folder: Path, state: StudyState) -> bool:
-    names = ["study.json", "results.csv", history.FILE, *hpbandster_log.FILES]
-    if state.best and isinstance(state.plan, TrainingPlan):
-        if not model.is_whole(folder):
-            return False
-        names.append("best_params.json")
-    return all((folder / name).exists() for name in names)
-
-
 def study_file(state: StudyState) -> dict[str, Any]:
-    """A study file that, submitted, has the same signature."""
+    """Return a study file that, submitted, has the same signature."""
     plan, settings = state.plan, state.settings
-    search = plan.search.model_dump() | settings.model_dump(include={"iterations", "max_parallel"})
     study = settings.model_dump(include={"name", "comment"}, exclude_none=True)
-    if isinstance(plan, TrainingPlan):
-        training = plan.training
-        study |= {"data": settings.sources, "model": list(training.boosters), "task": training.task}
-        study["final"] = {"ensemble": "auto" if state.bags else plan.ensemble}
-        study["final"] |= {"refit": plan.refit} if plan.refit == plan.refits else {}
-        study["final"] |= plan.model_dump(include={"costs", "max_latency_ms"})
-    elif isinstance(plan, TablePlan):
+    if isinstance(plan, TablePlan):
         return study | {"data": settings.sources}
+    if isinstance(plan, TrainingPlan):
+        study["data"] = settings.sources
+        study["model"] = list(plan.training.boosters)
+        study["task"] = plan.training.task
+        study["final"] = plan.final_keys()
     else:
-        study |= {"trial": _trial(plan, settings)}
-    search |= {"forbid": plan.forbid or None, "start": plan.start_from or plan.start or None}
+        study["trial"] = _trial(plan, settings)
+    search = plan.search.model_dump() | settings.model_dump(include={"iterations", "max_parallel"})
+    search["forbid"] = plan.forbid or None
+    search["start"] = plan.start_from or plan.start or None
     return study | {
         "metric": plan.metric,
         "direction": plan.direction,
@@ -120,6 +82,56 @@ def study_file(state: StudyState) -> dict[str, Any]:
         "stop": settings.stop.model_dump(exclude_none=True),
         "resources": settings.resources.model_dump(exclude_defaults=True),
     }
+
+
+def _is_current(folder: Path, state: StudyState, summary: bytes, journal: bytes | None) -> bool:
+    """Say whether the folder has all its files, and is as far as the study."""
+    try:
+        if (folder / SUMMARY).read_bytes() != summary:
+            return False
+        if journal and (folder / history.FILE).read_bytes() != journal:
+            return False
+    except OSError:
+        return False
+    names = ["study.json", "results.csv", history.FILE, *hpbandster_log.FILES]
+    if state.model:
+        if not model.is_whole(folder):
+            return False
+        names.append(BEST_PARAMS)
+    return all((folder / name).exists() for name in names)
+
+
+def _best_files(state: StudyState, store: Store) -> dict[str, bytes]:
+    """Return the model and its parameters, or the best trial of a study that trains none."""
+    if state.model:
+        files = model_files.files(state, store)
+        files[hashes.SUMS] = hashes.sums(files)
+        files[BEST_PARAMS] = documents.encoded(model_files.best_recipe(state).exported)
+        if reproduction.is_possible(state):
+            files[reproduction.FILE] = reproduction.script(state, store.name).encode()
+        return files
+    if not state.best or not state.best.result:
+        return {}
+    files = {BEST_PARAMS: documents.encoded(state.plan.params | state.best.job.config)}
+    if state.best.result.model:
+        files[CHECKPOINT] = store.read(state.best.result.model)
+    return files
+
+
+def _replace_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Write the files in order, and delete those that only an earlier model had."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / model.LOCK).open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for name, content in files.items():
+            write_atomically(folder / name, content)
+        members = [path.name for path in folder.glob("member-*")]
+        for name in *members, *boosters.MODEL_FILES.values(), *_OPTIONAL_FILES:
+            if name not in files:
+                (folder / name).unlink(missing_ok=True)
+        directory = os.open(folder, os.O_RDONLY)
+        os.fsync(directory)  # Or a power cut could undo a name.
+        os.close(directory)
 
 
 def _trial(plan: Plan, settings: Settings) -> dict[str, Any]:
@@ -136,7 +148,8 @@ def _results(state: StudyState) -> bytes:
     for row in views.dumped(views.rows(state)):
         config, metrics = row.pop("config"), row.pop("metrics") or {}
         row |= {f"config.{name}": value for name, value in config.items()}
-        row |= {f"{part}.{name}": v for part in metrics for name, v in metrics[part].items()}
+        for set_name, scores in metrics.items():
+            row |= {f"{set_name}.{metric}": score for metric, score in scores.items()}
         rows.append(row)
     plain = [key for key in views.ROW_KEYS if key not in ("config", "metrics")]
     names = list(dict.fromkeys([*plain, *(name for row in rows for name in row)]))

@@ -7,11 +7,11 @@ from coord import boosters, model
 from coord.blending import margins
 from coord.boosters import folds
 from coord.data.encoding import Encoding
-from coord.schema import BoosterName, Config
-from coord.schema.events import Calibration
+from coord.schema import BoosterName, Config, RefitJob
 from coord.schema.recipes import Wanted
-from coord.state import JobState, StudyState, views
-from coord.state.bags import Bags
+from coord.schema.results import StoredModel
+from coord.state import StudyState
+from coord.state.trials import stored_model
 from coord.storage import Damaged, Store
 
 log = logging.getLogger(__name__)
@@ -21,109 +21,100 @@ log = logging.getLogger(__name__)
 class Recipe:
     """How one job's model was trained."""
 
+    model: StoredModel
+    weight: float
     booster: BoosterName
     params: Config
+    features: Config  # The kinds that were generated for it.
     stages: list[tuple[int, int]]  # The round that each ends at, and its seed.
-    weight: float
-    key: str  # Of the model, in the store.
-    is_cut: bool  # To its best round.
 
     @property
     def exported(self) -> Config:
-        return self.params | {"seed": self.stages[0][1], "n_estimators": self.stages[-1][0]}
-
-
-def recipe(state: StudyState, job: JobState, weight: float = 1) -> Recipe:
-    training, result, seed = state.training_plan.training, job.result, state.plan.search.seed
-    assert result
-    name, chosen = training.choose(job.job.config)
-    params = boosters.implied(name, training, chosen) | boosters.info(name).ALWAYS
-    starts = [start for start in (0, *_resumed_at(state, job)) if start < result.best_round]
-    seeds = [boosters.job_seed(seed, job.job.trial or 0, start, job.job.fold) for start in starts]
-    stages = list(zip([*starts[1:], result.best_round], seeds, strict=True))
-    final = state.final.result if state.final else None
-    if state.bags:
-        return Recipe(name, params, stages, weight, str(result.model), True)
-    own = final and (final.refits.get(job.job.id) or (None if final.weights else final.model))
-    is_rebuilt = final and (job.job.id if final.weights else "") in final.rebuilt
-    if own and (views.is_refitted(state) or is_rebuilt):
-        stages = [(result.best_round, boosters.refit_seed(seed))]
-    return Recipe(name, params, stages, weight, str(own or result.model), bool(own))
-
-
-def _resumed_at(state: StudyState, job: JobState) -> list[int]:
-    assert job.result and job.outcome
-    if job.result.starts or not job.outcome.resumed_from or not (parent := job.job.parent):
-        return job.result.starts
-    # A journal from before `starts` still has the rungs.
-    below = (one for one in state.search_jobs() if one.job.trial == job.job.trial and one.result)
-    [before] = [one for one in below if one.job.budget == parent.budget]
-    return [*_resumed_at(state, before), parent.result.rounds]
+        return self.params | {"seed": self.stages[0][1], "n_estimators": self.model.rounds}
 
 
 def recipes(state: StudyState) -> list[Recipe]:
-    assert state.best
-    return [recipe(state, *member) for member in views.members(state) or [(state.best, 1.0)]]
+    """Return a recipe for each model that ships."""
+    assert state.model
+    return [
+        _recipe(state, part.model, member.weight * part.share)
+        for member in state.model.members
+        for part in member.parts
+    ]
+
+
+def best_recipe(state: StudyState) -> Recipe:
+    """Return how to train the best trial with the booster alone: as it ships, or one fold of it."""
+    assert state.best and state.model
+    for member in state.model.members:
+        if member.job == state.best.job.id and state.best.job.fold is None:
+            return _recipe(state, member.parts[0].model, weight=1)
+    return _recipe(state, stored_model(state.best), weight=1)
 
 
 def files(state: StudyState, store: Store) -> dict[str, bytes]:
-    training, bags = state.training_plan.training, state.bags
-    assert state.best
-    last = state.shipped and state.shipped.result
-    found = model.files(
-        _blend(state, bags, store) if bags else _ensemble(state, store),
-        training.task,
-        Encoding.model_validate_json(store.read(training.data.encoding_key)),
+    plan, shipped = state.training_plan, state.model
+    assert shipped
+    data = plan.training.data
+    contents = model.files(
+        [member for recipe in recipes(state) for member in _saved(recipe, store)],
+        plan.training.task,
+        Encoding.model_validate_json(store.read(data.encoding_key)),
         state.settings.format,
-        link=margins.link(training.task) if bags else "identity",
-        calibration=bags.blend.calibration if bags and bags.blend else Calibration(),
-        threshold=last.threshold if last else None,
-        packed=bool(bags),
-        log_labels=training.log_labels,
+        link=margins.link_of(plan),
+        calibration=shipped.calibration,
+        threshold=shipped.threshold,
+        packed=plan.members.is_packed,
+        log_labels=plan.training.log_labels,
     )
-    if key := training.data.preprocessor_key:
-        found[model.PREPROCESSOR] = store.read(key)
-    extras = {model.INTERVALS: last.intervals, model.PROFILE: last.profile} if last else {}
-    for name, key in extras.items():
+    if data.preprocessor_key:
+        contents[model.PREPROCESSOR] = store.read(data.preprocessor_key)
+    for name, key in (model.INTERVALS, shipped.intervals), (model.PROFILE, shipped.profile):
         try:
-            found |= {name: store.read(key)} if key else {}
+            if key:
+                contents[name] = store.read(key)
         except Damaged as error:
             log.warning("The folder has no %s. %s", name, error)
-    return found
+    return contents
 
 
-def _ensemble(state: StudyState, store: Store) -> list[model.SavedMember]:
-    members = []
-    for one in recipes(state):
-        rounds, contents = one.stages[-1][0], folds.contents(store.read(one.key))
-        weight = one.weight / len(contents)
-        members += [
-            model.SavedMember(one.booster, weight, rounds, one.exported, content, is_cut=one.is_cut)
-            for content in contents
-        ]
-    return members
+def _recipe(state: StudyState, stored: StoredModel, weight: float) -> Recipe:
+    training, config = state.training_plan.training, state.jobs[stored.job].job.config
+    booster, chosen = training.choose(config)
+    params = boosters.implied(booster, training, chosen) | boosters.info(booster).ALWAYS
+    features = Wanted.of(config).model_dump(exclude_defaults=True)
+    return Recipe(stored, weight, booster, params, features, _stages(state, stored))
 
 
-def _blend(state: StudyState, bags: Bags, store: Store) -> list[model.SavedMember]:
-    """Return a member for each model that the blend ships."""
-    assert state.best
-    members = []
-    shares = [
-        (job, one.weight * share)
-        for one in bags.members()
-        for job, share in zip(one.jobs, one.shares, strict=True)
-    ]
-    for job, weight in shares or [(state.best, 1.0)]:
-        assert job.result
-        one = recipe(state, job)
-        member = model.SavedMember(
-            booster=one.booster,
-            weight=weight,
-            rounds=job.result.best_round,
-            params=one.exported,
-            content=store.read(one.key),
-            features=Wanted.of(job.job.config).model_dump(exclude_defaults=True),
-            expansion=store.read(job.result.features) if job.result.features else None,
+def _stages(state: StudyState, stored: StoredModel) -> list[tuple[int, int]]:
+    """Training gets a new seed wherever it resumes."""
+    if stored.seed is not None:
+        return [(stored.rounds, stored.seed)]
+    trained = state.jobs[stored.job]
+    assert trained.result
+    resumed_at = [] if isinstance(trained.job, RefitJob) else trained.result.starts
+    starts = [0, *(start for start in resumed_at if start < stored.rounds)]
+    ends = [*starts[1:], stored.rounds]
+    search_seed, trial = state.plan.search.seed, trained.job.trial
+    seeds = [boosters.job_seed(search_seed, trial, start, stored.fold) for start in starts]
+    return list(zip(ends, seeds, strict=True))
+
+
+def _saved(recipe: Recipe, store: Store) -> list[model.SavedMember]:
+    """Return a member for each booster's model in a job's file: one, or one for each fold."""
+    stored = recipe.model
+    contents = folds.contents(store.read(str(stored.key)))
+    expansion = store.read(stored.features) if stored.features else None
+    return [
+        model.SavedMember(
+            booster=recipe.booster,
+            weight=recipe.weight / len(contents),
+            rounds=stored.rounds,
+            params=recipe.exported,
+            content=content,
+            features=recipe.features,
+            expansion=expansion,
+            is_cut=stored.is_trimmed,
         )
-        members.append(member)
-    return members
+        for content in contents
+    ]

@@ -5,9 +5,9 @@ import json
 from coord import boosters
 from coord.outputs import model_files
 from coord.outputs.model_files import Recipe
-from coord.schema import BoosterName
-from coord.state import StudyState, views
-from coord.storage import matrices, parts
+from coord.schema import BoosterName, DataPlan
+from coord.state import StudyState
+from coord.storage import script as stored_rows
 
 FILE = "reproduce.py"
 
@@ -22,48 +22,10 @@ change the last digits.
 {imports}
 import pandas
 
-{reading}train = {train}
-'''
-_PARTS = '''import fsspec
-import json
-import math
-import numpy
-
-
-def read(name):
-    """The start of each part. coord found the bins on a sample, so its trees differ a little."""
-    with fsspec.open({root!r} + "/parts.json") as file:
-        parts = json.load(file)["sets"][name]
-    each = []
-    for part in parts:
-        with fsspec.open({root!r} + "/" + part["name"]) as file:
-            each.append(numpy.load(file)[: math.ceil({share!r} * part["rows"])].copy())
-    rows = {{role: numpy.concatenate([one[role] for one in each]) for role in each[0].dtype.names}}
-    table = pandas.DataFrame(rows["x"]).add_prefix("f").assign(label=rows["y"])
-    for role in list(rows)[2:]:
-        cells = pandas.DataFrame(rows[role])
-        table = table.join(cells.add_prefix(role) if rows[role].ndim > 1 else cells[0].rename(role))
-    return table
-
-
-'''
-_SPARSE = """import numpy
-import scipy.sparse
-
-
-def matrix(rows):
-    ends = numpy.cumsum([0, *map(len, rows["indices"])])
-    values, columns = (numpy.concatenate(list(rows[name])) for name in ("values", "indices"))
-    return scipy.sparse.csr_matrix((values, columns, ends), (len(rows), {features}))
-
-
-"""
-_JOINED = """valid = {valid}
-{shift}train = pandas.concat([train, valid])  # final.refit
-"""
-_COLUMNS = """features = [f"f{{index}}" for index in range({features})]
+{definitions}train = {train}
+features = [f"f{{index}}" for index in range({features})]
 categorical = {categorical!r}
-"""
+'''
 _BY_FOLD = '''
 
 def as_seen_by(fold, rows):
@@ -74,110 +36,131 @@ def as_seen_by(fold, rows):
 '''
 
 
-def snippet(state: StudyState) -> str:
-    """The best trial's parameters, to use on other data."""
-    assert state.best
-    best = model_files.recipe(state, state.best)
-    rounds, seed = best.stages[-1][0], best.stages[0][1]
-    call = boosters.info(best.booster).TRAIN_CALL.format(rounds=rounds)
-    text = f"import {best.booster}\n\n{_params(best, seed=seed)}"
+def is_possible(state: StudyState) -> bool:
+    """Say whether a script with only the boosters can train the study's model."""
+    plan = state.training_plan
+    return not plan.members.is_packed
+
+
+def snippet(state: StudyState) -> str | None:
+    """Return code with the best trial's parameters, to use on other data."""
+    best = model_files.best_recipe(state)
+    call = boosters.info(best.booster).TRAIN_CALL.format(rounds=best.model.rounds)
+    text = f"import {best.booster}\n\n"
+    text += _params(best, seed=best.stages[0][1])
     if state.training_plan.training.log_labels:
         text += "# Train on log(1 + label). The model's scores are then log(1 + prediction).\n"
     return f"{text}model = {call}"
 
 
 def script(state: StudyState, store: str) -> str:
-    """Write the script for one model or an ensemble. `store` is the store's folder or URL."""
+    """Return the script. `store` is the store's folder or URL."""
+    assert state.best
     training, recipes = state.training_plan.training, model_files.recipes(state)
-    data, names = training.data, sorted({one.booster for one in recipes})
-    is_refit = views.is_refitted(state)
-    root = store.rstrip("/")
-    urls = (f"{root}/{matrices.key(digest)}" for digest in (data.train, data.valid[0][1]))
-    train, valid = (f"pandas.read_parquet({url!r})" for url in urls)
-    reading = _SPARSE.format(features=data.features) if data.stored_values else ""
-    used = (state.best and state.best.job.rows) or data.rows
-    if data.parts and (used > data.parts.sampled or is_refit):
-        folder = f"{root}/{parts.root(data.parts.folder)}"
-        reading = _PARTS.format(root=folder, share=used / data.rows)
-        train, valid = 'read("train")', 'read("valid")'
-    imports = "\n".join(f"import {name}" for name in names)
-    text = _HEAD.format(study=state.signature, imports=imports, reading=reading, train=train)
-    if is_refit and not data.folds:
-        shift = 'valid["group"] += train.group.max() + 1\n' * (training.task == "ranking")
-        text += _JOINED.format(valid=valid, shift=shift)
-    text += _COLUMNS.format(features=data.features, categorical=data.categorical)
-    if data.has_text and data.folds and not (data.ordered or is_refit):
+    data, names = training.data, sorted({recipe.booster for recipe in recipes})
+    refits = [recipe for recipe in recipes if recipe.model.is_refit]
+    scored = [recipe for recipe in recipes if not recipe.model.is_refit]
+    reading = stored_rows.reading(store, data, state.best.job.rows or data.rows, bool(refits))
+    text = _HEAD.format(
+        study=state.signature,
+        imports="\n".join(f"import {name}" for name in names),
+        definitions=reading.definitions,
+        train=reading.train,
+        features=data.features,
+        categorical=data.categorical,
+    )
+    if scored and _text_differs_by_fold(data):
         text += _BY_FOLD
-    text += "".join(_function(name, state, recipes) for name in names)
+    text += "".join(_function(name, state, recipes, reading.matrix) for name in names)
     text += "\n\nmodels = []  # Each with its weight in the mean of their predictions.\n"
-    for one in recipes:
-        text += _params(one)
-        text += f"stages = {one.stages!r}  # The round that each ends at, and its seed.\n"
-        lines, table = _scaled(state, one)
-        text += lines
-        rows, weight = table, one.weight
-        if data.spans and not is_refit:
-            text += f"for start, stop in {data.spans[:-1]!r}:\n    "
-            rows, weight = f"{table}[start:stop]", weight / data.folds
-        elif data.spans:
-            rows = "{}[{}:{}]".format(table, *data.spans[-1])
-        elif data.folds and not is_refit:
-            text += f"for fold in range({data.folds}):\n    "
-            rows = f"{table}[train.fold {'<' if data.ordered else '!='} fold]"
-            if data.has_text and not data.ordered:
-                rows = f"as_seen_by(fold, {rows})"
-            weight /= data.folds
-        text += f"models.append(({weight!r}, fit_{one.booster}({rows}, params, stages)))\n"
-    return text
+    text += "".join(_fit(state, recipe) for recipe in scored)
+    if refits and not data.folds:
+        text += f"valid = {reading.valid}\n"
+        if training.task == "ranking":
+            text += 'valid["group"] += train.group.max() + 1\n'
+        text += "train = pandas.concat([train, valid])  # final.refit\n"
+    return text + "".join(_fit(state, recipe) for recipe in refits)
 
 
-def _scaled(state: StudyState, recipe: Recipe) -> tuple[str, str]:
-    """The lines that give the rows the units that the booster had, and the name of those rows."""
-    how = boosters.scaling_of(recipe.booster, state.training_plan.training, recipe.params)
-    has_margin, changes, remark = bool(state.settings.sources.get("margin")), [], ""
-    weight = "train.weight" if state.settings.sources.get("weight") else "1"
-    if how.weight != 1:
-        weight += f" / {how.weight!r}"
-    if how.relative_to:
-        weight += f" * {how.relative_to!r} / train.label.abs()"
-    if how.weight != 1 or how.relative_to:
+def _text_differs_by_fold(data: DataPlan) -> bool:
+    return data.has_text and data.folds > 0 and not data.ordered
+
+
+def _fit(state: StudyState, recipe: Recipe) -> str:
+    """Return the lines that add one job's models to `models`."""
+    data = state.training_plan.training.data
+    text = _params(recipe)
+    text += f"stages = {recipe.stages!r}  # The round that each ends at, and its seed.\n"
+    scaling = _scaling(state, recipe)
+    table = "scaled" if scaling else "train"
+    loop, rows, weight = "", table, recipe.weight
+    if data.folds and not recipe.model.is_refit:
+        loop, rows = _each_fold(data, table)
+        weight /= data.folds
+    elif data.spans:
+        start, stop = data.spans[-1]
+        rows = f"{table}[{start}:{stop}]"
+    fit = f"models.append(({weight!r}, fit_{recipe.booster}({rows}, params, stages)))\n"
+    return text + scaling + loop + fit
+
+
+def _each_fold(data: DataPlan, table: str) -> tuple[str, str]:
+    """Return the head of a loop over the folds, and the rows that each trains on."""
+    if data.spans:
+        return f"for start, stop in {data.spans[:-1]!r}:\n    ", f"{table}[start:stop]"
+    rows = f"{table}[train.fold {'<' if data.ordered else '!='} fold]"
+    if _text_differs_by_fold(data):
+        rows = f"as_seen_by(fold, {rows})"
+    return f"for fold in range({data.folds}):\n    ", rows
+
+
+def _scaling(state: StudyState, recipe: Recipe) -> str:
+    """Return the lines that make `scaled`, if the booster had the rows in other units."""
+    scaling = boosters.scaling_of(recipe.booster, state.training_plan.training, recipe.params)
+    sources = state.settings.sources
+    changes, remark = [], ""
+
+    weight = "train.weight" if sources.get("weight") else "1"
+    if scaling.weight != 1:
+        weight += f" / {scaling.weight!r}"
+    if scaling.relative_to:
+        weight += f" * {scaling.relative_to!r} / train.label.abs()"
+    if scaling.weight != 1 or scaling.relative_to:
         changes.append(f"weight={weight}")
-    if how.log_labels:
+
+    if scaling.log_labels:
         changes.append("label=train.label.map(math.log1p)")
         remark = "import math  # The label is math.expm1(max(0, prediction)).\n"
-    elif how.moves_labels:
-        is_own = has_margin and not how.is_log
-        offset = "train.margin" if is_own else repr(how.centre)
-        changes.append(f"label=(train.label - {offset}) / {how.scale!r}")
-        margin = "0.0" if is_own else f"train.margin - {how.log_shift!r}"
-        changes += [f"margin={margin}"] * has_margin
-        added = "the margin" if is_own else offset
-        remark = (
-            f"# For the label's units, multiply a prediction by {how.scale!r} and add {added}.\n"
-        )
-        if has_margin and how.is_log:
-            remark += f"# First take {how.log_shift!r} off a new row's margin.\n"
-    if not changes:
-        return "", "train"
-    return f"{remark}scaled = train.assign({', '.join(changes)})\n", "scaled"
+    elif scaling.moves_labels:
+        remark = f"# For the label's units, multiply a prediction by {scaling.scale!r} and add "
+        if sources.get("margin") and not scaling.is_log:
+            changes += [f"label=(train.label - train.margin) / {scaling.scale!r}", "margin=0.0"]
+            remark += "the margin.\n"
+        else:
+            changes.append(f"label=(train.label - {scaling.centre!r}) / {scaling.scale!r}")
+            remark += f"{scaling.centre!r}.\n"
+        if sources.get("margin") and scaling.is_log:
+            changes.append(f"margin=train.margin - {scaling.log_shift!r}")
+            remark += f"# First take {scaling.log_shift!r} off a new row's margin.\n"
+
+    return f"{remark}scaled = train.assign({', '.join(changes)})\n" if changes else ""
 
 
-def _function(name: BoosterName, state: StudyState, recipes: list[Recipe]) -> str:
-    sources, is_ranking = state.settings.sources, state.training_plan.training.task == "ranking"
-    is_weighted = sources.get("weight") or state.training_plan.training.relative_to
-    extras = {
-        "weight": is_weighted and "rows.weight",
-        "group": is_ranking and 'rows.groupby("group", sort=False).size().to_numpy()',
-        "margin": sources.get("margin") and 'rows.filter(like="margin").to_numpy().squeeze()',
-    }
-    given = {role: str(code) for role, code in extras.items() if code}
-    resumes = any(one.stages[1:] for one in recipes)
-    is_sparse = state.training_plan.training.data.stored_values
-    matrix = "matrix(rows)" if is_sparse else "rows[features].to_numpy()"
-    return boosters.script(name).function(matrix, given, [one.params for one in recipes], resumes)
+def _function(name: BoosterName, state: StudyState, recipes: list[Recipe], matrix: str) -> str:
+    sources, training = state.settings.sources, state.training_plan.training
+    roles = {}
+    if sources.get("weight") or training.relative_to:
+        roles["weight"] = "rows.weight"
+    if training.task == "ranking":
+        roles["group"] = 'rows.groupby("group", sort=False).size().to_numpy()'
+    if sources.get("margin"):
+        roles["margin"] = 'rows.filter(like="margin").to_numpy().squeeze()'
+    resumes = any(len(recipe.stages) > 1 for recipe in recipes)
+    fits = [recipe.params for recipe in recipes]
+    return boosters.script(name).function(matrix, roles, fits, resumes)
 
 
 def _params(recipe: Recipe, **more: int) -> str:
     params = boosters.script(recipe.booster).params(recipe.params | more)
-    lines = (f"    {json.dumps(key)}: {value!r},\n" for key, value in params.items())
+    lines = [f"    {json.dumps(key)}: {value!r},\n" for key, value in params.items()]
     return f"params = {{\n{''.join(lines)}}}\n"

@@ -3,7 +3,7 @@
 from coord import boosters
 from coord.errors import InputError
 from coord.planning import idle_parameters
-from coord.schema import ACTORS, BlendPlan, BoosterName, TrainingPlan
+from coord.schema import ACTORS, BoosterName, TrainingPlan
 from coord.schema.spec import Resources
 
 
@@ -27,7 +27,7 @@ def check(plan: TrainingPlan, resources: Resources) -> None:
             "resources.gpus: two actors of one job cannot share a GPU. "
             'Set it to 1, or set resources.placement to "strict_spread".'
         )
-    if is_shared and isinstance(plan, BlendPlan):
+    if is_shared and plan.blend:
         raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
 
 

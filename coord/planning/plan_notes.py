@@ -7,7 +7,7 @@ from coord.data.encoded_data import Dataset
 from coord.errors import quoted
 from coord.planning import blend_choice, footprint, idle_parameters, objectives, overrides
 from coord.sampling import grid
-from coord.schema import BlendPlan, Note, Plan, Spec, StudyFile, TrainingPlan
+from coord.schema import Note, Plan, Spec, StudyFile, TrainingPlan
 
 
 def about_training(study: StudyFile, plan: TrainingPlan, data: Dataset) -> list[Note]:
@@ -59,13 +59,13 @@ def about_search(study: StudyFile, plan: Plan) -> list[Note]:
 
 def _about_model(plan: TrainingPlan) -> list[str]:
     lines = []
-    if isinstance(plan, BlendPlan):
+    if isinstance(plan, TrainingPlan) and plan.blend:
         refits = ", each trained again on all rows" if plan.refit else ""
         lines.append(f"The model is a blend of trials{refits}. final.ensemble=1 gives one model.")
     elif plan.refit:
         lines.append("The model is trained again on all rows. final.refit=false leaves that out.")
     parts = plan.training.data.parts
-    if parts and plan.grows:
+    if parts and plan.promotion == "rows":
         lines.append(f"It searches on {parts.sampled:,} rows, and gives the best trials more.")
     return lines
 

@@ -21,7 +21,7 @@ from coord.planning import (
     study_settings,
     trial_plan,
 )
-from coord.schema import BlendPlan, Config, Note, Plan, Settings, StudyFile, TrainingPlan
+from coord.schema import Config, Note, Plan, Settings, StudyFile, TrainingPlan
 from coord.schema.spec import Data, Spec
 from coord.storage import Store
 
@@ -75,7 +75,7 @@ class Resolved:
 
         A blend's limit covers the whole command. Any other study's covers only its search.
         """
-        if not isinstance(self.plan, BlendPlan):
+        if not (isinstance(self.plan, TrainingPlan) and self.plan.blend):
             return 0
         return round(self.seconds + storing_seconds, 3)
 

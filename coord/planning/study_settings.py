@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from coord.base import environment
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, redacted
-from coord.schema import BlendPlan, Plan, Settings, StudyFile, TrainingPlan, specfile
+from coord.schema import Plan, Settings, StudyFile, TrainingPlan, specfile
 from coord.schema.plan import Snapshot
 from coord.schema.spec import Format, Resources, Spec, Stop
 
@@ -56,7 +56,7 @@ def _ends_by_itself(spec: Spec, plan: Plan) -> bool:
         return True
     if plan.search.algorithm == "grid" and spec.space is not None:
         return True
-    return isinstance(plan, BlendPlan) or (isinstance(plan, TrainingPlan) and plan.grows)
+    return isinstance(plan, TrainingPlan) and plan.promotion in ("folds", "rows")
 
 
 def _sources(study: StudyFile) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def plan(study: StudyFile, trial: Trial) -> Plan:
         templates.check(command, spec.params, searched["space"])
         _check_pattern(trial.metric)
         own["command"] = command
-    return Plan(
+    keys = dict(
         **own,
         params=spec.params,
         metric=spec.metric or "loss",
@@ -35,6 +35,7 @@ def plan(study: StudyFile, trial: Trial) -> Plan:
         **searched,
         **search_plan.start(study, searched, {}),
     )
+    return Plan.model_validate(keys)
 
 
 def _check_pattern(reading: Reading) -> None:

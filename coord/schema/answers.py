@@ -5,14 +5,16 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from coord.schema.events import Result
+from coord.schema.results import TrialResult
 
 
-def result(answer: Any, metric: str) -> Result | None:
-    """From a number, or a mapping that has `metric`. None if that is not a finite number."""
+def result(answer: Any, metric: str) -> TrialResult | None:
+    """Read a number, or a mapping that has `metric`. Return None if that is no finite number."""
     values = answer if isinstance(answer, Mapping) else {metric: answer}
     finite = {str(key): float(value) for key, value in values.items() if _is_finite(value)}
-    return Result(value=finite[metric], metrics={"valid": finite}) if metric in finite else None
+    if metric not in finite:
+        return None
+    return TrialResult(value=finite[metric], metrics={"valid": finite})
 
 
 def _is_finite(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from pydantic import SerializeAsAny
 
-from coord.schema.events import Job
+from coord.schema.jobs import TrialJob
 from coord.schema.plan import Plan, Settings
 from coord.schema.record import Record
 
@@ -10,6 +10,6 @@ from coord.schema.record import Record
 class Order(Record):
     plan: SerializeAsAny[Plan]
     settings: Settings
-    job: Job
+    job: TrialJob
     store: str
     debugger: bool

@@ -4,9 +4,9 @@ import hashlib
 import json
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, SerializationInfo, model_serializer, model_validator
+from pydantic import Field, model_validator
 
 from coord.schema.clauses import Clause
 from coord.schema.record import Config, Record, if_set
@@ -26,7 +26,7 @@ from coord.schema.spec import (
 # Dimensions that are for coord, and are not passed to a booster.
 MODEL, ACTORS = "model", "actors"
 HPBANDSTER_POOL = "hpbandster:"
-JUDGING_ROWS = 1500  # A member of a blend is judged once its folds hold out this many.
+JUDGING_ROWS = 1500  # A trial is judged once its folds hold out this many.
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
@@ -82,9 +82,16 @@ class DataPlan(Record):
     @property
     def size(self) -> int:
         """In proportion to the time of a round: about 3 ms for a million, on one core."""
-        cells = self.stored_values + 500 * self.features if self.stored_values else 0
-        cells = cells or self.rows * self.features
+        if self.stored_values:
+            cells = self.stored_values + 500 * self.features
+        else:
+            cells = self.rows * self.features
         return (cells + 12 * self.rows) * self.outputs * max(1, self.folds)
+
+    @property
+    def sample_rows(self) -> int:
+        """The rows of train that are stored in one file, and fit in any worker's memory."""
+        return self.parts.sampled if self.parts else self.rows
 
     @property
     def digests(self) -> dict[str, str]:
@@ -92,10 +99,21 @@ class DataPlan(Record):
         return {"train": self.train, **dict(self.valid), **test}
 
     @property
+    def other_sets(self) -> dict[str, str]:
+        """The hashes of the sets that are only scored, by name. No choice goes by them."""
+        sets = dict(self.valid[1:])
+        if self.test:
+            sets["test"] = self.test
+        return sets
+
+    @property
     def keys(self) -> list[str]:
         """All that it has in the store."""
-        tables = (f"data/{digest}.parquet" for digest in self.digests.values())
-        return [self.encoding_key, *tables, *filter(None, [self.preprocessor_key])]
+        keys = [self.encoding_key]
+        keys += [f"data/{digest}.parquet" for digest in self.digests.values()]
+        if self.preprocessor_key:
+            keys.append(self.preprocessor_key)
+        return keys
 
     @property
     def preprocessor_key(self) -> str | None:
@@ -135,7 +153,7 @@ class Training(Record):
                 chosen[booster.names[key]] = value
             elif key in booster.sets:
                 names = booster.sets[key]
-                chosen |= {names[own]: item for own, item in value.items() if own in names}
+                chosen |= {names[name]: item for name, item in value.items() if name in names}
         return name, {**self.defaults.get(name, {}), **booster.params, **chosen}
 
 
@@ -167,10 +185,7 @@ class Command(Record):
 
 
 class Plan(Record):
-    """All that decides a study's results, and so its signature. Each kind of study has a subclass.
-
-    All kinds share one JSON object, in which the other kinds' keys have their `_ABSENT` values.
-    """
+    """All that decides a study's results, and so its signature. Each kind has a subclass."""
 
     params: Config = {}
     metric: str
@@ -183,30 +198,21 @@ class Plan(Record):
     # The hash of each file of the user's code that it runs, by its path from the study's folder.
     code: dict[str, Hash] = if_set({})
 
-    def __new__(cls, **keys: Any) -> Any:
-        return super().__new__(_kind(keys) if cls is Plan and keys else cls)
-
     @model_validator(mode="wrap")
     @classmethod
     def _as_its_kind(cls, raw: Any, parse: Callable[[Any], "Plan"]) -> "Plan":
-        return _kind(raw).model_validate(raw) if cls is Plan and type(raw) is dict else parse(raw)
-
-    @model_serializer(mode="wrap")
-    def _with_all_keys(self, dump: Callable[["Plan"], Config], info: SerializationInfo) -> Any:
-        return dump(self) if info.exclude_defaults or info.include else _ABSENT | dump(self)
-
-    if not TYPE_CHECKING:  # For programs that read these on any plan. coord's own code may not.
-
-        def __getattr__(self, name: str) -> Any:
-            return _ABSENT[name] if name in _ABSENT else super().__getattr__(name)
+        if cls is Plan and isinstance(raw, dict):
+            return _kind(raw).model_validate(raw)
+        return parse(raw)
 
     def signature(self) -> str:
-        # Without defaults, so that a key added in a later release leaves signatures as they are.
-        # An earlier study stands for its configurations, which change if it goes on.
-        left_out = {"portfolio", "start"} if self.start_from else {"portfolio"}
-        data = {"units": True, "parts": {"folder"}}
-        exclude: Any = dict.fromkeys(left_out, True) | {"training": {"data": data}}
-        content = self.model_dump(mode="json", exclude=exclude, exclude_defaults=True)
+        # What follows from the other keys is left out. So are the defaults, so that a key that is
+        # added in a later release leaves signatures as they are.
+        left_out: Any = {"portfolio": True, "promotion": True, "members": True}
+        left_out["training"] = {"data": {"units": True, "parts": {"folder"}}}
+        if self.start_from:  # That study stands for its configurations, which change if it goes on.
+            left_out["start"] = True
+        content = self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
@@ -215,19 +221,48 @@ class Plan(Record):
         return isinstance(self, FunctionPlan | CommandPlan)
 
     def loss(self, value: float) -> float:
-        """A value of the metric, turned so that lower is better."""
+        """Return a value of the metric, turned so that lower is better."""
         return value if self.direction == "min" else -value
+
+
+# What a promising trial gets more of: rounds, a lower learning rate, rows or folds.
+Promotion = Literal["rounds", "rate", "rows", "folds"]
+
+
+class MemberRules(Record):
+    """How a study's model is put together from its trials. The defaults ship the best one."""
+
+    most: int = 1  # Members.
+    # This many of the best trials stay candidates. With None, all do until a selection during the
+    # search has no use for them.
+    shortlist: int | None = 1
+    # The weights are the mean of selections on random halves of the held-out rows, which overfits
+    # less. This is the most pairs of halves. With 0, they come from one selection on all rows.
+    halvings: int = 0
+    is_calibrated: bool = False  # Classes are averaged as margins, which may then be scaled.
+    refit_rounds: float = 1  # A refit gets this many times the best rounds.
+    # Where the labels may drift, the best round comes before the latest rows are learnt. A refit
+    # then gets at least this share of the rounds that were trained.
+    drift_rounds: float = 0
+    is_packed: bool = False  # The folder has its files in gzip, and no script that trains them.
 
 
 class TrainingPlan(Plan):
     training: Training
     portfolio: list[Config] = []  # Only a built-in space has one.
     paced: bool = False  # The space is scaled to the table, and the search sets its learning rates.
-    ensemble: int = 1
-    refit: bool = False
+    refit: bool = False  # Each member ships only as a model of all rows.
+    # If set, such a model ships beside a member's folds if there is time, and counts as this many.
+    refit_weight: int = if_set(0)
     costs: Costs | None = if_set(None)
     max_latency_ms: float | None = if_set(None)
     class_weights: list[float] = if_set([])  # What `params` makes a row of each class count for.
+    # What the study said under final.ensemble. Planning turns these two into the two after them,
+    # and no other code reads them.
+    blend: bool = False
+    ensemble: int = 1
+    promotion: Promotion = "rounds"
+    members: MemberRules = Field(default_factory=MemberRules)
 
     @property
     def runs_code(self) -> bool:
@@ -235,39 +270,30 @@ class TrainingPlan(Plan):
 
     @property
     def refits(self) -> bool:
-        return self.refit
-
-    @property
-    def grows(self) -> bool:
-        """Whether rows are its budget."""
-        return self.training.data.parts is not None and self.search.algorithm == "auto"
-
-
-class BlendPlan(TrainingPlan):
-    """Each trial is a member, trained on one fold after another. With no folds, it has one job."""
-
-    blend: Literal[True]
-    # If set, members are also trained on all rows. Such a model counts as this many folds' models.
-    refit_weight: int = if_set(0)
-
-    @property
-    def refits(self) -> bool:
         return self.refit or bool(self.refit_weight)
-
-    def shares(self, folds: int, is_refitted: bool) -> list[float]:
-        """Of a member's weight: for its refit if it has one, and for the folds that ship."""
-        weights = [self.refit_weight or 1] * is_refitted
-        weights += [] if is_refitted and not self.refit_weight else [1] * folds
-        return [weight / sum(weights) for weight in weights]
 
     @property
     def folds(self) -> int:
+        """The parts of the held-out rows. A holdout is one."""
         return max(1, self.training.data.folds)
 
     @property
     def first_rung(self) -> int:
-        """The folds that every trial gets."""
+        """The folds that every trial gets, where each is a job."""
         return min(self.folds, math.ceil(JUDGING_ROWS * self.folds / self.training.data.rows))
+
+    @property
+    def job_size(self) -> int:
+        """The `DataPlan.size` of what one job trains on."""
+        size = self.training.data.size
+        return size // self.folds if self.promotion == "folds" else size
+
+    def final_keys(self) -> Config:
+        """Return the `final` section of a study file that gives this plan."""
+        keys: Config = {"ensemble": "auto" if self.blend else self.ensemble}
+        if not self.refit_weight:  # That is what leaving the key out gives.
+            keys["refit"] = self.refit
+        return keys | self.model_dump(include={"costs", "max_latency_ms"})
 
 
 class FunctionPlan(Plan):
@@ -293,20 +319,30 @@ class TablePlan(Plan):
         once = SearchPlan(
             algorithm="none", min_budget=1, max_budget=1, eta=3, initial_trials=None, seed=0
         )
-        keys: Config = {"metric": "rows", "direction": "max", "space": {}, "search": once}
-        return cls(table_job=table_job, folder=folder, **keys)
+        return cls(
+            table_job=table_job,
+            folder=folder,
+            metric="rows",
+            direction="max",
+            space={},
+            search=once,
+        )
 
 
-_KINDS: dict[str, type[Plan]] = {"blend": BlendPlan, "training": TrainingPlan}
-_KINDS |= {"function": FunctionPlan, "command": CommandPlan, "hpbandster": HpBandSterPlan}
-_KINDS |= {"table_job": TablePlan}
-_ABSENT: Config = {"training": None, "function": None, "command": None, "hpbandster": False}
-_ABSENT |= {"portfolio": [], "paced": False, "ensemble": 1, "refit": False}
+# Each kind of plan, by the key that only it has.
+_KINDS: dict[str, type[Plan]] = {
+    "training": TrainingPlan,
+    "function": FunctionPlan,
+    "command": CommandPlan,
+    "hpbandster": HpBandSterPlan,
+    "table_job": TablePlan,
+}
 
 
-def _kind(keys: Config) -> type[Plan]:
-    for key in filter(keys.get, _KINDS):
-        return _KINDS[key]
+def _kind(raw: Config) -> type[Plan]:
+    for key, kind in _KINDS.items():
+        if raw.get(key):
+            return kind
     raise ValueError(f"a plan has one of {', '.join(_KINDS)}")
 
 
@@ -338,7 +374,7 @@ class Settings(Record):
     iterations: int | None = None
     sources: dict[str, Any] = {}  # The `data` section, with whole paths.
     code_folder: str | None = None  # Where a function's module is looked for first.
-    test_rows: int = 0  # Set when an ensemble will have to score them.
+    test_rows: int = 0  # Set if time must be kept for the final job to predict them.
     keep_scratch: bool = False
     run_id: str | None = None  # What HpBandSter's workers know the study by.
     snapshot: Snapshot | None = None  # If set, its code is run in place of `code_folder`'s.
@@ -354,13 +390,15 @@ class Settings(Record):
         return bool(self.stop.seconds or self.stop.trials or self.stop.patience or self.iterations)
 
     def raises_a_limit(self, old: "Settings", plan: Plan) -> bool:
-        if isinstance(plan, BlendPlan) and self.has_limit and not old.has_limit:
+        has_fixed_trials = plan.search.algorithm in ("none", "grid")
+        if self.has_limit and not old.has_limit and not has_fixed_trials:
             return True  # It ended by itself, perhaps long before the new limit.
+        pairs = zip(self._limits(plan), old._limits(plan), strict=True)
+        return any(new > was for new, was in pairs)
 
-        def limits(settings: Settings) -> list[float]:
-            stop = settings.stop
-            target = None if stop.target is None else -plan.loss(stop.target)
-            bounds = stop.seconds, stop.trials, stop.patience, settings.iterations, target
-            return [float("inf") if bound is None else bound for bound in bounds]
-
-        return any(new > was for new, was in zip(limits(self), limits(old), strict=True))
+    def _limits(self, plan: Plan) -> list[float]:
+        """Return each limit as a number that is higher if it lets the study run longer."""
+        stop = self.stop
+        target = None if stop.target is None else -plan.loss(stop.target)
+        limits = stop.seconds, stop.trials, stop.patience, self.iterations, target
+        return [math.inf if limit is None else limit for limit in limits]

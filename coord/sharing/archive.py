@@ -137,14 +137,9 @@ def _keys_in_journal(state: StudyState) -> list[str]:
     """Return every key in the store that the study's jobs and their results name."""
     named = [checkpoints.folder(state.signature, name) for name in state.jobs]
     for job in state.jobs.values():
-        results = [part.result for part in (job, job.job.parent, *job.job.members) if part]
-        for result in filter(None, results):
-            named += [
-                *filter(None, [result.model, result.features, result.intervals, result.profile]),
-                *result.refits.values(),
-            ]
-        for one in filter(None, [*job.job.candidates, job.job.untuned]):
-            named += [*one.folds, *filter(None, [one.refit])]
+        named += job.job.keys
+        if job.result:
+            named += job.result.keys
     return named
 
 

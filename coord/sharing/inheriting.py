@@ -2,26 +2,34 @@
 
 import logging
 from contextlib import suppress
+from typing import Any
 
 from coord.backend import Replay
 from coord.local.link import Link
 from coord.planning.resolve import Resolved
-from coord.schema import BlendPlan, TrainingPlan, events
-from coord.state import FINAL, StudyState
+from coord.schema import Event, History, SelectionJob, TrainingPlan, events
+from coord.schema.jobs import is_of_final_stage
+from coord.state import StudyState
 from coord.storage import NotStored, checkpoints
 
 log = logging.getLogger(__name__)
 
-EARLIER = f"{FINAL}earlier-"  # So that the new study has a final job of its own.
-REFIT_COST = 2.0  # In folds.
+# What a refit beside the folds is allowed, in folds and in seconds beyond those.
+REFIT_FOLDS, REFIT_SECONDS = 2.0, 0.5
 
 
 def search_key(plan: TrainingPlan) -> str:
+    """Return a key that is the same for all plans that can share a search."""
     data = plan.training.data.model_copy(update={"test": None})
-    changes = {"ensemble": 1, "refit": False, "costs": None, "max_latency_ms": None}
-    changes |= {"refit_weight": 0} if isinstance(plan, BlendPlan) else {}
-    training = plan.training.model_copy(update={"data": data})
-    return "search-" + plan.model_copy(update=changes | {"training": training}).signature()
+    changes = {
+        "training": plan.training.model_copy(update={"data": data}),
+        "ensemble": 1,
+        "refit": False,
+        "refit_weight": 0,
+        "costs": None,
+        "max_latency_ms": None,
+    }
+    return "search-" + plan.model_copy(update=changes).signature()
 
 
 def inherit(link: Link, resolved: Resolved) -> None:
@@ -29,64 +37,74 @@ def inherit(link: Link, resolved: Resolved) -> None:
     plan = resolved.plan
     if not isinstance(plan, TrainingPlan):
         return
-    found, new = link.journal.recall(search_key(plan)), plan.signature()
-    replay = Replay(found.plan.signature() if found else new)
-    old = replay.catch_up(link.journal)
-    if (
-        not old.exists
-        or old.phase != "finished"
-        or old.training_plan.training.data.units != plan.training.data.units
-    ):
+    submitted = link.journal.recall(search_key(plan))
+    if not submitted:
         return
-    renamed = _Renaming(old.signature, new)
+    replay = Replay(submitted.plan.signature())
+    old = replay.catch_up(link.journal)
+    if not old.exists or old.phase != "finished":
+        return
+    if old.training_plan.training.data.units != plan.training.data.units:
+        return
+    signature = plan.signature()
+    move = _Move(old.signature, signature)
     for key in link.store.sizes(checkpoints.root(old.signature)):
         with suppress(NotStored):
-            link.store.write(renamed.key(key), link.store.read(key))
-    history: events.History = []
-    was = old.training_plan
-    credit = _refit_seconds(old) * ((plan.refit, plan.refits) > (was.refit, was.refits))
+            link.store.write(move.key(key), link.store.read(key))
+    if link.journal.restore(signature, _history(replay, resolved, plan, move)):
+        said = "Study %s reuses the %d trials of study %s."
+        log.warning(said, signature, old.trials, old.signature)
+
+
+def _history(replay: Replay, resolved: Resolved, plan: TrainingPlan, move: "_Move") -> History:
+    """Return the old study's events as the new one's. That selects its own members at its end."""
+    old = replay.state
+    history: History = []
+    extra_seconds = 0.0
+    if plan.refit_weight and not old.training_plan.refits:
+        extra_seconds = _refit_seconds(old)
     for at, event in replay.history:
         if isinstance(event, events.Submitted):
-            changes: dict[str, object] = {
+            changes = {
                 "plan": plan,
                 "fingerprint": None,
                 "sizes": resolved.sizes,
+                "planning_seconds": event.planning_seconds - extra_seconds,
             }
-            changes |= {"planning_seconds": event.planning_seconds - credit}
             history.append((at, event.model_copy(update=changes)))
-        elif not isinstance(event, events.Erased) and (plan.refits or not _is_of_refit(old, event)):
-            history.append((at, renamed.event(event)))
-    if link.journal.restore(new, history):
-        log.warning("Study %s reuses the %d trials of study %s.", new, old.trials, old.signature)
+        elif not isinstance(event, events.Erased) and not _is_of_last_selection(old, event):
+            history.append((at, move.event(event)))
+    return history
 
 
-def _is_of_refit(state: StudyState, event: events.Event) -> bool:
-    name = event.job.id if isinstance(event, events.Queued) else getattr(event, "job", None)
-    return name in state.jobs and state.jobs[name].job.kind == "refit"
+def _is_of_last_selection(state: StudyState, event: Event) -> bool:
+    job_id = event.job.id if isinstance(event, events.Queued) else getattr(event, "job", "")
+    return is_of_final_stage(job_id) and isinstance(state.jobs[job_id].job, SelectionJob)
 
 
 def _refit_seconds(state: StudyState) -> float:
-    """What a blend needs beyond the time that it has spent."""
-    members = state.bags.members() if state.bags else []
-    return sum(REFIT_COST * one.bag.done[0].seconds + 0.5 for one in members)
+    """Return the time that the members' refits need, beyond what the search has spent."""
+    trials = state.member_trials()
+    return sum(REFIT_FOLDS * trial.scored[0].seconds + REFIT_SECONDS for trial in trials)
 
 
-class _Renaming:
+class _Move:
+    """Moves keys from one study's folder in the store to another's."""
+
     def __init__(self, old: str, new: str) -> None:
-        self._old, self._new = (f"{checkpoints.root(one)}/" for one in (old, new))
+        self._old, self._new = f"{checkpoints.root(old)}/", f"{checkpoints.root(new)}/"
 
     def key(self, key: str) -> str:
-        return self._new + key.removeprefix(self._old).replace(FINAL, EARLIER, 1)
+        return self._new + key.removeprefix(self._old)
 
-    def event(self, event: events.Event) -> events.Event:
-        return type(event).model_validate(self._within(event.model_dump(), ""))
+    def event(self, event: Event) -> Any:
+        return type(event).model_validate(self._moved(event.model_dump()))
 
-    def _within(self, value: object, field: str) -> object:
-        if isinstance(value, dict) and field not in ("config", "settings"):
-            return {name: self._within(item, name) for name, item in value.items()}
+    def _moved(self, value: Any, field: str = "") -> Any:
+        if isinstance(value, dict) and field not in ("config", "settings"):  # Those are the user's.
+            return {name: self._moved(item, name) for name, item in value.items()}
         if isinstance(value, list):
-            return [self._within(item, field) for item in value]
+            return [self._moved(item, field) for item in value]
         if isinstance(value, str) and value.startswith(self._old):
             return self.key(value)
-        is_final = isinstance(value, str) and field in ("id", "job") and value.startswith(FINAL)
-        return str(value).replace(FINAL, EARLIER, 1) if is_final else value
+        return value

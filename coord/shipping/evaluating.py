@@ -16,8 +16,8 @@ from coord.errors import CoordError, InputError, listed
 from coord.metrics import drift, scoring
 from coord.model import PREPROCESSOR, PROFILE, Model
 from coord.planning.study_code import is_users_metric
-from coord.schema import Config, TrainingPlan
-from coord.schema.events import Threshold
+from coord.schema import Config, Record, TrainingPlan
+from coord.schema.results import Threshold
 from coord.schema.spec import Format
 from coord.shipping import seen_rows, verdict
 from coord.shipping.verdict import Verdict
@@ -25,14 +25,14 @@ from coord.state import StudyState, views
 from coord.storage import Matrix, Store, hashes
 
 
-class Drifted(views.View):
+class Drifted(Record):
     column: str
     stability_index: float
     missing_in_train: float  # With unseen categories.
     missing_now: float
 
 
-class Evaluation(views.View):
+class Evaluation(Record):
     study: str
     rows: int  # That are scored: they have a label, and are not in the training data.
     rows_in_train: int | None  # Those that are left out. None if the store lacks that data.

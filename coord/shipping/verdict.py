@@ -7,7 +7,7 @@ from typing import Literal
 from coord.blending.expectation import WIDTH
 from coord.metrics import is_custom
 from coord.schema import Plan
-from coord.schema.events import Expected
+from coord.schema.results import Expected
 
 Verdict = Literal["as expected", "better", "worse"]
 

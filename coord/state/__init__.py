@@ -1,4 +1,5 @@
 """What is known of a study: the fold of its journal, and views of that."""
 
-from coord.state.fold import FINAL, StudyPhase, StudyState
-from coord.state.jobs import JobPhase, JobState
+from coord.state.fold import StudyPhase, StudyState
+from coord.state.jobs import JobPhase, JobState, RefitState, SelectionState, TrialState
+from coord.state.trials import Trial

@@ -1,19 +1,49 @@
 """All that is known of a study: the fold of its journal."""
 
 from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from coord.errors import InputError
-from coord.schema import BlendPlan, Event, Job, Plan, Settings, TrainingPlan, events
-from coord.state.bags import Bags
+from coord.schema import (
+    Event,
+    Job,
+    ModelResult,
+    Plan,
+    RefitJob,
+    SelectionJob,
+    Settings,
+    TrainingPlan,
+    TrialJob,
+    events,
+)
+from coord.schema.jobs import is_of_final_stage
+from coord.schema.results import Member, Part
+from coord.state.candidates import Candidates
 from coord.state.clock import SearchClock
-from coord.state.jobs import JobPhase, JobState
-from coord.state.shortlist import Shortlist
+from coord.state.jobs import AnyJobState, JobPhase, JobState, SelectionState, TrialState
+from coord.state.trials import Trial, stored_model
 
-FINAL = "final-"  # Starts a final job's id. journal.lua knows it too.
 SILENT_SECONDS = 2 * events.BEAT_SECONDS  # So long after its last beat, a job may be dead.
 
 StudyPhase = Literal["queued", "running", "finished", "failed", "cancelled"]
+
+_RESULT_KINDS = {
+    "search": "trial",
+    "baseline": "trial",
+    "refit": "refit",
+    "selection": "model",
+    "final": "model",
+}
+
+
+@dataclass(frozen=True)
+class Work:
+    """How much of a study is done."""
+
+    trial_jobs: int = 0
+    trial_seconds: float = 0
+    refits: int = 0
 
 
 class StudyState:
@@ -21,37 +51,51 @@ class StudyState:
 
     plan: Plan
     settings: Settings
-    shortlist: Shortlist
+    candidates: Candidates
 
     def __init__(self, signature: str) -> None:
         self.signature = signature
-        self._clear(0)
+        self._clear(revision=0)
 
     def _clear(self, revision: int) -> None:
         self.exists = False
+        self.revision = revision  # Counts the events that a coordinator must see before it writes.
         # Ends its jobs' ids, so that an erased study's last attempts cannot pass for them.
         self.tag = f".{revision}" if revision else ""
+
+        # What its submits said.
+        self.submitted = 0.0
         self.provenance: list[events.Provenance] = []  # The first submit's, and each new one.
+        self.fingerprint: str | None = None
+        self.sizes: dict[str, int] = {}  # The rows of each set that is scored, where known.
+        self.planning_seconds = 0.0
+
+        # Its jobs.
+        self.jobs: dict[str, AnyJobState] = {}
+        self.open: dict[str, AnyJobState] = {}  # Queued or running.
+        self.cancelled: dict[str, AnyJobState] = {}  # To be queued again if the study goes on.
         self.retrying: set[str] = set()  # Failed jobs that are to run again, whatever the limits.
-        self.jobs: dict[str, JobState] = {}
-        self.open: dict[str, JobState] = {}  # Queued or running.
-        self.cancelled: dict[str, JobState] = {}  # To be queued again if the study goes on.
+        self.failures: list[AnyJobState] = []  # Since the last submit.
+        self.most_running = 0  # The most jobs that ran at once, since the last submit.
+        self.work = Work()
+        self.work_at_submit = Work()
+
+        # Its trials and its model.
         self.trials = 0
         self._first_trial = 0  # Above 0 only for `coord run`, which keeps its trial's number.
-        self.best: JobState | None = None  # In a blend, the first fold of `Bags.best`.
-        self.bags: Bags | None = None
-        self.planning_seconds = 0.0
-        self.baseline: JobState | None = None  # The job that trains the booster's defaults.
-        self.revision = revision  # Counts the events that a coordinator must see before it writes.
-        self.submitted = 0.0
-        self.fingerprint: str | None = None
-        self.sizes: dict[str, int] = {}  # Earlier releases recorded none.
+        self.best: TrialState | None = None  # The first scored job of `Candidates.best`.
+        self._work_at_best = Work()
+        self.trials_without_gain = 0
+        self.baseline: AnyJobState | None = None  # Scores the defaults on all held-out rows.
+        self.selections: list[SelectionState] = []  # Those with a result, in order.
+        self.work_seen_by: dict[str, Work] = {}  # As each selection was queued, by its id.
+        self._last_final: SelectionState | None = None
+
+        # How it is getting on.
         self.paused = False
         self.has_started = False
         self.stopping: str | None = None
         self.ended: events.Ended | None = None
-        self.failures: list[JobState] = []  # Since the last submit.
-        self.since_best = 0  # Trials that reported since the best result.
         self.store_problem: str | None = None
         # Each running job's last beat, which no event holds. Set by whoever can ask Redis.
         self.beats: dict[str, float] | None = None
@@ -78,68 +122,94 @@ class StudyState:
         return "running" if self.has_started and not self.paused else "queued"
 
     @property
-    def final(self) -> JobState | None:
-        """The job that exports the present best model and scores the test set."""
-        return self.jobs.get(self.final_id) if self.best else None
+    def final(self) -> SelectionState | None:
+        """The final job, unless a trial or a refit has ended since it was queued."""
+        final = self._last_final
+        if final and self.work_seen_by[final.job.id] == self.work:
+            return final
+        return None
 
     @property
-    def shipped(self) -> JobState | None:
-        """The job whose scores are those of the study's model."""
-        if self.bags and self.bags.blends:
-            return self.bags.blends[-1]
-        return self.final if self.final and self.final.result else self.best
+    def selected(self) -> ModelResult | None:
+        """The last selection's model, unless a job on all held-out rows has since become best."""
+        if not self.selections or not self.best:
+            return None
+        last = self.selections[-1]
+        has_new_best = self._work_at_best.trial_jobs > self.work_seen_by[last.job.id].trial_jobs
+        if has_new_best and self.best.job.fold is None:
+            return None
+        return last.result
 
     @property
-    def final_id(self) -> str:
-        assert self.best
-        if self.bags:
-            return f"{FINAL}blend-{self.bags.results}{self.tag}"
-        return FINAL + self.best.job.id + self.shortlist.edition
+    def model(self) -> ModelResult | None:
+        """What would ship now. Before a selection, that is the best job's model alone."""
+        if not isinstance(self.plan, TrainingPlan) or not self.best:
+            return None
+        return self.selected or _model_of(self.best)
 
     @property
-    def keep_threshold(self) -> float | None:
-        """The loss that a job at the top budget must beat for its checkpoint to be of use."""
-        if isinstance(self.plan, TrainingPlan) or not self.best:
-            return self.shortlist.threshold
-        is_at_top = self.best.job.budget == self.plan.search.max_budget
-        return self.rank(self.best)[1] if is_at_top else None
+    def value(self) -> float | None:
+        """The score of the study's model, or of its best job where it trains none."""
+        result = self.selected or (self.best.result if self.best else None)
+        return result.value if result else None
 
-    def running(self) -> list[JobState]:
+    def member_trials(self) -> list[Trial]:
+        """Return the trials in the model, the heaviest first."""
+        members = self.model.members if self.model else []
+        return [self.candidates.trials[member.trial] for member in members]
+
+    def needed_jobs(self) -> set[str]:
+        """Return the jobs whose files the model is made of, or a later one may be."""
+        needed = {job for trial in self.candidates.live.values() for job in trial.job_ids}
+        for selection in self.selections[-1:]:
+            assert selection.result
+            needed.add(selection.job.id)
+            needed |= {model.job for model in selection.result.models}
+        return needed
+
+    def running(self) -> list[AnyJobState]:
         return [job for job in self.open.values() if job.state == "running"]
 
-    def may_start(self, job: JobState) -> bool:
-        """A study that is stopping starts only its final job, and a lost refit that it needs."""
-        if not self.stopping or job.job.kind == "final":
-            return True
-        return job.job.kind == "refit" and job.was_interrupted and self.training_plan.refit
+    def may_start(self, job: AnyJobState) -> bool:
+        """A study that is stopping starts only the jobs of its final stage."""
+        return not self.stopping or is_of_final_stage(job.job.id)
 
-    def search_jobs(self) -> list[JobState]:
-        return [job for job in self.jobs.values() if job.job.kind == "search"]
+    def search_jobs(self) -> list[TrialState]:
+        return [job for job in self.jobs.values() if isinstance(job.job, TrialJob)]
 
-    def comparable_jobs(self) -> list[JobState]:
-        """The search jobs that are scored on the same rows: in a blend, those of the first fold."""
+    def comparable_jobs(self) -> list[TrialState]:
+        """Return the search jobs that are scored on the same rows: all of them, or fold 0."""
         return [job for job in self.search_jobs() if not job.job.fold]
 
-    def failed(self) -> list[JobState]:
+    def failed(self) -> list[AnyJobState]:
         return [job for job in self.jobs.values() if job.state == "failed"]
 
-    def last_job(self, trial: int) -> JobState | None:
-        """The trial's last job with a result, or else its last."""
+    def last_job(self, trial: int) -> TrialState | None:
+        """Return the trial's last job with a result, or else its last."""
         jobs = [job for job in self.search_jobs() if job.job.trial == trial]
         return max(jobs, key=lambda job: (bool(job.result), job.job.budget), default=None)
 
+    def rank(self, job: TrialState) -> tuple[int, float]:
+        return self.candidates.rank(job)
+
     def counts(self) -> dict[str, int]:
-        found = Counter(job.state for job in self.search_jobs())
+        by_phase = Counter(job.state for job in self.search_jobs())
         phases: list[JobPhase] = ["queued", "running", "done", "failed", "cancelled"]
-        return {"trials": self.trials - self._first_trial, **{one: found[one] for one in phases}}
+        counts = {"trials": self.trials - self._first_trial}
+        for phase in phases:
+            counts[phase] = by_phase[phase]
+        return counts
 
     def search_seconds(self, now: float) -> float:
-        jobs = (job for job in self.running() if job.job.kind != "final")
-        spans = [(job.counted_from, self.alive_until(job, now)) for job in jobs]
-        return self._clock.seconds((start, end) for start, end in spans if start <= end)
+        spans = []
+        for job in self.running():
+            end = self.alive_until(job, now)
+            if _is_on_the_clock(job) and job.counted_from <= end:
+                spans.append((job.counted_from, end))
+        return self._clock.seconds(spans)
 
-    def alive_until(self, job: JobState, now: float) -> float:
-        """`now`, or for a running job that has gone silent the time at which it did."""
+    def alive_until(self, job: AnyJobState, now: float) -> float:
+        """Return `now`, or for a running job that has gone silent the time at which it did."""
         if self.beats is None:
             return now
         last_sign = self.beats.get(job.job.id, job.counted_from)
@@ -150,11 +220,7 @@ class StudyState:
             case events.Queued():
                 self._queue(event.job)
             case events.Started():
-                job = self.jobs[event.job]
-                job.state, job.started = "running", at
-                job.counted_from, job.stalled = at, 0
-                job.attempt, job.worker = event.attempt, event.worker
-                self.has_started = True
+                self._start(at, event)
             case events.Released():
                 self._release(event)
             case events.Excused():
@@ -173,10 +239,7 @@ class StudyState:
             case events.Paused():
                 self.paused = True
             case events.Ended():
-                self.ended = event
-                for job in list(self.open.values()):
-                    self._stop_clock(job, at)
-                    self._cancel(job)
+                self._end(at, event)
             case events.Erased():
                 self._clear(event.revision)
         if isinstance(event, events.Change):
@@ -184,38 +247,64 @@ class StudyState:
 
     def _reopen(self, at: float, event: events.Submitted) -> None:
         for job in self.failed():
+            is_final = is_of_final_stage(job.job.id)
             # What failed a whole study is likely in the set-up, so its jobs get another chance.
-            if self.phase == "failed" and (self.best is None or job.job.kind == "final"):
+            if self.phase == "failed" and (self.best is None or is_final):
                 self._cancel(job)
-            elif event.retry and job.job.kind != "final":
+            elif event.retry and not is_final:
                 self._cancel(job)
                 self.retrying.add(job.job.id)
         if not self.exists:
-            self.exists, self.shortlist = True, Shortlist(event.plan)
-            self.bags = Bags(event.plan) if isinstance(event.plan, BlendPlan) else None
+            self.exists = True
+            self.candidates = Candidates(event.plan)
             self.planning_seconds = event.planning_seconds
         if event.provenance and event.provenance not in self.provenance:
             self.provenance.append(event.provenance)
-        self.plan, self.settings, self.submitted = event.plan, event.settings, at
+        if self._last_final and not self._last_final.result:
+            self._last_final = None  # The final stage starts over.
+        self.plan = event.plan
+        self.settings = event.settings
+        self.submitted = at
         self.fingerprint = event.fingerprint or self.fingerprint
         self.sizes = event.sizes or self.sizes
-        self.paused, self.stopping, self.ended = False, None, None
-        self.has_started = bool(self.running())
+        self.paused = False
+        self.stopping = None
+        self.ended = None
         self.failures = []
+        self.work_at_submit = self.work
+        self.most_running = len(self.running())
+        self.has_started = self.most_running > 0
 
     def _queue(self, job: Job) -> None:
         # A coordinator folds a job as it journals it, and then reads it back.
         if job.id in self.jobs and job.id not in self.cancelled:
             return
         self.cancelled.pop(job.id, None)
-        self.jobs[job.id] = self.open[job.id] = JobState(job)
-        if job.trial is not None:
+        queued: AnyJobState = JobState(job)
+        self.jobs[job.id] = self.open[job.id] = queued
+        if isinstance(job, SelectionJob):
+            self.work_seen_by[job.id] = self.work
+            if job.is_final:
+                self._last_final = queued
+            return
+        if isinstance(job, RefitJob):
+            self.candidates.add_refit(queued)
+            return
+        if isinstance(job, TrialJob):
             self._first_trial = min(self._first_trial, job.trial) if self.trials else job.trial
             self.trials = max(self.trials, job.trial + 1)
-        if self.bags:
-            self.bags.add(self.jobs[job.id])
-        elif isinstance(self.plan, TrainingPlan) and job.kind != "final" and not job.config:
-            self.baseline = self.jobs[job.id]
+            self.candidates.add(queued)
+        if isinstance(self.plan, TrainingPlan) and not job.config and job.fold is None:
+            self.baseline = queued
+
+    def _start(self, at: float, event: events.Started) -> None:
+        job = self.jobs[event.job]
+        job.state = "running"
+        job.attempt, job.worker = event.attempt, event.worker
+        job.started = job.counted_from = at
+        job.stalled = 0
+        self.has_started = True
+        self.most_running = max(self.most_running, len(self.running()))
 
     def _release(self, event: events.Released) -> None:
         job = self.jobs[event.job]
@@ -223,8 +312,10 @@ class StudyState:
             self.store_problem = event.detail
         else:
             self._stop_clock(job, event.seen)
-        job.crashes += event.cause in ("silent", "crashed")
-        job.state, job.worker, job.started = "queued", None, None
+        if event.cause in ("silent", "crashed"):
+            job.crashes += 1
+        job.state = "queued"
+        job.worker = job.started = None
         job.was_interrupted = True
 
     def _stall(self, since: float, until: float) -> None:
@@ -235,37 +326,83 @@ class StudyState:
 
     def _finish(self, at: float, event: events.Finished) -> None:
         job = self.open.pop(event.job)
+        if event.result and event.result.kind != _RESULT_KINDS[job.job.kind]:
+            raise ValueError(f"job {event.job} has another kind's result")
         self.retrying.discard(event.job)
         self._stop_clock(job, at)
         job.state = "done" if event.result else "failed"
-        job.outcome, job.finished, job.started = event, at, job.started or at
+        job.outcome, job.result = event, event.result
         job.attempt, job.worker = event.attempt, event.worker
+        job.started, job.finished = job.started or at, at
         self.store_problem = None
-        if self.bags:
-            self.bags.finish(job)
-            self.failures += [] if job.result or job.job.kind == "final" else [job]
-            self.best = best.done[0] if (best := self.bags.best()) else None
-        if self.bags or job.job.kind != "search":
-            return
-        self.since_best += job.job.parent is None
-        if event.result is None:
+        is_of_search = job.job.kind != "baseline" and not is_of_final_stage(job.job.id)
+        if is_of_search and not job.result:
             self.failures.append(job)
-            return
-        self.shortlist.offer(job)
-        if self.best is None or self.rank(job) < self.rank(self.best):
-            self.best, self.since_best = job, 0
+        if isinstance(job.job, TrialJob):
+            self._finish_trial_job(job)
+        elif isinstance(job.job, RefitJob):
+            self.work = replace(self.work, refits=self.work.refits + 1)
+        elif isinstance(job.job, SelectionJob) and job.result:
+            self._finish_selection(job)
 
-    def rank(self, job: JobState) -> tuple[int, float]:
-        """A booster's model is as good as its score. A function's cheap score is an estimate."""
-        assert job.result
-        budget = 0 if isinstance(self.plan, TrainingPlan) else job.job.budget
-        return -budget, self.plan.loss(job.result.value)
+    def _finish_trial_job(self, job: TrialState) -> None:
+        work = self.work
+        self.work = Work(work.trial_jobs + 1, work.trial_seconds + job.seconds, work.refits)
+        self.candidates.finish(job)
+        best_trial = self.candidates.best()
+        best = best_trial.scored[0] if best_trial else None
+        is_new_best = best is not self.best
+        if is_new_best:
+            self.best, self._work_at_best = best, self.work
+        if job.job.fold is not None:
+            return  # One fold shows no gain. A selection tells whether its trial has brought one.
+        if is_new_best:
+            self.trials_without_gain = 0
+        elif not job.job.parent:
+            self.trials_without_gain += 1
 
-    def _cancel(self, job: JobState) -> None:
+    def _finish_selection(self, selection: SelectionState) -> None:
+        assert selection.result
+        for member in selection.result.members:
+            named = {member.job, *(part.model.job for part in member.parts)}
+            if not named <= self.jobs.keys():
+                raise ValueError(f"job {selection.job.id} names a job that there is not")
+        self.selections.append(selection)
+        self.candidates.select(selection)
+        if not is_of_final_stage(selection.job.id):
+            last_offered = max(candidate.trial for candidate in selection.job.candidates)
+            last_used = max(member.trial for member in selection.result.members)
+            self.trials_without_gain = last_offered - last_used
+
+    def _end(self, at: float, event: events.Ended) -> None:
+        self.ended = event
+        for job in list(self.open.values()):
+            self._stop_clock(job, at)
+            self._cancel(job)
+
+    def _cancel(self, job: AnyJobState) -> None:
         job.state = "cancelled"
         self.open.pop(job.job.id, None)
         self.cancelled[job.job.id] = job
 
-    def _stop_clock(self, job: JobState, at: float) -> None:
-        if job.state == "running" and job.job.kind != "final" and job.counted_from <= at:
+    def _stop_clock(self, job: AnyJobState, at: float) -> None:
+        if job.state == "running" and _is_on_the_clock(job) and job.counted_from <= at:
             self._clock.add(job.counted_from, at)
+
+
+def _is_on_the_clock(job: AnyJobState) -> bool:
+    return bool(job.job.kind != "final")
+
+
+def _model_of(job: TrialState) -> ModelResult:
+    """Return the model that has one job's as its only member."""
+    assert job.result
+    member = Member(
+        trial=job.job.trial,
+        job=job.job.id,
+        weight=1,
+        value=job.result.value,
+        scored_jobs=1,
+        parts=[Part(model=stored_model(job), share=1)],
+    )
+    return ModelResult(members=[member], value=job.result.value, metrics=job.result.metrics)

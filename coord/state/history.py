@@ -7,40 +7,51 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from coord.errors import InputError
-from coord.schema import History, events, require_format
+from coord.schema import Event, History, events, require_format
 from coord.state.fold import StudyState
+from coord.upgrade.journal import Upgrader
 
 FILE = "journal.jsonl"
+LATEST_TIME = 1e11  # Seconds since 1970. No real event is later.
+
+_DAMAGE = ValidationError, ValueError, LookupError, TypeError, AttributeError, RecursionError
 
 
 def dump(signature: str, history: History) -> bytes:
-    head = json.dumps({"format": events.FORMAT, "study": signature})
-    lines = (f'{{"at":{at!r},"event":{event.model_dump_json()}}}' for at, event in history)
-    return "".join(f"{line}\n" for line in (head, *lines)).encode()
+    lines = [json.dumps({"format": events.FORMAT, "study": signature})]
+    lines += [f'{{"at":{at!r},"event":{event.model_dump_json()}}}' for at, event in history]
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def load(content: bytes) -> tuple[StudyState, History]:
-    """It may come from anywhere, so it must fold, and its plan must give its signature."""
-    number, history = 1, History()
+    """Read a journal that may come from anywhere. It must fold, and give its own signature."""
+    history: History = []
+    line_number = 1
     try:
-        head, *lines = content.splitlines()
-        about = json.loads(head)
-        require_format(about["format"], events.FORMAT, "A journal")
-        state = StudyState(about["study"])
+        first_line, *lines = content.splitlines()
+        head = json.loads(first_line)
+        require_format(head["format"], events.FORMAT, "A journal")
+        state, upgrader = StudyState(head["study"]), Upgrader()
         for line in lines:
-            number += 1
+            line_number += 1
             entry = json.loads(line)
-            at, event = float(entry["at"]), events.parse(json.dumps(entry["event"]))
-            signature = event.plan.signature() if type(event) is events.Submitted else None
+            at = float(entry["at"])
+            event = events.from_json(upgrader.event(entry["event"], head["format"]))
             state.apply(at, event)
-            if signature not in (None, state.signature) or not state.exists or not 0 < at < 1e11:
-                raise ValueError
+            _check(state, at, event)
             history.append((at, event))
         if not history:
-            raise ValueError
-    except (ValidationError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise InputError(f"{FILE} is damaged at line {number}. Get a new copy.") from None
+            raise ValueError("it has no event")
+    except _DAMAGE:
+        raise InputError(f"{FILE} is damaged at line {line_number}. Get a new copy.") from None
     return state, history
+
+
+def _check(state: StudyState, at: float, event: Event) -> None:
+    if not state.exists or not 0 < at < LATEST_TIME:
+        raise ValueError("the event is outside its study")
+    if isinstance(event, events.Submitted) and event.plan.signature() != state.signature:
+        raise ValueError("the plan is another study's")
 
 
 def of_folder(folder: Path) -> tuple[StudyState, History]:
@@ -55,6 +66,7 @@ def of_folder(folder: Path) -> tuple[StudyState, History]:
     with suppress(OSError, ValueError, LookupError, TypeError):
         summary = json.loads((folder / "summary.json").read_bytes())
         lacks_end = summary["state"] not in ("queued", "running") and not state.ended
-        if lacks_end or state.counts()["done"] < summary["counts"]["done"]:
+        lacks_results = state.counts()["done"] < summary["counts"]["done"]
+        if lacks_end or lacks_results:
             raise InputError(f"{FILE} is cut short after line {len(history) + 1}. Get a new copy.")
     return state, history

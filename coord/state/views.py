@@ -6,37 +6,31 @@ from pathlib import Path
 from typing import Any, Literal
 
 from coord.base import environment
-from coord.schema import Config, Record, TrainingPlan, events
+from coord.schema import Config, Origin, Record, TrainingPlan, events, results
 from coord.schema.record import if_set
-from coord.state.bags import Bags
 from coord.state.fold import StudyPhase, StudyState
-from coord.state.jobs import JobPhase, JobState
-
-
-class View(Record):
-    def __getitem__(self, key: str) -> Any:
-        return vars(self)[key]
+from coord.state.jobs import JobPhase, TrialState
 
 
 @dataclass(frozen=True)
 class Best:
     """A study's best trial. Read its fields as attributes or as keys: `study.best.config`.
 
-    `value` and `metrics` are those of the study's model. If that is a blend or an ensemble, the
-    trial is its heaviest member.
+    `value` and `metrics` are those of the study's model, and the trial is its heaviest member.
     """
 
     trial: int
     config: Config
     budget: int
     value: float
-    metrics: dict[str, dict[str, float]]  # By set, then by metric.
+    metrics: results.Scores
     rounds: int  # In the model.
 
-    __getitem__ = View.__getitem__
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
 
 
-class Row(View):
+class Row(Record):
     """One job, as `coord trials` lists it."""
 
     trial: int | None
@@ -46,7 +40,7 @@ class Row(View):
     value: float | None
     worker: str | None
     attempt: int
-    origin: events.Origin
+    origin: Origin
     started: float | None
     finished: float | None
     cpu_seconds: float | None
@@ -55,38 +49,34 @@ class Row(View):
     rung: int
     rounds: int | None
     best_round: int | None
-    metrics: dict[str, dict[str, float]] | None
+    metrics: results.Scores | None
     booster_seconds: float | None
     error: str | None
-    fold: int | None = if_set(None)  # Only a blend's jobs have one.
+    fold: int | None = if_set(None)  # Where each fold is a job.
     rows: int = if_set(0)  # That it trained on, where they are the budget.
 
 
-class Member(View):
+ROW_KEYS = tuple(key for key in Row.model_fields if key not in ("fold", "rows"))
+
+
+class Member(Record):
     trial: int
     budget: int
     value: float
     weight: float
+    config: Config
+    folds: int  # That it was scored on.
+    models: int  # That ship.
+    is_refit: bool  # One of them has learnt from all rows.
 
 
-class Ensemble(View):
+class Ensemble(Record):
     members: list[Member]
     single: float  # The best trial's own value.
-
-
-class BlendMember(Member):
-    config: Config
-    folds: int
-    models: int  # That are shipped.
-    is_refit: bool
-
-
-class Blend(Ensemble):
-    members: list[BlendMember]  # type: ignore[assignment]
     folds: list[float | None]  # Each one's score, of those that `expected` is made of.
 
 
-class Expected(View, events.Expected):
+class Expected(results.Expected):
     apart: Literal["times", "groups"] | None = if_set(None)  # Later rows, or new groups.
 
     @property
@@ -102,19 +92,19 @@ class Expected(View, events.Expected):
         return f"90% of test sets of {self.rows:,} rows" if self.rows else "90%"
 
 
-class Provenance(View, events.Provenance):
+class Provenance(events.Provenance):
     git_saved: bool
     later: list[Config]  # What differed at each later submit.
 
 
-class Nameserver(View):
+class Nameserver(Record):
     host: str
     port: int
     run_id: str
     credentials: str
 
 
-class Summary(View):
+class Summary(Record):
     """What `coord info` shows. Only a client that has Redis knows the last two."""
 
     study: str
@@ -126,12 +116,12 @@ class Summary(View):
     metric: str
     direction: str
     best: Best | None
-    ensemble: Blend | Ensemble | None
+    ensemble: Ensemble | None
     expected: Expected | None = None
-    threshold: events.Threshold | None = if_set(None)
+    threshold: results.Threshold | None = if_set(None)
     latency_ms: float | None = if_set(None)
     max_latency_ms: float | None = if_set(None)
-    rows: dict[str, int] = if_set({})  # Of a large table: in "train", and that the model "used".
+    rows: dict[str, int] = if_set({})  # Where they are the budget: in "train", and "used".
     refused_refits: list[int] = if_set([])  # The trials that ship as they were scored instead.
     baseline: float | None
     counts: dict[str, int]
@@ -142,10 +132,7 @@ class Summary(View):
     nameserver: Nameserver | None = None
 
 
-ROW_KEYS = tuple(key for key in Row.model_fields if key not in ("fold", "rows"))
-
-
-def dumped(views: Iterable[View]) -> list[dict[str, Any]]:
+def dumped(views: Iterable[Record]) -> list[dict[str, Any]]:
     return [view.model_dump() for view in views]
 
 
@@ -153,135 +140,145 @@ def folder(signature: str) -> Path:
     return environment.home() / "studies" / signature
 
 
-def best(state: StudyState) -> Best | None:
-    if not state.best or not state.shipped or not state.shipped.result:
-        return None
-    scored = state.shipped.result
-    leader, model = _leader(state, state.best)
-    assert model.result
-    job, rounds = leader.job, model.result.best_round
-    return Best(job.trial or 0, job.config, job.budget, scored.value, scored.metrics, rounds)
-
-
-def _leader(state: StudyState, alone: JobState) -> tuple[JobState, JobState]:
-    """Return the search job of the model's heaviest trial, and that trial's first shipped job."""
-    if state.bags and state.bags.blend:
-        heaviest = max(state.bags.members(), key=lambda member: member.weight)
-        return heaviest.bag.folds[0], heaviest.jobs[0]
-    job, _ = max(members(state), key=lambda member: member[1], default=(alone, 1))
-    return job, job
-
-
-def members(state: StudyState) -> list[tuple[JobState, float]]:
-    """The jobs in the study's ensemble with their weights, once it has one."""
-    weights = state.final.result.weights if state.final and state.final.result else {}
-    return [(state.jobs[job], weight) for job, weight in weights.items()]
-
-
-def _blend(bags: Bags) -> Blend | None:
-    if not bags.blend or not (single := bags.best()):
-        return None
-    listed = []
-    for member in bags.members():
-        bag, is_refit = member.bag, member.jobs[0].job.kind == "refit"
-        about: Config = {"trial": bag.trial, "budget": bag.first.budget, "config": bag.first.config}
-        about |= {"value": bag.value(member.folds), "weight": member.weight, "folds": member.folds}
-        listed.append(BlendMember(**about, models=len(member.jobs), is_refit=is_refit))
-    return Blend(members=listed, single=single.value(), folds=bags.blend.folds)
-
-
-def baseline(state: StudyState) -> float | None:
-    """The untuned booster's validation score."""
-    if state.bags:
-        return state.bags.blend.untuned if state.bags.blend else None
-    return state.baseline.result.value if state.baseline and state.baseline.result else None
-
-
-def _ensemble(state: StudyState) -> Ensemble | None:
-    if state.bags:
-        return _blend(state.bags)
-    listed = [Member(**vars(row(job)), weight=weight) for job, weight in members(state)]
-    single = state.best and state.best.result
-    return Ensemble(members=listed, single=single.value) if listed and single else None
-
-
-def _expected(state: StudyState) -> Expected | None:
-    result = state.shipped.result if state.shipped else None
-    if not result or not result.expected:
-        return None
-    found = dict(vars(result.expected))
-    if not state.bags:  # Nothing chose the defaults, so their score needs no correction.
-        found["untuned"] = baseline(state)
-    return Expected(**found, apart=state.training_plan.training.data.apart)
-
-
 def summary(state: StudyState, now: float) -> Summary:
+    plan = state.plan if isinstance(state.plan, TrainingPlan) else None
+    model = state.model
+    members = model.members if model else []
     return Summary(
         study=state.signature,
         name=state.settings.name,
         state=state.phase,
         reason=state.ended.reason if state.ended else None,
         folder=str(folder(state.signature)),
-        task=state.plan.training.task if isinstance(state.plan, TrainingPlan) else None,
+        task=plan.training.task if plan else None,
         metric=state.plan.metric,
         direction=state.plan.direction,
         best=best(state),
         ensemble=_ensemble(state),
         expected=_expected(state),
-        threshold=shipped.threshold
-        if (shipped := state.shipped and state.shipped.result)
-        else None,
-        latency_ms=shipped.latency_ms if shipped else None,
-        max_latency_ms=state.plan.max_latency_ms if isinstance(state.plan, TrainingPlan) else None,
+        threshold=model.threshold if model else None,
+        latency_ms=model.latency_ms if model else None,
+        max_latency_ms=plan.max_latency_ms if plan else None,
         rows=_rows_used(state),
-        refused_refits=refused_refits(state),
+        refused_refits=[member.trial for member in members if member.is_refit_refused],
         baseline=baseline(state),
         counts=state.counts(),
         seconds=round(state.search_seconds(now), 3),
         comment=state.settings.comment,
-        provenance=_provenance(state) if state.provenance else None,
+        provenance=_provenance(state),
     )
 
 
-def refused_refits(state: StudyState) -> list[int]:
-    """Return the model's trials whose refits did not ship, for disagreeing with their scores."""
-    if state.bags:
-        return [one.bag.trial for one in state.bags.members() if one.bag.is_refit_refused]
-    final = state.final.result if state.final else None
-    if not (state.best and final and final.refit_refused):
-        return []
-    jobs = [job for job, _ in members(state)] or [state.best]
-    return [job.job.trial or 0 for job in jobs]
+def best(state: StudyState) -> Best | None:
+    if not state.best or not state.best.result:
+        return None
+    job, result = state.best.job, state.best.result
+    value, metrics, rounds = result.value, result.metrics, result.best_round
+    model = state.model
+    if model:
+        heaviest = model.members[0]
+        job = state.jobs[heaviest.job].job
+        value, metrics, rounds = model.value, model.metrics, heaviest.parts[0].model.rounds
+    return Best(job.trial, job.config, job.budget, value, metrics, rounds)
 
 
-def is_refitted(state: StudyState) -> bool:
-    """Say whether the final job trained the study's one model, or its ensemble, on all rows."""
-    final = state.final.result if state.final else None
-    return bool(final and state.training_plan.refit and not final.refit_refused)
+def baseline(state: StudyState) -> float | None:
+    """Return the untuned booster's validation score, to set beside the model's."""
+    if state.baseline and state.baseline.result:
+        return float(state.baseline.result.value)
+    return state.selected.untuned if state.selected else None
+
+
+def members(state: StudyState) -> list[Member]:
+    """Return the model's members, the heaviest first."""
+    listed = []
+    for member in state.model.members if state.model else []:
+        job = state.jobs[member.job].job
+        # A job that is for no single fold has a model for each.
+        job_folds = state.training_plan.folds if job.fold is None else 1
+        models = sum(1 if part.model.is_refit else job_folds for part in member.parts)
+        listed.append(
+            Member(
+                trial=member.trial,
+                budget=job.budget,
+                value=member.value,
+                weight=member.weight,
+                config=job.config,
+                folds=member.scored_jobs * job_folds,
+                models=models,
+                is_refit=member.is_refitted,
+            )
+        )
+    return listed
+
+
+def _ensemble(state: StudyState) -> Ensemble | None:
+    """The key is null until there has been a choice of members to make."""
+    model, single = state.selected, state.candidates.best()
+    if not model or not single or state.training_plan.members.most == 1:
+        return None
+    listed = members(state)
+    own_values = {member.trial: member.value for member in listed}
+    value = own_values.get(single.number, single.value())
+    return Ensemble(members=listed, single=value, folds=model.folds)
+
+
+def _expected(state: StudyState) -> Expected | None:
+    expected = state.selected.expected if state.selected else None
+    if not expected:
+        return None
+    keys = expected.model_dump()
+    if expected.untuned is None:  # Nothing chose the defaults, so their score needs no correction.
+        keys["untuned"] = baseline(state)
+    return Expected(**keys, apart=state.training_plan.training.data.apart)
 
 
 def _rows_used(state: StudyState) -> dict[str, int]:
-    if not (state.best and isinstance(plan := state.plan, TrainingPlan) and plan.grows):
+    if not state.best or not state.best.job.rows:
         return {}
-    used, most = state.best.job.rows, max(one.job.rows for one in state.jobs.values() if one.result)
-    return {"train": plan.training.data.rows, "used": used} | (
-        {"tried": most} if most > used else {}
-    )
+    used = state.best.job.rows
+    counts = {"train": state.training_plan.training.data.rows, "used": used}
+    most = max(job.job.rows for job in state.search_jobs() if job.result)
+    if most > used:
+        counts["tried"] = most
+    return counts
 
 
-def _provenance(state: StudyState) -> Provenance:
-    first, *later = (one.model_dump() for one in state.provenance)
-    changes = [{key: value for key, value in one.items() if value != first[key]} for one in later]
-    saved = state.settings.snapshot
-    return Provenance(**first, git_saved=bool(saved and saved.is_commit), later=changes)
+def _provenance(state: StudyState) -> Provenance | None:
+    if not state.provenance:
+        return None
+    first, *later = (provenance.model_dump() for provenance in state.provenance)
+    changes = [{key: new[key] for key in new if new[key] != first[key]} for new in later]
+    snapshot = state.settings.snapshot
+    return Provenance(**first, git_saved=bool(snapshot and snapshot.is_commit), later=changes)
 
 
 def rows(state: StudyState) -> list[Row]:
     return [row(job) for job in state.search_jobs()]
 
 
-def row(state: JobState) -> Row:
-    cells: Config = dict.fromkeys(ROW_KEYS)
-    for part in filter(None, (state.result, state.outcome, state.job, state)):
-        cells |= vars(part)
-    return Row(**cells)
+def row(state: TrialState) -> Row:
+    job, result, outcome = state.job, state.result, state.outcome
+    return Row(
+        trial=job.trial,
+        config=job.config,
+        budget=job.budget,
+        origin=job.origin,
+        bracket=job.bracket,
+        rung=job.rung,
+        fold=job.fold,
+        rows=job.rows,
+        state=state.state,
+        worker=state.worker,
+        attempt=state.attempt,
+        started=state.started,
+        finished=state.finished,
+        value=result.value if result else None,
+        rounds=result.rounds if result else None,
+        best_round=result.best_round if result else None,
+        metrics=result.metrics if result else None,
+        cpu_seconds=outcome.cpu_seconds if outcome else None,
+        booster_seconds=outcome.booster_seconds if outcome else None,
+        resumed_from=outcome.resumed_from if outcome else None,
+        error=outcome.error if outcome else None,
+    )

@@ -34,21 +34,15 @@ def model(study: str, job: str, attempt: int, rounds: int, content: bytes | None
     return f"{folder(study, job)}/{attempt}-{rounds}{digest}.model"
 
 
-def about_model(key: str) -> tuple[str, int, int]:
-    """The job, the attempt and the rounds that it is named by."""
-    *_, job, name = key.removesuffix(".model").split("/")
-    attempt, rounds = map(int, name.split("-")[:2])
-    return job, attempt, rounds
+def attempt_of(model_key: str) -> int:
+    """Return the attempt that a model is named by."""
+    name = model_key.rpartition("/")[2]
+    return int(name.partition("-")[0])
 
 
-def predictions(model: str) -> str:
-    """What the model under that key predicts for the validation set."""
-    return f"{model}.parquet"
-
-
-def member_predictions(model: str) -> str:
-    """What a blend's model under that key predicts for its held-out rows and the other sets."""
-    return f"{model}.npz"
+def predictions(model_key: str) -> str:
+    """Return the key of what a model predicts for its held-out rows, and for any other sets."""
+    return f"{model_key}.npz"
 
 
 def features(study: str, job: str, content: bytes) -> str:

@@ -1,47 +1,54 @@
 """Which job comes next. Nothing here knows of Redis, Celery or the time of day."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
-from coord.schema import Job, Plan, TrainingPlan
+from coord.schema import Plan, TrainingPlan
+from coord.state import StudyState
+from coordinator.search.blend.halving import Halving
 from coordinator.search.ladder import Ladder
 from coordinator.search.once import Once
-from coordinator.search.steps import Effort, Limits, Step
+from coordinator.search.steps import Search
 
 
-class Search(Protocol):
-    """Its state follows from `add` and `report` alone, so a replay rebuilds it."""
-
-    def propose(self, trial: int, limits: Limits) -> Step | None:
-        """The next job, numbered `trial` if it is new. None if there is none for now."""
-
-    def add(self, job: Job) -> None:
-        """A proposed job was journalled."""
-
-    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
-        """Take a job's loss, or None if it failed. Returns the trials that will never go on."""
+def search_for(state: StudyState) -> Search:
+    plan = state.plan
+    if isinstance(plan, TrainingPlan) and plan.promotion in PROMOTIONS:
+        return PROMOTIONS[plan.promotion](state)
+    return ALGORITHMS[plan.search.algorithm](plan)
 
 
-# These two import late: their libraries take seconds, and a blend needs none of them.
+# These import late: their libraries take seconds, and the default study needs none of them.
 def _brackets(plan: Plan, sampler: RandomSampler) -> Search:
     from coordinator.search.brackets import Brackets
 
     return Brackets(plan, sampler)
 
 
-def _auto(plan: Plan) -> Search:
-    from coordinator.search.auto.growing import Growing
+def _paced(state: StudyState) -> Search:
     from coordinator.search.auto.paced import Paced
 
+    return Paced(state.training_plan)
+
+
+def _growing(state: StudyState) -> Search:
+    from coordinator.search.auto.growing import Growing
+
+    return Growing(state.training_plan)
+
+
+def _auto(plan: Plan) -> Search:
     if not isinstance(plan, TrainingPlan):
         return Ladder(plan, ModelSampler(plan))
-    if plan.grows:
-        return Growing(plan)
-    return Paced(plan) if plan.paced else Ladder(plan, ModelSampler(plan), plan.portfolio, True)
+    return Ladder(plan, ModelSampler(plan), plan.portfolio, pooled=True)
 
 
+PROMOTIONS: dict[str, Callable[[StudyState], Search]] = {
+    "rate": _paced,
+    "rows": _growing,
+    "folds": Halving,
+}
 ALGORITHMS: dict[str, Callable[[Plan], Search]] = {
     "auto": _auto,
     "bohb": lambda plan: _brackets(plan, ModelSampler(plan)),

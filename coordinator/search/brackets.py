@@ -8,9 +8,9 @@ from hpbandster.core.dispatcher import Job as Run
 from hpbandster.optimizers.iterations import SuccessiveHalving
 
 from coord.sampling.samplers import RandomSampler
-from coord.schema import Job, Plan
+from coord.schema import Plan, TrialJob
 from coordinator.search import steps
-from coordinator.search.steps import Effort, Limits, Step
+from coordinator.search.steps import Effort, Limits, Search, Step
 
 
 class Bracket(SuccessiveHalving):
@@ -26,8 +26,7 @@ class Bracket(SuccessiveHalving):
     def has_vacancy(self) -> bool:
         return bool(self.stage == 0 and len(self._ids) < self.num_configs[0])
 
-    def add(self, job: Job) -> None:
-        assert job.trial is not None
+    def add(self, job: TrialJob) -> None:
         if job.rung == 0:
             self._ids[job.trial] = self.add_configuration(job.config, {})
         else:
@@ -35,8 +34,7 @@ class Bracket(SuccessiveHalving):
         self.data[self._ids[job.trial]].status = "RUNNING"
         self.num_running += 1
 
-    def report(self, job: Job, loss: float | None) -> None:
-        assert job.trial is not None
+    def report(self, job: TrialJob, loss: float | None) -> None:
         run = Run(self._ids[job.trial], config=job.config, budget=job.budget)
         run.result = None if loss is None else {"loss": loss}
         self.register_result(run, skip_sanity_checks=True)
@@ -63,7 +61,7 @@ class Bracket(SuccessiveHalving):
         return np.asarray(ranks < self.num_configs[self.stage])
 
 
-class Brackets:
+class Brackets(Search):
     def __init__(self, plan: Plan, sampler: RandomSampler) -> None:
         self._search, self._sampler = plan.search, sampler
         self._budgets = plan.search.budgets
@@ -89,7 +87,7 @@ class Brackets:
             return self.propose(trial, limits)
         return None
 
-    def add(self, job: Job) -> None:
+    def add(self, job: TrialJob) -> None:
         if job.bracket == self._count:
             sizes = steps.bracket_sizes(self._search, job.bracket)
             budgets = self._budgets[-len(sizes) :]
@@ -103,8 +101,9 @@ class Brackets:
         self._open[job.bracket].add(job)
         self._sampler.add(job.config)
 
-    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
-        assert job.trial is not None
+    def report(
+        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
+    ) -> list[int]:
         self._sampler.observe(job.trial, job.config, job.budget, loss)
         self._open[job.bracket].report(job, loss)
         self._advance(job.bracket)

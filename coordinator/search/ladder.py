@@ -4,9 +4,9 @@ from bisect import bisect_left, insort
 from collections.abc import Sequence
 
 from coord.sampling.samplers import RandomSampler
-from coord.schema import Config, Job, Plan
+from coord.schema import Config, Plan, TrialJob
 from coordinator.search import steps
-from coordinator.search.steps import Effort, Limits, Step
+from coordinator.search.steps import Effort, Limits, Search, Step
 
 # From this many results on, a trial too far down its rung is given up, and its checkpoint with it.
 SETTLED = 24
@@ -44,7 +44,7 @@ class Rung:
             del self._waiting[index]
 
 
-class Ladder:
+class Ladder(Search):
     """With `pooled`, the model sees each trial's latest loss, whatever its budget.
 
     A booster's job stops early, so its loss at a low budget is often its last word.
@@ -84,16 +84,16 @@ class Ladder:
                 return Step(trial, self._budgets[rung], 0, rung)
         return None
 
-    def add(self, job: Job) -> None:
-        assert job.trial is not None
+    def add(self, job: TrialJob) -> None:
         self._running += 1
         if job.parent:
             self._rungs[job.rung - 1].take(job.trial)
         else:
             self._sampler.add(job.config)
 
-    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
-        assert job.trial is not None
+    def report(
+        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
+    ) -> list[int]:
         self._running -= 1
         if job.config:  # The booster's defaults are no point of the space.
             self._sampler.observe(job.trial, job.config, 0 if self._pooled else job.budget, loss)

@@ -1,12 +1,11 @@
-"""What every algorithm takes and gives, and the budgets that they share."""
+"""What every search takes and gives, and the budgets that they share."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from coord.schema import Config, Origin
+from coord.schema import Config, Origin, RefitJob, SelectionJob, TrialJob
 from coord.schema.plan import SearchPlan
-
-REFIT_COST = 1.25  # Of one model on all rows, in fits that hold a fifth out.
 
 
 @dataclass(frozen=True)
@@ -18,8 +17,9 @@ class Limits:
     slots: float = math.inf  # How many of the study's jobs can run at once.
     one_cpu: bool = True  # Each job runs in one actor, with no GPU.
     workers: int = 1
-    rows: float = math.inf  # The most of a large table that a job has memory for.
+    rows: float = math.inf  # The most rows that a job has memory for.
     now: float = 0  # On the journal's clock.
+    is_closing: bool = False  # A stop rule holds, and only the members' refits may still start.
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,48 @@ class Effort:
 
 @dataclass(frozen=True)
 class Step:
+    """A trial's next job."""
+
     trial: int
     budget: int
     bracket: int
     rung: int
-    config: Config | None = None  # None for a promotion.
+    config: Config | None = None  # With None, it goes on from the trial's last job.
     origin: Origin = "random"
     pruning_threshold: float | None = None  # The job stops once it cannot reach this loss.
     rows: int = 0  # Where they are the budget.
+    fold: int | None = None  # Where each is a job.
+
+
+Proposal = Step | SelectionJob | RefitJob
+
+
+class Search(ABC):
+    """Says which job comes next. A replay of the journal rebuilds it, by `add` and `report`."""
+
+    has_baseline = True  # The booster's defaults get a job, unless they are one of its trials.
+
+    @abstractmethod
+    def propose(self, trial: int, limits: Limits) -> Proposal | None:
+        """Return the next job, or None if there is none for now. A new trial is number `trial`."""
+
+    @abstractmethod
+    def add(self, job: TrialJob) -> None:
+        """Take note that a proposed job was journalled."""
+
+    @abstractmethod
+    def report(
+        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
+    ) -> list[int]:
+        """Take a job's loss, or None if it failed. Return the trials that will never resume."""
+
+    def stop_reason(self) -> str | None:
+        """Return why more trials would not help, if they would not."""
+        return None
+
+    def exhausted_reason(self, limits: Limits) -> str:
+        """Return why it has nothing to propose, though nothing runs and no limit is reached."""
+        return "tried every configuration in the space"
 
 
 def bracket_sizes(search: SearchPlan, bracket: int) -> list[int]:

@@ -13,7 +13,7 @@ from coord.backend.connection import Connection
 from coord.backend.journal import Fenced, Journal, Replay
 from coord.client import resolve
 from coord.errors import CoordError
-from coord.schema import events
+from coord.schema import TrialJob, TrialResult, events
 from tests.support import trials
 from tests.support.rig import Fleet, wait_for
 
@@ -44,13 +44,13 @@ def submitted():
 def new_study(journal, *jobs):
     study = f"{next(numbers):016x}"
     journal.tell(study, submitted())
-    queued = [events.Queued(job=events.Job(id=j, trial=i, budget=1)) for i, j in enumerate(jobs)]
+    queued = [events.Queued(job=TrialJob(id=j, trial=i, budget=1)) for i, j in enumerate(jobs)]
     assert journal.decide(study, "leader", 1, queued)
     return study
 
 
 def outcome(attempt, value):
-    result = None if value is None else events.Result(value=value)
+    result = None if value is None else TrialResult(value=value)
     return events.Finished(job=attempt.job.id, attempt=attempt.number, result=result)
 
 

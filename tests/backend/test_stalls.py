@@ -131,13 +131,14 @@ def test_study_waits_and_says_why_when_its_workers_are_of_an_earlier_release(red
     assert not obstacle(study.plan, study.settings, [*workers, worker("new")])
 
 
-def test_only_a_refit_that_was_lost_starts_again_once_its_study_is_stopping(redis):
-    study = redis.study("0-fold1", "0-refit", "1-refit")
-    for job in "0-fold1", "0-refit":
+def test_only_a_job_of_the_final_stage_starts_once_its_study_is_stopping(redis):
+    study = redis.study("0-fold1", "1-refit", "final-refit-0")
+    for job in "0-fold1", "final-refit-0":
         redis.journal.release(redis.journal.claim(study, job, "dead", LEASE), "crashed")
     redis.journal.decide(study, "leader", 1, [events.Stopping(reason="time")])
     jobs = redis.state(study).jobs
-    assert [job for job in jobs if redis.journal.claim(study, job, "new", LEASE)] == ["0-refit"]
+    claimed = [job for job in jobs if redis.journal.claim(study, job, "new", LEASE)]
+    assert claimed == ["final-refit-0"]
 
 
 @pytest.mark.stack

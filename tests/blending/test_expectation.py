@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from coord.blending import expectation, fitting, shipping
-from coord.schema.events import Calibration, Candidate
+from coord.schema.jobs import Candidate
+from coord.schema.results import Calibration
 from coord.storage import Matrix
 
 

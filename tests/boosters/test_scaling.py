@@ -26,7 +26,7 @@ powers = st.floats(-12, 12).map(lambda power: 10**power)
 shifts = st.tuples(st.sampled_from([-1, 1]), st.floats(0, 12)).map(lambda s: s[0] * 10 ** s[1])
 
 
-class Job:
+class TrialJob:
     """A study's one job, with no stack."""
 
     def __init__(self, name, table, params=SAMPLED, **data):
@@ -55,7 +55,7 @@ class Job:
 @pytest.fixture(scope="module", params=BOOSTERS)
 def usual(request):
     """The booster, its error in usual units, and how far a seed moves that."""
-    job = Job(request.param, TABLE.assign(w=W), weight="w")
+    job = TrialJob(request.param, TABLE.assign(w=W), weight="w")
     errors = [job.error(seed) for seed in range(8)]
     assert errors[0] < 0.45
     return request.param, errors[0], np.ptp(errors)
@@ -68,7 +68,7 @@ def usual(request):
 def test_units_move_the_score_less_than_a_seed_does(usual, weights, label, feature):
     name, error, by_seed = usual
     y, k = (Y + label[1]) * label[0], (K + feature[1]) * feature[0]
-    job = Job(name, TABLE.assign(w=W * weights, y=y, k=k), weight="w")
+    job = TrialJob(name, TABLE.assign(w=W * weights, y=y, k=k), weight="w")
     assert abs(job.error() - error) <= by_seed
 
 
@@ -112,7 +112,7 @@ def test_saved_model_predicts_and_resumes_in_the_users_units(name, params, has_m
     y = unit * (Y + (12 if is_log else 1e5))
     margin = np.log(y.mean()) + Z / 9 if is_log else y.mean() + unit * Z
     table = TABLE.assign(y=y, **({"m": margin} if has_margin else {}))
-    job = Job(name, table, SAMPLED | params, **({"margin": "m"} if has_margin else {}))
+    job = TrialJob(name, table, SAMPLED | params, **({"margin": "m"} if has_margin else {}))
     fit = job.fit()
     running, content = fit.predict()[0], fit.fitted.save()
     assert np.corrcoef(running, job.held.y)[0, 1] > 0.7
@@ -134,12 +134,12 @@ def test_saved_model_predicts_and_resumes_in_the_users_units(name, params, has_m
 
 
 def test_parameter_in_the_labels_units_keeps_its_meaning():
-    job = Job("lightgbm", TABLE.assign(y=Y * 1e9), {"max_delta_step": 1e6, "learning_rate": 1})
+    job = TrialJob("lightgbm", TABLE.assign(y=Y * 1e9), {"max_delta_step": 1e6, "learning_rate": 1})
     assert np.ptp(job.fit(1).predict()[0]) == pytest.approx(2e6)
 
 
 def test_usual_table_has_no_units_and_units_are_no_part_of_a_signature():
-    assert Job("xgboost", TABLE).training.data.units is None
+    assert TrialJob("xgboost", TABLE).training.data.units is None
     plan = resolve({"data": {"train": TABLE.assign(w=W), "label": "y", "weight": "w"}}).plan
     raw = plan.model_dump()
     assert raw["training"]["data"].pop("units")["weight"] == pytest.approx(W.mean())
@@ -163,7 +163,7 @@ def test_feature_gets_an_origin_only_if_32_bits_would_merge_its_values(values, n
 
 
 def test_lightgbm_takes_a_large_feature_as_it_is():
-    assert not Job("lightgbm", TABLE.assign(k=K + 4e12)).data.encoding.has_origins
+    assert not TrialJob("lightgbm", TABLE.assign(k=K + 4e12)).data.encoding.has_origins
 
 
 @every_booster

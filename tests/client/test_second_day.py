@@ -53,7 +53,8 @@ def test_new_test_set_or_ending_reuses_the_search(warm, seed, keys, final):
         assert members[1:] and all(one["is_refit"] for one in members)
     else:  # The search for one model kept only the best.
         last = coord.load_study(info["study"]).snapshot().final
-        assert last.result.rebuilt == [one.job for one in last.job.members[1:3]]
+        lost = [one.scored[0].job for one in last.job.candidates[1:3]]
+        assert [one.job for one in last.result.retrained] == lost
     warm.run("export", info["study"], "--out", "study.zip")
 
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from coord.boosters.common import ONE_HOT
 from coord.client import resolve
 from coord.outputs.reports import analysis
-from coord.schema import events
-from coord.schema.events import Result
+from coord.schema import TrialJob, events
+from coord.schema.results import TrialResult
 from coordinator.search.auto import surrogate
 from tests.support import samples
-from tests.support.virtual import Simulation, replayed
+from tests.support.virtual import Simulation, replayed, with_final_stage
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def booster(job, seconds_per_round=0.001, reach=10):
     needed = round(reach / rate)
     rounds, start = min(needed, job.budget), job.parent.result.rounds if job.parent else 0
     loss = 1 + 0.05 * math.log(leaves / 60) ** 2 + 0.3 * (share - 0.5) ** 2 + 0.2 * rate
-    result = Result(
+    result = TrialResult(
         value=loss + (needed - rounds) / needed,
         rounds=rounds,
         best_round=rounds,
@@ -44,11 +44,15 @@ def booster(job, seconds_per_round=0.001, reach=10):
     return max(1, rounds - start) * seconds_per_round * (1 + leaves / 60), result
 
 
-def simulate(table, trainer=booster, slots=2, journals=None, **keys):
-    resolved, simulation = (
-        resolve(ONE_MODEL | {"data": table, **keys}),
-        Simulation(slots, trainer, tick=0.02),
-    )
+def simulate(table, trainer=booster, slots=2, journals=None, refit_seconds=lambda job: 0, **keys):
+    resolved = resolve(ONE_MODEL | {"data": table, **keys})
+    train = with_final_stage(resolved.plan, trainer)
+
+    def timed(job):
+        seconds, result = train(job)
+        return refit_seconds(job) if job.kind == "refit" else seconds, result
+
+    simulation = Simulation(slots, timed, tick=0.02)
     simulation.now = 1
     state = simulation.submit(resolved.plan, resolved.settings).state
     simulation.run()
@@ -83,16 +87,17 @@ def test_short_study_tries_the_defaults_once_and_second(tables):
 @pytest.mark.parametrize("seconds_per_round", [0.001, 0.01, 0.03])
 def test_search_leaves_time_for_the_refit(tables, seconds_per_round):
     def trainer(job):
-        if job.kind != "final":
-            return booster(job, seconds_per_round)
-        whole = job.model_copy(update={"parent": None, "budget": job.parent.result.best_round})
-        return 1.25 * booster(whole, seconds_per_round)[0], job.parent.result
+        return booster(job, seconds_per_round)
 
-    data = {key: tables["binary"][key] for key in ("train", "label")}
-    state = simulate(data, trainer, journals=(journals := []), stop={"seconds": 30})
+    def refit_seconds(job):
+        return 1.25 * trainer(TrialJob(id="", trial=0, config=job.config, budget=job.budget))[0]
+
+    data, journals = {key: tables["binary"][key] for key in ("train", "label")}, []
+    state = simulate(data, trainer, 2, journals, refit_seconds, stop={"seconds": 30})
     # A real job ends half a second after the search stops. A simulated one runs on.
     stopped = 0.5 + next(at for at, event in journals[0] if isinstance(event, events.Stopping))
-    assert state.plan.refit and 27 < stopped - 1 + state.final.finished - state.final.started < 33
+    [trial] = state.member_trials()
+    assert 27 < stopped - 1 + trial.refit.seconds < 33
 
 
 def test_search_leaves_time_to_refit_a_job_that_is_still_running(tables):
@@ -165,7 +170,7 @@ def test_fixed_learning_rate_is_left_alone(tables):
 def test_jobs_that_are_not_on_one_cpu_keep_to_what_lightgbm_has_there(tables, resources):
     def configs(**keys):
         resolved = resolve(ONE_MODEL | {"data": tables["binary"], "stop": {"trials": 60}, **keys})
-        simulation = Simulation(2, booster)
+        simulation = Simulation(2, with_final_stage(resolved.plan, booster))
         state = simulation.submit(resolved.plan, resolved.settings).state
         simulation.run()
         return {(j.job.config["linear_tree"], j.job.config["max_bin"]) for j in done(state)[8:]}
@@ -197,6 +202,7 @@ def test_restarts_lose_no_trial_and_every_job_obeys_the_space(
     for limit in count, count + rng.randrange(10):
         spec = {"data": tables["binary"], "model": model, "search": {"max_budget": most}}
         resolved = resolve(spec | {"stop": {"trials": limit, "seconds": 999, "on_error": 99}})
+        simulation.trainer = with_final_stage(resolved.plan, flaky)
         signature = simulation.submit(resolved.plan, resolved.settings).state.signature
         while simulation.step():
             kept -= set(simulation.studies[signature].take_spent())

@@ -1,15 +1,16 @@
 """The search for a blend, on a virtual clock, with made-up results."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from coord.client import resolve
-from coord.schema.events import Blend, Calibration, Result
+from coord.schema import RefitResult, SelectionJob, TrialResult
 from tests.support import samples
-from tests.support.virtual import Simulation
+from tests.support.virtual import Simulation, model_of
 
 USEFUL = 2, 3, 5
 
@@ -22,23 +23,21 @@ def plans():
 
 
 def trainer(seconds=0.5, fails=(), gain=0.0):
-    def train(job):
-        if job.candidates:
+    def train(plan, job):
+        if isinstance(job, SelectionJob):
             offered = [one.trial for one in job.candidates]
             chosen = [trial for trial in offered if trial in USEFUL] or offered[:1]
-            value = 1 - gain * min(60, max(offered))
-            folds = [value] * max(len(one.folds) for one in job.candidates)
-            weights = dict.fromkeys(chosen, 1 / len(chosen))
-            blend = Blend(weights=weights, calibration=Calibration(), folds=folds, untuned=None)
-            return 0.02, Result(value=value, blend=blend)
-        result = Result(value=1, model=job.id, rounds=100, best_round=80, converged=True)
+            return 0.02, model_of(plan, job, chosen, value=1 - gain * min(60, max(offered)))
+        if job.kind == "refit":
+            return seconds, RefitResult(model=job.id, rounds=job.budget)
+        result = TrialResult(value=1, model=job.id, rounds=100, best_round=80, converged=True)
         return seconds, None if (job.trial, job.fold) in fails else result
 
     return train
 
 
 def simulate(resolved, train, slots=2, reading=0, **stop):
-    simulation = Simulation(slots, train, tick=0.02)
+    simulation = Simulation(slots, partial(train, resolved.plan), tick=0.02)
     simulation.now = 1
     settings = resolved.with_settings(stop=resolved.settings.stop.model_copy(update=stop)).settings
     return simulation, simulation.submit(resolved.plan, settings, reading)
@@ -65,20 +64,19 @@ def test_blend_and_refits_end_inside_the_time_and_use_most_of_it(plans, kind, se
     state = scheduler.state
     assert state.ended.reason == "reached stop.seconds (60)"
     assert 48 < simulation.now - 1 <= 60.1 and simulation.busy_seconds > 90
-    kinds = {job.job.kind for member in state.bags.members() for job in member.jobs}
-    assert kinds == ({"refit"} if kind == "time" else {"refit", "search"})
+    are_refits = {model.is_refit for model in state.model.models}
+    assert are_refits == ({True} if kind == "time" else {True, False})
 
 
 def refits(state):
     return {job.job.trial: job for job in state.jobs.values() if job.job.kind == "refit"}
 
 
-def by_rounds(job):
+def by_rounds(plan, job):
     """A fold trains 100 rounds on seven eighths of the rows, in half a second."""
-    seconds, result = trainer()(job)
+    seconds, result = trainer()(plan, job)
     if job.kind == "refit":
         seconds *= job.budget / 100 * 8 / 7
-        result = result.model_copy(update={"rounds": job.budget, "best_round": job.budget})
     return seconds, result
 
 
@@ -88,9 +86,9 @@ def test_refits_are_as_slow_as_the_time_allows(plans, slots, seconds):
     simulation, scheduler = simulate(plans["folds"], by_rounds, slots, seconds=seconds)
     simulation.run()
     state = scheduler.state
-    assert simulation.now - 1 <= seconds and refits(state).keys() >= set(state.bags.blend.weights)
-    for trial in state.bags.blend.weights:
-        job, rate = refits(state)[trial].job, state.bags.live[trial].first.config["learning_rate"]
+    assert simulation.now - 1 <= seconds
+    for trial in state.member_trials():
+        job, rate = trial.refit.job, trial.first_job.config["learning_rate"]
         assert job.budget * job.config["learning_rate"] == pytest.approx(88 * rate, rel=0.02)
         if seconds * slots >= 120:
             assert job.config["learning_rate"] == pytest.approx(max(0.025, rate / 3), rel=0.01)
@@ -99,21 +97,20 @@ def test_refits_are_as_slow_as_the_time_allows(plans, slots, seconds):
 def test_refit_counts_as_five_folds(plans):
     simulation, scheduler = simulate(plans["folds"], by_rounds, trials=8)
     simulation.run()
-    shares = [member.shares for member in scheduler.state.bags.members()]
+    shares = [[part.share for part in member.parts] for member in scheduler.state.model.members]
     assert shares == [pytest.approx([5 / 13] + [1 / 13] * 8)] * 3
 
 
 @pytest.mark.parametrize(("share", "ships"), [(0.5, False), (0.9, True)])
 def test_refit_that_time_cuts_short_ships_only_if_it_is_nearly_whole(plans, share, ships):
-    def train(job):
-        seconds, result = by_rounds(job)
+    def train(plan, job):
+        seconds, result = by_rounds(plan, job)
         cut = {"cut": True, "rounds": round(share * job.budget)} if job.kind == "refit" else {}
         return seconds, result.model_copy(update=cut)
 
     simulation, scheduler = simulate(plans["folds"], train, trials=8)
     simulation.run()
-    members = scheduler.state.bags.members()
-    assert [member.jobs[0].job.kind == "refit" for member in members] == [ships] * 3
+    assert [member.is_refitted for member in scheduler.state.model.members] == [ships] * 3
 
 
 def test_refit_false_leaves_the_refits_out():
@@ -145,7 +142,7 @@ def test_target_ends_the_search_after_the_refits(plans):
     simulation, scheduler = simulate(plans["time"], trainer(gain=0.01), target=0.9)
     simulation.run()
     assert scheduler.state.ended.reason == "reached stop.target (0.9)"
-    assert [member.jobs[0].job.kind for member in scheduler.state.bags.members()] == ["refit"] * 3
+    assert [member.is_refitted for member in scheduler.state.model.members] == [True] * 3
 
 
 @given(
@@ -167,5 +164,5 @@ def test_restarts_and_failures_lose_no_fold_and_repeat_none(plans, kind, slots, 
     state, spent = run(restarts)
     assert state.phase == "finished" and state.trials == 16
     assert all(job.outcome for job in state.search_jobs())
-    assert not spent & {job.job.id for member in state.bags.members() for job in member.jobs}
+    assert not spent & {model.job for model in state.model.models}
     assert list(state.jobs) == list(run(())[0].jobs)

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from coord.backend import fleet
 from coord.client import resolve
-from coord.schema.events import Result
 from coord.schema.plan import Parts, Settings
+from coord.schema.results import TrialResult
 from coord.schema.spec import Stop
 from coord.state import views
-from tests.support.virtual import Simulation, replayed
+from tests.support.virtual import Simulation, replayed, with_final_stage
 
 ROWS, SAMPLED = 8_000_000, 100_000
 
@@ -21,21 +21,19 @@ def plan(tables):
     sizes = {"train": ROWS, "valid": ROWS // 4}
     parts = Parts(folder="0" * 64, content="0" * 64, sizes=sizes, sampled=SAMPLED)
     data = small.training.data.model_copy(update={"rows": ROWS, "features": 48, "parts": parts})
-    return small.model_copy(update={"training": small.training.model_copy(update={"data": data})})
+    training = small.training.model_copy(update={"data": data})
+    return small.model_copy(update={"training": training, "promotion": "rows"})
 
 
 def train(job):
     rate = job.config["learning_rate"]
     loss = job.rows**-0.1 + abs(job.config["feature_fraction"] - 0.6) / 100 + rate / 1000
     seconds = (job.rows / SAMPLED) ** 1.1 * 0.2 / rate / (2 if job.rung else 1)
-    return seconds, Result(value=loss, rounds=100, best_round=90, converged=True, model="m")
+    return seconds, TrialResult(value=loss, rounds=100, best_round=90, converged=True, model="m")
 
 
 def run(plan, memory=None, **stop):
-    def trainer(job):
-        return (0, job.parent.result) if job.kind == "final" else train(job)
-
-    simulation = Simulation(2, trainer)
+    simulation = Simulation(2, with_final_stage(plan, train))
     simulation.now = 1
     simulation._worker = simulation._worker.model_copy(update={"memory": memory})
     state = simulation.submit(plan, Settings(stop=Stop(**stop))).state
@@ -67,7 +65,7 @@ def test_replay_proposes_the_same(plan):
     state, simulation = run(plan, seconds=200)
     journal = simulation.journals[state.signature]
     for place, (at, event) in enumerate(journal):
-        if event.kind == "queued" and event.job.rung and event.job.trial:
+        if event.kind == "queued" and event.job.trial and event.job.rung:
             assert replayed(state.signature, journal[:place]).propose(at, 2) == event
 
 
@@ -99,7 +97,8 @@ def test_job_gets_as_many_actors_as_its_bins_need(plan):
 
 
 def test_other_algorithm_is_refused_where_all_rows_do_not_fit(plan):
-    plan = plan.model_copy(update={"search": plan.search.model_copy(update={"algorithm": "asha"})})
+    search = plan.search.model_copy(update={"algorithm": "asha"})
+    plan = plan.model_copy(update={"search": search, "promotion": "rounds"})
     assert fleet.obstacle(plan, Settings(), [worker(900e6)]) is None
     assert (
         "needs 819.2 MB of memory, 2.0 times"

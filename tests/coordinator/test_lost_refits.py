@@ -3,7 +3,7 @@
 import pytest
 
 from coord.client import resolve
-from coord.schema import events
+from coord.schema import RefitResult, SelectionJob, events
 from tests.coordinator.test_blend import simulate, trainer
 from tests.support import samples
 
@@ -24,7 +24,9 @@ def stops(study, now):
 
 def test_late_refit_is_stopped_unless_it_has_gone_silent(refitting):
     study, refit, late = refitting
-    study.apply(refit.started, events.Queued(job=events.Job(id="x", kind="blend", budget=1)))
+    study.apply(
+        refit.started, events.Queued(job=SelectionJob(id="x", kind="selection", candidates=[]))
+    )
     study.apply(refit.started, events.Started(job="x", attempt=1, worker="other"))
     study.state.beats = {job.job.id: late for job in study.state.running()}
     assert stops(study, late)
@@ -34,7 +36,7 @@ def test_late_refit_is_stopped_unless_it_has_gone_silent(refitting):
 
 def test_refit_that_starts_again_runs_to_its_end(refitting):
     study, refit, late = refitting
-    name, result = refit.job.id, events.Result(value=1, model="refit")
+    name, result = refit.job.id, RefitResult(model="refit", rounds=1)
     study.apply(late, events.Released(job=name, attempt=1, cause="silent", seen=late))
     assert not stops(study, late)
     study.apply(late, events.Started(job=name, attempt=2, worker="other"))
@@ -50,10 +52,15 @@ def test_study_that_is_stopping_waits_for_a_lost_refit_that_it_must_ship():
     while not any(job.job.kind == "refit" for job in study.state.running()):
         assert simulation.step()
     now, lost = simulation.now, study.state.running()
-    study.apply(now, events.Stopping(reason="time"))
+    assert study.state.stopping
     for job in lost:
         study.apply(now, events.Released(job=job.job.id, attempt=1, cause="silent", seen=now))
     assert not study.review(now)
-    for job in filter(study.state.may_start, lost):
-        study.apply(now, events.Finished(job=job.job.id, attempt=2, result=events.Result(value=1)))
-    assert [event.job.kind for event in study.review(now)] == ["final"]
+    waiting = [job for job in study.state.open.values() if study.state.may_start(job)]
+    assert set(lost) <= set(waiting)
+    for job in waiting:
+        result = RefitResult(model="refit", rounds=job.job.budget)
+        study.apply(now + 9, events.Started(job=job.job.id, attempt=2, worker="other"))
+        study.apply(now + 10, events.Finished(job=job.job.id, attempt=2, result=result))
+    [final] = study.review(now + 10)
+    assert final.job.is_final and all(candidate.refit for candidate in final.job.candidates)

@@ -12,18 +12,17 @@ from coord.client import resolve
 from coord.outputs import hpbandster_log
 from coord.sampling.density import Density
 from coord.sampling.space import Space
-from coord.schema import events
-from coord.schema.events import Result
+from coord.schema import TrialResult, events
 from coord.schema.spec import Dimension
 from coordinator.search import ALGORITHMS
 from tests.support import black_box, trials
-from tests.support.virtual import Simulation, replayed
+from tests.support.virtual import Simulation, replayed, with_final_stage
 
 every_algorithm = pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"none"}))
 
 
 def bowl(job):
-    return 1 + job.config["x"], Result(value=trials.loss(job.config, job.budget))
+    return 1 + job.config["x"], TrialResult(value=trials.loss(job.config, job.budget))
 
 
 def study(algorithm, stop=None, search=None, **keys):
@@ -115,10 +114,12 @@ def test_none_runs_the_fixed_params_once(tables):
     resolved = resolve(
         {"data": tables["binary"], "params": {"eta": 0.2}, "search": {"algorithm": "none"}}
     )
-    simulation = Simulation(3, lambda job: (1, Result(value=1, model="m")))
+    simulation = Simulation(
+        3, with_final_stage(resolved.plan, lambda job: (1, TrialResult(value=1)))
+    )
     state = simulation.submit(resolved.plan, resolved.settings).state
     simulation.run()
-    assert list(state.jobs) == ["0-2700", "final-0-2700"] and state.best is state.baseline
+    assert list(state.jobs) == ["0-2700", "final-0"] and state.best is state.baseline
     assert state.ended.reason == "ran the fixed params once"
 
 
@@ -126,7 +127,11 @@ def test_hpbandster_reads_the_export_of_a_booster_whose_best_stopped_early(table
     resolved = resolve(
         {"data": tables["binary"], "metric": "auc", "search": {"algorithm": "hb", "iterations": 1}}
     )
-    simulation = Simulation(3, lambda job: (1, Result(value=(job.trial or 0) / 99 / job.budget)))
+
+    def train(job):
+        return 1, TrialResult(value=(job.trial or 0) / 99 / job.budget)
+
+    simulation = Simulation(3, with_final_stage(resolved.plan, train))
     state = simulation.submit(resolved.plan, resolved.settings).state
     simulation.run()
     for name, content in hpbandster_log.files(state).items():
@@ -286,15 +291,16 @@ def test_checkpoints_go_once_nothing_can_use_them(tables, algorithm):
     def train(job):
         assert not job.parent or job.parent.result.model in kept
         kept.add(job.id)
-        return 1, Result(value=rng.random(), model=job.id)
+        return 1, TrialResult(value=rng.random(), model=job.id)
 
     spec = {"data": tables["binary"], "search": {"algorithm": algorithm, "iterations": 12}}
-    resolved, simulation = resolve(spec), Simulation(3, train)
+    resolved = resolve(spec)
+    simulation = Simulation(3, with_final_stage(resolved.plan, train))
     scheduler = simulation.submit(resolved.plan, resolved.settings)
     while simulation.step():
         kept -= set(scheduler.take_spent())
     state = scheduler.state
-    needed = {state.best.job.id, state.final.job.id}
+    needed = {state.best.job.id}
     assert needed <= kept
     # A ladder keeps the upper part of each rung, which a higher limit may yet promote.
     assert len(kept - needed) <= (len(state.jobs) / 4 if algorithm == "auto" else 0)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from coord.backend.journal import START
+from coord.backend.journal import Cursor
 from coord.local.link import Link
 from tests.support.machines import echo_study
 from tests.support.rig import wait_for
@@ -40,7 +40,7 @@ def column(shown, key):
 def changes(study):
     """The journal's events that a client wrote."""
     with Link() as link:
-        entries = link.journal.read({study: START}).get(study, [])
+        entries = link.journal.read({study: Cursor()}).get(study, [])
     return [e.event.kind for e in entries if e.event.kind in ("submitted", "amended", "ended")]
 
 

@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 import coord
 from coord.client import resolve
 from coord.outputs import folder
-from coord.schema.events import Result
+from coord.schema.results import TrialResult
 from coord.storage.store import Store
 from tests.support import samples, trials
 from tests.support.machines import echo_study
@@ -84,7 +84,7 @@ def test_report_of_ten_jobs_shows_every_chart_that_they_allow(warm, view, tables
 def test_report_of_5000_jobs_finds_what_matters(tmp_path, view):
     def trainer(job):
         value = 10 * (job.config["x"] - 0.3) ** 2 + job.config["y"] / 50 + 1 / job.budget
-        return job.budget / 10, None if job.trial % 500 == 499 else Result(value=value)
+        return job.budget / 10, None if job.trial % 500 == 499 else TrialResult(value=value)
 
     resolved, simulation = (
         resolve(trials.study("asha", {"trials": 3400})),

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import coord
 from coord.base import codebase, usercode
 from coord.client import resolve
-from coord.schema import Job
+from coord.schema import TrialJob
 from tests.support import samples
 from tests.support.studio import tuned
 from workers import engines
@@ -129,7 +129,7 @@ def test_warm_process_takes_an_edit_of_an_imported_module(tmp_path, monkeypatch)
 def test_job_fails_if_its_code_was_edited_after_the_submit(tmp_path):
     write(tmp_path, {"score.sh": "echo loss=1"})
     plan = resolved(tmp_path, {"command": ["sh", "score.sh"]}).plan
-    job = Job(id="0-1", trial=0, config={"x": 0}, budget=1)
+    job = TrialJob(id="0-1", trial=0, config={"x": 0}, budget=1)
     places = {"code_folders": (str(tmp_path),), "scratch": str(tmp_path / "job")}
     task = Assignment(plan.signature(), plan, job, 1, str(tmp_path / "store"), **places)
     assert engines.attempt(task, Orders()).result.value == 1

@@ -21,8 +21,8 @@ def test_model_with_generated_features_predicts_as_it_did():
 
 def test_journal_replays_to_its_blend():
     state, _ = history.load((FIXTURE / history.FILE).read_bytes())
-    assert state.bags.blend.weights == {9: 1}
-    assert state.bags.blend.folds == pytest.approx([0.7322, 0.5887], abs=1e-4)
+    assert [(member.trial, member.weight) for member in state.model.members] == [(9, 1)]
+    assert state.model.folds == pytest.approx([0.7322, 0.5887], abs=1e-4)
 
 
 def test_members_predictions_cover_its_fold():

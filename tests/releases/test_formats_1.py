@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import coord
+from coord.backend.journal import Cursor
 from coord.client import early_studies, resolve
 from coord.outputs import folder
 from coord.schema import events
@@ -27,7 +28,8 @@ both = pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
 def stored(model):
     summary = json.loads((FIXTURE / model / "summary.json").read_text())
     lines = map(json.loads, (FIXTURE / f"{model}.journal.jsonl").read_text().splitlines())
-    journal = [(line["at"], events.parse(line["e"])) for line in lines]
+    cursor = Cursor()
+    journal = [(line["at"], cursor.entry("1-0", line).event) for line in lines]
     return summary, replayed(summary["study"], journal).state
 
 

@@ -33,9 +33,9 @@ def test_study_and_its_text_to_paste_keep_their_signature(tmp_path):
 
 
 def test_stream_of_an_imported_study_replays_with_its_first_times():
-    state = StudyState(INFO["study"])
+    state, cursor = StudyState(INFO["study"]), journal.Cursor()
     for line in (FIXTURE / "folds.stream.jsonl").read_text().splitlines():
-        entry = journal._entry(*json.loads(line))
+        entry = cursor.entry(*json.loads(line))
         state.apply(entry.at, entry.event)
     assert (vars(views.best(state)), state.counts()) == (INFO["best"], INFO["counts"])
     with zipfile.ZipFile(FIXTURE / "folds.zip") as archive:

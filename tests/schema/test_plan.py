@@ -22,11 +22,11 @@ def test_each_kind_keeps_its_released_json_and_signature(trial, kind, signature)
     resolved = resolve({"trial": trial, "space": {"x": {"type": "int", "low": 1, "high": 3}}})
     text = events.Submitted(plan=resolved.plan, settings=resolved.settings).model_dump_json()
     keys = json.loads(text)["plan"]
-    assert {key for key, value in ABSENT.items() if keys[key] != value} == set(trial)
-    for plan in events.parse(text).plan, Plan(**keys), Plan.model_validate(keys):
-        assert (type(plan), plan.signature(), plan.training) == (kind, signature, None)
+    released = ABSENT | keys  # It had the other kinds' keys too.
+    for plan in events.parse(text).plan, Plan.model_validate(released):
+        assert (type(plan), plan.signature()) == (kind, signature)
 
 
 def test_plan_of_no_kind_is_refused():
-    with pytest.raises(ValueError, match="one of blend, training, function, command, hpbandster"):
+    with pytest.raises(ValueError, match="one of training, function, command, hpbandster"):
         Plan.model_validate(ABSENT)

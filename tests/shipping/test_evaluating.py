@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn import metrics
 
 import coord
-from coord.schema.events import Expected
 from coord.schema.plan import TablePlan
+from coord.schema.results import Expected
 from coord.shipping import verdict
 from tests.support import samples
 from tests.support.in_place import pool

@@ -1,6 +1,7 @@
 """A file that is cut or zeroed is mended or named, and no booster reads it."""
 
 import json
+import runpy
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -11,15 +12,15 @@ from sklearn.metrics import log_loss
 
 import coord
 from coord.errors import InputError
-from coord.schema.events import Job, Parent, Result
+from coord.schema.jobs import Parent, TrialJob
+from coord.schema.results import TrialResult
 from coord.state import views
 from coord.storage import Damaged, Store, StoreError, checkpoints, hashes, matrices
 from tests.support import samples, trials
 from tests.support.stored_rows import as_parquet
 from tests.support.studio import Studio, tuned
 from workers.assignment import Assignment, Report
-from workers.engines import data, trial_folder
-from workers.engines.blends import bagged
+from workers.engines import data, predictions, trial_folder
 
 pytestmark = pytest.mark.slow
 
@@ -58,7 +59,7 @@ def test_damaged_model_in_a_folder_is_named(tmp_path, model):
 def test_job_with_a_damaged_checkpoint_trains_from_the_start(tmp_path, how):
     class Harming(Studio):
         def train(self, job):
-            if job.parent and job.kind == "search":
+            if job.kind == "search" and job.parent:
                 harm(next(tmp_path.rglob(job.parent.result.model)), how)
             return super().train(job)
 
@@ -75,7 +76,7 @@ def harmed_before_the_end(tmp_path, keys, victim, how):
     class Harming(Studio):
         def train(self, job):
             if job.kind == "final" and victim:
-                bagged.held_margins.cache_clear()
+                predictions._stored_held_out.cache_clear()
                 harm(next(tmp_path.rglob(victim(job))), how)
             return super().train(job)
 
@@ -96,33 +97,42 @@ def test_blend_trains_a_member_with_a_damaged_file_again(tmp_path, how, suffix, 
         last = max(
             (one for one in job.candidates if one.refit or not refit), key=lambda one: one.trial
         )
-        key = last.refit or last.folds[0]
+        key = (last.refit or last.scored[0]).key
         return key.rpartition("/")[0] + "/*.features" if suffix == "*" else key + suffix
 
     keys = {"final": {"refit": refit}}
     whole = harmed_before_the_end(tmp_path / "whole", keys, None, how)
     mended = harmed_before_the_end(tmp_path / "harmed", keys, victim, how)
-    assert mended.bags.blend == whole.bags.blend
-    assert victim(mended.final.job).split("/")[2].split("-")[0] in map(
-        str, mended.bags.blend.weights
-    )
+    [retrained] = mended.model.retrained
+    assert victim(mended.final.job).split("/")[2] == retrained.job
+    assert [model.key for model in mended.model.models] == [
+        model.key for model in whole.model.models
+    ]
+    assert mended.model.metrics == whole.model.metrics
 
 
-def test_blend_leaves_out_a_member_that_it_cannot_train_as_it_was(tmp_path, monkeypatch):
-    monkeypatch.setattr(bagged, "_train_again", lambda *_: None)
-    state = harmed_before_the_end(tmp_path, {}, lambda job: job.candidates[-1].folds[0], "cut")
-    lost = state.final.job.candidates[-1].trial
-    assert lost in state.bags.blends[-2].result.blend.weights
-    assert lost not in state.bags.blend.weights
+def test_model_that_had_resumed_is_trained_again_in_one_go(tmp_path):
+    search = {"algorithm": "hyperband", "min_budget": 6, "max_budget": 18}
+    keys = {"space": {"subsample": {"type": "float", "low": 0.5, "high": 0.6}}, "search": search}
+    state = harmed_before_the_end(tmp_path, keys, best_model, "cut")
+    [shipped] = state.model.models
+    assert state.best.result.starts and shipped.key != state.best.result.model
+    [(_, again)] = runpy.run_path(str(views.folder(state.signature) / "reproduce.py"))["models"]
+    model = coord.load_model(views.folder(state.signature))
+    assert again.predict(model.encode(FRAME)) == pytest.approx(model.predict_proba(FRAME)[:, 1])
+
+
+def best_model(final):
+    return final.candidates[0].scored[0].key
 
 
 @pytest.mark.parametrize(
     ("keys", "suffix"),
-    [({}, ""), ({"ensemble": 3}, ""), ({"ensemble": 3}, ".parquet")],
+    [({}, ""), ({"ensemble": 3}, ""), ({"ensemble": 3}, ".npz")],
 )
 def test_study_ends_though_its_best_model_is_damaged(tmp_path, keys, suffix):
     keys = {"model": "lightgbm", "final": keys | {"refit": False}}
-    harmed_before_the_end(tmp_path, keys, lambda job: job.parent.result.model + suffix, "zeroed")
+    harmed_before_the_end(tmp_path, keys, lambda job: best_model(job) + suffix, "zeroed")
 
 
 @pytest.mark.parametrize("how", HARMS)
@@ -131,10 +141,17 @@ def test_trial_with_a_damaged_folder_starts_afresh(tmp_path, how):
     (tmp_path / "job").mkdir()
     (tmp_path / "job/weights").write_bytes(b"x" * 999)
     task = Assignment(
-        "s", plan, Job(id="0", budget=1), 1, str(tmp_path), scratch=str(tmp_path / "job")
+        "s",
+        plan,
+        TrialJob(id="0", trial=0, budget=1),
+        1,
+        str(tmp_path),
+        scratch=str(tmp_path / "job"),
     )
-    result = trial_folder.keep(task, Report(Result(value=1))).result
-    task = replace(task, job=Job(id="1", budget=3, parent=Parent(budget=1, result=result)))
+    result = trial_folder.keep(task, Report(TrialResult(value=1))).result
+    task = replace(
+        task, job=TrialJob(id="1", trial=0, budget=3, parent=Parent(budget=1, result=result))
+    )
     assert trial_folder.restore(task) == 1
     harm(tmp_path / result.model, how)
     assert trial_folder.restore(task) is None

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from coord.client import resolve
-from coord.schema.events import Result
 from coord.schema.record import Config
+from coord.schema.results import TrialResult
 from coord.state import JobState
 from tests.support.virtual import Simulation
 
@@ -15,7 +15,9 @@ def solve(
 ) -> list[JobState]:
     """The jobs, in the order in which they ended. A job takes as long as its budget."""
     resolved = resolve({"trial": {"function": "unused:unused"}, "space": space, **study})
-    simulation = Simulation(slots, lambda j: (j.budget, Result(value=loss(j.config, j.budget))))
+    simulation = Simulation(
+        slots, lambda j: (j.budget, TrialResult(value=loss(j.config, j.budget)))
+    )
     simulation.now = 1
     state = simulation.submit(resolved.plan, resolved.settings).state
     simulation.run()

@@ -18,7 +18,7 @@ import psutil
 
 from coord.backend.connection import Connection, Outage
 from coord.backend.fleet import Roster
-from coord.backend.journal import START, Entry, Journal, Replay
+from coord.backend.journal import Cursor, Entry, Journal, Replay
 from coord.local import redis_binary
 from coord.state import StudyState
 
@@ -197,7 +197,7 @@ class Fleet(Machine):
         return study.state
 
     def entries(self, study: str) -> list[Entry]:
-        cursors, entries = {study: START}, list[Entry]()
+        cursors, entries = {study: Cursor()}, list[Entry]()
         while page := self.journal.read(cursors).get(study):
             entries += page
         return entries

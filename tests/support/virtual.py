@@ -5,14 +5,49 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from coord.backend.fleet import Worker
-from coord.schema import events
-from coord.schema.events import Event, Job, Result
-from coord.schema.plan import Plan, Settings
+from coord.blending import shipping
+from coord.schema import Job, ModelResult, RefitJob, RefitResult, Result, SelectionJob, events
+from coord.schema.events import Event
+from coord.schema.plan import Plan, Settings, TrainingPlan
+from coord.schema.results import Member
 from coordinator.scheduler import Scheduler
 from coordinator.sharing import Shares
 
 # A job's seconds, and its result or None if it fails.
 Trainer = Callable[[Job], tuple[float, Result | None]]
+
+
+def model_of(plan: TrainingPlan, job: SelectionJob, trials: list[int], value: float) -> ModelResult:
+    """A made-up selection, which gives those trials equal weights."""
+    candidates = {candidate.trial: candidate for candidate in job.candidates}
+    weights = dict.fromkeys(trials, 1 / len(trials))
+    members = [
+        Member(
+            trial=trial,
+            job=candidates[trial].scored[0].job,
+            weight=weights[trial],
+            value=value,
+            scored_jobs=len(candidates[trial].scored),
+            parts=parts,
+        )
+        for trial, parts in shipping.parts(plan, weights, candidates).items()
+    ]
+    folds = max(len(candidate.scored) for candidate in job.candidates)
+    return ModelResult(members=members, value=value, folds=[value] * folds)
+
+
+def with_final_stage(plan: TrainingPlan, trainer: Trainer, refit_seconds: float = 0) -> Trainer:
+    """Extend a trainer of trials: each selection takes the best trials, and each refit works."""
+
+    def train(job: Job) -> tuple[float, Result | None]:
+        if isinstance(job, RefitJob):
+            return refit_seconds, RefitResult(model=job.id, rounds=job.budget)
+        if isinstance(job, SelectionJob):
+            best = [candidate.trial for candidate in job.candidates[: plan.members.most]]
+            return 0, model_of(plan, job, best, value=0)
+        return trainer(job)
+
+    return train
 
 
 class Simulation:
@@ -102,7 +137,7 @@ class Simulation:
             study, job = self._queue.popleft()
             state = self.studies[study].state
             is_open = job.id in state.open and state.open[job.id].state == "queued"
-            if is_open and (not state.stopping or job.kind == "final"):
+            if is_open and state.may_start(state.open[job.id]):
                 self._record(study, events.Started(job=job.id, attempt=1, worker="virtual"))
                 seconds, result = self.trainer(job)
                 heapq.heappush(self._running, (self.now + seconds, study, job.id, result))

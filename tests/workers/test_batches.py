@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 
 import coord
 from coord.client import resolve
-from coord.schema.events import Job, Parent
+from coord.schema.jobs import Parent, TrialJob
 from tests.support import samples
 from tests.support.in_place import pool
 from tests.support.studio import Studio
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 
 def trained(resolved, store, budget, parent=None, **keys):
-    job = Job(id=f"0-{budget}", trial=0, budget=budget, parent=parent)
+    job = TrialJob(id=f"0-{budget}", trial=0, budget=budget, parent=parent)
     task = Assignment("0" * 16, resolved.plan, job, 1, store.name, **keys)
     return engines.choose(task)(task, Orders()).result
 
@@ -68,11 +68,11 @@ def test_default_study_ends_with_one_model_of_all_rows(tmp_path, tables, refit):
         studio = Studio(tmp_path, {"data": data, "final": {"refit": refit}})
     state, folder = studio.run(5)
     rows = [job.job.rows for job in state.search_jobs()]
-    assert state.phase == "finished" and not state.bags
+    assert state.phase == "finished" and not state.plan.blend
     assert rows[0] < 300 and rows[-1] == state.best.job.rows == 2400
     test, model = samples.frame("binary", 1000, 2), coord.load_model(folder)
     loss = log_loss(test.y, shares := model.predict_proba(test)[:, 1])
-    assert state.shipped.result.metrics["test"]["logloss"] == pytest.approx(loss)
+    assert state.model.metrics["test"]["logloss"] == pytest.approx(loss)
     script = runpy.run_path(str(folder / "reproduce.py"))
     assert len(script["train"]) == (3000 if refit else 2400)
     assert np.corrcoef(script["models"][0][1].predict(model.encode(test)), shares)[0, 1] > 0.98

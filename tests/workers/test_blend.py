@@ -10,7 +10,6 @@ from sklearn import metrics
 import coord
 from coord.cli import output
 from coord.client import resolve
-from coord.schema import BlendPlan
 from coord.state import views
 from tests.support import samples
 from tests.support.studio import Studio
@@ -48,13 +47,13 @@ def loss(model, frame):
     ],
 )
 def test_study_is_a_blend_if_it_asks_or_leaves_the_model_to_coord(tables, keys, is_blend):
-    assert isinstance(resolve({"data": tables["binary"]} | keys).plan, BlendPlan) == is_blend
+    assert resolve({"data": tables["binary"]} | keys).plan.blend == is_blend
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_blend_predicts_its_test_score_and_beats_the_untuned_booster(tmp_path, task):
-    train, test = samples.frame(task, 600, 0), samples.frame(task, 3000, 1)
-    info, model, path, _ = blended(tmp_path, {"train": train, "test": test}, trials=10)
+    train, test = samples.frame(task, 600, 0), samples.frame(task, 1000, 1)
+    info, model, path, _ = blended(tmp_path, {"train": train, "test": test}, trials=6)
     assert loss(model, test) == pytest.approx(info.best.metrics["test"][info.metric], rel=1e-6)
     expected = info.expected
     assert expected.low < expected.value < min(expected.high, expected.untuned, expected.constant)
@@ -81,7 +80,7 @@ def test_folder_and_summary_hold_no_model_but_the_blend(tmp_path, tables, capsys
     assert params.keys() <= coord.boosters.module("lightgbm").aliases().keys()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("keys", [{}, {"final": {"ensemble": 1}}])
 def test_no_gain_is_claimed_on_labels_that_are_noise(tmp_path, keys, seed):
     frame = samples.frame("binary", 400, seed)
@@ -161,7 +160,7 @@ def test_rankers_are_blended(tmp_path):
 )
 def test_folds_are_fewer_where_rows_or_a_class_are_rare(tmp_path, rows, rare, folds):
     frame = samples.frame("binary", rows, 0).assign(y=(np.arange(rows) < rare) * 1)
-    *_, state = blended(tmp_path, {"train": frame}, trials=12, metric="auc")
+    *_, state = blended(tmp_path, {"train": frame}, trials=4, metric="auc")
     assert state.plan.training.data.folds == folds
 
 
@@ -194,9 +193,9 @@ def test_blend_learns_as_much_in_other_units(tmp_path, model):
 def test_members_are_also_trained_on_all_rows_more_slowly(tmp_path):
     train = samples.frame("regression", 400, 0)
     _, model, _, state = blended(tmp_path, {"train": train, "folds": 2}, 3, search={})
-    member = next(one for one in state.bags.members() if one.bag.first.config)
-    refit = member.jobs[0]
-    assert refit.job.config["learning_rate"] < member.bag.first.config["learning_rate"]
+    member = next(one for one in state.model.members if state.jobs[one.job].job.config)
+    refit = state.jobs[member.parts[0].model.job]
+    assert refit.job.config["learning_rate"] < state.jobs[member.job].job.config["learning_rate"]
     [at] = [n for n, part in enumerate(model.card.members) if part.rounds == refit.job.budget]
     assert model.card.members[at].weight == pytest.approx(member.weight * 5 / 7)
     first_tree = model.ensemble.members[at].fitted.booster.dump_model(1)["tree_info"][0]

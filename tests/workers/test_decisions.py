@@ -86,12 +86,12 @@ def test_intervals_cover_and_are_wider_where_rows_are_harder(tmp_path, keys):
 
 
 def test_latency_limit_ships_the_best_blend_under_it(tmp_path, monkeypatch):
-    # On a clock by which every model takes a millisecond.
-    monkeypatch.setattr("workers.engines.blends.member.row_seconds", lambda *_: 1e-3 / 1.3)
-    monkeypatch.setattr(
-        "workers.engines.blends.bagged.row_seconds",
-        lambda _, each, __: 1e-3 * sum(len(folds) + bool(one.refit) for one, folds in each),
-    )
+    def row_seconds(predict, rows, count):
+        """Every model takes a millisecond, and less when it is timed alone."""
+        timed = predict.__self__
+        return 1e-3 * len(timed.members) if hasattr(timed, "members") else 1e-3 / 1.3
+
+    monkeypatch.setattr("workers.engines.predictions.row_seconds", row_seconds)
     data, shipped = {"train": samples.frame("binary", 800, 0)}, {}
     for limit in None, 6, 0.5:
         final = {"final": {"max_latency_ms": limit}}

@@ -7,7 +7,7 @@ import pytest
 
 from coord import boosters, metrics
 from coord.client import resolve
-from coord.schema.events import Job, Parent
+from coord.schema.jobs import Parent, TrialJob
 from coord.storage.store import Store
 from coord.training.loop import Loop
 from workers import engines
@@ -30,7 +30,7 @@ class Bench:
 
     def task(self, budget, config=None, parent=None, attempt=1, **job):
         parent = parent and Parent(budget=parent.rounds, result=parent)
-        job = Job(
+        job = TrialJob(
             id=f"0-{budget}", trial=0, config=config or {}, budget=budget, parent=parent, **job
         )
         return Assignment("0" * 16, self.plan, job, attempt, self.url)

@@ -10,7 +10,7 @@ import pytest
 
 from coord.client import resolve
 from coord.errors import InputError
-from coord.schema.events import Job, Parent
+from coord.schema.jobs import Parent, TrialJob
 from tests.support.rig import wait_for
 from workers import engines
 from workers.assignment import Assignment, Orders
@@ -29,7 +29,7 @@ def python(code, *arguments):
 def run(folder, trial, config=None, budget=3, parent=None, orders=None):
     plan = resolve({"trial": trial, "space": SPACE, "params": {"on": True}}).plan
     parent = parent and Parent(budget=1, result=parent)
-    job = Job(id=f"7-{budget}", trial=7, config=config or {}, budget=budget, parent=parent)
+    job = TrialJob(id=f"7-{budget}", trial=7, config=config or {}, budget=budget, parent=parent)
     places = {"code_folders": (str(folder),), "scratch": str(folder / "scratch" / job.id)}
     task = Assignment("0" * 16, plan, job, 1, str(folder / "store"), **places)
     return engines.attempt(task, orders or Orders())

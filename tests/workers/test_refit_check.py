@@ -15,7 +15,6 @@ from coord.state import views
 from tests.support import samples
 from tests.support.studio import Studio
 from workers.engines import fits
-from workers.engines.blends import member
 
 SHORT = {"search": {"max_budget": 30}}
 FRAME = samples.frame("regression", 600, 0)
@@ -35,17 +34,16 @@ def total(model):
 @pytest.fixture
 def faulty_refits(monkeypatch):
     """Every refit learns labels that are half as large again."""
-    all_rows, in_memory = member._all_rows, fits.Share._in_memory
+    sets = fits.Share.sets
 
-    def inflated(rows):
-        return replace(rows, y=1.5 * rows.y)
+    def inflated(share, rank):
+        by_fold = sets(share, rank)
+        if share.task.job.kind != "refit":
+            return by_fold
+        [[rows]] = by_fold
+        return [[replace(rows, y=1.5 * rows.y)]]
 
-    def shared(share, *place):
-        each = in_memory(share, *place)
-        return [[inflated(each[0][0])]] if share.is_refit else each
-
-    monkeypatch.setattr(member, "_all_rows", lambda *given: inflated(all_rows(*given)))
-    monkeypatch.setattr(fits.Share, "_in_memory", shared)
+    monkeypatch.setattr(fits.Share, "sets", inflated)
     monkeypatch.setattr(fits, "_kept", {})
 
 

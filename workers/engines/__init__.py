@@ -7,11 +7,23 @@ from importlib import import_module
 from coord import boosters
 from coord.base import codebase
 from coord.errors import CoordError, listed, redacted
-from coord.schema.plan import BlendPlan, CommandPlan, FunctionPlan, TablePlan
+from coord.schema.plan import CommandPlan, FunctionPlan, TablePlan
 from coord.storage import StoreError
 from workers.assignment import Assignment, Orders, Released, Report
 
 LONGEST_ERROR = 2500
+
+Engine = Callable[[Assignment, Orders], Report]
+
+# An engine is imported when a job needs it. These plans have one for all their jobs.
+_BY_PLAN: dict[type, str] = {FunctionPlan: "function", CommandPlan: "command", TablePlan: "table"}
+_BY_JOB = {
+    "search": "train",
+    "baseline": "train",
+    "refit": "refit",
+    "selection": "selection",
+    "final": "selection",
+}
 
 
 def attempt(task: Assignment, orders: Orders) -> Report:
@@ -27,7 +39,9 @@ def attempt(task: Assignment, orders: Orders) -> Report:
         report = Report(error=str(error))
     except Exception as error:
         report = Report(error=f"{type(error).__name__}: {boosters.brief(error)}")
-    return replace(report, error=report.error and redacted(report.error[:LONGEST_ERROR]))
+    if report.error:
+        report = replace(report, error=redacted(report.error[:LONGEST_ERROR]))
+    return report
 
 
 def _check_code(task: Assignment) -> None:
@@ -41,28 +55,7 @@ def _check_code(task: Assignment) -> None:
         )
 
 
-def choose(task: Assignment) -> Callable[[Assignment, Orders], Report]:
-    if isinstance(task.plan, FunctionPlan):
-        name = "function"
-    elif isinstance(task.plan, CommandPlan):
-        name = "command"
-    elif isinstance(task.plan, TablePlan):
-        name = "table"
-    elif isinstance(task.plan, BlendPlan):
-        name = "blends.blend" if task.job.candidates else "blends.member"
-    elif task.job.kind == "final":
-        name = "final"
-    elif task.job.parent and task.job.parent.result.converged:
-        return _carry_over
-    else:
-        name = "distributed" if task.actors > 1 else "single"
-    execute: Callable[[Assignment, Orders], Report]
-    execute = import_module(f"workers.engines.{name}").execute
+def choose(task: Assignment) -> Engine:
+    name = _BY_PLAN.get(type(task.plan)) or _BY_JOB[task.job.kind]
+    execute: Engine = import_module(f"workers.engines.{name}").execute
     return execute
-
-
-def _carry_over(task: Assignment, orders: Orders) -> Report:
-    """A trial that has stopped improving has the same result at any budget."""
-    parent = task.job.parent
-    assert parent
-    return Report(parent.result.model_copy(update={"model": None}), resumed_from=parent.budget)

@@ -1,91 +1,108 @@
-"""A booster job's checkpoints: which it starts from, and which are kept."""
+"""A trial's checkpoints: which one a job starts from, and which are kept."""
 
 import json
 import time
 from collections.abc import Callable
-
-import numpy as np
+from dataclasses import dataclass
 
 from coord.base import environment
-from coord.schema import Result, require_format
-from coord.state import shortlist
-from coord.storage import Damaged, NotStored, checkpoints, matrices
-from workers.assignment import TrainingTask
+from coord.schema import TrialResult, require_format
+from coord.storage import Damaged, NotStored, checkpoints
+from workers.assignment import ScoredTask
 from workers.engines import data
 
 PROGRESS_FORMAT = 1
+# Any one of its machines may fail a job on several actors, so it checkpoints at least this often.
+SHARED_JOB_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    result: TrialResult
+    content: bytes
+    resumed_from: int  # What a job that starts from it reports: its budget, or its rounds so far.
 
 
 class Checkpoints:
-    def __init__(self, task: TrainingTask) -> None:
+    def __init__(self, task: ScoredTask) -> None:
         self._task, self._store = task, data.store_at(task.store)
-        self._progress = checkpoints.progress(task.study, task.job.id)
-        self._last: str | None = None
+        self._progress_key = checkpoints.progress(task.study, task.job.id)
+        self._last_key: str | None = None
         self.interval = environment.number("COORD_CHECKPOINT_SECONDS", 20)
+        if task.actors > 1:
+            self.interval = min(self.interval, SHARED_JOB_SECONDS)
         self.due = time.monotonic() + self.interval
 
-    def at_most_every(self, seconds: float) -> None:
-        self.interval = min(self.interval, seconds)
-        self.due = time.monotonic() + self.interval
-
-    def newest(self) -> tuple[Result, bytes, int] | None:
-        """An earlier attempt's, or else the rung below's, with the job's `resumed_from`."""
+    def newest(self) -> Checkpoint | None:
+        """Return an earlier attempt's checkpoint, or else that of the rung below."""
+        progress = self.progress() if self._task.attempt > 1 else None
+        if progress:
+            checkpoint = self._read(progress, progress.rounds)
+            if checkpoint:
+                return checkpoint
         parent = self._task.job.parent
-        candidates = [(parent.result, parent.budget)] if parent else []
-        if self._task.attempt > 1 and (progress := self.progress()):
-            candidates.insert(0, (progress, progress.rounds))
-        found = ((one, content, at) for one, at in candidates if (content := self.read(one)))
-        return next(found, None)
+        return self._read(parent.result, parent.budget) if parent else None
 
-    def read(self, result: Result) -> bytes | None:
+    def progress(self) -> TrialResult | None:
+        """Return what an earlier attempt had reached."""
         try:
-            return self._store.read(result.model) if result.model else None
+            stored = json.loads(self._store.read(self._progress_key))
+        except (NotStored, ValueError):
+            return None
+        require_format(stored["format"], PROGRESS_FORMAT, "A checkpoint")
+        return TrialResult.model_validate(stored["result"])
+
+    def write(self, result: TrialResult, content: bytes) -> None:
+        """Store a checkpoint for the next attempt, in case this one does not finish."""
+        result = self._saved(result, content)
+        progress = {"format": PROGRESS_FORMAT, "result": result.model_dump()}
+        self._store.write(self._progress_key, json.dumps(progress).encode())
+        if self._last_key and self._last_key != result.model:
+            self._store.remove(self._last_key)
+        self._last_key = result.model
+        self.due = time.monotonic() + self.interval
+
+    def keep(self, result: TrialResult, content: Callable[[int | None], bytes]) -> TrialResult:
+        """Store the finished job's model, if its trial may go on or the model may ship.
+
+        `content` gives the model's first rounds, or all of them for None.
+        """
+        if self._may_go_on(result):
+            return self._saved(result, content(None))
+        if self.may_ship(result):
+            trimmed = result.model_copy(update={"is_trimmed": True})
+            return self._saved(trimmed, content(result.best_round))
+        if self._last_key:
+            self._store.remove(self._progress_key)
+            self._store.remove(self._last_key)
+        return result
+
+    def may_ship(self, result: TrialResult) -> bool:
+        job = self._task.job
+        return job.kind == "search" and self._is_below(result, job.keep_threshold)
+
+    def _may_go_on(self, result: TrialResult) -> bool:
+        job = self._task.job
+        # A trial that gets more rows starts again.
+        has_higher_rung = job.budget < self._task.plan.search.max_budget and not job.rows
+        is_promising = not result.converged and self._is_below(result, job.pruning_threshold)
+        return job.kind == "search" and has_higher_rung and is_promising
+
+    def _is_below(self, result: TrialResult, threshold: float | None) -> bool:
+        return threshold is None or self._task.plan.loss(result.value) < threshold
+
+    def _read(self, result: TrialResult, resumed_from: int) -> Checkpoint | None:
+        if not result.model:
+            return None
+        try:
+            return Checkpoint(result, self._store.read(result.model), resumed_from)
         except Damaged:
             print(f"The checkpoint {result.model} is damaged, and is not used.", flush=True)
         except NotStored:
             pass
         return None
 
-    def progress(self) -> Result | None:
-        try:
-            raw = json.loads(self._store.read(self._progress))
-        except (NotStored, ValueError):
-            return None
-        require_format(raw["format"], PROGRESS_FORMAT, "A checkpoint")
-        return Result.model_validate(raw["result"])
-
-    def write(self, result: Result, content: bytes) -> None:
-        """For the next attempt, if this one does not finish."""
-        result = self._saved(result, content)
-        progress = {"format": PROGRESS_FORMAT, "result": result.model_dump()}
-        self._store.write(self._progress, json.dumps(progress).encode())
-        if self._last and self._last != result.model:
-            self._store.remove(self._last)
-        self._last, self.due = result.model, time.monotonic() + self.interval
-
-    def keep(
-        self, result: Result, content: Callable[[int | None], bytes], predictions: np.ndarray
-    ) -> Result:
-        """Store the model only if the trial may go on, or the study may end with it.
-
-        `content` gives the model's first rounds, or all of them for None.
-        """
-        job, plan = self._task.job, self._task.plan
-        loss = plan.loss(result.value)
-        may_go_on = not result.converged and job.budget < plan.search.max_budget and not job.rows
-        may_go_on &= job.pruning_threshold is None or loss < job.pruning_threshold
-        is_good = job.keep_threshold is None or loss < job.keep_threshold
-        if job.kind == "search" and (may_go_on or is_good or shortlist.is_always_kept(plan, job)):
-            result = self._saved(result, content(None if may_go_on else result.best_round))
-            if plan.ensemble > 1 and len(predictions):
-                key = checkpoints.predictions(str(result.model))
-                self._store.write(key, matrices.predictions_file(predictions))
-            return result
-        for key in (self._progress, self._last) if self._last else ():
-            self._store.remove(key)
-        return result.model_copy(update={"model": None})
-
-    def _saved(self, result: Result, content: bytes) -> Result:
+    def _saved(self, result: TrialResult, content: bytes) -> TrialResult:
         task = self._task
         key = checkpoints.model(task.study, task.job.id, task.attempt, result.rounds, content)
         self._store.write(key, content)

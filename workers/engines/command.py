@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 
 from coord.errors import CoordError, quoted
-from coord.schema import answers, templates
+from coord.schema import TrialJob, answers, templates
 from coord.schema.plan import Command, CommandPlan
 from workers import cluster
 from workers.assignment import Assignment, Orders, Report
@@ -33,7 +33,7 @@ class Failed(CoordError):
     pass
 
 
-def execute(task: Assignment[CommandPlan], orders: Orders) -> Report:
+def execute(task: Assignment[CommandPlan, TrialJob], orders: Orders) -> Report:
     command, metric, folder = task.plan.command, task.plan.metric, Path(task.scratch)
     folder.mkdir(parents=True, exist_ok=True)
     resumed_from = trial_folder.restore(task)

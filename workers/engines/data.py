@@ -19,6 +19,7 @@ from coord.storage import Damaged, Matrix, Store, StoreError, matrices, write_at
 
 # Two, so that studies that share a pool do not read and bin their data again for every job.
 STUDIES_KEPT = 2
+SCORED_SETS = 4  # Of one study, that are likely.
 BINNINGS = 4  # As many as the built-in space has.
 
 
@@ -30,6 +31,12 @@ class Tables:
     @property
     def validation(self) -> Matrix:
         return next(iter(self.valid.values()))
+
+    def all_rows(self, plan: DataPlan) -> Matrix:
+        """Return the rows that a refit trains on."""
+        if not plan.folds:
+            return self.train.joined(self.validation)
+        return self.train.take(slice(*plan.spans[-1])) if plan.spans else self.train
 
 
 @lru_cache(4)
@@ -46,7 +53,7 @@ def _tables(store: Store, train: str, valid: tuple[tuple[str, str], ...]) -> Tab
     return Tables(matrix(store, train), {name: scored(store, digest) for name, digest in valid})
 
 
-@lru_cache(STUDIES_KEPT)
+@lru_cache(STUDIES_KEPT * SCORED_SETS)
 def scored(store: Store, digest: str) -> Matrix:
     return matrix(store, digest)
 

@@ -1,9 +1,12 @@
-"""Train one job on several Ray actors, each with its share of the rows.
+"""Where a job's model is trained: in its slot, or on several Ray actors that share the rows.
 
-The slot runs the training loop as it does for one actor, and each step is a call to all of them.
+The slot runs the training loop either way. With actors, each step is a call to all of them.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,53 +14,64 @@ from coord import boosters
 from coord.boosters import Fit, Fitted, Model
 from coord.errors import CoordError
 from coord.schema import BoosterName, Config
-from workers import teams
-from workers.assignment import Orders, Report, TrainingTask
-from workers.engines import data, single
+from workers.assignment import Orders
 from workers.engines.fits import Share
-from workers.engines.run import Run
-from workers.teams import PLACEMENT_SECONDS as PLACEMENT_SECONDS
 
-# Any one of its machines may fail it, so it checkpoints more often than a job in one actor.
-CHECKPOINT_SECONDS = 3
-
-
-def execute(task: TrainingTask, orders: Orders) -> Report:
-    plan, store = task.plan.training.data, data.store_at(task.store)
-    if plan.rows < task.actors:
-        raise CoordError(f"{task.actors} actors cannot share so few rows. Lower resources.actors.")
-    run = Run(task, {name: data.scored(store, digest) for name, digest in plan.valid}, orders)
-    run.checkpoints.at_most_every(CHECKPOINT_SECONDS)
-    with teams.placed(task, run.name, orders) as team:
-        before = sum(team.call("cpu_seconds"))
-        report = single.train(run, Shared(team, Share(task)).start, orders)
-        return replace(report, cpu_seconds=sum(team.call("cpu_seconds")) - before)
+if TYPE_CHECKING:
+    from workers.teams import Team
 
 
 @dataclass(frozen=True)
-class Shared:
-    """A `Fit`."""
-
-    team: teams.Team
+class InSlot:
     share: Share
 
     def start(self, name: BoosterName, params: Config, model: Model, seed: int) -> Fit:
-        if any(map(params.get, _refused(name))):
-            raise CoordError(f"{name} has no {' or '.join(_refused(name))} with several actors.")
-        self.team.call("start", self.share, name, params, model, seed)
+        return self.share.start(name, params, model, seed)
+
+    def cpu_seconds(self) -> float:
+        """Return the time of other processes than the slot's, which measures its own."""
+        return 0
+
+
+class OnActors:
+    """Once started, it is the `Fit` too."""
+
+    def __init__(self, team: "Team", share: Share) -> None:
+        self._team, self._share = team, share
+        self._cpu_seconds_before = sum(team.call("cpu_seconds"))
+
+    def start(self, name: BoosterName, params: Config, model: Model, seed: int) -> Fit:
+        # Planning refuses these too, but a trial may be older than the study's actors.
+        refused = boosters.info(name).NOT_ON_ACTORS.split()
+        if any(params.get(key) for key in refused):
+            raise CoordError(f"{name} has no {' or '.join(refused)} with several actors.")
+        self._team.call("start", self._share, name, params, model, seed)
         return self
+
+    def cpu_seconds(self) -> float:
+        return float(sum(self._team.call("cpu_seconds")) - self._cpu_seconds_before)
 
     @property
     def fitted(self) -> Fitted:
-        return boosters.load(self.team.booster, self.team.call("save")[0], self.share.task.threads)
+        content = self._team.call("save")[0]
+        return boosters.load(self._team.booster, content, self._share.task.threads)
 
     def step(self) -> bool:
-        return bool(self.team.call("step")[0])
+        return bool(self._team.call("step")[0])
 
     def predict(self) -> list[np.ndarray]:
-        return [np.array(each) for each in self.team.call("predict")[0]]
+        return [np.array(of_set) for of_set in self._team.call("predict")[0]]
 
 
-def _refused(name: BoosterName) -> list[str]:
-    """A trial may be older than the study's actors."""
-    return boosters.info(name).NOT_ON_ACTORS.split()
+@contextmanager
+def trainer(share: Share, booster: BoosterName, orders: Orders) -> Iterator[InSlot | OnActors]:
+    task = share.task
+    if task.actors == 1:
+        yield InSlot(share)
+        return
+    if task.plan.training.data.rows < task.actors:
+        raise CoordError(f"{task.actors} actors cannot share so few rows. Lower resources.actors.")
+    from workers import teams  # It imports Ray, which `coord run` needs only here.
+
+    with teams.placed(task, booster, orders) as team:
+        yield OnActors(team, share)

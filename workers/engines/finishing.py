@@ -1,33 +1,94 @@
-"""What a study's last job adds to its model, from the predictions for held-out rows."""
+"""What the final job adds to the model: the other sets' scores, intervals and train's profile."""
 
 import numpy as np
 
-from coord.metrics import diagnostics, drift
-from coord.schema import Config
-from coord.schema.events import Threshold
-from coord.storage import Matrix, checkpoints, matrices
+from coord.data import train_profile
+from coord.metrics import diagnostics, scoring
+from coord.portable import averaging
+from coord.schema import ModelResult
+from coord.schema.jobs import Candidate
+from coord.schema.results import Member, Part
+from coord.storage import Matrix, checkpoints, prediction_files
+from coord.storage.matrix import stacked
 from coord.training import intervals
-from workers.assignment import TrainingTask
-from workers.engines import data
+from workers.engines import data, inputs, predictions
+from workers.engines.weighing import Weighing
 
 
-def extras(
-    task: TrainingTask, rows: Matrix, unseen: np.ndarray, threshold: Threshold | None
-) -> Config:
-    """Fields of its `Result`."""
-    training = task.plan.training
-    found: Config = {"diagnostics": diagnostics.of(training.task, rows, unseen, threshold)}
-    store, categorical = data.store_at(task.store), training.data.categorical
-    held_out = matrices.arrays_file({"labels": rows.y, "predictions": unseen})
-    store.write(checkpoints.held_out(task.study, task.job.id), held_out)
-    files = {}
-    if rows.is_sparse:
-        rows = rows.labels()
-    else:
-        files["profile"] = drift.profile(data.tables(store, training.data).train.x, categorical)
-    if training.task == "regression":
-        files["intervals"] = intervals.fit(rows, unseen, categorical, task.threads).save()
-    for name, content in files.items():
-        found[name] = checkpoints.extra(task.study, task.job.id, name, content)
-        store.write(found[name], content)
-    return found
+def finished(weighing: Weighing, untuned: Candidate | None) -> ModelResult:
+    """Return the model as it ships."""
+    task, training, unseen = weighing.task, weighing.plan.training, weighing.fitted.unseen
+    labels = {name: _labels(weighing, name) for name in training.data.other_sets}
+    test_rows = len(labels["test"].y) if "test" in labels else 0
+    result = weighing.result(untuned, test_rows)
+
+    scores = dict(result.metrics)
+    for name, rows in labels.items():
+        scorer = scoring.Scorer(weighing.plan, rows, task.code_folders, weighing.threshold)
+        scores[name] = scorer.all(_predict(weighing, name))
+
+    held_out = prediction_files.arrays_file({"labels": weighing.rows.y, "predictions": unseen})
+    data.store_at(task.store).write(checkpoints.held_out(task.study, task.job.id), held_out)
+    additions = {
+        "metrics": scores,
+        "members": [_trimmed(weighing, member) for member in result.members],
+        "diagnostics": diagnostics.of(training.task, weighing.rows, unseen, weighing.threshold),
+        "profile": _store(weighing, "profile", _profile(weighing)),
+        "intervals": _store(weighing, "intervals", _intervals(weighing)),
+    }
+    return result.model_copy(update=additions)
+
+
+def _labels(weighing: Weighing, name: str) -> Matrix:
+    return stacked([rows.labels() for rows in predictions.batches(weighing.task, name)])
+
+
+def _predict(weighing: Weighing, name: str) -> np.ndarray:
+    """Return the model's predictions for a set that is only scored."""
+    mean_margins = np.zeros(1)
+    for trial, weight in weighing.fitted.weights.items():
+        config = weighing.candidates[trial].config
+        for part in weighing.parts[trial]:
+            predicted = predictions.for_other_set(weighing.task, config, part.model, name)
+            margins = averaging.to_margins(weighing.link, predicted)
+            mean_margins = mean_margins + weight * part.share * margins
+    return weighing.predictions(mean_margins)
+
+
+def _trimmed(weighing: Weighing, member: Member) -> Member:
+    """Store copies of the member's models that have no rounds beyond their best."""
+    task, parts = weighing.task, []
+    for part in member.parts:
+        model = part.model
+        if not model.is_trimmed:
+            fitted = predictions.load(task, weighing.candidates[member.trial].config, model).fitted
+            content = fitted.save(model.rounds)
+            key = checkpoints.model(task.study, task.job.id, task.attempt, model.rounds, content)
+            data.store_at(task.store).write(key, content)
+            changes = {"key": key, "is_trimmed": True, "has_predictions": False}
+            model = model.model_copy(update=changes)
+        parts.append(Part(model=model, share=part.share))
+    return member.model_copy(update={"parts": parts})
+
+
+def _profile(weighing: Weighing) -> bytes | None:
+    train = inputs.tables(weighing.task).train
+    return train_profile.of(train, weighing.plan.training.data.categorical)
+
+
+def _intervals(weighing: Weighing) -> bytes | None:
+    training = weighing.plan.training
+    if training.task != "regression":
+        return None
+    rows, unseen = weighing.validation.with_dense_features(), weighing.fitted.unseen
+    return intervals.fit(rows, unseen, training.data.categorical, weighing.task.threads).save()
+
+
+def _store(weighing: Weighing, name: str, content: bytes | None) -> str | None:
+    """Store a file of the model's, if it has one, and return its key."""
+    if content is None:
+        return None
+    task = weighing.task
+    key = checkpoints.extra(task.study, task.job.id, name, content)
+    data.store_at(task.store).write(key, content)
+    return key

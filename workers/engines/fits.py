@@ -1,4 +1,4 @@
-"""The rows that a job trains on, binned, and a fit on them: in this slot or on several actors."""
+"""The rows that a job trains on, binned, and a fit on them in this process."""
 
 import os
 import tempfile
@@ -18,16 +18,25 @@ from coord.storage.parts import Batches
 from workers.assignment import TrainingTask
 from workers.engines import data
 
-# The last bins of a large table or of an actor's share, and their folder. One set may fill memory.
-_kept: dict[Hashable, tuple[list[Any], Any]] = {}
+
+@dataclass(frozen=True)
+class _Bins:
+    by_fold: list[Any]  # Each as the booster keeps it.
+    spill: tempfile.TemporaryDirectory | None = None  # It is deleted with them.
+
+
+# The last bins of a refit, a large table or an actor's share. One set may fill the memory.
+_kept: dict[Hashable, _Bins] = {}
 
 
 @dataclass(frozen=True)
 class Share:
-    """A job's rows. A refit's include the validation set."""
+    """A job's rows, of which each of its actors takes a share. A refit's include the held-out."""
 
     task: TrainingTask
     is_refit: bool = False
+    # The rows to train on and any to score, if they are this job's alone.
+    own_sets: list[Matrix] | None = None
 
     def start(
         self, name: BoosterName, params: Config, model: Model, seed: int, rank: int = 0
@@ -37,67 +46,77 @@ class Share:
 
     def _binned(self, name: BoosterName, params: Config, rank: int) -> list[Any]:
         task, training = self.task, self.task.plan.training
-        plan, rows = training.data, task.job.rows or training.data.rows
-        is_batched = plan.parts and (self.is_refit or rows > plan.parts.sampled)
-        if not (is_batched or self.is_refit or task.actors > 1):
-            tables = data.tables(data.store_at(task.store), plan)
+        if self.own_sets:
+            return self._bin_in_memory(name, params, rank).by_fold
+        rows = task.job.rows or training.data.rows
+        is_batched = training.data.parts and (self.is_refit or rows > training.data.sample_rows)
+        if not is_batched and not self.is_refit and task.actors == 1:
+            tables = data.tables(data.store_at(task.store), training.data)
             return data.binned(tables, training, name, params, task.threads)
-        how = boosters.module(name).binning(training, params), task.threads, task.is_tight
-        scaling = boosters.scaling_of(name, training, params)
-        key = plan.model_dump_json(), rows, self.is_refit, name, how, scaling, rank, task.actors
+        key = self._key(name, params, rank, rows)
         if key not in _kept:
             _kept.clear()
             memory.return_free()
             if is_batched:
-                _kept[key] = self._in_batches(name, params, rank, rows / plan.rows)
+                _kept[key] = self._bin_batches(name, params, rank, rows / training.data.rows)
             else:
-                each = self._in_memory(rank, task.actors)
-                _kept[key] = (
-                    [boosters.bin(name, training, params, s, task.threads) for s in each],
-                    None,
-                )
-        return _kept[key][0]
+                _kept[key] = self._bin_in_memory(name, params, rank)
+        return _kept[key].by_fold
 
-    def _in_batches(
-        self, name: BoosterName, params: Config, rank: int, share: float
-    ) -> tuple[list[Any], Any]:
+    def _key(self, name: BoosterName, params: Config, rank: int, rows: int) -> Hashable:
+        """Return all that the bins depend on."""
+        task, training = self.task, self.task.plan.training
+        which_rows = training.data.model_dump_json(), rows, self.is_refit, rank, task.actors
+        binning = boosters.module(name).binning(training, params)
+        scaling = boosters.scaling_of(name, training, params)
+        return which_rows, name, binning, scaling, task.threads, task.is_tight
+
+    def _bin_batches(self, name: BoosterName, params: Config, rank: int, share: float) -> _Bins:
         task, training = self.task, self.task.plan.training
         assert training.data.parts
-        tables = data.tables(store := data.store_at(task.store), training.data)
+        store = data.store_at(task.store)
+        tables = data.tables(store, training.data)
         sets = ["train", "valid"] if self.is_refit else ["train"]
-        every = Batches.of(store, training.data.parts.folder, sets, share, tables.train)
-        train, valid = every.shared(rank, task.actors), [] if self.is_refit else [tables.validation]
-        # The working folder is the worker's scratch, which goes even if the worker is killed.
-        spill = (
-            tempfile.TemporaryDirectory(prefix=".bins-", dir=os.getcwd()) if task.is_tight else None
+        batches = Batches.of(store, training.data.parts.folder, sets, share, tables.train)
+        spill = None
+        if task.is_tight:  # The working folder is the worker's scratch, which goes if it is killed.
+            spill = tempfile.TemporaryDirectory(prefix=".bins-", dir=os.getcwd())
+        binned = boosters.bin_batches(
+            name,
+            training,
+            params,
+            batches.shared(rank, task.actors),
+            [] if self.is_refit else [tables.validation],
+            task.threads,
+            spill.name if spill else None,
         )
-        options = task.threads, spill.name if spill else None
-        return [boosters.bin_batches(name, training, params, train, valid, *options)], spill
+        return _Bins([binned], spill)
 
-    def _in_memory(self, rank: int, actors: int) -> list[list[Matrix]]:
-        """For each fold, the rows to train on and any to score."""
-        plan, store = self.task.plan.training.data, data.store_at(self.task.store)
-        if not (self.is_refit or plan.folds or self.task.plan.training.task == "ranking"):
-            return [
-                [data.share(store, plan.train, rank, actors), data.scored(store, plan.valid[0][1])]
-            ]
-        tables = data.tables(store, plan)
-        if self.is_refit:
-            rows = tables.train if plan.folds else tables.train.joined(tables.validation)
-            return [
-                [_dealt(rows.take(slice(*plan.spans[-1])) if plan.spans else rows, rank, actors)]
-            ]
-        pairs = folds.parts(tables.train, tables.validation, plan.ordered, plan.spans)
-        return [[_dealt(train, rank, actors), held] for train, held in pairs]
+    def _bin_in_memory(self, name: BoosterName, params: Config, rank: int) -> _Bins:
+        training, threads = self.task.plan.training, self.task.threads
+        by_fold = self.sets(rank)
+        return _Bins([boosters.bin(name, training, params, sets, threads) for sets in by_fold])
 
-    def get_data(self, rank: int, num_actors: int) -> dict[str, Any]:
-        """One actor's rows of a table that fits in memory, under XGBoost's names for them."""
-        rows = self._in_memory(rank, num_actors)[0][0]
-        return {"data": rows.x, "label": rows.y, "weight": rows.weight, "base_margin": rows.margin}
+    def sets(self, rank: int) -> list[list[Matrix]]:
+        """Return, for each fold, one actor's rows to train on and any rows to score."""
+        training, actors = self.task.plan.training, self.task.actors
+        plan, store = training.data, data.store_at(self.task.store)
+        if self.own_sets:
+            by_fold = [self.own_sets]
+        elif self.is_refit:
+            by_fold = [[data.tables(store, plan).all_rows(plan)]]
+        elif plan.folds or training.task == "ranking":
+            tables = data.tables(store, plan)
+            pairs = folds.parts(tables.train, tables.validation, plan.ordered, plan.spans)
+            by_fold = [list(pair) for pair in pairs]
+        else:  # An actor need not read the others' rows.
+            train = data.share(store, plan.train, rank, actors)
+            return [[train, data.scored(store, plan.valid[0][1])]]
+        return [[_dealt(train, rank, actors), *scored] for train, *scored in by_fold]
 
 
 def _dealt(rows: Matrix, rank: int, actors: int) -> Matrix:
-    """A query's rows stay together."""
+    """Return one actor's rows. A query's rows stay together."""
     if actors == 1:
         return rows
     sizes = rows.query_sizes

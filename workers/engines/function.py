@@ -8,7 +8,7 @@ from typing import Any
 
 from coord.base import usercode
 from coord.errors import listed
-from coord.schema import answers
+from coord.schema import TrialJob, answers
 from coord.schema.plan import FunctionPlan
 from workers.assignment import Assignment, Orders, Report
 from workers.engines import trial_folder
@@ -16,7 +16,7 @@ from workers.engines import trial_folder
 FOLDER_NAMES = ("checkpoint", "checkpoint_dir", "checkpoint_folder", "folder")
 
 
-def execute(task: Assignment[FunctionPlan], orders: Orders) -> Report:
+def execute(task: Assignment[FunctionPlan, TrialJob], orders: Orders) -> Report:
     plan = task.plan
     resumed_from = trial_folder.restore(task)
     try:

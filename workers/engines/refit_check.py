@@ -1,65 +1,63 @@
 """Check a refit against the models that were scored, on a sample of its rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from coord.blending import agreement
-from coord.boosters import Fitted
-from coord.features.expansion import Expansion
+from coord.boosters import folds
 from coord.metrics import scoring
-from coord.schema import DataPlan
-from coord.storage import Matrix
-from workers.assignment import TrainingTask
-from workers.engines import data
+from coord.portable.ensemble import Member
+from coord.schema import DataPlan, RefitJob, TrainingPlan
+from coord.storage import Matrix, NotStored
+from workers.assignment import Assignment
+from workers.engines import data, inputs, predictions
 
 SAMPLE_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class Checked:
-    """A model as it would ship."""
-
-    fitted: Fitted
-    rounds: int | None
-    expansion: Expansion | None = None
-
-    def predict(self, rows: Matrix) -> np.ndarray:
-        x, margin = rows.x, rows.margin
-        if self.expansion:
-            x, margin = self.expansion.apply(x, margin)
-        return self.fitted.predict(x, self.rounds, margin)
-
-
-def is_refused(task: TrainingTask, refit: Checked, scored: Sequence[Checked]) -> bool:
-    """Say whether a refit must not ship. `scored` are its folds' models in order, or the one."""
+def is_refused(task: Assignment[TrainingPlan, RefitJob], refit: Member) -> bool:
+    """Say whether a refit must not ship."""
+    plan, guide = task.plan.training.data, scoring.guide(task.plan)
+    scored = _scored_members(task)[-agreement.models(plan) :]
     if not scored:
         return False
-    plan, guide = task.plan.training.data, scoring.guide(task.plan)
-    rows = _sample(data.tables(data.store_at(task.store), plan), plan)
-    own = refit.predict(rows)
-    folds = [one.predict(rows) for one in scored[-agreement.models(plan) :]]
+    rows = _sample(inputs.tables(task), plan)
+    by_refit = refit.predict(rows.x, rows.margin)
+    by_folds = [member.predict(rows.x, rows.margin) for member in scored]
+    if agreement.strays(by_refit, by_folds):
+        return True
     score = scoring.pooled(guide, task.code_folders)
 
-    def loss(some: Matrix, predictions: np.ndarray) -> float:
-        return guide.loss(score(some, predictions))
+    def loss(part: Matrix, predicted: np.ndarray) -> float:
+        return guide.loss(score(part, predicted))
 
-    if agreement.strays(own, folds):
-        return True
-    return all(agreement.fits_worse(rows.labels(), own, fold, loss) for fold in folds)
+    return all(agreement.fits_worse(rows.labels(), by_refit, fold, loss) for fold in by_folds)
+
+
+def _scored_members(task: Assignment[TrainingPlan, RefitJob]) -> list[Member]:
+    """Load each fold's model, in order. One that is damaged is left out."""
+    members = []
+    for model in task.job.scored[-agreement.MOST_MODELS :]:
+        with suppress(NotStored):
+            member = predictions.load(task, task.job.config, model)
+            is_folded = isinstance(member.fitted, folds.Folded)
+            by_fold = member.fitted.members if is_folded else [member.fitted]
+            members += [replace(member, fitted=fitted) for fitted in by_fold]
+    return members
 
 
 def _sample(tables: data.Tables, plan: DataPlan) -> Matrix:
     """Draw from the rows that a refit trains on."""
     if plan.folds:
-        rows = tables.train.take(slice(*plan.spans[-1])) if plan.spans else tables.train
-        return replace(_some(rows, SAMPLE_ROWS / len(rows.y)), fold=None)
+        rows = tables.all_rows(plan)
+        return replace(_share_of(rows, SAMPLE_ROWS / len(rows.y)), fold=None)
     share = SAMPLE_ROWS / (len(tables.train.y) + len(tables.validation.y))
-    return _some(tables.train, share).joined(_some(tables.validation, share))
+    return _share_of(tables.train, share).joined(_share_of(tables.validation, share))
 
 
-def _some(rows: Matrix, share: float) -> Matrix:
+def _share_of(rows: Matrix, share: float) -> Matrix:
     """Take about that share of the rows, in whole queries or clusters."""
     unit = rows.units
     count = unit.max() + 1

@@ -14,7 +14,7 @@ from coord.data.large.encoder import Encoder
 from coord.data.large.orders import Encode, Predict, Refusal
 from coord.data.large.sources import Unsuited
 from coord.errors import InputError
-from coord.schema import Result
+from coord.schema import TrialJob, TrialResult
 from coord.schema.plan import TablePlan
 from coord.shipping import bulk
 from coord.storage import parts
@@ -24,7 +24,7 @@ from workers.assignment import Assignment, Orders, Released, Report
 TASK_BYTES = 450e6  # For a piece. Where memory is short, a task takes several cores' place.
 
 
-def execute(task: Assignment[TablePlan], orders: Orders) -> Report:
+def execute(task: Assignment[TablePlan, TrialJob], orders: Orders) -> Report:
     at_once = min(task.threads, max(1, task.memory // TASK_BYTES) if task.memory else math.inf)
     # A node may offer Ray fewer cores than the worker on it has.
     cpus = min(task.threads // at_once, max(node.get("CPU", 0) for node in cluster.nodes()))
@@ -34,7 +34,7 @@ def execute(task: Assignment[TablePlan], orders: Orders) -> Report:
         _dismiss_idle_processes()
 
 
-def run(task: Assignment[TablePlan], spread: passes.Spread) -> Report:
+def run(task: Assignment[TablePlan, TrialJob], spread: passes.Spread) -> Report:
     desk, rows = passes.Desk(task.store, folder := task.plan.folder), 0
     store, each = desk.store, passes.Passes(desk, spread)
     try:
@@ -48,7 +48,7 @@ def run(task: Assignment[TablePlan], spread: passes.Spread) -> Report:
             store, folder
         )
     store.remove(parts.key(folder, passes.WORK))
-    return Report(Result(value=rows))
+    return Report(TrialResult(value=rows))
 
 
 def _spread(

@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 
-from coord.schema import require_format
+from coord.schema import TrialResult, require_format
 from coord.storage import NotStored, checkpoints
 from workers.assignment import Assignment, Report
 from workers.engines import data
@@ -37,7 +37,7 @@ def restore(task: Assignment) -> int | None:
 def keep(task: Assignment, report: Report, but: Container[str] = ()) -> Report:
     """Store the folder if it holds anything, and the trial may go on or be the study's best."""
     job, plan = task.job, task.plan
-    if not report.result:
+    if not isinstance(report.result, TrialResult):
         return report
     threshold = job.keep_threshold
     is_beaten = threshold is not None and plan.loss(report.result.value) >= threshold

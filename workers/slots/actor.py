@@ -31,7 +31,7 @@ class Slot:
             sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if lean:
             sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
-            for engine in "single", "blends.member", "blends.blend":
+            for engine in "train", "refit", "selection":
                 import_module(f"workers.engines.{engine}")
             try:
                 import_module("coord.boosters").module(BOOSTERS[0])

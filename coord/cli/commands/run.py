@@ -72,7 +72,7 @@ def _from_trial(
     values: "Config",
     budget: int | None,
     allow_code: bool,
-) -> "tuple[Resolved, events.Job]":
+) -> "tuple[Resolved, events.TrialJob]":
     """Prepare a job from another study's trial, and with no file from that study's keys too."""
     from coord.client import derive, foreground, loading, naming
     from coord.planning.resolve import Loader

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coord.schema import Dimension, Result
+from coord.schema import Dimension, ModelResult, TrialResult
 from coord.state import JobState, StudyState
 from coord.state.clock import SearchClock
 
@@ -18,7 +18,7 @@ MOST_ROWS = 2000
 @dataclass(frozen=True)
 class Point:
     job: JobState
-    result: Result
+    result: TrialResult | ModelResult
     seconds: float  # Of search, when it finished.
     best: float
 
@@ -29,14 +29,15 @@ def progress(state: StudyState) -> list[Point]:
     A blend's results are those of the jobs that weigh its members, and its best is the latest.
     """
     clock, leader, points = SearchClock(), None, []
+    by_folds = any(job.job.fold is not None for job in state.search_jobs())
     ran = [job for job in state.jobs.values() if job.outcome and job.job.kind != "final"]
     for job in sorted(ran, key=lambda job: job.finished or 0):
         clock.add(job.started or 0, job.finished or 0)
-        if job.result and job.job.kind == ("blend" if state.bags else "search"):
-            leader = job if state.bags else min(leader or job, job, key=state.rank)
+        if job.result and job.job.kind == ("selection" if by_folds else "search"):
+            leader = job if by_folds else min(leader or job, job, key=state.rank)
             assert leader.result
             points.append(Point(job, job.result, clock.seconds(), leader.result.value))
-    if state.bags and state.final and (last := state.final.result):
+    if by_folds and state.final and (last := state.final.result):
         points.append(Point(state.final, last, clock.seconds(), last.value))
     return points
 

@@ -50,7 +50,7 @@ def _beyond(axis: Figure, values: Sequence[float]) -> str:
 
 
 def _title(job: JobState) -> str:
-    if job.job.candidates or job.job.trial is None:
+    if job.job.trial is None:
         return f"{job.job.kind} job"
     if job.job.kind == "refit":
         return f"trial {job.job.trial}, on all rows"
@@ -84,10 +84,21 @@ def best_over_time(state: StudyState) -> Figure | None:
         "marker": {"color": COLOURS[0], "opacity": 0.45, "size": 4 if len(points) > 500 else 7},
         "name": "job",
     }
-    data = [jobs, _steps(points, "blend" if state.bags else "best trial so far", BEST)]
-    data[0] |= {"showlegend": not state.bags}
+    data = [
+        jobs,
+        _steps(
+            points,
+            "blend" if (points[0].job.job.kind == "selection") else "best trial so far",
+            BEST,
+        ),
+    ]
+    data[0] |= {"showlegend": points[0].job.job.kind != "selection"}
     values: list[float] = [point.result.value for point in points]
-    if views.members(state) and (best := views.best(state)):
+    if (
+        len(views.members(state)) > 1
+        and points[0].job.job.kind == "search"
+        and (best := views.best(state))
+    ):
         star = {"symbol": "star", "size": 12, "color": COLOURS[2]}
         where = {"x": [points[-1].seconds], "y": [best.value], "mode": "markers"}
         data.append(where | {"marker": star, "name": "ensemble", "hoverinfo": "y+name"})

@@ -6,22 +6,20 @@ from dataclasses import dataclass
 from coord.data.columns import Column
 from coord.outputs.reports.templates import score
 from coord.schema import TrainingPlan
-from coord.state import StudyState, views
+from coord.state import StudyState
 from coord.state.views import Summary
 
 
 def kind(info: Summary, state: StudyState) -> str:
     """What the study's scores are of."""
-    if state.bags:
+    if any(job.job.fold is not None for job in state.search_jobs()):
         return "blend"
     return "ensemble" if info.ensemble else "model" if info.task else "best trial"
 
 
 def is_refitted(state: StudyState) -> bool:
     """Say whether any part of the model was trained again on all rows."""
-    if state.bags:
-        return any(one.jobs[0].job.kind == "refit" for one in state.bags.members())
-    return isinstance(state.plan, TrainingPlan) and views.is_refitted(state)
+    return bool(state.model and any(member.is_refitted for member in state.model.members))
 
 
 def validation_set(state: StudyState) -> str:

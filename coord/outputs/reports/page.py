@@ -36,7 +36,7 @@ def write(studies: Sequence[Subject], out: Path) -> Path:
 
 def _section(info: Summary, state: StudyState, model: Callable[[], Model]) -> Config:
     importances, features, label = analysis.importances(state), dict[str, float](), None
-    reasons, last = None, state.shipped.result if state.shipped else None
+    reasons, last = None, state.model
     no_features = "The model has no split." if info.task else "This study trains no booster."
     try:
         if loaded := model() if info.task else None:
@@ -82,10 +82,13 @@ def _code(state: StudyState) -> dict[str, str]:
     if not isinstance(state.plan, TrainingPlan):
         config = pprint.pformat(state.plan.params | state.best.job.config, sort_dicts=False)
         return {"short": f"config = {config}\nbudget = {state.best.job.budget}"}
-    if state.bags:
-        return {"short": reproduction.snippet(state)}
+    snippet = reproduction.snippet(state)
+    if not snippet:
+        return {}
+    if not reproduction.is_possible(state):
+        return {"short": snippet}
     # A colleague has no way into the author's store. An archive has a copy in this folder.
-    return {"short": reproduction.snippet(state), "whole": reproduction.script(state, "store")}
+    return {"short": snippet, "whole": reproduction.script(state, "store")}
 
 
 def _comparison(studies: list[tuple[Summary, StudyState]]) -> Config:

@@ -7,7 +7,7 @@ import numpy as np
 from coord.model import Model
 from coord.outputs.reports import figures
 from coord.outputs.reports.layout import BEST, COLOURS, FAINT, Figure, figure
-from coord.schema import Result
+from coord.schema import ModelResult
 from coord.state import StudyState
 from coord.storage import Matrix
 
@@ -19,7 +19,7 @@ def _share(title: str) -> Figure:
     return {"title": {"text": title}, "range": [-0.03, 1.03], "tickformat": ".0%"}
 
 
-def calibration(result: Result) -> Figure | None:
+def calibration(result: ModelResult) -> Figure | None:
     if not (points := result.diagnostics and result.diagnostics.calibration):
         return None
     said, seen, rows = map(list, zip(*points, strict=True))
@@ -41,7 +41,7 @@ def calibration(result: Result) -> Figure | None:
     )
 
 
-def precision_recall(result: Result) -> Figure | None:
+def precision_recall(result: ModelResult) -> Figure | None:
     if not (points := result.diagnostics and result.diagnostics.precision_recall):
         return None
     at, precision, recall = map(list, zip(*points, strict=True))
@@ -57,7 +57,7 @@ def precision_recall(result: Result) -> Figure | None:
     return figure(data, _share("recall"), _share("precision"), showlegend=True)
 
 
-def residuals(result: Result) -> Figure | None:
+def residuals(result: ModelResult) -> Figure | None:
     if not (points := result.diagnostics and result.diagnostics.residuals):
         return None
     predicted, low, middle, high = map(list, zip(*points, strict=True))
@@ -70,7 +70,7 @@ def residuals(result: Result) -> Figure | None:
     )
 
 
-def front(state: StudyState, result: Result) -> Figure | None:
+def front(state: StudyState, result: ModelResult) -> Figure | None:
     if not result.front[1:]:
         return None
     counts = ((len(one.models), sum(one.models.values()), one) for one in result.front)

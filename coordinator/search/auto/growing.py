@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 from coord import boosters
 from coord.sampling.samplers import ModelSampler
-from coord.schema import MODEL, Config, Job, Origin, TrainingPlan
-from coordinator.search import steps
+from coord.schema import MODEL, Config, Origin, TrainingPlan, TrialJob
+from coordinator.search import costs, steps
 from coordinator.search.auto.neighbours import Neighbours, Seen
-from coordinator.search.steps import Effort, Limits, Step
+from coordinator.search.steps import Effort, Limits, Search, Step
 
 RATE, LAST_RATE = 0.2, 0.07  # Until a fit has all rows; and then, if there is no limit on time.
 # Of stop.seconds: when the sample's time ends, and the rungs'.
@@ -29,17 +29,18 @@ MOST_LAST_FITS = 3  # Side by side, on as many workers.
 
 @dataclass
 class _Trial:
-    job: Job
+    job: TrialJob
     family: int  # The trial on the sample that it comes from.
     loss: float = math.inf
     seconds: float = 0
     is_running: bool = True
 
 
-class Growing:
+class Growing(Search):
+    has_baseline = False
+
     def __init__(self, plan: TrainingPlan) -> None:
-        assert plan.training.data.parts
-        self._plan, self._sampled = plan, plan.training.data.parts.sampled
+        self._plan, self._sampled = plan, plan.training.data.sample_rows
         self._neighbours = Neighbours(plan)
         self._sampler = None if plan.paced else ModelSampler(plan)  # For a space of the user's.
         self._has_rate = any(name.endswith(boosters.RATE) for name in plan.space)
@@ -69,6 +70,11 @@ class Growing:
         if any(one.job.rung < self._last_rung(top) for one in running):
             return None  # One of them may be the best.
         return self._last_fit(trial, limits, top, {one.family for one in running})
+
+    def exhausted_reason(self, limits: Limits) -> str:
+        if limits.seconds:
+            return "no larger fit is possible in the time left"
+        return "no larger fit is possible"
 
     def _drawn(self, trial: int, limits: Limits, rows: int) -> Step | None:
         plan, neighbours = self._plan, self._neighbours
@@ -126,7 +132,7 @@ class Growing:
             return None
         rows, rate = top, LAST_RATE
         if limits.seconds:
-            again = 1 + steps.REFIT_COST * self._plan.refit
+            again = 1 + costs.MORE_ROWS * self._plan.refit
             room = limits.seconds_left / again / self._cost(one, top, limits)
             rows = top if room > NEARLY else int(top * room ** (1 / COST_POWER))
             rate = RATE / max(1, room)
@@ -162,16 +168,16 @@ class Growing:
             trial, self._plan.search.max_budget, one.family, rung, config, "model", rows=rows
         )
 
-    def add(self, job: Job) -> None:
-        assert job.trial is not None
+    def add(self, job: TrialJob) -> None:
         is_promoted = job.rung > 0 and job.origin == "model"
         self._trials[job.trial] = _Trial(job, job.bracket if is_promoted else job.trial)
         self._neighbours.add(job.config)
         if self._sampler and not is_promoted:
             self._sampler.add(job.config)
 
-    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
-        assert job.trial is not None
+    def report(
+        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
+    ) -> list[int]:
         one = self._trials[job.trial]
         one.is_running, one.seconds = False, max(effort.seconds, 1e-3)
         one.loss = math.inf if loss is None else loss

@@ -12,10 +12,10 @@ import numpy as np
 
 from coord import boosters
 from coord.sampling.space import identity
-from coord.schema import Config, Job, Origin, TrainingPlan
-from coordinator.search import steps
+from coord.schema import Config, Origin, TrainingPlan, TrialJob
+from coordinator.search import costs, steps
 from coordinator.search.auto.neighbours import Neighbours, Seen
-from coordinator.search.steps import Effort, Limits, Step
+from coordinator.search.steps import Effort, Limits, Search, Step
 
 RATE = 0.08  # The search starts at this on a table of middling size, and higher on a larger one.
 # After these many trials the search itself halves its rate: little is left to find, and a
@@ -30,7 +30,7 @@ UNTUNED_ROUNDS = 2700
 
 @dataclass
 class _Trial:
-    job: Job  # Its latest.
+    job: TrialJob  # Its latest.
     rate: float
     point: np.ndarray
     is_refit: bool
@@ -45,7 +45,7 @@ class _Trial:
         return max(self.seconds, 1e-3) if timed else max(self.rounds, 1)
 
 
-class Paced:
+class Paced(Search):
     def __init__(self, plan: TrainingPlan) -> None:
         self._plan, self._neighbours = plan, Neighbours(plan)
         self._budgets, self._top = plan.search.budgets, plan.search.max_budget
@@ -54,7 +54,7 @@ class Paced:
         rates = (booster.params.get(boosters.RATE) for booster in plan.training.boosters.values())
         self._fixed_rate = float(next(filter(None, rates), 0))
         # A fit that becomes the best is paid for again, if the model is then trained on all rows.
-        self._again = 1 + steps.REFIT_COST * plan.refit / max(1, plan.training.data.folds)
+        self._again = 1 + costs.MORE_ROWS * plan.refit / max(1, plan.training.data.folds)
         self._reach = 35 if size > 2e6 else 80  # Rate times rounds, in a trial's first job.
         self._trials: dict[int, _Trial] = {}
         self._running: dict[int, _Trial] = {}
@@ -159,7 +159,6 @@ class Paced:
     def _resume(self, one: _Trial, budget: int | None = None) -> Step | None:
         if not one.may_go_on:
             return None
-        assert one.job.trial is not None
         budget = budget or next(b for b in self._budgets if b > one.job.budget)
         return Step(one.job.trial, budget, one.job.bracket, one.job.rung + 1)
 
@@ -184,8 +183,7 @@ class Paced:
         recent = [one.cost for one in self._seen[timed][-5:]]
         return float(np.median(recent)) if recent else 0
 
-    def add(self, job: Job) -> None:
-        assert job.trial is not None
+    def add(self, job: TrialJob) -> None:
         if job.parent:
             one = self._trials[job.trial]
             one.job, one.is_refit, one.may_go_on = job, True, False
@@ -200,8 +198,9 @@ class Paced:
                 self._stage, self._stage_rate = job.bracket, rate
         self._running[job.trial] = one
 
-    def report(self, job: Job, loss: float | None, converged: bool, effort: Effort) -> list[int]:
-        assert job.trial is not None
+    def report(
+        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
+    ) -> list[int]:
         one = self._running.pop(job.trial)
         if not job.config:  # The booster's defaults are no point of the space.
             return [job.trial]
@@ -226,7 +225,7 @@ class Paced:
             self._resumable.pop(trial).may_go_on = False
         return retired
 
-    def _rank(self, one: _Trial, job: Job, loss: float) -> None:
+    def _rank(self, one: _Trial, job: TrialJob, loss: float) -> None:
         if not self._best or loss < self._best.loss:
             self._best = one
         if job.rung == 0 and loss < self._thresholds.get(job.bracket, math.inf):

@@ -1,72 +1,49 @@
-"""When a blend's search has done enough, and how long its end will take."""
+"""When more time has stopped helping, in a study that has no limit."""
 
 from statistics import fmean
 
-from coord.schema.events import BEAT_SECONDS
-from coord.state import JobState, StudyState
-from coord.state.bags import Bags
-from coordinator.search import steps
-from coordinator.search.steps import Limits
+from coord.state import SelectionState, StudyState
 
-LEAST_GAIN = 0.002  # Over the last half of the trials, in a study with no limit.
-LONGEST = 3600  # Seconds, in such a study.
-FINAL_BLENDS = 2.5  # The final job takes as long as this many of the others.
-HANDOVER_SECONDS, MODEL_SECONDS = 0.15, 0.02  # To end the study, and to pack one of its models.
-MOST_RESERVE = 0.5  # Of stop.seconds. A table that is slower to read than this makes a study late.
+LEAST_GAIN = 0.002  # Over the last half of the trials.
+LONGEST_SECONDS = 3600
+HEAVIEST = 3  # These members must have all their folds before the gain is judged.
 
 
-def reserve(state: StudyState, bags: Bags, seconds: float) -> float:
-    """The part of stop.seconds that is not for training."""
-    blends = [job.seconds for job in bags.blends[-3:] if job.job.kind == "blend"]
-    models = sum(len(member.jobs) for member in bags.members())
-    ending = HANDOVER_SECONDS + FINAL_BLENDS * min(blends, default=0) + MODEL_SECONDS * models
-    ending += BEAT_SECONDS / 2  # Until the folds that still run hear the order to stop.
-    return min(ending + state.planning_seconds, MOST_RESERVE * seconds)
-
-
-def reason(state: StudyState, bags: Bags, has_starts: bool) -> str | None:
-    """Why no more folds should start, apart from the time and the number of trials."""
-    if not bags.blend or not (result := (last := bags.blends[-1]).result):
+def reason(state: StudyState, may_judge: bool) -> str | None:
+    """Return why the study should end. Unless it `may_judge`, only its time can end it."""
+    if not state.selections:
         return None
-    stop, loss, judged = state.settings.stop, state.plan.loss, _trials(last)
-    if stop.target is not None and loss(result.value) <= loss(stop.target):
-        return f"reached stop.target ({stop.target:g})"
-    if stop.patience and judged - 1 - max(bags.blend.weights) >= stop.patience:
-        return f"no better result in stop.patience ({stop.patience}) trials"
-    if state.settings.has_limit or not state.plan.space:
-        return None
-    if state.search_seconds(last.finished or 0) > LONGEST:
+    last = state.selections[-1]
+    if state.search_seconds(last.finished or 0) > LONGEST_SECONDS:
         return "an hour has passed. Set stop.seconds to go on"
-    earlier = [job for job in bags.blends if 1 < _trials(job) <= judged // 2]
-    is_bagged = all(len(one.bag.done) >= len(bags.blend.folds) for one in bags.members()[:3])
-    if earlier and is_bagged and not has_starts and state.plan.search.algorithm != "grid":
-        then = (
-            earlier[-1].result.blend.folds
-            if earlier[-1].result and earlier[-1].result.blend
-            else []
-        )
-        pairs = [pair for pair in zip(then, bags.blend.folds, strict=False) if None not in pair]
-        before, now = (fmean(loss(pair[at] or 0) for pair in pairs or [(0, 0)]) for at in (0, 1))
-        if before - now <= LEAST_GAIN * abs(before):
-            count = judged - _trials(earlier[-1])
-            return (
-                f"more time stopped helping: the last {count} trials gained under {LEAST_GAIN:.1%}"
-            )
-    return None
+    earlier = [job for job in state.selections if 1 < _trials(job) <= _trials(last) // 2]
+    if not may_judge or not earlier or not _has_all_folds(state, last):
+        return None
+    if _has_gained(state, earlier[-1], last):
+        return None
+    count = _trials(last) - _trials(earlier[-1])
+    return f"more time stopped helping: the last {count} trials gained under {LEAST_GAIN:.1%}"
 
 
-def _trials(blend: JobState) -> int:
-    return 1 + max(one.trial for one in blend.job.candidates)
+def _trials(selection: SelectionState) -> int:
+    """Return how many trials there were at a selection."""
+    return 1 + max(candidate.trial for candidate in selection.job.candidates)
 
 
-def exhausted(state: StudyState, limits: Limits, is_late: bool) -> str:
-    """Nothing is running, and there is nothing to start."""
-    if not state.plan.space:
-        return "ran the fixed params once"
-    if limits.trials and state.trials >= limits.trials:
-        return f"reached stop.trials ({limits.trials})"
-    if state.trials >= steps.most_trials(state.plan.search, limits):
-        return f"finished search.iterations ({limits.iterations})"
-    if limits.seconds and is_late:
-        return f"reached stop.seconds ({limits.seconds:g})"
-    return "tried every configuration in the space"
+def _has_all_folds(state: StudyState, selection: SelectionState) -> bool:
+    assert selection.result
+    folds = len(selection.result.folds)
+    return all(len(trial.scored) >= folds for trial in state.member_trials()[:HEAVIEST])
+
+
+def _has_gained(state: StudyState, earlier: SelectionState, later: SelectionState) -> bool:
+    """Compare two selections on the folds that both have scored."""
+    assert earlier.result and later.result
+    before, after = [], []
+    for old, new in zip(earlier.result.folds, later.result.folds, strict=False):
+        if old is not None and new is not None:
+            before.append(state.plan.loss(old))
+            after.append(state.plan.loss(new))
+    if not before:
+        return False
+    return fmean(before) - fmean(after) > LEAST_GAIN * abs(fmean(before))

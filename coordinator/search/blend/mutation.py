@@ -6,7 +6,7 @@ import numpy as np
 
 from coord.boosters.common import RATE
 from coord.sampling.space import Space, identity
-from coord.schema import BlendPlan, Config
+from coord.schema import Config, TrainingPlan
 from coord.schema.recipes import PREFIX, without_unused
 
 CHANGES = 3  # Dimensions. A near copy of a member would add little to the blend.
@@ -20,7 +20,7 @@ def is_rate(name: str) -> bool:
 
 
 class Mutation:
-    def __init__(self, plan: BlendPlan) -> None:
+    def __init__(self, plan: TrainingPlan) -> None:
         self._space, self._seed = Space(plan.space), plan.search.seed
         names = self._space.names
         odds = [0 if is_rate(n) else FEATURES_WEIGHT if n.startswith(PREFIX) else 1 for n in names]

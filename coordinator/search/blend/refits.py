@@ -1,155 +1,110 @@
-"""When a blend's members are trained again on all rows, and how slowly."""
+"""The last rung: a member's model of all rows, which ships beside those of its folds.
 
-import heapq
-import math
+It runs only if there is time, and learns as slowly as that allows.
+"""
+
 from dataclasses import dataclass
 from statistics import fmean
 
-from coord.blending import agreement
 from coord.blending.shipping import MOST_TREES
-from coord.schema import BlendPlan, Job
-from coord.schema.events import Member, Parent
-from coord.state import StudyState
-from coord.state.bags import Bag, Bags
+from coord.schema import Config, RefitJob, TrainingPlan, TrialJob
+from coord.state import StudyState, Trial, refits
+from coordinator.search import costs
 from coordinator.search.blend.mutation import is_rate
 from coordinator.search.blend.trials import rate_of
 from coordinator.search.steps import Limits
 
-ROUNDS = 1.1  # More rows bear more rounds.
-# Of the rounds that were trained. After a drift the best round comes early, before the latest
-# rows could be learnt.
-DRIFT_ROUNDS = 0.8
-NEEDED_COST = 1.6  # In folds, with room to spare: a blend with no folds cannot ship without it.
-ROOM = 1.1  # For the error in the time of any other, which is stopped if it is late.
 SLOWINGS = 3, 2.5, 2, 1.7, 1.4, 1.2, 1  # What the learning rate may be divided by.
-SLOWEST = 0.025
+SLOWEST_RATE = 0.025
+ROOM = 1.1  # For the error in a refit's time. One that is late is stopped.
 # Of stop.seconds, the most that is kept for slower refits, and for any.
 SLOW_SHARE, MOST_SHARE = 0.25, 0.4
 
 
 @dataclass(frozen=True)
-class Refits:
-    """With `plan.refit`, a refit takes the place of its member's other models.
-
-    With `plan.refit_weight` it joins them. It then runs only if there is time, and as slowly as
-    that allows.
-    """
-
+class ExtraRefits:
     state: StudyState
-    plan: BlendPlan
-    bags: Bags
+    plan: TrainingPlan
 
-    def seconds(self, limits: Limits) -> float:
-        """To keep at the end of the study. -1 if no refit is wanted."""
-        if not (waiting := self._waiting()):
-            return -1
-        if self.plan.refit:
-            costs = [self._needed_seconds(bag) for bag in waiting]
-            return max(sum(costs) / limits.slots, *costs)
-        if limits.seconds_left > MOST_SHARE * (whole := limits.seconds or 0):
-            return 0  # It cannot be due, and working it out would delay every job.
-        slow, fast = (self._span(waiting, by, limits) for by in (self._most_slowing(), 1))
-        wait = fmean(bag.fold_seconds for bag in waiting)  # Until this is next asked.
-        return max(min(slow + wait, SLOW_SHARE * whole), min(fast + wait, MOST_SHARE * whole))
-
-    def next(self, limits: Limits, left: float) -> Job | None:
-        """`left` is the time that a job would have, once it has a slot."""
-        job = self._next(limits, left)
-        return self._with_scored_models(job) if job else None
-
-    def _next(self, limits: Limits, left: float) -> Job | None:
+    def are_due(self, limits: Limits) -> bool:
+        """Say whether the time that is left is needed for them."""
+        # Before their share of the time, working it out would only delay every job.
+        if not limits.seconds or limits.seconds_left > MOST_SHARE * limits.seconds:
+            return False
         waiting = self._waiting()
-        if self.plan.refit:  # The first runs whatever the time.
-            is_first = not any(bag.refit for bag in self.bags.live.values())
-            fitting = (bag for bag in waiting if is_first or self._needed_seconds(bag) < left)
-            return next((self._job(bag, 1) for bag in fitting), None)
-        chosen: list[Bag] = []
-        for bag in waiting:
-            if self._span([*chosen, bag], 1, limits) <= limits.seconds_left:
-                chosen.append(bag)
+        if not waiting:
+            return False
+        until_asked_again = fmean(trial.job_seconds for trial in waiting)
+        slow = self._span(waiting, self._most_slowing(), limits) + until_asked_again
+        fast = self._span(waiting, 1, limits) + until_asked_again
+        return max(min(slow, SLOW_SHARE * limits.seconds), fast) >= limits.seconds_left
+
+    def next(self, limits: Limits) -> RefitJob | None:
+        """Return the longest of the refits that fit in the time, where the heaviest go first."""
+        chosen: list[Trial] = []
+        for trial in self._waiting():
+            if self._span([*chosen, trial], 1, limits) <= limits.seconds_left:
+                chosen.append(trial)
         if not chosen:
             return None
+        slowing = self._slowing(chosen, limits)
+        trial = chosen[0]
+        if limits.seconds:  # Otherwise measured times must not change the order.
+            trial = max(chosen, key=lambda trial: self._seconds(trial, slowing))
+        config, rounds = self._slowed(trial, slowing)
+        return refits.job(self.plan, trial, f"{trial.number}-refit{self.state.tag}", config, rounds)
+
+    def _waiting(self) -> list[Trial]:
+        """Return the members that have yet to learn from all rows, the heaviest first."""
+        if not self.plan.refit_weight:
+            return []
+        return [trial for trial in self.state.member_trials() if not trial.refit]
+
+    def _slowing(self, trials: list[Trial], limits: Limits) -> float:
         most = self._most_slowing()
-        slowings = (min(by, most) for by in SLOWINGS)
-        by = next(by for by in slowings if self._span(chosen, by, limits) <= limits.seconds_left)
-        if not limits.seconds:  # Measured times must not change the order.
-            return self._job(chosen[0], by)
-        return self._job(max(chosen, key=lambda bag: self._cost(bag, self._job(bag, by))), by)
-
-    def _waiting(self) -> list[Bag]:
-        """The blend's members, the heaviest first, that have yet to learn from all rows."""
-        members = [one.bag for one in self.bags.members()] or filter(None, [self.bags.best()])
-        return [bag for bag in members if self.plan.refits and not bag.refit]
-
-    def _needed_seconds(self, bag: Bag) -> float:
-        """Return the time to keep for a refit that its member cannot ship without."""
-        trained = max(1, fmean(result.rounds for result in bag.results))
-        return NEEDED_COST * bag.fold_seconds * max(1, self._rounds(bag) / (ROUNDS * trained))
+        for slowing in SLOWINGS:
+            if self._span(trials, min(slowing, most), limits) <= limits.seconds_left:
+                return min(slowing, most)
+        return 1
 
     def _most_slowing(self) -> float:
-        """Only on the built-in space, and not so far that the blend is slow to predict."""
+        """Slow down only on the built-in space, and not so far that predicting is slow."""
         if not self.plan.paced or self.plan.max_latency_ms:
             return 1
-        rounds = sum(self._rounds(one.bag) for one in self.bags.members())
-        return max(
-            1, min(SLOWINGS[0], MOST_TREES / max(1, rounds * self.plan.training.round_trees))
-        )
+        rounds = sum(refits.rounds(self.plan, trial) for trial in self.state.member_trials())
+        trees = max(1, rounds * self.plan.training.round_trees)
+        return max(1, min(SLOWINGS[0], MOST_TREES / trees))
 
-    def _span(self, bags: list[Bag], by: float, limits: Limits) -> float:
-        """Until those refits have ended, if the longest goes first and the open jobs before all."""
-        costs = sorted((self._cost(bag, self._job(bag, by)) for bag in bags), reverse=True)
-        ahead = [
-            max(0, self._cost(bag, one.job) - (limits.now - (one.started or limits.now)))
-            for one in self.state.open.values()
-            if one.job.trial is not None and (bag := self.bags.live.get(one.job.trial))
-        ]
-        free, end = [0.0] * math.ceil(min(limits.slots, len(ahead) + len(costs))), 0.0
-        for cost in ahead:
-            heapq.heapreplace(free, free[0] + cost)
-        for cost in costs:
-            end = max(end, free[0] + cost)
-            heapq.heapreplace(free, free[0] + cost)
-        return end
+    def _slowed(self, trial: Trial, slowing: float) -> tuple[Config, int]:
+        """Return the configuration and the rounds of a refit that learns so much more slowly."""
+        config, most_rounds = trial.first_job.config, self.plan.search.max_budget
+        rounds, rate = refits.rounds(self.plan, trial), rate_of(config)
+        if rate:
+            slowing = min(slowing, rate / SLOWEST_RATE, most_rounds / rounds)
+        if rate and slowing > 1:
+            slower = float(f"{rate / slowing:.3g}")
+            config = {name: slower if is_rate(name) else value for name, value in config.items()}
+            rounds *= slowing
+        return config, min(round(rounds), most_rounds)
 
-    def _cost(self, bag: Bag, job: Job) -> float:
-        """A fold has fewer rows than a refit, and goes on past its best round."""
-        if job.kind != "refit":
-            return bag.fold_seconds
-        trained = max(1, fmean(result.rounds for result in bag.results))
-        rows = self.plan.folds / max(1, self.plan.folds - 1)
-        return ROOM * bag.fold_seconds * max(1, rows * job.budget / trained)
+    def _seconds(self, trial: Trial, slowing: float) -> float:
+        _, rounds = self._slowed(trial, slowing)
+        return ROOM * costs.refit_seconds(self.plan, trial, rounds)
 
-    def _rounds(self, bag: Bag) -> float:
-        results = bag.results
-        rounds = ROUNDS * fmean(result.best_round for result in results)
-        data = self.plan.training.data
-        if data.apart == "times" or data.ordered or self.state.settings.sources.get("time"):
-            latest = ROUNDS * results[-1].best_round  # Its rows are the most like a refit's.
-            return max(rounds, latest, DRIFT_ROUNDS * fmean(result.rounds for result in results))
-        return rounds
+    def _span(self, trials: list[Trial], slowing: float, limits: Limits) -> float:
+        """Return the time until these trials' refits have ended, after the jobs that are open."""
+        seconds = [self._seconds(trial, slowing) for trial in trials]
+        return costs.span(seconds, limits.slots, ahead=self._open_seconds(limits.now))
 
-    def _job(self, bag: Bag, by: float) -> Job:
-        first, rounds, config = bag.first, self._rounds(bag), bag.first.config
-        if (rate := rate_of(config)) and (by := min(by, rate / SLOWEST, first.budget / rounds)) > 1:
-            slower = float(f"{rate / by:.3g}")
-            config = {name: slower if is_rate(name) else one for name, one in config.items()}
-            rounds *= by
-        changes = {
-            "id": f"{bag.trial}-refit{self.state.tag}",
-            "kind": "refit",
-            "fold": None,
-            "config": config,
-            "budget": min(round(rounds), first.budget),
-            "parent": Parent(budget=first.budget, result=bag.results[0].brief()),
-        }
-        return first.model_copy(update=changes)
-
-    def _with_scored_models(self, job: Job) -> Job:
-        """Name the folds' models that a refit is checked by."""
-        assert job.trial is not None
-        booster, members = self.plan.training.choose(job.config)[0], []
-        count = agreement.models(self.plan.training.data)
-        for fold in self.bags.live[job.trial].done[-count:]:
-            assert fold.result
-            members.append(Member(job=fold.job.id, booster=booster, result=fold.result.brief()))
-        return job.model_copy(update={"members": members})
+    def _open_seconds(self, now: float) -> list[float]:
+        """Return the time that each open job still needs."""
+        needed = []
+        for job in self.state.open.values():
+            if not isinstance(job.job, TrialJob | RefitJob):
+                continue
+            trial = self.state.candidates.trials[job.job.trial]
+            seconds = trial.job_seconds
+            if isinstance(job.job, RefitJob):
+                seconds = ROOM * costs.refit_seconds(self.plan, trial, job.job.budget)
+            needed.append(max(0, seconds - job.elapsed(now)))
+        return needed

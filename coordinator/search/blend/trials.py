@@ -5,8 +5,7 @@ from statistics import median
 from coord.boosters import experience
 from coord.sampling.gaussian import GaussianSampler
 from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
-from coord.schema import BlendPlan, Config, Job, Origin
-from coord.state.bags import Bags
+from coord.schema import Config, Origin, TrainingPlan, TrialJob
 from coordinator.search.blend.mutation import Mutation, is_rate
 from coordinator.search.steps import Limits
 
@@ -17,11 +16,13 @@ SECONDS_PER_SIZE = 8e-8  # About a fit's time, times its learning rate, for a un
 _SAMPLERS = {"random": RandomSampler, "hyperband": RandomSampler, "asha": RandomSampler}
 _SAMPLERS |= {"grid": GridSampler, "gp": GaussianSampler}
 
+Parent = tuple[Config, float]  # A member's configuration and its weight.
+
 
 class Trials:
     """`auto` on its own space goes by the blend. Any other algorithm's sampler goes by the loss."""
 
-    def __init__(self, plan: BlendPlan) -> None:
+    def __init__(self, plan: TrainingPlan) -> None:
         self._plan, self._has_untuned = plan, False
         self._mutation = Mutation(plan) if plan.paced else None
         is_sampled = plan.space and not plan.paced
@@ -35,7 +36,7 @@ class Trials:
     def has_starts(self) -> bool:
         return bool(self._starts)
 
-    def add(self, job: Job) -> None:
+    def add(self, job: TrialJob) -> None:
         self._has_untuned |= not job.config
         if self._sampler and job.config:
             self._sampler.add(job.config)
@@ -43,14 +44,16 @@ class Trials:
             mutation.add(job.config)
             self._starts = [start for start in self._starts if mutation.is_new(start[0])]
 
-    def observe(self, job: Job, loss: float | None, seconds: float) -> None:
+    def observe(self, job: TrialJob, loss: float | None, seconds: float) -> None:
         """A trial's first fold."""
         if self._sampler and job.config:
-            self._sampler.observe(job.trial or 0, job.config, 0, loss)
+            self._sampler.observe(job.trial, job.config, 0, loss)
         if loss is not None and (rate := rate_of(job.config)):
             self._paces.append(seconds * rate)
 
-    def draw(self, trial: int, bags: Bags, limits: Limits) -> tuple[Config, Origin] | None:
+    def draw(
+        self, trial: int, parents: list[Parent], limits: Limits
+    ) -> tuple[Config, Origin] | None:
         # The defaults are what the blend is set beside, so a study that time may end starts there.
         is_due = trial >= len(self._plan.start) + (
             limits.seconds is None and bool(self._plan.space)
@@ -65,7 +68,6 @@ class Trials:
                 return config, "user"
             pace = (rate_of(config) or experience.RATE) / experience.RATE
             return self._fitted(config, self._rate(limits) * pace, limits), "portfolio"
-        parents = [(one.bag.first.config, one.weight) for one in bags.members()]
         parents = [parent for parent in parents if parent[0]]
         drawn = self._mutation.draw(trial, parents or [(one, 1) for one in self._plan.portfolio])
         if drawn is None:
