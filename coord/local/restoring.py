@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,20 +15,29 @@ from coord.storage import Store
 
 log = logging.getLogger(__name__)
 
+# A start of the stack releases jobs and pauses studies, so the other events are no progress.
+Progress = events.Submitted | events.Amended | events.Finished | events.Ended
+
 
 def catch_up(home: Path, journal: Journal, store: Store) -> None:
-    """Do nothing unless Redis is marked as behind. Other clients wait until it no longer is."""
-    mark = home / "redis" / BEHIND
-    with suppress(FileNotFoundError), mark.open() as lock:
+    """Restore what Redis lacks, if it is marked as behind. Other clients wait meanwhile."""
+    marker = home / "redis" / BEHIND
+    with suppress(FileNotFoundError), marker.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not mark.exists():
-            return
-        files = sorted(home.glob(f"studies/*/{history.FILE}"), key=lambda one: one.stat().st_mtime)
-        restored = [file.parent for file in files if _restore(file.parent, journal, store)]
-        mark.unlink()
+        if not marker.exists():
+            return  # Another client did it while this one waited for the lock.
+        files = home.glob(f"studies/*/{history.FILE}")
+        restored = 0
+        for file in sorted(files, key=os.path.getmtime):
+            if _restore(file.parent, journal, store):
+                restored += 1
+        marker.unlink()
         if restored:
-            said = "The local Redis had lost %d study(s). Each is back from its folder, in %s."
-            log.warning(said, len(restored), home / "studies")
+            log.warning(
+                "The local Redis had lost %d study(s). Each is back from its folder, in %s.",
+                restored,
+                home / "studies",
+            )
 
 
 def _restore(folder: Path, journal: Journal, store: Store) -> bool:
@@ -40,16 +50,17 @@ def _restore(folder: Path, journal: Journal, store: Store) -> bool:
     model = state.best.result.model if state.best and state.best.result else None
     if model and not store.exists(model):
         return False  # It is a fleet's study, or its store is gone too. Its folder still predicts.
-    here = Replay(state.signature)
-    if here.catch_up(journal).exists and _last_time(here.history) >= _last_time(past):
+    in_redis = Replay(state.signature)
+    is_known = in_redis.catch_up(journal).exists
+    if is_known and _last_progress(in_redis.history) >= _last_progress(past):
         return False
     if not state.ended:
-        past.append((past[-1][0], events.Ended(state="cancelled", reason="Redis lost its end")))
+        last_time, _ = past[-1]
+        past.append((last_time, events.Ended(state="cancelled", reason="Redis lost its end")))
     journal.erase(state.signature)
     return journal.restore(state.signature, past)
 
 
-def _last_time(past: History) -> float:
-    """A start of the stack releases jobs and pauses studies, so those events are no news."""
-    news = events.Submitted | events.Amended | events.Finished | events.Ended
-    return max(at for at, event in past if isinstance(event, news))
+def _last_progress(past: History) -> float:
+    """Return the time of the study's last progress."""
+    return max(timestamp for timestamp, event in past if isinstance(event, Progress))
