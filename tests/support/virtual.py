@@ -79,6 +79,16 @@ class Simulation:
         self._record(study, event)
         return self.studies[study]
 
+    def go_on_from(self, study: str, journal: list[tuple[float, Event]]) -> None:
+        """Take over a study whose workers are gone, as the start of a local stack does."""
+        self.now = journal[-1][0]
+        self.journals[study], self.studies[study] = list(journal), replayed(study, journal)
+        for name, job in self.studies[study].state.open.items():
+            if job.state == "running":
+                lost = events.Released(job=name, attempt=1, cause="returned", seen=self.now)
+                self._record(study, lost)
+            self._queue.append((study, job.job))
+
     def restart(self) -> None:
         """Forget all, and replay the journals."""
         for study, journal in self.journals.items():
