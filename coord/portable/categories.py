@@ -5,9 +5,10 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ import numpy as np
 FEWEST_ROWS = 20  # With fewer, a column of new categories may be chance.
 FEW_CATEGORIES = 12
 FOREIGN_SHARE = 0.2
+MOST_BESIDE_TRUTHS = 2  # Categories such as "unknown", in a column of yes and no.
+EXAMPLES = 3  # In a message.
 
-_PAIRS = ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1")
-_TRUTH = {word: bool(place) for pair in _PAIRS for place, word in enumerate(pair)}
+_TRUTH_PAIRS = ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1")
+_TRUTH = {no: False for no, _ in _TRUTH_PAIRS} | {yes: True for _, yes in _TRUTH_PAIRS}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)", re.ASCII)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]00:00(:00(\.0+)?)?)?", re.ASCII)
+_DATE = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)([T ]00:00(:00(\.0+)?)?)?", re.ASCII)
 _INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\ufeff]")
 _QUOTED_OR_WHOLE = re.compile(r"^'(.*)'$|^(-?\d+)\.0$")
 # A name with a digit or a month in it belongs to a series, which later rows go on with.
@@ -32,8 +35,8 @@ class Unmatched(ValueError):
 
 def tidied(text: str) -> str:
     """Return the text in one Unicode form, with single spaces, and without quotes or a ".0"."""
-    spaced = " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).split())
-    return _QUOTED_OR_WHOLE.sub(r"\1\2", spaced)
+    normal = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    return _QUOTED_OR_WHOLE.sub(r"\1\2", " ".join(normal.split()))
 
 
 def folded(text: str) -> str:
@@ -48,32 +51,14 @@ def truth(value: Any) -> bool | None:
     if isinstance(value, str):
         return _TRUTH.get(folded(value))
     is_number = isinstance(value, int | float | Decimal | np.number | np.bool_)
-    return bool(value) if is_number and value in (0, 1) else None
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, float | np.floating):
-        return np.format_float_positional(value, trim="-")
-    return str(value)
-
-
-def _value(text: str) -> Hashable:
-    """Return the number or the day that it spells, or else None."""
-    if _NUMBER.fullmatch(text):
-        return Decimal(text)
-    return text[:10] if _DATE.fullmatch(text) else None
-
-
-def _kind(value: Any) -> str:
-    text = folded(_text(value))
-    if text in _PAIRS[0]:
-        return "booleans"
-    if isinstance(value, datetime.date | np.datetime64) or _DATE.match(text):
-        return "dates"
-    return "numbers" if _NUMBER.fullmatch(text) else "words"
+    if is_number and value in (0, 1):
+        return bool(value)
+    return None
 
 
 class Lookup:
+    """One column's categories. With the `matching` "any case", case does not tell them apart."""
+
     def __init__(self, categories: Sequence[str], matching: str | None) -> None:
         self._categories = categories
         self._key = folded if matching == "any case" else tidied
@@ -84,39 +69,50 @@ class Lookup:
             return self._by_spelling[value]
         if isinstance(value, list | dict | np.ndarray):
             raise Unmatched(f"holds a {type(value).__name__}. Write it as text")
-        text = _text(value)
+        text = _as_text(value)
         code = self._by_key.get(self._key(text))
-        same = self._by_value.get(_value(tidied(text)), [])
+        equal_codes = self._by_value.get(_spelt_value(tidied(text)), [])
         # A typed number has lost its spelling, which is all that tells 1.1 from 1.10.
-        if len(same) > 1 and (code is None or not isinstance(value, str)):
-            first, second = (self._categories[place] for place in same[:2])
+        is_told_by_spelling = code is not None and isinstance(value, str)
+        if len(equal_codes) > 1 and not is_told_by_spelling:
+            first = self._categories[equal_codes[0]]
+            second = self._categories[equal_codes[1]]
             raise Unmatched(
                 f'holds {text}, which may be train\'s "{first}" or "{second}". Give it as text, '
                 "spelt as in train"
             )
         if code is not None:
             return code
-        return float(same[0]) if same else self._by_truth.get(truth(value), math.nan)
+        if equal_codes:
+            return float(equal_codes[0])
+        return self._by_truth.get(truth(value), math.nan)
 
     def check(self, unseen: Mapping[Any, int], filled: int) -> None:
         """Raise Unmatched if a column names its categories in another way than train does.
 
         `unseen` counts the cells that have no category, among the `filled` ones.
         """
-        foreign = {cell: n for cell, n in unseen.items() if _kind(cell) not in self._kinds}
-        is_lost = filled >= FEWEST_ROWS and sum(unseen.values()) == filled and len(unseen) > 1
+        foreign = {cell: count for cell, count in unseen.items() if _kind(cell) not in self._kinds}
         # A word among train's numbers, such as "unknown", is just a new category.
-        typed = sum(count for cell, count in foreign.items() if _kind(cell) != "words")
-        is_retyped = typed > FOREIGN_SHARE * filled or (is_lost and len(foreign) == len(unseen))
-        is_renamed = is_lost and len(unseen) == len(self._categories) <= FEW_CATEGORIES
-        is_renamed = is_renamed and not all(map(_SERIES.search, self._categories))
-        if is_retyped or is_renamed:
-            theirs = ", ".join(f'"{_text(cell)}"' for cell in list(foreign or unseen)[:3])
-            ours = ", ".join(f'"{name}"' for name in self._categories[:3])
+        retyped = sum(count for cell, count in foreign.items() if _kind(cell) != "words")
+        is_refused = retyped > FOREIGN_SHARE * filled
+
+        is_all_unseen = filled >= FEWEST_ROWS and sum(unseen.values()) == filled
+        if is_all_unseen and len(unseen) > 1:
+            is_all_foreign = len(foreign) == len(unseen)
+            is_refused = is_refused or is_all_foreign or self._may_be_renamed(len(unseen))
+        if is_refused:
             raise Unmatched(
-                f"holds {theirs}, and train has categories like {ours}. Write it as train does, "
-                "or empty its cells if they are all new"
+                f"holds {_examples(foreign or unseen)}, and train has categories like "
+                f"{_examples(self._categories)}. Write it as train does, or empty its cells if "
+                "they are all new"
             )
+
+    def _may_be_renamed(self, new_names: int) -> bool:
+        """Say whether so many names, all new, may be train's own categories in other words."""
+        if new_names != len(self._categories) or new_names > FEW_CATEGORIES:
+            return False
+        return not all(map(_SERIES.search, self._categories))
 
     @cached_property
     def _by_spelling(self) -> dict[str, float]:
@@ -128,23 +124,53 @@ class Lookup:
 
     @cached_property
     def _by_value(self) -> dict[Hashable, list[int]]:
-        found = defaultdict(list)
+        codes = defaultdict(list)
         for code, name in enumerate(self._categories):
-            found[_value(tidied(name))].append(code)
-        found.pop(None, None)
-        return found
+            value = _spelt_value(tidied(name))
+            if value is not None:
+                codes[value].append(code)
+        return codes
 
     @cached_property
     def _by_truth(self) -> dict[bool | None, float]:
-        """Return the codes of no and yes, if train has one pair and at most two others."""
-        if len(self._categories) > 4:
+        """The codes of no and yes, if train has one such pair and few other categories."""
+        if len(self._categories) > 2 + MOST_BESIDE_TRUTHS:
             return {}
         codes = {folded(name): code for name, code in self._by_spelling.items()}
-        pairs = [pair for pair in _PAIRS if set(pair) <= codes.keys()]
-        if len(pairs) != 1 or len(self._by_value) > 2:
+        pairs = [(no, yes) for no, yes in _TRUTH_PAIRS if no in codes and yes in codes]
+        has_other_numbers = len(self._by_value) > 2
+        if len(pairs) != 1 or has_other_numbers:
             return {}
-        return {False: codes[pairs[0][0]], True: codes[pairs[0][1]]}
+        no, yes = pairs[0]
+        return {False: codes[no], True: codes[yes]}
 
     @cached_property
     def _kinds(self) -> set[str]:
         return set(map(_kind, self._categories))
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return np.format_float_positional(value, trim="-")
+    return str(value)
+
+
+def _spelt_value(text: str) -> Hashable:
+    """Return the number or the day that the text spells, or else None."""
+    if _NUMBER.fullmatch(text):
+        return Decimal(text)
+    date = _DATE.fullmatch(text)
+    return date["day"] if date else None
+
+
+def _kind(value: Any) -> str:
+    text = folded(_as_text(value))
+    if text in ("false", "true"):
+        return "booleans"
+    if isinstance(value, datetime.date | np.datetime64) or _DATE.match(text):
+        return "dates"
+    return "numbers" if _NUMBER.fullmatch(text) else "words"
+
+
+def _examples(cells: Iterable[Any]) -> str:
+    return ", ".join(f'"{_as_text(cell)}"' for cell in islice(cells, EXAMPLES))

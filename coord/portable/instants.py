@@ -10,16 +10,35 @@ import numpy as np
 
 DAY = 86_400  # Seconds.
 UTC = "UTC"
-SERIAL_1970, SERIAL_1990, SERIAL_2040, SERIAL_2100 = 25_569, 32_874, 51_136, 73_051
-OPEN_ENDS = 2_958_465, 99_991_231  # The last day of 9999, which databases write for "never".
-# The ticks in a second, for each kind of Unix time. From 2e9 seconds on, it could be yyyymmddhh.
+EPOCH = datetime.datetime(1970, 1, 1)
+MICROSECOND = datetime.timedelta(microseconds=1)
+
+# A spreadsheet's serial number counts days from the end of 1899. These are the starts of years.
+SERIAL_1970 = 25_569
+SERIAL_1990 = 32_874
+SERIAL_2040 = 51_136
+SERIAL_2100 = 73_051
+_SERIAL_2420 = 190_000
+
+# The last day of 9999, which databases write for "never": as a serial number, and as digits.
+_NEVER_SERIAL = 2_958_465
+_NEVER_DIGITS = 99_991_231
+OPEN_ENDS = _NEVER_SERIAL, _NEVER_DIGITS
+
+# The ticks in a second, for each kind of Unix time.
 UNIX_TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
-UNIX_1990, UNIX_2033, UNIX_2100 = 631_152_000, 2e9, 4_102_444_800
+_UNIX_1973 = 1e8
+UNIX_1990 = 631_152_000
+UNIX_2033 = 2e9  # From here on, a number could be yyyymmddhh.
+UNIX_2100 = 4_102_444_800
+
 # Text that may count days or seconds. In "45,321" or "45.321", the mark may part thousands.
 COUNTED = r"^(\d{1,19}(\.0)?|\d{5,19}[.,]\d+)$"
 
-_OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
-_FIRST, _LAST = -62_135_000_000, 253_402_000_000  # The seconds that Python's dates can hold.
+_OFFSET = re.compile(r"(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)")
+# The seconds that Python's dates can hold.
+_FIRST_SECOND = -62_135_000_000
+_LAST_SECOND = 253_402_000_000
 
 
 def as_datetime(value: Any, spelling: re.Pattern[str]) -> Any:
@@ -36,28 +55,31 @@ def as_datetime(value: Any, spelling: re.Pattern[str]) -> Any:
 @cache
 def zone_named(name: str) -> datetime.tzinfo:
     """Return the zone for an offset such as "+09:00", or for an IANA name."""
-    found = _OFFSET.fullmatch(name)
-    if not found:
-        return datetime.timezone.utc if name == UTC else zoneinfo.ZoneInfo(name)  # noqa: UP017
-    ahead = datetime.timedelta(hours=int(found[2]), minutes=int(found[3]))
-    return datetime.timezone(-ahead if found[1] == "-" else ahead)
+    if name == UTC:
+        return datetime.UTC
+    spelt = _OFFSET.fullmatch(name)
+    if not spelt:
+        return zoneinfo.ZoneInfo(name)
+    ahead = datetime.timedelta(hours=int(spelt["hours"]), minutes=int(spelt["minutes"]))
+    return datetime.timezone(-ahead if spelt["sign"] == "-" else ahead)
 
 
 def offset(seconds: int, zone: str) -> int:
     """Return by how many seconds the zone's clock is ahead of UTC at that Unix time."""
-    at = datetime.datetime.fromtimestamp(min(_LAST, max(_FIRST, seconds)), zone_named(zone))
-    return int((at.utcoffset() or datetime.timedelta()).total_seconds())
+    bounded = min(_LAST_SECOND, max(_FIRST_SECOND, seconds))
+    ahead = datetime.datetime.fromtimestamp(bounded, zone_named(zone)).utcoffset()
+    return int(ahead.total_seconds()) if ahead else 0
 
 
 def offsets(seconds: np.ndarray, zone: str) -> np.ndarray:
     """Return the `offset` of each. Only a day on which the clocks change needs a closer look."""
     days, places = np.unique(seconds // DAY, return_inverse=True)
-    starts = np.array([offset(day * DAY, zone) for day in days.tolist()], dtype=np.int64)
-    ends = np.array([offset((day + 1) * DAY, zone) for day in days.tolist()], dtype=np.int64)
-    found = starts[places]
-    changing = np.flatnonzero((starts != ends)[places])
-    found[changing] = [offset(one, zone) for one in seconds[changing].tolist()]
-    return np.asarray(found)
+    at_start = np.array([offset(day * DAY, zone) for day in days.tolist()], dtype=np.int64)
+    at_end = np.array([offset((day + 1) * DAY, zone) for day in days.tolist()], dtype=np.int64)
+    ahead = at_start[places]
+    changing = np.flatnonzero((at_start != at_end)[places])
+    ahead[changing] = [offset(second, zone) for second in seconds[changing].tolist()]
+    return np.asarray(ahead)
 
 
 def counted(numbers: np.ndarray, count: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -66,14 +88,16 @@ def counted(numbers: np.ndarray, count: str | None) -> tuple[np.ndarray, np.ndar
     The ways to write a date as a number have ranges far apart, so each number shows its own. The
     one that train used, `count`, has a wider range. A number in none gives NaN.
     """
-    first, end = (0, 190_000) if count == "serial" else (SERIAL_1990, SERIAL_2100)
-    is_serial = (numbers >= first) & (numbers < end) | (numbers == OPEN_ENDS[0])
     ticks = calendar_days(numbers) * DAY * 1e6
+
+    first, end = (0, _SERIAL_2420) if count == "serial" else (SERIAL_1990, SERIAL_2100)
+    is_serial = _is_within(numbers, first, end) | (numbers == _NEVER_SERIAL)
     ticks[is_serial] = np.round((numbers[is_serial] - SERIAL_1970) * DAY) * 1e6
+
     is_unix = np.zeros(len(numbers), dtype=bool)
     for name, per_second in UNIX_TICKS.items():
-        low, high = (1e8, UNIX_2100) if name == count else (UNIX_1990, UNIX_2033)
-        fits = (numbers >= low * per_second) & (numbers < high * per_second)
+        low, high = (_UNIX_1973, UNIX_2100) if name == count else (UNIX_1990, UNIX_2033)
+        fits = _is_within(numbers, low * per_second, high * per_second)
         ticks[fits] = np.round(numbers[fits] * (1e6 / per_second))
         is_unix |= fits
     return ticks, is_unix
@@ -81,11 +105,18 @@ def counted(numbers: np.ndarray, count: str | None) -> tuple[np.ndarray, np.ndar
 
 def calendar_days(numbers: np.ndarray) -> np.ndarray:
     """Return the days since 1970 of numbers like 20240131, and NaN for any other."""
-    fits = (numbers >= 19_000_101) & (numbers < 21_010_000) | (numbers == OPEN_ENDS[1])
+    fits = _is_within(numbers, 1900_01_01, 2101_00_00) | (numbers == _NEVER_DIGITS)
     fits &= numbers == np.floor(numbers)
-    digits = np.where(fits, numbers, 19_700_101).astype(np.int64)
-    year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
-    first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    date = first.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
-    fits &= (month >= 1) & (month <= 12) & (date.astype("datetime64[M]") == first)
+    digits = np.where(fits, numbers, 1970_01_01).astype(np.int64)
+    year = digits // 10_000
+    month = digits // 100 % 100
+    day = digits % 100
+    month_start = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    date = month_start.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+    is_in_its_month = date.astype("datetime64[M]") == month_start
+    fits &= (month >= 1) & (month <= 12) & is_in_its_month
     return np.where(fits, date.astype(np.int64), np.nan)
+
+
+def _is_within(numbers: np.ndarray, first: float, end: float) -> np.ndarray:
+    return (numbers >= first) & (numbers < end)

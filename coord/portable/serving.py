@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
@@ -12,12 +13,12 @@ from .values import Unusual
 
 class Served:
     def __init__(self) -> None:
-        self._pandas, self._model = import_module("pandas"), runtime.load()
-        self._lost_in_csv = {
-            column["name"]: self._read_as_gaps(column["categories"])
-            for column in self._model.encoding["features"]
-            if column["cells"] == "text" and column.get("categories")
-        }
+        self._pandas = import_module("pandas")
+        self._model = runtime.load()
+        self._lost_in_csv = {}
+        for column in self._model.encoding["features"]:
+            if column["cells"] == "text" and column.get("categories"):
+                self._lost_in_csv[column["name"]] = self._read_as_gaps(column["categories"])
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
         """Return the columns of `coord predict`. The signature has made the input a DataFrame."""
@@ -28,9 +29,8 @@ class Served:
                     f"{lost[0]!r}. Send JSON, with null for a gap, or put a space after the "
                     "category and in each gap"
                 )
-        return self._pandas.DataFrame(
-            self._model.predict_columns(model_input), index=model_input.index
-        )
+        columns = self._model.predict_columns(model_input)
+        return self._pandas.DataFrame(columns, index=model_input.index)
 
     def _read_as_gaps(self, categories: Iterable[str]) -> list[str]:
         """Find the categories, such as "None", that MLflow's reader of CSV takes for gaps."""
@@ -41,8 +41,13 @@ class Served:
 
 
 def _may_have_lost_text(cells: Any) -> bool:
-    """MLflow reads a CSV's text as Python objects, with NaN for a gap. JSON's gaps are None."""
-    return cells.dtype == object and any(isinstance(cell, float) and cell != cell for cell in cells)
+    """Say whether the cells came from a CSV and have a gap.
+
+    MLflow reads a CSV's text as Python objects, with NaN for a gap. JSON's gaps are None.
+    """
+    if cells.dtype != object:
+        return False
+    return any(isinstance(cell, float) and math.isnan(cell) for cell in cells)
 
 
 def _load_pyfunc(path: str) -> Served:

@@ -16,6 +16,8 @@ _WORD = re.compile(r"\w+|[^\w\s]")
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, which put no spaces between words.
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _JOINERS = "\u200c\u200d"  # Persian and the scripts of India have them inside words.
+_MAY_BE_MARKS = range(0x300, 0x20000)
+_HALF = "<f2"  # Weights are stored in 16 bits.
 
 
 def terms(text: str) -> list[str]:
@@ -37,10 +39,14 @@ def whole_terms(text: str) -> list[str]:
 
 @cache
 def _whole_word() -> re.Pattern[str]:
-    """Python's `\\w` lacks the combining marks, which are most vowels in Hindi or Tamil."""
-    letters = map(chr, range(0x300, 0x20000))
-    marks = "".join(one for one in letters if unicodedata.category(one).startswith("M"))
-    letter, mark = rf"[^\W{UNSPACED}]", f"[{marks}{_JOINERS}]"
+    """Return a pattern for a word with its combining marks, which Python's `\\w` lacks.
+
+    They are most vowels in Hindi or Tamil.
+    """
+    signs = map(chr, _MAY_BE_MARKS)
+    marks = "".join(sign for sign in signs if unicodedata.category(sign).startswith("M"))
+    letter = rf"[^\W{UNSPACED}]"
+    mark = f"[{marks}{_JOINERS}]"
     return re.compile(rf"{letter}(?:{letter}|{mark})*|\S{mark}*")
 
 
@@ -49,7 +55,11 @@ def _with_pairs(words: list[str]) -> list[str]:
 
 
 def packed(array: np.ndarray) -> str:
-    return base64.b64encode(array.astype("<f2").tobytes()).decode()
+    return base64.b64encode(array.astype(_HALF).tobytes()).decode()
+
+
+def _unpacked(text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), _HALF).astype(np.float64)
 
 
 class Projection:
@@ -57,15 +67,13 @@ class Projection:
         """`stored` is a column's entry under `texts` in model.json."""
         self._terms = whole_terms if stored.get("whole_words") else terms
         self._places = {term: place for place, term in enumerate(stored["terms"])}
-        self.idf, weights = (
-            np.frombuffer(base64.b64decode(stored[key]), "<f2").astype(np.float64)
-            for key in ("idf", "weights")
-        )
-        self.weights = weights.reshape(len(self.idf), -1)
+        self.idf = _unpacked(stored["idf"])
+        self.weights = _unpacked(stored["weights"]).reshape(len(self.idf), -1)
 
     def __call__(self, text: str) -> np.ndarray:
-        """The sums, and last the number of letters."""
-        counts = Counter(self._places[one] for one in self._terms(text) if one in self._places)
+        """Return the text's weighted sums, and last its number of letters."""
+        counts = Counter(self._places[term] for term in self._terms(text) if term in self._places)
         places = list(counts)
-        values = (1 + np.log(list(counts.values()))) * self.idf[places]
-        return np.append(values @ self.weights[places] / (np.sqrt(values @ values) or 1), len(text))
+        tf_idf = (1 + np.log(list(counts.values()))) * self.idf[places]
+        norm = np.sqrt(tf_idf @ tf_idf) or 1
+        return np.append(tf_idf @ self.weights[places] / norm, len(text))

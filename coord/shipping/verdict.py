@@ -11,6 +11,8 @@ from coord.schema.results import Expected
 
 Verdict = Literal["as expected", "better", "worse"]
 
+MOST_NOISE = 2  # Times what is usual for a sample of its size.
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -29,40 +31,57 @@ def judge(plan: Plan, expected: Expected, sample: Sample) -> tuple[Verdict, tupl
     Rows on which a constant scores better are easier for any model, as when a class gets rarer.
     So a score is better or worse only if it is so both plainly and beside the constant's.
     """
-    loss, reach = plan.loss(sample.value), _reach(expected, sample)
-    plain = plan.loss(expected.value)
-    best, worst = plain - reach, plain + reach
-    if sample.constant is not None:
-        constant = plan.loss(sample.constant)
-        if expected.constant is not None:
-            moved = _moved(plan, plain, plan.loss(expected.constant), constant)
-            best, worst = min(best, moved - reach), max(worst, moved + reach)
-        # Whatever was expected, losing to a constant is no success.
-        noise = WIDTH * sample.paired_error
-        had_skill = expected.constant is None or plain < plan.loss(expected.constant)
-        best = min(best, constant - noise)
-        if had_skill:
-            worst = min(worst, constant + noise)
+    best, worst = _expected_losses(plan, expected, sample)
+    loss = plan.loss(sample.value)
     verdict: Verdict = "as expected"
     if loss > worst:
         verdict = "worse"
     elif loss < best:
         verdict = "better"
-    low, high = sorted([plan.loss(best), plan.loss(worst)])
+    low, high = sorted([plan.loss(best), plan.loss(worst)])  # `loss` is its own inverse.
     return verdict, (low, high)
 
 
-def _reach(expected: Expected, sample: Sample) -> float:
+def _expected_losses(plan: Plan, expected: Expected, sample: Sample) -> tuple[float, float]:
+    """Return the best and the worst loss that count as expected."""
+    expected_loss = plan.loss(expected.value)
+    reach = _reach_of_chance(expected, sample)
+    best = expected_loss - reach
+    worst = expected_loss + reach
+    if sample.constant is None:
+        return best, worst
+
+    constant_now = plan.loss(sample.constant)
+    had_skill = True
+    if expected.constant is not None:
+        constant_then = plan.loss(expected.constant)
+        had_skill = expected_loss < constant_then
+        moved = _moved_with_constant(plan, expected_loss, constant_then, constant_now)
+        best = min(best, moved - reach)
+        worst = max(worst, moved + reach)
+
+    # Whatever was expected, losing to a constant is no success.
+    noise = WIDTH * sample.paired_error
+    best = min(best, constant_now - noise)
+    if had_skill:
+        worst = min(worst, constant_now + noise)
+    return best, worst
+
+
+def _reach_of_chance(expected: Expected, sample: Sample) -> float:
     """Return how far chance moves a score from the expected one, in nine samples of ten."""
-    own = WIDTH * expected.error or (expected.high - expected.low) / 2
-    usual = own / math.sqrt(sample.relative_size)
+    of_expectation = WIDTH * expected.error or (expected.high - expected.low) / 2
+    usual_for_size = of_expectation / math.sqrt(sample.relative_size)
     # A far worse model also has a noisier score, which must not excuse it.
-    return math.hypot(own, min(WIDTH * sample.error, 2 * usual) or usual)
+    of_sample = min(WIDTH * sample.error, MOST_NOISE * usual_for_size) or usual_for_size
+    return math.hypot(of_expectation, of_sample)
 
 
-def _moved(plan: Plan, expected: float, then: float, now: float) -> float:
+def _moved_with_constant(
+    plan: Plan, loss: float, constant_then: float, constant_now: float
+) -> float:
     """Return the loss that closes as much of the gap from the constant's to a perfect one."""
     perfect = 0 if plan.direction == "min" else -1
-    if is_custom(plan.metric) or then <= perfect:  # Its best value is not known.
-        return expected + now - then
-    return perfect + (expected - perfect) * (now - perfect) / (then - perfect)
+    if is_custom(plan.metric) or constant_then <= perfect:  # Its best value is not known.
+        return loss + constant_now - constant_then
+    return perfect + (loss - perfect) * (constant_now - perfect) / (constant_then - perfect)

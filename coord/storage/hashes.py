@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 SUMS = "SHA256SUMS"  # In a study folder, as `sha256sum` writes and checks it.
+_LINE = re.compile(r"^(\w{64})  ([\w.-]+)$", re.MULTILINE)
 _IN_KEY = re.compile(r"[/-]([0-9a-f]{16}|[0-9a-f]{64})\.(?:model|features|json)\Z")
 
 
@@ -17,19 +18,20 @@ def short(content: bytes) -> str:
 
 
 def fits(key: str, content: bytes) -> bool:
-    """True too for a key of the store that holds no hash."""
-    found = _IN_KEY.search(key)
-    return not found or whole(content).startswith(found[1])
+    """Say whether the content has the hash in its key of the store, if the key holds one."""
+    in_key = _IN_KEY.search(key)
+    return not in_key or whole(content).startswith(in_key[1])
 
 
 def sums(files: dict[str, bytes]) -> bytes:
+    """Return the file `SUMS` for those files."""
     return "".join(f"{whole(content)}  {name}\n" for name, content in files.items()).encode()
 
 
 def listed(folder: Path) -> dict[str, str]:
-    """Read a folder's hashes, by file name. A folder from an early release has none."""
+    """Read a folder's hashes, by file name. There are none if it has no list."""
     try:
         text = (folder / SUMS).read_text(errors="replace")
     except FileNotFoundError:
         return {}
-    return {name: digest for digest, name in re.findall(r"^(\w{64})  ([\w.-]+)$", text, re.M)}
+    return {name: digest for digest, name in _LINE.findall(text)}

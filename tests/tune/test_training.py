@@ -1,8 +1,10 @@
+import shutil
 from unittest import mock
 
 import pytest
 from ray import tune
 
+import coord
 from coord import boosters
 from coord.client import resolve
 from coord.errors import InputError
@@ -31,3 +33,19 @@ def test_gpu_is_refused_when_the_workers_probe_fails(tables):
     probe = mock.patch.object(boosters.module("lightgbm"), "probe_gpu", return_value="no CUDA")
     with probe, pytest.raises(InputError, match="lightgbm did not train on a GPU: no CUDA"):
         reported(tables["binary"], {}, on_gpu=True)
+
+
+def test_trial_with_folds_goes_on_from_a_checkpoint_that_is_a_model(tables, tmp_path):
+    def run(max_budget, start):
+        def keep(values, checkpoint):
+            shutil.copytree(checkpoint.path, tmp_path / str(values["rounds"]))
+
+        search = {"algorithm": "asha", "min_budget": 3, "max_budget": max_budget}
+        resolved = resolve({"data": tables["binary"] | {"folds": 2}, "search": search})
+        with mock.patch.multiple(tune, get_checkpoint=lambda: start, report=keep):
+            training.train({}, resolved.plan, resolved.dataset, 1, False)
+
+    run(6, None)
+    run(9, tune.Checkpoint(tmp_path / "6"))
+    members = coord.load_model(tmp_path / "9").ensemble.members
+    assert [member.fitted.booster.current_iteration() for member in members] == [9, 9]

@@ -18,8 +18,8 @@ def command(study: str, kind: str, out: Path, rows: str | None, as_json: bool) -
     """
     from coord.shipping import packaging
 
-    with opened(study) as found:
-        path, checked = packaging.package(found, kind, out, rows)
-    say(f"Wrote {path}. It gives what `predict` does on {checked:,} rows.")
+    with opened(study) as chosen_study:
+        path, checked_rows = packaging.package(chosen_study, kind, out, rows)
+    say(f"Wrote {path}. It gives what `predict` does on {checked_rows:,} rows.")
     if as_json:
-        print_json({"out": str(path), "format": kind, "checked_rows": checked})
+        print_json({"out": str(path), "format": kind, "checked_rows": checked_rows})

@@ -4,14 +4,13 @@ import shutil
 import tempfile
 from importlib import import_module
 from pathlib import Path
-from typing import Literal, get_args
 
 from coord.errors import InputError, listed, quoted
 from coord.model import Model
 from coord.outputs.packages import checking, samples
 from coord.storage import Matrix
 
-Format = Literal["onnx", "mlflow", "python"]
+# Each module has `write` and `opened`. It is imported on use, since ONNX is optional.
 _MODULES = {"onnx": "as_onnx", "mlflow": "as_mlflow", "python": "as_wheel"}
 
 
@@ -20,41 +19,43 @@ def write(
 ) -> tuple[Path, int]:
     """Write a package, and return its path and how many rows it was checked on.
 
-    `rows` are some of the study's own.
+    `rows` are encoded, and like train's.
     """
     if format not in _MODULES:
-        raise InputError(f"format: {quoted(format)} is unknown. Use {listed(get_args(Format))}.")
-    if reference := model.card.encoding.preprocessor:
-        raise InputError(
-            f"A package cannot hold the preprocessor {reference}, which is code. Apply it to the "
-            "table before the study, or serve the model with coord.load_model."
-        )
-    if model.card.encoding.sparse:
-        raise InputError(
-            "A package takes named columns. Serve a sparse model with coord.load_model."
-        )
-    kind = import_module(f"{__name__}.{_MODULES[format]}")
+        raise InputError(f"format: {quoted(format)} is unknown. Use {listed(list(_MODULES))}.")
+    model.card.encoding.check_packageable()
+    writer = import_module(f"{__name__}.{_MODULES[format]}")
     columns = samples.decoded(model.card.encoding, rows)
     with tempfile.TemporaryDirectory() as scratch:
-        draft = kind.write(model, Path(scratch), name, version, out)
-        with kind.opened(draft) as predict:
+        draft = writer.write(model, Path(scratch), name, version, out)
+        with writer.opened(draft) as predict:
             checking.check(model, predict, columns, format)
-        return _moved(draft, out.expanduser()), len(next(iter(columns.values())))
+        path = _destination(draft, out.expanduser())
+        _move(draft, path)
+    return path, samples.count_rows(columns)
 
 
-def _moved(draft: Path, out: Path) -> Path:
-    """A file goes into `out` if that is a folder or has no such suffix."""
-    if draft.is_file() and (out.is_dir() or out.suffix != draft.suffix):
-        out /= draft.name
-    elif draft.is_dir() and out.exists() and (not out.is_dir() or any(out.iterdir())):
+def _destination(draft: Path, out: Path) -> Path:
+    """Return where the package goes. A file goes into `out` unless that is named like it."""
+    if draft.is_file():
+        names_a_folder = out.is_dir() or out.suffix != draft.suffix
+        return out / draft.name if names_a_folder else out
+    is_empty_folder = out.is_dir() and not any(out.iterdir())
+    if out.exists() and not is_empty_folder:
         raise InputError(f"--out: {out} is not an empty folder. Name a new one.")
+    return out
+
+
+def _move(draft: Path, out: Path) -> None:
+    """Move it so that `out` is never half written, even from another disk."""
     partial = out.absolute().with_name(f".{out.absolute().name}.partial")
     try:
         partial.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(draft, partial)
         partial.replace(out)
     except OSError as error:
-        if partial.exists():
-            shutil.rmtree(partial) if partial.is_dir() else partial.unlink()
+        if partial.is_dir():
+            shutil.rmtree(partial)
+        elif partial.exists():
+            partial.unlink()
         raise InputError(f"--out: cannot write {out}: {error.strerror}. Choose another.") from None
-    return out

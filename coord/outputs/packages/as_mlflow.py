@@ -1,10 +1,10 @@
 """An MLflow model of the `python_function` flavour. Writing it needs no MLflow."""
 
-import hashlib
 import json
 import platform
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -13,21 +13,50 @@ from coord.data.meanings import Meaning
 from coord.model import Card, Model
 from coord.outputs.packages import library
 from coord.outputs.packages.checking import Predict
+from coord.storage import hashes
+
+CODE = "code"
+_LABEL_TYPES = {"b": "boolean", "i": "long", "f": "double"}  # By NumPy's kind.
 
 
 def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Path:
-    files = library.files(model)
+    package = library.files(model)
+    digest = hashes.whole(b"".join(package.values()))
     # MLflow imports it by name, and one process may load several versions of a model.
-    digest = hashlib.sha256(b"".join(files.values())).hexdigest()
-    name, python = f"{library.module_name(name)}_{digest[:8]}", platform.python_version()
-    needs = ["mlflow", "pandas", *library.requirements(model)]
-    flavour = {"loader_module": name, "code": "code", "python_version": python}
-    flavour |= {"env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"}}  # type: ignore[dict-item]
-    documents = {
+    module = f"{library.module_name(name)}_{digest[:8]}"
+    requirements = ["mlflow", "pandas", *library.requirements(model)]
+
+    files = {f"{CODE}/{module}/{file}": content for file, content in package.items()}
+    for file, document in _documents(model, module, digest[:32], requirements).items():
+        files[file] = yaml.safe_dump(document).encode()
+    files["requirements.txt"] = "".join(f"{line}\n" for line in requirements).encode()
+
+    root = folder / "model"
+    for file, content in files.items():
+        (root / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / file).write_bytes(content)
+    return root
+
+
+def opened(path: Path) -> AbstractContextManager[Predict]:
+    [module] = (path / CODE).iterdir()
+    return library.opened(path / CODE, module.name)
+
+
+def _documents(model: Model, module: str, uuid: str, requirements: list[str]) -> dict[str, Any]:
+    python = platform.python_version()
+    flavour = {
+        "loader_module": module,
+        "code": CODE,
+        "python_version": python,
+        "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
+    }
+    signature = {"inputs": _schema(_input_types(model)), "outputs": _schema(_output_types(model))}
+    return {
         "MLmodel": {
             "flavors": {"python_function": flavour},
-            "model_uuid": digest[:32],
-            "signature": {"inputs": _schema(_inputs(model)), "outputs": _schema(_outputs(model))},
+            "model_uuid": uuid,
+            "signature": signature,
         },
         "python_env.yaml": {
             "python": python,
@@ -35,22 +64,14 @@ def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Pat
             "dependencies": ["-r requirements.txt"],
         },
         "conda.yaml": {
-            "name": name,
+            "name": module,
             "channels": ["conda-forge"],
-            "dependencies": [f"python={python}", "pip", {"pip": needs}],
+            "dependencies": [f"python={python}", "pip", {"pip": requirements}],
         },
     }
-    (code := folder / "model/code" / name).mkdir(parents=True)
-    for file, content in files.items():
-        (code / file).parent.mkdir(parents=True, exist_ok=True)
-        (code / file).write_bytes(content)
-    for file, document in documents.items():
-        (folder / "model" / file).write_text(yaml.safe_dump(document))
-    (folder / "model/requirements.txt").write_text("".join(f"{one}\n" for one in needs))
-    return folder / "model"
 
 
-def _inputs(model: Model) -> dict[str, str]:
+def _input_types(model: Model) -> dict[str, str]:
     """Choose each column's type, so that MLflow hands over its cells unchanged or refuses them.
 
     With any other type it would change some: `long` cuts 2.5 to 2, `boolean` reads "false" as
@@ -65,7 +86,7 @@ def _inputs(model: Model) -> dict[str, str]:
 
 
 def _has_plain_numbers(card: Card, name: str) -> bool:
-    """Whether pandas can read that column as train spells it."""
+    """Say whether pandas can read that column as train spells it."""
     encoding = card.encoding
     meaning = encoding.meanings.get(name, Meaning())
     if meaning.unit or meaning.decimal or card.written.decimal == ",":
@@ -74,17 +95,14 @@ def _has_plain_numbers(card: Card, name: str) -> bool:
     return all(map(columns.is_number, marks))
 
 
-def _outputs(model: Model) -> dict[str, str]:
+def _output_types(model: Model) -> dict[str, str]:
     if model.classes is None:
         return {"prediction": "double"}
-    kinds = {"b": "boolean", "i": "long", "f": "double"}
-    shares = {f"proba_{name}": "double" for name in model.card.encoding.label.categories or ()}
-    return {"prediction": kinds.get(model.classes.dtype.kind, "string"), **shares}
+    types = {"prediction": _LABEL_TYPES.get(model.classes.dtype.kind, "string")}
+    for name in model.card.encoding.label.categories or ():
+        types[f"proba_{name}"] = "double"
+    return types
 
 
 def _schema(types: dict[str, str]) -> str:
     return json.dumps([{"type": kind, "name": name} for name, kind in types.items()])
-
-
-def opened(path: Path) -> AbstractContextManager[Predict]:
-    return library.opened(path / "code", next((path / "code").iterdir()).name)

@@ -1,6 +1,7 @@
 """Hold a package to `Model.predict` before it is written."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from coord.portable import decision
 
 TOLERANCE = 1e-5  # Of a probability, or of the largest prediction.
 
-# It returns the predictions, and the probabilities if there are any or else the predictions again.
-# It raises ValueError for rows that the package refuses.
-Predict = Callable[[Columns], tuple[np.ndarray, np.ndarray]]
+
+class Answer(NamedTuple):
+    predictions: np.ndarray
+    scores: np.ndarray  # The probabilities if there are classes, or else the predictions again.
+
+
+Predict = Callable[[Columns], Answer]  # It raises ValueError for rows that the package refuses.
 
 
 def check(model: Model, predict: Predict, columns: Columns, format: str) -> None:
@@ -34,20 +39,27 @@ def check(model: Model, predict: Predict, columns: Columns, format: str) -> None
 def _problem(model: Model, predict: Predict, columns: Columns) -> str | None:
     expected = _scores(model, columns)
     try:
-        labels, scores = predict(columns)
+        answer = predict(columns)
     except ValueError as error:
         return f"refuses rows that `predict` takes ({error})"
     scale = float(np.abs(expected).max() or 1)
-    worst = float(np.abs(scores - expected).max() / scale)
-    if not worst <= TOLERANCE:
+    worst = float(np.abs(answer.scores - expected).max() / scale)
+    if np.isnan(worst) or worst > TOLERANCE:
         return f"is off from `predict` by {worst:.2g}"
     if model.classes is not None:
-        chosen = model.classes[decision.chosen(scores, model.threshold)]
-        if (labels != chosen).any():
+        labels = model.classes[decision.chosen(answer.scores, model.threshold)]
+        if (answer.predictions != labels).any():
             return "chooses other classes than `predict` does"
+    return _problem_with_awkward_cells(model, predict, columns, scale)
+
+
+def _problem_with_awkward_cells(
+    model: Model, predict: Predict, columns: Columns, scale: float
+) -> str | None:
     for name, cell, rows in samples.awkward(model.card.encoding, columns):
         try:
-            expected, scores = _scores(model, rows), predict(rows)[1]
+            expected = _scores(model, rows)
+            scores = predict(rows).scores
         except (InputError, ValueError):
             continue
         if not np.allclose(scores, expected, TOLERANCE, TOLERANCE * scale, equal_nan=True):

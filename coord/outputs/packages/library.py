@@ -11,11 +11,9 @@ from importlib import resources
 from pathlib import Path
 from types import ModuleType
 
-import numpy as np
-
 from coord import boosters, portable
 from coord.model import Model, writing
-from coord.outputs.packages.checking import Predict
+from coord.outputs.packages.checking import Answer, Predict
 from coord.outputs.packages.samples import Columns
 
 FORMAT = 3
@@ -115,10 +113,10 @@ def _take_out_modules(package: str) -> dict[str, ModuleType]:
 def opened(place: Path, name: str) -> Iterator[Predict]:
     with imported(place, name) as package:
 
-        def predict(columns: Columns) -> tuple[np.ndarray, np.ndarray]:
+        def predict(columns: Columns) -> Answer:
             predictions = package.predict(columns)
             if package.load().classes is None:
-                return predictions, predictions
-            return predictions, package.predict_proba(columns)
+                return Answer(predictions, predictions)
+            return Answer(predictions, package.predict_proba(columns))
 
         yield predict

@@ -1,55 +1,79 @@
-"""A member's generated features as ONNX operators."""
+"""`coord.portable.features` as ONNX operators."""
 
 import numpy as np
 
-from coord.outputs.packages.onnx_graph import DOUBLE, WHOLE, Graph, Value
+from coord.outputs.packages.onnx_graph import DOUBLE, Graph, Value
 from coord.portable.features.expansion import Expansion
 from coord.portable.features.linear import Linear
+from coord.portable.features.lookups import EXTRA_CODES
 from coord.portable.features.network import Network
-from coord.storage.matrices import LARGEST
+from coord.portable.limits import LARGEST
+
+_OPERATORS = "Add", "Sub", "Mul", "Div"  # In the order of `arithmetic.OPERATIONS`.
 
 
-def expanded(g: Graph, x: Value, expansion: Expansion) -> tuple[Value, Value | None]:
-    """A member's columns, and the scores that it starts from."""
-    parts = [g.columns(x, expansion.kept)]
-    for operation, left, right in expansion.formulas:
-        name = ("Add", "Sub", "Mul", "Div")[operation]
-        value = g(name, g.columns(x, left), g.columns(x, right))
-        parts.append(g("Where", g("Less", g("Abs", value), LARGEST), value, np.nan))
+def expanded(
+    graph: Graph, expansion: Expansion, x: Value, margin: Value | None
+) -> tuple[Value, Value | None]:
+    """Return what `Expansion.apply` does: a member's columns, and the margin it starts from."""
+    blocks = [graph.columns(x, expansion.kept)]
+    blocks += [_formula(graph, x, *formula) for formula in expansion.formulas]
+    blocks += _lookups(graph, x, expansion)
+    blocks += [_linear(graph, x, projection) for projection in expansion.projections]
+    columns = graph.joined(blocks)
+    if isinstance(expansion.start, Network):
+        margin = _network(graph, columns, expansion.start)
+    elif expansion.start:
+        margin = _linear(graph, columns, expansion.start)
+    return columns, margin
+
+
+def _formula(graph: Graph, x: Value, operation: int, left: int, right: int) -> Value:
+    value = graph(_OPERATORS[operation], graph.columns(x, left), graph.columns(x, right))
+    is_finite = graph("Less", graph("Abs", value), LARGEST)
+    return graph("Where", is_finite, value, np.nan)
+
+
+def _lookups(graph: Graph, x: Value, expansion: Expansion) -> list[Value]:
     codes = {}
-    for column, known in expansion.levels.items():
-        value = g.columns(x, column)
-        places = g.looked_up(value, known, np.arange(len(known)), len(known))
-        codes[column] = g("Add", places, g("Cast", g("IsNaN", value), to=WHOLE))
+    for column, levels in expansion.levels.items():
+        value = graph.columns(x, column)
+        places = _places_among(graph, levels, value)
+        codes[column] = graph("Where", graph("IsNaN", value), len(levels) + 1, places)
+    blocks = []
     for lookup in expansion.lookups:
         key = codes[lookup.columns[0]]
         for column in lookup.columns[1:]:
-            key = g("Add", g("Mul", key, len(expansion.levels[column]) + 2), codes[column])
-        place = g.looked_up(key, lookup.keys, np.arange(len(lookup.keys)), len(lookup.keys))
-        parts.append(g("Cast", g("GatherND", lookup.values, place), to=DOUBLE))
-    own = g.joined(parts + [_linear(g, x, one) for one in expansion.projections])
-    if isinstance(start := expansion.start, Network):
-        return own, _network(g, own, start)
-    return own, _linear(g, own, start) if start else None
+            shifted = graph("Mul", key, len(expansion.levels[column]) + EXTRA_CODES)
+            key = graph("Add", shifted, codes[column])
+        values = graph("GatherND", lookup.values, _places_among(graph, lookup.keys, key))
+        blocks.append(graph("Cast", values, to=DOUBLE))
+    return blocks
 
 
-def _network(g: Graph, x: Value, model: Network) -> Value:
-    value = _linear(g, x, model.first)
-    for weights in model.hidden, model.output.reshape(len(model.output), -1):
-        value = g("Add", g("MatMul", g("Max", value, 0.0), weights[:-1]), weights[-1])
-    return value
+def _places_among(graph: Graph, known: np.ndarray, value: Value) -> Value:
+    return graph.looked_up(value, known, np.arange(len(known)), len(known))
 
 
-def _linear(g: Graph, x: Value, model: Linear) -> Value:
-    low, high, mean, deviation = model.scales
-    parts = []
+def _network(graph: Graph, x: Value, network: Network) -> Value:
+    layer = _linear(graph, x, network.first)
+    for weights in network.hidden, network.output.reshape(len(network.output), -1):
+        rectified = graph("Max", layer, 0.0)
+        layer = graph("Add", graph("MatMul", rectified, weights[:-1]), weights[-1])
+    return layer
+
+
+def _linear(graph: Graph, x: Value, model: Linear) -> Value:
+    design = []
     if len(model.numbers):
-        scaled = g(
-            "Div", g("Sub", g.clipped(g.columns(x, model.numbers), low, high), mean), deviation
-        )
-        parts.append(g("Where", g("IsNaN", scaled), 0.0, scaled))
+        low, high, mean, deviation = model.scales
+        bounded = graph.clipped(graph.columns(x, model.numbers), low, high)
+        standardised = graph("Div", graph("Sub", bounded, mean), deviation)
+        design.append(graph("Where", graph("IsNaN", standardised), 0.0, standardised))
     if len(model.indicators):
-        is_it = g("Equal", g.columns(x, model.indicators[:, 0]), model.indicators[:, 1] * 1.0)
-        parts.append(g("Cast", is_it, to=DOUBLE))
-    parts.append(g("Expand", 1.0, g("Shape", g.columns(x, 0))))
-    return g("MatMul", g.joined(parts), model.weights.reshape(len(model.weights), -1))
+        columns, categories = model.indicators.T
+        indicators = graph("Equal", graph.columns(x, columns), categories.astype(float))
+        design.append(graph("Cast", indicators, to=DOUBLE))
+    shape_of_a_column = graph("Shape", graph.columns(x, 0))
+    design.append(graph("Expand", 1.0, shape_of_a_column))
+    return graph("MatMul", graph.joined(design), model.weights.reshape(len(model.weights), -1))

@@ -10,12 +10,15 @@ import pyarrow as pa
 from coord.data.columns import Column
 from coord.data.encoding import Encoding
 from coord.data.meanings import Meaning
+from coord.portable import instants
 from coord.storage import Matrix
 
 Columns = dict[str, np.ndarray]
 
 MOST_ROWS = 500
 AWKWARD_ROWS = 8  # One awkward cell is tried in this many rows, since few rows depend on it.
+TERMS_IN_A_TEXT = 9
+_DAYS_OF_2011_TO_2030 = 15_000, 22_000
 UNSEEN = {"text": "a category that train lacks", "number": -123456.5}
 _NUMBERS = 0.0, -1.5, 1e300, -np.inf
 # A leap day, a time that rounds up to the next year, and one before 1970.
@@ -26,25 +29,18 @@ _DATES_IN_ZONES = "2024-03-31T01:30:00Z", "2024-07-01T00:30:00+05:30", "2024-11-
 def decoded(encoding: Encoding, rows: Matrix) -> Columns:
     """Turn rows back into cells. Two more rows have only gaps, and unseen categories."""
     rows = rows.take(slice(None, None, 1 + len(rows.y) // MOST_ROWS))
-    found = {}
+    columns = {}
     for column, values in zip(encoding.features, rows.x.T, strict=True):
-        if column.name in found:
-            continue
-        if column.name in encoding.texts:
-            terms = encoding.texts[column.name].terms
-            drawn = np.random.default_rng(0).choice(terms, (len(values), 9))
-            found[column.name] = np.array([*map(" ".join, drawn), None, UNSEEN["text"]], object)
-            continue
-        if column.part:  # The date itself is no feature, so any will do.
-            values = np.random.default_rng(0).uniform(15_000, 22_000, len(values))
-        meaning = encoding.meanings.get(column.name, Meaning())
-        cells = [None if np.isnan(value) else _cell(column, meaning, value) for value in values]
-        last = cells[0] if column.categories is None else UNSEEN.get(column.cells)
-        found[column.name] = np.array([*cells, None, last], dtype=object)
+        if column.name not in columns:
+            columns[column.name] = np.array(_cells(encoding, column, values), dtype=object)
     margins = () if rows.margin is None else np.atleast_2d(rows.margin.T)
     for name, values in zip(encoding.margin, margins, strict=True):
-        found[name] = np.array([*values, *values[:1], *values[:1]], dtype=object)
-    return found
+        columns[name] = np.array([*values, *values[:1], *values[:1]], dtype=object)
+    return columns
+
+
+def count_rows(columns: Columns) -> int:
+    return len(next(iter(columns.values())))
 
 
 def awkward(encoding: Encoding, columns: Columns) -> Iterator[tuple[str, Any, Columns]]:
@@ -52,17 +48,31 @@ def awkward(encoding: Encoding, columns: Columns) -> Iterator[tuple[str, Any, Co
 
     Columns that are read alike are tried once, so that a wide table takes little longer.
     """
-    few = {name: cells[:AWKWARD_ROWS] for name, cells in columns.items()}
+    few_rows = {name: cells[:AWKWARD_ROWS] for name, cells in columns.items()}
     tried = set()
     for column in encoding.features:
         meaning = encoding.meanings.get(column.name)
-        kind = column.cells, column.categories is None, column.matching, meaning
-        if kind in tried or column.part:
+        way_of_reading = column.cells, column.categories is None, column.matching, meaning
+        if way_of_reading in tried or column.part:
             continue
-        tried.add(kind)
+        tried.add(way_of_reading)
         for cell in _awkward_cells(column):
-            cells = np.full(len(few[column.name]), cell, dtype=object)
-            yield column.name, cell, few | {column.name: cells}
+            cells = np.full(count_rows(few_rows), cell, dtype=object)
+            yield column.name, cell, few_rows | {column.name: cells}
+
+
+def _cells(encoding: Encoding, column: Column, values: np.ndarray) -> list[Any]:
+    """Return a cell for each value of a feature, then a gap, and then an unseen category."""
+    if column.name in encoding.texts:
+        terms = encoding.texts[column.name].terms
+        drawn = np.random.default_rng(0).choice(terms, (len(values), TERMS_IN_A_TEXT))
+        return [*map(" ".join, drawn), None, UNSEEN["text"]]
+    if column.part:  # The date itself is no feature, so any will do.
+        values = np.random.default_rng(0).uniform(*_DAYS_OF_2011_TO_2030, len(values))
+    meaning = encoding.meanings.get(column.name, Meaning())
+    cells = [None if np.isnan(value) else _cell(column, meaning, value) for value in values]
+    unseen = cells[0] if column.categories is None else UNSEEN.get(column.cells)
+    return [*cells, None, unseen]
 
 
 def _awkward_cells(column: Column) -> tuple[Any, ...]:
@@ -79,13 +89,14 @@ def _awkward_cells(column: Column) -> tuple[Any, ...]:
 def _cell(column: Column, meaning: Meaning, value: float) -> Any:
     if column.categories is not None:
         name = column.categories[int(value)]
-        as_typed = {"number": float, "boolean": lambda text: text.lower() == "true"}
-        return as_typed.get(column.cells, str)(name)
+        if column.cells == "boolean":
+            return name.lower() == "true"
+        return float(name) if column.cells == "number" else name
     value = float(value + column.origin)
     if column.cells == "date":
         zone = datetime.UTC if meaning.zone else None
         start = datetime.datetime(1970, 1, 1, tzinfo=zone)
-        return str(start + datetime.timedelta(seconds=round(value * 86_400)))
+        return str(start + datetime.timedelta(seconds=round(value * instants.DAY)))
     if column.cells == "time":
         return (datetime.datetime.min + datetime.timedelta(hours=value)).time()
     if column.cells == "duration":
