@@ -1,42 +1,35 @@
 """What both estimators do: run a study, and keep its model."""
 
+import inspect
+import os
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas
-import pyarrow as pa
-from scipy import sparse
 from sklearn import base, utils
 from sklearn.utils import validation
 
 from coord import client
 from coord.base import documents
-from coord.data.readers import frames
-from coord.data.readers.request import Request
-from coord.errors import InputError, listed
-from coord.estimators import warmth
-from coord.model import Model, load_model
+from coord.errors import quoted
+from coord.estimators import inputs, warmth
+from coord.estimators.errors import BadInput, as_value_errors
+from coord.estimators.rows import Rows
+from coord.model import PROFILE, Model, load_model
 from coord.schema import Config
+from coord.shipping import packaging
+from coord.state import views
 from coord.storage import hashes
+from coord.upgrade import estimators as upgrades
 
-_SECTIONS = "data", "params", "space", "search", "stop", "resources", "final", "track"
-_KEYS = "metric", "direction", "model", "name", "comment", *_SECTIONS
-
-
-class BadInput(InputError, ValueError):
-    """scikit-learn and its users expect a ValueError."""
-
-
-@contextmanager
-def as_value_errors() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise BadInput(str(error)) from None
+# The arguments that are keys of a study.
+_STUDY_KEYS = (
+    *("metric", "direction", "model", "name", "comment"),
+    *("data", "params", "space", "search", "stop", "resources", "final", "track"),
+)
+_SEEDS = 2**31
 
 
 class Estimator(base.BaseEstimator):
@@ -60,20 +53,49 @@ class Estimator(base.BaseEstimator):
         comment: str | None = None,
         random_state: Any = None,
     ) -> None:
-        self.seconds, self.trials, self.random_state = seconds, trials, random_state
-        self.metric, self.direction, self.model, self.params = metric, direction, model, params
-        self.space, self.search, self.stop, self.resources = space, search, stop, resources
-        self.final, self.data, self.track = final, data, track
-        self.name, self.comment = name, comment
+        self.seconds = seconds
+        self.trials = trials
+        self.metric = metric
+        self.direction = direction
+        self.model = model
+        self.params = params
+        self.space = space
+        self.search = search
+        self.stop = stop
+        self.resources = resources
+        self.final = final
+        self.data = data
+        self.track = track
+        self.name = name
+        self.comment = comment
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.non_deterministic = self.seconds is not None
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_files")
+
+    def __getstate__(self) -> Config:
+        """Leave out the loaded model. It goes as its files, which later releases read."""
+        return {key: value for key, value in super().__getstate__().items() if key != "_model"}
+
+    def __setstate__(self, state: Config) -> None:
+        arguments = inspect.signature(type(self)).parameters.values()
+        defaults = {arg.name: arg.default for arg in arguments if arg.default is not arg.empty}
+        super().__setstate__(upgrades.upgraded(state, defaults))
+        if "_files" in state:
+            self._model = _load(self._files)
+
+    def _repr_mimebundle_(self, **options: Any) -> Config:
+        bundle: Config = super()._repr_mimebundle_(**options)
+        if hasattr(self, "_card"):
+            bundle["text/html"] = self._card
+        return bundle
 
     @property
     def model_(self) -> Model:
@@ -82,134 +104,131 @@ class Estimator(base.BaseEstimator):
 
     @property
     def study_(self) -> client.Study:
-        """For its trials, its report and its packages. It is in the COORD_HOME that fitted it."""
+        """For its trials and its report, which are in the COORD_HOME that fitted it."""
         validation.check_is_fitted(self)
-        return client.Study(self.info_["study"])
+        signature = self.info_["study"]
+        if views.folder(signature).exists():
+            return client.Study(signature)
+        return _StudyElsewhere(self)
 
-    def __getstate__(self) -> Config:
-        """The model goes as its files, which later releases read."""
-        return {key: value for key, value in super().__getstate__().items() if key != "_model"}
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share in `Model.importances`, in the order of the columns of `fit`.
 
-    def __setstate__(self, state: Config) -> None:
-        super().__setstate__(state)
-        if "_files" in state:
-            self._model = _loaded(self._files)
-
-    def _repr_mimebundle_(self, **keys: Any) -> Config:
-        bundle: Config = super()._repr_mimebundle_(**keys)
-        return bundle | {"text/html": self._card} if hasattr(self, "_card") else bundle
+        A date's parts, a text's features and generated features count for the columns that they
+        are made from. A column that was left out has 0.
+        """
+        encoding = self.model_.card.encoding
+        if encoding.named_columns:
+            names = self._names or inputs.numbered_names(self.n_features_in_)
+            place_by_name = {name: place for place, name in enumerate(names)}
+            made = [source for source in encoding.sources if source not in place_by_name]
+            if made:
+                raise AttributeError(
+                    f"feature_importances_: the preprocessor makes {quoted(made[0])}, which is no "
+                    "column of X. Use model_.importances(), or permutation_importance."
+                )
+            places = [place_by_name[source] for source in encoding.sources]
+        else:
+            places = [int(source) for source in encoding.sources]
+        return np.bincount(places, self.model_.feature_shares, minlength=self.n_features_in_)
 
     def explain(self, X: Any) -> Any:
-        """A DataFrame of each column's contribution, as `Model.explain` gives it."""
+        """Return a DataFrame of each column's contribution, as `Model.explain` gives it."""
         with as_value_errors():
-            reasons = self.model_.explain(self._table(X, reset=False))
+            reasons = self.model_.explain(self._table_to_predict(X))
         if hasattr(X, "iloc"):
             reasons.index = X.index
         return reasons
 
-    def _table(self, X: Any, reset: bool) -> Any:
-        """A frame keeps its types. Columns that have no names are called x0, x1 and so on."""
-        if sparse.issparse(X) if reset else self.model_.card.encoding.sparse:
-            options = {"accept_sparse": "csr", "ensure_all_finite": False}
-            return validation.validate_data(self, X, reset=reset, **options)
-        X = X.toarray() if sparse.issparse(X) else X
-        if hasattr(X, "collect_schema"):
-            X = X.lazy().collect()
-        if reset:
-            self._names = _names_of(X)
-        # An estimator from an earlier release has names only if they were text.
-        names = getattr(self, "_names", None) or list(getattr(self, "feature_names_in_", []))
-        if _names_of(X) is not None and names:
-            return self._by_name(X, names, reset)
-        if _names_of(X) is not None:
-            validation.validate_data(self, X, reset=reset, skip_check_array=True)
-            return _named(frames.table(X, Request(is_strict=True)), None)
-        is_text = getattr(X, "dtype", np.dtype(float)).kind in "OUS" and _has_text(X)
-        kind = None if is_text else np.float64
-        X = validation.validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite=False)
-        return _named(frames.table(pandas.DataFrame(X), Request(is_strict=True)), names)
+    def package(self, format: str, out: str | os.PathLike[str], rows: Any = None) -> Path:
+        """Write the model as "onnx", "mlflow" or "python", which run without coord.
 
-    def _by_name(self, X: Any, names: list[str], reset: bool) -> Any:
-        """Return the frame for the model, which matches its columns by name, in any order."""
-        own = getattr(X, "column_names", X.columns)
-        is_text = all(isinstance(name, str) for name in own)
-        if reset:
-            # scikit-learn refuses names of mixed types, and keeps only those that are all text.
-            shown = X if is_text else np.empty((0, len(names)))
-            validation.validate_data(self, shown, skip_check_array=True)
-            return frames.table(X, Request(is_strict=True))
-        lacking = set(names) - set(map(str, own))
-        if lacking and is_text and hasattr(self, "feature_names_in_"):
-            validation.validate_data(self, X, reset=False, skip_check_array=True)  # In its words.
-        if lacking:
-            raise BadInput(f"X lacks {listed(sorted(lacking))}. Give it every column that fit had.")
-        return X
+        It needs no study, so it works wherever the estimator is unpickled. The package is checked
+        against `predict`: on `rows`, which are like `X`, or else on rows that are made up from
+        train's usual values.
 
-    def _fit(self, table: Any, y: pa.Array, weights: Any, own: Config) -> Self:
-        if len(y) != (rows := table.shape[0]):
-            raise BadInput(f"X and y have inconsistent numbers of samples: {rows}, {len(y)}.")
-        if len(y) < 2:
-            raise BadInput(f"Got {len(y)} sample(s), and a study needs rows to validate on.")
-        data = own["data"]
-        if weights is not None:
-            weights = validation.check_array(weights, ensure_2d=False, input_name="sample_weight")
-            if weights.shape != (len(y),) or not weights.any():
-                raise BadInput("sample_weight needs a weight for each row, and not all zero.")
-        if sparse.issparse(table):
-            data["train"] = table, y.to_numpy(zero_copy_only=False), weights
-        else:
-            if weights is not None:
-                data["weight"] = unused("weight", table)
-                table = table.append_column(data["weight"], pa.array(weights.astype(np.float64)))
-            data["train"] = table.append_column(data["label"], y)
+        Example:
+            >>> pickle.load(file).package("python", "dist")
+        """
+        model = self.model_
+        with as_value_errors():
+            table = None if rows is None else self._table_to_predict(rows)
+        return self._package(model, format, out, table)
+
+    def _package(self, model: Model, format: str, out: str | os.PathLike[str], table: Any) -> Path:
+        name = self.info_["name"] or self.info_["study"]
+        profile = self._files.get(PROFILE)
+        with as_value_errors():
+            return packaging.package_alone(
+                model, profile, format, Path(out), name, self._version, table
+            )
+
+    def _table_to_fit(self, X: Any) -> Any:
+        X = inputs.collected(X)
+        self._names = inputs.column_names(X)
+        return inputs.to_fit(self, X)
+
+    def _table_to_predict(self, X: Any) -> Any:
+        if self.model_.card.encoding.named_columns:
+            return inputs.to_predict(self, X, self._names)
+        return inputs.as_matrix(self, X, reset=False)
+
+    def _run_study(self, rows: Rows, task: str, label_keys: Config | None = None) -> None:
+        """Fit the model, and keep its files. `label_keys` go under `data`."""
+        given_keys = self.data or {}
+        for key in "label", "train":
+            if key in given_keys:
+                raise BadInput(f"data.{key}: fit(X, y) gives that. Remove it.")
+        if rows.groups is not None and given_keys.get("group"):
+            raise BadInput("data.group: fit's groups give that too. Remove one.")
+        fit_keys = {"data": rows.as_data() | (label_keys or {}), "task": task}
         with as_value_errors():
             warmth.hold()
-            study = client.submit(self._study(own)).wait()
+            study = client.submit(documents.merged(self._study_keys(), fit_keys)).wait()
         with study.connected():
-            folder, self.info_, self._card = study.folder, study.summary(), study._repr_html_()
-        self._files = {n: (folder / n).read_bytes() for n in (*hashes.listed(folder), hashes.SUMS)}
-        self._model = _loaded(self._files)
-        return self
+            folder = study.folder
+            self.info_ = study.summary()
+            self._card = study._repr_html_()
+            self._version = packaging.version(study.snapshot())
+        names = *hashes.listed(folder), hashes.SUMS
+        self._files = {name: (folder / name).read_bytes() for name in names}
+        self._model = _load(self._files)
 
-    def _study(self, own: Config) -> Config:
+    def _study_keys(self) -> Config:
+        """Return the keys of the study that the arguments give."""
         seed = self.random_state
         if seed is not None and not isinstance(seed, int | np.integer):
-            seed = utils.check_random_state(seed).randint(2**31)
-        short = {"stop": {"seconds": self.seconds, "trials": self.trials}, "search": {"seed": seed}}
-        short = {
-            name: {k: v for k, v in keys.items() if v is not None} for name, keys in short.items()
+            seed = utils.check_random_state(seed).randint(_SEEDS)
+        shorthands = {
+            "stop": _without_none({"seconds": self.seconds, "trials": self.trials}),
+            "search": _without_none({"seed": seed}),
         }
-        given = {key: value for key in _KEYS if (value := getattr(self, key)) is not None}
-        if taken := given.get("data", {}).keys() & {"train", "label"}:
-            raise InputError(f"data.{min(taken)}: fit(X, y) gives that. Remove it.")
-        study: Config = documents.merged(documents.merged(short, given), own)
+        given = _without_none({key: getattr(self, key) for key in _STUDY_KEYS})
+        study: Config = documents.merged(shorthands, given)
         return study
 
 
-def _loaded(files: dict[str, bytes]) -> Model:
+class _StudyElsewhere(client.Study):
+    """The study of an estimator that was fitted in another COORD_HOME, which has its model."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        super().__init__(estimator.info_["study"])
+        self._estimator = estimator
+
+    def model(self, allow_code: bool = False) -> Model:
+        return self._estimator.model_
+
+    def package(self, format: str, out: str | os.PathLike[str], rows: Any = None) -> Path:
+        return self._estimator._package(self.model(), format, out, rows)
+
+
+def _load(files: dict[str, bytes]) -> Model:
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
         return load_model(folder)
 
 
-def _names_of(X: Any) -> list[str] | None:
-    """Return a frame's column names as text, and None for an array."""
-    if not hasattr(X, "columns"):
-        return None
-    return [str(name) for name in getattr(X, "column_names", X.columns)]
-
-
-def _named(table: pa.Table, names: list[str] | None) -> pa.Table:
-    return table.rename_columns(names or [f"x{at}" for at in range(table.num_columns)])
-
-
-def _has_text(cells: Any) -> bool:
-    return any(isinstance(cell, str) for cell in np.asarray(cells).flat)
-
-
-def unused(name: str, table: Any) -> str:
-    taken = {one.casefold() for one in getattr(table, "column_names", ["weight", "qid"])}
-    while name.casefold() in taken:
-        name += "_"
-    return name
+def _without_none(keys: Config) -> Config:
+    return {key: value for key, value in keys.items() if value is not None}

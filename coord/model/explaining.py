@@ -1,4 +1,4 @@
-"""What each feature adds: to a row's prediction by SHAP values, and to the model by gains.
+"""What each feature adds to a row's prediction: the members' SHAP values, on one scale.
 
 Contributions are arrays by row, output and column. The columns are the features, then those of the
 margin, and last the base.
@@ -14,27 +14,6 @@ from coord.schema import Task
 
 STEPS = 8  # Of the quadrature along the way from the base to a row's scores.
 LEAST_RISE = 1e-7  # Of a raw score, for the slope of a link.
-
-
-def gain_shares(ensemble: Ensemble[boosters.Fitted], width: int) -> np.ndarray:
-    """Return each feature's share of the gain of all splits, or zeros if there is no split.
-
-    A generated feature's gain goes in equal parts to the features behind it.
-    """
-    total = np.zeros(width)
-    for member in ensemble.members:
-        # Shares, since two boosters' gains have different scales.
-        shares = member.weight * _as_shares(member.fitted.gains())
-        if not member.expansion:
-            total += shares
-            continue
-        for share, sources in zip(shares, member.expansion.sources(), strict=True):
-            total[sources.columns] += share / max(1, len(sources.columns))
-    return _as_shares(total)
-
-
-def _as_shares(gains: np.ndarray) -> np.ndarray:
-    return np.asarray(gains / (gains.sum() or 1))
 
 
 def contributions(

@@ -12,13 +12,13 @@ from coord import boosters
 from coord.data.new_rows import Batch, Reader
 from coord.data.tables import QUERY
 from coord.errors import InputError, quoted
-from coord.model import explaining
+from coord.model import explaining, importance
 from coord.model.card import Card
 from coord.portable import decision
 from coord.portable.ensemble import Ensemble
 from coord.schema import Config
 from coord.schema.spec import Format
-from coord.storage import Matrix, matrices
+from coord.storage import Matrix, matrix
 from coord.training.intervals import Intervals
 
 if TYPE_CHECKING:
@@ -124,17 +124,14 @@ class Model:
     def importances(self) -> dict[str, float]:
         """Return each feature's share of the gain of all splits, the largest first.
 
-        Numbered columns may be millions, so those with no gain are left out.
+        A member's linear start or network counts by how much it makes the prediction vary.
         """
-        encoding = self.card.encoding
-        shares = list(zip(encoding.titles, self.gain_shares().tolist(), strict=True))
-        if not encoding.features:
-            shares = [(title, share) for title, share in shares if share]
-        return dict(sorted(shares, key=lambda pair: pair[1], reverse=True))
+        return self.card.encoding.importances(self.feature_shares)
 
-    def gain_shares(self) -> np.ndarray:
-        """Return the shares of `importances`, for every feature and in the encoding's order."""
-        return explaining.gain_shares(self.ensemble, self.card.encoding.width)
+    @cached_property
+    def feature_shares(self) -> np.ndarray:
+        """The shares of `importances`, for every feature and in the encoding's order."""
+        return importance.feature_shares(self.ensemble, self.card.encoding.width)
 
     def encode(self, data: Any) -> np.ndarray:
         """Return the rows as the boosters get them, with a column for each feature."""
@@ -145,7 +142,7 @@ class Model:
         pieces = []
         for batch in self._reader.batches(data, written):
             pieces.append(Matrix(batch.x, np.zeros(batch.x.shape[0]), margin=batch.margin))
-        return matrices.stacked(pieces)
+        return matrix.stacked(pieces)
 
     def labelled_rows(self, data: Any, roles: Config, written: Format | None = None) -> Matrix:
         """Encode the rows that have a label. `roles` are the study's keys under `data`."""
@@ -199,9 +196,8 @@ class Model:
     def reasons(self, x: np.ndarray, margin: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Return the columns of `explain`, for rows that are already encoded."""
         card = self.card
-        if not card.encoding.features:
-            raise InputError("explain: a sparse model has too many columns. Use its importances.")
-        sources = [*(column.name for column in card.encoding.features), *card.encoding.margin]
+        card.encoding.check_explainable()
+        sources = [*card.encoding.sources, *card.encoding.margin]
         parts = np.empty((len(x), len(sources) + 1))
         for start in range(0, len(x), EXPLAINED_AT_ONCE):
             rows = slice(start, start + EXPLAINED_AT_ONCE)
