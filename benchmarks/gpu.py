@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.gpu_cases import PARAMETERS, Case, cases_of, table_of
 from coord import boosters
-from coord.boosters.common import RATE, brief
+from coord.boosters import RATE, brief
 from coord.schema import Config
 from coord.storage import Matrix
 
@@ -62,7 +62,7 @@ def train(case: Case, device: Config) -> Config:
     saved = predict(model)
     figures = {"loss": loss(case, held, saved), "gap": gap(running, saved)}
     _, half_trained = run(ROUNDS // 2, None)
-    if boosters.info(case.booster).can_resume(params):
+    if boosters.kind(case.booster).can_resume(params):
         running, model = run(ROUNDS // 2, half_trained)
         saved = predict(model)
         figures["resumed"] = loss(case, held, saved)
@@ -116,7 +116,7 @@ def main() -> None:
     parser.add_argument("--at-once", type=int, default=4, help="cases that share the GPU")
     parser.add_argument("--out", type=Path, help="a file for every case's figures")
     options = parser.parse_args()
-    device = boosters.module(options.booster).probe_gpu(1 / options.at_once)
+    device = boosters.probe_gpu(options.booster, 1 / options.at_once)
     if isinstance(device, str):
         sys.exit(f"{options.booster} does not train on a GPU here: {device}")
     multiprocessing.set_forkserver_preload([f"coord.boosters.{options.booster}.training"])

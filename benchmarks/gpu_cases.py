@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from coord import boosters
-from coord.boosters.common import ONE_HOT
+from coord.boosters.dimensions import ONE_HOT
 from coord.schema import Config, DataPlan, Training
 from coord.storage import Matrix
 
@@ -101,9 +101,9 @@ def cases_of(booster: str) -> list[Case]:
     for objective in OBJECTIVES[booster]:
         cases.append(Case(booster, params={"objective": objective}))
     for task in TASKS[1:]:
-        for objective in boosters.info(booster).OBJECTIVES[task][1:2]:  # If it has a second.
+        for objective in boosters.kind(booster).objectives.by_task[task][1:2]:  # Any second one.
             cases.append(Case(booster, task, params={"objective": objective}))
-        cases.append(Case(booster, task, params=boosters.spaces(booster).PLAIN_PORTFOLIO[1]))
+        cases.append(Case(booster, task, params=boosters.spaces(booster).plain_portfolio[1]))
     cases.append(Case(booster, "binary", params={"scale_pos_weight": 9}))
     return cases
 

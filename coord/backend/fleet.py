@@ -7,7 +7,7 @@ from typing import Literal
 
 from coord.backend.connection import Connection
 from coord.base import memory
-from coord.boosters import info, row_bytes
+from coord.boosters import CORE, installation, kind, row_bytes
 from coord.errors import listed
 from coord.schema import Amounts, BoosterName, Config, Record, events
 from coord.schema.plan import (
@@ -18,7 +18,6 @@ from coord.schema.plan import (
     TablePlan,
     TrainingPlan,
 )
-from coord.schema.spec import CORE_BOOSTERS
 
 # In units of `DataPlan.size`. A job always gets a thread for each of the first, because few such
 # jobs end in a study's time. It gets one for each of the second if they would idle.
@@ -36,7 +35,7 @@ class Worker(Record):
     threads: int  # For a job that does not ask for a number.
     resources: Amounts
     cluster: list[Amounts] | None = None  # The nodes of the Ray cluster that it joined.
-    boosters: list[BoosterName] = list(CORE_BOOSTERS)  # Those that it has, and its device runs.
+    boosters: list[BoosterName] = list(CORE)  # Those that it has, and its device runs.
     allow_code: bool = False
     versions: dict[str, str] = {}  # Of its boosters.
     memory: float | None = None  # The bytes that are left for a large table's bins.
@@ -96,7 +95,7 @@ class Need:
             return need
         held = rows * (1 + plan.refit * data.parts.sizes["valid"] / data.rows)
         roomy, tight = (held * row_bytes(plan.training, is_tight) for is_tight in (False, True))
-        shares = all(info(name).SHARES_JOBS for name in self.boosters) and "GPU" not in self.each
+        shares = all(kind(name).actors for name in self.boosters) and "GPU" not in self.each
         return replace(need, memory=(roomy, tight), may_spread=shares and self.actors == 1)
 
     def fitted(self, worker: Worker) -> "Need":
@@ -214,8 +213,8 @@ def _obstacle(need: Need, pool: str, workers: list[Worker]) -> Obstacle | None:
     if any(need.capacity(worker) for worker in members):
         message = f"No worker in pool {pool} may run code. Start one with --allow-code."
         return Obstacle("no permission", message)
-    for name in sorted(need.boosters.difference(CORE_BOOSTERS, *(w.boosters for w in members))):
-        fix = f"Run `pip install 'coord[{name}]'` where they run, and start them again"
+    for name in sorted(need.boosters.difference(CORE, *(w.boosters for w in members))):
+        fix = f"Run {installation(name)} where they run, and start them again"
         return Obstacle("too large", f"model: no worker in pool {pool} runs {name}. {fix}.")
     least = min(need.fitted(worker).share_of_memory(worker, True) for worker in members)
     if need.memory and least > 1:

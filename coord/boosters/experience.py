@@ -9,7 +9,8 @@ from coord.schema import Config, Record
 
 FILE = Path(__file__).with_name("experience.json")
 MEMBERS_FILE = FILE.with_name("members.json")
-MEMBERS_ROWS, LEAVES_POWER = 12_000, 0.4  # A larger table than theirs bears larger trees.
+MEMBERS_ROWS = 12_000  # The size of the tables that a blend's members were chosen on.
+LEAVES_POWER = 0.4  # On a larger table, their leaves grow with this power of the rows.
 LONG_TABLE = 50_000  # Rows.
 LONG_TABLE_CHANGES = {"features.arithmetic": 12, "num_leaves": 48}
 RATE = 0.08  # A member's learning rate is scaled by as much as a study's differs from this.
@@ -33,7 +34,9 @@ class Experience(Record):
     effects: dict[str, Effect]  # By the default booster's name for the dimension.
 
     def portfolio(self, rows: int) -> list[Config]:
-        return min(self.portfolios, key=lambda p: abs(math.log(p.rows / rows))).configs
+        """Return the configurations that were chosen for the nearest size of table."""
+        nearest = min(self.portfolios, key=lambda chosen: abs(math.log(chosen.rows / rows)))
+        return nearest.configs
 
 
 @cache
@@ -42,10 +45,11 @@ def load() -> Experience:
 
 
 def members(rows: int) -> list[Config]:
-    """A blend's portfolio, in the order to try it. `benchmarks/portfolio.py` chooses it."""
-    growth = max(1, rows / MEMBERS_ROWS) ** LEAVES_POWER
-    learned = json.loads(MEMBERS_FILE.read_bytes())
-    members = list(learned.values())
+    """Return a blend's portfolio, in the order to try it. `benchmarks/portfolio.py` chooses it."""
+    by_name = json.loads(MEMBERS_FILE.read_bytes())
+    configs = list(by_name.values())
     if rows >= LONG_TABLE:  # There is time for few members, so those that learn fast go first.
-        members[:0] = learned["large"] | LONG_TABLE_CHANGES, learned["arith12"], learned["means"]
-    return [one | {"num_leaves": round(one["num_leaves"] * growth)} for one in members]
+        fast = [by_name["large"] | LONG_TABLE_CHANGES, by_name["arith12"], by_name["means"]]
+        configs = fast + configs
+    growth = max(1, rows / MEMBERS_ROWS) ** LEAVES_POWER
+    return [config | {"num_leaves": round(config["num_leaves"] * growth)} for config in configs]

@@ -7,7 +7,10 @@ from coord.portable.links import Link
 
 @dataclass(frozen=True)
 class Head:
-    """A prediction is `link(steepness * (share * raw + intercept))`. A margin replaces the last."""
+    """How raw scores become predictions: `link(steepness * (share * raw + intercept))`.
+
+    A row's margin takes the place of the intercept.
+    """
 
     link: Link
     steepness: float = 1
@@ -18,7 +21,7 @@ class Head:
 
 @dataclass(frozen=True)
 class Split:
-    """A child is the place of another split, or `~place` of a leaf."""
+    """A node of a tree. Each child is the place of another split, or `~place` of a leaf."""
 
     feature: int
     test: float | list[int]  # A row passes if it is at most this, or among these categories.

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from coord.portable.features.arithmetic import OPERATIONS, apply  # noqa: F401
+from coord.portable.features.arithmetic import OPERATIONS
 
 
 def candidates(columns: list[int]) -> np.ndarray:

@@ -81,7 +81,7 @@ def files(state: StudyState, store: Store) -> dict[str, bytes]:
 def _recipe(state: StudyState, stored: StoredModel, weight: float) -> Recipe:
     training, config = state.training_plan.training, state.jobs[stored.job].job.config
     booster, chosen = training.choose(config)
-    params = boosters.implied(booster, training, chosen) | boosters.info(booster).ALWAYS
+    params = boosters.implied(booster, training, chosen) | boosters.kind(booster).parameters.always
     features = Wanted.of(config).model_dump(exclude_defaults=True)
     return Recipe(stored, weight, booster, params, features, _stages(state, stored))
 

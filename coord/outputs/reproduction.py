@@ -39,14 +39,17 @@ def as_seen_by(fold, rows):
 def is_possible(state: StudyState) -> bool:
     """Say whether a script with only the boosters can train the study's model."""
     plan = state.training_plan
-    return not plan.members.is_packed
+    have_scripts = all(boosters.kind(name).has_script for name in plan.training.boosters)
+    return have_scripts and not plan.members.is_packed
 
 
 def snippet(state: StudyState) -> str | None:
     """Return code with the best trial's parameters, to use on other data."""
     best = model_files.best_recipe(state)
-    call = boosters.info(best.booster).TRAIN_CALL.format(rounds=best.model.rounds)
-    text = f"import {best.booster}\n\n"
+    if not boosters.kind(best.booster).has_script:
+        return None
+    call = boosters.script(best.booster).TRAIN_CALL.format(rounds=best.model.rounds)
+    text = f"import {boosters.kind(best.booster).library}\n\n"
     text += _params(best, seed=best.stages[0][1])
     if state.training_plan.training.log_labels:
         text += "# Train on log(1 + label). The model's scores are then log(1 + prediction).\n"
@@ -63,7 +66,7 @@ def script(state: StudyState, store: str) -> str:
     reading = stored_rows.reading(store, data, state.best.job.rows or data.rows, bool(refits))
     text = _HEAD.format(
         study=state.signature,
-        imports="\n".join(f"import {name}" for name in names),
+        imports="\n".join(f"import {boosters.kind(name).library}" for name in names),
         definitions=reading.definitions,
         train=reading.train,
         features=data.features,

@@ -1,4 +1,4 @@
-"""A blend's built-in space and portfolio: the boosters' dimensions, and generated features."""
+"""A blend's built-in space and portfolio: its kinds' dimensions, and generated features."""
 
 from dataclasses import replace
 
@@ -6,59 +6,82 @@ import numpy as np
 
 from coord import boosters
 from coord.boosters import experience
-from coord.boosters.common import RATE, Shape, choice
+from coord.boosters.dimensions import RATE, choice
+from coord.boosters.parameters import INTERACTIONS
+from coord.boosters.shapes import Shape
 from coord.data.encoded_data import Dataset
 from coord.planning import spaces
-from coord.planning.constraints import INTERACTIONS
-from coord.planning.spaces import Objectives
-from coord.schema import BOOSTERS, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
+from coord.planning.spaces import ObjectiveChoices
+from coord.schema import DEFAULT_BOOSTER, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
 from coord.schema.recipes import PREFIX
 
-LINEAR, NETWORK, TIMELESS = (PREFIX + name for name in ("linear", "network", "timeless"))
-NO_START = ["off", "components", "score"]
-SKEWED = 1.5
-PERIODS = 20
+ARITHMETIC = PREFIX + "arithmetic"
+CROSSES = PREFIX + "crosses"
+LINEAR = PREFIX + "linear"
+MEANS = PREFIX + "means"
+NETWORK = PREFIX + "network"
+TIMELESS = PREFIX + "timeless"
+NO_START = ["off", "components", "score"]  # With these, boosting starts from no linear model.
+
+SKEWED = 1.5  # The skewness of a label from which a log link is tried.
+NEARLY_CONSTANT = 100  # A label whose mean is this many times its spread has no use for one.
+PERIODS = 20  # Time is cut into so many, to see whether the last is unlike the first four fifths.
 
 
 def space(
-    spec: Spec, fixed: ByBooster, shape: Shape, data: Dataset, objectives: Objectives
+    spec: Spec, fixed: ByBooster, shape: Shape, data: Dataset, objectives: ObjectiveChoices
 ) -> Dimensions:
-    """With no linear leaves: their predictions can be neither explained nor exported."""
+    """Return the space of a blend that has none of its own."""
     features = _features(fixed, data)
-    if spec.metric in (None, "rmse", "r2") and _is_skewed(data) and _is_free(fixed, data):
+    if spec.metric in (None, "rmse", "r2") and _is_skewed(data) and _has_free_scale(fixed, data):
         objectives = {model: _for_skewed(model) for model in fixed}
-    found = spaces.scaled(fixed, replace(shape, is_finite=False), objectives)
-    logs = {name for model in fixed for name in boosters.info(model).ON_LOG_SCALE}
-    for name, dimension in found.items():
-        has_logs = name.endswith("objective") and logs.intersection(dimension.values or ())
-        if has_logs and NETWORK in features:  # A start is on the default objective's scale.
+    # This leaves out linear leaves, whose predictions can be neither explained nor exported.
+    dimensions = spaces.scaled(fixed, replace(shape, is_finite=False), objectives)
+    if NETWORK in features:
+        dimensions = _without_start_under_log_link(dimensions, list(fixed))
+    return features | dimensions
+
+
+def _without_start_under_log_link(dimensions: Dimensions, models: list[BoosterName]) -> Dimensions:
+    """Let only a member with no start choose a log link. A start has the default's scale."""
+    log_links = {name for model in models for name in boosters.kind(model).objectives.on_log_scale}
+    changed = dict(dimensions)
+    for name, dimension in dimensions.items():
+        if name.endswith("objective") and log_links.intersection(dimension.values or ()):
             when = dimension.when | {LINEAR: NO_START, NETWORK: [False]}
-            found[name] = dimension.model_copy(update={"when": when})
-    return features | found
+            changed[name] = dimension.model_copy(update={"when": when})
+    return changed
 
 
 def _for_skewed(model: BoosterName) -> list[str]:
-    info = boosters.info(model)
-    tweedie = next(name for name, (stem, *_) in info.METRICS.items() if stem == "tweedie")
-    return [info.OBJECTIVES["regression"][0], tweedie]
+    """Return a kind's default objective and Tweedie's, or nothing if it lacks that."""
+    objectives = boosters.kind(model).objectives
+    for name, metric in objectives.metrics.items():
+        if metric.stem == "tweedie":
+            return [objectives.by_task["regression"][0], name]
+    return []
 
 
-def _is_free(fixed: ByBooster, data: Dataset) -> bool:
-    """Neither `params` nor a margin has a say in what the boosters' raw scores mean."""
-    tunable = (set(fixed[model]) <= {RATE, *boosters.spaces(model).MIDDLE} for model in fixed)
-    return all(tunable) and data.train.margin is None
+def _has_free_scale(fixed: ByBooster, data: Dataset) -> bool:
+    """Return whether neither `params` nor a margin has a say in what raw scores mean."""
+    for model, params in fixed.items():
+        tunable = {RATE, *boosters.spaces(model).middle}
+        if not params.keys() <= tunable:
+            return False
+    return data.train.margin is None
 
 
 def _is_skewed(data: Dataset) -> bool:
-    """Then a model of the label's logarithm may fit better. Tweedie's still predicts the mean."""
+    """Return whether a log link may fit the label better. Tweedie's still predicts the mean."""
     y = np.concatenate([data.train.y, data.validation.y])
-    if data.task != "regression" or y.min() < 0 or y.std() <= y.mean() / 100:
+    if data.task != "regression" or y.min() < 0 or y.std() <= y.mean() / NEARLY_CONSTANT:
         return False
-    return bool(np.mean(((y - y.mean()) / y.std()) ** 3) > SKEWED)
+    standardised = (y - y.mean()) / y.std()
+    return bool(np.mean(standardised**3) > SKEWED)
 
 
 def _has_a_new_level(data: Dataset) -> bool:
-    """Whether the latest labels lie far beyond those of every earlier period.
+    """Return whether the latest labels lie far beyond those of every earlier period.
 
     No fold can show that such a level lasts, and a timeless member would never learn it.
     """
@@ -66,42 +89,64 @@ def _has_a_new_level(data: Dataset) -> bool:
     if rows.cluster is None or data.task == "multiclass":
         return False
     periods = rows.units * PERIODS // (rows.units.max() + 1)
-    levels = np.array([rows.y[periods == one].mean() for one in np.unique(periods)])
+    levels = np.array([rows.y[periods == period].mean() for period in np.unique(periods)])
     earlier = levels[: max(1, len(levels) * 4 // 5)]
     allowed = np.ptp(earlier) / 2
     return not earlier.min() - allowed <= levels[-1] <= earlier.max() + allowed
 
 
 def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
-    """None where `params` constrains the table's columns: a generated one would escape that."""
+    """Return the dimensions that ask for generated features."""
     for model, params in fixed.items():
-        if params.keys() & {*boosters.info(model).PER_FEATURE, INTERACTIONS}:
-            return {}
-    found = {"arithmetic": choice(0, 12, 30)}
+        by_column = {*boosters.kind(model).parameters.per_feature, INTERACTIONS}
+        if params.keys() & by_column:
+            return {}  # A generated column would escape those constraints.
+    takers = [model for model in fixed if _takes_generated_features(model)]
+    if not takers:
+        return {}
+
+    features = {ARITHMETIC: choice(0, 12, 30)}
     if data.apart == "times" and not _has_a_new_level(data):
-        found["timeless"] = choice(False, True)
+        features[TIMELESS] = choice(False, True)
     if data.task != "ranking":
-        found |= {"means": choice(False, True), "crosses": choice(0, 6, 16)}
-        found["linear"] = choice(*NO_START, *["start"] * _is_free(fixed, data))
-        if _is_free(fixed, data):
-            found["network"] = choice(False, True).model_copy(update={"when": {LINEAR: NO_START}})
-    return {PREFIX + name: dimension for name, dimension in found.items()}
+        features[MEANS] = choice(False, True)
+        features[CROSSES] = choice(0, 6, 16)
+        features[LINEAR] = choice(*NO_START)
+        if _has_free_scale(fixed, data):
+            features[LINEAR] = choice(*NO_START, "start")
+            features[NETWORK] = choice(False, True).model_copy(update={"when": {LINEAR: NO_START}})
+
+    if len(takers) < len(fixed):
+        for name, dimension in features.items():
+            when = dimension.when | {MODEL: takers}
+            features[name] = dimension.model_copy(update={"when": when})
+    return features
+
+
+def _takes_generated_features(model: BoosterName) -> bool:
+    """Return whether a kind can have them. A ratio may be missing, and a start is a margin."""
+    kind = boosters.kind(model)
+    return kind.takes_missing and kind.takes_margins
 
 
 def portfolio(
-    models: list[BoosterName], space: Dimensions, rows: int, objectives: Objectives
+    models: list[BoosterName], space: Dimensions, rows: int, objectives: ObjectiveChoices
 ) -> list[Config]:
-    """The boosters take turns. One that has no learned members gets the features of those."""
-    learned, configs = experience.members(rows), list[Config]()
-    for place, member in enumerate(learned):
+    """Return a blend's first trials: the defaults, and then the kinds in turn.
+
+    The learned members are the default kind's. Any other gets its own starts, with their features.
+    """
+    configs: list[Config] = []
+    for place, member in enumerate(experience.members(rows)):
         features = {name: value for name, value in member.items() if name.startswith(PREFIX)}
         if TIMELESS in space and place % 2 == 0:
             features[TIMELESS] = True
         for model in models:
             starts = boosters.spaces(model).portfolio(rows)
-            values = member if model == BOOSTERS[0] else starts[place % len(starts)]
-            values = {RATE: experience.RATE} | values | features
-            values |= spaces.objective_at(place, model, objectives)
+            params = member if model == DEFAULT_BOOSTER else starts[place % len(starts)]
+            objective = spaces.objective_at(place, model, objectives)
+            values = {RATE: experience.RATE} | params | features | objective
             config = spaces.placed(model, values, models, space)
-            configs += [config] if config.keys() - {MODEL} and config not in configs else []
+            if config.keys() - {MODEL} and config not in configs:
+                configs.append(config)
     return [{}, *configs]

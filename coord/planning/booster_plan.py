@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
-from coord import boosters
-from coord.boosters.common import Shape
+from coord.boosters.shapes import Shape
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.planning import (
+    abilities,
     blend_choice,
     blend_space,
     constraints,
@@ -18,16 +18,7 @@ from coord.planning import (
     search_plan,
     spaces,
 )
-from coord.schema import (
-    BOOSTERS,
-    ByBooster,
-    Config,
-    Dimensions,
-    Spec,
-    StudyFile,
-    Training,
-    TrainingPlan,
-)
+from coord.schema import ByBooster, Config, Dimensions, Spec, StudyFile, Training, TrainingPlan
 from coord.schema.plan import DataPlan, MemberRules, Promotion
 from coord.schema.recipes import PREFIX
 
@@ -106,11 +97,7 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
     problem = next(iter(idle_parameters.problems(training, not plan.portfolio)), None)
     if problem:
         raise InputError(problem)
-    for model, booster in training.boosters.items():
-        data.check_booster(model, BOOSTERS[0])
-        for key in boosters.info(model).NEEDS_FINITE:
-            if booster.params.get(key) or key in booster.names.values():
-                data.check_linear_leaves(key)
+    abilities.check(plan, data)
     constraints.check(training, plan.space, data)
     objectives.check_labels(plan, data, study.folder)
     hardware.check(plan, study.spec.resources)

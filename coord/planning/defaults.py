@@ -1,14 +1,16 @@
-"""What the metric and the table choose for the boosters, where the study does not."""
+"""What the metric and the table choose for each kind, where the study does not."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from coord import boosters
+from coord.boosters.parameters import MONOTONE
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.metrics import aims
 from coord.metrics.aims import Aim
+from coord.planning import abilities
 from coord.planning.objectives import LARGEST_LOGARITHM
 from coord.schema import BoosterName, ByBooster, Config, DataPlan
 from coord.schema.plan import Units
@@ -17,24 +19,42 @@ from coord.schema.plan import Units
 # unbounded step overshoots so far that the fit never recovers.
 RARE = 0.02
 HUBER_WIDTH = 0.25  # Of the labels' mean distance from their median.
+MEDIAN = Aim("quantile", level=0.5)
+POISSON = Aim("deviance", power=1)
 
 
-def of(metric: str, fixed: ByBooster, data: Dataset) -> dict[str, Any]:
-    """Return the fields of `Training` that follow from the metric and the table."""
+class Chosen(TypedDict, total=False):
+    """The fields of `Training` that follow from the metric and the table."""
+
+    defaults: ByBooster
+    log_labels: bool
+    relative_to: float
+
+
+def of(metric: str, fixed: ByBooster, data: Dataset) -> Chosen:
+    """Choose how each kind is to learn. Refuse one that cannot learn the task or the metric."""
+    abilities.check_task(fixed, data.task)
     if data.task in ("binary", "multiclass"):
-        return _without_empty({model: _for_classes(model, fixed[model], data) for model in fixed})
+        by_model = {model: _for_classes(model, params, data) for model, params in fixed.items()}
+        return Chosen(defaults=_without_empty(by_model))
     aim = aims.of(metric)
     if aim is None or aim.kind == "mean":
-        return {}
-    if aim.kind in ("log", "relative") and any("objective" in one for one in fixed.values()):
-        return {}  # These change the rows of every booster, and so of the one that was named.
+        return Chosen()
+    names_an_objective = any("objective" in params for params in fixed.values())
+    if aim.kind in ("log", "relative") and names_an_objective:
+        return Chosen()  # These change the rows of every kind, and so of the one that was named.
     if aim.kind == "log":
-        return {"log_labels": True}
-    found = _without_empty({model: _for_aim(model, fixed[model], aim, data) for model in fixed})
+        for model in fixed:
+            declared = boosters.kind(model).objectives
+            if declared.for_numbers not in declared.on_any_scale:
+                raise _no_objective(model, metric)
+        return Chosen(log_labels=True)
+    by_model = {model: _for_aim(model, fixed[model], metric, aim, data) for model in fixed}
+    chosen = Chosen(defaults=_without_empty(by_model))
     if aim.kind == "relative":
         mean_weight = aims.relative_weights(data.train.y, None).mean()
-        found["relative_to"] = float(f"{1 / mean_weight:.9g}")
-    return found
+        chosen["relative_to"] = float(f"{1 / mean_weight:.9g}")
+    return chosen
 
 
 def objectives(metric: str, model: BoosterName, chosen: Config, data: Dataset) -> list[str]:
@@ -42,16 +62,17 @@ def objectives(metric: str, model: BoosterName, chosen: Config, data: Dataset) -
 
     A loss of absolute errors learns slowly, so a smooth one can beat it where noise is small.
     """
-    aim, info = aims.of(metric), boosters.info(model)
+    aim = aims.of(metric)
+    declared = boosters.kind(model).objectives
     if aim is None or "objective" not in chosen:
         return []
-    if aim == Aim("quantile", level=0.5):
-        return [chosen["objective"], info.OBJECTIVES["regression"][0]]
-    # A large table's sample cannot tell that every label is positive.
-    is_positive = data.parts is None and min(data.train.y.min(), data.validation.y.min()) > 0
-    if aim.kind == "relative" and is_positive and data.train.margin is None:
+    if aim == MEDIAN:
+        return [chosen["objective"], declared.by_task["regression"][0]]
+    if aim.kind == "relative" and data.has_only_positive_labels() and data.train.margin is None:
         # With each row weighed by 1 / label, Poisson's loss is one of relative errors too.
-        return [chosen["objective"], info.aimed(Aim("deviance", power=1))["objective"]]
+        poisson = declared.for_aim(POISSON)
+        if poisson:
+            return [chosen["objective"], poisson["objective"]]
     return []
 
 
@@ -64,54 +85,60 @@ def with_label_size(metric: str, plan: DataPlan, data: Dataset) -> DataPlan:
     aim = aims.of(metric)
     if aim is None or aim.kind not in ("deviance", "relative") or data.task != "regression":
         return plan
-    train, units = data.train, plan.units or Units()
+    train = data.train
+    units = plan.units or Units()
     mean = np.average(np.abs(train.y), weights=train.weight)
     if mean >= 2:
-        units = units.model_copy(update={"size": float(2 ** np.round(np.log2(mean)))})
+        nearest_power_of_two = float(2 ** np.round(np.log2(mean)))
+        units = units.model_copy(update={"size": nearest_power_of_two})
     if mean and train.margin is not None and aim.kind == "deviance":
-        logs = np.clip(train.margin, -LARGEST_LOGARITHM, LARGEST_LOGARITHM)
-        rate = mean / np.average(np.exp(logs), weights=train.weight)
+        exposure = np.exp(np.clip(train.margin, -LARGEST_LOGARITHM, LARGEST_LOGARITHM))
+        rate = mean / np.average(exposure, weights=train.weight)
         units = units.model_copy(update={"rate": float(f"{rate:.6g}")})
     return plan if units == Units() else plan.model_copy(update={"units": units})
 
 
 def class_weights(fixed: ByBooster, data: Dataset) -> list[float]:
     """Return what `params` makes a row of each class count for, or nothing if they are equal."""
-    if data.task in ("binary", "multiclass"):
-        for model, params in fixed.items():
-            weights = boosters.class_weights(model, params, _sizes(data))
-            if weights:
-                return weights
+    if data.task not in ("binary", "multiclass"):
+        return []
+    for model, params in fixed.items():
+        weights = boosters.class_weights(model, params, _class_sizes(data))
+        if weights:
+            return weights
     return []
 
 
-def _without_empty(each: ByBooster) -> dict[str, Any]:
-    return {"defaults": {model: chosen for model, chosen in each.items() if chosen}}
+def _without_empty(by_model: ByBooster) -> ByBooster:
+    return {model: params for model, params in by_model.items() if params}
 
 
-def _sizes(data: Dataset) -> np.ndarray:
+def _class_sizes(data: Dataset) -> np.ndarray:
     classes = len(data.encoding.label.categories or [])
     return np.bincount(data.train.y.astype(np.intp), data.train.weight, classes)
 
 
 def _for_classes(model: BoosterName, params: Config, data: Dataset) -> Config:
-    info, sizes = boosters.info(model), _sizes(data)
-    found: Config = {}
+    parameters = boosters.kind(model).parameters
+    sizes = _class_sizes(data)
+    chosen: Config = {}
     if sizes.min() < RARE * sizes.sum():
-        found |= info.FOR_RARE_CLASSES
+        chosen |= parameters.for_rare_classes
     if boosters.class_weights(model, params, sizes):
-        found |= info.FOR_CLASS_WEIGHTS
-    return found
+        chosen |= parameters.for_class_weights
+    return chosen
 
 
-def _for_aim(model: BoosterName, params: Config, aim: Aim, data: Dataset) -> Config:
-    info = boosters.info(model)
+def _for_aim(model: BoosterName, params: Config, metric: str, aim: Aim, data: Dataset) -> Config:
+    declared = boosters.kind(model).objectives
     if "objective" in params:
-        return _argument(info, params["objective"], aim)
-    chosen = info.aimed(aim)
-    if chosen["objective"] not in info.NOT_MONOTONE or not _is_monotone(params):
+        return _argument(model, params["objective"], aim)
+    chosen = declared.for_aim(aim)
+    if chosen is None:
+        raise _no_objective(model, metric)
+    if chosen["objective"] not in declared.not_monotone or not any(params.get(MONOTONE, ())):
         return chosen
-    if aim.level != 0.5:
+    if aim.level != MEDIAN.level or declared.huber is None:
         raise InputError(
             f"params.monotone_constraints: {model} cannot keep them while it learns a quantile. "
             'Remove them, or set metric to "mae" or "rmse".'
@@ -119,20 +146,26 @@ def _for_aim(model: BoosterName, params: Config, aim: Aim, data: Dataset) -> Con
     y, weight = data.train.y, data.train.weight
     if aim.kind == "relative":
         weight = aims.relative_weights(y, weight)
-    median = aims.quantile(y, 0.5, weight)
+    median = aims.quantile(y, MEDIAN.level, weight)
     distance = np.average(np.abs(y - median), weights=weight)
-    return info.huber(median, float(f"{HUBER_WIDTH * distance:.3g}") or 1.0)
+    width = float(f"{HUBER_WIDTH * distance:.3g}")
+    return declared.huber(median, width or 1.0)
 
 
-def _argument(info: boosters.Info, objective: object, aim: Aim) -> Config:
+def _argument(model: BoosterName, objective: object, aim: Aim) -> Config:
     """Return the metric's level or power, for an objective that was named without one."""
-    stem, key, _ = info.METRICS.get(str(objective), ("", "", None))
-    if stem == "quantile" and aim.kind == "quantile":
-        return {key: aim.level}
-    if stem == "tweedie" and 1 < aim.power < 2:
-        return {key: aim.power}
+    metric = boosters.kind(model).objectives.metrics.get(str(objective))
+    if metric is None or metric.parameter is None:
+        return {}
+    if metric.stem == "quantile" and aim.kind == "quantile":
+        return {metric.parameter: aim.level}
+    if metric.stem == "tweedie" and 1 < aim.power < 2:
+        return {metric.parameter: aim.power}
     return {}
 
 
-def _is_monotone(params: Config) -> bool:
-    return any(params.get("monotone_constraints", ()))
+def _no_objective(model: BoosterName, metric: str) -> InputError:
+    return InputError(
+        f"metric: {model} has no objective for {metric}. Choose another metric, or take {model} "
+        "out of model."
+    )

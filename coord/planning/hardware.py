@@ -1,4 +1,4 @@
-"""Refuse what a booster would drop or override on a GPU, or with several actors."""
+"""Refuse what a kind cannot do, or would silently drop, on a GPU or with several actors."""
 
 from coord import boosters
 from coord.errors import InputError
@@ -8,20 +8,11 @@ from coord.schema.spec import Resources
 
 
 def check(plan: TrainingPlan, resources: Resources) -> None:
-    training, is_shared = plan.training, resources.actors > 1 or ACTORS in plan.space
+    """Raise InputError unless every job of the plan can run with these resources."""
+    is_shared = resources.actors > 1 or ACTORS in plan.space
     has_gpus = resources.gpus > 0 or resources.pool == "gpu"
-    for model in training.boosters:
-        info = boosters.info(model)
-        if is_shared and not info.SHARES_JOBS:
-            raise InputError(f"resources.actors: a {model} job has one actor. Use resources.cpus.")
-        if is_shared and has_gpus and not info.SHARES_GPU_JOBS:
-            raise InputError(
-                f"resources.actors: a {model} job on a GPU has one actor. Set it to 1."
-            )
-        if has_gpus:
-            _refuse(plan, model, info.NOT_ON_GPU, "on a GPU. Remove it, or train on CPUs.")
-        if is_shared:
-            _refuse(plan, model, info.NOT_ON_ACTORS, "with several actors. Remove it, or use one.")
+    for model in plan.training.boosters:
+        _check_kind(plan, model, is_shared, has_gpus)
     if is_shared and 0 < resources.gpus < 1 and resources.placement != "strict_spread":
         raise InputError(
             "resources.gpus: two actors of one job cannot share a GPU. "
@@ -31,12 +22,39 @@ def check(plan: TrainingPlan, resources: Resources) -> None:
         raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
 
 
-def _refuse(plan: TrainingPlan, model: BoosterName, names: str, wording: str) -> None:
+def _check_kind(plan: TrainingPlan, model: BoosterName, is_shared: bool, has_gpus: bool) -> None:
+    kind = boosters.kind(model)
+    if is_shared:
+        if kind.actors is None:
+            raise InputError(f"resources.actors: a {model} job has one actor. Use resources.cpus.")
+        if has_gpus and not kind.actors.on_gpus:
+            raise InputError(
+                f"resources.actors: a {model} job on a GPU has one actor. Set it to 1."
+            )
+    if has_gpus:
+        if kind.gpu is None:
+            raise InputError(
+                f"resources: {model} trains only on CPUs. Ask for no GPU, or take {model} out of "
+                "model."
+            )
+        _refuse(plan, model, kind.gpu.dropped, "on a GPU. Remove it, or train on CPUs.")
+    if is_shared:
+        dropped = boosters.refused_on_actors(model)
+        _refuse(plan, model, dropped, "with several actors. Remove it, or use one.")
+
+
+def _refuse(plan: TrainingPlan, model: BoosterName, dropped: tuple[str, ...], wording: str) -> None:
+    """Raise InputError if the study fixes or searches one of those parameters."""
     booster = plan.training.boosters[model]
-    kept_off = boosters.spaces(model).ONE_CPU_ONLY if plan.portfolio else ()  # By the search.
+    # In a built-in space, the search itself keeps these off.
+    kept_off = boosters.spaces(model).one_cpu_only if plan.portfolio else ()
     asked = idle_parameters.asked(plan.training, model, own_space=False)
-    asked |= {n: f"space.{key}" for key, n in booster.names.items() if n not in kept_off}
-    asked |= {n: f"space.{key}" for key, one in booster.sets.items() for n in one.values()}
-    for name in names.split():
+    for key, name in booster.names.items():
+        if name not in kept_off:
+            asked[name] = f"space.{key}"
+    for key, main_names in booster.sets.items():
+        for name in main_names.values():
+            asked[name] = f"space.{key}"
+    for name in dropped:
         if name in asked:
             raise InputError(f"{asked[name]}: {model} has no {name} {wording}")

@@ -1,4 +1,4 @@
-"""Parameters that a booster would accept, and then ignore."""
+"""Find parameters that a library would accept, and then ignore."""
 
 from collections.abc import Iterator
 
@@ -7,34 +7,49 @@ from coord.schema import MODEL, BoosterName, Note, Training, warning
 
 
 def asked(training: Training, model: BoosterName, own_space: bool) -> dict[str, str]:
-    """The key under which the user asked for each parameter."""
-    booster, neutral = training.boosters[model], boosters.info(model).NEUTRAL.items()
-    fixed = {n: f"params.{n}" for n, value in booster.params.items() if (n, value) not in neutral}
-    return fixed | {name: f"space.{key}" for key, name in booster.names.items() if own_space}
+    """Return the key of the study under which the user asked for each parameter."""
+    booster = training.boosters[model]
+    neutral = boosters.kind(model).parameters.neutral
+    keys = {}
+    for name, value in booster.params.items():
+        if (name, value) not in neutral.items():
+            keys[name] = f"params.{name}"
+    if own_space:
+        for key, name in booster.names.items():
+            keys[name] = f"space.{key}"
+    return keys
 
 
 def problems(training: Training, own_space: bool) -> Iterator[str]:
+    """Yield a message for each parameter that is idle in every trial, because of another."""
     for model, booster in training.boosters.items():
-        values = boosters.implied(model, training, training.choose({MODEL: model})[1])
-        searched = {n for names in (booster.names, *booster.sets.values()) for n in names.values()}
-        conditions = boosters.info(model).CONDITIONS
+        _, fixed = training.choose({MODEL: model})
+        params = boosters.implied(model, training, fixed)
+        searched = set(booster.names.values())
+        for main_names in booster.sets.values():
+            searched.update(main_names.values())
+        conditions = boosters.kind(model).parameters.conditions
         for name, key in asked(training, model, own_space).items():
-            for need in (one for names, one in conditions.items() if name in names.split()):
-                passes = (
-                    need.passes(values[k]) is True if k in values else need.by_default
-                    for k in need.keys
-                )
-                if searched.isdisjoint(need.keys) and not any(passes):
-                    fix = f"Set that too, or remove it.{need.hint}"
-                    yield f"{key}: {model} ignores it unless {need.wording}. {fix}"
+            for names, condition in conditions.items():
+                is_settled = name in names and searched.isdisjoint(condition.keys)
+                if is_settled and not condition.is_met(params):
+                    fix = f"Set that too, or remove it.{condition.hint}"
+                    yield f"{key}: {model} ignores it unless {condition.wording}. {fix}"
 
 
 def warnings(training: Training, own_space: bool) -> list[Note]:
-    """Idle only on this table. They are not refused, so that one study can serve many tables."""
-    keys = set[str]()
-    for model in training.boosters:
-        idle = boosters.info(model).FOR_CATEGORIES.split()
-        keys |= {key for name, key in asked(training, model, own_space).items() if name in idle}
-    if training.data.categorical or not keys:
+    """Warn of parameters that are idle only on this table.
+
+    They are not refused, so that one study can serve many tables.
+    """
+    if training.data.categorical:
         return []
-    return [warning(f"{', '.join(sorted(keys))}: no effect, since the table has no categories.")]
+    idle_keys = set()
+    for model in training.boosters:
+        for name, key in asked(training, model, own_space).items():
+            if name in boosters.kind(model).parameters.for_categories:
+                idle_keys.add(key)
+    if not idle_keys:
+        return []
+    keys = ", ".join(sorted(idle_keys))
+    return [warning(f"{keys}: no effect, since the table has no categories.")]

@@ -1,4 +1,4 @@
-"""What a study's objective and metric say of its task, and of each other."""
+"""What a study's objective and metric say of its task, of its labels, and of each other."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,16 +12,32 @@ from coord.errors import InputError, listed, located
 from coord.metrics import aims
 from coord.metrics.aims import Aim
 from coord.metrics.scoring import Scorer
-from coord.schema import MODEL, BoosterName, Config, Note, StudyFile, TrainingPlan, warning
-from coord.schema.spec import ByBooster, Direction, Spec, Task
+from coord.schema import (
+    MODEL,
+    BoosterName,
+    ByBooster,
+    Config,
+    Note,
+    StudyFile,
+    TrainingPlan,
+    warning,
+)
+from coord.schema.spec import Direction, Spec, Task
 
 LARGEST_LOGARITHM = 50  # No exposure is e to this power.
+GAMMA_POWER = 2  # Of Tweedie's deviance.
 
 
 def with_main_name(study: StudyFile) -> StudyFile:
-    """For a booster's metric. The name of a function's or a command's is the user's own."""
+    """Return the study with its metric under the main name, and the direction that goes with it.
+
+    The name of a function's or a command's metric is the user's own, and stays.
+    """
     spec = study.spec
-    if not (spec.data and spec.metric) or (name := metrics.main_name(spec.metric)) == spec.metric:
+    if not spec.data or not spec.metric:
+        return study
+    name = metrics.main_name(spec.metric)
+    if name == spec.metric:
         return study
     changes: Config = {"metric": name}
     if name.startswith(metrics.SCORERS):
@@ -31,45 +47,89 @@ def with_main_name(study: StudyFile) -> StudyFile:
     return replace(study, spec=spec.model_copy(update=changes))
 
 
+def check_name(spec: Spec) -> None:
+    """Refuse an unknown metric before the table is read."""
+    if not spec.metric:
+        return
+    if not metrics.is_custom(spec.metric):
+        with located("metric"):
+            metrics.named(spec.metric)
+    elif not spec.direction:
+        raise InputError('direction: a metric of your own needs one. Set "min" or "max".')
+
+
+def metric(spec: Spec, task: Task, fixed: ByBooster) -> tuple[str, Direction]:
+    """Return the study's metric and its direction. An objective in `params` may choose them."""
+    name = spec.metric or metrics.names_for(task)[0]
+    if metrics.is_custom(name):
+        return name, spec.direction or "min"
+    if task == "regression":
+        name = _metric_of_objective(spec, fixed) or name
+    with located("metric" if spec.metric else "params"):
+        known = metrics.named(name)
+    if not known.fits(task):
+        fitting = [other for other, candidate in metrics.METRICS.items() if candidate.fits(task)]
+        raise InputError(f"metric: {name} does not fit {task}. Use {listed(fitting)}.")
+    if spec.direction not in (None, known.direction):
+        raise InputError(
+            f'direction: "{spec.direction}" seeks the worst {name}. Set "{known.direction}", or '
+            "remove it."
+        )
+    return name, known.direction
+
+
+def _metric_of_objective(spec: Spec, fixed: ByBooster) -> str | None:
+    """Return the metric of the first objective that has its own, unless the study names another."""
+    for params in fixed.values():
+        objective_metric = boosters.METRICS.get(str(params.get("objective")))
+        if objective_metric and spec.metric in (None, objective_metric.stem):
+            return objective_metric.name(params)
+    return None
+
+
 def disagreements(plan: TrainingPlan) -> list[Note]:
-    """Say what the metric made each booster learn, and where the study named something else."""
-    aim, training, found = aims.of(plan.metric), plan.training, []
-    for name, booster in training.boosters.items():
-        chosen = training.defaults.get(name, {})
-        is_searched = "objective" in booster.names.values() and not plan.portfolio
-        if is_searched or aim is None:
-            continue
-        if training.log_labels:
-            found.append(_chosen(plan, f"{name} learns log(1 + label)"))
+    """Say what the metric made each kind learn, and where the study named something else."""
+    aim = aims.of(plan.metric)
+    if aim is None:
+        return []
+    notes = []
+    for model, booster in plan.training.boosters.items():
+        chosen = plan.training.defaults.get(model, {})
+        if "objective" in booster.names.values() and not plan.portfolio:
+            continue  # The study's own space searches it.
+        if plan.training.log_labels:
+            notes.append(_chosen(plan, f"{model} learns log(1 + label)"))
         elif "objective" in chosen:
-            found.append(_chosen(plan, f"{name} starts with the objective {chosen['objective']}"))
+            notes.append(_chosen(plan, f"{model} starts with the objective {chosen['objective']}"))
             if booster.params.keys() & chosen.keys():
-                found += _disagreements(plan, name, aim)
+                notes += _disagreements(plan, model, aim)
         else:
-            found += _disagreements(plan, name, aim)
-    return found
+            notes += _disagreements(plan, model, aim)
+    return notes
 
 
 def _chosen(plan: TrainingPlan, wording: str) -> Note:
     return Note(f"For {plan.metric}, {wording}. params.objective overrules that.")
 
 
-def _disagreements(plan: TrainingPlan, name: BoosterName, wanted: Aim) -> list[Note]:
-    """The study names both a metric and an objective here, so neither is overruled."""
-    gives = boosters.aim_of(name, plan.training.choose({MODEL: name})[1])
-    searched = plan.training.boosters[name].names.values()
-    is_searched = any(key in searched for _, key, _ in boosters.info(name).METRICS.values())
-    if gives is None or is_searched or _estimate(gives) == _estimate(wanted):
+def _disagreements(plan: TrainingPlan, model: BoosterName, wanted: Aim) -> list[Note]:
+    """Warn if `params` estimates another thing than the metric wants. Neither is overruled."""
+    _, params = plan.training.choose({MODEL: model})
+    estimated = boosters.aim_of(model, params)
+    searched = plan.training.boosters[model].names.values()
+    objective_metrics = boosters.kind(model).objectives.metrics.values()
+    is_searched = any(metric.parameter in searched for metric in objective_metrics)
+    if estimated is None or is_searched or _in_words(estimated) == _in_words(wanted):
         return []
     return [
         warning(
-            f"{plan.metric} is best for {_estimate(wanted)}, and with these params {name} will "
-            f"estimate {_estimate(gives)}. Take that out of params, or remove metric."
+            f"{plan.metric} is best for {_in_words(wanted)}, and with these params {model} will "
+            f"estimate {_in_words(estimated)}. Take that out of params, or remove metric."
         )
     ]
 
 
-def _estimate(aim: Aim) -> str:
+def _in_words(aim: Aim) -> str:
     wordings = {
         "quantile": f"the {aim.level:g} quantile",
         "log": "the mean of log(1 + label)",
@@ -78,48 +138,35 @@ def _estimate(aim: Aim) -> str:
     return wordings.get(aim.kind, "the mean")
 
 
-def check_name(spec: Spec) -> None:
-    if spec.metric and metrics.is_custom(spec.metric):
-        if not spec.direction:
-            raise InputError('direction: a metric of your own needs one. Set "min" or "max".')
-    elif spec.metric:
-        with located("metric"):
-            metrics.named(spec.metric)
-
-
-def metric(spec: Spec, task: Task, fixed: ByBooster) -> tuple[str, Direction]:
-    name = spec.metric or metrics.names_for(task)[0]
-    if metrics.is_custom(name):
-        return name, spec.direction or "min"
-    for params in reversed(fixed.values()):
-        stem, key, default = boosters.METRICS.get(str(params.get("objective")), ("", "", None))
-        if stem and task == "regression" and spec.metric in (None, stem):
-            name = f"{stem}@{params.get(key, default)}" if key else stem
-    with located("metric" if spec.metric else "params"):
-        found = metrics.named(name)
-    if not found.fits(task):
-        fitting = [one for one, each in metrics.METRICS.items() if each.fits(task)]
-        raise InputError(f"metric: {name} does not fit {task}. Use {listed(fitting)}.")
-    if spec.direction not in (None, found.direction):
-        raise InputError(
-            f'direction: "{spec.direction}" seeks the worst {name}. Set "{found.direction}", or '
-            "remove it."
-        )
-    return name, found.direction
+def check_labels(plan: TrainingPlan, data: Dataset, folder: Path) -> None:
+    """Refuse labels that an objective cannot learn, or that the metric cannot score."""
+    objective_metrics = set()
+    for model in plan.training.boosters:
+        _, params = plan.training.choose({MODEL: model})
+        objective = str(params.get("objective"))
+        if objective in boosters.METRICS:
+            objective_metrics.add(boosters.METRICS[objective].stem)
+    for name in plan.metric, *sorted(objective_metrics):
+        _check_domain(name, data)
+    _check_margin(plan, data)
+    if metrics.is_custom(plan.metric) or plan.metric == "r2":
+        _check_is_finite(plan, data, folder)
 
 
 def _check_domain(metric: str, data: Dataset) -> None:
     aim = aims.of(metric)
     if aim is None:
         return
-    sets = data.train, *data.valid.values(), data.test
-    y = np.concatenate([rows.y for rows in sets if rows])
+    y = np.concatenate([rows.y for rows in data.sets.values()])
     if aim.kind == "relative":
-        needed, wrong = "other than 0", y[y == 0]
-    elif aim.power == 2:
-        needed, wrong = "above 0", y[y <= 0]
+        needed = "other than 0"
+        wrong = y[y == 0]
+    elif aim.power == GAMMA_POWER:
+        needed = "above 0"
+        wrong = y[y <= 0]
     elif aim.is_positive:
-        needed, wrong = "of 0 or more", y[y < 0]
+        needed = "of 0 or more"
+        wrong = y[y < 0]
     else:
         return
     if len(wrong):
@@ -142,20 +189,15 @@ def _check_margin(plan: TrainingPlan, data: Dataset) -> None:
         )
 
 
-def check_labels(plan: TrainingPlan, data: Dataset, folder: Path) -> None:
-    """That the objective can learn these labels, and that the metric can score them."""
-    training = plan.training
-    objectives = (training.choose({MODEL: name})[1].get("objective") for name in training.boosters)
-    names = {boosters.METRICS[one][0] for one in map(str, objectives) if one in boosters.METRICS}
-    for name in plan.metric, *sorted(names):
-        _check_domain(name, data)
-    _check_margin(plan, data)
-    rows, classes = data.validation, plan.training.data.classes
-    if metrics.is_custom(plan.metric) or plan.metric == "r2":
-        rng = np.random.default_rng(0)
-        guesses = rng.dirichlet(np.ones(max(2, classes)), len(rows.y))
-        guesses = guesses if data.task == "multiclass" else guesses[:, 0]
-        guesses = guesses + (0 if classes else rows.y.mean())
-        with located(f"metric: {plan.metric}"), usercode.running(folder):
-            if not np.isfinite(Scorer(plan, rows, [str(folder)]).value(guesses)):
-                raise InputError("it is not finite on the validation set. Choose another metric.")
+def _check_is_finite(plan: TrainingPlan, data: Dataset, folder: Path) -> None:
+    """Refuse a metric that cannot score random guesses on the validation set."""
+    rows = data.validation
+    classes = plan.training.data.classes
+    guesses = np.random.default_rng(0).dirichlet(np.ones(max(2, classes)), len(rows.y))
+    if data.task != "multiclass":
+        guesses = guesses[:, 0]
+    if not classes:
+        guesses = guesses + rows.y.mean()
+    with located(f"metric: {plan.metric}"), usercode.running(folder):
+        if not np.isfinite(Scorer(plan, rows, [str(folder)]).value(guesses)):
+            raise InputError("it is not finite on the validation set. Choose another metric.")

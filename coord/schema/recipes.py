@@ -8,7 +8,10 @@ PREFIX = "features."
 
 
 class Wanted(Record):
-    """Each count is the most to keep, of the candidates that a pilot model finds useful."""
+    """The generated features that a member asks for.
+
+    Each count is the most to keep, of the candidates that a pilot model finds useful.
+    """
 
     arithmetic: int = 0
     means: bool = False  # Target means and counts, of each column that has repeated values.
@@ -21,13 +24,19 @@ class Wanted(Record):
 
     @classmethod
     def of(cls, config: Config) -> "Wanted":
-        return cls(**{k.removeprefix(PREFIX): v for k, v in config.items() if k.startswith(PREFIX)})
+        """Return what a trial's configuration asks for."""
+        asked = {
+            name.removeprefix(PREFIX): value
+            for name, value in config.items()
+            if name.startswith(PREFIX)
+        }
+        return cls.model_validate(asked)
 
     def __bool__(self) -> bool:
         return bool(self.model_dump(exclude_defaults=True))
 
 
 def without_unused(config: Config) -> Config:
-    """Without the features that are off, so that a plain trial's is just a booster's parameters."""
+    """Return a configuration without the features that are off."""
     unused = {PREFIX + name: value for name, value in Wanted().model_dump().items()}
     return {name: value for name, value in config.items() if (name, value) not in unused.items()}

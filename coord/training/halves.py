@@ -6,6 +6,7 @@ half of them gets the predictions of the round that was best for the other half.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,43 +17,65 @@ from coord.training.evaluation import Evaluation
 
 
 def split(rows: Matrix) -> list[np.ndarray]:
-    """Every second row or cluster by its label, or every second query. None if there is one."""
+    """Return the places of two halves of the rows, or no halves if the rows cannot be parted.
+
+    They take turns at the queries, or else at the rows or clusters in the order of their labels.
+    """
     if rows.group is not None:
-        places = np.unique(rows.group, return_inverse=True)[1]
+        _, turns = np.unique(rows.group, return_inverse=True)
     else:
-        unit = rows.units
-        labels = np.bincount(unit, rows.y) / np.bincount(unit)
-        places = np.argsort(np.argsort(labels, kind="stable"))[unit]
-    return [np.flatnonzero(places % 2 == half) for half in (0, 1) if places.any()]
+        units = rows.units
+        mean_labels = np.bincount(units, rows.y) / np.bincount(units)
+        ranks = np.argsort(np.argsort(mean_labels, kind="stable"))
+        turns = ranks[units]
+    if not turns.any():
+        return []
+    return [np.flatnonzero(turns % 2 == 0), np.flatnonzero(turns % 2 == 1)]
 
 
 def scores(
     plan: TrainingPlan, rows: Matrix, predictions: np.ndarray, code: Sequence[str]
 ) -> list[float]:
-    """One for each half, or none."""
+    """Return the metric on each half, or nothing unless both have a finite one."""
     score = scoring.pooled(plan, code)
-    found = [score(rows.labels().take(half), predictions[half]) for half in split(rows)]
-    return found if all(map(math.isfinite, found)) else []
+    values = [score(rows.labels().take(half), predictions[half]) for half in split(rows)]
+    return values if all(map(math.isfinite, values)) else []
+
+
+@dataclass
+class _Half:
+    places: np.ndarray
+    labels: Matrix
+    other_places: np.ndarray
+    best_loss: float = math.inf
+    other_predictions: np.ndarray | None = None  # At the round that was best for this half.
 
 
 class CrossFitted(Evaluation):
+    """An evaluation that also keeps, for each half, the round that the other half would choose."""
+
     def __init__(self, plan: TrainingPlan, valid: dict[str, Matrix], code: Sequence[str]) -> None:
         super().__init__(plan, valid, code)
+        self._score = scoring.pooled(self.guide, code)
         rows = valid[self._first]
-        self._halves, self._score = split(rows), scoring.pooled(self.guide, code)
-        self._rows = [rows.labels().take(half) for half in self._halves]
-        self._best = [math.inf, math.inf]
-        self._chosen: dict[int, np.ndarray] = {}
+        halves = split(rows)
+        self._halves = [
+            _Half(places, rows.labels().take(places), other_places)
+            for places, other_places in zip(halves, reversed(halves), strict=True)
+        ]
 
     def loss(self, rounds: int, predictions: np.ndarray) -> float:
-        parts = [predictions[half] for half in self._halves]
-        for own, rows in enumerate(self._rows):
-            if (loss := self.guide.loss(self._score(rows, parts[own]))) < self._best[own]:
-                self._best[own], self._chosen[1 - own] = loss, parts[1 - own]
+        for half in self._halves:
+            loss = self.guide.loss(self._score(half.labels, predictions[half.places]))
+            if loss < half.best_loss:
+                half.best_loss = loss
+                half.other_predictions = predictions[half.other_places]
         return super().loss(rounds, predictions)
 
     def unbiased(self) -> np.ndarray:
-        found = self.best_predictions.copy()
-        for own, predictions in self._chosen.items():
-            found[self._halves[own]] = predictions
-        return found
+        """Return each row's prediction at a round that it had no part in choosing."""
+        predictions = self.best_predictions.copy()
+        for half in self._halves:
+            if half.other_predictions is not None:
+                predictions[half.other_places] = half.other_predictions
+        return predictions

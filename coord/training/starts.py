@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from coord import boosters
-from coord.features.linear import Linear
-from coord.features.network import Network
 from coord.metrics import aims
+from coord.portable.features.linear import Linear
+from coord.portable.features.network import Network
 from coord.schema import Training
 from coord.storage import Matrix
 
 Start = Linear | Network
 
 NEWTON_STEPS = 8
+LARGEST_STEP = 0.25  # Of a slope.
+LEAST_VARIANCE = 1e-12
 
 
 def target(training: Training, y: np.ndarray) -> np.ndarray:
@@ -23,7 +25,9 @@ def target(training: Training, y: np.ndarray) -> np.ndarray:
     if link == "expm1":
         return np.asarray(np.log1p(y))
     if link == "exp" or (training.relative_to and y.min() > 0):
-        floor = 0 if y.min() > 0 else y.mean() / 2 or 1
+        floor = 0
+        if y.min() <= 0:
+            floor = y.mean() / 2 or 1
         return np.asarray(np.log(y + floor))
     return y - _centre(training)
 
@@ -33,12 +37,15 @@ def fitted(training: Training, rows: Matrix, fit: Callable[[Matrix], Start]) -> 
     link = boosters.link_of(training)
     if link == "exp":
         start = fit(replace(rows, y=target(training, rows.y)))
-        return _moved(start, *_for_mean(start.apply(rows.x), rows))
+        slope, intercept = _for_mean(start.apply(rows.x), rows)
+        return _moved(start, slope, intercept)
     if link == "expm1":
         return fit(replace(rows, y=target(training, rows.y)))
     if training.relative_to:
         rows = replace(rows, weight=aims.relative_weights(rows.y, rows.weight))
-    start = _moved(fit(replace(rows, y=rows.y - _centre(training))), 1, _centre(training))
+    centre = _centre(training)
+    start = fit(replace(rows, y=rows.y - centre))
+    start = _moved(start, 1, centre)
     name, params = training.choose({})
     aim = boosters.aim_of(name, params)
     if aim and aim.kind == "quantile":
@@ -57,18 +64,22 @@ def _for_mean(scores: np.ndarray, rows: Matrix) -> tuple[float, float]:
     A model of logarithms is too low for the mean, and too flat where a floor was added.
     """
     weight = np.ones(len(scores)) if rows.weight is None else rows.weight
-    middle, mean = np.average(scores, weights=weight), np.average(rows.y, weights=weight)
-    if not mean:
+    mean_label = np.average(rows.y, weights=weight)
+    if not mean_label:
         return 1, 0
-    centred, slope = scores - middle, 1.0
-    wanted = np.average(centred, weights=weight * rows.y)
+    mean_score = np.average(scores, weights=weight)
+    centred = scores - mean_score
+    # At the best slope, the scores' mean is the same by the labels and by the predictions.
+    by_labels = np.average(centred, weights=weight * rows.y)
+    slope = 1.0
     for _ in range(NEWTON_STEPS):
         shares = weight * np.exp(slope * centred)
-        found = np.average(centred, weights=shares)
-        variance = np.average(np.square(centred - found), weights=shares)
-        slope += float(np.clip((wanted - found) / (variance + 1e-12), -0.25, 0.25))
-    level = np.log(mean / np.average(np.exp(slope * centred), weights=weight))
-    return slope, float(level - slope * middle)
+        by_predictions = np.average(centred, weights=shares)
+        variance = np.average(np.square(centred - by_predictions), weights=shares)
+        step = (by_labels - by_predictions) / (variance + LEAST_VARIANCE)
+        slope += float(np.clip(step, -LARGEST_STEP, LARGEST_STEP))
+    level = np.log(mean_label / np.average(np.exp(slope * centred), weights=weight))
+    return slope, float(level - slope * mean_score)
 
 
 def _moved(start: Start, factor: float, shift: float) -> Start:

@@ -24,23 +24,30 @@ class EarlyStopping:
         return 0 if self.converged else self.budget - self.rounds
 
     def observe(self, loss: float) -> bool:
-        """Take the loss after `rounds`. True if this is now the best round."""
-        if is_best := loss < self.best_loss or (self.patience is None and math.isfinite(loss)):
-            self.best_loss, self.best_round = loss, self.rounds
+        """Take the loss after `rounds`, and return whether this is now the best round."""
+        must_keep_last = self.patience is None and math.isfinite(loss)
+        is_best = must_keep_last or loss < self.best_loss
+        if is_best:
+            self.best_loss = loss
+            self.best_round = self.rounds
         if self.patience:
             is_flat = self.rounds - self.best_round >= self.patience
+            self._curve.append((self.rounds, self.best_loss))
             self.converged = is_flat or self._is_pruned(self.patience)
         return is_best
 
     def _is_pruned(self, patience: int) -> bool:
-        """Gains shrink as training goes on, so a straight line flatters the fit."""
+        """Return whether the fit would miss the threshold even if it kept its recent pace.
+
+        Gains shrink as training goes on, so that straight line flatters the fit.
+        """
         if self.pruning_threshold is None or not self.rounds_left:
             return False
-        self._curve.append((self.rounds, self.best_loss))
         since = self.rounds - max(patience // 2, self.rounds // 4)
-        if not (index := bisect_left(self._curve, (since + 1,))):
+        earlier_points = bisect_left(self._curve, (since + 1,))
+        if not earlier_points:
             return False
-        then, was = self._curve[index - 1]
-        pace = (was - self.best_loss) / (self.rounds - then)
+        earlier_round, earlier_loss = self._curve[earlier_points - 1]
+        pace = (earlier_loss - self.best_loss) / (self.rounds - earlier_round)
         horizon = min(self.rounds_left, PRUNING_HORIZON * self.rounds)
         return self.best_loss - pace * horizon > self.pruning_threshold

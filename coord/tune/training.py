@@ -99,7 +99,7 @@ def _parameters(training: Training, config: Config) -> tuple[BoosterName, Config
 
 
 def _gpu_parameters(booster: BoosterName, share: float) -> Config:
-    outcome = boosters.module(booster).probe_gpu(share)
+    outcome = boosters.probe_gpu(booster, share)
     if isinstance(outcome, str):
         raise InputError(f"resources.gpus: {booster} did not train on a GPU: {outcome}. Remove it.")
     return outcome

@@ -65,7 +65,7 @@ class Bench:
 @pytest.fixture
 def without_catboost(monkeypatch):
     monkeypatch.setitem(sys.modules, "catboost", None)
-    boosters.module.cache_clear()
+    boosters.folders.part.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_checkpoint_from_another_release_of_the_library_is_trained_again(tmp_pat
     bench = Bench(table(tmp_path, "binary"))
     expected, checkpoint = bench.fit(20).predict()[0], bench.fit(10).fitted.save()
     monkeypatch.setattr(catboost, "__version__", "0")
-    with mock.patch.object(trainer, "_fit", wraps=trainer._fit) as fit:
+    with mock.patch.object(trainer, "train_to", wraps=trainer.train_to) as fit:
         assert bench.fit(10, checkpoint).predict()[0] == pytest.approx(expected)
     assert fit.call_args.args[3] is None
 
@@ -291,7 +291,7 @@ def test_study_or_model_that_needs_the_library_names_the_extra(tmp_path, request
 @pytest.mark.stack
 def test_probe_with_no_gpu_gives_the_reason():
     """In a process of its own: after a failed start, CatBoost's CUDA state is unusable."""
-    code = "from coord import boosters; print(boosters.module('catboost').probe_gpu())"
+    code = "from coord import boosters; print(boosters.probe_gpu('catboost'))"
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run([sys.executable, "-c", code], env=hidden, capture_output=True, text=True)
     assert done.stdout.startswith("CUDA error"), done.stderr

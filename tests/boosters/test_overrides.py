@@ -4,7 +4,7 @@ import lightgbm
 import pytest
 
 from coord import boosters
-from coord.boosters.common import probe_table
+from coord.boosters.probing import probe_table
 from coord.client import resolve
 from coord.errors import InputError
 from coord.schema import BOOSTERS
@@ -35,7 +35,7 @@ def test_lightgbm_bins_for_its_device_in_a_job_and_in_the_probe(monkeypatch):
         raise lightgbm.basic.LightGBMError("no card")
 
     monkeypatch.setattr(lightgbm.Dataset, "construct", construct)
-    assert trainer.probe_gpu() == "no card" and devices == ["cuda"]
+    assert boosters.probe_gpu("lightgbm") == "no card" and devices == ["cuda"]
 
 
 @pytest.mark.parametrize("kind", ["dart", "gbtree"])

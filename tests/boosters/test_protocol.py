@@ -1,7 +1,9 @@
-"""Every booster's folder is whole, and no code outside it knows its name."""
+"""Every kind's folder has just what it declares, and no code outside it knows its name."""
 
 import ast
 import inspect
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -9,37 +11,102 @@ import pytest
 import coord
 from coord import boosters
 from coord.boosters import protocol
-from coord.schema.spec import BOOSTERS
+from coord.schema import BOOSTERS
 
 ROOT = Path(coord.__file__).parents[1]
-PARTS = {"info": "Info", "spaces": "Spaces", "script": "Script", "module": "Trainer"}
-PARTS |= {"distributed": "Distributed"}
+PROTOCOLS = {
+    "training": protocol.Trainer,
+    "batches": protocol.Batched,
+    "rescaling": protocol.Rescaling,
+    "distributed": protocol.Distributed,
+    "explaining": protocol.Explaining,
+    "trees": protocol.Trees,
+    "script": protocol.Script,
+}
 
 
-@pytest.mark.parametrize("part", PARTS)
+def declared_modules(kind):
+    objectives = kind.objectives
+    is_declared = {
+        "training": True,
+        "batches": kind.takes_batches,
+        "rescaling": objectives.on_any_scale + objectives.at_any_origin + objectives.on_log_scale,
+        "gpu": kind.gpu,
+        "distributed": kind.actors,
+        "explaining": kind.explains,
+        "trees": kind.has_trees,
+        "script": kind.has_script,
+    }
+    return {module for module in PROTOCOLS if is_declared[module]}
+
+
+@cache
+def source_nodes():
+    """Return every node of every source file, by the file's path in the repository."""
+    packages = ROOT / "coord", ROOT / "coordinator", ROOT / "workers"
+    files = [file for package in packages for file in package.rglob("*.py")]
+    return {file.relative_to(ROOT): list(ast.walk(ast.parse(file.read_text()))) for file in files}
+
+
+def imported_packages(nodes):
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "." for node in nodes if isinstance(node, ast.ImportFrom)]
+    return {name.partition(".")[0] for name in names}
+
+
+def test_every_folder_is_in_the_table():
+    folders = {file.parent.name for file in ROOT.glob("coord/boosters/*/kind.py")}
+    assert folders == set(BOOSTERS)
+
+
 @pytest.mark.parametrize("name", BOOSTERS)
-def test_folder_follows_the_protocol(name, part):
-    if part == "distributed" and not boosters.info(name).SHARES_JOBS:
-        assert not (ROOT / "coord/boosters" / name / "distributed.py").exists()
-        return
-    module, wanted = getattr(boosters, part)(name), getattr(protocol, PARTS[part])
-    assert [key for key in inspect.get_annotations(wanted) if not hasattr(module, key)] == []
-    for key, method in vars(wanted).items():
-        if not key.startswith("_"):
-            _, *parameters = inspect.signature(method).parameters
-            assert list(inspect.signature(getattr(module, key)).parameters) == parameters
+def test_folder_has_the_modules_that_it_declares_and_they_follow_the_protocol(name):
+    present = {file.stem for file in ROOT.glob(f"coord/boosters/{name}/*.py")}
+    declared = declared_modules(boosters.kind(name))
+    assert present & PROTOCOLS.keys() == declared
+    for module_name in declared:
+        module, wanted = (
+            import_module(f"coord.boosters.{name}.{module_name}"),
+            PROTOCOLS[module_name],
+        )
+        assert [key for key in inspect.get_annotations(wanted) if not hasattr(module, key)] == []
+        for key, method in vars(wanted).items():
+            if not key.startswith("_"):
+                _, *parameters = inspect.signature(method).parameters
+                assert list(inspect.signature(getattr(module, key)).parameters) == parameters
 
 
-def test_only_the_table_holds_a_boosters_name():
-    files = (
-        file for top in ("coord", "coordinator", "workers") for file in (ROOT / top).rglob("*.py")
-    )
-    found = {
-        str(file.relative_to(ROOT))
-        for file in files
-        for node in ast.walk(ast.parse(file.read_text()))
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_portable_module_imports_nothing_of_coords(name):
+    imported = imported_packages(source_nodes()[Path(f"coord/boosters/{name}/portable.py")])
+    assert "numpy" in imported and "coord" not in imported
+
+
+def test_kinds_have_model_files_of_their_own():
+    assert len(set(boosters.MODEL_FILES.values())) == len(BOOSTERS)
+
+
+@pytest.mark.parametrize("name", [name for name in BOOSTERS if boosters.kind(name).extra])
+def test_only_its_folder_imports_an_optional_library(name):
+    library = boosters.kind(name).library
+    importers = [
+        file for file, nodes in source_nodes().items() if library in imported_packages(nodes)
+    ]
+    outside = {str(file) for file in importers if file.parent.name != name}
+    assert importers and outside <= {"coord/local/gpu_check.py"}  # That one runs alone.
+
+
+def test_only_the_table_holds_a_kinds_name():
+    holders = {
+        str(file)
+        for file, nodes in source_nodes().items()
+        for node in nodes
         if isinstance(node, ast.Constant)
         and node.value in BOOSTERS
-        and node.value != file.parent.name
+        and file.parent.name not in (node.value, "upgrade")  # That knows what releases stored.
     }
-    assert found == {"coord/schema/spec.py", "coord/local/gpu_check.py"}  # That one runs alone.
+    assert holders == {
+        "coord/schema/booster_names.py",
+        "coord/schema/spec.py",
+        "coord/local/gpu_check.py",  # That one runs alone.
+    }

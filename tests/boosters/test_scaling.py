@@ -123,8 +123,8 @@ def test_saved_model_predicts_and_resumes_in_the_users_units(name, params, has_m
     assert live == pytest.approx(running, **close)
     if not has_margin:
         assert natively(name, content, job.held.x) == pytest.approx(running, abs=0.1 * unit, rel=0)
-    info = boosters.info(name)
-    if info.can_resume(job.params) and not info.rewrites_rounds(job.params):
+    kind = boosters.kind(name)
+    if kind.can_resume(job.params) and kind.can_cut(job.params):
         resumed = job.fit(3, content)
         longer = resumed.fitted.save()
         assert job.predicted(longer, ROUNDS) == pytest.approx(running, **close)

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from coord.boosters import folds
 from coord.client import resolve
 from coord.features import arithmetic, expansion, linear, lookups
+from coord.portable.features.arithmetic import apply
 from coord.schema.recipes import Wanted
 from coord.storage import Matrix
 from coord.training.generation import Generator
@@ -29,7 +30,7 @@ def test_target_mean_comes_from_the_other_folds_and_a_new_group_gets_the_tables(
 
 
 def test_formula_that_is_undefined_is_missing():
-    found = arithmetic.apply(arithmetic.candidates([0, 1]), np.array([[6.0, 3.0], [1.0, 0.0]]))
+    found = apply(arithmetic.candidates([0, 1]), np.array([[6.0, 3.0], [1.0, 0.0]]))
     np.testing.assert_array_equal(found, [[9, 3, 18, 2], [1, 1, 0, np.nan]])
 
 

@@ -42,7 +42,7 @@ class OnActors:
 
     def start(self, name: BoosterName, params: Config, model: Model, seed: int) -> Fit:
         # Planning refuses these too, but a trial may be older than the study's actors.
-        refused = boosters.info(name).NOT_ON_ACTORS.split()
+        refused = boosters.refused_on_actors(name)
         if any(params.get(key) for key in refused):
             raise CoordError(f"{name} has no {' or '.join(refused)} with several actors.")
         self._team.call("start", self._share, name, params, model, seed)

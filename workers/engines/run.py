@@ -65,7 +65,7 @@ class Run:
 
     def find_start(self) -> None:
         """Resume from an earlier attempt's checkpoint or the rung below's, if there is one."""
-        if not boosters.info(self.name).can_resume(self.params):
+        if not boosters.kind(self.name).can_resume(self.params):
             return
         checkpoint = self.checkpoints.newest()
         # A model fits only the features that it was trained on.
@@ -91,8 +91,7 @@ class Run:
         if origin and best_round == origin.best_round:
             scores = origin.metrics
         else:
-            is_linear = any(map(self.params.get, boosters.info(self.name).NEEDS_FINITE))
-            is_exact = boosters.module(self.name).PREDICTS_EXACTLY and not is_linear
+            is_exact = boosters.predicts_exactly(self.name, self.params)
             scores = self.evaluation.scores(fitted, best_round, is_exact)
         return TrialResult(
             value=scores[next(iter(self._valid))][metric],

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from coord.base import memory
 from coord.errors import InputError
-from coord.schema import BOOSTERS, BoosterName, Config
+from coord.schema import DEFAULT_BOOSTER, BoosterName, Config
 from coord.schema.events import Order
 from workers import engines, output, threads
 from workers.assignment import Assignment, Orders, Report
@@ -34,7 +34,7 @@ class Slot:
             for engine in "train", "refit", "selection":
                 import_module(f"workers.engines.{engine}")
             try:
-                import_module("coord.boosters").module(BOOSTERS[0])
+                import_module("coord.boosters").module(DEFAULT_BOOSTER)
             except InputError as error:  # Ray would wrap it in a traceback.
                 self._problem = str(error)
 

@@ -10,18 +10,23 @@ from pathlib import Path
 import catboost
 import numpy as np
 
-from coord.boosters.catboost import info, pools
+from coord.boosters.catboost import pools
+from coord.boosters.catboost.objectives import OBJECTIVES
+from coord.boosters.forests import Head
 from coord.portable import links
 from coord.schema import require_format
 
 RAW = "RawFormulaVal"
-SNAPSHOT_KEY, SNAPSHOT_FORMAT = "coord_snapshot", 1  # In the model's metadata.
-LOG_LABELS = "coord_log_labels"  # There too, if its raw scores are log(1 + label).
+ALL_CORES = -1
+SNAPSHOT_FORMAT = 1
+# Keys that coord puts in a model's metadata.
+SNAPSHOT_KEY = "coord_snapshot"
+LOG_LABELS = "coord_log_labels"  # Its raw scores are log(1 + label).
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """CatBoost's own, which holds each row's score under its ordered statistics.
+    """CatBoost's own state of a fit, which holds each row's score under its ordered statistics.
 
     A model alone scores its train rows with statistics that include their own labels, so trees
     that were added to it would be fitted to errors that are too small.
@@ -29,7 +34,7 @@ class Snapshot:
 
     content: bytes
     rounds: int
-    setting: str  # CatBoost takes it back only in the same one.
+    setting: str  # A hash of the release and the options. CatBoost takes it back only with those.
 
     def text(self) -> str:
         content = base64.b64encode(self.content).decode()
@@ -42,16 +47,19 @@ class Snapshot:
         return cls(base64.b64decode(raw["content"]), raw["rounds"], raw["setting"])
 
 
-def link(objective: str) -> links.Link:
-    if objective in info.OBJECTIVES["multiclass"]:
+def link_of(objective: str) -> links.Link:
+    if objective in OBJECTIVES.by_task["multiclass"]:
         return "softmax"
-    if objective in info.OBJECTIVES["binary"]:
+    if objective in OBJECTIVES.by_task["binary"]:
         return "sigmoid"
-    return "exp" if objective in info.ON_LOG_SCALE else "identity"
+    if objective in OBJECTIVES.on_log_scale:
+        return "exp"
+    return "identity"
 
 
-def linked(how: links.Link, raw: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
-    return links.applied(how, raw if margin is None else raw + margin)
+def linked(link: links.Link, raw: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
+    """Return the predictions for those raw scores."""
+    return links.applied(link, raw if margin is None else raw + margin)
 
 
 @dataclass(frozen=True)
@@ -62,17 +70,16 @@ class Fitted:
     snapshot: Snapshot | None = None
 
     @cached_property
-    def objective(self) -> str:
-        return str(json.loads(self.model.get_metadata()["params"])["loss_function"]["type"])
-
-    @cached_property
     def link(self) -> links.Link:
-        return "expm1" if self.model.get_metadata().get(LOG_LABELS) else link(self.objective)
+        metadata = self.model.get_metadata()
+        if metadata.get(LOG_LABELS):
+            return "expm1"
+        return link_of(json.loads(metadata["params"])["loss_function"]["type"])
 
     @cached_property
     def columns(self) -> list[int]:
         """Where each of the model's features is in a row."""
-        return [int(name[1:]) for name in self.model.feature_names_]
+        return [int(name.removeprefix("f")) for name in self.model.feature_names_]
 
     def _within(self, rounds: int | None) -> int:
         return min(rounds or self.rounds, self.rounds)
@@ -95,24 +102,32 @@ class Fitted:
         return model
 
     def save(self, rounds: int | None = None) -> bytes:
-        """Only the whole model may be trained further, so only that has the snapshot."""
+        """Return its file. Only a whole model can be trained further, and has the snapshot."""
         model = self._cut(rounds)
         if self.snapshot and not rounds:
             model.get_metadata()[SNAPSHOT_KEY] = self.snapshot.text()
         with tempfile.TemporaryDirectory(prefix="coord-") as folder:
-            model.save_model(path := Path(folder, info.MODEL_FILE))
+            path = Path(folder, "model.cbm")
+            model.save_model(path)
             return path.read_bytes()
 
     def gains(self) -> np.ndarray:
-        """CatBoost keeps no gains. This is how far each feature's splits move the prediction."""
-        options = {"type": "PredictionValuesChange", "thread_count": self.threads}
-        changes = self._cut(None).get_feature_importance(**options)
+        """Return how far each feature's splits move the prediction. CatBoost keeps no gains."""
+        changes = self._cut(None).get_feature_importance(
+            type="PredictionValuesChange", thread_count=self.threads
+        )
         return np.asarray(np.nan_to_num(changes)[np.argsort(self.columns)])
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:
-    model, snapshot = catboost.CatBoost().load_model(blob=content), None
-    if text := model.get_metadata().get(SNAPSHOT_KEY):
+    model = catboost.CatBoost().load_model(blob=content)
+    snapshot = None
+    text = model.get_metadata().get(SNAPSHOT_KEY)
+    if text:
         snapshot = Snapshot.parse(text)
         del model.get_metadata()[SNAPSHOT_KEY]
-    return Fitted(model, model.tree_count_, threads or -1, snapshot)
+    return Fitted(model, model.tree_count_, threads or ALL_CORES, snapshot)
+
+
+def head(fitted: Fitted) -> Head:
+    return Head(fitted.link)

@@ -6,17 +6,20 @@ from typing import Any
 import catboost
 import numpy as np
 
+MISSING = -1  # The code of a category that is missing or unseen.
 
-def load(content: bytes, about: Mapping[str, Any]) -> Callable[[np.ndarray], np.ndarray]:
+
+def load(content: bytes, head: Mapping[str, Any]) -> Callable[[np.ndarray], np.ndarray]:
     model = catboost.CatBoost().load_model(blob=content)
-    columns = [int(name[1:]) for name in model.feature_names_]
+    columns = [int(name.removeprefix("f")) for name in model.feature_names_]
     categorical = model.get_cat_feature_indices()
 
-    def raw(x: np.ndarray) -> np.ndarray:
-        cells = (x := x[:, columns]).astype(object)
-        cells[:, categorical] = np.nan_to_num(x[:, categorical], nan=-1).astype(int).astype(str)
-        return np.asarray(
-            model.predict(catboost.Pool(cells, cat_features=categorical), "RawFormulaVal")
-        )
+    def raw_scores(x: np.ndarray) -> np.ndarray:
+        x = x[:, columns]
+        codes = np.nan_to_num(x[:, categorical], nan=MISSING).astype(int)
+        cells = x.astype(object)
+        cells[:, categorical] = codes.astype(str)
+        pool = catboost.Pool(cells, cat_features=categorical)
+        return np.asarray(model.predict(pool, "RawFormulaVal"))
 
-    return raw
+    return raw_scores

@@ -1,8 +1,9 @@
 """CatBoost's part of reproduce.py."""
 
-from coord.boosters.catboost import info
+from coord.boosters.catboost import parameters
 from coord.schema import Config
 
+TRAIN_CALL = "catboost.train(train_set, params, num_boost_round={rounds})"
 _FIT = """
 
 def fit_catboost(rows, params, stages):{classes}
@@ -26,16 +27,20 @@ _ALL_CLASSES = """
 
 
 def function(matrix: str, extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
-    has_classes = any("classes_count" in one for one in fits)
-    weight = extras.get("weight", "rows.weight" if has_classes else None)
-    keywords = {"weight": weight, "baseline": extras.get("margin")}
-    if "group" in extras:  # CatBoost weighs queries, and not their rows.
-        last = weight and 'rows.groupby("group").weight.transform("last")'
-        keywords |= {"weight": None, "group_weight": last, "group_id": "rows.group.astype(int)"}
-    lines = "".join(f"\n        {key}={code}," for key, code in keywords.items() if code)
-    return _FIT.format(classes=_ALL_CLASSES * has_classes, extras=lines, binning=info.BINNING)
+    has_several_classes = any("classes_count" in params for params in fits)
+    weight = extras.get("weight")
+    if has_several_classes and not weight:
+        weight = "rows.weight"  # A class that the rows lack gets a row of no weight.
+    arguments = {"weight": weight, "baseline": extras.get("margin")}
+    if "group" in extras:
+        if arguments.pop("weight"):  # CatBoost weighs queries, and not their rows.
+            arguments["group_weight"] = 'rows.groupby("group").weight.transform("last")'
+        arguments["group_id"] = "rows.group.astype(int)"
+    lines = "".join(f"\n        {name}={code}," for name, code in arguments.items() if code)
+    classes = _ALL_CLASSES if has_several_classes else ""
+    return _FIT.format(classes=classes, extras=lines, binning=parameters.BINNING)
 
 
 def params(params: Config) -> Config:
-    named = {"random_seed" if key == "seed" else key: value for key, value in params.items()}
-    return info.native(named) | {"allow_writing_files": False}
+    renamed = {"random_seed" if key == "seed" else key: value for key, value in params.items()}
+    return parameters.native(renamed) | {"allow_writing_files": False}

@@ -1,11 +1,10 @@
 """CatBoost's built-in spaces and starting configurations. A GPU takes every dimension."""
 
-from coord.boosters.common import RATE, Shape, choice, number
+from coord.boosters.dimensions import RATE, Spaces, choice, number
+from coord.boosters.shapes import Shape
 from coord.schema import Config, Dimensions
 
-ONE_CPU_ONLY = ()
-GROWTH = {"depth": 0.3}
-MIDDLE: Config = {
+_MIDDLE: Config = {
     "depth": 6,
     "l2_leaf_reg": 3.0,
     "random_strength": 1.0,
@@ -28,19 +27,21 @@ _STARTS = (  # Middling, small and large trees.
     (0.07, 4, 3.0, 1.0, 0.8, 16, 1),
     (0.07, 8, 5.0, 0.3, 0.8, 8, 3),
 )
-PLAIN_PORTFOLIO = [dict(zip(_PLAIN, values, strict=True)) for values in _STARTS]
 
 
 def _usable(space: Dimensions, fixed: Config) -> Dimensions:
-    takes_all = fixed.get("bootstrap_type") in ("Bayesian", "No") or "bagging_temperature" in fixed
-    return {name: one for name, one in space.items() if name != "subsample" or not takes_all}
+    """Return the space without `subsample`, if the study's way to sample rows has no such share."""
+    usable = dict(space)
+    if fixed.get("bootstrap_type") in ("Bayesian", "No") or "bagging_temperature" in fixed:
+        del usable["subsample"]
+    return usable
 
 
-def plain(fixed: Config) -> Dimensions:
+def _plain(fixed: Config) -> Dimensions:
     return _usable(_PLAIN, fixed)
 
 
-def scaled(shape: Shape, fixed: Config) -> Dimensions:
+def _scaled(shape: Shape, fixed: Config) -> Dimensions:
     space = {
         RATE: number(0.004, 0.3),
         "depth": number(2, min(10, max(6, shape.rows.bit_length() - 5)), log=False),
@@ -56,11 +57,22 @@ def scaled(shape: Shape, fixed: Config) -> Dimensions:
     return _usable(space, fixed)
 
 
-def least(rows: int) -> dict[str, float]:
+def _least(rows: int) -> dict[str, float]:
     return {"depth": rows.bit_length() / 2 - 4}
 
 
-def portfolio(rows: int) -> list[Config]:
+def _portfolio(rows: int) -> list[Config]:
     small = {"depth": 4, "one_hot_max_size": 16, "max_ctr_complexity": 1}
     large = {"depth": 8, "random_strength": 0.3, "border_count": 1023, "max_ctr_complexity": 4}
     return [{}, small, large]
+
+
+SPACES = Spaces(
+    plain=_plain,
+    middle=_MIDDLE,
+    plain_portfolio=[dict(zip(_PLAIN, values, strict=True)) for values in _STARTS],
+    scaled=_scaled,
+    portfolio=_portfolio,
+    growth={"depth": 0.3},
+    least=_least,
+)

@@ -6,79 +6,103 @@ from typing import Any
 
 import lightgbm
 import numpy as np
+from lightgbm import basic
 
 from coord.schema import Config
 from coord.storage.parts import Batches
 
+# The first guess at the size of a model's text. Pages that are not written to cost nothing.
+_HEAD_BYTES, _TREE_BYTES = 2**20, 2**14
+_FIRST_ROUND, _ALL_ROUNDS = 0, -1
+_IMPORTANCE_BY_SPLITS = 0
+
 
 def aliases() -> dict[str, list[str]]:
-    return lightgbm.basic._ConfigAliases._get_all_param_aliases()
+    """Return all the names of each parameter, by its main name."""
+    return basic._ConfigAliases._get_all_param_aliases()
 
 
 def join_network(machines: str, port: int, minutes: int, count: int) -> None:
-    """For all of this thread's boosters. The public call is for one, and ends with it."""
-    basic = lightgbm.basic
+    """Connect all of this thread's boosters. The public call is for one, and ends with it."""
     basic._safe_call(basic._LIB.LGBM_NetworkInit(machines.encode(), port, minutes, count))
 
 
 def model_text(booster: lightgbm.Booster, rounds: int) -> bytes:
-    """As `model_to_string`, which writes a model of over 1 MiB twice, the first time to size it."""
+    """Return what `model_to_string` does. That writes a model of over 1 MiB twice, to size it."""
     trees = max(0, rounds) * booster.num_model_per_iteration()
-    size = ctypes.c_int64(2**20 + 2**14 * trees)  # Pages that are not written to cost nothing.
-    save = lightgbm.basic._LIB.LGBM_BoosterSaveModelToString
+    needed = ctypes.c_int64(_HEAD_BYTES + _TREE_BYTES * trees)
     while True:
-        buffer = np.empty(size.value, np.uint8)
-        into = ctypes.c_int64(len(buffer)), ctypes.byref(size), ctypes.c_void_p(buffer.ctypes.data)
-        lightgbm.basic._safe_call(save(booster._handle, 0, rounds, 0, *into))
-        if size.value <= len(buffer):
-            return buffer[: size.value - 1].tobytes() + b"\npandas_categorical:null\n"
+        buffer = np.empty(needed.value, np.uint8)
+        status = basic._LIB.LGBM_BoosterSaveModelToString(
+            booster._handle,
+            _FIRST_ROUND,
+            rounds,
+            _IMPORTANCE_BY_SPLITS,
+            ctypes.c_int64(len(buffer)),
+            ctypes.byref(needed),
+            ctypes.c_void_p(buffer.ctypes.data),
+        )
+        basic._safe_call(status)
+        if needed.value <= len(buffer):
+            text = buffer[: needed.value - 1].tobytes()  # Without C's closing zero.
+            return text + b"\npandas_categorical:null\n"
 
 
 class OneRow:
-    """Raw scores through LightGBM's call for single rows, which parses no parameters.
+    """Gives raw scores through LightGBM's call for single rows, which parses no parameters.
 
     It has a booster of its own: any other prediction would change the rounds that it uses.
     """
 
     def __init__(self, content: bytes) -> None:
         self._booster = lightgbm.Booster(model_str=content.decode())
-        basic, self._config = lightgbm.basic, ctypes.c_void_p()
-        self._shape = (self._booster.num_feature(),)
+        self._features = self._booster.num_feature()
         self._outputs = self._booster.num_model_per_iteration()
-        kinds = basic._C_API_PREDICT_RAW_SCORE, 0, -1, basic._C_API_DTYPE_FLOAT64, *self._shape
-        start = basic._LIB.LGBM_BoosterPredictForMatSingleRowFastInit
-        basic._safe_call(
-            start(self._booster._handle, *kinds, b"num_threads=1", ctypes.byref(self._config))
+        self._config = ctypes.c_void_p()
+        status = basic._LIB.LGBM_BoosterPredictForMatSingleRowFastInit(
+            self._booster._handle,
+            basic._C_API_PREDICT_RAW_SCORE,
+            _FIRST_ROUND,
+            _ALL_ROUNDS,
+            basic._C_API_DTYPE_FLOAT64,
+            self._features,
+            b"num_threads=1",
+            ctypes.byref(self._config),
         )
-        self._predict = basic._LIB.LGBM_BoosterPredictForMatSingleRowFast
-        self._scores, self._size = ctypes.c_double * self._outputs, ctypes.byref(ctypes.c_int64())
+        basic._safe_call(status)
         weakref.finalize(self, basic._LIB.LGBM_FastConfigFree, self._config)
+        self._predict = basic._LIB.LGBM_BoosterPredictForMatSingleRowFast
+        self._new_buffer = ctypes.c_double * self._outputs
+        self._written = ctypes.byref(ctypes.c_int64())
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return OneRow, (model_text(self._booster, self._booster.current_iteration()),)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        if x.shape[1:] != self._shape:
-            raise ValueError(f"the model takes {self._shape[0]} features, and got {x.shape[1]}")
+        if x.shape[1:] != (self._features,):
+            raise ValueError(f"the model takes {self._features} features, and got {x.shape[1]}")
         row = x.astype(np.float64, copy=False).tobytes()
-        scores: Any = self._scores()
-        lightgbm.basic._safe_call(self._predict(self._config, row, self._size, scores))
-        found = np.frombuffer(scores)
-        return found if self._outputs == 1 else found[None]
+        buffer: Any = self._new_buffer()
+        basic._safe_call(self._predict(self._config, row, self._written, buffer))
+        scores = np.frombuffer(buffer)
+        return scores if self._outputs == 1 else scores[None]
 
 
 class Dataset(lightgbm.Dataset):
+    """A dataset that keeps its margin when a fit resumes, and may have no raw rows in memory."""
+
     margin: np.ndarray | None = None
     batches: Batches | None = None  # In place of its raw rows.
-    needs: Config = {}  # Parameters, of a fit on it.
+    needs: Config = {}  # Parameters that a fit on it must have.
 
     def _set_init_score_by_predictor(self, predictor: Any, *args: Any, **keys: Any) -> "Dataset":
-        """On resuming, LightGBM puts the model's scores in the margin's place."""
+        """Add the margin again, since on resuming LightGBM puts the model's scores in its place."""
         if self.batches and predictor:
-            each = [predictor.predict(rows.x, raw_score=True) for rows in self.batches]
-            self.set_init_score(np.concatenate(each))
+            by_batch = [predictor.predict(rows.x, raw_score=True) for rows in self.batches]
+            self.set_init_score(np.concatenate(by_batch))
         else:
             super()._set_init_score_by_predictor(predictor, *args, **keys)
         if self.margin is not None:
-            self.set_init_score(self.margin + (self.get_field("init_score") if predictor else 0))
+            model_scores = self.get_field("init_score") if predictor else 0
+            self.set_init_score(self.margin + model_scores)
         return self

@@ -15,5 +15,6 @@ def meeting(host: str, actors: list[tuple[str, int]]) -> tuple[Config, Any]:
 def connect(meeting: Config, rank: int) -> Config:
     actors = meeting["actors"]
     machines = ",".join(f"{host}:{port}" for host, port in actors)
-    compat.join_network(machines, actors[rank][1], SILENT_MINUTES, len(actors))
+    _, own_port = actors[rank]
+    compat.join_network(machines, own_port, SILENT_MINUTES, len(actors))
     return {"tree_learner": "data", "num_machines": len(actors)}

@@ -2,6 +2,8 @@
 
 from coord.schema import Config
 
+TRAIN_CALL = "lightgbm.train(params, train_set, num_boost_round={rounds})"
+_KEYWORDS = {"weight": "weight", "group": "group", "margin": "init_score"}
 _FIT = """
 
 def fit_lightgbm(rows, params, stages):
@@ -30,11 +32,9 @@ _KEEP_MARGIN = """
 
 
 def function(matrix: str, extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
-    keywords = {"weight": "weight", "group": "group", "margin": "init_score"}
-    lines = "".join(f"\n        {keywords[role]}={code}," for role, code in extras.items())
-    return _FIT.format(
-        matrix=matrix, extras=lines, margin=_KEEP_MARGIN * (resumes and "margin" in extras)
-    )
+    lines = "".join(f"\n        {_KEYWORDS[role]}={code}," for role, code in extras.items())
+    keep_margin = _KEEP_MARGIN if resumes and "margin" in extras else ""
+    return _FIT.format(matrix=matrix, extras=lines, margin=keep_margin)
 
 
 def params(params: Config) -> Config:

@@ -1,12 +1,12 @@
 """LightGBM's built-in spaces and starting configurations."""
 
 from coord.boosters import experience
-from coord.boosters.common import ONE_HOT, RATE, Shape, choice, number
+from coord.boosters.dimensions import ONE_HOT, RATE, Spaces, choice, number
+from coord.boosters.lightgbm.parameters import is_forest
+from coord.boosters.shapes import Shape
 from coord.schema import Config, Dimensions
 
-ONE_CPU_ONLY = ("linear_tree", "max_bin")
-GROWTH = {"num_leaves": 0.45, "min_data_in_leaf": 0.45}
-MIDDLE: Config = {
+_MIDDLE: Config = {
     "num_leaves": 24,
     "min_data_in_leaf": 5,
     "feature_fraction": 0.8,
@@ -40,15 +40,34 @@ _STARTS = (  # Middling, small and large trees.
     (0.05, 8, 10, 0.5, 0.8, 1.0, 10.0, 8, 20),
     (0.05, 128, 10, 0.7, 0.9, 1.0, 100.0, 8, 100),
 )
-PLAIN_PORTFOLIO = [dict(zip(_PLAIN, values, strict=True)) for values in _STARTS]
 
 
-def plain(fixed: Config) -> Dimensions:
-    is_goss = "goss" in fixed.values()
-    return {name: one for name, one in _PLAIN.items() if name != "bagging_fraction" or not is_goss}
+def _uses_goss(fixed: Config) -> bool:
+    """Return whether GOSS draws the rows, in which case LightGBM refuses bagging."""
+    return "goss" in fixed.values()
 
 
-def scaled(shape: Shape, fixed: Config) -> Dimensions:
+def _plain(fixed: Config) -> Dimensions:
+    space = dict(_PLAIN)
+    if _uses_goss(fixed):
+        del space["bagging_fraction"]
+    return space
+
+
+def _suits_linear_leaves(shape: Shape, fixed: Config) -> bool:
+    """Return whether linear leaves are safe to try.
+
+    They break monotone constraints, and several objectives refuse them. They also extrapolate: one
+    far row that validation lacks can ruin a regression.
+    """
+    if not shape.is_finite or not shape.is_cheap_to_copy:
+        return False
+    if shape.has_outliers and not shape.has_classes:
+        return False
+    return fixed.keys() <= {RATE, *_MIDDLE}
+
+
+def _scaled(shape: Shape, fixed: Config) -> Dimensions:
     space = {
         RATE: number(0.004, 0.3),
         "num_leaves": number(3, min(1024, max(16, shape.rows // 20))),
@@ -61,19 +80,16 @@ def scaled(shape: Shape, fixed: Config) -> Dimensions:
     if fixed.get("monotone_constraints_method", "basic") != "basic":  # It would become basic.
         del space["feature_fraction_bynode"]
     # The next three are choices so that they can be off: any other value slows each round.
-    if "goss" not in fixed.values():  # GOSS draws its own rows, and LightGBM refuses both.
-        is_forest = fixed.get("boosting") in ("rf", "random_forest")  # It must leave rows out.
-        space["bagging_fraction"] = choice(0.9 if is_forest else 1.0, 0.8, 0.55)
+    if not _uses_goss(fixed):
+        most_rows = 0.9 if is_forest(fixed) else 1.0  # A forest must leave rows out.
+        space["bagging_fraction"] = choice(most_rows, 0.8, 0.55)
     if fixed.get("min_data_in_leaf") not in (0, 1):  # Smoothing would raise it to 2.
         space["path_smooth"] = choice(0, 5, 30, 200)
     if shape.has_classes:  # For numbers, its scale would be the label's.
         space["lambda_l1"] = choice(0, 0.5, 3)
     if shape.is_fine and shape.is_cheap_to_copy:
         space["max_bin"] = choice(255, 1023)
-    # Linear leaves break monotone constraints, and several objectives refuse them. They also
-    # extrapolate: one far row that validation lacks can ruin a regression.
-    is_safe = shape.is_finite and (shape.has_classes or not shape.has_outliers)
-    if is_safe and shape.is_cheap_to_copy and fixed.keys() <= {RATE, *MIDDLE}:
+    if _suits_linear_leaves(shape, fixed):
         space["linear_tree"] = choice(False, True)
         space["linear_lambda"] = number(0.1, 1000, linear_tree=[True])
     if shape.most_categories > 4:
@@ -84,9 +100,21 @@ def scaled(shape: Shape, fixed: Config) -> Dimensions:
     return space
 
 
-def least(rows: int) -> dict[str, float]:
+def _least(rows: int) -> dict[str, float]:
     return {"num_leaves": rows**0.5 / 16, "min_data_in_leaf": rows**0.5 / 30}
 
 
-def portfolio(rows: int) -> list[Config]:
+def _portfolio(rows: int) -> list[Config]:
     return experience.load().portfolio(rows)
+
+
+SPACES = Spaces(
+    plain=_plain,
+    middle=_MIDDLE,
+    plain_portfolio=[dict(zip(_PLAIN, values, strict=True)) for values in _STARTS],
+    scaled=_scaled,
+    portfolio=_portfolio,
+    one_cpu_only=("linear_tree", "max_bin"),
+    growth={"num_leaves": 0.45, "min_data_in_leaf": 0.45},
+    least=_least,
+)

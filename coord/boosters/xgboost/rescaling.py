@@ -1,35 +1,41 @@
 """Change the units of a saved XGBoost model."""
 
 import json
-from typing import Any
 
 import numpy as np
 import xgboost
 
-from coord.boosters.xgboost import info
-
-# An attribute with the intercept in 64 bits. XGBoost's own base_score, and its sums, have 32.
-INTERCEPT = "coord_intercept"
+from coord.boosters.xgboost.models import INTERCEPT, LOG_LABELS, load
+from coord.boosters.xgboost.objectives import OBJECTIVES
+from coord.boosters.xgboost.trees import Json, dart_weights, is_leaf, model_in
 
 
 def rescaled(content: bytes, factor: float, shift: float) -> bytes:
-    model = json.loads(xgboost.Booster(model_file=bytearray(content)).save_raw("json"))
-    learner = model["learner"]
-    head, attributes = learner["learner_model_param"], learner["attributes"]
-    base = float(np.float32(head["base_score"].strip("[]")))
-    if learner["objective"]["name"] in info.ON_LOG_SCALE:
+    document = json.loads(xgboost.Booster(model_file=bytearray(content)).save_raw("json"))
+    learner = document["learner"]
+    model_params = learner["learner_model_param"]
+    base_score = float(np.float32(model_params["base_score"].strip("[]")))
+    if learner["objective"]["name"] in OBJECTIVES.on_log_scale:
         _add(learner["gradient_booster"], shift)  # A margin would replace base_score.
     else:
-        base = float(attributes.get(INTERCEPT, base)) * factor + shift
-        attributes[INTERCEPT] = repr(base)
-    head["base_score"] = f"[{base:.9E}]"
+        intercept = float(learner["attributes"].get(INTERCEPT, base_score))
+        base_score = intercept * factor + shift
+        learner["attributes"][INTERCEPT] = repr(base_score)
+    model_params["base_score"] = f"[{base_score:.9E}]"
     _multiply(learner["gradient_booster"], factor)
-    booster = xgboost.Booster(model_file=bytearray(json.dumps(model).encode()))
+    booster = xgboost.Booster(model_file=bytearray(json.dumps(document).encode()))
     return bytes(booster.save_raw("ubj"))
 
 
-def _multiply(booster: dict[str, Any], factor: float) -> None:
-    model = booster.get("gbtree", booster)["model"]
+def with_log_labels(content: bytes, is_on: bool) -> bytes:
+    booster = load(content).booster
+    booster.set_attr(**{LOG_LABELS: "true" if is_on else None})
+    return bytes(booster.save_raw("ubj"))
+
+
+def _multiply(booster: Json, factor: float) -> None:
+    """Multiply every raw score, apart from its intercept."""
+    model = model_in(booster)
     if "weights" in model:
         model["weights"] = [weight * factor for weight in model["weights"]]
     for tree in model.get("trees", ()):
@@ -39,13 +45,16 @@ def _multiply(booster: dict[str, Any], factor: float) -> None:
         tree["base_weights"] = [weight * factor for weight in tree["base_weights"]]
 
 
-def _add(booster: dict[str, Any], amount: float) -> None:
-    """To every raw score: through the linear model's bias, or the first tree's leaves."""
-    model = booster.get("gbtree", booster)["model"]
+def _add(booster: Json, amount: float) -> None:
+    """Add to every raw score, through the linear model's bias or the first tree's leaves."""
+    model = model_in(booster)
     if "weights" in model:
         model["weights"][-1] += amount
-    for tree in model.get("trees", [])[:1]:
-        step = amount / (booster.get("weight_drop") or model.get("weight_drop") or [1])[0]
-        for node, left in enumerate(tree["left_children"]):
-            tree["split_conditions"][node] += step * (left < 0)
-            tree["base_weights"][node] += step
+    if not model.get("trees"):
+        return
+    tree = model["trees"][0]
+    step = amount / dart_weights(booster)[0]
+    for node in range(len(tree["left_children"])):
+        tree["base_weights"][node] += step
+        if is_leaf(tree, node):
+            tree["split_conditions"][node] += step

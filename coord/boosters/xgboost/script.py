@@ -1,8 +1,10 @@
 """XGBoost's part of reproduce.py."""
 
-from coord.boosters.xgboost import info
+from coord.boosters.xgboost.parameters import is_linear, with_tuples
 from coord.schema import Config
 
+TRAIN_CALL = "xgboost.train(params, train_set, num_boost_round={rounds})"
+_KEYWORDS = {"weight": "weight", "group": "group", "margin": "base_margin"}
 _FIT = """
 
 def fit_xgboost(rows, params, stages):
@@ -19,15 +21,12 @@ def fit_xgboost(rows, params, stages):
         done = last_round
     return booster
 """
-params = info.with_tuples
+params = with_tuples
 
 
 def function(matrix: str, extras: dict[str, str], fits: list[Config], resumes: bool) -> str:
     if "weight" in extras and "group" in extras:  # XGBoost weighs queries, and not their rows.
         extras = extras | {"weight": 'rows.groupby("group", sort=False).weight.first()'}
-    keywords = {"weight": "weight", "group": "group", "margin": "base_margin"}
-    lines = "".join(f"\n        {keywords[role]}={code}," for role, code in extras.items())
-    is_linear = any(one.get("booster") == "gblinear" for one in fits)
-    return _FIT.format(
-        matrix=matrix, extras=lines, categorical="[]" if is_linear else "categorical"
-    )
+    lines = "".join(f"\n        {_KEYWORDS[role]}={code}," for role, code in extras.items())
+    categorical = "[]" if any(map(is_linear, fits)) else "categorical"
+    return _FIT.format(matrix=matrix, extras=lines, categorical=categorical)

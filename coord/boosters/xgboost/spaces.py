@@ -1,11 +1,10 @@
 """XGBoost's built-in spaces and starting configurations."""
 
-from coord.boosters.common import ONE_HOT, RATE, Shape, choice, number
+from coord.boosters.dimensions import ONE_HOT, RATE, Spaces, choice, number
+from coord.boosters.shapes import Shape
 from coord.schema import Config, Dimensions
 
-ONE_CPU_ONLY = ("max_bin",)
-GROWTH = {"max_depth": 0.45, "min_child_weight": 0.45}
-MIDDLE: Config = {
+_MIDDLE: Config = {
     "max_depth": 6,
     "min_child_weight": 1.0,
     "colsample_bytree": 0.9,
@@ -30,14 +29,13 @@ _STARTS = (  # Middling, small and large trees.
     (0.05, 3, 1.0, 0.5, 0.8, 1.0, 8),
     (0.05, 9, 0.3, 0.5, 0.9, 1.0, 8),
 )
-PLAIN_PORTFOLIO = [dict(zip(_PLAIN, values, strict=True)) for values in _STARTS]
 
 
-def plain(fixed: Config) -> Dimensions:
+def _plain(fixed: Config) -> Dimensions:
     return _PLAIN
 
 
-def scaled(shape: Shape, fixed: Config) -> Dimensions:
+def _scaled(shape: Shape, fixed: Config) -> Dimensions:
     space = {
         RATE: number(0.004, 0.3),
         "max_depth": number(2, min(14, max(6, shape.rows.bit_length() - 2)), log=False),
@@ -55,11 +53,23 @@ def scaled(shape: Shape, fixed: Config) -> Dimensions:
     return space
 
 
-def least(rows: int) -> dict[str, float]:
+def _least(rows: int) -> dict[str, float]:
     return {"max_depth": rows.bit_length() / 2 - 3.5}
 
 
-def portfolio(rows: int) -> list[Config]:
+def _portfolio(rows: int) -> list[Config]:
     small = {"max_depth": 3, "subsample": 0.8, "max_cat_threshold": 8}
     large = {"max_depth": 9, "min_child_weight": 0.3, "max_cat_to_onehot": ONE_HOT, "max_bin": 1024}
     return [{}, small, large]
+
+
+SPACES = Spaces(
+    plain=_plain,
+    middle=_MIDDLE,
+    plain_portfolio=[dict(zip(_PLAIN, values, strict=True)) for values in _STARTS],
+    scaled=_scaled,
+    portfolio=_portfolio,
+    one_cpu_only=("max_bin",),
+    growth={"max_depth": 0.45, "min_child_weight": 0.45},
+    least=_least,
+)

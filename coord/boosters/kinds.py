@@ -1,0 +1,90 @@
+"""What a kind of member declares about itself, as `KIND` in its folder's `kind.py`.
+
+Every folder also has `training.py` and `portable.py`. It needs another module only for what it
+declares here, and protocol.py says what each module holds. Planning refuses a study that asks a
+kind for anything else.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from coord.boosters.dimensions import Spaces
+from coord.boosters.objectives import Objectives
+from coord.boosters.parameters import Parameters
+from coord.schema import Config
+
+
+def always(params: Config) -> bool:
+    return True
+
+
+def never(params: Config) -> bool:
+    return False
+
+
+def _no_histograms(params: Config, rows: int, levels: np.ndarray) -> float:
+    return 0
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """How a kind trains on a GPU."""
+
+    installation: str  # How to get a build of the library that does.
+    dropped: tuple[str, ...] = ()  # Parameters that a fit refuses or ignores there.
+
+
+@dataclass(frozen=True)
+class Actors:
+    """How several actors share one of a kind's jobs."""
+
+    on_gpus: bool = False
+    dropped: tuple[str, ...] = ()  # Parameters that such a job refuses or ignores.
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The bytes that a fit takes for each cell of its table, and the size of its histograms."""
+
+    per_cell: float = 8
+    per_batched_cell: float = 8  # For a table that came in batches.
+    per_tight_cell: float = 8  # Likewise, when memory is short and the fit may spill to files.
+    # The bins that it keeps while it grows a tree, from the parameters, the number of rows, and
+    # each feature's number of distinct values.
+    histogram_bins: Callable[[Config, int, np.ndarray], float] = _no_histograms
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of member. By default it trains on one CPU, from a full table of numbers."""
+
+    model_file: str  # The name of its model in a study folder.
+    objectives: Objectives  # They also say which tasks it can learn.
+    spaces: Spaces
+    parameters: Parameters = field(default_factory=Parameters)
+    memory: Memory = field(default_factory=Memory)
+
+    library: str | None = None  # The module that it imports. None if NumPy is enough.
+    distribution: str | None = None  # The library's name on PyPI, if that is another.
+    extra: str | None = None  # The extra of coord that installs the library, if it is optional.
+
+    feature_bits: int = 64  # Of the floats that it reads features as.
+    takes_categories: bool = False
+    takes_missing: bool = False  # If not, its trained model is to refuse a new row with a gap.
+    takes_margins: bool = False
+    takes_sparse: bool = False
+    takes_batches: bool = False  # Those of a table that is larger than memory: batches.py.
+
+    # Whether, with these parameters, training can go on from a saved model.
+    can_resume: Callable[[Config], bool] = never
+    # Whether a model can be cut back to an earlier round. Only then does a job stop early.
+    can_cut: Callable[[Config], bool] = never
+
+    gpu: Gpu | None = None  # gpu.py
+    actors: Actors | None = None  # distributed.py
+    explains: bool = False  # explaining.py
+    has_trees: bool = False  # Such as ONNX can hold: trees.py.
+    in_place_of_trees: str | None = None  # Or else what it has, to complete "ONNX cannot hold ...".
+    has_script: bool = False  # Its part of reproduce.py: script.py.

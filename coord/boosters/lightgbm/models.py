@@ -1,0 +1,170 @@
+"""A trained LightGBM model: its predictions and its file."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import lightgbm
+import numpy as np
+
+from coord.boosters.forests import Head
+from coord.boosters.lightgbm import compat
+from coord.boosters.lightgbm.objectives import OBJECTIVES
+from coord.boosters.lightgbm.parameters import is_forest
+from coord.portable import links
+from coord.portable.values import LARGEST
+from coord.schema import Config
+
+FEW_ROWS = 8  # Waking other threads would take longer than these do.
+BULK_ROWS, BULK_TREES = 500, 80
+# The objectives whose link is known to give just what LightGBM does.
+BULK_OBJECTIVES = (
+    "regression",
+    "regression_l1",
+    "quantile",
+    *OBJECTIVES.on_log_scale,
+    "binary",
+    "multiclass",
+)
+
+# coord marks a saved model with lines that LightGBM passes over, just before its last line.
+LAST_LINE = b"pandas_categorical:"
+BOUNDED = b"coord: linear leaves are bounded\n"
+LOG_LABELS = b"coord: raw scores are log(1 + label)\n"
+_WRITER = f"coord: written by LightGBM {lightgbm.__version__}\n".encode()  # Its own says only v4.
+_MARKED_BYTES = 200  # The end of the file that holds those lines.
+
+
+@dataclass(frozen=True)
+class Fitted:
+    booster: lightgbm.Booster
+    threads: int
+    is_bounded: bool = True  # Whether linear leaves hold each feature to train's range.
+    has_log_labels: bool = False
+
+    def predict(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        if x.shape[0] == 1 and self._is_plain_sum and isinstance(x, np.ndarray):
+            if rounds not in self._one_row_by_rounds:
+                self._one_row_by_rounds[rounds] = compat.OneRow(self.save(rounds))
+            return self._linked(self._one_row_by_rounds[rounds](x), margin)
+        threads = 1 if x.shape[0] < FEW_ROWS else self.threads
+        options: Config = {"num_iteration": rounds or -1, "n_jobs": threads}
+        if self.has_linear_leaves:
+            x = self.bounded(x)
+        if margin is None and not self.has_log_labels:
+            return np.asarray(self.booster.predict(x, **options))
+        raw = np.asarray(self.booster.predict(x, raw_score=True, **options))
+        return self._linked(raw, margin)
+
+    def predict_in_bulk(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Predict with a few trees at a time, which stay in the processor's cache.
+
+        LightGBM itself takes each row through every tree.
+        """
+        if x.shape[0] < BULK_ROWS or not self._is_plain_sum or not isinstance(x, np.ndarray):
+            return self.predict(x, rounds, margin)
+        x = np.ascontiguousarray(x)
+        end = rounds or self.booster.current_iteration()
+        step = max(1, BULK_TREES // self.booster.num_model_per_iteration())
+        options: Config = {"raw_score": True, "n_jobs": self.threads}
+        raw = sum(
+            np.asarray(self.booster.predict(x, first, min(step, end - first), **options))
+            for first in range(0, end, step)
+        )
+        return self._linked(np.asarray(raw), margin)
+
+    def save(self, rounds: int | None = None) -> bytes:
+        content = compat.model_text(self.booster, rounds or self.booster.current_iteration())
+        marks = [_WRITER]
+        if self.is_bounded and self.has_linear_leaves:
+            marks.append(BOUNDED)
+        if self.has_log_labels:
+            marks.append(LOG_LABELS)
+        body, last_line, rest = content.rpartition(LAST_LINE)
+        return b"".join([body, *marks, last_line, rest])
+
+    def gains(self) -> np.ndarray:
+        return self.booster.feature_importance("gain")
+
+    @property
+    def has_linear_leaves(self) -> bool:
+        return bool(self.booster.params.get("linear_tree"))
+
+    def bounded(self, x: np.ndarray) -> np.ndarray:
+        """Return the rows with each number held to train's range, so that no leaf extrapolates.
+
+        A model whose file lacks the mark keeps its predictions: only infinities are held.
+        """
+        lows, highs = self.bounds
+        clipped = np.clip(x, lows, highs)
+        if self.is_bounded:
+            return clipped
+        return np.where(np.abs(x) >= LARGEST, clipped, x)
+
+    @cached_property
+    def bounds(self) -> list[list[float]]:
+        """Each feature's least value in train, and then each one's greatest."""
+        by_name = self.booster.dump_model(1)["feature_infos"]
+        ranges = [by_name.get(name, {}) for name in self.booster.feature_name()]
+        lows = [feature.get("min_value", 0) for feature in ranges]
+        highs = [feature.get("max_value", 0) for feature in ranges]
+        return [lows, highs]
+
+    @cached_property
+    def link(self) -> links.Link:
+        objective = self.booster.params["objective"]
+        if self.booster.num_model_per_iteration() > 1:
+            return "softmax"
+        if self.has_log_labels:
+            return "expm1"
+        if objective == "cross_entropy_lambda":
+            return "softplus"
+        if objective in OBJECTIVES.by_task["binary"]:
+            return "sigmoid"
+        if objective in OBJECTIVES.on_log_scale:
+            return "exp"
+        if str(self.booster.params.get("reg_sqrt")).lower() in ("true", "1"):
+            return "square"
+        return "identity"
+
+    @cached_property
+    def steepness(self) -> float:
+        """What the raw scores are multiplied by before the link."""
+        return float(self.booster.params.get("sigmoid", 1)) if self.link == "sigmoid" else 1
+
+    def _linked(self, raw: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
+        """Return predictions from raw scores. LightGBM takes a margin only to train."""
+        if margin is not None:
+            raw = raw + margin
+        if self.steepness != 1:
+            raw = self.steepness * raw
+        return links.applied(self.link, raw)
+
+    @cached_property
+    def _is_plain_sum(self) -> bool:
+        """Whether it is a sum of constant leaves, under a link that `_linked` matches."""
+        params = self.booster.params
+        if params.get("boosting", "gbdt") != "gbdt" or self.has_linear_leaves:
+            return False
+        return params["objective"] in BULK_OBJECTIVES
+
+    @cached_property
+    def _one_row_by_rounds(self) -> dict[int | None, compat.OneRow]:
+        return {}
+
+
+def load(content: bytes, threads: int = 0) -> Fitted:
+    if b"\0" in content or b"\nend of parameters" not in content:
+        raise ValueError("it is not a whole LightGBM model")
+    booster = lightgbm.Booster(model_str=content.decode())
+    marks = content[-_MARKED_BYTES:]
+    return Fitted(booster, threads, is_bounded=BOUNDED in marks, has_log_labels=LOG_LABELS in marks)
+
+
+def head(fitted: Fitted) -> Head:
+    share = 1 / fitted.booster.current_iteration() if is_forest(fitted.booster.params) else 1
+    bounds = fitted.bounds if fitted.has_linear_leaves and fitted.is_bounded else None
+    return Head(fitted.link, fitted.steepness, share, bounds=bounds)

@@ -1,0 +1,201 @@
+"""Choose which features to generate. A small, fast pilot model ranks the candidates."""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+
+from coord import boosters
+from coord.features import arithmetic, lookups
+from coord.portable.features.arithmetic import apply as apply_formulas
+from coord.portable.features.lookups import Codes, Lookup
+from coord.schema import DEFAULT_BOOSTER, Training
+from coord.storage import Matrix
+from coord.training import starts
+
+PILOT = {"learning_rate": 0.2, "feature_fraction": 0.4, "max_bin": 63, "min_data_in_leaf": 10}
+PILOT_ROWS = 6000
+PILOT_TREES, FEWEST_PILOT_ROUNDS = 60, 3
+# Candidates are made of this many of the most useful columns.
+FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_MEANS = 12, 9, 5, 16
+CONSIDERED = 3 * FOR_MEANS  # Only of so many are the distinct values counted.
+FEW_LEVELS = 12  # A category with more is replaced by its target means.
+ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
+MOST_SINGLES = 0.7  # Nor does one with more than this share of its values in one row each.
+INNER_FOLDS, FEWEST_INNER_FOLDS = 5, 3
+
+Grouping = tuple[int, ...]  # Columns whose values make a group.
+
+
+def with_columns(training: Training, features: int, categorical: list[int]) -> Training:
+    """Return the plan for rows that have other columns than the study's."""
+    data = training.data.model_copy(update={"features": features, "categorical": categorical})
+    return training.model_copy(update={"data": data})
+
+
+class Candidates:
+    """The features that can be made from `rows`, the most useful first.
+
+    The arguments are those of `generation.Generator`.
+    """
+
+    def __init__(
+        self,
+        training: Training,
+        rows: Matrix,
+        split: tuple[Matrix, Matrix],
+        rankings: dict[str, Any],
+        threads: int,
+    ) -> None:
+        self._training = training
+        self._categorical = training.data.categorical
+        self._rows = rows
+        self._split = split
+        self._rankings = rankings
+        self._threads = threads
+        # Features that are made from the label must fit 32 bits too.
+        self.centred = replace(rows, y=starts.target(training, rows.y))
+        self._target = lookups.targets(self.centred, training.data.classes)
+        rng = np.random.default_rng(0)
+        self._inner_folds = _inner_folds(training, rows, rng)
+        # A query's rows must stay together.
+        order = np.arange(len(rows.y)) if rows.group is not None else rng.permutation(len(rows.y))
+        self.pilot_rows = np.sort(order[:PILOT_ROWS])
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """The table's columns."""
+        if "columns" not in self._rankings:
+            self._rankings["columns"] = _best_first(self._pilot_gains([]))
+        return self._rankings["columns"]
+
+    @cached_property
+    def levels(self) -> dict[int, np.ndarray]:
+        """The distinct values of the columns that may be of use."""
+        return lookups.levels(self._rows.x, set(self.columns[:CONSIDERED]))
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        """Those of these columns that are numbers, with more than two values."""
+        numbers = (column for column in self.columns if column not in self._categorical)
+        return [column for column in numbers if self._level_count(column) > 2]
+
+    def formulas(self, count: int) -> np.ndarray:
+        """Return up to that many formulas of two numbers."""
+        formulas = arithmetic.candidates(self.numbers[:FOR_FORMULAS] if count else [])
+        if len(formulas) <= count:
+            return formulas
+        if "formulas" not in self._rankings:
+            values = apply_formulas(formulas, self._rows.x[self.pilot_rows])
+            self._rankings["formulas"] = _best_first(self._gains_of_new([values]))
+        return formulas[self._rankings["formulas"][:count]]
+
+    def singles(self) -> list[Grouping]:
+        """Return the single columns that have so many values that a tree gains from their means."""
+        singles: list[Grouping] = []
+        for column in self._keys:
+            too_few = 2 if column in self._categorical else FEW_LEVELS
+            if self._level_count(column) > too_few:
+                singles.append((column,))
+        return singles
+
+    def crosses(self, count: int) -> list[Grouping]:
+        """Return up to that many pairs and triples of columns."""
+        if not count:
+            return []
+        pairs = combinations(self._keys[:FOR_PAIRS], 2)
+        triples = combinations(self._keys[:FOR_TRIPLES], 3)
+        crosses: list[Grouping] = [*pairs, *triples]
+        if len(crosses) > count:
+            crosses = [crosses[place] for place in self._ranking_of(crosses)]
+        return list(islice(filter(self._recurs, crosses), count))
+
+    def lookup(self, grouping: Grouping) -> tuple[Lookup, np.ndarray]:
+        """Return the means and counts of those groups, and the training rows' features from it."""
+        return lookups.fit(grouping, self._rows, self._codes, self._target, self._inner_folds)
+
+    def is_replaced_by_means(self, column: int) -> bool:
+        return column in self._categorical and self._level_count(column) > FEW_LEVELS
+
+    def _ranking_of(self, crosses: list[Grouping]) -> list[int]:
+        if "crosses" not in self._rankings:
+            features = [self.lookup(cross)[1][self.pilot_rows] for cross in crosses]
+            gains = self._gains_of_new(features).reshape(len(crosses), -1).sum(axis=1)
+            self._rankings["crosses"] = _best_first(gains)
+        return self._rankings["crosses"]
+
+    def _gains_of_new(self, features: list[np.ndarray]) -> np.ndarray:
+        return self._pilot_gains(features)[self._rows.x.shape[1] :]
+
+    def _pilot_gains(self, features: list[np.ndarray]) -> np.ndarray:
+        """Return a pilot model's gains: for the table's columns, and then for those features."""
+        rows = self._rows.take(self.pilot_rows)
+        rows = replace(rows, x=np.column_stack([rows.x, *features]), fold=None)
+        training = with_columns(self._training, rows.x.shape[1], self._categorical)
+        params = boosters.module(DEFAULT_BOOSTER).complete(training, PILOT)
+        binned = boosters.bin(DEFAULT_BOOSTER, training, params, [rows], self._threads)
+        fit = boosters.start(DEFAULT_BOOSTER, params, [binned], None, self._threads, seed=0)
+        for _ in range(max(FEWEST_PILOT_ROUNDS, PILOT_TREES // training.round_trees)):
+            if not fit.step():
+                break
+        return fit.fitted.gains()
+
+    def _level_count(self, column: int) -> int:
+        return len(self.levels.get(column, ()))
+
+    @cached_property
+    def _keys(self) -> list[int]:
+        """The columns whose values may make groups."""
+        if "keys" not in self._rankings:
+            repeating = filter(self._has_repeats, self.columns)
+            recurring = (column for column in repeating if self._recurs((column,)))
+            self._rankings["keys"] = list(islice(recurring, FOR_MEANS))
+        return self._rankings["keys"]
+
+    def _has_repeats(self, column: int) -> bool:
+        """Return whether a column's values make groups.
+
+        A lookup lists a number's values, so they must not be those of single rows, as an account
+        number's are even where most rows have none. A category's are only codes.
+        """
+        count = self._level_count(column)
+        if count < 2:
+            return False
+        if column in self._categorical:
+            return True
+        if count >= len(self._rows.y) / ROWS_PER_LEVEL:
+            return False
+        sizes = np.bincount(self._codes.keys((column,)))[:count]
+        return bool(np.mean(sizes == 1) <= MOST_SINGLES)
+
+    def _recurs(self, grouping: Grouping) -> bool:
+        """Return whether held-out rows belong to groups that training rows have."""
+        trained, held = self._split_codes
+        return lookups.recurs(trained.keys(grouping), held.keys(grouping))
+
+    @cached_property
+    def _split_codes(self) -> tuple[Codes, Codes]:
+        trained, held = self._split
+        trained_codes = self._codes if trained is self._rows else Codes(self.levels, trained.x)
+        return trained_codes, Codes(self.levels, held.x)
+
+    @cached_property
+    def _codes(self) -> Codes:
+        return Codes(self.levels, self._rows.x)
+
+
+def _inner_folds(training: Training, rows: Matrix, rng: np.random.Generator) -> np.ndarray:
+    """Return a fold for each row. Its target means are taken from the other folds."""
+    # Drawn even where they are not used, so that a seed gives the same pilot rows.
+    folds = rng.integers(INNER_FOLDS, size=len(rows.y))
+    if rows.cluster is not None:
+        folds = rng.permutation(rows.units.max() + 1)[rows.units] % INNER_FOLDS
+    if rows.fold is not None and training.data.folds > FEWEST_INNER_FOLDS and rows.fold.min() >= 0:
+        folds = rows.fold
+    return folds.astype(np.intp)
+
+
+def _best_first(gains: np.ndarray) -> list[int]:
+    return np.argsort(-gains, kind="stable").tolist()
