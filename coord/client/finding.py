@@ -55,7 +55,7 @@ def _without_hashes_of_code(link: Link, resolved: Resolved) -> Resolved | None:
         return None
     files = study_code.find(resolved.study, resolved.plan).files
     began, _ = replay.history[0]
-    if not ran_this_code(files, resolved.settings.code_folder, state.settings.model_dump(), began):
+    if not ran_this_code(files, resolved.settings.code_folder, state.settings.code_folder, began):
         return None
     return replace(earlier, study_code=resolved.study_code)
 

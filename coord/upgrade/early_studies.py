@@ -129,11 +129,11 @@ def _is_same(first: Any, second: Any) -> bool:
     return json.dumps(first, sort_keys=True) == json.dumps(second, sort_keys=True)
 
 
-def ran_this_code(files: Iterable[Path], folder: str | None, settings: Json, began: float) -> bool:
+def ran_this_code(
+    files: Iterable[Path], folder: str | None, first_folder: str | None, began: float
+) -> bool:
     """Say whether a study without hashes of its code ran the files that are now in `folder`.
 
     All that can be known is that it came from there, and that no file was modified after it began.
     """
-    if settings.get("code_folder") != folder:
-        return False
-    return all(path.stat().st_mtime < began for path in files)
+    return folder == first_folder and all(path.stat().st_mtime < began for path in files)

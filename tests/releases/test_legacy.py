@@ -148,3 +148,47 @@ def test_study_of_todays_release_is_not_taken_for_an_early_one(store):
     single.upload(store)
     imported = events.Submitted(plan=single.plan, settings=single.settings)
     assert not early_studies.find(resolve(DATA), [imported], store)
+
+
+GRADED = FRAME.assign(y=FRAME.age % 4, shop=FRAME.index // 5, day=FRAME.index % 50)
+LAYOUTS = {
+    "groups": {"data": {"group": "shop"}},
+    "times": {"data": {"time": "day", "folds": 3}},
+    "queries": {"data": {"group": "shop"}, "task": "ranking"},
+    "absolute error": {"data": {"drop": "age"}, "metric": "mae"},
+    "preprocessor": {"data": {"preprocessor": "early:doubled", "test": GRADED.assign(noise=0.5)}},
+}
+DOUBLED = "def doubled(x):\n    return x.assign(spend=2 * x.spend)\n"
+
+
+def with_layout(name, train=GRADED):
+    keys = LAYOUTS[name]
+    data = {"train": train, "label": "y", "split": "random"} | keys["data"]
+    return keys | {"data": data, "search": {"algorithm": "none"}}
+
+
+@pytest.mark.parametrize(
+    ("layout", "signature"),
+    [
+        ("groups", "01c0faaa1cc24a88"),
+        ("times", "588587dc9f2ee95b"),
+        ("queries", "9ec59f87c0bcfea2"),
+        ("absolute error", "d9eb656385d31edd"),
+    ],
+)
+def test_study_is_found_however_it_was_split_and_scored(matches, layout, signature):
+    assert matches(resolve(with_layout(layout))) == [signature]
+
+
+def test_other_groups_are_another_study_though_they_are_no_feature(matches):
+    assert not matches(resolve(with_layout("groups", GRADED.assign(shop=GRADED.index // 4))))
+
+
+def test_study_with_a_preprocessor_is_found_until_its_source_changes(
+    matches, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "early.py").write_text(DOUBLED)
+    assert matches(resolve(with_layout("preprocessor"))) == ["7f13f58ef05bde9b"]
+    (tmp_path / "early.py").write_text(DOUBLED + "# Edited.\n")
+    assert not matches(resolve(with_layout("preprocessor")))
