@@ -40,20 +40,14 @@ Gain = Callable[[Confusion], np.ndarray]  # Higher is better.
 
 def confusion(y: np.ndarray, p: np.ndarray, w: Weights, thresholds: np.ndarray) -> Confusion:
     """Count the decisions at each rising threshold. A row is positive if it is above that."""
-    if w is None:
-        w = np.ones(len(y))
     thresholds_passed = np.searchsorted(thresholds, p, "left")
-
-    def weight_up_to_each(is_of_class: np.ndarray) -> np.ndarray:
-        """Return the class's weight at or below each threshold, and then all of it."""
-        weights = np.where(is_of_class, w, 0)
-        return np.bincount(thresholds_passed, weights, len(thresholds) + 1).cumsum()
-
-    positives = weight_up_to_each(y == 1)
-    negatives = weight_up_to_each(y == 0)
-    fn = positives[:-1]
-    tn = negatives[:-1]
-    return Confusion(tp=positives[-1] - fn, fp=negatives[-1] - tn, fn=fn, tn=tn)
+    # A table of weights, with a row for each number of thresholds passed and a column per class.
+    cells = 2 * thresholds_passed + y.astype(np.intp)
+    weights = np.bincount(cells, w, minlength=2 * (len(thresholds) + 1)).reshape(-1, 2)
+    tn, fn = weights[:-1].cumsum(axis=0, dtype=np.float64).T
+    negatives = tn[-1] + weights[-1, 0]
+    positives = fn[-1] + weights[-1, 1]
+    return Confusion(tp=positives - fn, fp=negatives - tn, fn=fn, tn=tn)
 
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

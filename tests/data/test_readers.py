@@ -416,3 +416,9 @@ def test_bad_line_is_counted_across_pieces_and_quoted_line_ends(
     (tmp_path / "t.csv").write_text("a,y\n" + '1,"u\nv"\n2,w\n' * 100 + last)
     with pytest.raises(InputError, match=f"line 302, {expected}"):
         tables.read(tmp_path / "t.csv")
+
+
+def test_unnamed_column_is_not_taken_for_a_label_that_is_not_named_yet(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text(",y\n10%,1\n20%,0\n")
+    assert tables.read(path, request=Request(typed=True))[""].to_pylist() == [0.1, 0.2]
