@@ -116,9 +116,8 @@ def describe(state: StudyState, now: float, slots: int, waiting: str | None) -> 
     if not state.has_started:
         return [f"Waiting: {waiting}" if waiting else "Waiting for a worker."]
     lines = [_describe_effort(state, now, slots)]
-    value = best_value(state)
-    if value is not None:
-        lines.append(_describe_best(state, value))
+    if state.value is not None:
+        lines.append(_describe_best(state, state.value))
     last_failure = state.failures[-1].outcome if state.failures else None
     if last_failure:
         lines.append(f"{len(state.failures)} failed, the last with: {last_failure.error}")

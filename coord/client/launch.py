@@ -12,7 +12,7 @@ from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved
-from coord.schema import BOOSTERS, TrainingPlan, events
+from coord.schema import DEFAULT_BOOSTER, TrainingPlan, events
 from coord.sharing import archive, inheriting
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def check(link: Link, launch: Launch) -> None:
         return
     plan, settings = launch.resolved.plan, launch.resolved.settings
     if link.stack:
-        boosters.openmp.check(BOOSTERS[0])
+        boosters.openmp.check(DEFAULT_BOOSTER)
     workers = [worker for worker in link.roster.workers() if worker.pool == settings.queue]
     if isinstance(plan, TrainingPlan):
         for booster in plan.training.boosters:

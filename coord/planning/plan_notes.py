@@ -59,7 +59,7 @@ def about_search(study: StudyFile, plan: Plan) -> list[Note]:
 
 def _about_model(plan: TrainingPlan) -> list[str]:
     lines = []
-    if isinstance(plan, TrainingPlan) and plan.blend:
+    if plan.blend:
         refits = ", each trained again on all rows" if plan.refit else ""
         lines.append(f"The model is a blend of trials{refits}. final.ensemble=1 gives one model.")
     elif plan.refit:

@@ -75,9 +75,9 @@ class Resolved:
 
         A blend's limit covers the whole command. Any other study's covers only its search.
         """
-        if not (isinstance(self.plan, TrainingPlan) and self.plan.blend):
-            return 0
-        return round(self.seconds + storing_seconds, 3)
+        if isinstance(self.plan, TrainingPlan) and self.plan.blend:
+            return round(self.seconds + storing_seconds, 3)
+        return 0
 
     def as_submitted(self, plan: Plan, settings: Settings) -> Self:
         """Return this study with the plan that it was first given, whose data is in the store."""

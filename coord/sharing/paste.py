@@ -6,8 +6,9 @@ import zlib
 
 from coord.base import limits
 from coord.errors import InputError
-from coord.schema import events, require_format
+from coord.schema import TrainingPlan, events, require_format
 from coord.state import StudyState
+from coord.upgrade import journal as upgrade
 
 FORMAT = 1
 PREFIX = "coord-study:"
@@ -25,6 +26,8 @@ def dump(state: StudyState) -> str:
         plan = plan.model_copy(update={"portfolio": [{}]})
     settings = state.settings.model_copy(update={"snapshot": None})
     study = events.Submitted(plan=plan, settings=settings).model_dump(exclude_defaults=True)
+    if isinstance(plan, TrainingPlan):  # Even its default: a plan without it is an older one.
+        study["plan"]["promotion"] = plan.promotion
     content = json.dumps(study, separators=(",", ":")).encode()
     packed = zlib.compress(content, zlib.Z_BEST_COMPRESSION)
     return f"{PREFIX}{FORMAT}:{base64.urlsafe_b64encode(packed).decode()}"
@@ -40,6 +43,6 @@ def load(text: str) -> events.Submitted:
         content = unpacker.decompress(base64.urlsafe_b64decode(body), limits.STUDY_BYTES)
         if not unpacker.eof:
             raise ValueError("it is cut short, or too long")
-        return events.Submitted.model_validate_json(content)
-    except (ValueError, zlib.error):
+        return events.Submitted.model_validate(upgrade.submitted(json.loads(content)))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error):
         raise InputError("the text is cut or changed. Copy all of it again.") from None

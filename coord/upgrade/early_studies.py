@@ -1,7 +1,7 @@
 """Recognise a study that was submitted before coord recorded fingerprints, or hashed code.
 
 Such a study is known only by what its journal holds. A plan here is JSON without its default
-values, as it enters a signature. `coord.client.early_studies` compares the tables.
+values. `coord.client.early_studies` compares the tables.
 """
 
 import json
@@ -25,6 +25,7 @@ _RUNGS_BELOW_THE_TOP = 3
 _PLAN_KEYS = {
     *("training", "params", "metric", "direction", "space", "forbid", "search", "start"),
     *("start_from", "portfolio", "paced", *_FINAL),
+    *("promotion", "members"),  # These are added as the journal is upgraded.
 }
 _TRAINING_KEYS = {"data", "task", "boosters"}
 _DATA_KEYS = {

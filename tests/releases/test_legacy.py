@@ -14,6 +14,7 @@ from coord.data import splitting
 from coord.schema import events, specfile
 from coord.schema.spec import Final
 from coord.storage import Store
+from coord.upgrade import journal as upgrade
 from tests.support import samples
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/early-studies.jsonl"
@@ -35,7 +36,7 @@ def studies(store):
             "plan": line["plan"],
             "settings": {"sources": line["sources"]},
         }
-        submitted = events.parse(json.dumps(event))
+        submitted = events.Submitted.model_validate(upgrade.submitted(event))
         assert submitted.plan.signature() == line["study"]
         store.write(submitted.plan.training.data.encoding_key, line["encoding"].encode())
         by_signature[line["study"]] = submitted
