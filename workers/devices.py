@@ -49,7 +49,7 @@ def _list_devices() -> _Listing:
 
 def probe(share: float = 1) -> Probe:
     """Train a tiny model with each booster on this process's GPU, with `share` of its memory."""
-    return {name: boosters.module(name).probe_gpu(share) for name in boosters.installed()}
+    return {name: boosters.probe_gpu(name, share) for name in boosters.installed()}
 
 
 def agree(probes: list[Probe]) -> ByBooster:

@@ -14,7 +14,7 @@ import psutil
 from coord import boosters
 from coord.base import environment
 from coord.errors import InputError
-from coord.schema import BOOSTERS
+from coord.schema import DEFAULT_BOOSTER
 from workers import cluster, devices
 from workers.options import Options, Size
 from workers.slots import allocation
@@ -42,7 +42,7 @@ def start(options: Options, scratch: Path) -> Node:
     gpus = devices.find(options.gpus) if options.wants_gpus else []
     cores = environment.usable_cores()
     size = Size.of(options, cores, len(gpus))
-    boosters.openmp.check(BOOSTERS[0])
+    boosters.openmp.check(DEFAULT_BOOSTER)
     heartbeat_file = _clear_heartbeat_file(options.heartbeat_file)
     code_folder = Path.cwd()
 
