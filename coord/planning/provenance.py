@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from coord import boosters
 from coord.base import environment
 from coord.errors import InputError, listed
-from coord.schema import BOOSTERS
 from coord.schema.events import Provenance
 from coord.schema.plan import Plan, Snapshot, TrainingPlan
 from coord.storage import Store
@@ -84,7 +84,7 @@ def save(folder: Path, store: Store) -> Snapshot:
 
 def _versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
-    for name in *_LIBRARIES, *BOOSTERS:
+    for name in *_LIBRARIES, *boosters.libraries():
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
