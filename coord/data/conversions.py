@@ -47,9 +47,8 @@ def numbers(name: str, array: pa.ChunkedArray, cells: Cells, first_row: int = 0)
 
 def days(dates: pa.ChunkedArray) -> np.ndarray:
     """Return the days since 1970."""
-    return floats(dates.cast(pa.timestamp("us"), safe=False).cast(pa.int64())) / (
-        DAY * MICROSECONDS
-    )
+    microseconds = floats(dates.cast(pa.timestamp("us"), safe=False).cast(pa.int64()))
+    return microseconds / (DAY * MICROSECONDS)
 
 
 def hours(times: pa.ChunkedArray) -> np.ndarray:

@@ -1,9 +1,15 @@
 """A study's `data` section, read, checked, split and encoded in this process."""
 
-from coord.data import labels, magnitudes, monotone
+from pathlib import Path
+
+from coord.data import labels, magnitudes, monotone, tables
 from coord.data.encoded_data import Dataset
+from coord.data.large import sizing, sources
 from coord.data.loading import in_memory, pipeline, sparse
 from coord.data.loading.context import Context
+from coord.data.readers import formats
+from coord.data.readers import sparse as sparse_reader
+from coord.data.readers.request import Request
 from coord.schema import Data, StudyFile
 
 
@@ -34,3 +40,14 @@ def identity(study: StudyFile, prefers_folds: bool | None = None) -> str:
             monotone.written(spec),
         )
     )
+
+
+def last_column(table: str, request: Request) -> str:
+    """Name a table's last column, without reading a large one. `request` learns of its format."""
+    if sparse_reader.is_wide(table, Path(), request.given):
+        request.own_label = formats.LABEL
+        return formats.LABEL
+    files = sources.listed(table, Path())
+    if files and sizing.are_large(files):
+        return files[0].column_names(request)[-1]
+    return str(tables.read(table, request=request).column_names[-1])

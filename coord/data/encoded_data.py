@@ -78,6 +78,13 @@ class Dataset:
         kind = "sparse" if self.train.is_sparse else f"{len(self.encoding.categorical)} categorical"
         return f"{self.rows:,} rows, {self.encoding.width} features ({kind})"
 
+    def keys_to_pin(self, metric: str) -> Config:
+        """Return the inferred task and metric as keys of a study file.
+
+        A large table gets none: with other keys, it would be encoded again.
+        """
+        return {} if self.parts else {"task": self.task, "metric": metric}
+
     @property
     def is_for_one_model(self) -> bool:
         return self.parts is not None or self.train.is_sparse

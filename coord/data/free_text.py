@@ -3,18 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import Field, model_validator
 
-from coord.data import columns, stacking, vocabulary
+from coord.data import cell_types, stacking, vocabulary
+from coord.data.columns import Column
 from coord.portable import words
 from coord.schema import Record
-from coord.schema.record import if_set
 from coord.storage import matrix
+from coord.upgrade import encodings
 
-FEWEST_VALUES, LEAST_DISTINCT, FEWEST_WORDS = 50, 0.3, 3
+# Text is free if it has so many distinct cells, in so large a share of its rows, with such words.
+FEWEST_VALUES = 50
+LEAST_DISTINCT = 0.3
+FEWEST_WORDS = 3
+CELLS_LOOKED_AT = 2000
 TOPICS = 24
 
 
@@ -23,7 +30,13 @@ class Text(Record):
     idf: str  # This and the next are 16-bit floats, in base 64.
     weights: str  # A row for each term, and a column for each topic and then for each score.
     topics: int
-    whole_words: bool = if_set(False)  # Without it, a vowel sign ends a word.
+    # Without it, a vowel sign ends a word.
+    whole_words: bool = Field(exclude_if=lambda whole_words: not whole_words)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, raw: Any) -> Any:
+        return encodings.upgraded_text(raw) if isinstance(raw, dict) else raw
 
     @cached_property
     def _projection(self) -> words.Projection:
@@ -31,30 +44,20 @@ class Text(Record):
 
     @property
     def titles(self) -> list[str]:
+        """What each of its features is."""
         scores = self._projection.weights.shape[1] - self.topics
-        each = (("topic", self.topics), ("score", scores))
-        return [*(f"{kind} {at + 1}" for kind, count in each for at in range(count)), "length"]
+        topic_titles = [f"topic {number + 1}" for number in range(self.topics)]
+        score_titles = [f"score {number + 1}" for number in range(scores)]
+        return [*topic_titles, *score_titles, "length"]
 
     def encode(self, array: pa.ChunkedArray) -> np.ndarray:
-        cells, gap = _cells(array), np.full(len(self.titles), np.nan)
-        known = {cell: self._projection(cell) for cell in set(cells) if cell is not None}
-        return np.array([known.get(cell, gap) for cell in cells]).reshape(len(cells), len(gap))  # type: ignore[arg-type]
-
-
-def _cells(array: pa.ChunkedArray) -> list[str | None]:
-    found: list[str | None] = columns.cleaned(array).cast(pa.string()).to_pylist()
-    return found
-
-
-def is_free(array: pa.ChunkedArray) -> bool:
-    """Its cells seldom repeat, and have several words."""
-    cells = columns.cleaned(array).drop_null()
-    if len(values := pc.unique(cells)) < max(FEWEST_VALUES, LEAST_DISTINCT * len(cells)):
-        return False
-    spaces = pc.count_substring_regex(values[:2000], r"\s+\PL*\pL")
-    # In a script without spaces, about three letters make a word.
-    unspaced = pc.count_substring_regex(values[:2000], f"[{words.UNSPACED}]{{3}}")
-    return bool(pc.mean(pc.add(spaces, unspaced)).as_py() + 1 >= FEWEST_WORDS)
+        cells = _as_strings(array)
+        width = len(self.titles)
+        by_cell: dict[str | None, Any] = {None: np.full(width, np.nan)}
+        for cell in cells:
+            if cell is not None and cell not in by_cell:
+                by_cell[cell] = self._projection(cell)
+        return np.array([by_cell[cell] for cell in cells]).reshape(len(cells), width)
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,20 @@ class FittedText:
     by_fold: np.ndarray | None  # Their scores by row, score and the fold that trains on them.
 
 
+def is_free(array: pa.ChunkedArray) -> bool:
+    """Say whether the cells seldom repeat, and have several words."""
+    cells = cell_types.cleaned(array).drop_null()
+    values = pc.unique(cells)
+    if len(values) < max(FEWEST_VALUES, LEAST_DISTINCT * len(cells)):
+        return False
+    values = values[:CELLS_LOOKED_AT]
+    spaces = pc.count_substring_regex(values, r"\s+\PL*\pL")
+    # In a script without spaces, about three letters make a word.
+    unspaced_words = pc.count_substring_regex(values, f"[{words.UNSPACED}]{{3}}")
+    mean_words = 1 + pc.mean(pc.add(spaces, unspaced_words)).as_py()
+    return bool(mean_words >= FEWEST_WORDS)
+
+
 def fit(
     array: pa.ChunkedArray, y: np.ndarray, classes: int, parting: stacking.Parting
 ) -> FittedText | None:
@@ -71,15 +88,17 @@ def fit(
     from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.utils.extmath import randomized_svd
 
-    cells = _cells(array)
-    counted = vocabulary.counted([cell or "" for cell in cells], parting.units)
+    cells = _as_strings(array)
+    texts = [cell or "" for cell in cells]
+    counted = vocabulary.counted(texts, parting.units)
     if counted is None:
         return None
     terms, counts = counted
     weigher = TfidfTransformer(sublinear_tf=True).fit(counts)
     weigher.idf_ = _as_stored(weigher.idf_)
     tfidf = weigher.transform(counts)
-    topics = randomized_svd(tfidf, min(TOPICS, *tfidf.shape), n_iter=2, random_state=0)[2].T
+    _, _, components = randomized_svd(tfidf, min(TOPICS, *tfidf.shape), n_iter=2, random_state=0)
+    topics = components.T
     scores = stacking.fit(tfidf, y, classes, parting)
     text = Text(
         terms=terms,
@@ -88,8 +107,7 @@ def fit(
         topics=topics.shape[1],
         whole_words=True,
     )
-    lengths = [len(cell or "") for cell in cells]
-    x = np.column_stack([tfidf @ _as_stored(topics), scores.own, lengths])
+    x = np.column_stack([tfidf @ _as_stored(topics), scores.by_row, list(map(len, texts))])
     is_missing = np.array([cell is None for cell in cells])
     x[is_missing] = np.nan
     if scores.by_fold is not None:
@@ -97,19 +115,23 @@ def fit(
     return FittedText(text, x, scores.by_fold)
 
 
-def fold_features(
-    features: Sequence[columns.Column], texts: Mapping[str, FittedText]
-) -> np.ndarray | None:
+def fold_features(features: Sequence[Column], texts: Mapping[str, FittedText]) -> np.ndarray | None:
     """Gather the texts' scores for `Matrix.by_fold`. `features` are those of the encoding."""
-    found: dict[int, np.ndarray] = {}
+    by_feature = {}
     for name, fitted in texts.items():
         if fitted.by_fold is None:
             continue
-        places = [place for place, one in enumerate(features) if one.name == name]
-        scores = places[fitted.text.topics : -1]
-        found |= dict(zip(scores, fitted.by_fold.transpose(1, 0, 2), strict=True))
-    return matrix.by_fold(found) if found else None
+        places = [i for i, column in enumerate(features) if column.name == name]
+        score_places = places[fitted.text.topics : -1]
+        for score, place in enumerate(score_places):
+            by_feature[place] = fitted.by_fold[:, score]
+    return matrix.by_fold(by_feature) if by_feature else None
+
+
+def _as_strings(array: pa.ChunkedArray) -> list[str | None]:
+    return list(cell_types.cleaned(array).cast(pa.string()).to_pylist())
 
 
 def _as_stored(array: np.ndarray) -> np.ndarray:
+    """Round to the 16 bits that a `Text` keeps, so that train is encoded as new rows will be."""
     return array.astype(np.float16).astype(np.float64)

@@ -9,7 +9,7 @@ Count = Literal["serial", "yyyymmdd", "seconds", "milliseconds", "microseconds",
 
 
 class Meaning(Record):
-    """That of one column of numbers or dates. The default is a bare number, or a naive time."""
+    """What a column of numbers or dates means. By default, a bare number or a naive time."""
 
     unit: str = if_set("")  # Such as "kg", "EUR" or "%". A percent's number is its fraction.
     needs_unit: bool = if_set(False)  # A bare number other than 0 could mean two things.

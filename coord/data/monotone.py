@@ -1,5 +1,6 @@
 """The columns that a study's monotone constraints are on."""
 
+from contextlib import suppress
 from typing import Any
 
 from coord.errors import InputError, located
@@ -15,29 +16,37 @@ def written(spec: Spec) -> Config:
 
 def columns(spec: Spec, names: list[str]) -> set[str]:
     """Return those of the model's columns that a prediction may only rise or only fall with."""
-    found = set[str]()
+    constrained = set()
     for key, value in written(spec).items():
         with located(f"params.{key}"):
             given = signs(value or [])
         if isinstance(given, list):
-            given = dict(zip(names, given, strict=True)) if len(given) == len(names) else {}
+            if len(given) != len(names):  # Planning says what is wrong.
+                continue
+            given = dict(zip(names, given, strict=True))
         for place, name in enumerate(names):
             if given.get(name, given.get(str(place))):
-                found.add(name)
-    return found
+                constrained.add(name)
+    return constrained
 
 
 def signs(value: Any) -> Config | list[Any]:
     """Return signs by name or in order. The libraries also write "1,0,-1" and "price:-1,age:1"."""
-    try:
-        if isinstance(value, str) and ":" in value:
-            pairs = (one.rpartition(":") for one in value.split(","))
-            value = {name.strip(): int(sign) for name, _, sign in pairs}
-        elif isinstance(value, str):
-            value = [int(sign) for sign in value.strip("()[], ").split(",")]
-        each = value.values() if isinstance(value, dict) else value
-        if all(sign in (-1, 0, 1) for sign in each):
-            return value if isinstance(value, dict) else list(value)
-    except (TypeError, ValueError):
-        pass
+    with suppress(TypeError, ValueError):
+        given = _parsed(value) if isinstance(value, str) else value
+        if isinstance(given, dict) and _are_signs(given.values()):
+            return given
+        if not isinstance(given, dict) and _are_signs(given):
+            return list(given)
     raise InputError('it takes 1, 0 or -1 for a column. Write it like {"price": -1}.')
+
+
+def _parsed(text: str) -> dict[str, int] | list[int]:
+    if ":" not in text:
+        return [int(sign) for sign in text.strip("()[], ").split(",")]
+    pairs = (pair.rpartition(":") for pair in text.split(","))
+    return {name.strip(): int(sign) for name, _, sign in pairs}
+
+
+def _are_signs(values: Any) -> bool:
+    return all(value in (-1, 0, 1) for value in values)

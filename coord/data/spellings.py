@@ -11,9 +11,10 @@ from coord.schema import Note
 
 Matching = Literal["any case", "same case"]
 
-FEWEST_SCRAMBLED, SCRAMBLED_SHARE = 3, 0.1
+FEWEST_SCRAMBLED = 3
+SCRAMBLED_SHARE = 0.1
 MOST_LETTERS = 12  # More single letters are an alphabet, and not initials such as M and F.
-_RISES = re.compile(r"[a-z][\d_-]*[A-Z]")
+_CAPITAL_INSIDE = re.compile(r"[a-z][\d_-]*[A-Z]")
 _SYLLABLE = re.compile(r"[a-z]{3}|\s")
 _GENOTYPE = re.compile(r"(?i)(([a-z])\2)+")
 
@@ -40,28 +41,33 @@ def merged(spellings: list[str], counts: Mapping[str, float] | None = None) -> M
     key = categories.folded if matching == "any case" else categories.tidied
     if len(set(map(key, spellings))) == len(spellings):
         return Merged(spellings, matching, None)
+    rows = counts or {}
+    best_first = sorted(spellings, key=lambda text: (-rows.get(text, 0), _oddity(text)))
     names: dict[str, str] = {}
     twins = None
-    for spelling in sorted(spellings, key=lambda one: (-(counts or {}).get(one, 0), _oddity(one))):
+    for spelling in best_first:
         name = names.setdefault(key(spelling), spelling)
         if name != spelling and not twins:
             twins = spelling, name
     # By key, so that "Yes" still comes after "no", and is the positive class.
-    return Merged([names[one] for one in sorted(names)], matching, twins)
+    return Merged([name for _, name in sorted(names.items())], matching, twins)
 
 
 def _oddity(spelling: str) -> tuple[bool, bool, int]:
+    """Return a key that sorts tidy spellings first, then those not in capitals, then short ones."""
     return categories.tidied(spelling) != spelling, spelling.isupper(), len(spelling)
 
 
 def is_case_sensitive(spellings: Collection[str]) -> bool:
-    """Tell whether they are codes in which case counts: base-62 IDs, an alphabet or genotypes."""
-    if all(len(one) == 1 for one in spellings):
-        return len({one.casefold() for one in spellings}) > MOST_LETTERS
+    """Say whether they are codes in which case counts: base-62 IDs, an alphabet or genotypes."""
+    if all(len(text) == 1 for text in spellings):
+        return len({text.casefold() for text in spellings}) > MOST_LETTERS
     if all(map(_GENOTYPE.fullmatch, spellings)):
         return True
-    scrambled = [one for one in spellings if _RISES.search(one) and not _SYLLABLE.search(one)]
+    scrambled = [
+        text for text in spellings if _CAPITAL_INSIDE.search(text) and not _SYLLABLE.search(text)
+    ]
     # One or two may be names, as eBay and iOS are.
-    is_no_name = any(len(one) <= 2 or not one.isalpha() for one in scrambled)
+    is_no_name = any(len(text) <= 2 or not text.isalpha() for text in scrambled)
     is_enough = is_no_name or len(scrambled) >= FEWEST_SCRAMBLED
     return is_enough and len(scrambled) >= SCRAMBLED_SHARE * len(spellings)

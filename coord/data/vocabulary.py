@@ -31,6 +31,7 @@ def counted(cells: list[str], units: np.ndarray) -> tuple[list[str], Any] | None
         counts = counter.fit_transform(cells)
     except ValueError:  # No term repeats.
         return None
+    # A term's owners are counted as if addresses and long numbers were not in the text.
     written = pa.array(cells, pa.large_string())
     public = pc.replace_substring_regex(written, _ADDRESS_OR_LONG_NUMBER, _HIDDEN)
     is_changed = pc.not_equal(public, written).to_numpy(zero_copy_only=False)
@@ -61,5 +62,4 @@ def _owners(counts: Any, units: np.ndarray) -> np.ndarray:
 def _ordinary_words(cells: pa.Array) -> list[str]:
     """Keep the words in lower case. They say nothing where the writer uses no capitals at all."""
     with_capitals = cells.filter(pc.match_substring_regex(cells, r"\p{Lu}"))
-    found: list[str] = pc.replace_substring_regex(with_capitals, _MAYBE_A_NAME, _HIDDEN).to_pylist()
-    return found
+    return list(pc.replace_substring_regex(with_capitals, _MAYBE_A_NAME, _HIDDEN).to_pylist())

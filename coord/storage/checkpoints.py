@@ -1,4 +1,4 @@
-"""Where a job's files are in the store."""
+"""Where a study's and a job's files are in the store."""
 
 import time
 
@@ -16,22 +16,22 @@ def folder(study: str, job: str) -> str:
 
 
 def logs(study: str, job: str | None = None) -> str:
-    """Apart from the job's folder, which goes when its checkpoint is spent."""
-    return f"{root(study)}/logs" + (f"/{job}" if job else "")
+    """Return the folder of a study's or a job's logs, which outlives the job's own folder."""
+    of_study = f"{root(study)}/logs"
+    return f"{of_study}/{job}" if job else of_study
 
 
 def log_piece(study: str, job: str, attempt: int) -> str:
-    """Output is stored in pieces, since an object store cannot append."""
+    """Return a new key for some output. It comes in pieces, since an object store cannot append."""
     return f"{logs(study, job)}/{time.time_ns()}-{attempt}.log"
 
 
-def model(study: str, job: str, attempt: int, rounds: int, content: bytes | None = None) -> str:
-    """Named by attempt, so that one that was given up for dead overwrites nothing.
+def model(study: str, job: str, attempt: int, rounds: int, content: bytes) -> str:
+    """Return a model's key, which has the hash that the store checks when it is read.
 
-    The store checks what it reads against the hash of `content` in the name.
+    It names the attempt, so that one that was given up for dead overwrites nothing.
     """
-    digest = "" if content is None else f"-{hashes.short(content)}"
-    return f"{folder(study, job)}/{attempt}-{rounds}{digest}.model"
+    return f"{folder(study, job)}/{attempt}-{rounds}-{hashes.short(content)}.model"
 
 
 def attempt_of(model_key: str) -> int:
@@ -46,11 +46,12 @@ def predictions(model_key: str) -> str:
 
 
 def features(study: str, job: str, content: bytes) -> str:
+    """Return the key of a member's generated features."""
     return f"{folder(study, job)}/{hashes.short(content)}.features"
 
 
 def extra(study: str, job: str, name: str, content: bytes) -> str:
-    """What a final job adds to the model."""
+    """Return the key of a file that a final job adds to the model, such as its intervals."""
     return f"{folder(study, job)}/{name}-{hashes.short(content)}.json"
 
 
@@ -60,23 +61,29 @@ def held_out(study: str, job: str) -> str:
 
 
 def trial_folder(study: str, job: str, attempt: int) -> str:
-    """What a function or a command left in its folder."""
+    """Return the key of what a function or a command left in its folder."""
     return f"{folder(study, job)}/{attempt}.zip"
 
 
 def progress(study: str, job: str) -> str:
-    """The result so far of a job that has not finished. It names the newest checkpoint."""
+    """Return the key of an unfinished job's result so far, which names its newest checkpoint."""
     return f"{folder(study, job)}/progress.json"
 
 
 def shared_keys(plan: Plan, settings: Settings) -> list[str]:
-    """The data and code that other studies may use too."""
-    code = [settings.snapshot.key] if settings.snapshot else []
-    return [*(plan.training.data.keys if isinstance(plan, TrainingPlan) else ()), *code]
+    """Return the keys of a study's data and code, which other studies may use too."""
+    keys = []
+    if isinstance(plan, TrainingPlan):
+        keys += plan.training.data.keys
+    if settings.snapshot:
+        keys.append(settings.snapshot.key)
+    return keys
 
 
 def shared_folders(plan: Plan) -> list[str]:
-    """Those of a large table's parts, which no archive holds."""
-    owner = plan.training.data.parts if isinstance(plan, TrainingPlan) else None
-    folder = plan.folder if isinstance(plan, TablePlan) else owner and owner.folder
-    return [parts.root(folder)] if folder else []
+    """Return the folder of a large table's parts, if the study has one. No archive holds it."""
+    if isinstance(plan, TablePlan):
+        return [parts.root(plan.folder)]
+    if isinstance(plan, TrainingPlan) and plan.training.data.parts:
+        return [parts.root(plan.training.data.parts.folder)]
+    return []

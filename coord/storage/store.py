@@ -71,12 +71,15 @@ class Store:
 
     @contextmanager
     def open(self, key: str) -> Iterator[IO[bytes]]:
-        """A file that fetches only the ranges that are read."""
-        with self._explained("read", key), self._files.open(self.path(key), cache_type="none") as f:
-            yield f
+        """Open a file that fetches only the ranges that are read."""
+        with (
+            self._explained("read", key),
+            self._files.open(self.path(key), cache_type="none") as file,
+        ):
+            yield file
 
     def write(self, key: str, content: bytes) -> None:
-        """A reader sees all of the content or none of it."""
+        """Store the content, so that a reader sees all of it or none."""
         with self._explained("write", key):
             if self.is_local:
                 write_atomically(Path(self.path(key)), content)
@@ -85,20 +88,21 @@ class Store:
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
-        """Like `write`. In a folder, the content is never in memory whole."""
+        """Give a file to store as `write` does. In a folder, it is never in memory whole."""
         if self.is_local:
             with self._explained("write", key), replacing(Path(self.path(key))) as file:
                 yield file
         else:
-            yield (buffer := io.BytesIO())
+            buffer = io.BytesIO()
+            yield buffer
             self.write(key, buffer.getvalue())
 
     def sizes(self, folder: str) -> dict[str, int]:
-        """The bytes under each key in a folder, at any depth."""
+        """Return the bytes under each key in a folder, at any depth."""
         with self._explained("list", folder):
             root = self.path(folder)
-            found = self._files.find(root, detail=True)
-        sizes = {folder + path.removeprefix(root): about["size"] for path, about in found.items()}
+            files = self._files.find(root, detail=True)
+        sizes = {folder + path.removeprefix(root): file["size"] for path, file in files.items()}
         return {key: size for key, size in sorted(sizes.items()) if is_key(key)}
 
     def remove(self, key: str) -> None:
@@ -120,6 +124,7 @@ class Store:
 
     @contextmanager
     def _explained(self, verb: str, key: str) -> Iterator[None]:
+        """Turn a protocol's error into NotStored or StoreError."""
         try:
             yield
         except CoordError:
@@ -143,7 +148,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only if all of it is written."""
+    """Give a file that takes the place of `path` only if all of it is written."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[:200]}.{uuid.uuid4().hex[:8]}")
     try:
@@ -159,11 +164,12 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def output(path: Path) -> Iterator[IO[bytes]]:
-    """A file that a user named with --out. A pipe or a device is written to, not replaced."""
+    """Open a file that a user named with --out. A pipe or a device is not replaced."""
     try:
         path = path.expanduser()
         is_special = path.exists() and not path.is_file()
-        with path.open("wb") if is_special else replacing(path.resolve()) as file:
+        opened = path.open("wb") if is_special else replacing(path.resolve())
+        with opened as file:
             yield file
     except BrokenPipeError:
         raise

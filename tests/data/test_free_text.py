@@ -38,9 +38,9 @@ def test_no_held_out_label_moves_a_score_that_its_fold_sees(seed, count, is_orde
 
     def seen(labels):
         scores = stacking.fit(x, labels, 0, parting)
-        trained = scores.own if scores.by_fold is None else scores.by_fold[:, :, held]
+        trained = scores.by_row if scores.by_fold is None else scores.by_fold[:, :, held]
         is_trained = fold < held if is_ordered else fold != held
-        return np.vstack([trained[is_trained], scores.own[fold == held]])
+        return np.vstack([trained[is_trained], scores.by_row[fold == held]])
 
     changed = np.where(fold == held, 100 * rng.normal(size=120), y)
     np.testing.assert_array_equal(seen(changed), seen(y))
