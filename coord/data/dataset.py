@@ -7,7 +7,7 @@ from coord.data.encoded_data import Dataset
 from coord.data.large import sizing, sources
 from coord.data.loading import in_memory, pipeline, sparse
 from coord.data.loading.context import Context
-from coord.data.readers import formats
+from coord.data.readers import libsvm
 from coord.data.readers import sparse as sparse_reader
 from coord.data.readers.request import Request
 from coord.schema import Data, StudyFile
@@ -45,8 +45,8 @@ def identity(study: StudyFile, prefers_folds: bool | None = None) -> str:
 def last_column(table: str, request: Request) -> str:
     """Name a table's last column, without reading a large one. `request` learns of its format."""
     if sparse_reader.is_wide(table, Path(), request.given):
-        request.own_label = formats.LABEL
-        return formats.LABEL
+        request.own_label = libsvm.LABEL
+        return libsvm.LABEL
     files = sources.listed(table, Path())
     if files and sizing.are_large(files):
         return files[0].column_names(request)[-1]

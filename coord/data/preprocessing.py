@@ -90,10 +90,10 @@ def load(package: bytes, allow_code: bool, folder: Path) -> Preprocessor:
 
 def digest(package: bytes, train: str) -> str:
     """Return the name of a package in the store: the hash of its code and of train's hash."""
-    return hashlib.sha256(train.encode() + source_of(package)).hexdigest()
+    return hashlib.sha256(train.encode() + _source_of(package)).hexdigest()
 
 
-def source_of(package: bytes) -> bytes:
+def _source_of(package: bytes) -> bytes:
     """Return all the code in a package."""
     with _opened(package) as archive:
         return b"\0".join(_files(archive).values())

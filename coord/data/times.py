@@ -49,7 +49,7 @@ def _as_months(texts: pa.Array) -> np.ndarray | None:
 
 def _month(name: str) -> int:
     """Return the number of the month that a name or its start stands for, or else 0."""
-    for number, month in enumerate(dates.MONTHS.split(), 1):
+    for number, month in enumerate(dates.MONTH_NAMES, 1):
         if len(name) >= 3 and month.startswith(name):
             return number
     return 0

@@ -1,4 +1,4 @@
-"""The second day: score a study's model on new rows, and find the columns that have drifted."""
+"""Score a study's model on new rows, and find the columns that have drifted."""
 
 import logging
 import math
@@ -11,12 +11,12 @@ import numpy as np
 
 from coord.base import codebase, sources, usercode
 from coord.blending import expectation
-from coord.data import columns, encoded_data, new_rows, tables
+from coord.data import encoded_data, new_rows, train_profile
 from coord.errors import CoordError, InputError, listed
 from coord.metrics import drift, scoring
 from coord.model import PREPROCESSOR, PROFILE, Model
 from coord.planning.study_code import is_users_metric
-from coord.schema import Config, Record, TrainingPlan
+from coord.schema import Record, TrainingPlan
 from coord.schema.results import Threshold
 from coord.schema.spec import Format
 from coord.shipping import seen_rows, verdict
@@ -75,26 +75,34 @@ def evaluate(
     allow_code: bool,
 ) -> Evaluation:
     """Score the rows that have a label and are new to the model. Drift needs no labels."""
-    plan, expected = state.training_plan, views.summary(state, 0).expected
-    rows = _labelled(state, model, table, written)
-    is_seen = np.zeros(0, dtype=bool) if rows is None else _seen(rows, state, store)
-    found: Config = {"rows": 0, "rows_in_train": None if is_seen is None else int(is_seen.sum())}
+    plan = state.training_plan
+    reader = _reader(model, folder, allow_code)
+    rows = _labelled(state, model, reader, table, written)
+    is_seen = _seen(rows, state, store)
+    result = Evaluation(
+        study=state.signature,
+        rows=0,
+        rows_in_train=None if is_seen is None else int(is_seen.sum()),
+        metric=plan.metric,
+        direction=plan.direction,
+        expected=views.summary(state, 0).expected,
+        drifted=None,
+    )
     if rows is not None and is_seen is not None and is_seen.any():
         rows = rows.take(~is_seen)
     if rows is not None and len(rows.y):
         with own_metric(state, store, allow_code) as code:
-            found |= _scores(state, model, rows, expected, code)
-    if is_seen is None and found.get("verdict") == "better":
-        found["verdict"] = None  # Train's own rows would score so too.
-    drifted = None
-    if not model.card.encoding.sparse:
-        x = _with_gaps(model, folder, table, written, allow_code)
-        is_in_order = plan.training.task != "ranking"
-        if is_seen is not None and len(is_seen) == len(x) and is_in_order and not is_seen.all():
-            x = x[~is_seen]  # Train's own rows would hide the drift of the others.
-        drifted = _drifted(state, model, folder, store, x)
-    about: Config = {"study": state.signature, "metric": plan.metric, "direction": plan.direction}
-    return Evaluation(**about, **found, expected=expected, drifted=drifted)
+            result = _with_scores(result, state, model, rows, code)
+    if is_seen is None and result.verdict == "better":  # Train's own rows would score so too.
+        result = result.model_copy(update={"verdict": None})
+    x = reader.profiled_features(table, written)
+    if x is None:
+        return result
+    # The mask is over the labelled rows, and a ranker's are in another order.
+    mask_fits = is_seen is not None and len(is_seen) == len(x) and plan.training.task != "ranking"
+    if is_seen is not None and mask_fits and not is_seen.all():
+        x = x[~is_seen]  # Train's own rows would hide the drift of the others.
+    return result.model_copy(update={"drifted": _drifted(state, model, folder, store, x)})
 
 
 @contextmanager
@@ -128,102 +136,109 @@ def rule_of(model: Model) -> Threshold | None:
     return [1.0] * len(model.classes) if model.card.task == "multiclass" else 0.5
 
 
-def _labelled(state: StudyState, model: Model, table: Any, written: Format | None) -> Matrix | None:
+def _reader(model: Model, folder: Path, allow_code: bool) -> new_rows.Reader:
+    encoding = model.card.encoding
+    package = (folder / PREPROCESSOR).read_bytes() if encoding.preprocessor else None
+    return new_rows.Reader(encoding, model.card.written, package, allow_code)
+
+
+def _labelled(
+    state: StudyState, model: Model, reader: new_rows.Reader, table: Any, written: Format | None
+) -> Matrix | None:
     """Return the rows that have a label, or None if the table has no labels at all."""
     try:
         return model.labelled_rows(table, state.settings.sources, written)
     except InputError:
-        if model.card.encoding.sparse or _has_labels(model, table, written or Format()):
-            raise
-    return None
+        if reader.lacks_labels(table, written or Format()):
+            return None
+        raise
 
 
-def _has_labels(model: Model, table: Any, written: Format) -> bool:
-    label = model.card.encoding.label
-    request = model.card.encoding.request(given=written, learnt=model.card.written)
-    request.kinds = (request.kinds or {}) | {label.name: "text"}
-    read = tables.read(table, request=request)
-    if label.name not in read.column_names:
-        return False
-    return columns.cleaned(read[label.name], keep=label.categories or ()).null_count < len(read)
-
-
-def _seen(rows: Matrix, state: StudyState, store: Store) -> np.ndarray | None:
+def _seen(rows: Matrix | None, state: StudyState, store: Store) -> np.ndarray | None:
+    """Mark the rows that the model has learnt from. Return None if that cannot be known."""
+    if rows is None:
+        return np.zeros(0, dtype=bool)
     try:
         return seen_rows.among(rows, state, store)
     except CoordError:  # Only the study's folder is here.
         return None
 
 
-def _scores(
-    state: StudyState, model: Model, rows: Matrix, expected: views.Expected | None, code: list[str]
-) -> Config:
-    """Return the fields of an `Evaluation` that need labels."""
-    plan, labels = state.training_plan, rows.labels()
+def _with_scores(
+    result: Evaluation, state: StudyState, model: Model, rows: Matrix, code: list[str]
+) -> Evaluation:
+    """Fill in the fields that need labels."""
+    plan = state.training_plan
+    labels = rows.labels()
     predictions = model.raw(rows.x, rows.margin)
     scores = scoring.Scorer(plan, labels, code, _reported_rule(plan, model)).all(predictions)
     value = scores.get(plan.metric)
-    found: Config = {"rows": len(rows.y), "metrics": scores, "value": value}
+    result = result.model_copy(update={"rows": len(rows.y), "metrics": scores, "value": value})
     if value is None:
-        return found
+        return result
     score = scoring.pooled(plan, code, rule_of(model))
     blind_score = scoring.pooled(plan, code)  # The model's threshold would hamper a constant.
-    blind = expectation.constant(plan, labels, blind_score)
-    constant = blind_score(labels, blind)
-    found["constant"] = constant if math.isfinite(constant) else None
-    if not expected:
-        return found
+    blind_predictions = expectation.constant(plan, labels, blind_score)
+    constant = blind_score(labels, blind_predictions)
+    if math.isfinite(constant):
+        result = result.model_copy(update={"constant": float(constant)})
+    if not result.expected:
+        return result
 
-    def own(part: np.ndarray | slice) -> float:
-        return score(labels.take(part), predictions[part])
+    def score_of(subset: np.ndarray | slice) -> float:
+        return score(labels.take(subset), predictions[subset])
 
-    def gain(part: np.ndarray | slice) -> float:
-        return own(part) - blind_score(labels.take(part), blind[part])
+    def gain_of(subset: np.ndarray | slice) -> float:
+        return score_of(subset) - blind_score(labels.take(subset), blind_predictions[subset])
 
-    scored = next(iter(state.sizes.values()), plan.training.data.rows)
+    validation_rows = next(iter(state.sizes.values()), plan.training.data.rows)
     sample = verdict.Sample(
         value=value,
-        error=expectation.error(labels, own),
-        constant=found["constant"],
-        paired_error=expectation.error(labels, gain),
-        relative_size=len(rows.y) / scored,
+        error=expectation.error(labels, score_of),
+        constant=result.constant,
+        paired_error=expectation.error(labels, gain_of),
+        relative_size=len(rows.y) / validation_rows,
     )
-    found["verdict"], found["allowed"] = verdict.judge(plan, expected, sample)
-    return found
+    judgement, (low, high) = verdict.judge(plan, result.expected, sample)
+    return result.model_copy(update={"verdict": judgement, "allowed": (float(low), float(high))})
 
 
 def _reported_rule(plan: TrainingPlan, model: Model) -> Threshold | None:
-    """A threshold adds precision and recall to the metrics, so give one only where it counts."""
+    """Return a threshold only where it counts, since one adds precision and recall."""
     return rule_of(model) if scoring.has_rule(plan) else model.threshold
 
 
-def _with_gaps(
-    model: Model, folder: Path, table: Any, written: Format | None, allow_code: bool
-) -> np.ndarray:
-    """Encode all rows, with NaN in each gap that the model would fill with a typical value."""
-    encoding = model.card.encoding
-    package = (folder / PREPROCESSOR).read_bytes() if encoding.preprocessor else None
-    reader = new_rows.Reader(encoding.without_fills(), model.card.written, package, allow_code)
-    x = np.concatenate([batch.x for batch in reader.batches(table, written)])
-    if not len(x):
-        raise InputError(f"{tables.name_of(table)} is empty. Give it rows.")
-    return x
-
-
 def _drifted(
-    state: StudyState, model: Model, folder: Path, store: Store, x: Any
+    state: StudyState, model: Model, folder: Path, store: Store, x: np.ndarray
 ) -> list[Drifted] | None:
-    training, features = state.training_plan.training, model.card.encoding.features
-    profile = (folder / PROFILE).read_bytes() if (folder / PROFILE).exists() else b""
-    if hashes.whole(profile) != hashes.listed(folder).get(PROFILE):
-        try:
-            train = encoded_data.stored(training, store).train
-        except CoordError:
-            return None
-        profile = drift.profile(train.x, training.data.categorical)
-    found: dict[str, Drifted] = {}
-    for one in drift.drifted(profile, x):
-        shares = dict(zip(("missing_in_train", "missing_now"), one.missing, strict=True))
-        name = features[one.feature].name
-        found.setdefault(name, Drifted(column=name, stability_index=one.index, **shares))
-    return list(found.values())
+    """Return the columns that have drifted, each by its feature that has changed most."""
+    profile = _profile(state, folder, store)
+    if profile is None:
+        return None
+    columns = model.card.encoding.sources
+    by_column: dict[str, Drifted] = {}
+    for change in drift.drifted(profile, x):
+        name = columns[change.feature]
+        if name not in by_column:
+            missing_in_train, missing_now = change.missing
+            by_column[name] = Drifted(
+                column=name,
+                stability_index=change.index,
+                missing_in_train=missing_in_train,
+                missing_now=missing_now,
+            )
+    return list(by_column.values())
+
+
+def _profile(state: StudyState, folder: Path, store: Store) -> bytes | None:
+    """Return train's profile from the folder if it is whole there, or else make it again."""
+    if (folder / PROFILE).exists():
+        profile = (folder / PROFILE).read_bytes()
+        if hashes.whole(profile) == hashes.listed(folder).get(PROFILE):
+            return profile
+    training = state.training_plan.training
+    try:
+        train = encoded_data.stored(training, store).train
+    except CoordError:
+        return None
+    return train_profile.of(train, training.data.categorical)

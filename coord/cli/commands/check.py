@@ -1,3 +1,5 @@
+"""`coord check`: validate a study, and show what coord understood."""
+
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -6,9 +8,11 @@ from coord.cli import activity
 from coord.cli.output import json_option, plain, print_json, print_table
 
 if TYPE_CHECKING:
-    from coord.data.encoded_data import Dataset
+    from coord.planning.resolve import Resolved
 
 MOST_CLASSES_SHOWN = 30
+
+Report = dict[str, Any]  # What --json prints.
 
 
 @click.command()
@@ -18,16 +22,30 @@ MOST_CLASSES_SHOWN = 30
 def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
     """Validate a study and show what coord understood."""
     with activity.shown():
-        from coord.base import memory
         from coord.client import resolve
-        from coord.planning import footprint
-        from coord.schema.plan import TrainingPlan
 
         resolved = resolve(file, overrides)
-    plan, data = resolved.plan, resolved.dataset
-    found: dict[str, Any] = {
+    report = _study_report(resolved) | _data_report(resolved)
+    if as_json:
+        print_json(report)
+        return
+    click.echo("\n".join(map(plain, [f"{file} is valid.", *resolved.notes])) + "\n")
+    _print_summary(report)
+    if report.get("periods"):
+        _print_periods(report["periods"])
+    if report.get("classes"):
+        _print_classes(report["classes"], report["rows"])
+    columns = report["columns"]
+    if columns:
+        click.echo()
+        print_table(list(columns[0]), [list(column.values()) for column in columns])
+
+
+def _study_report(resolved: "Resolved") -> Report:
+    plan = resolved.plan
+    return {
         "study": plan.signature(),
-        "task": data.task if data else None,
+        "task": resolved.dataset.task if resolved.dataset else None,
         "metric": plan.metric,
         "direction": plan.direction,
         "search": plan.search.model_dump(exclude_none=True),
@@ -37,69 +55,50 @@ def command(file: str, overrides: tuple[str, ...], as_json: bool) -> None:
         "notes": resolved.notes,
         "warnings": [note for note in resolved.notes if note.is_warning],
     }
-    if data and isinstance(plan, TrainingPlan):
-        needed = footprint.per_slot(
-            plan.training, data, resolved.study.spec.is_blend, plan.portfolio
-        )
-        found |= _about(data, resolved.study.spec.is_blend) | {"memory_bytes": round(needed)}
-    if as_json:
-        print_json(found)
-        return
-    click.echo("\n".join(map(plain, [f"{file} is valid.", *resolved.notes])) + "\n")
-    rows = [(key, found[key]) for key in ("study", "search", "stop")]
-    rows.append(("space", ", ".join(plan.space)))
-    if not data:
-        print_table(None, rows)
-        return
-    rows += [("rows", found["rows"]), ("split", found["split"])]
-    print_table(None, [*rows, ("memory", f"about {memory.spelt(found['memory_bytes'])} a slot")])
-    if periods := found["periods"]:
-        click.echo()
-        header = ["fold", *(key.replace("_", " ") for key in periods[0])]
-        print_table(header, [[number, *one.values()] for number, one in enumerate(periods, 1)])
-    if classes := found["classes"]:
-        click.echo()
-        shares = [
-            [name, *(f"{n:,} ({n / found['rows'][part]:.1%})" for part, n in counts.items())]
-            for name, counts in classes.items()
-        ]
-        print_table(["class", *found["rows"]], shares[:MOST_CLASSES_SHOWN])
-        if len(shares) > MOST_CLASSES_SHOWN:
-            click.echo(f"and {len(shares) - MOST_CLASSES_SHOWN} more, which --json lists")
-    if columns := found["columns"]:  # A sparse table lists none.
-        click.echo()
-        print_table(list(columns[0]), [[*column.values()] for column in columns])
 
 
-def _about(data: "Dataset", is_blend: bool) -> dict[str, Any]:
-    """Missing cells are counted over all of train's file, the held-out rows too."""
-    import numpy as np
+def _data_report(resolved: "Resolved") -> Report:
+    from coord.data import overview
+    from coord.planning import blend_choice, footprint
+    from coord.schema.plan import TrainingPlan
 
-    from coord.boosters import folds
-
-    sets = {"train": data.train, **data.valid, **({"test": data.test} if data.test else {})}
-    if is_blend and (fold := data.train.fold) is not None:  # As its first fold has them.
-        sets["train"] = folds.trained_on(data.train.labels(), 0, data.ordered, data.spans)
-        sets[next(iter(data.valid))] = data.train.labels().take(fold == 0)
-    cells = () if data.train.is_sparse else data.train.x.T
-    columns = [
-        {
-            "name": column.title,
-            "type": column.kind,
-            "categories": None if column.categories is None else len(column.categories),
-            "missing": data.gaps.get(column.name, int(np.isnan(values).sum())),
-        }
-        for column, values in zip(data.encoding.features, cells, strict=True)
-    ]
-    classes = {
-        name: {part: int((rows.y == code).sum()) for part, rows in sets.items()}
-        for code, name in enumerate(data.encoding.label.categories or ())
+    plan, data = resolved.plan, resolved.dataset
+    if not data or not isinstance(plan, TrainingPlan):
+        return {}
+    prefers_folds = blend_choice.prefers_folds(resolved.study.spec)
+    needed = footprint.per_slot(plan.training, data, prefers_folds, plan.portfolio)
+    return {
+        **overview.of(data, by_first_fold=prefers_folds).model_dump(),
+        "split": data.split,
+        "periods": data.periods,
+        "memory_bytes": round(needed),
     }
-    rows = {part: len(rows.y) for part, rows in sets.items()}
-    if counts := data.class_counts:
-        rows = {part: sum(each) for part, each in counts.items()}
-        classes = {
-            name: {p: n[code] for p, n in counts.items()} for code, name in enumerate(classes)
-        }
-    found = {"columns": columns, "rows": rows, "classes": classes, "split": data.split}
-    return found | {"periods": data.periods}
+
+
+def _print_summary(report: Report) -> None:
+    from coord.base import memory
+
+    lines = [(key, report[key]) for key in ("study", "search", "stop")]
+    lines.append(("space", ", ".join(report["space"])))
+    if "rows" in report:
+        lines.append(("rows", report["rows"]))
+        lines.append(("split", report["split"]))
+        lines.append(("memory", f"about {memory.spelt(report['memory_bytes'])} a slot"))
+    print_table(None, lines)
+
+
+def _print_periods(periods: list[dict[str, Any]]) -> None:
+    header = ["fold", *(key.replace("_", " ") for key in periods[0])]
+    click.echo()
+    print_table(header, [[fold, *period.values()] for fold, period in enumerate(periods, 1)])
+
+
+def _print_classes(classes: dict[str, dict[str, int]], rows: dict[str, int]) -> None:
+    lines = []
+    for label, counts in list(classes.items())[:MOST_CLASSES_SHOWN]:
+        shares = [f"{count:,} ({count / rows[name]:.1%})" for name, count in counts.items()]
+        lines.append([label, *shares])
+    click.echo()
+    print_table(["class", *rows], lines)
+    if len(classes) > MOST_CLASSES_SHOWN:
+        click.echo(f"and {len(classes) - MOST_CLASSES_SHOWN} more, which --json lists")

@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple
 from coord.base import environment, memory
 from coord.data.large.sources import Source
 from coord.data.readers import files, formats
+from coord.data.readers.request import MEMORY_PER_CELL
 
 LARGE_CELLS = 40_000_000
 FEWEST_CELLS = 5_000_000  # No lack of memory makes a smaller table large.
@@ -44,7 +45,7 @@ def is_large(table: Shape) -> bool:
     cells = table.rows * table.columns
     if cells > PARTS * part_cells():
         return True
-    return cells > FEWEST_CELLS and cells * formats.MEMORY_PER_CELL > memory.available() / 2
+    return cells > FEWEST_CELLS and cells * MEMORY_PER_CELL > memory.available() / 2
 
 
 def are_large(sources: list[Source]) -> bool:

@@ -157,7 +157,7 @@ class _Stager:
     def _row_groups(
         self, file: parquet.ParquetFile, place: int, request: Request
     ) -> Iterator[Segment]:
-        wanted = formats.wanted_columns(file.schema_arrow.names, request)
+        wanted = request.wanted_columns(file.schema_arrow.names)
         # Some rows are read, because a dictionary shows its kind only by its values.
         head = next(file.iter_batches(HEAD_ROWS, columns=wanted, use_threads=False), None)
         table = pa.table(head or file.read_row_groups([], wanted))

@@ -20,7 +20,7 @@ from coord.data.loading.context import Context, GivenTable
 from coord.data.loading.source import Decisions, Drawn, EncodedTrain
 from coord.data.overlap import Overlap
 from coord.data.readers import files, sparse
-from coord.data.readers.formats import LABEL, QID
+from coord.data.readers.libsvm import LABEL, QID
 from coord.data.readers.request import Request
 from coord.data.roles import Roles, by_query
 from coord.data.validation import Split, ToSplit
