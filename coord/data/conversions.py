@@ -73,6 +73,7 @@ def part_of(days: np.ndarray, part: Part, zone: str | None) -> np.ndarray:
         seconds += instants.offsets(seconds, zone)
     whole_days = seconds // DAY
     dates = whole_days.astype("datetime64[D]")
+    values: np.ndarray
     if part == "weekday":
         values = (whole_days + _EPOCH_WEEKDAY) % 7
     elif part == "day":

@@ -171,7 +171,7 @@ class Writer:
             class_counts = np.bincount(y.astype(int), minlength=classes)
             spare = order[np.unique(y, return_index=True)[1]]
         else:
-            class_counts = np.empty(0)
+            class_counts = np.empty(0, dtype=int)
             spare = order[[y.argmin()]]
         arrays = {
             "ends": np.array([weights.min(), weights.max()]),

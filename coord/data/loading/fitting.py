@@ -1,6 +1,7 @@
 """Fit the features of a dense table, from its cells or from only its distinct ones."""
 
 from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ from coord.schema import Note
 MOST_INPUT_CATEGORIES = 100
 ROWS_PER_INPUT_CATEGORY = 10  # At least.
 
-Columns = pa.Table | Mapping[str, pa.ChunkedArray]
+Columns: TypeAlias = pa.Table | Mapping[str, pa.ChunkedArray]
 
 
 def cell_kinds(
