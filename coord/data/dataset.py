@@ -13,20 +13,16 @@ from coord.data.readers.request import Request
 from coord.schema import Data, StudyFile
 
 
-def load(study: StudyFile, data: Data, prefers_folds: bool | None = None) -> Dataset:
+def load(study: StudyFile, data: Data, prefers_folds: bool) -> Dataset:
     """Load the study's tables. If it `prefers_folds`, it gets some where it names no split."""
-    if prefers_folds is None:
-        prefers_folds = study.spec.is_blend
     context = Context(study, data)
     if sparse.applies(study, data):
         return pipeline.load(context, sparse.SparseTables(context))
     return pipeline.load(context, in_memory.TablesInMemory(context, prefers_folds))
 
 
-def identity(study: StudyFile, prefers_folds: bool | None = None) -> str:
+def identity(study: StudyFile, prefers_folds: bool) -> str:
     """Return text that is equal for two studies in one folder whose data would load the same."""
-    if prefers_folds is None:
-        prefers_folds = study.spec.is_blend
     spec = study.spec
     is_split_given = spec.data and spec.data.valid and not spec.data.folds
     return repr(

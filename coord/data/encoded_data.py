@@ -86,21 +86,21 @@ class Dataset:
         return {} if self.parts else {"task": self.task, "metric": metric}
 
     @property
-    def is_for_one_model(self) -> bool:
-        return self.parts is not None or self.train.is_sparse
+    def _is_dense_in_memory(self) -> bool:
+        return self.parts is None and not self.train.is_sparse
 
     def supported(self, spec: Spec, is_blend: bool) -> Spec:
         """Return the study, with one model in place of a blend that this table cannot have.
 
         A blend's folds and generated features need a dense table in memory.
         """
-        if not (is_blend and self.is_for_one_model):
+        if not is_blend or self._is_dense_in_memory:
             return spec
         return spec.model_copy(update={"final": spec.final.model_copy(update={"ensemble": 1})})
 
     def is_quick_to_refit(self, most_cells: int) -> bool:
         """Say whether all of train is so small that one more fit on it costs little."""
-        return not self.is_for_one_model and self.train.x.size <= most_cells
+        return self._is_dense_in_memory and self.train.x.size <= most_cells
 
     def has_only_positive_labels(self) -> bool:
         """Say whether that is certain of train and the validation set. A sample cannot show it."""
@@ -112,11 +112,11 @@ class Dataset:
             raise InputError(f"model: {name} takes no sparse table here. Use {default}.")
 
     def suits_linear_leaves(self) -> bool:
-        return not self.is_for_one_model and self.infinite() is None
+        return self._is_dense_in_memory and self.infinite() is None
 
     def check_linear_leaves(self, key: str) -> None:
         """Refuse the parameter `key`, which asks for linear leaves, if they do not suit."""
-        if self.is_for_one_model:
+        if not self._is_dense_in_memory:
             raise InputError(f"{key}: it needs a dense table that fits in memory. Remove it.")
         name = self.infinite()
         if name is not None:

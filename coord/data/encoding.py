@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from coord.data import columns
-from coord.data.columns import Cells, Column
+from coord.data import cell_types, columns
+from coord.data.cell_types import Cells
+from coord.data.columns import Column
 from coord.data.free_text import Text
 from coord.data.meanings import Meaning
 from coord.data.readers import sparse as sparse_reader
@@ -273,7 +274,7 @@ class Encoding(Record):
         labels = self.label.encode(cells)
         unknown_rows = np.flatnonzero(np.isnan(labels))
         if len(unknown_rows):
-            unknown = columns.cleaned(cells).take(unknown_rows).unique().to_pylist()
+            unknown = cell_types.cleaned(cells).take(unknown_rows).unique().to_pylist()
             raise InputError(
                 f"it has the label {listed(unknown)}, which train lacks: train has "
                 f"{listed(self.label.categories or [])}. Spell the labels alike, or remove those "

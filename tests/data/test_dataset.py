@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coord.client import resolve
-from coord.data import columns, labels, splitting, tables
+from coord.data import cell_types, columns, labels, splitting, tables
 from coord.errors import InputError
 from tests.support import samples
 
@@ -40,7 +40,7 @@ def test_any_text_and_number_survive_a_csv(tmp_path, rows):
     pd.DataFrame({"t": texts, "n": [n for _, n in rows]}).to_csv(tmp_path / "t.csv", index=False)
     table = tables.read(tmp_path / "t.csv")
     assert table["t"].to_pylist() == texts
-    numbers = columns.Column(name="n", cells=columns.cells_of("n", table["n"])).encode(table["n"])
+    numbers = columns.Column(name="n", cells=cell_types.cells_of("n", table["n"])).encode(table["n"])
     assert numbers.tolist() == [n for _, n in rows]
 
 
@@ -79,7 +79,7 @@ def test_one_category_has_many_spellings():
     ],
 )
 def test_cells_are_understood(cells, kind):
-    assert columns.cells_of("c", pa.chunked_array([cells])) == kind
+    assert cell_types.cells_of("c", pa.chunked_array([cells])) == kind
 
 
 @pytest.mark.parametrize("form", ["{}.5", "{},5", "{}/03/2024"])

@@ -13,7 +13,7 @@ from coord.client import resolve
 from coord.data import splitting
 from coord.data.large.sources import Source, Unsuited
 from coord.errors import InputError
-from coord.storage import StoreError, matrices, parts
+from coord.storage import StoreError, matrix, parts
 from tests.support import samples
 from tests.support.in_place import pool
 
@@ -66,7 +66,7 @@ def assert_same(spec, folder):
     for name, rows in {"train": small.train, "valid": small.validation, "test": small.test}.items():
         if rows:
             batches = parts.Batches.of(store, large.parts.folder, [name], 1, large.train)
-            np.testing.assert_array_equal(records(matrices.stacked(list(batches))), records(rows))
+            np.testing.assert_array_equal(records(matrix.stacked(list(batches))), records(rows))
     assert not store.sizes(parts.key(large.parts.folder, "work"))
     return small
 
@@ -238,9 +238,9 @@ def test_start_of_every_part_is_a_sample_of_the_whole_table(tmp_path):
     with pool(tmp_path / "store", CELLS) as store:
         data = resolve(study(saved(frame, tmp_path, "csv"))).dataset
     quarter = parts.Batches.of(store, data.parts.folder, ["train"], 0.25, data.train)
-    y = matrices.stacked(list(quarter)).y
+    y = matrix.stacked(list(quarter)).y
     assert 600 <= len(y) < 640 and abs(y.mean() - frame.y.mean()) < frame.y.std() / 10
-    shares = [matrices.stacked(list(quarter.shared(rank, 7))).y for rank in range(7)]
+    shares = [matrix.stacked(list(quarter.shared(rank, 7))).y for rank in range(7)]
     assert sorted(np.concatenate(shares)) == sorted(y)
 
 

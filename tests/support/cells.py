@@ -16,7 +16,7 @@ def loaded(columns, **keys):
         columns = columns.assign(y=np.random.default_rng(0).normal(size=len(columns)))
     data = {"train": columns, "label": "y", "folds": 2, "split": "random", **keys}
     study = specfile.load({"data": data, "model": "lightgbm"}, ())
-    return dataset.load(study, study.spec.data)
+    return dataset.load(study, study.spec.data, prefers_folds=False)
 
 
 def encoding_of(columns, **keys):
