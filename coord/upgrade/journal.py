@@ -68,7 +68,10 @@ class Upgrader:
         if job.get("candidates"):
             candidates = [self._bagged(candidate) for candidate in job["candidates"]]
         else:
-            candidates = [self._whole(job_id) for job_id in _offered_jobs(job)]
+            best_of_trial: dict[int, Json] = {}
+            for job_id in _offered_jobs(job):  # The best comes first.
+                best_of_trial.setdefault(self._jobs[job_id]["trial"], self._whole(job_id))
+            candidates = list(best_of_trial.values())
         return {
             "kind": "final" if is_final else "selection",
             "id": job["id"],
