@@ -7,10 +7,8 @@ import signal
 import sys
 import threading
 
-from coord.backend import Connection
-from coord.base import environment, logs
+from coord.base import environment, imports, logs
 from coord.errors import CoordError
-from coord.storage import Store
 
 log = logging.getLogger("coordinator")
 
@@ -22,9 +20,12 @@ def main(
     stop = threading.Event()
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: stop.set())
-    # Its matrices are tiny, and the cores belong to the workers.
+    # Before NumPy loads. Its matrices are tiny, and the cores belong to the workers.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    from coordinator.service import Coordinator
+    with imports.collector_paused():
+        from coord.backend import Connection
+        from coord.storage import Store
+        from coordinator.service import Coordinator
 
     connection = Connection(environment.redis_url() or "")
     connection.check_durability()

@@ -7,7 +7,8 @@ from typing import Any
 from kombu.exceptions import KombuError
 
 from coord.backend import Connection, Outage, broker
-from coord.state import JobState, StudyState
+from coord.state import StudyState
+from coord.state.jobs import AnyJobState
 
 # A job that is still unclaimed this long after its message left the queue is published again.
 LOST_SECONDS = 2.0
@@ -30,8 +31,9 @@ class Dispatcher:
         self._count = Counter[str]()
 
     def publish(self, state: StudyState) -> None:
-        """A doubled message is harmless, because only one claim succeeds."""
-        pool, before, sent = state.settings.queue, self._sent.get(state.signature, {}), {}
+        """Send what has not been sent. A doubled message is harmless: only one claim succeeds."""
+        pool = state.settings.queue
+        before, sent = self._sent.get(state.signature, {}), {}
         for job in state.open.values():
             if job.state != "queued" or not state.may_start(job):
                 continue
@@ -59,7 +61,7 @@ class Dispatcher:
     def forget(self, study: str) -> None:
         self._sent.pop(study, None)
 
-    def _send(self, state: StudyState, job: JobState) -> None:
+    def _send(self, state: StudyState, job: AnyJobState) -> None:
         message = broker.Message.about(state, job)
         try:
             with self._connection.explained():

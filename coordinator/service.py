@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from coord.backend import Connection, Outage, Roster, Worker, fleet
 from coord.backend.journal import PAGE, WAKE, Cursor, Fenced, Journal
@@ -38,9 +38,13 @@ TOO_LARGE_SECONDS = 10.0
 class Coordinator:
     def __init__(self, connection: Connection, store: Store, pyro: Pyro = LOOPBACK) -> None:
         """`pyro` is where the nameserver is to listen, once a study needs it."""
-        self._pyro, self._nameserver = pyro, cast("Nameserver | None", None)
-        self.journal, self.roster, self.store = Journal(connection), Roster(connection), store
-        self.dispatcher, self.shares = Dispatcher(connection), Shares()
+        self._pyro = pyro
+        self._nameserver: Nameserver | None = None
+        self.journal = Journal(connection)
+        self.roster = Roster(connection)
+        self.dispatcher = Dispatcher(connection)
+        self.store = store
+        self.shares = Shares()
         self.token = uuid.uuid4().hex
         self.lease = environment.lease_seconds()
         self.leading = False
@@ -78,6 +82,20 @@ class Coordinator:
         if not self._read():
             return
         now = time.monotonic() + self._clock_offset
+        ready = self._review(now)
+        proposed = self.shares.fill(ready, self.workers, now)
+        # Journal first: a job lost between these lines is published again on replay.
+        for signature, decisions in proposed.events.items():
+            self._decide(signature, decisions)
+        for study in ready:
+            if study.state.signature in self.studies and not _is_for_hpbandster(study):
+                self.dispatcher.publish(study.state)
+        self._serve_hpbandster()
+        for signature, error in proposed.errors.items():
+            self._fail(signature, error)
+
+    def _review(self, now: float) -> list[Scheduler]:
+        """Journal what is due in each study. Return those that may get more jobs."""
         ready = []
         for signature, study in list(self.studies.items()):
             with self._alone(signature):
@@ -87,33 +105,26 @@ class Coordinator:
                 if study.state.ended or study.state.paused:
                     log.info("Study %s is %s.", signature, study.state.phase)
                     self._drop(signature)
-                elif decisions := study.review(now):
+                    continue
+                decisions = study.review(now)
+                if decisions:
                     self._decide(signature, decisions)
                 else:
                     ready.append(study)
-        proposed, broken = self.shares.fill(ready, self.workers, now)
-        # Journal first: a job lost between these lines is published again on replay.
-        for signature, decisions in proposed.items():
-            self._decide(signature, decisions)
-        for study in ready:
-            is_ours = not isinstance(study.state.plan, HpBandSterPlan)
-            if study.state.signature in self.studies and is_ours:
-                self.dispatcher.publish(study.state)
-        self._serve_hpbandster()
-        for signature, error in broken.items():
-            self._fail(signature, error)
+        return ready
 
     def _serve_hpbandster(self) -> None:
-        states = [s.state for s in self.studies.values() if type(s.state.plan) is HpBandSterPlan]
+        states = [study.state for study in self.studies.values() if _is_for_hpbandster(study)]
         if states and not self._nameserver:
             from coordinator.hpbandster.nameserver import Nameserver
 
+            host, port = self._pyro
             try:
-                self._nameserver = Nameserver(self.journal.connection, *self._pyro)
+                self._nameserver = Nameserver(self.journal.connection, host, port)
             except OSError as error:
                 reason = (
-                    f"the Pyro nameserver cannot listen on {self._pyro[0]}, port "
-                    f"{self._pyro[1] or 'any'}: {error.strerror}. Change COORD_NAMESERVER."
+                    f"the Pyro nameserver cannot listen on {host}, port {port or 'any'}: "
+                    f"{error.strerror}. Change COORD_NAMESERVER."
                 )
                 for state in states:
                     self._decide(state.signature, [events.Ended(state="failed", reason=reason)])
@@ -121,7 +132,7 @@ class Coordinator:
             self._nameserver.serve(states)
 
     def _read(self) -> bool:
-        """Fold what is new. False if there may be more to read before anything is decided."""
+        """Fold what is new. Return False if there may be more to read before deciding."""
         # Beats first: the one that ends a stall must not be seen without its `Stalled`.
         for signature, study in self.studies.items():
             study.state.beats = self.journal.beats(signature) if study.state.running() else {}
@@ -134,9 +145,8 @@ class Coordinator:
                     self._drop(signature)  # It was erased.
         if WAKE in pages and self._adopt():
             return False
-        return all(len(page) < PAGE for page in pages.values()) and all(
-            study.state.exists for study in self.studies.values()
-        )
+        has_read_all = all(len(page) < PAGE for page in pages.values())
+        return has_read_all and all(study.state.exists for study in self.studies.values())
 
     def _chores(self) -> None:
         was_leading = self.leading
@@ -161,6 +171,7 @@ class Coordinator:
         self._adopt()
 
     def _adopt(self) -> bool:
+        """Take in the workers and the studies that are there now. Say whether any study is new."""
         self.workers = self.roster.workers()
         new = self.journal.active() - self.studies.keys()
         for signature in new:
@@ -175,7 +186,9 @@ class Coordinator:
         # A study that has run did fit a worker, which may come back.
         if not obstacle or obstacle.kind != "too large" or state.has_started:
             self._too_large_since.pop(state.signature, None)
-        elif now - self._too_large_since.setdefault(state.signature, now) > TOO_LARGE_SECONDS:
+            return
+        since = self._too_large_since.setdefault(state.signature, now)
+        if now - since > TOO_LARGE_SECONDS:
             self._decide(state.signature, [events.Ended(state="failed", reason=obstacle.message)])
 
     def _decide(self, signature: str, decisions: Sequence[Event]) -> None:
@@ -216,3 +229,7 @@ class Coordinator:
             self.store.remove(checkpoints.folder(signature, job))
         except StoreError as error:
             log.warning("%s", error)
+
+
+def _is_for_hpbandster(study: Scheduler) -> bool:
+    return isinstance(study.state.plan, HpBandSterPlan)

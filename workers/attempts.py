@@ -1,6 +1,7 @@
 """The life of a job on a worker: claim, heartbeat, journal the outcome."""
 
 import logging
+import math
 import shutil
 import threading
 import time
@@ -16,8 +17,8 @@ from coord.backend.broker import Message
 from coord.backend.connection import Outage, T, patiently
 from coord.base import environment
 from coord.errors import CoordError
-from coord.schema import ByBooster, RefitJob, RefitResult, SelectionJob
-from coord.schema.events import BEAT_SECONDS, FORMAT
+from coord.schema import ByBooster, RefitJob, RefitResult, Result, SelectionJob
+from coord.schema.events import BEAT_SECONDS, FORMAT, Submitted
 from coord.schema.jobs import is_of_final_stage
 from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TablePlan, TrainingPlan
 from coord.schema.results import ModelResult
@@ -25,7 +26,7 @@ from coord.storage import StoreError
 from workers import snapshots
 from workers.assignment import Assignment, Report
 from workers.engines import data
-from workers.engines.command import STDERR, STDOUT
+from workers.engines.processes import STDERR, STDOUT
 from workers.heartbeat import Heartbeat
 from workers.output import Shipper
 from workers.slots.actors import LEAN, Actors
@@ -68,56 +69,61 @@ class Attempts:
 
     def handle(self, message: Message) -> Outcome:
         """Run the job that a message names."""
-        study = message.study
         if message.journal_format > FORMAT:
-            log.warning("Study %s needs a newer coord than this worker's. Upgrade it.", study)
+            log.warning(
+                "Study %s needs a newer coord. Upgrade this worker.", message.study
+            )
             return self._decline(message)
-        submitted = self._patiently(lambda: self._submitted(study, message.revision))
-        if not submitted:
+        submitted = self._patiently(lambda: self._submitted(message.study, message.revision))
+        # If its study has moved to another pool, the job was published again there.
+        if not submitted or submitted.settings.queue != self.worker.pool:
             return Outcome("dropped")
         config = {ACTORS: message.actors} if message.actors else {}
         need = Need.of(submitted.plan, submitted.settings, config, message.rows).fitted(self.worker)
-        if submitted.settings.queue != self.worker.pool:
-            return Outcome("dropped")  # The study has moved, and the job was published again.
         if not need.is_allowed(self.worker) or not need.capacity(self.worker):
             return self._decline(message)
-        actors, each = need.actors, need.on(self.worker)
+        return self._in_a_slot(message, submitted, need)
+
+    def _in_a_slot(self, message: Message, submitted: Submitted, need: Need) -> Outcome:
+        """Wait for a slot, claim the job and run it."""
+        actors = need.actors
         if is_of_final_stage(message.job) and not need.memory:
             actors = 1  # Only rows that one machine may not hold are worth starting a team for.
-        spare = need.spare_threads(self.worker, message.at_once)
-        workload = "tables" if need.is_table_job else LEAN
-        if submitted.plan.runs_code:
-            workload = f"code in {submitted.settings.snapshot or submitted.settings.code_folder}"
-        alone = message.crashes >= SUSPECT_CRASHES or bool(need.memory)
-        taken = self._taken(need, actors)
-        with self.allocator.acquire(taken, workload, alone, self.draining.is_set, spare) as slot:
+        spare_threads = need.spare_threads(self.worker, message.at_once)
+        workload = _workload(submitted, need)
+        is_alone = message.crashes >= SUSPECT_CRASHES or bool(need.memory)
+        with self.allocator.acquire(
+            self._taken(need, actors), workload, is_alone, self.draining.is_set, spare_threads
+        ) as slot:
             if not slot:
                 return self._decline(message)
-            attempt = self._patiently(
-                lambda: self.journal.claim(
-                    study, message.job, self.worker.name, self.lease, message.crashes
-                )
-            )
+            attempt = self._patiently(lambda: self._claim(message))
             if not attempt:
                 return Outcome("dropped")
+            each_actor = need.on(self.worker)
+            granted = slot.taken if spare_threads and slot.taken else each_actor
             task = Assignment(
-                study=study,
+                study=message.study,
                 plan=submitted.plan,
                 job=attempt.job,
                 attempt=attempt.number,
                 store=self.store,
-                threads=int((slot.taken if spare and slot.taken else each).get("CPU", 1)),
+                threads=int(granted.get("CPU", 1)),
                 actors=actors,
-                each=each,
+                each=each_actor,
                 placement=need.placement,
                 devices=self.devices,
                 device=slot.device,
                 memory=self.worker.memory,
                 is_tight=need.share_of_memory(self.worker, is_tight=False) > 1,
             )
-            log.debug("Running %s job %s, attempt %d.", study, message.job, attempt.number)
+            log.debug("Running %s job %s, attempt %d.", message.study, message.job, attempt.number)
             report = self._run(attempt, task, submitted.settings, slot, workload)
             return self._journal(attempt, report)
+
+    def _claim(self, message: Message) -> Attempt | None:
+        name = self.worker.name
+        return self.journal.claim(message.study, message.job, name, self.lease, message.crashes)
 
     def _run(
         self, attempt: Attempt, task: Assignment, settings: Settings, slot: SlotState, workload: str
@@ -148,11 +154,13 @@ class Attempts:
         return Outcome("unfit" if is_open else "dropped")
 
     def _taken(self, need: Need, actors: int) -> Amounts:
+        """Return what a job takes of this worker's own resources."""
         if need.actors > 1 and self.worker.cluster:
             # Ray places them, on any node. A job that has no room would start a team in vain.
             return {TEAMS: 1 / need.capacity(self.worker)}
         taken = {name: amount * actors for name, amount in need.on(self.worker).items()}
-        if gpus := self.worker.resources.get("GPU"):
+        gpus = self.worker.resources.get("GPU")
+        if gpus:
             taken.setdefault("GPU", min(1, gpus / self.worker.slots))
             if actors > 1:  # Ray picks their devices, and does not know which ones slots use.
                 taken["GPU"] = gpus
@@ -175,10 +183,13 @@ class Attempts:
     def _watch(
         self, attempt: Attempt, runner: Runner, plan: Plan, limit: float | None, shipper: Shipper
     ) -> Report:
-        time_up = time.monotonic() + (limit or float("inf"))
+        """Keep a job's lease and pass on its orders, until it ends. `limit` is in seconds."""
+        time_up = time.monotonic() + (limit or math.inf)
         heartbeat = Heartbeat(self.journal, attempt, self.lease)
         told: Order = "run"
-        kill_at, trains = float("inf"), isinstance(plan, TrainingPlan | TablePlan)
+        kill_at = math.inf
+        hears_orders = isinstance(plan, TrainingPlan | TablePlan)
+        grace = BOOSTER_GRACE if hears_orders else FUNCTION_GRACE
         while not (report := runner.wait(min(BEAT_SECONDS, self.lease / 4))):
             shipper.nudge()
             now = time.monotonic()
@@ -186,9 +197,8 @@ class Attempts:
             if order not in ("run", told):
                 told = order
                 runner.tell(order)
-                grace = BOOSTER_GRACE if trains else FUNCTION_GRACE
                 kill_at = min(kill_at, now + grace[order])
-            if now > kill_at or (now > time_up and not trains):
+            if now > kill_at or (now > time_up and not hears_orders):
                 runner.kill()
                 if told == "stop" and now > time_up:
                     return Report(error=f"It ran past stop.job_seconds ({limit:g}).")
@@ -212,7 +222,8 @@ class Attempts:
 
     def _journal(self, attempt: Attempt, report: Report) -> Outcome:
         name = f"{attempt.study} job {attempt.job.id}, attempt {attempt.number}"
-        if cause := report.released:
+        cause = report.released
+        if cause:
             log.warning("%s goes back to its queue. %s", name, report.error or "")
             self._patiently(lambda: self.journal.release(attempt, cause, report.error or ""))
             if cause == "store":
@@ -229,10 +240,8 @@ class Attempts:
         if report.error:
             log.warning("%s failed: %s", name, report.error)
         result = report.result
-        if counted and isinstance(result, RefitResult):
-            return Outcome("done", f"{result.rounds} rounds")
-        if counted and result and not isinstance(result, RefitResult):
-            return Outcome("done", f"{result.value:.6g}")
+        if counted and result:
+            return Outcome("done", _in_brief(result))
         if counted:
             return Outcome("failed", str(report.error))
         if result and not isinstance(result, ModelResult) and result.model:
@@ -242,3 +251,16 @@ class Attempts:
 
     def _patiently(self, action: Callable[[], T]) -> T:
         return patiently(action, give_up=self.draining.is_set)
+
+
+def _workload(submitted: Submitted, need: Need) -> str:
+    """Return what a slot's actor must have loaded. Jobs with the same workload can share one."""
+    if submitted.plan.runs_code:
+        return f"code in {submitted.settings.snapshot or submitted.settings.code_folder}"
+    return "tables" if need.is_table_job else LEAN
+
+
+def _in_brief(result: Result) -> str:
+    if isinstance(result, RefitResult):
+        return f"{result.rounds} rounds"
+    return f"{result.value:.6g}"

@@ -99,7 +99,7 @@ def main(file: Path) -> None:
 if __name__ == "__main__":
     logs.configure()
     adopt_orphans()
-    reaper.start("")
+    reaper.start()
     status = 0
     try:
         main(Path(sys.argv[1]))

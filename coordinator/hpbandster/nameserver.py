@@ -15,7 +15,7 @@ from coordinator.hpbandster.stock_workers import Offer, Receiver, StockWorker
 
 log = logging.getLogger(__name__)
 
-WORKER_NAME = re.compile(r"hpbandster\.run_([\w-]+)\.worker\.(.+)")
+WORKER_NAME = re.compile(r"hpbandster\.run_(?P<run_id>[\w-]+)\.worker\.(?P<name>.+)")
 
 
 class Nameserver:
@@ -37,7 +37,7 @@ class Nameserver:
         for name, uri in self._names.items():
             self._daemon.nameserver.register(name, uri)
         self._workers: dict[str, StockWorker] = {}
-        self._receivers: dict[tuple[str, str], Receiver] = {}
+        self._receivers: dict[str, Receiver] = {}  # By their Pyro names.
         self._offers: list[Offer] = []
         self._written: set[str] = set()
         self._is_announced = False
@@ -49,19 +49,7 @@ class Nameserver:
         if not self._is_announced:
             self._book.serve(self.address)
             self._is_announced = True
-        jobs = {(s.signature, job.job.id): (s, job) for s in studies for job in s.open.values()}
-        # Every open job listens, so a result that was on its way across a restart still counts.
-        for key in jobs.keys() - self._receivers.keys():
-            self._receivers[key] = Receiver(Journal(self._connection), *jobs[key])
-            self._daemon.register(self._receivers[key], "coord.{}.{}".format(*key))
-        for key in self._receivers.keys() - jobs.keys():
-            self._daemon.unregister(self._receivers.pop(key))
-        uri_of = self._daemon.uriFor
-        self._offers = [
-            Offer(state.settings, self._receivers[key], uri_of(self._receivers[key]), job.crashes)
-            for key, (state, job) in jobs.items()
-            if job.state == "queued" and not state.stopping
-        ]
+        self._offer(studies)
         for state in studies:
             if state.settings.run_id and state.signature not in self._written:
                 self._written.add(state.signature)
@@ -69,7 +57,26 @@ class Nameserver:
                     write_credentials(state.signature, state.settings.run_id, self.address)
         self._follow_names()
 
+    def _offer(self, studies: list[StudyState]) -> None:
+        """Give every open job a receiver, so that a result on its way across a restart counts."""
+        receivers, offers = {}, []
+        for state in studies:
+            for job in state.open.values():
+                name = f"coord.{state.signature}.{job.job.id}"
+                receiver = self._receivers.pop(name, None)
+                if not receiver:
+                    receiver = Receiver(Journal(self._connection), state, job)
+                    self._daemon.register(receiver, name)
+                receivers[name] = receiver
+                if job.state == "queued" and not state.stopping:
+                    uri = self._daemon.uriFor(receiver)
+                    offers.append(Offer(state.settings, receiver, uri, job.crashes))
+        for closed in self._receivers.values():
+            self._daemon.unregister(closed)
+        self._receivers, self._offers = receivers, offers
+
     def _follow_names(self) -> None:
+        """Stand in for each worker that has registered, and for none that has gone."""
         for name, worker in list(self._workers.items()):
             if worker.is_gone:
                 self._daemon.nameserver.remove(name)
@@ -87,7 +94,7 @@ class Nameserver:
                 self._book.register(name, uri)
                 self._names[name] = uri
                 self._workers[name] = StockWorker(
-                    self._connection, parts[2], parts[1], uri, lambda: self._offers
+                    self._connection, parts["name"], parts["run_id"], uri, lambda: self._offers
                 )
 
     def close(self) -> None:

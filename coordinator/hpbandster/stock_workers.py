@@ -15,10 +15,10 @@ from Pyro4.errors import PyroError
 from coord.backend import Attempt, Connection, Journal, Outage, Roster, Worker, patiently
 from coord.base import environment
 from coord.errors import listed, redacted
-from coord.schema import answers, events
+from coord.schema import TrialResult, answers, events
 from coord.schema.events import BEAT_SECONDS
 from coord.schema.plan import HPBANDSTER_POOL, Settings
-from coord.state import JobState, StudyState
+from coord.state import StudyState, TrialState
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ LONGEST_ERROR = 2000
 class Receiver:
     """The `callback` that a worker gives one job's result to."""
 
-    def __init__(self, journal: Journal, state: StudyState, job: JobState) -> None:
+    def __init__(self, journal: Journal, state: StudyState, job: TrialState) -> None:
         self.study, self.plan, self.job = state.signature, state.plan, job.job
         self._journal = journal
         self.attempt, self.worker = job.attempt, job.worker
@@ -41,23 +41,34 @@ class Receiver:
 
     @Pyro4.expose
     def register_result(self, _: Any, report: Any) -> None:
-        report = report if isinstance(report, dict) else {}
-        answer, result = report.get("result"), None
-        if isinstance(answer, dict):
-            info = answer.get("info") if isinstance(answer.get("info"), dict) else {}
-            result = answers.result({**(info or {}), "loss": answer.get("loss")}, self.plan.metric)
-        error = report.get("exception") or (
-            f'compute() returned {listed([answer])}. Return a finite "{self.plan.metric}".'
-        )
-        self.finish(result, None if result else redacted(str(error)[-LONGEST_ERROR:]))
+        if not isinstance(report, dict):
+            report = {}
+        answer, metric = report.get("result"), self.plan.metric
+        result = answers.result(_scores(answer), metric)
+        if result:
+            self.finish(result, None)
+            return
+        error = report.get("exception")
+        if not error:
+            error = f'compute() returned {listed([answer])}. Return a finite "{metric}".'
+        self.finish(None, redacted(str(error)[-LONGEST_ERROR:]))
 
-    def finish(self, result: events.Result | None, error: str | None) -> None:
+    def finish(self, result: TrialResult | None, error: str | None) -> None:
         outcome = events.Finished(
             job=self.job.id, attempt=self.attempt, worker=self.worker, result=result, error=error
         )
         attempt = Attempt(self.study, self.job, self.attempt)
         patiently(lambda: self._journal.finish(attempt, outcome))
         self.has_result.set()
+
+
+def _scores(answer: Any) -> dict[str, Any]:
+    """Return the loss and the `info` of what compute() returned."""
+    if not isinstance(answer, dict):
+        return {}
+    info = answer.get("info")
+    scores = dict(info) if isinstance(info, dict) else {}
+    return scores | {"loss": answer.get("loss")}
 
 
 @dataclass(frozen=True)
@@ -95,12 +106,14 @@ class StockWorker:
         self._is_stopped.set()
 
     def _run(self) -> None:
-        is_busy, next_look, tried = True, 0.0, list[Offer]()
+        is_busy, next_look = True, 0.0
+        tried: list[Offer] = []
         while not self.is_gone and not self._is_stopped.wait(IDLE_SECONDS):
             with suppress(Outage):
                 if time.monotonic() >= next_look:
-                    is_busy, next_look = self._is_busy(), time.monotonic() + BEAT_SECONDS
-                if is_busy or (offers := self._offers()) is tried:
+                    is_busy, next_look = self._probe(), time.monotonic() + BEAT_SECONDS
+                offers = self._offers()
+                if is_busy or offers is tried:
                     continue
                 tried = offers
                 for offer in offers:
@@ -111,8 +124,8 @@ class StockWorker:
         with suppress(Outage):
             self._roster.leave(self._worker)
 
-    def _is_busy(self) -> bool:
-        """It also tells the roster that the worker is there."""
+    def _probe(self) -> bool:
+        """Ask the worker whether it is busy, and tell the roster if it is still there."""
         try:
             self._proxy._pyroTimeout = min(PROBE_SECONDS, self._lease / 4)
             is_busy, self._heard = bool(self._proxy.is_busy()), time.monotonic()
@@ -160,12 +173,15 @@ class StockWorker:
         while not receiver.has_result.wait(min(BEAT_SECONDS, self._lease / 4)):
             now = time.monotonic()
             with suppress(Outage):
-                last_busy = now if self._is_busy() else last_busy
+                if self._probe():
+                    last_busy = now
                 if self.is_gone:
                     return self._journal.release(attempt, "crashed", "Its HpBandSter worker died.")
-                if (order := self._journal.beat(attempt)) == "lost":
+                order = self._journal.beat(attempt)
+                if order == "lost":
                     return None
-                give_up_at = give_up_at if order == "run" else min(give_up_at, now + STOP_SECONDS)
+                if order != "run":
+                    give_up_at = min(give_up_at, now + STOP_SECONDS)
                 if now > give_up_at or self._is_stopped.is_set():
                     return self._journal.release(attempt, "returned")
                 if limit and now > began + limit:

@@ -132,8 +132,9 @@ class Simulation:
                 decisions[study] = reviewed
             elif not scheduler.state.ended:
                 ready.append(scheduler)
-        proposed, errors = self._shares.fill(ready, [self._worker], self.now)
-        for error in errors.values():
+        filled = self._shares.fill(ready, [self._worker], self.now)
+        proposed = filled.events
+        for error in filled.errors.values():
             raise error
         for study, decided in (decisions | proposed).items():
             for event in decided:

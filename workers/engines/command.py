@@ -1,155 +1,119 @@
-"""Run a user's program, with no shell, in a process group of its own."""
+"""Run a user's command for a trial, and read its metric from what it wrote."""
 
 import json
-import os
 import re
-import signal
-import subprocess
-import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from coord.errors import CoordError, quoted
-from coord.schema import TrialJob, answers, templates
-from coord.schema.plan import Command, CommandPlan
-from workers import cluster
+from coord.errors import quoted
+from coord.schema import TrialJob, TrialResult, answers, templates
+from coord.schema.plan import CommandPlan
+from coord.schema.spec import Reading
 from workers.assignment import Assignment, Orders, Report
-from workers.engines import trial_folder
+from workers.engines import processes, trial_folder
+from workers.engines.processes import STDERR, STDOUT, Failed, Programs
 
-PARAMS, STDOUT, STDERR = OWN_FILES = "params.json", "stdout.log", "stderr.log"
-LAST_LINES, LONGEST_LINE = 8, 120
-POLL_SECONDS = 0.02
-TERM_SECONDS = 2  # Between SIGTERM and SIGKILL.
-MOST_READ = 16 << 20  # Of a file's end, for the metric.
-NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+(?:[eE][-+]?\d+)?|(?i:nan|inf))"
+CommandTask = Assignment[CommandPlan, TrialJob]
+Stamp = tuple[int, int] | None  # A file's time and size, or None if there is no such file.
+
+PARAMS = "params.json"
+OWN_FILES = PARAMS, STDOUT, STDERR
+METRIC_BYTES = 16 << 20  # The metric is looked for in so much of a file's end.
+LAST_BYTES, LAST_LINES, LONGEST_LINE = 20_000, 8, 120  # Of what it printed, for an error.
+_DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NUMBER = rf"[-+]?(?:{_DECIMAL}|(?i:nan|inf))"
 
 
-class Failed(CoordError):
-    pass
-
-
-def execute(task: Assignment[CommandPlan, TrialJob], orders: Orders) -> Report:
-    command, metric, folder = task.plan.command, task.plan.metric, Path(task.scratch)
+def execute(task: CommandTask, orders: Orders) -> Report:
+    folder = Path(task.scratch)
     folder.mkdir(parents=True, exist_ok=True)
     resumed_from = trial_folder.restore(task)
-    params = {**task.plan.params, **task.job.config}
-    (folder / PARAMS).write_text(json.dumps(params))
-    values = templates.of_params(params) | {"trial.id": task.job.trial, "budget": task.job.budget}
-    values |= {"params_file": str(folder / PARAMS), "folder": str(folder)}
-    stamps = {path: _stamp(path) for path in _sources(task, command, values)}
-    cpu_seconds: list[float] = []
+    programs = Programs(task, orders)
     try:
-        for line in *command.before, command.arguments:
-            # What `before` prints is no result.
-            output = STDOUT if line is command.arguments else STDERR
-            _run(templates.filled(line, values), task, orders, output, cpu_seconds)
-        # A file that did not change is an earlier rung's.
-        source = next((p for p, was in stamps.items() if p.is_file() and _stamp(p) != was), None)
-        if not source:
-            raise Failed(
-                f"It did not write {quoted(command.metric.file)}. Have it write that file in "
-                "{{ folder }}, or change trial.metric.file."
-            )
-        answer = _answer(command, metric, source)
-        if not (result := answers.result(answer, metric)):
-            raise Failed(f'{source.name} gives {quoted(answer)}, not a finite "{metric}".')
+        result = _run(task, programs)
     except Failed as error:
-        return Report(error=f"{error}{_last_lines(folder)}", cpu_seconds=sum(cpu_seconds))
+        return Report(error=f"{error}{_last_lines(folder)}", cpu_seconds=programs.cpu_seconds)
     report = Report(result, resumed_from=resumed_from)
-    if templates.uses_folder(command):
+    if templates.uses_folder(task.plan.command):
         report = trial_folder.keep(task, report, but=OWN_FILES)
-    return replace(report, cpu_seconds=sum(cpu_seconds))
+    return replace(report, cpu_seconds=programs.cpu_seconds)
 
 
-def _working_folder(task: Assignment) -> Path:
-    return Path(next(filter(os.path.isdir, task.code_folders), task.scratch))
+def _run(task: CommandTask, programs: Programs) -> TrialResult:
+    command, metric, folder = task.plan.command, task.plan.metric, Path(task.scratch)
+    params = task.plan.params | task.job.config
+    (folder / PARAMS).write_text(json.dumps(params))
+    values = templates.of_params(params) | {
+        "trial.id": task.job.trial,
+        "budget": task.job.budget,
+        "params_file": str(folder / PARAMS),
+        "folder": str(folder),
+    }
+    stamps = {path: _stamp(path) for path in _metric_files(task, values)}
+    for arguments in command.before:
+        programs.run(templates.filled(arguments, values), STDERR)  # What it prints is no result.
+    programs.run(templates.filled(command.arguments, values), STDOUT)
+
+    # A file that did not change is an earlier rung's.
+    written = [path for path in stamps if path.is_file() and _stamp(path) != stamps[path]]
+    if not written:
+        raise Failed(
+            f"It did not write {quoted(command.metric.file)}. Have it write that file in "
+            "{{ folder }}, or change trial.metric.file."
+        )
+    answer = _answer(command.metric, metric, written[0])
+    result = answers.result(answer, metric)
+    if not result:
+        raise Failed(f'{written[0].name} gives {quoted(answer)}, not a finite "{metric}".')
+    return result
 
 
-def _sources(task: Assignment, command: Command, values: dict[str, Any]) -> list[Path]:
-    """Jobs share the working folder, so a file there counts only if it is named for the trial."""
-    file = command.metric.file or STDOUT
+def _metric_files(task: CommandTask, values: dict[str, Any]) -> list[Path]:
+    """Return the files that the metric may be in."""
+    file = task.plan.command.metric.file or STDOUT
     folders = [Path(task.scratch)]
-    folders += [_working_folder(task)] if "trial.id" in templates.placeholders(file) else []
+    # Jobs share the working folder, so a file there counts only if it is named for the trial.
+    if "trial.id" in templates.placeholders(file):
+        folders.append(processes.working_folder(task))
     return [folder / name for folder in folders for name in templates.filled([file], values)]
 
 
-def _run(line: list[str], task: Assignment, orders: Orders, output: str, cpu: list[float]) -> None:
-    folder, env = Path(task.scratch), cluster.users_environment()
-    env["CUDA_VISIBLE_DEVICES"] = task.device or ""
-    env.setdefault("PYTHONUNBUFFERED", "1")  # So that its lines can be followed as they come.
-    shown = {name: (_stamp(folder / name) or (0, 0))[1] for name in (STDOUT, STDERR)}
-    with (folder / output).open("ab") as stdout, (folder / STDERR).open("ab") as stderr:
-        try:
-            process = subprocess.Popen(
-                line,
-                cwd=_working_folder(task),
-                env=env,
-                stdin=None if task.in_foreground else subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise Failed(
-                f"Cannot run {quoted(line[0])}: {error.strerror}. Install it on the worker, or "
-                "give its path from the study file's folder."
-            ) from None
+def _stamp(path: Path) -> Stamp:
     try:
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            if orders.is_killed:
-                raise Failed(f"{quoted(line[0])} was ended.")
-            _echo(task, shown)
-            time.sleep(POLL_SECONDS)
-        process.returncode = status = os.waitstatus_to_exitcode(ended[1])
-        cpu.append(ended[2].ru_utime + ended[2].ru_stime)
-    finally:
-        _end_group(process)
-        _echo(task, shown)
-    if status:
-        how = f"exited with {status}" if status > 0 else f"was killed by signal {-status}"
-        raise Failed(f"{quoted(line[0])} {how}.")
-
-
-def _echo(task: Assignment, shown: dict[str, int]) -> None:
-    """In the foreground, copy what is new in its logs to the terminal."""
-    for name, descriptor in ((STDOUT, 1), (STDERR, 2)) if task.in_foreground else ():
-        with suppress(OSError), Path(task.scratch, name).open("rb") as file:
-            file.seek(shown[name])
-            shown[name] += os.write(descriptor, file.read())
-
-
-def _end_group(process: subprocess.Popen[bytes]) -> None:
-    """Also after a clean exit: nothing that a job started may outlive it."""
-    strays = []
-    if process.poll() is None:
-        with suppress(psutil.Error):  # Those that left the group are still its descendants.
-            strays = psutil.Process(process.pid).children(recursive=True)
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(TERM_SECONDS)
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-    for stray in strays:
-        with suppress(psutil.Error):
-            stray.kill()
-    # The worker adopts orphans, so it has to bury them.
-    with suppress(ChildProcessError):
-        while True:
-            os.waitpid(-process.pid, 0)
-    psutil.wait_procs(strays, timeout=TERM_SECONDS)
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        return path.stat().st_mtime_ns, path.stat().st_size
+        status = path.stat()
     except OSError:
         return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _answer(reading: Reading, metric: str, file: Path) -> Any:
+    """Return the file's JSON, or the number in the last match of the pattern."""
+    text = _end_of(file, METRIC_BYTES)
+    if reading.file and not reading.pattern:
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise Failed(f"{file.name} is not JSON: {error}. Set trial.metric.pattern.") from None
+    pattern = reading.pattern or rf"(?<!\w){re.escape(metric)}\"?\s*[=:]\s*({NUMBER})"
+    last_matches = deque(re.finditer(pattern, text, re.MULTILINE), maxlen=1)
+    if not last_matches:
+        wanted = reading.pattern or f"{metric}=NUMBER"
+        raise Failed(f"Nothing in {file.name} matches {quoted(wanted)}. Check trial.metric.")
+    number = _number_in(last_matches[0])
+    try:
+        return float(number)
+    except ValueError:
+        return number
+
+
+def _number_in(match: re.Match[str]) -> str:
+    if match.re.groups:
+        return match[match.re.groups] or ""
+    numbers: list[str] = re.findall(NUMBER, match[0])  # The match has the number's name in it too.
+    return numbers[-1] if numbers else match[0]
 
 
 def _end_of(path: Path, size: int) -> str:
@@ -158,30 +122,12 @@ def _end_of(path: Path, size: int) -> str:
         return file.read().decode("utf-8-sig", errors="replace")
 
 
-def _answer(command: Command, metric: str, source: Path) -> Any:
-    text = _end_of(source, MOST_READ)
-    if command.metric.file and not command.metric.pattern:
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise Failed(f"{source.name} is not JSON: {error}. Set trial.metric.pattern.") from None
-    pattern = command.metric.pattern or rf"(?<!\w){re.escape(metric)}\"?\s*[=:]\s*({NUMBER})"
-    if not (last := deque(re.finditer(pattern, text, re.MULTILINE), 1)):
-        wanted = command.metric.pattern or f"{metric}=NUMBER"
-        raise Failed(f"Nothing in {source.name} matches {quoted(wanted)}. Check trial.metric.")
-    found = last[0][last[0].re.groups] or ""
-    if not last[0].re.groups:  # The match has the number's name in it too.
-        found = [found, *re.findall(NUMBER, found)][-1]
-    try:
-        return float(found)
-    except ValueError:
-        return found
-
-
 def _last_lines(folder: Path) -> str:
-    parts = []
+    text = ""
     for name in STDOUT, STDERR:
         with suppress(OSError):
-            if lines := _end_of(folder / name, 20_000).strip().splitlines()[-LAST_LINES:]:
-                parts += [f"{name} ends:", *(line[-LONGEST_LINE:] for line in lines)]
-    return "".join(f"\n{part}" for part in parts)
+            lines = _end_of(folder / name, LAST_BYTES).strip().splitlines()[-LAST_LINES:]
+            if lines:
+                text += f"\n{name} ends:"
+                text += "".join(f"\n{line[-LONGEST_LINE:]}" for line in lines)
+    return text

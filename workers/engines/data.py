@@ -64,16 +64,15 @@ _binned: OrderedDict[Hashable, list[Any]] = OrderedDict()
 def binned(
     tables: Tables, training: Training, name: BoosterName, params: Config, threads: int
 ) -> list[Any]:
-    """For each fold, its rows to train on and to score, as the booster keeps them."""
-    how = (
-        boosters.module(name).binning(training, params),
-        boosters.scaling_of(name, training, params),
-    )
-    key = tables, name, tuple(training.data.categorical), tuple(training.data.spans), how, threads
+    """Return, for each fold, its rows to train on and to score, as the booster keeps them."""
+    plan = training.data
+    binning = boosters.module(name).binning(training, params)
+    scaling = boosters.scaling_of(name, training, params)
+    key = tables, tuple(plan.categorical), tuple(plan.spans), name, binning, scaling, threads
     if key not in _binned:
         if len(_binned) >= STUDIES_KEPT * BINNINGS:
             _binned.popitem(last=False)
-        parts = _parts(tables, training.data.ordered, tuple(training.data.spans))
+        parts = _parts(tables, plan.ordered, tuple(plan.spans))
         _binned[key] = [boosters.bin(name, training, params, list(part), threads) for part in parts]
     _binned.move_to_end(key)
     return _binned[key]
@@ -90,7 +89,7 @@ def share(store: Store, digest: str, rank: int, actors: int) -> Matrix:
 
 
 def matrix(store: Store, digest: str) -> Matrix:
-    """A job waits for damaged data to be mended, as it does for a store that is out of reach."""
+    """Read a set. A job waits for damaged data to be mended, as for a store out of reach."""
     try:
         return _checked(store, digest)
     except Damaged as error:
@@ -117,7 +116,7 @@ def _in_cache(key: str) -> Path:
 
 
 def cached(store: Store, key: str) -> bytes:
-    """Keys name content, so a cached copy is never stale. The least recently used go first."""
+    """Read a file through the cache on disk. Keys name content, so a copy is never stale."""
     path = _in_cache(key)
     folder = path.parent
     with suppress(FileNotFoundError):
@@ -138,6 +137,7 @@ def cached(store: Store, key: str) -> bytes:
 
 
 def _trim(folder: Path, limit: float) -> None:
+    """Delete the least recently used files, until the rest take at most `limit` bytes."""
     files = []
     for path in folder.glob("*.parquet"):
         with suppress(FileNotFoundError):  # Another slot trims too.

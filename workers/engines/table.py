@@ -1,7 +1,6 @@
 """Go over a large table with Ray Data, to encode it or to predict its rows."""
 
 import logging
-import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,8 +8,7 @@ from functools import partial
 import ray
 import ray.data
 
-from coord.data.large import passes
-from coord.data.large.encoder import Encoder
+from coord.data.large import encoder, passes
 from coord.data.large.orders import Encode, Predict, Refusal
 from coord.data.large.sources import Unsuited
 from coord.errors import InputError
@@ -25,9 +23,12 @@ TASK_BYTES = 450e6  # For a piece. Where memory is short, a task takes several c
 
 
 def execute(task: Assignment[TablePlan, TrialJob], orders: Orders) -> Report:
-    at_once = min(task.threads, max(1, task.memory // TASK_BYTES) if task.memory else math.inf)
+    at_once: float = task.threads
+    if task.memory:
+        at_once = min(at_once, max(1, task.memory // TASK_BYTES))
     # A node may offer Ray fewer cores than the worker on it has.
-    cpus = min(task.threads // at_once, max(node.get("CPU", 0) for node in cluster.nodes()))
+    most_cores = max(node.get("CPU", 0) for node in cluster.nodes())
+    cpus = min(task.threads // at_once, most_cores)
     try:
         return run(task, partial(_spread, orders, cpus))
     finally:
@@ -35,18 +36,19 @@ def execute(task: Assignment[TablePlan, TrialJob], orders: Orders) -> Report:
 
 
 def run(task: Assignment[TablePlan, TrialJob], spread: passes.Spread) -> Report:
-    desk, rows = passes.Desk(task.store, folder := task.plan.folder), 0
-    store, each = desk.store, passes.Passes(desk, spread)
+    folder, rows = task.plan.folder, 0
+    desk = passes.Desk(task.store, folder)
+    store, over_table = desk.store, passes.Passes(desk, spread)
     try:
         if task.plan.table_job == "predict":
-            rows = bulk.predict(Predict.read(store, folder), each)
+            rows = bulk.predict(Predict.read(store, folder), over_table)
         else:
-            (encoded := Encoder(Encode.read(store, folder), each).encode()).write(store, folder)
+            encoded = encoder.encode(Encode.read(store, folder), over_table)
+            encoded.write(store, folder)
             rows = encoded.plan.rows
     except (InputError, Unsuited) as error:
-        Refusal(reason=str(error), may_fit_in_memory=isinstance(error, Unsuited)).write(
-            store, folder
-        )
+        refusal = Refusal(reason=str(error), may_fit_in_memory=isinstance(error, Unsuited))
+        refusal.write(store, folder)
     store.remove(parts.key(folder, passes.WORK))
     return Report(TrialResult(value=rows))
 

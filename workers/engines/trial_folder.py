@@ -15,15 +15,16 @@ FORMAT = 1
 
 
 def restore(task: Assignment) -> int | None:
-    """Fill the job's folder from the rung below. Returns that rung's budget, if it left files."""
+    """Fill the job's folder from the rung below. Return that rung's budget, if it left files."""
     parent = task.job.parent
     if not parent or not parent.result.model:
         return None
     try:
         archive = zipfile.ZipFile(io.BytesIO(data.store_at(task.store).read(parent.result.model)))
         require_format(int(archive.comment), FORMAT, "A trial's folder")
-        if name := archive.testzip():
-            raise zipfile.BadZipFile(f"{name} does not have its checksum")
+        damaged = archive.testzip()
+        if damaged:
+            raise zipfile.BadZipFile(f"{damaged} does not have its checksum")
     except NotStored:
         return None  # The job starts afresh, and its `resumed_from` says so.
     except (zipfile.BadZipFile, ValueError, EOFError) as error:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
-from coord.base import memory
+from coord.base import imports, memory
 from coord.errors import InputError
 from coord.schema import DEFAULT_BOOSTER, BoosterName, Config
 from coord.schema.events import Order
@@ -30,13 +30,17 @@ class Slot:
         with suppress(AttributeError):  # So that a job's lines can be followed as they come.
             sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if lean:
-            sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
-            for engine in "train", "refit", "selection":
-                import_module(f"workers.engines.{engine}")
-            try:
-                import_module("coord.boosters").module(DEFAULT_BOOSTER)
-            except InputError as error:  # Ray would wrap it in a traceback.
-                self._problem = str(error)
+            with imports.collector_paused():
+                self._import_lean()
+
+    def _import_lean(self) -> None:
+        sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
+        for engine in "train", "refit", "selection":
+            import_module(f"workers.engines.{engine}")
+        try:
+            import_module("coord.boosters").module(DEFAULT_BOOSTER)
+        except InputError as error:  # Ray would wrap it in a traceback.
+            self._problem = str(error)
 
     def pid(self) -> int:
         return os.getpid()
