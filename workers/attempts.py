@@ -12,12 +12,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from coord.backend import Amounts, Attempt, Journal, Need, Order, Worker
+from coord.backend import Attempt, Journal, Need, Order, Worker
 from coord.backend.broker import Message
 from coord.backend.connection import Outage, T, patiently
 from coord.base import environment
 from coord.errors import CoordError
-from coord.schema import ByBooster, RefitJob, RefitResult, Result, SelectionJob
+from coord.schema import Amounts, ByBooster, RefitJob, RefitResult, Result, SelectionJob
 from coord.schema.events import BEAT_SECONDS, FORMAT, Submitted
 from coord.schema.jobs import is_of_final_stage
 from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TablePlan, TrainingPlan
@@ -70,9 +70,7 @@ class Attempts:
     def handle(self, message: Message) -> Outcome:
         """Run the job that a message names."""
         if message.journal_format > FORMAT:
-            log.warning(
-                "Study %s needs a newer coord. Upgrade this worker.", message.study
-            )
+            log.warning("Study %s needs a newer coord. Upgrade this worker.", message.study)
             return self._decline(message)
         submitted = self._patiently(lambda: self._submitted(message.study, message.revision))
         # If its study has moved to another pool, the job was published again there.

@@ -36,33 +36,36 @@ def error(
     the two errors then counts.
     """
     unit = rows.units
-    total = unit.max() + 1
-    count = min(MOST_BATCHES, max(FEWEST_BATCHES, len(unit) // BATCH_ROWS), total)
-    batch = np.random.default_rng(0).permutation(total)[unit] % count
-    ways: list[Iterable[np.ndarray | slice]] = [[batch == one for one in range(count)]]
-    if over_time:
-        ways.append(fold_slices(rows))
-    errors = [0.0]
-    for parts in ways:
-        values = [value for value in map(measure, parts) if math.isfinite(value)]
-        if len(values) > 1:
-            errors.append(float(np.std(values, ddof=1)) / len(values) ** 0.5)
-    return max(errors)
+    units = unit.max() + 1
+    batches = min(MOST_BATCHES, max(FEWEST_BATCHES, len(unit) // BATCH_ROWS), units)
+    batch = np.random.default_rng(0).permutation(units)[unit] % batches
+    by_batch = _error_of_mean(measure(batch == number) for number in range(batches))
+    if not over_time:
+        return by_batch
+    return max(by_batch, _error_of_mean(measure(fold) for fold in fold_slices(rows)))
+
+
+def _error_of_mean(values: Iterable[float]) -> float:
+    finite = [value for value in values if math.isfinite(value)]
+    if len(finite) < 2:
+        return 0.0
+    return float(np.std(finite, ddof=1) / len(finite) ** 0.5)
 
 
 def threshold_gain(
     plan: TrainingPlan, rows: Matrix, predictions: np.ndarray, score: Score
 ) -> float:
-    """What a metric of decisions owes to having its threshold tuned on these very rows."""
+    """Return what a metric of decisions owes to having its threshold tuned on these very rows."""
     if not has_rule(plan):
         return 0
     classes = plan.training.data.classes
     is_binary = plan.training.task == "binary"
     chances = np.column_stack([1 - predictions, predictions]) if is_binary else predictions
+    # Each part of the rows is decided by the threshold that is best on the others.
     part = np.argsort(np.argsort(rows.y, kind="stable")) % PARTS
     chosen = np.empty(len(rows.y), dtype=np.intp)
-    for one in range(min(PARTS, len(part))):
-        is_own = part == one
+    for number in range(min(PARTS, len(part))):
+        is_own = part == number
         threshold = threshold_for(plan, rows.take(~is_own), predictions[~is_own])
         chosen[is_own] = decision.chosen(chances[is_own], threshold)
     if is_binary:
@@ -75,7 +78,7 @@ def threshold_gain(
 def bagging_gain(
     ambiguity: float, weights: Mapping[int, float], models: Mapping[int, int]
 ) -> float:
-    """The share of a held-out row's loss that a new row is spared, by having several folds' models.
+    """Return the share of a held-out row's loss that several folds' models spare a new row.
 
     No row is new to two folds, so it cannot be scored. It goes with how much members disagree.
     """
@@ -93,27 +96,28 @@ def expected(
     bagging: float = 0,
     test_rows: int = 0,
 ) -> Expected | None:
-    """`value` is the estimate, before the gain from `bagging`. `predictions` give its error.
+    """Return the score to expect, with an interval that also allows for a test set's own luck.
 
-    The interval is for the score on a test set, so it allows for that set's own luck too.
+    `value` is the estimate before the gain from `bagging`, and `predictions` give its error.
     """
     if not math.isfinite(value):
         return None
-    same, over_time = constant(plan, rows, score), plan.training.data.apart == "times"
+    by_constant = constant(plan, rows, score)
+    over_time = plan.training.data.apart == "times"
 
-    def own(part: np.ndarray | slice) -> float:
+    def model_score(part: np.ndarray | slice) -> float:
         return score(rows.take(part), predictions[part])
 
-    def over_constant(part: np.ndarray | slice) -> float:
-        return own(part) - score(rows.take(part), same[part])
+    def beyond_constant(part: np.ndarray | slice) -> float:
+        return model_score(part) - score(rows.take(part), by_constant[part])
 
-    floor = score(rows, same)
-    gain = plan.loss(floor) - plan.loss(value)
-    if 0 < gain < SURE * error(rows, over_constant, over_time):
-        value = floor
+    constant_score = score(rows, by_constant)
+    gain = plan.loss(constant_score) - plan.loss(value)
+    if 0 < gain < SURE * error(rows, beyond_constant, over_time):
+        value = constant_score
     elif gain > 0:
         value *= 1 - bagging
-    of_estimate = error(rows, own, over_time)
+    of_estimate = error(rows, model_score, over_time)
     new_rows = test_rows or max(1, round(TEST_SHARE * plan.training.data.rows))
     reach = WIDTH * of_estimate * math.sqrt(1 + len(rows.y) / new_rows)
     return Expected(
@@ -122,5 +126,5 @@ def expected(
         high=value + reach,
         rows=new_rows,
         error=of_estimate,
-        constant=floor if math.isfinite(floor) else None,
+        constant=constant_score if math.isfinite(constant_score) else None,
     )

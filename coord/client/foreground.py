@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -37,9 +36,13 @@ class Origin:
     plan: Plan
     job: TrialState
 
+    @property
+    def has_fold_jobs(self) -> bool:
+        return self.job.job.fold is not None
+
 
 def split(overrides: Iterable[str]) -> tuple[list[str], Config]:
-    """The overrides of the study's keys, and the values for the configuration itself."""
+    """Return the overrides of the study's keys, and the values for the configuration itself."""
     keys, values = [], {}
     for override in overrides:
         key, value = specfile.split(override)
@@ -58,90 +61,102 @@ def prepare(
     budget: int | None = None,
     load: Loader = loading.load_here,
 ) -> tuple[Resolved, TrialJob]:
-    spec, was = study.spec, origin.job.job if origin else None
+    """Return the study of one configuration, and its job."""
+    spec = study.spec
     if spec.trial and spec.trial.hpbandster:
         raise InputError(f"{study.where}: trial: HpBandSter's workers run these. Submit it.")
-    budget = budget or (was.budget if was else spec.search.max_budget)
+    earlier = origin.job.job if origin else None
+    if not budget:
+        budget = earlier.budget if earlier else spec.search.max_budget
     if spec.trial:
         resolved = resolve_file(study)
-        config = _configuration(resolved, was.config if was else {}, values)
+        config = _configuration(resolved, earlier.config if earlier else {}, values)
     else:
         resolved, config = _one_booster(study, values, origin, budget, load)
     budget = budget or resolved.plan.search.max_budget
-    trial = was.trial if was else 0  # The trial's number decides its seed.
-    fold = None if not was or was.fold is None else 0  # Of a trial's folds, it runs the first.
+    trial = earlier.trial if earlier else 0  # The trial's number decides its seed.
     job = TrialJob(
-        id=f"{trial}-{budget}", trial=trial, config=config, budget=budget, origin="user", fold=fold
+        id=f"{trial}-{budget}",
+        trial=trial,
+        config=config,
+        budget=budget,
+        origin="user",
+        fold=0 if origin and origin.has_fold_jobs else None,
     )
     return resolved, job
 
 
 def _configuration(resolved: Resolved, start: Config, values: Config) -> Config:
-    """A value may lie outside the space: trying one is a reason to run by hand."""
-    plan = resolved.plan
+    """Complete the values. One may lie outside the space, which is a reason to run by hand."""
+    space = resolved.plan.space
+
+    def within_space(config: Config) -> Config:
+        known = {name: value for name, value in config.items() if name in space}
+        return {name: value for name, value in known.items() if space[name].allows(value)}
+
+    unknown = sorted(values.keys() - {*space, *resolved.plan.params, *start})
     with located(resolved.where):
-        inside = {k: v for k, v in values.items() if k in plan.space and plan.space[k].allows(v)}
-        fill = {k: v for k, v in start.items() if k in plan.space and plan.space[k].allows(v)}
-        known = {*plan.space, *plan.params, *start}
-        if unknown := sorted(values.keys() - known):
-            space_rules.completed({unknown[0]: None}, plan.space, [], {})
-        return space_rules.completed(inside, plan.space, [], fill) | values
+        if unknown:
+            space_rules.completed({unknown[0]: None}, space, [], {})  # It refuses the name.
+        return space_rules.completed(within_space(values), space, [], within_space(start)) | values
 
 
 def _one_booster(
     study: StudyFile, values: Config, origin: Origin | None, budget: int | None, load: Loader
 ) -> tuple[Resolved, Config]:
+    """Return a study that trains the configuration as its fixed parameters."""
     spec, config = study.spec, origin.job.job.config if origin else {}
-    is_member = origin is not None and origin.job.job.fold is not None
-    features = {
-        key: value
-        for key, value in (config | values).items()
-        if key.startswith(PREFIX) and is_member
-    }
-    values = {key: value for key, value in values.items() if key not in features}
-    model, params, paced = spec.model[0], dict[str, Any](), False
+    final = spec.final.model_copy(update={"ensemble": 1, "max_latency_ms": None})
+    features: Config = {}
+    if origin and origin.has_fold_jobs:  # Its first fold is trained, with its generated features.
+        final = Final(ensemble="auto", refit=False)
+        features = {key: item for key, item in (config | values).items() if key.startswith(PREFIX)}
+    model, inherited, is_paced = spec.model[0], {}, False
     if origin and isinstance(origin.plan, TrainingPlan):
-        paced = origin.plan.paced and bool(config)
-        chosen, its_params = origin.plan.training.choose(config)
-        model, params = (chosen, its_params) if chosen in spec.model else (model, {})
+        is_paced = origin.plan.paced and bool(config)
+        earlier_model, earlier_params = origin.plan.training.choose(config)
+        if earlier_model in spec.model:
+            model, inherited = earlier_model, earlier_params
+    for_booster = {key: value for key, value in values.items() if key not in features}
     with located(study.where):
-        own = parameters.fixed(spec.params, spec.model)[model]
-        params = own | params | parameters.fixed(values, [model])[model]
+        params = parameters.fixed(spec.params, spec.model)[model] | inherited
+        params |= parameters.fixed(for_booster, [model])[model]
     changes = {
         "model": [model],
         "params": params,
         "space": None,
         "search": Search(algorithm="none", max_budget=budget, seed=spec.search.seed),
-        "final": Final(ensemble="auto", refit=False)
-        if is_member
-        else spec.final.model_copy(update={"ensemble": 1, "max_latency_ms": None}),
+        "final": final,
     }
 
-    def in_memory(wanted: StudyFile, data: Data) -> Dataset:
-        return loading.with_all_rows(load(wanted, data), wanted, data)
+    def load_all_rows(file: StudyFile, data: Data) -> Dataset:
+        return loading.with_all_rows(load(file, data), file, data)
 
-    resolved = resolve_file(replace(study, spec=spec.model_copy(update=changes)), in_memory)
+    resolved = resolve_file(replace(study, spec=spec.model_copy(update=changes)), load_all_rows)
     # Where the trial was paced, it is scored at the same rounds again.
-    resolved = replace(resolved, plan=resolved.plan.model_copy(update={"paced": paced}))
-    return resolved, features | {k: v for k, v in params.items() if k not in (MODEL, ACTORS)}
+    resolved = replace(resolved, plan=resolved.plan.model_copy(update={"paced": is_paced}))
+    own_params = {key: value for key, value in params.items() if key not in (MODEL, ACTORS)}
+    return resolved, features | own_params
 
 
 def run(resolved: Resolved, job: TrialJob, out: Path | None, debugger: bool, quiet: bool) -> Path:
-    """Returns a study folder of one job. With `quiet`, the job's stdout goes to stderr."""
+    """Run the job, and return its study folder. With `quiet`, its stdout goes to stderr."""
     plan, scratch = resolved.plan, environment.scratch_folder()
     name = hashlib.sha256(f"{plan.signature()}{job.model_dump_json()}".encode()).hexdigest()[:16]
-    about = provenance.collect(plan, resolved.folder)
-    keys: Config = {"settings": resolved.settings, "sizes": resolved.sizes}
-    began = time.time(), events.Submitted(plan=plan, provenance=about, **keys)
+    submitted = events.Submitted(
+        plan=plan,
+        settings=resolved.settings,
+        provenance=provenance.collect(plan, resolved.folder),
+        sizes=resolved.sizes,
+    )
+    history: events.History = [(time.time(), submitted)]
     try:
-        store = Store(url := str(scratch / "store"))
+        url = str(scratch / "store")
+        store = Store(url)
         resolved.upload(store)
         order = Order(plan=plan, settings=resolved.settings, job=job, store=url, debugger=debugger)
-        history = [began, *_outcomes(order, scratch / "order.json", quiet)]
-        errors = [e.error for _, e in history if isinstance(e, events.Finished) and e.error]
-        ended = events.Ended(state="finished", reason="ran one configuration")
-        ended = events.Ended(state="failed", reason=errors[0]) if errors else ended
-        history.append((time.time(), ended))
+        history += _outcomes(order, scratch / "order.json", quiet)
+        history.append((time.time(), _ending(history)))
         state = StudyState(plan.signature())
         for at, event in history:
             state.apply(at, event)
@@ -153,8 +168,15 @@ def run(resolved: Resolved, job: TrialJob, out: Path | None, debugger: bool, qui
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _ending(history: events.History) -> events.Ended:
+    for _, event in history:
+        if isinstance(event, events.Finished) and event.error:
+            return events.Ended(state="failed", reason=event.error)
+    return events.Ended(state="finished", reason="ran one configuration")
+
+
 def _write(state: StudyState, store: Store, history: events.History, out: Path) -> None:
-    """A part of the folder would block the same command later."""
+    """Write all of the folder or none: a part would block the same command later."""
     before = set(out.glob("*")) if out.exists() else None
     try:
         folder.write(state, store, time.time(), history, out)
@@ -178,5 +200,6 @@ def _outcomes(order: Order, file: Path, quiet: bool) -> events.History:
     if status in (130, -signal.SIGINT):
         raise KeyboardInterrupt
     if status:
-        raise (InputError if status == 2 else CoordError)(f"The run ended with status {status}.")
+        error = InputError if status == InputError.exit_status else CoordError
+        raise error(f"The run ended with status {status}.")
     return TypeAdapter(events.History).validate_json(file.read_bytes())

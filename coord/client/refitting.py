@@ -36,15 +36,22 @@ def resolve(
     new = resolved.plan
     assert isinstance(new, TrainingPlan)
     # The built-in space goes by the table, and might not hold the members' values.
-    each = {
-        name: old.training.boosters.get(name, one).model_copy(update={"params": one.params})
-        for name, one in new.training.boosters.items()
+    boosters = {}
+    for name, booster in new.training.boosters.items():
+        with_old_names = old.training.boosters.get(name, booster)
+        boosters[name] = with_old_names.model_copy(update={"params": booster.params})
+    changes = {
+        "space": old.space,
+        "start": [config for config in configs if config],
+        "training": new.training.model_copy(update={"boosters": boosters}),
     }
-    changes: dict[str, Any] = {"space": old.space, "start": list(filter(None, configs))}
-    changes |= {"training": new.training.model_copy(update={"boosters": each})}
     note = Note(f"It trains the {len(configs)} configuration(s) in the model of {file.where}.")
-    notes, plan = [*resolved.notes, note], new.model_copy(update=changes)
-    resolved = replace(resolved, plan=plan, bare_fingerprint=None, notes=notes)
+    resolved = replace(
+        resolved,
+        plan=new.model_copy(update=changes),
+        bare_fingerprint=None,
+        notes=[*resolved.notes, note],
+    )
     return derive.with_code_of(state, resolved)
 
 

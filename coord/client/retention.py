@@ -44,49 +44,40 @@ def model_keys(state: StudyState) -> set[str]:
 
 
 def plan(link: Link, rule: Rule) -> list[Removal]:
-    now, names = link.connection.now(), list(link.journal.names())
-    removals: list[Removal] = []
-    chosen: list[StudyState] = []
-    for signature in names[: max(0, len(names) - rule.keep_last)]:
-        if rule.studies and signature not in rule.studies:
-            continue
-        replay = Replay(signature)
-        state = replay.catch_up(link.journal)
-        is_wanted = state.ended and (not rule.states or state.phase in rule.states)
-        if is_wanted and now - replay.history[-1][0] >= rule.older_than:
-            chosen.append(state)
-    gone = {state.signature for state in chosen}
-    in_use = _in_use(link, set(names) - gone) if rule.delete_models else set()
+    chosen = _chosen(link, rule)
+    if not rule.delete_models:
+        removals = [_unneeded_files(link, state) for state in chosen]
+        return [removal for removal in removals if removal.sizes]
+    staying = set(link.journal.names()) - {state.signature for state in chosen}
+    counted = _in_use(link, staying)
+    removals = []
     for state in chosen:
         sizes = link.store.sizes(checkpoints.root(state.signature))
-        if rule.delete_models:
-            for key in _shared(state.plan, state.settings) - in_use:
-                if found := link.store.sizes(key):
-                    sizes[key] = sum(found.values())
-                in_use.add(key)  # So that it is counted once.
-        else:
-            kept = model_keys(state)
-            sizes = {key: size for key, size in sizes.items() if key not in kept}
-        if sizes or rule.delete_models:
-            about = state.signature, state.settings.name, state.phase
-            removals.append(Removal(*about, rule.delete_models, sizes))
+        for key in _shared(state.plan, state.settings) - counted:
+            files = link.store.sizes(key)
+            if files:
+                sizes[key] = sum(files.values())
+            counted.add(key)
+        removals.append(Removal(state.signature, state.settings.name, state.phase, True, sizes))
     return removals
 
 
 def apply(link: Link, removals: list[Removal]) -> list[Removal]:
-    """Returns those that were done: a study that was submitted since the plan is left alone."""
+    """Return those that were done. A study that was submitted since the plan is left alone."""
     done = []
     for removal in removals:
-        if removal.study not in link.journal.active():
-            done.append(removal)
-            if removal.whole:
-                remove(link, removal.study)
-            else:
-                for key in removal.sizes:
-                    link.store.remove(key)
-    shared = {key for one in done for key in one.sizes if not key.startswith("studies/")}
-    for key in shared - _in_use(link, link.journal.names()) if shared else ():
-        link.store.remove(key)
+        if removal.study in link.journal.active():
+            continue
+        done.append(removal)
+        if removal.whole:
+            remove(link, removal.study)
+        else:
+            for key in removal.sizes:
+                link.store.remove(key)
+    shared = {key for removal in done for key in removal.sizes if not key.startswith("studies/")}
+    if shared:
+        for key in shared - _in_use(link, link.journal.names()):
+            link.store.remove(key)
     return done
 
 
@@ -97,9 +88,36 @@ def remove(link: Link, signature: str) -> None:
     link.store.remove(checkpoints.root(signature))
 
 
+def _chosen(link: Link, rule: Rule) -> list[StudyState]:
+    now, signatures = link.connection.now(), list(link.journal.names())
+    chosen = []
+    for signature in signatures[: max(0, len(signatures) - rule.keep_last)]:
+        if rule.studies and signature not in rule.studies:
+            continue
+        replay = Replay(signature)
+        state = replay.catch_up(link.journal)
+        if not state.ended or (rule.states and state.phase not in rule.states):
+            continue
+        last_event_at, _ = replay.history[-1]
+        if now - last_event_at >= rule.older_than:
+            chosen.append(state)
+    return chosen
+
+
+def _unneeded_files(link: Link, state: StudyState) -> Removal:
+    kept, sizes = model_keys(state), link.store.sizes(checkpoints.root(state.signature))
+    unneeded = {key: size for key, size in sizes.items() if key not in kept}
+    return Removal(state.signature, state.settings.name, state.phase, False, unneeded)
+
+
 def _in_use(link: Link, studies: Iterable[str]) -> set[str]:
-    submitted = filter(None, map(link.journal.submitted, studies))
-    return {key for one in submitted for key in _shared(one.plan, one.settings)}
+    """Return the shared files and folders that those studies need."""
+    keys = set()
+    for study in studies:
+        submitted = link.journal.submitted(study)
+        if submitted:
+            keys |= _shared(submitted.plan, submitted.settings)
+    return keys
 
 
 def _shared(plan: Plan, settings: Settings) -> set[str]:

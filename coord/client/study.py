@@ -94,10 +94,13 @@ class Study:
     def overview(self, with_folder: bool = False) -> views.Summary:
         """`info`, as an object."""
         with self.connected() as link:
-            if (state := self.snapshot()).ended and with_folder:
+            state = self.snapshot()
+            if state.ended and with_folder:
                 self.write_folder()
-            live: dict[str, Any] = {"waiting": following.waiting(link, state)}
-            live |= {"nameserver": following.nameserver(link, state)}
+            live = {
+                "waiting": following.waiting(link, state),
+                "nameserver": following.nameserver(link, state),
+            }
             return views.summary(state, link.connection.now()).model_copy(update=live)
 
     def summary(self) -> dict[str, Any]:
@@ -121,7 +124,8 @@ class Study:
     def model(self, allow_code: bool = False) -> Model:
         """The best model so far. `allow_code` lets a preprocessor that was fitted elsewhere run."""
         with self.connected():
-            if (state := self.snapshot()).training_plan and not state.best:
+            state = self.snapshot()
+            if state.training_plan and not state.model:  # The first raises if it trains none.
                 raise CoordError(f"Study {self.signature} is {state.phase}, and has no model yet.")
             return load_model(self.write_folder(), allow_code)
 
@@ -182,8 +186,13 @@ class Study:
         """Return the study once it ends. Raises StudyFailed, or after `timeout` s TimeoutError."""
         link = self._link = self._link or Link()
         view = notebook.Progress() if notebook.is_running() else None
+
+        def draw(study: Study) -> None:
+            if view:
+                view.draw(link, study.snapshot())
+
         try:
-            self.follow(timeout, (lambda _: view.draw(link, self.snapshot())) if view else None)
+            self.follow(timeout, draw)
         except KeyboardInterrupt:
             self.pause()
             raise
@@ -215,7 +224,8 @@ class Study:
         if self.feeds:
             self.feeds.hurry()
         try:
-            if (link := self._link) and link.stack:
+            link = self._link
+            if link and link.stack:
                 self._replay = Replay(self.signature)  # The interrupt may have torn a fold.
                 following.pause(link, [self.signature])
         finally:

@@ -90,7 +90,7 @@ def worker(memory, nodes=0):
 
 def test_job_gets_as_many_actors_as_its_bins_need(plan):
     need = fleet.Need.of(plan, Settings(), None, ROWS)
-    assert need.memory[1] == pytest.approx(819.2e6)
+    assert need.memory.tight == pytest.approx(819.2e6)
     assert [need.fitted(worker(size, 5)).actors for size in (900e6, 500e6, 300e6)] == [1, 2, 3]
     assert need.capacity(worker(300e6, 5)) == 1 and need.capacity(worker(300e6, 2)) == 0
     assert fleet.most_rows(plan, Settings(), [worker(204.8e6, 2)]) == pytest.approx(4e6, rel=0.01)

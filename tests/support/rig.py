@@ -17,8 +17,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 import psutil
 
 from coord.backend.connection import Connection, Outage
-from coord.backend.fleet import Roster
 from coord.backend.journal import Cursor, Entry, Journal, Replay
+from coord.backend.roster import Roster
 from coord.local import redis_binary
 from coord.state import StudyState
 

@@ -4,7 +4,7 @@ import heapq
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from coord.backend.fleet import Worker
+from coord.backend.roster import Worker
 from coord.blending import shipping
 from coord.schema import Job, ModelResult, RefitJob, RefitResult, Result, SelectionJob, events
 from coord.schema.events import Event
