@@ -10,7 +10,7 @@ from coord.errors import InputError, StudyFailed
 
 if TYPE_CHECKING:
     from coord.planning.resolve import Resolved
-    from coord.schema import Config, events
+    from coord.schema import Config, TrialJob
 
 
 @click.command()
@@ -72,7 +72,7 @@ def _from_trial(
     values: "Config",
     budget: int | None,
     allow_code: bool,
-) -> "tuple[Resolved, events.TrialJob]":
+) -> "tuple[Resolved, TrialJob]":
     """Prepare a job from another study's trial, and with no file from that study's keys too."""
     from coord.client import derive, foreground, loading, naming
     from coord.planning.resolve import Loader
