@@ -26,7 +26,7 @@ def main(options: Options) -> int:
         signal.signal(stop_signal, lambda *_: sys.exit(0))
     scratch = Path(options.scratch or environment.scratch_folder())
     folder_to_remove = None if options.is_in_local_stack else scratch
-    reaper_process = reaper.start(folder_to_remove or "")
+    reaper_process = reaper.start(folder_to_remove)
     try:
         _start_and_serve(options, scratch)
     except CoordError as error:

@@ -19,7 +19,7 @@ from coord.base import environment
 MARK = "COORD_WORKER_MARK"  # This variable has a word for each ancestor that has a reaper.
 
 
-def start(scratch: Path | str = "", mark: str | None = None) -> subprocess.Popen[bytes]:
+def start(scratch: Path | None = None, mark: str | None = None) -> subprocess.Popen[bytes]:
     """Start a reaper, and mark all that this process starts from now on.
 
     The reaper waits on a pipe, which closes when this process ends. It then kills the marked
