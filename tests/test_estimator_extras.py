@@ -98,6 +98,7 @@ def test_class_weight_beside_a_tuned_threshold_is_warned_of():
         ({"class_weight": {"rare": -1}}, None, "'rare' has -1"),
         ({"class_weight": {"rare": 0, "usual": 0}}, None, "every class has 0"),
         ({"class_weight": "balanced", "data": {"weight": "x1"}}, None, "as sample_weight"),
+        ({"class_weight": "balanced", "data": {"test": "t.csv"}}, None, "data.test does not go"),
         ({}, [1, 2], "Give one for each of 600 rows"),
         ({}, [1, 2, None] * 200, "200 row.s. have none"),
         ({}, [1] * 600, "all rows are in one"),

@@ -136,11 +136,18 @@ class Classifier(base.ClassifierMixin, Estimator):
         weights = rows.checked_weights(sample_weight, len(codes))
         if self.class_weight is None:
             return weights
-        if (self.data or {}).get("weight"):
+        given_keys = self.data or {}
+        if given_keys.get("weight"):
             raise BadInput(
                 "data.weight does not go with class_weight. Take that column out of X, and give "
                 "it to fit as sample_weight."
             )
+        for key in "valid", "test":
+            if given_keys.get(key) is not None:
+                raise BadInput(
+                    f"data.{key} does not go with class_weight, which weighs only the rows of X. "
+                    'Give fit a sample_weight in its place, and that table a column "weight".'
+                )
         by_class = rows.class_weights(self.class_weight, self.classes_, np.bincount(codes))
         return by_class[codes] if weights is None else by_class[codes] * weights
 
