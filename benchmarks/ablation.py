@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,11 @@ def _middle_only(resolved: Resolved) -> Plan:
 
 
 def _plain(resolved: Resolved) -> Plan:
-    return booster_plan.plan(resolved.study, resolved.dataset, may_scale=False)
+    training = resolved.plan.training
+    fixed = {name: booster.params for name, booster in training.boosters.items()}
+    plain = spaces.built_in(fixed, training.data)
+    spec = resolved.study.spec.model_copy(update={"space": plain})
+    return booster_plan.plan(replace(resolved.study, spec=spec), resolved.dataset)
 
 
 def _blind_to_cost(*arguments: Any, draw: Any = Neighbours.draw, **options: Any) -> Any:

@@ -24,7 +24,7 @@ class Shape:
     most_categories: int = 0  # In one column.
     is_fine: bool = False  # A column has more values than the boosters have bins by default.
     has_outliers: bool = False
-    is_finite: bool = True
+    allows_linear_leaves: bool = True  # As far as its values and the study go.
 
     @classmethod
     def of(cls, data: DataPlan, train: Matrix) -> Self:

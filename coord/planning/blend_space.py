@@ -35,8 +35,8 @@ def space(
     features = _features(fixed, data)
     if spec.metric in (None, "rmse", "r2") and _is_skewed(data) and _has_free_scale(fixed, data):
         objectives = {model: _for_skewed(model) for model in fixed}
-    # This leaves out linear leaves, whose predictions can be neither explained nor exported.
-    dimensions = spaces.scaled(fixed, replace(shape, is_finite=False), objectives)
+    shape = replace(shape, allows_linear_leaves=False)  # ONNX could not hold the blend.
+    dimensions = spaces.scaled(fixed, shape, objectives)
     if NETWORK in features:
         dimensions = _without_start_under_log_link(dimensions, list(fixed))
     return features | dimensions

@@ -1,6 +1,6 @@
 """What the metric and the table choose for each kind, where the study does not."""
 
-from typing import TypedDict
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.metrics import aims
 from coord.metrics.aims import Aim
-from coord.planning import abilities
 from coord.planning.objectives import LARGEST_LOGARITHM
 from coord.schema import BoosterName, ByBooster, Config, DataPlan
 from coord.schema.plan import Units
@@ -23,17 +22,17 @@ MEDIAN = Aim("quantile", level=0.5)
 POISSON = Aim("deviance", power=1)
 
 
-class Chosen(TypedDict, total=False):
+@dataclass(frozen=True)
+class Chosen:
     """The fields of `Training` that follow from the metric and the table."""
 
-    defaults: ByBooster
-    log_labels: bool
-    relative_to: float
+    defaults: ByBooster = field(default_factory=dict)
+    log_labels: bool = False
+    relative_to: float = 0
 
 
 def of(metric: str, fixed: ByBooster, data: Dataset) -> Chosen:
-    """Choose how each kind is to learn. Refuse one that cannot learn the task or the metric."""
-    abilities.check_task(fixed, data.task)
+    """Choose how each kind is to learn. Refuse one that has no objective for the metric."""
     if data.task in ("binary", "multiclass"):
         by_model = {model: _for_classes(model, params, data) for model, params in fixed.items()}
         return Chosen(defaults=_without_empty(by_model))
@@ -50,11 +49,11 @@ def of(metric: str, fixed: ByBooster, data: Dataset) -> Chosen:
                 raise _no_objective(model, metric)
         return Chosen(log_labels=True)
     by_model = {model: _for_aim(model, fixed[model], metric, aim, data) for model in fixed}
-    chosen = Chosen(defaults=_without_empty(by_model))
+    relative_to = 0.0
     if aim.kind == "relative":
         mean_weight = aims.relative_weights(data.train.y, None).mean()
-        chosen["relative_to"] = float(f"{1 / mean_weight:.9g}")
-    return chosen
+        relative_to = float(f"{1 / mean_weight:.9g}")
+    return Chosen(defaults=_without_empty(by_model), relative_to=relative_to)
 
 
 def objectives(metric: str, model: BoosterName, chosen: Config, data: Dataset) -> list[str]:

@@ -1,6 +1,6 @@
 """What every kind of study resolves alike: its algorithm, its budgets and where it starts."""
 
-from typing import TypedDict
+from dataclasses import dataclass
 
 from coord.base import limits
 from coord.errors import InputError, located, quoted
@@ -13,18 +13,24 @@ TAKEN_FROM_EARLIER = 5
 TRIES = 5000  # Draws that may all be forbidden before a space counts as empty.
 
 
-class Searched(TypedDict):
-    """The fields of a plan that say which configurations may be tried."""
+@dataclass(frozen=True)
+class Searched:
+    """The configurations that a study may try."""
 
     space: Dimensions
     forbid: list[Clause]
 
+    def completed(self, values: Config, fill: Config) -> Config:
+        """Return the configuration with those values. Raise InputError if it may not be tried."""
+        return space_rules.completed(values, self.space, self.forbid, fill)
 
-class Start(TypedDict):
-    """The fields of a plan that say which configurations are tried first."""
 
-    start: list[Config]
-    start_from: str | None
+@dataclass(frozen=True)
+class Start:
+    """The configurations that a study tries first."""
+
+    configs: list[Config]
+    earlier_study: str | None = None  # The one that they were taken from.
 
 
 def search(spec: Spec, default_budget: int) -> SearchPlan:
@@ -86,17 +92,17 @@ def start(study: StudyFile, searched: Searched, fill: Config) -> Start:
     """Return the configurations to try first. `fill` has values for dimensions that they lack."""
     wanted = study.spec.search.start
     if not isinstance(wanted, str):
-        return Start(start=_listed(wanted, searched, fill), start_from=None)
+        return Start(_listed(wanted, searched, fill))
     with located("search.start"):
         configs = _from_earlier(wanted, study.starts[wanted], searched, fill)
-    return Start(start=configs, start_from=wanted)
+    return Start(configs, earlier_study=wanted)
 
 
 def _listed(wanted: list[Config], searched: Searched, fill: Config) -> list[Config]:
     configs: list[Config] = []
     for number, values in enumerate(wanted, 1):
         with located(f"search.start: configuration {number}"):
-            config = space_rules.completed(values, searched["space"], searched["forbid"], fill)
+            config = searched.completed(values, fill)
             if config in configs:
                 raise InputError("it repeats an earlier one. Remove it.")
         configs.append(config)
@@ -108,12 +114,12 @@ def _from_earlier(name: str, best: list[Config], searched: Searched, fill: Confi
     configs: list[Config] = []
     problem = "it has no finished trial"
     for values in best:
-        shared = {key: value for key, value in values.items() if key in searched["space"]}
+        shared = {key: value for key, value in values.items() if key in searched.space}
         if not shared:
             problem = "its trials have none of this space's dimensions"
             continue
         try:
-            config = space_rules.completed(shared, searched["space"], searched["forbid"], fill)
+            config = searched.completed(shared, fill)
         except InputError as error:
             problem = str(error).partition(". ")[0]
             continue

@@ -23,18 +23,22 @@ def plan(study: StudyFile, trial: Trial) -> Plan:
         make_plan = partial(FunctionPlan, function=trial.function)
     elif trial.command:
         command = Command(arguments=trial.command, before=trial.before, metric=trial.metric)
-        templates.check(command, spec.params, searched["space"])
+        templates.check(command, spec.params, searched.space)
         _check_pattern(trial.metric)
         make_plan = partial(CommandPlan, command=command)
     else:
         make_plan = partial(HpBandSterPlan, hpbandster=True)
+    search = search_plan.search(spec, DEFAULT_BUDGET)
+    start = search_plan.start(study, searched, fill={})
     return make_plan(
         params=spec.params,
         metric=spec.metric or "loss",
         direction=spec.direction or "min",
-        search=search_plan.search(spec, DEFAULT_BUDGET),
-        **searched,
-        **search_plan.start(study, searched, {}),
+        space=searched.space,
+        forbid=searched.forbid,
+        search=search,
+        start=start.configs,
+        start_from=start.earlier_study,
     )
 
 

@@ -60,7 +60,7 @@ def _suits_linear_leaves(shape: Shape, fixed: Config) -> bool:
     They break monotone constraints, and several objectives refuse them. They also extrapolate: one
     far row that validation lacks can ruin a regression.
     """
-    if not shape.is_finite or not shape.is_cheap_to_copy:
+    if not shape.allows_linear_leaves or not shape.is_cheap_to_copy:
         return False
     if shape.has_outliers and not shape.has_classes:
         return False
