@@ -44,7 +44,7 @@ def probe_gpu(name: BoosterName, share: float = 1) -> Config | str:
     """Return the parameters that put a kind on that share of this process's GPU, or why none do."""
     if kind(name).gpu is None:
         return "it trains only on CPUs"
-    probe: GpuProbe = part(name, "training")
+    probe: GpuProbe = part(name, "gpu")
     return probe.probe_gpu(share)
 
 

@@ -81,9 +81,6 @@ class Trainer(Protocol):
     def head(self, fitted: Any) -> Head:
         """Return how the model's raw scores become predictions."""
 
-    def probe_gpu(self, share: float = 1) -> Config | str:
-        """See old_names.py."""
-
 
 class Batched(Protocol):
     """`batches.py`."""

@@ -18,6 +18,7 @@ PROTOCOLS = {
     "training": protocol.Trainer,
     "batches": protocol.Batched,
     "rescaling": protocol.Rescaling,
+    "gpu": protocol.GpuProbe,
     "distributed": protocol.Distributed,
     "explaining": protocol.Explaining,
     "trees": protocol.Trees,

@@ -30,7 +30,7 @@ def test_trial_ends_once_its_patience_has_passed_since_its_best_report(tables):
 
 
 def test_gpu_is_refused_when_the_workers_probe_fails(tables):
-    probe = mock.patch.object(boosters.module("lightgbm"), "probe_gpu", return_value="no CUDA")
+    probe = mock.patch.object(boosters, "probe_gpu", return_value="no CUDA")
     with probe, pytest.raises(InputError, match="lightgbm did not train on a GPU: no CUDA"):
         reported(tables["binary"], {}, on_gpu=True)
 

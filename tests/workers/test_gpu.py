@@ -23,7 +23,7 @@ GOOD = {"binary": 0.4, "multiclass": 0.65, "regression": 1000}
 
 @cache
 def probe(name):
-    return boosters.module(name).probe_gpu()
+    return boosters.probe_gpu(name)
 
 
 @pytest.fixture(params=boosters.installed())

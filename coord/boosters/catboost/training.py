@@ -20,7 +20,7 @@ from coord.boosters.catboost.models import load as load
 from coord.boosters.catboost.objectives import OBJECTIVES
 from coord.boosters.catboost.parameters import PARAMETERS
 from coord.boosters.catboost.parameters import aliases as aliases
-from coord.boosters.probing import brief, probe_table
+from coord.boosters.probing import brief
 from coord.errors import listed
 from coord.schema import Config, Training
 from coord.storage import Matrix
@@ -182,18 +182,3 @@ class Fit:
 def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: int) -> Fit:
     origin = load(model) if model else None
     return Fit(params, binned, origin, threads or ALL_CORES, seed)
-
-
-def probe_gpu(share: float = 1) -> Config | str:
-    """Train two chunks with a category, which is all that a job asks of the device."""
-    # Left alone, it takes nearly all of the card's memory, however small the table.
-    device: Config = {"task_type": "GPU", "devices": "0", "gpu_ram_part": 0.9 * share}
-    options = device | {"learning_rate": 0.1, "random_seed": 0, "logging_level": "Silent"}
-    training, rows = probe_table()
-    try:
-        train = bin(training, device, [rows], threads=1).train
-        _, content = train_to(2, options, train, None)
-        train_to(4, options, train, Snapshot(content, 2, ""))
-    except catboost.CatBoostError as error:
-        return brief(error)
-    return device

@@ -13,7 +13,7 @@ from coord.boosters.lightgbm.models import Fitted
 from coord.boosters.lightgbm.models import head as head
 from coord.boosters.lightgbm.models import load as load
 from coord.boosters.lightgbm.parameters import PARAMETERS
-from coord.boosters.probing import brief, probe_table
+from coord.boosters.probing import brief
 from coord.schema import Config, Training
 from coord.storage import Matrix
 
@@ -136,18 +136,3 @@ class Fit:
 
 def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: int) -> Fit:
     return Fit({**params, "metric": "None", "num_threads": threads, "seed": seed}, binned, model)
-
-
-def probe_gpu(share: float = 1) -> Config | str:
-    # Only the CUDA build will do: the OpenCL one would also accept a CPU as its device.
-    device: Config = {"device_type": "cuda"}
-    training, rows = probe_table()
-    try:
-        params = complete(training, {}) | device
-        binned = bin(training, params, [rows, rows], threads=1)
-        fit = start(params, binned, None, threads=1, seed=0)
-        fit.step()
-        fit.predict()
-    except lightgbm.basic.LightGBMError as error:
-        return brief(error)
-    return device

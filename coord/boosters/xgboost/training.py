@@ -1,12 +1,11 @@
 """Put rows into XGBoost's matrices, and train on them round by round."""
 
-import json
 from typing import Any
 
 import numpy as np
 import xgboost
 
-from coord.boosters.probing import brief, probe_table
+from coord.boosters.probing import brief
 from coord.boosters.xgboost.models import Fitted
 from coord.boosters.xgboost.models import head as head
 from coord.boosters.xgboost.models import load as load
@@ -93,19 +92,3 @@ class Fit:
 
 def start(params: Config, binned: Any, model: bytes | None, threads: int, seed: int) -> Fit:
     return Fit({"device": "cpu", **params, "nthread": threads, "seed": seed}, binned, model)
-
-
-def probe_gpu(share: float = 1) -> Config | str:
-    device: Config = {"device": "cuda"}
-    training, rows = probe_table()
-    try:
-        params = complete(training, {}) | device
-        binned = bin(training, params, [rows, rows], threads=1)
-        fit = start(params, binned, None, threads=1, seed=0)
-        fit.step()
-        fit.predict()
-    except xgboost.core.XGBoostError as error:
-        return brief(error)
-    # With no usable GPU, XGBoost only warns, and trains on the CPU.
-    used = json.loads(fit.fitted.booster.save_config())["learner"]["generic_param"]["device"]
-    return device if used.startswith("cuda") else "it fell back to the CPU"
