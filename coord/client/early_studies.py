@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from coord.data import columns, preprocessing, splitting, tables
+from coord.data import cell_types, preprocessing, splitting, tables
 from coord.data.encoding import Encoding
 from coord.data.readers.request import Request
 from coord.data.roles import Roles, by_query
@@ -189,7 +189,7 @@ class _Encoder:
     def _labelled(self, table: pa.Table) -> pa.Table:
         label = self._encoding.label
         self._encoding.require(table, [label.name])
-        cells = columns.cleaned(table[label.name], keep=label.categories or ())
+        cells = cell_types.cleaned(table[label.name], keep=label.categories or ())
         return table.filter(cells.is_valid())
 
 
@@ -205,5 +205,5 @@ def _refuse_new_categories(encoding: Encoding, features: pa.Table, train: Matrix
     for index, column in enumerate(encoding.features):
         if column.categories is None:
             continue
-        if np.isnan(train.x[:, index]).sum() > columns.gaps(features[column.name]):
+        if np.isnan(train.x[:, index]).sum() > cell_types.gaps(features[column.name]):
             raise CoordError(f"column {column.name} has a new category.")

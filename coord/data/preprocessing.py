@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.base import codebase, environment, stored_modules, usercode
-from coord.data import columns, tables
+from coord.data import cell_types, tables
 from coord.data.columns import Column
 from coord.errors import InputError
 from coord.schema import require_format
@@ -170,7 +170,7 @@ def _typed(column: Column, cells: pa.ChunkedArray) -> Any:
         return pandas.to_datetime(milliseconds, unit="ms")
     if column.cells != "text":
         return column.encode(cells)
-    text = columns.cleaned(cells).cast(pa.string()).fill_null("")
+    text = cell_types.cleaned(cells).cast(pa.string()).fill_null("")
     if column.categories is not None:
         codes = pa.array(column.encode(cells), from_pandas=True).cast(pa.int64())
         as_in_train = pa.array(column.categories).take(codes)

@@ -10,6 +10,7 @@ import sys
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -26,6 +27,8 @@ MOVED_MODULES = {
     "coord.reading.amounts": "coord.data.readers.amounts",
     "coord.reading.dates": "coord.data.readers.dates",
 }
+# Each of these has lost some of its names to another module.
+SPLIT_MODULES = {"coord.data.columns": "coord.data.cell_types"}
 
 
 def upgraded(package: bytes) -> bytes:
@@ -49,13 +52,15 @@ def upgraded(package: bytes) -> bytes:
 
 @contextmanager
 def old_module_names() -> Iterator[None]:
-    """Let the moved modules be imported under their old names, and only meanwhile.
+    """Let what has moved be imported from its old place, and only meanwhile.
 
     Raises:
         InputError: The code within needs a module or a name that coord no longer has.
     """
     importer = _OldNames()
     sys.meta_path.insert(0, importer)
+    for old, new in SPLIT_MODULES.items():
+        vars(import_module(old))["__getattr__"] = partial(getattr, import_module(new))
     try:
         yield
     except (ImportError, AttributeError) as error:
@@ -72,6 +77,8 @@ def old_module_names() -> Iterator[None]:
         for name in MOVED_MODULES:
             sys.modules.pop(name, None)
             vars(sys.modules["coord"]).pop(name.removeprefix("coord."), None)
+        for name in SPLIT_MODULES:
+            vars(sys.modules[name]).pop("__getattr__", None)
 
 
 def _is_about_coord(error: ImportError | AttributeError) -> bool:

@@ -11,22 +11,22 @@ import pyarrow as pa
 import pytest
 
 import coord
-from coord.data import columns, preprocessing
+from coord.data import cell_types, preprocessing
 from coord.data.columns import Column
 from coord.upgrade.preprocessor import MOVED_MODULES, old_module_names
 
 INPUTS = [Column(name="a", cells="number")]
 TABLE = pa.table({"a": [1.0, 2.0]})
 SOURCE = """
-from coord.data.columns import is_number
+from coord.data.cell_types import is_number
 
 class Prepare:
     def fit(self, x, y):
         self.test = is_number
 
     def transform(self, x):
-        import coord.data.columns
-        return x * (self.test("1") + coord.data.columns.is_number("2"))
+        import coord.data.cell_types
+        return x * (self.test("1") + coord.data.cell_types.is_number("2"))
 """
 
 
@@ -35,7 +35,7 @@ def released(tmp_path, monkeypatch):
     """Gives a package of format 1, as a release that had `coord.columns` wrote it."""
     (tmp_path / "old_names.py").write_text(SOURCE)
     with monkeypatch.context() as patch:
-        patch.setattr(columns.is_number, "__module__", "coord.columns")
+        patch.setattr(cell_types.is_number, "__module__", "coord.columns")
         package, _ = preprocessing.fit("old_names:Prepare", tmp_path, INPUTS, TABLE, None)
     (tmp_path / "old_names.py").unlink()
     state = zipfile.ZipFile(io.BytesIO(package)).read("state.skops")
@@ -46,7 +46,7 @@ def released(tmp_path, monkeypatch):
         with zipfile.ZipFile(buffer, "w") as archive:
             archive.writestr("about.json", json.dumps({"format": 1, "module": "old_names"}))
             archive.writestr("state.skops", state)
-            archive.writestr("source.py", source.replace("coord.data.columns", "coord.columns"))
+            archive.writestr("source.py", source.replace("coord.data.cell_types", "coord.columns"))
         return buffer.getvalue()
 
     return with_source
