@@ -6,13 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from coord import boosters
 from coord.base import progress
 from coord.data import magnitudes, preprocessing
 from coord.data.encoding import Encoding
 from coord.errors import InputError, quoted
 from coord.portable.values import LARGEST
-from coord.schema import BoosterName, Config, DataPlan, Note, Spec, Training
+from coord.schema import Config, DataPlan, Note, Spec, Training
 from coord.schema.plan import Parts
 from coord.schema.spec import Format, Task
 from coord.storage import Matrix, NotStored, Store, hashes, matrices
@@ -105,11 +104,6 @@ class Dataset:
     def has_only_positive_labels(self) -> bool:
         """Say whether that is certain of train and the validation set. A sample cannot show it."""
         return not self.parts and bool(min(self.train.y.min(), self.validation.y.min()) > 0)
-
-    def check_booster(self, name: BoosterName, default: BoosterName) -> None:
-        """Refuse a booster that cannot train on this table, and suggest the default."""
-        if self.train.is_sparse and boosters.info(name).FOR_SPARSE is None:
-            raise InputError(f"model: {name} takes no sparse table here. Use {default}.")
 
     def suits_linear_leaves(self) -> bool:
         return self._is_dense_in_memory and self.infinite() is None

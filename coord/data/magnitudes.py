@@ -20,7 +20,7 @@ ROUNDING_ERROR = 2**-50  # Relative to a float64.
 
 def has_32_bits(spec: Spec) -> bool:
     """Say whether one of the study's boosters keeps a feature in 32 bits."""
-    return any(boosters.info(name).FEATURE_BITS == 32 for name in spec.model)
+    return any(boosters.kind(name).feature_bits == 32 for name in spec.model)
 
 
 def units(train: Matrix, task: Task, has_origins: bool) -> Units | None:

@@ -40,7 +40,9 @@ def test_any_text_and_number_survive_a_csv(tmp_path, rows):
     pd.DataFrame({"t": texts, "n": [n for _, n in rows]}).to_csv(tmp_path / "t.csv", index=False)
     table = tables.read(tmp_path / "t.csv")
     assert table["t"].to_pylist() == texts
-    numbers = columns.Column(name="n", cells=cell_types.cells_of("n", table["n"])).encode(table["n"])
+    numbers = columns.Column(name="n", cells=cell_types.cells_of("n", table["n"])).encode(
+        table["n"]
+    )
     assert numbers.tolist() == [n for _, n in rows]
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coord.boosters.common import Shape
+from coord.boosters.shapes import Shape
 from coord.data import tables
 from coord.data.readers import plain, text
 from coord.data.readers.request import Request

@@ -9,7 +9,7 @@ from sklearn.metrics import ndcg_score
 
 from coord.client import resolve
 from coord.data import tables
-from coord.data.columns import cleaned
+from coord.data.cell_types import cleaned
 from coord.data.readers.request import Request
 from coord.errors import InputError
 from coord.schema.spec import Format

@@ -65,10 +65,10 @@ def _data_report(resolved: "Resolved") -> Report:
     plan, data = resolved.plan, resolved.dataset
     if not data or not isinstance(plan, TrainingPlan):
         return {}
-    prefers_folds = blend_choice.prefers_folds(resolved.study.spec)
-    needed = footprint.per_slot(plan.training, data, prefers_folds, plan.portfolio)
+    spec = resolved.study.spec
+    needed = footprint.per_slot(plan.training, data, blend_choice.is_blend(spec), plan.portfolio)
     return {
-        **overview.of(data, by_first_fold=prefers_folds).model_dump(),
+        **overview.of(data, by_first_fold=blend_choice.prefers_folds(spec)).model_dump(),
         "split": data.split,
         "periods": data.periods,
         "memory_bytes": round(needed),

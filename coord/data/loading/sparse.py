@@ -70,9 +70,8 @@ def _keys_for_dense_tables(spec: Spec, data: Data) -> list[str]:
 
 def _boosters_need_dense(spec: Spec) -> bool:
     parameters = {key.rpartition(".")[2] for key in spec.params}
-    for info in map(boosters.info, spec.model):
-        by_column = {*info.PER_FEATURE, *info.NEEDS_FINITE, "interaction_constraints"}
-        if info.FOR_SPARSE is None or parameters & by_column:
+    for kind in map(boosters.kind, spec.model):
+        if not kind.takes_sparse or parameters.intersection(kind.parameters.dense_only):
             return True
     return False
 
