@@ -47,12 +47,11 @@ def _of_member(
     task: Task, member: Member[boosters.Fitted], x: np.ndarray, margin: np.ndarray | None
 ) -> np.ndarray:
     """Return its contributions: for classes on the scale of raw scores, and else of the label."""
-    anatomy = boosters.anatomy(member.booster)
-    head = anatomy.head(member.fitted)
+    head = boosters.head(member.booster, member.fitted)
     expansion = member.expansion
     member_x = expansion.columns(x) if expansion else x
 
-    parts = anatomy.contributions(member.fitted, member_x) * head.share
+    parts = boosters.contributions(member.booster, member.fitted, member_x) * head.share
     if expansion and expansion.start:
         parts += expansion.start.terms(member_x)
     elif margin is None:

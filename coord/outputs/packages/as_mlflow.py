@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.meanings import Meaning
 from coord.model import Card, Model
 from coord.outputs.packages import library
@@ -92,7 +92,7 @@ def _has_plain_numbers(card: Card, name: str) -> bool:
     if meaning.unit or meaning.decimal or card.written.decimal == ",":
         return False
     marks = [*encoding.missing, *encoding.missing_in.get(name, ())]
-    return all(map(columns.is_number, marks))
+    return all(map(cell_types.is_number, marks))
 
 
 def _output_types(model: Model) -> dict[str, str]:

@@ -35,10 +35,11 @@ def module_name(name: str) -> str:
 
 def requirements(model: Model) -> list[str]:
     """Return what pip must install. A booster may misread what a later version of it wrote."""
-    versions = boosters.versions()
     needed = ["numpy>=1.24"]
     for booster in sorted({member.booster for member in model.ensemble.members}):
-        needed.append(f"{booster}>={versions[booster]}")
+        requirement = boosters.requirement(booster)
+        if requirement:
+            needed.append(requirement)
     zones = [column.zone for column in model.card.encoding.features if column.zone]
     has_only_offsets = all(zone.startswith(("+", "-")) for zone in zones)
     if not has_only_offsets:
@@ -64,7 +65,7 @@ def files(model: Model) -> dict[str, bytes]:
             "weight": member.weight,
             "file": file,
             "features_file": features_file,
-            "head": asdict(boosters.anatomy(member.booster).head(member.fitted)),
+            "head": asdict(boosters.head(member.booster, member.fitted)),
         }
         entries.append(entry)
     card = {

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.columns import Column
 from coord.data.encoding import Encoding
 from coord.data.meanings import Meaning
@@ -65,7 +65,7 @@ def _number(graph: Graph, column: Column, meaning: Meaning, marks: list[str]) ->
             value, is_truth, f"column {column.name!r} holds more than 0, 1 and NaN"
         )
     if column.cells == "number":
-        for mark in filter(columns.is_number, marks):
+        for mark in filter(cell_types.is_number, marks):
             value = graph("Where", graph("Equal", value, float(mark)), np.nan, value)
     return graph.clipped(value, -LARGEST, LARGEST)
 

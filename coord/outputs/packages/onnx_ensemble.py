@@ -66,9 +66,8 @@ def _to_predictions(graph: Graph, link: averaging.Link, margins: Value) -> Value
 def _member_predictions(
     graph: Graph, member: Member[boosters.Fitted], x: Value, margin: Value | None, outputs: int
 ) -> Value:
-    anatomy = boosters.anatomy(member.booster)
-    attributes = _tree_attributes(list(anatomy.trees(member.fitted)))
-    head = anatomy.head(member.fitted)
+    attributes = _tree_attributes(list(boosters.trees(member.booster, member.fitted)))
+    head = boosters.head(member.booster, member.fitted)
     if member.expansion:
         x, margin = onnx_features.expanded(graph, member.expansion, x, margin)
     start = np.array(head.intercept, dtype=float) if margin is None else margin
