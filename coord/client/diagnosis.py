@@ -29,6 +29,7 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
+    """Check the boosters, the machine, the store, Redis and the services."""
     yield from map(_booster, BOOSTERS)
     yield Finding("ok", "cores", f"{environment.usable_cores()} usable")
     yield _store()
@@ -44,18 +45,19 @@ def examine() -> Iterator[Finding]:
 
 
 def examine_gpu() -> Iterator[Finding]:
-    """As for a GPU worker, one booster that trains there is enough."""
+    """Try each booster on the GPU. As for a GPU worker, one that trains there is enough."""
     if not shutil.which("nvidia-smi"):
         yield Finding("FAIL", "gpu", "nvidia-smi is not on PATH. Install NVIDIA's driver.")
         return
-    found = {name: gpu_check.compare(name) for name in boosters.installed()}
-    none_trained = all(isinstance(one, str) for one in found.values())
-    for name, one in found.items():
-        if isinstance(one, str):
-            detail = f"{one.rstrip('.')}. {boosters.info(name).GPU_BUILD}"
+    # Each is a comparison with the CPU, or else the text of an error.
+    outcomes = {name: gpu_check.compare(name) for name in boosters.installed()}
+    none_trained = all(isinstance(outcome, str) for outcome in outcomes.values())
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, str):
+            detail = f"{outcome.rstrip('.')}. {boosters.info(name).GPU_BUILD}"
             yield Finding("FAIL" if none_trained else "warn", name, detail)
         else:
-            yield Finding("ok" if one.agrees else "FAIL", name, str(one))
+            yield Finding("ok" if outcome.agrees else "FAIL", name, str(outcome))
 
 
 def _booster(name: BoosterName) -> Finding:
@@ -77,11 +79,11 @@ def _store() -> Finding:
         store.remove(key)
     except CoordError as error:
         return Finding("FAIL", "store", str(error))
-    if store.is_local:
-        free = shutil.disk_usage(store.path(key).removesuffix(key)).free / 1e9
-        verdict: Literal["ok", "warn"] = "warn" if free < LOW_DISK_GB else "ok"
-        return Finding(verdict, "store", f"{store.name}, {free:.1f} GB free")
-    return Finding("ok", "store", store.name)
+    if not store.is_local:
+        return Finding("ok", "store", store.name)
+    free_gb = shutil.disk_usage(store.path(key).removesuffix(key)).free / 1e9
+    detail = f"{store.name}, {free_gb:.1f} GB free"
+    return Finding("warn" if free_gb < LOW_DISK_GB else "ok", "store", detail)
 
 
 def _redis(link: Link) -> Iterator[Finding]:
@@ -100,11 +102,12 @@ def _redis(link: Link) -> Iterator[Finding]:
 
 
 def _services(link: Link) -> Iterator[Finding]:
-    workers, leads = link.roster.workers(), link.journal.has_leader()
-    if link.stack and not leads:
+    workers = link.roster.workers()
+    has_coordinator = link.journal.has_leader()
+    if link.stack and not has_coordinator:
         yield Finding("ok", "services", "Not running. `coord submit` starts them.")
         return
-    if leads:
+    if has_coordinator:
         yield Finding("ok", "coordinator", "leading")
     else:
         yield Finding("FAIL", "coordinator", "None is running. Start `coord coordinator`.")
@@ -114,10 +117,13 @@ def _services(link: Link) -> Iterator[Finding]:
         slots = sum(worker.slots for worker in workers if worker.pool == pool)
         yield Finding("ok", f"pool {pool}", f"{count} worker(s), {slots} slot(s)")
     for name in BOOSTERS:
-        if mixed := fleet.mixed_versions(name, boosters.versions().get(name), workers):
+        mixed = fleet.mixed_versions(name, boosters.versions().get(name), workers)
+        if mixed:
             yield Finding("warn", "versions", mixed)
     for study in sorted(link.journal.active()):
         state = Replay(study).catch_up(link.journal)
         obstacle = fleet.obstacle(state.plan, state.settings, workers)
-        if problem := state.store_problem or (obstacle and obstacle.message):
-            yield Finding("warn", f"study {study}", problem)
+        if state.store_problem:
+            yield Finding("warn", f"study {study}", state.store_problem)
+        elif obstacle:
+            yield Finding("warn", f"study {study}", obstacle.message)

@@ -3,33 +3,45 @@
 import json
 from typing import Any
 
-from coord.schema import TrainingPlan
-from coord.state import JobState, StudyState
+from coord.schema import TrainingPlan, TrialJob
+from coord.state import StudyState, TrialState
 
-FILES = ("configs.json", "results.json")
+CONFIGS = "configs.json"
+RESULTS = "results.json"
+FILES = CONFIGS, RESULTS
 
 
 def files(state: StudyState) -> dict[str, bytes]:
-    """A trial's id is (bracket, 0, trial). Losses are minimised, so a `max` metric is negated."""
+    """Return the two files by name. Losses are minimised, so a `max` metric is negated."""
     jobs = [job for job in state.comparable_jobs() if job.outcome]
-    firsts = {job.job.trial: job.job for job in reversed(jobs)}
-    ids = {trial: [job.bracket, 0, trial] for trial, job in firsts.items()}
+    first_jobs: dict[int, TrialJob] = {}
+    for job in jobs:
+        first_jobs.setdefault(job.job.trial, job.job)
     configs = [
-        [ids[trial], job.config, {"model_based_pick": job.origin == "model"}]
-        for trial, job in reversed(firsts.items())
+        [_id(first), first.config, {"model_based_pick": first.origin == "model"}]
+        for first in first_jobs.values()
     ]
 
-    def line(job: JobState, budget: int) -> list[Any]:
+    def result_line(job: TrialState, budget: int) -> list[Any]:
         assert job.outcome
         times = {"submitted": job.started, "started": job.started, "finished": job.finished}
-        done = job.result
-        result = done and {"loss": state.plan.loss(done.value), "info": done.metrics}
-        return [ids[job.job.trial], float(budget), times, result, job.outcome.error]
+        result = None
+        if job.result:
+            result = {"loss": state.plan.loss(job.result.value), "info": job.result.metrics}
+        return [_id(first_jobs[job.job.trial]), float(budget), times, result, job.outcome.error]
 
-    results = [line(job, job.job.budget) for job in jobs]
+    results = [result_line(job, job.job.budget) for job in jobs]
     # HpBandSter seeks the best only at the top budget, where a booster would do no worse.
-    top = max((job.job.budget for job in jobs), default=0)
-    if isinstance(state.plan, TrainingPlan) and state.best and state.best.job.budget < top:
-        results.append(line(state.best, top))
-    texts = ("".join(f"{json.dumps(row)}\n" for row in rows) for rows in (configs, results))
-    return {name: text.encode() for name, text in zip(FILES, texts, strict=True)}
+    top_budget = max((job.job.budget for job in jobs), default=0)
+    if isinstance(state.plan, TrainingPlan) and state.best and state.best.job.budget < top_budget:
+        results.append(result_line(state.best, top_budget))
+    return {CONFIGS: _json_lines(configs), RESULTS: _json_lines(results)}
+
+
+def _id(first_job: TrialJob) -> list[int]:
+    """Return a trial's id, which in HpBandSter is three numbers."""
+    return [first_job.bracket, 0, first_job.trial]
+
+
+def _json_lines(rows: list[list[Any]]) -> bytes:
+    return "".join(f"{json.dumps(row)}\n" for row in rows).encode()

@@ -21,5 +21,15 @@ class Tracker(Protocol):
         """The study has ended, or is no longer followed."""
 
 
+def run_key(info: Row) -> str:
+    """Return what names a study's run. A replaced study has the same signature, and another key."""
+    return f"{info['study']}-{round(info['submitted'] * 1000)}"
+
+
 def flat(metrics: dict[str, dict[str, float]] | None) -> dict[str, float]:
-    return {f"{part}/{k}": v for part, scores in (metrics or {}).items() for k, v in scores.items()}
+    """Return the scores of all sets, under names such as "valid/auc"."""
+    named = {}
+    for set_name, scores in (metrics or {}).items():
+        for metric, value in scores.items():
+            named[f"{set_name}/{metric}"] = value
+    return named

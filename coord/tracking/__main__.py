@@ -15,7 +15,8 @@ from coord.tracking.pump import Pump
 
 
 def main() -> None:
-    order, stop = json.loads(sys.stdin.readline()), threading.Event()
+    order = json.loads(sys.stdin.readline())
+    stop = threading.Event()
     complaints = os.dup(1)
     os.dup2(2, 1)  # The libraries print too.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -31,14 +32,16 @@ def main() -> None:
 
     if not order["detached"]:
         threading.Thread(target=stop_with_parent, daemon=True).start()
-    kind = import_module(f"coord.tracking.{order['tracker']}").Tracker
-    studies = order["studies"].items()
-    trackers = {study: kind(options, Path(folder)) for study, (options, folder) in studies}
+    module = import_module(f"coord.tracking.{order['tracker']}")
+    trackers = {}
+    for study, (options, folder) in order["studies"].items():
+        trackers[study] = module.Tracker(options, Path(folder))
     try:
         Pump(trackers, complain).run(stop)
     finally:
         os.killpg(0, signal.SIGKILL)  # With a hung call, and any service that it started.
 
 
+# It kills its process group in the end, so it runs only as the leader of one.
 if __name__ == "__main__" and os.getpgrp() == os.getpid():
     main()

@@ -2,12 +2,15 @@
 
 import json
 import logging
+import signal
 import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
 
@@ -17,26 +20,78 @@ from coord.tracking.pump import Pump
 
 log = logging.getLogger(__name__)
 
-Studies = Mapping[str, Resolved]
+_TRACKER_METHODS = "on_start", "on_job", "on_end"
+
+
+@dataclass(frozen=True)
+class _TrackerProcess:
+    name: str
+    process: subprocess.Popen[bytes]
+    complaints: IO[bytes]  # Its stdout, with a line for each.
+
+    def tell_to_stop(self) -> None:
+        """Close its input. Unless it is detached, it then sends what is left, and ends."""
+        assert self.process.stdin
+        with suppress(OSError):
+            self.process.stdin.close()
+
+    def wait(self) -> None:
+        """Wait for its end, and warn of whatever went wrong in it."""
+        log.debug("Waiting for track.%s.", self.name)
+        has_crashed = self.process.wait() != -signal.SIGKILL  # It ends by killing its own group.
+        self.complaints.seek(0)
+        complaints = self.complaints.read().decode().splitlines()
+        if has_crashed and not complaints:
+            complaints = ["crashed."]
+        for complaint in complaints:
+            log.warning(
+                "track.%s %s The study is unharmed: submit it again to send the rest. See %s.",
+                self.name,
+                complaint,
+                _log_file(self.name),
+            )
 
 
 class Feeds:
-    def __init__(self, studies: Studies, callbacks: Iterable[Any], detached: bool) -> None:
-        self._stop, self._waits = threading.Event(), not detached
-        self._processes: dict[str, tuple[subprocess.Popen[bytes], IO[bytes]]] = {}
-        for name in sorted({name for study in studies.values() for name in study.track}):
-            theirs = ((key, study) for key, study in studies.items() if name in study.track)
-            wanting = {key: (study.track[name], str(study.folder)) for key, study in theirs}
+    """A process for each tracker that the studies name, and a thread for each callback."""
+
+    def __init__(
+        self, studies: Mapping[str, Resolved], callbacks: Iterable[Any], detached: bool
+    ) -> None:
+        self._stop = threading.Event()
+        self._waits = not detached
+        self._trackers: list[_TrackerProcess] = []
+        names = {name for study in studies.values() for name in study.track}
+        for name in sorted(names):
             try:
-                self._start(name, {"tracker": name, "studies": wanting, "detached": detached})
+                self._start_tracker(name, _order(name, studies, detached))
             except OSError as error:
                 log.warning("track.%s could not start: %s. The study is unharmed.", name, error)
-        self._threads = [self._call_back(callback, studies) for callback in callbacks]
+        self._threads = [self._start_callback(callback, studies) for callback in callbacks]
 
-    def _start(self, name: str, order: dict[str, Any]) -> None:
-        (folder := environment.home() / "logs").mkdir(parents=True, exist_ok=True)
+    def hurry(self) -> None:
+        """Make `finish` return at once. After Ctrl-C, trackers send what is left by themselves."""
+        self._waits = False
+
+    def finish(self) -> None:
+        """Stop following the studies, and wait until everything is sent."""
+        for tracker in self._trackers:
+            tracker.tell_to_stop()
+        if self._waits:
+            self._stop.set()
+            for thread in self._threads:
+                if thread is not threading.current_thread():  # A callback may close its study.
+                    thread.join()
+        for tracker in self._trackers:
+            with tracker.complaints:
+                if self._waits:
+                    tracker.wait()
+
+    def _start_tracker(self, name: str, order: dict[str, Any]) -> None:
+        log_file = _log_file(name)
+        log_file.parent.mkdir(parents=True, exist_ok=True)
         complaints = tempfile.TemporaryFile()  # noqa: SIM115
-        with (folder / f"{name}.log").open("ab") as printed:
+        with log_file.open("ab") as printed:
             process = subprocess.Popen(
                 environment.python_command("coord.tracking"),
                 stdin=subprocess.PIPE,
@@ -45,13 +100,13 @@ class Feeds:
                 bufsize=0,
                 start_new_session=True,
             )
-        self._processes[name] = process, complaints
+        self._trackers.append(_TrackerProcess(name, process, complaints))
         assert process.stdin
         process.stdin.write(json.dumps(order).encode() + b"\n")
 
-    def _call_back(self, callback: Any, studies: Iterable[str]) -> threading.Thread:
+    def _start_callback(self, callback: Any, studies: Iterable[str]) -> threading.Thread:
         name = getattr(callback, "__name__", type(callback).__name__)
-        has_methods = any(hasattr(callback, one) for one in ("on_start", "on_job", "on_end"))
+        has_methods = any(hasattr(callback, method) for method in _TRACKER_METHODS)
         tracker = callback if has_methods else SimpleNamespace(on_job=callback)
         complain = partial(log.warning, "The callback %s %s The study is unharmed.", name)
         pump = Pump(dict.fromkeys(studies, tracker), complain)
@@ -59,32 +114,16 @@ class Feeds:
         thread.start()
         return thread
 
-    def hurry(self) -> None:
-        """After Ctrl-C, trackers send what is left by themselves."""
-        self._waits = False
 
-    def finish(self) -> None:
-        if self._waits:
-            self._stop.set()
-        for process, _ in self._processes.values():
-            with suppress(OSError):
-                assert process.stdin
-                process.stdin.close()
-        for thread in self._threads if self._waits else ():
-            if thread is not threading.current_thread():
-                thread.join()
-        for name, (process, complaints) in self._processes.items():
-            with complaints:
-                if self._waits:
-                    _report(name, process, complaints)
+def _order(name: str, studies: Mapping[str, Resolved], detached: bool) -> dict[str, Any]:
+    """Return what a tracker's process is told: each of its studies' options and folder."""
+    tracked = {
+        signature: (study.track[name], str(study.folder))
+        for signature, study in studies.items()
+        if name in study.track
+    }
+    return {"tracker": name, "studies": tracked, "detached": detached}
 
 
-def _report(name: str, process: subprocess.Popen[bytes], complaints: IO[bytes]) -> None:
-    log.debug("Waiting for track.%s.", name)
-    is_whole = process.wait() == -9  # It ends its own group.
-    complaints.seek(0)
-    for text in complaints.read().decode().splitlines() or ([] if is_whole else ["crashed."]):
-        log.warning(
-            "track.%s %s The study is unharmed: submit it again to send the rest. See %s.",
-            *(name, text, environment.home() / f"logs/{name}.log"),
-        )
+def _log_file(name: str) -> Path:
+    return environment.home() / "logs" / f"{name}.log"
