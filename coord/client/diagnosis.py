@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Literal
 
 from coord import boosters
@@ -15,7 +14,7 @@ from coord.base import environment
 from coord.errors import CoordError, redacted
 from coord.local import gpu_check, redis_binary
 from coord.local.link import Link
-from coord.schema.spec import BOOSTERS, CORE_BOOSTERS, BoosterName
+from coord.schema import BOOSTERS, BoosterName
 from coord.storage import Store
 
 LOW_DISK_GB = 1
@@ -49,23 +48,37 @@ def examine_gpu() -> Iterator[Finding]:
     if not shutil.which("nvidia-smi"):
         yield Finding("FAIL", "gpu", "nvidia-smi is not on PATH. Install NVIDIA's driver.")
         return
-    # Each is a comparison with the CPU, or else the text of an error.
-    outcomes = {name: gpu_check.compare(name) for name in boosters.installed()}
+    outcomes = {name: _try_gpu(name) for name in boosters.installed() if boosters.kind(name).gpu}
     none_trained = all(isinstance(outcome, str) for outcome in outcomes.values())
     for name, outcome in outcomes.items():
-        if isinstance(outcome, str):
-            detail = f"{outcome.rstrip('.')}. {boosters.info(name).GPU_BUILD}"
-            yield Finding("FAIL" if none_trained else "warn", name, detail)
-        else:
-            yield Finding("ok" if outcome.agrees else "FAIL", name, str(outcome))
+        if isinstance(outcome, Finding):
+            yield outcome
+            continue
+        gpu = boosters.kind(name).gpu
+        assert gpu
+        detail = f"{outcome.rstrip('.')}. {gpu.installation}"
+        yield Finding("FAIL" if none_trained else "warn", name, detail)
+
+
+def _try_gpu(name: BoosterName) -> Finding | str:
+    """Return what a fit on the GPU showed, or else the reason why there was none."""
+    if name not in gpu_check.TRAINERS:  # It cannot be compared with a fit on the CPU.
+        probe = boosters.probe_gpu(name)
+        if isinstance(probe, str):
+            return probe
+        return Finding("ok", name, "A short fit ran on the GPU.")
+    comparison = gpu_check.compare(name)
+    if isinstance(comparison, str):
+        return comparison
+    return Finding("ok" if comparison.agrees else "FAIL", name, str(comparison))
 
 
 def _booster(name: BoosterName) -> Finding:
     if name not in boosters.installed():
         detail = f"Not installed. To use it, run {boosters.installation(name)}."
-        return Finding("FAIL" if name in CORE_BOOSTERS else "ok", name, detail)
+        return Finding("FAIL" if name in boosters.CORE else "ok", name, detail)
     try:
-        return Finding("ok", name, import_module(name).__version__)
+        return Finding("ok", name, boosters.import_library(name))
     except Exception as error:  # A missing OpenMP shows as OSError or as the booster's own kind.
         return Finding("FAIL", name, f"{error}. It may lack OpenMP. {boosters.openmp.fix()}")
 

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any
 
-from coord.client import following
+from coord.client import following, status_lines
 from coord.local.link import Link
 from coord.state import StudyState
 
@@ -33,10 +33,9 @@ class Progress:
             return
         self._due = time.monotonic() + DRAW_SECONDS
         now = link.connection.now()
-        workers = link.roster.workers()
-        slots = sum(worker.slots for worker in workers if worker.pool == state.settings.queue)
-        lines = following.describe(state, now, slots, following.waiting(link, state))
-        done = following.share_done(state, now)
+        slots = following.slots(link, state)
+        lines = status_lines.describe(state, now, slots, following.waiting(link, state))
+        done = status_lines.share_done(state, now)
         page = HTML(templates.render("progress.html", lines=lines, done=done))
         if self._output:
             self._output.update(page)

@@ -1,6 +1,10 @@
+from typing import Any
+
 import click
 
-from coord.cli.output import json_option, opened, print_json, print_table, say, study_argument
+from coord.cli import summary
+from coord.cli.arguments import json_option, opened, study_argument
+from coord.cli.output import print_json, print_table, say
 from coord.errors import CoordError
 
 
@@ -9,16 +13,21 @@ from coord.errors import CoordError
 @json_option
 def command(study: str, as_json: bool) -> None:
     """Show a study's best configuration."""
-
-    with opened(study) as found:
-        summary = found.overview()
-    if not (best := summary.best):
-        raise CoordError(f"Study {summary.study} is {summary.state}, and has no result.")
+    with opened(study) as handle:
+        info = handle.overview()
+    best = info.best
+    if not best:
+        raise CoordError(f"Study {info.study} is {info.state}, and has no result.")
     if as_json:
         print_json(vars(best))
         return
-    about = [("trial", best.trial), ("budget", best.budget)]
-    about += [("rounds", best.rounds)] if best.rounds else []
-    print_table(None, [(summary.metric, best.value), *about, *best.config.items()])
-    if summary.ensemble:
-        say(f"The {summary.metric} is the whole model's. The trial is its heaviest member.")
+    rows: list[tuple[str, Any]] = [
+        (info.metric, best.value),
+        ("trial", best.trial),
+        ("budget", best.budget),
+    ]
+    if best.rounds:
+        rows.append(("rounds", best.rounds))
+    print_table(None, [*rows, *best.config.items()])
+    if len(summary.members(info)) > 1:
+        say(f"The {info.metric} is the whole model's. The trial is its heaviest member.")

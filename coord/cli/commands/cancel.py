@@ -1,6 +1,7 @@
 import click
 
-from coord.cli.output import json_option, opened, print_json, say, study_argument
+from coord.cli.arguments import json_option, opened, study_argument
+from coord.cli.output import print_json, say
 
 
 @click.command()
@@ -8,10 +9,9 @@ from coord.cli.output import json_option, opened, print_json, say, study_argumen
 @json_option
 def command(study: str, as_json: bool) -> None:
     """Stop a study and its running jobs. Its results stay."""
-
-    with opened(study) as found:
-        found.cancel()
-        summary = found.overview()
+    with opened(study) as handle:
+        handle.cancel()
+        summary = handle.overview()
     say(f"Study {summary.study} is {summary.state}.")
     if as_json:
         print_json(summary.model_dump())

@@ -1,6 +1,7 @@
 import click
 
-from coord.cli.output import json_option, opened, print_summary, study_argument
+from coord.cli.arguments import json_option, opened, study_argument
+from coord.cli.output import print_summary
 
 
 @click.command()
@@ -14,6 +15,7 @@ def command(study: str, as_json: bool) -> None:
     from coord.client import naming
     from coord.state import views
 
-    with opened(study) as found:
-        job = found.snapshot().jobs.get(naming.task_job(study) or "")
-        print_summary(found.overview(with_folder=True), as_json, views.row(job) if job else None)
+    with opened(study) as handle:
+        job = handle.snapshot().jobs.get(naming.task_job(study) or "")
+        row = views.row(job) if job else None
+        print_summary(handle.overview(with_folder=True), as_json, row)

@@ -1,7 +1,7 @@
 import click
 
 from coord.cli import job_logs
-from coord.cli.output import json_option, opened, study_argument
+from coord.cli.arguments import json_option, opened, study_argument
 
 
 @click.command()
@@ -16,9 +16,10 @@ def command(study: str, trial: int | None, follow: bool, as_json: bool) -> None:
     """
     from coord.client import naming
 
-    study, named = naming.split_trial(study)
-    trial = named if trial is None else trial
-    with opened(study) as found:
-        if trial is not None and (not follow or found.snapshot().ended):
-            naming.job_of(found.snapshot(), trial)
-        job_logs.show(found, trial, naming.task_job(study), follow, as_json)
+    study, named_trial = naming.split_trial(study)
+    if trial is None:
+        trial = named_trial
+    with opened(study) as handle:
+        if trial is not None and (not follow or handle.snapshot().ended):
+            naming.job_of(handle.snapshot(), trial)  # It refuses a trial that there is not.
+        job_logs.show(handle, trial, naming.task_job(study), follow, as_json)

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from coord.cli.output import json_option, opened, print_json, say, study_argument
+from coord.cli.arguments import json_option, opened, study_argument
+from coord.cli.output import print_json, say
 
 
 @click.command()
@@ -15,8 +16,8 @@ def command(study: tuple[str, ...], out: Path, as_json: bool) -> None:
     from coord.outputs.reports import page
 
     with ExitStack() as stack:
-        found = [stack.enter_context(opened(one)) for one in study]
-        page.write([one.subject() for one in found], out)
+        handles = [stack.enter_context(opened(name)) for name in study]
+        page.write([handle.subject() for handle in handles], out)
     say(f"Wrote {out}.")
     if as_json:
-        print_json({"out": str(out), "studies": [one.signature for one in found]})
+        print_json({"out": str(out), "studies": [handle.signature for handle in handles]})

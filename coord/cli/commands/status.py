@@ -1,6 +1,14 @@
+from typing import TYPE_CHECKING, Any
+
 import click
 
-from coord.cli.output import json_option, opened, print_json, print_table, say, study_argument
+from coord.cli.arguments import json_option, opened, study_argument
+from coord.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from coord.state.views import Summary
+
+HEADER = "study", "name", "state", "trials", "metric", "best", ""
 
 
 @click.command()
@@ -11,18 +19,20 @@ def command(study: str | None, as_json: bool) -> None:
     from coord import client
 
     if study:
-        with opened(study) as found:
-            summaries = [found.overview()]
+        with opened(study) as handle:
+            summaries = [handle.overview()]
     else:
         summaries = client.summaries()
     if as_json:
-        print_json(summaries[0].model_dump() if study else [one.model_dump() for one in summaries])
-        return
-    if not summaries:
+        dumped = [info.model_dump() for info in summaries]
+        print_json(dumped[0] if study else dumped)
+    elif summaries:
+        print_table(HEADER, [_row(info) for info in summaries])
+    else:
         say("There are no studies. Start one with `coord submit`.")
-        return
-    rows = []
-    for one in summaries:
-        best, why = one.best and one.best.value, one.waiting or one.reason or ""
-        rows.append([one.study, one.name, one.state, one.counts["trials"], one.metric, best, why])
-    print_table(["study", "name", "state", "trials", "metric", "best", ""], rows)
+
+
+def _row(info: "Summary") -> list[Any]:
+    value = info.best.value if info.best else None
+    remark = info.waiting or info.reason or ""
+    return [info.study, info.name, info.state, info.counts["trials"], info.metric, value, remark]

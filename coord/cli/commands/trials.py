@@ -1,8 +1,9 @@
 import click
 
-from coord.cli.output import json_option, opened, print_json, print_table, study_argument
+from coord.cli.arguments import json_option, opened, study_argument
+from coord.cli.output import print_json, print_table
 
-SHOWN = "trial", "fold", "budget", "state", "value", "rounds", "origin", "resumed_from", "attempt"
+COLUMNS = "trial", "fold", "budget", "state", "value", "rounds", "origin", "resumed_from", "attempt"
 
 
 @click.command()
@@ -12,12 +13,16 @@ def command(study: str, as_json: bool) -> None:
     """List a study's jobs, in the order they were queued."""
     from coord.state import views
 
-    with opened(study) as found:
-        rows = views.rows(found.snapshot())
+    with opened(study) as handle:
+        rows = views.rows(handle.snapshot())
     if as_json:
         print_json(views.dumped(rows))
         return
-    has_folds = any(row.fold is not None for row in rows)
-    shown = [name for name in SHOWN if name != "fold" or has_folds]
-    lines = ([*map(vars(row).get, shown), row.error or row.config or "defaults"] for row in rows)
-    print_table([*shown, "config or error"], lines)
+    columns = list(COLUMNS)
+    if all(row.fold is None for row in rows):
+        columns.remove("fold")
+    lines = []
+    for row in rows:
+        cells = [getattr(row, column) for column in columns]
+        lines.append([*cells, row.error or row.config or "defaults"])
+    print_table([*columns, "config or error"], lines)
