@@ -14,7 +14,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -34,14 +34,22 @@ from coord.sampling.samplers import ModelSampler
 from coord.schema.record import Config
 from tests.support import problems
 
-BINARY, CONTINUOUS = [f"b{i}" for i in range(8)], [f"c{i}" for i in range(8)]
-SPACE = {name: {"type": "choice", "values": [0, 1]} for name in BINARY} | {
-    name: {"type": "float", "low": 0, "high": 1} for name in CONTINUOUS
+BINARY = [f"b{index}" for index in range(8)]
+CONTINUOUS = [f"c{index}" for index in range(8)]
+SPACE = {
+    **{name: {"type": "choice", "values": [0, 1]} for name in BINARY},
+    **{name: {"type": "float", "low": 0, "high": 1} for name in CONTINUOUS},
 }
-LOW, HIGH, ETA = 9, 729, 3
+MIN_BUDGET = 9
+MAX_BUDGET = 729
+ETA = 3
 HOST = "127.0.0.1"
 
-Runs = list[tuple[Config, float, float]]  # Configuration, budget and loss.
+
+class Run(NamedTuple):
+    config: Config
+    budget: float
+    loss: float
 
 
 def loss(config: Config, budget: float, rng: np.random.Generator) -> float:
@@ -49,18 +57,27 @@ def loss(config: Config, budget: float, rng: np.random.Generator) -> float:
     return -float(sum(config[name] for name in BINARY) + draws.sum())
 
 
-def regret(runs: Runs) -> float:
-    """How far the best at the top budget truly is from all ones, as a share of the 16."""
-    config, _, _ = min(runs, key=lambda run: (-round(run[1]), run[2]))
-    return 1 - sum(config.values()) / 16
+def regret(runs: list[Run]) -> float:
+    """Return how far the best at the top budget truly is from all ones, as a share of them."""
+    best = min(runs, key=lambda run: (-round(run.budget), run.loss))
+    return 1 - sum(best.config.values()) / len(SPACE)
 
 
-def ours(algorithm: str, seed: int, **limits: Any) -> Runs:
-    search = {"algorithm": algorithm, "min_budget": LOW, "max_budget": HIGH, "eta": ETA}
-    search |= {"seed": seed, "max_parallel": 1, "iterations": limits.get("iterations")}
+def ours(
+    algorithm: str, seed: int, iterations: int | None = None, trials: int | None = None
+) -> list[Run]:
+    search = {
+        "algorithm": algorithm,
+        "min_budget": MIN_BUDGET,
+        "max_budget": MAX_BUDGET,
+        "eta": ETA,
+        "seed": seed,
+        "max_parallel": 1,
+        "iterations": iterations,
+    }
     noisy = partial(loss, rng=np.random.default_rng(seed))
-    jobs = problems.solve(SPACE, noisy, search=search, stop={"trials": limits.get("trials")})
-    return [(job.job.config, job.job.budget, job.result.value) for job in jobs]
+    jobs = problems.solve(SPACE, noisy, search=search, stop={"trials": trials})
+    return [Run(job.job.config, job.job.budget, job.result.value) for job in jobs]
 
 
 def config_space(seed: int) -> ConfigSpace.ConfigurationSpace:
@@ -68,22 +85,26 @@ def config_space(seed: int) -> ConfigSpace.ConfigurationSpace:
     return ConfigSpace.ConfigurationSpace(space=ranges, seed=seed)
 
 
-def stock(seed: int, iterations: int) -> tuple[Runs, int]:
-    """HpBandSter's own master, nameserver and worker, on loopback. With its model's picks."""
-    rng, runs = np.random.default_rng(seed), Runs()
+def stock(seed: int, iterations: int) -> tuple[list[Run], int]:
+    """Run HpBandSter's own master and worker, and return the runs and how many its model picked."""
+    rng = np.random.default_rng(seed)
+    runs: list[Run] = []
 
     class Counter(Worker):
         def compute(self, config: Config, budget: float, **_: Any) -> dict[str, Any]:
-            runs.append((config, budget, loss(config, budget, rng)))
-            return {"loss": runs[-1][2], "info": {}}
+            run = Run(config, budget, loss(config, budget, rng))
+            runs.append(run)
+            return {"loss": run.loss, "info": {}}
 
     np.random.seed(seed)
     nameserver = NameServer("ones", host=HOST, port=0)
-    address = {"run_id": "ones", "nameserver": HOST, "host": HOST}
-    address |= {"nameserver_port": nameserver.start()[1]}
+    _, port = nameserver.start()
+    address = {"run_id": "ones", "nameserver": HOST, "nameserver_port": port, "host": HOST}
     worker = Counter(**address, logger=logging.getLogger("worker"))
     worker.run(background=True)
-    optimizer = BOHB(config_space(seed), eta=ETA, min_budget=LOW, max_budget=HIGH, **address)
+    optimizer = BOHB(
+        config_space(seed), eta=ETA, min_budget=MIN_BUDGET, max_budget=MAX_BUDGET, **address
+    )
     give_plain_values(optimizer)
     result = optimizer.run(iterations, min_n_workers=1)
     optimizer.shutdown(shutdown_workers=True)
@@ -94,41 +115,44 @@ def stock(seed: int, iterations: int) -> tuple[Runs, int]:
 
 
 def quiet() -> None:
-    """HpBandSter logs both densities whenever a binary dimension is constant in one."""
+    """Silence HpBandSter, which logs both densities whenever a binary dimension is constant."""
     warnings.simplefilter("ignore")
     logging.getLogger("hpbandster").setLevel(logging.ERROR)
 
 
 def one_seed(seed: int, iterations: int) -> tuple[dict[str, float], int]:
+    """Return each algorithm's regret, and the number of picks by HpBandSter's model."""
     quiet()
     hyperband = ours("hyperband", seed, iterations=iterations)
-    trials = round(sum(budget for _, budget, _ in hyperband) / HIGH)
-    theirs, picks = stock(seed, iterations)
-    found = {
+    trials = round(sum(run.budget for run in hyperband) / MAX_BUDGET)
+    stock_runs, picks = stock(seed, iterations)
+    by_algorithm = {
         "random": ours("random", seed, trials=trials),
         "hyperband": hyperband,
         "bohb": ours("bohb", seed, iterations=iterations),
-        "HpBandSter's BOHB": theirs,
+        "HpBandSter's BOHB": stock_runs,
     }
-    return {name: regret(runs) for name, runs in found.items()}, picks
+    return {name: regret(runs) for name, runs in by_algorithm.items()}, picks
 
 
 def suggestion_times(observations: int = 500, repeats: int = 30) -> dict[str, float]:
-    """Mean CPU seconds to take in one more result and then make a pick from the model."""
+    """Return the mean CPU seconds to take in one more result and then pick from the model."""
     quiet()
-    rng, generator = np.random.default_rng(0), Generator(config_space(0))
+    rng = np.random.default_rng(0)
+    generator = Generator(config_space(0))
     sampler = ModelSampler(resolve({"trial": {"function": "a:b"}, "space": SPACE}).plan)
     times: dict[str, list[float]] = {"coord": [], "HpBandSter": []}
     for trial in range(observations + 2 * repeats):
         config = sampler.space.config(sampler.space.sample(rng, 1)[0])
-        job = Job(trial, config=config, budget=HIGH)
-        job.result, is_timed = {"loss": loss(config, HIGH, rng)}, trial >= observations
+        job = Job(trial, config=config, budget=MAX_BUDGET)
+        job.result = {"loss": loss(config, MAX_BUDGET, rng)}
+        is_timed = trial >= observations
         began = time.process_time()
         generator.new_result(job, update_model=is_timed)
-        if is_timed and generator.get_config(HIGH)[1]["model_based_pick"]:
+        if is_timed and generator.get_config(MAX_BUDGET)[1]["model_based_pick"]:
             times["HpBandSter"].append(time.process_time() - began)
         began = time.process_time()
-        sampler.observe(trial, config, HIGH, job.result["loss"])
+        sampler.observe(trial, config, MAX_BUDGET, job.result["loss"])
         if is_timed and sampler.draw(trial)[1] == "model":
             times["coord"].append(time.process_time() - began)
     return {name: statistics.mean(seconds) for name, seconds in times.items()}
@@ -144,7 +168,7 @@ def main() -> None:
         regrets, picks = zip(*pool.map(run, range(options.seeds)), strict=True)
     print("| algorithm | mean regret | standard error |\n|---|---|---|")
     for name in regrets[0]:
-        values = np.array([found[name] for found in regrets])
+        values = np.array([by_algorithm[name] for by_algorithm in regrets])
         print(f"| {name} | {values.mean():.4f} | {values.std(ddof=1) / len(values) ** 0.5:.4f} |")
     print(f"HpBandSter's model made {min(picks)} to {max(picks)} picks a seed.")
     times = suggestion_times()

@@ -22,7 +22,7 @@ def one_table(table: tables.Table) -> dict[str, str]:
 
 
 def jobs_of(fleet: Fleet, study: dict[str, Any], seconds: float) -> tuple[list[JobState], float]:
-    """Its jobs that were done, and the time from the first one's start to the last one's end."""
+    """Run a study, and return its done jobs and the time from their first start to last end."""
     study = {**study, "stop": {"seconds": seconds}}
     replay = fleet.detach(study)
     fleet.until(replay, lambda state: state.ended, seconds + 300)
@@ -31,7 +31,7 @@ def jobs_of(fleet: Fleet, study: dict[str, Any], seconds: float) -> tuple[list[J
 
 
 def pace(fleet: Fleet, table: tables.Table, slots: int, seed: int, seconds: float) -> float:
-    """Rounds a second, in a blend whose folds are all the same work."""
+    """Return the rounds a second, in a blend whose folds are all the same work."""
     study = {
         "data": one_table(table),
         "final": {"ensemble": "auto", "refit": False},
@@ -45,23 +45,28 @@ def pace(fleet: Fleet, table: tables.Table, slots: int, seed: int, seconds: floa
 
 
 def bare_pace(seconds: float) -> float:
-    """Rounds a second without coord. Two virtual cores may share a real one."""
+    """Return the rounds a second without coord. Two virtual cores may share a real one."""
     x = np.random.default_rng(0).normal(size=(3000, 13))
-    rows, rounds = lightgbm.Dataset(x[:, 1:], x[:, 0]), 0
+    rows = lightgbm.Dataset(x[:, 1:], x[:, 0])
+    rounds = 0
     began = time.perf_counter()
-    while (spent := time.perf_counter() - began) < seconds:
+    while time.perf_counter() - began < seconds:
         rounds += lightgbm.train({"num_threads": 1, "verbosity": -1}, rows).current_iteration()
-    return rounds / spent
+    return rounds / (time.perf_counter() - began)
 
 
 def scaling(fleet: Fleet, table: tables.Table, seconds: float) -> tuple[float, float]:
-    """Two slots against one, and two bare processes. In turns, since a machine's speed drifts."""
-    ours, bare = [], []
+    """Return the pace of two slots over that of one, and the same for bare processes.
+
+    They take turns, since a machine's speed drifts.
+    """
+    ours = {1: 0.0, 2: 0.0}
+    bare = {1: 0.0, 2: 0.0}
     with ProcessPoolExecutor(2) as pool:
-        for turn in range(2 * TURNS):
-            ours.append(pace(fleet, table, count := 1 + turn % 2, turn, seconds))
-            bare.append(sum(pool.map(bare_pace, [seconds] * count)))
-    return sum(ours[1::2]) / sum(ours[::2]), sum(bare[1::2]) / sum(bare[::2])
+        for seed, slots in enumerate([1, 2] * TURNS):
+            ours[slots] += pace(fleet, table, slots, seed, seconds)
+            bare[slots] += sum(pool.map(bare_pace, [seconds] * slots))
+    return ours[2] / ours[1], bare[2] / bare[1]
 
 
 def main() -> None:

@@ -10,7 +10,6 @@ The searches and fits are cached in --work, so that a run can be interrupted.
 import argparse
 import json
 import statistics
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -27,8 +26,7 @@ from coord.boosters import experience
 from coord.boosters.experience import Effect, Experience, Portfolio
 from coord.planning import spaces
 from coord.sampling.space import identity
-from coord.schema.jobs import TrialJob
-from coord.schema.record import Config
+from coord.schema import Config, TrainingPlan, TrialJob
 from coordinator.search.auto import surrogate
 from coordinator.search.auto.neighbours import Neighbours
 from coordinator.search.auto.paced import Paced
@@ -42,86 +40,96 @@ DEFEAT = 0.03  # What it counts as when the first model loses to the defaults.
 SPREADS = (0.4, 0.3, 0.4)  # Of the prior on log relevance, slope and bend.
 MOST_POINTS = 60  # Of each search, for the prior.
 FIT_SECONDS = 4
-
-
-def cached(path: Path, make: Callable[[], Any]) -> Any:
-    if not path.exists():
-        path.write_text(json.dumps(make()))
-    return json.loads(path.read_text())
+WINNERS = 3  # The trials of a search whose median stands for it.
 
 
 def search(table: Table, work: Path, seconds: float) -> dict[str, Any]:
-    def run() -> dict[str, Any]:
-        with rehearsal.staged(table) as stage:
-            plan = stage.resolved.plan
-            assert plan.training
-            state, neighbours = stage.run(plan, seconds), Neighbours(plan)
-        jobs = [j for j in state.search_jobs() if j.result and j.job.config and not j.job.parent]
-        trials = [
-            {
-                "config": job.job.config,
-                "loss": job.result and job.result.value,
-                "point": list(neighbours.point(job.job.config)),
-            }
-            for job in jobs
-        ]
-        print(table.name, len(trials), "trials", *stage.errors[:2], flush=True)
-        names = neighbours.space.names
-        return {"rows": plan.training.data.rows, "names": names, "trials": trials}
+    """Return a table's rows, the names of its dimensions, and the trials of a search on it."""
+    path = work / f"search-{table.name}.json"
+    if path.exists():
+        return json.loads(path.read_text())
+    with rehearsal.staged(table) as stage:
+        state = stage.run(seconds)
+    neighbours = Neighbours(stage.plan)
+    trials = []
+    for job in state.search_jobs():
+        config = job.job.config
+        if job.result and config and not job.job.parent:
+            point = list(neighbours.point(config))
+            trials.append({"config": config, "loss": job.result.value, "point": point})
+    print(table.name, len(trials), "trials", *stage.errors[:2], flush=True)
+    rows = stage.plan.training.data.rows
+    path.write_text(json.dumps({"rows": rows, "names": neighbours.space.names, "trials": trials}))
+    return json.loads(path.read_text())
 
-    return dict(cached(work / f"search-{table.name}.json", run))
+
+def _median(configs: list[Config]) -> Config:
+    names = {name for config in configs for name in config} - {boosters.RATE}
+    return {
+        name: statistics.median_low(config[name] for config in configs if name in config)
+        for name in sorted(names)
+    }
 
 
 def candidates(searches: list[dict[str, Any]]) -> list[Config]:
-    def middle(configs: list[Config]) -> Config:
-        names = sorted({name for config in configs for name in config} - {boosters.RATE})
-        return {n: statistics.median_low(c[n] for c in configs if n in c) for n in names}
-
-    ranked = [sorted(found["trials"], key=lambda trial: trial["loss"]) for found in searches]
-    winners = [middle([trial["config"] for trial in trials[:3]]) for trials in ranked]
-    by_size = [winners[i] for i in np.argsort([found["rows"] for found in searches])]
+    winners = []
+    for result in searches:
+        best = sorted(result["trials"], key=lambda trial: trial["loss"])[:WINNERS]
+        winners.append(_median([trial["config"] for trial in best]))
+    by_size = [winners[place] for place in np.argsort([result["rows"] for result in searches])]
     half = len(winners) // 2
-    medians = middle(winners), middle(by_size[:half]), middle(by_size[half:])
+    medians = _median(winners), _median(by_size[:half]), _median(by_size[half:])
     # A short search seldom tries random splits, which help only beside other changes.
     extra = [{"extra_trees": True, "num_leaves": n, "feature_fraction": 1.0} for n in (10, 64)]
     return [{}, *medians, *winners, *extra]
 
 
+def _first_job(plan: TrainingPlan, trial: int, config: Config | None) -> TrialJob:
+    """Return the job with which `auto` would start from a candidate, or with None the defaults."""
+    start = {}
+    if config is not None:
+        start = spaces.placed("lightgbm", config, ["lightgbm"], plan.space)
+    step = Paced(plan.model_copy(update={"portfolio": [start]})).propose(0, Limits())
+    return TrialJob(id=str(trial), trial=trial, config=step.config, budget=step.budget)
+
+
 def cross(table: Table, work: Path, configs: list[Config]) -> dict[str, Any]:
-    """Like a search of `configs` with the seconds of each, and the loss of LightGBM's defaults."""
+    """Train every candidate on a table. Return that as a search, with the defaults' loss."""
     path = work / f"fits-{table.name}.json"
-    fits = cached(path, dict)
+    fits = json.loads(path.read_text()) if path.exists() else {}
+    trials = []
     with rehearsal.staged(table) as stage:
-        plan, trials = stage.resolved.plan, []
-        neighbours = Neighbours(plan)
+        neighbours = Neighbours(stage.plan)
         for trial, config in enumerate([*configs, None]):
-            start = {}
-            if config is not None:
-                start = spaces.placed("lightgbm", config, ["lightgbm"], plan.space)
-            step = Paced(plan.model_copy(update={"portfolio": [start]})).propose(0, Limits())
-            assert step and step.config is not None
-            if (key := identity(config)) not in fits:
-                job = TrialJob(id=str(trial), trial=trial, config=step.config, budget=step.budget)
-                seconds, result = stage.train(plan, job, FIT_SECONDS)
+            job = _first_job(stage.plan, trial, config)
+            key = identity(config)
+            if key not in fits:
+                seconds, result = stage.train(job, FIT_SECONDS)
                 loss = np.sqrt(result.value * stage.test_loss(result)) if result else np.inf
                 fits[key] = float(loss), seconds
                 path.write_text(json.dumps(fits))
-            point = neighbours.point(step.config)
-            trials.append({"loss": fits[key][0], "seconds": fits[key][1], "point": point})
-    names = neighbours.space.names
-    return {"names": names, "trials": trials[:-1], "defaults": trials[-1]["loss"]}
+            loss, seconds = fits[key]
+            trials.append({"loss": loss, "seconds": seconds, "point": neighbours.point(job.config)})
+    defaults = trials.pop()
+    return {"names": neighbours.space.names, "trials": trials, "defaults": defaults["loss"]}
+
+
+def _by_table_and_candidate(crosses: list[dict[str, Any]], key: str) -> np.ndarray:
+    return np.array([[trial[key] for trial in result["trials"]] for result in crosses])
 
 
 def pick(crosses: list[dict[str, Any]], weights: np.ndarray) -> list[int]:
-    """Whichever of the first two ends first has to beat the defaults as well."""
-    losses, seconds = (
-        np.array([[trial[key] for trial in found["trials"]] for found in crosses])
-        for key in ("loss", "seconds")
-    )
+    """Return the places of a portfolio's candidates, for tables with those weights.
+
+    Whichever of the first two ends first has to beat the defaults as well.
+    """
+    losses = _by_table_and_candidate(crosses, "loss")
+    seconds = _by_table_and_candidate(crosses, "seconds")
     regrets = np.minimum(np.log(losses / losses.min(axis=1, keepdims=True)), MOST_REGRET)
     slowness = COST * weights @ np.log2(seconds / np.median(seconds, axis=1, keepdims=True))
-    is_beaten = losses >= np.array([[found["defaults"]] for found in crosses])
-    chosen, so_far = list[int](), np.full(len(crosses), MOST_REGRET)
+    is_beaten = losses >= np.array([[result["defaults"]] for result in crosses])
+    chosen: list[int] = []
+    so_far = np.full(len(crosses), MOST_REGRET)
     for place in range(LENGTH):
         score = weights @ np.minimum(regrets, so_far[:, None]) + slowness / (place + 1)
         if place < 2:
@@ -135,30 +143,38 @@ def pick(crosses: list[dict[str, Any]], weights: np.ndarray) -> list[int]:
 
 
 def effects(searches: list[dict[str, Any]]) -> dict[str, Effect]:
-    """The most probable kernel and mean, given all the searches and a weak prior."""
-    names = sorted({name for found in searches for name in found["names"]})
+    """Return the most probable kernel and mean, given all the searches and a weak prior."""
+    names = sorted({name for result in searches for name in result["names"]})
     sets = []
-    for found in searches:
-        trials = found["trials"][:MOST_POINTS]
+    for result in searches:
+        trials = result["trials"][:MOST_POINTS]
         points = np.array([trial["point"] for trial in trials])
         scores = surrogate.scores(np.array([trial["loss"] for trial in trials]))
-        sets.append(([names.index(name) for name in found["names"]], points, scores))
+        sets.append(([names.index(name) for name in result["names"]], points, scores))
 
     def unpack(flat: np.ndarray) -> list[Effect]:
-        return [Effect(relevance=np.exp(r), slope=s, bend=b) for r, s, b in flat.reshape(-1, 3)]
+        return [
+            Effect(relevance=np.exp(log_relevance), slope=slope, bend=bend)
+            for log_relevance, slope, bend in flat.reshape(-1, 3)
+        ]
 
     def surprise(flat: np.ndarray) -> float:
-        total, all_effects = float(np.square(flat.reshape(-1, 3) / SPREADS).sum()) / 2, unpack(flat)
+        total = float(np.square(flat.reshape(-1, 3) / SPREADS).sum()) / 2
+        all_effects = unpack(flat)
         for columns, points, scores in sets:
             model = surrogate.Surrogate([all_effects[column] for column in columns])
-            lower, rest = model.factor(points), scores - model.expected(points)
+            lower = model.factor(points)
+            rest = scores - model.expected(points)
             whitened = linalg.solve_triangular(lower, rest - rest.mean(), lower=True)
             total += whitened @ whitened / 2 + np.log(np.diag(lower)).sum()
         return total
 
     fit = optimize.minimize(surprise, np.zeros(3 * len(names)), options={"maxiter": 30})
-    rounded = [{key: round(v, 2) for key, v in vars(effect).items()} for effect in unpack(fit.x)]
-    return {name: Effect(**effect) for name, effect in zip(names, rounded, strict=True)}
+    return {name: _rounded(effect) for name, effect in zip(names, unpack(fit.x), strict=True)}
+
+
+def _rounded(effect: Effect) -> Effect:
+    return Effect(**{name: round(value, 2) for name, value in vars(effect).items()})
 
 
 def main() -> None:
@@ -167,20 +183,23 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("build/learn"))
     parser.add_argument("--seconds", type=float, default=15, help="of search on each table")
     options = parser.parse_args()
-    chosen, work = tables.chosen(options), options.work
-    if kept_out := [table.name for table in chosen if table.kept_out]:
+    chosen = tables.chosen(options)
+    work = options.work
+    kept_out = [table.name for table in chosen if table.kept_out]
+    if kept_out:
         raise SystemExit(f"{', '.join(kept_out)}: kept out of all design. Name other tables.")
     work.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(environment.usable_cores()) as pool:
         searches = list(pool.map(partial(search, work=work, seconds=options.seconds), chosen))
         configs = candidates(searches)
         crosses = list(pool.map(partial(cross, work=work, configs=configs), chosen))
-    portfolios, sizes = [], np.log([found["rows"] for found in searches])
+    portfolios = []
+    sizes = np.log([result["rows"] for result in searches])
     for rows in SIZES:
         weights = np.exp(-np.square(sizes - np.log(rows)) / 4)
         places = pick(crosses, weights / weights.sum())
         portfolios.append(Portfolio(rows=rows, configs=[configs[place] for place in places]))
-        wins = sum(found["trials"][places[0]]["loss"] < found["defaults"] for found in crosses)
+        wins = sum(result["trials"][places[0]]["loss"] < result["defaults"] for result in crosses)
         print(f"{rows:,} rows: the first beats the defaults on {wins} of {len(chosen)} tables.")
     learned = Experience(portfolios=portfolios, effects=effects(searches + crosses))
     experience.FILE.write_text(learned.model_dump_json(indent=1) + "\n")

@@ -6,7 +6,7 @@ Each member is a file in --out, so a run that is interrupted goes on.
 import argparse
 import json
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from benchmarks import tables
 from coord import boosters
 from coord.client import resolve
 from coord.data import splitting
+from coord.portable.features.expansion import Expansion
 from coord.schema import Config, TrainingPlan
 from coord.schema.recipes import PREFIX, Wanted
 from coord.storage import Matrix
@@ -23,58 +24,126 @@ from coord.training.halves import CrossFitted
 from coord.training.loop import Loop
 from coord.training.stopping import EarlyStopping
 
-FOLDS, MOST_ROWS, MOST_TEST_ROWS, HELD_OUT_ROWS = 8, 12_000, 5000, 3000
+FOLDS = 8
+MOST_ROWS = 12_000
 MOST_SCORES = 60_000  # Rows times classes.
-KEYS = "held", "unbiased", "test", "seconds", "row_seconds", "rounds"
+MOST_TEST_ROWS = 5000
+HELD_OUT_ROWS = 3000  # Only the folds that hold out about so many are trained.
+MOST_ROUNDS = 2000
 MEMBERS = Path(__file__).with_name("members.json")
 
 
+@dataclass(frozen=True)
+class Fold:
+    """What one member gave on one fold."""
+
+    held: np.ndarray  # The held-out rows' predictions, at the best round.
+    unbiased: np.ndarray  # The same, at a round that each row had no part in choosing.
+    test: np.ndarray
+    seconds: float
+    row_seconds: float
+    rounds: int
+
+
 def load(table: tables.Table) -> tuple[TrainingPlan, Matrix, Matrix]:
-    """The plan, the training table with its folds, and test."""
+    """Return the plan, the training rows with their folds, and the test rows."""
     resolved = resolve({"data": table.data, "task": table.task, "final": {"ensemble": 1}})
-    data, plan = resolved.dataset, resolved.plan
-    rows, rng = data.train.joined(data.validation), np.random.default_rng(0)
-    most = min(MOST_ROWS, MOST_SCORES // max(1, plan.training.data.classes))
+    data = resolved.dataset
+    training = resolved.plan.training
+    rng = np.random.default_rng(0)
+    rows = data.train.joined(data.validation)
+    most = min(MOST_ROWS, MOST_SCORES // max(1, training.data.classes))
     rows = rows.take(rng.permutation(len(rows.y))[:most])
-    classes = rows.y * (table.task != "regression")
-    fold = splitting.folds(splitting.Rows(classes, None, None), FOLDS, 0).astype(float)
-    sized = plan.training.data.model_copy(update={"folds": FOLDS, "rows": len(rows.y)})
-    plan = plan.model_copy(update={"training": plan.training.model_copy(update={"data": sized})})
     test = data.test.take(rng.permutation(len(data.test.y))[:MOST_TEST_ROWS])
-    return plan, replace(rows, fold=fold), test
+    strata = np.zeros_like(rows.y) if table.task == "regression" else rows.y
+    fold = splitting.folds(splitting.Rows(strata, None, None), FOLDS, 0).astype(float)
+    data_plan = training.data.model_copy(update={"folds": FOLDS, "rows": len(rows.y)})
+    training = training.model_copy(update={"data": data_plan})
+    return resolved.plan.model_copy(update={"training": training}), replace(rows, fold=fold), test
 
 
-def one_fold(
-    plan: TrainingPlan, rows: Matrix, test: Matrix, config: Config, fold: int, rankings: dict
-) -> dict[str, object]:
-    began, training, name = time.process_time(), plan.training, config.get("model", "lightgbm")
-    train, held = rows.take(rows.fold != fold), replace(rows.take(rows.fold == fold), fold=None)
-    if wanted := Wanted.of(config):
-        expanded = Generator(training, train, (train, held), rankings, 1).expand(wanted)
-        train, training = expanded.rows, expanded.training
-        each = ((one, *expanded.expansion.apply(one.x, None)) for one in (held, test))
-        held, test = (replace(one, x=x, margin=margin) for one, x, margin in each)
-    booster = boosters.module(name)
-    params = booster.complete(training, _own(config))
-    fit = booster.start(params, booster.bin(training, params, [train, held], 1), None, 1, fold)
-    evaluation = CrossFitted(plan, {"valid": held}, ())
-    stopping = EarlyStopping(2000, patience := boosters.patience(name, params))
-    loop = Loop(evaluation, stopping, lambda n: min(patience // 5, 1 + n // 10), lambda _: None)
-    fitted = loop.run(fit)
-    seconds = time.process_time() - began
-    predictions = fitted.predict(test.x, stopping.best_round, test.margin)
+def _with_features(rows: Matrix, expansion: Expansion) -> Matrix:
+    x, margin = expansion.apply(rows.x, None)
+    return replace(rows, x=x, margin=margin)
+
+
+def _booster_params(config: Config) -> Config:
     return {
-        "held": evaluation.best_predictions,
-        "unbiased": evaluation.unbiased(),
-        "test": predictions,
-        "seconds": seconds,
-        "row_seconds": (time.process_time() - began - seconds) / len(test.y),
-        "rounds": stopping.best_round,
+        name: value
+        for name, value in config.items()
+        if not name.startswith(PREFIX) and name != "model"
     }
 
 
-def _own(config: Config) -> Config:
-    return {k: v for k, v in config.items() if not k.startswith(PREFIX) and k != "model"}
+def train_fold(
+    plan: TrainingPlan, rows: Matrix, test: Matrix, config: Config, fold: int, rankings: dict
+) -> Fold:
+    began = time.process_time()
+    training = plan.training
+    train = rows.take(rows.fold != fold)
+    held = replace(rows.take(rows.fold == fold), fold=None)
+    wanted = Wanted.of(config)
+    if wanted:
+        expanded = Generator(training, train, (train, held), rankings, 1).expand(wanted)
+        training = expanded.training
+        train = expanded.rows
+        held = _with_features(held, expanded.expansion)
+        test = _with_features(test, expanded.expansion)
+
+    name = config.get("model", "lightgbm")
+    booster = boosters.module(name)
+    params = booster.complete(training, _booster_params(config))
+    fit = booster.start(params, booster.bin(training, params, [train, held], 1), None, 1, fold)
+    evaluation = CrossFitted(plan, {"valid": held}, ())
+    patience = boosters.patience(name, params)
+    stopping = EarlyStopping(MOST_ROUNDS, patience)
+    loop = Loop(
+        evaluation,
+        stopping,
+        interval=lambda rounds: min(patience // 5, 1 + rounds // 10),
+        on_evaluation=lambda _: None,
+    )
+    fitted = loop.run(fit)
+    trained = time.process_time()
+
+    predictions = fitted.predict(test.x, stopping.best_round, test.margin)
+    return Fold(
+        held=evaluation.best_predictions,
+        unbiased=evaluation.unbiased(),
+        test=predictions,
+        seconds=trained - began,
+        row_seconds=(time.process_time() - trained) / len(test.y),
+        rounds=stopping.best_round,
+    )
+
+
+def save(folds: list[Fold], path: Path) -> None:
+    draft = path.with_name("partial.npz")
+    np.savez(
+        draft,
+        held=np.concatenate([fold.held for fold in folds]),
+        unbiased=np.concatenate([fold.unbiased for fold in folds]),
+        test=[fold.test for fold in folds],
+        seconds=[fold.seconds for fold in folds],
+        row_seconds=[fold.row_seconds for fold in folds],
+        rounds=[fold.rounds for fold in folds],
+    )
+    draft.rename(path)
+
+
+def train_members(table: tables.Table, members: dict[str, Config], folder: Path) -> None:
+    plan, rows, test = load(table)
+    folds = range(min(FOLDS, max(3, round(HELD_OUT_ROWS * FOLDS / len(rows.y)))))
+    held = [rows.y[rows.fold == fold] for fold in folds]
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(folder / "labels", held=np.concatenate(held), test=test.y, sizes=list(map(len, held)))
+    rankings: list[dict] = [{} for _ in folds]
+    has_logarithm = table.task == "regression" and rows.y.min() >= 0
+    for name, config in members.items():
+        path = folder / f"{name}.npz"
+        if path.exists() or ("objective" in config and not has_logarithm):
+            continue
+        save([train_fold(plan, rows, test, config, fold, rankings[fold]) for fold in folds], path)
 
 
 def main() -> None:
@@ -85,22 +154,7 @@ def main() -> None:
     options = parser.parse_args()
     members = json.loads(options.members.read_text())
     for table in tables.chosen(options):
-        (folder := options.out / table.name).mkdir(parents=True, exist_ok=True)
-        plan, rows, test = load(table)
-        count = min(FOLDS, max(3, round(HELD_OUT_ROWS * FOLDS / len(rows.y))))
-        held = [rows.y[rows.fold == fold] for fold in range(count)]
-        sizes = list(map(len, held))
-        np.savez(folder / "labels", held=np.concatenate(held), test=test.y, sizes=sizes)
-        rankings: list[dict] = [{} for _ in range(count)]
-        for name, config in members.items():
-            has_logarithm = table.task == "regression" and rows.y.min() >= 0
-            if (folder / f"{name}.npz").exists() or ("objective" in config and not has_logarithm):
-                continue
-            each = [one_fold(plan, rows, test, config, n, rankings[n]) for n in range(count)]
-            arrays = {key: np.concatenate([one[key] for one in each]) for key in KEYS[:2]}
-            arrays |= {key: np.array([one[key] for one in each]) for key in KEYS[2:]}
-            np.savez(folder / "partial", **arrays)
-            (folder / "partial.npz").rename(folder / f"{name}.npz")
+        train_members(table, members, options.out / table.name)
         print(table.name, flush=True)
 
 

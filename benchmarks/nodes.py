@@ -22,7 +22,9 @@ from coord.local import redis_binary
 from coord.state import StudyState
 from tests.support.rig import COORD, Fleet, wait_for
 
-HUB, NODES = "10.78.0.9", ["10.78.0.1", "10.78.0.2", "10.78.0.3"]
+HUB = "10.78.0.9"
+NODES = "10.78.0.1", "10.78.0.2", "10.78.0.3"
+DATA = {"train": "s3://coord/train", "label": "y"}
 ENV = {
     "COORD_STORE": "s3://coord/store",
     "AWS_ENDPOINT_URL": f"http://{HUB}:8333",
@@ -37,18 +39,25 @@ ENV = {
 }
 
 
+def _ip(command: str) -> None:
+    subprocess.run(["ip", *command.split()], check=True)
+
+
 @contextmanager
 def network() -> Iterator[list[list[str]]]:
-    """For the hub and then each node, the words that run a command there. Nothing leads out."""
-    hub, *spokes = names = [f"coord-{uuid.uuid4().hex[:6]}" for _ in range(4)]
-    steps = [step for name in names for step in (f"netns add {name}", f"-n {name} link set lo up")]
-    steps += [f"-n {hub} link add lan up type bridge", f"-n {hub} address add {HUB}/24 dev lan"]
-    for n, name in enumerate(spokes):
-        steps += [f"-n {hub} link add to{n} up master lan type veth peer name eth0 netns {name}"]
-        steps += [f"-n {name} address add {NODES[n]}/24 dev eth0", f"-n {name} link set eth0 up"]
+    """Give the words that run a command on the hub, and then on each node. Nothing leads out."""
+    names = [f"coord-{uuid.uuid4().hex[:6]}" for _ in range(1 + len(NODES))]
+    hub, *spokes = names
     try:
-        for step in steps:
-            subprocess.run(["ip", *step.split()], check=True)
+        for name in names:
+            _ip(f"netns add {name}")
+            _ip(f"-n {name} link set lo up")
+        _ip(f"-n {hub} link add lan up type bridge")
+        _ip(f"-n {hub} address add {HUB}/24 dev lan")
+        for node, name in enumerate(spokes):
+            _ip(f"-n {hub} link add to{node} up master lan type veth peer name eth0 netns {name}")
+            _ip(f"-n {name} address add {NODES[node]}/24 dev eth0")
+            _ip(f"-n {name} link set eth0 up")
         yield [["ip", "netns", "exec", name] for name in names]
     finally:
         for name in names:
@@ -56,8 +65,13 @@ def network() -> Iterator[list[list[str]]]:
 
 
 class Site:
+    """Redis, S3 and a coordinator on the hub, Ray on every node, and a worker on the first."""
+
     def __init__(self, fleet: Fleet, hub: list[str], hosts: list[list[str]]) -> None:
-        self.fleet, self.hub, self.hosts, folder = fleet, hub, hosts, fleet.folder
+        self.fleet = fleet
+        self.hub = hub
+        self.hosts = hosts
+        folder = fleet.folder
         fleet.use(f"unix://:pw@{folder}/redis")
         fleet.env["COORD_REDIS_URL"] = f"redis://:pw@{HUB}:6379"
         redis = [redis_binary.ensure(), "--bind", HUB, "--requirepass", "pw", "--save", ""]
@@ -68,35 +82,45 @@ class Site:
         train, _ = tables.long(folder, 600_000, 20)
         self.in_s3(f"s.makedirs('coord', True); s.put('{train}', 'coord/train', True)")
         (folder / "r").mkdir()
-        for node in range(3):
+        for node in range(len(NODES)):
             self.join(node)
         self.worker = self.start_worker()
 
     def start_worker(self, *before: str) -> Any:
         options = ["--slots", 1, "--threads", 1, "--ray-address", f"{NODES[0]}:6379"]
-        self.fleet.ready(worker := self.on(0, [*before, COORD, "worker", *options]))
+        worker = self.on(0, [*before, COORD, "worker", *options])
+        self.fleet.ready(worker)
         return worker
 
     def in_s3(self, code: str) -> None:
-        """Until it works."""
+        """Run Python code on the hub, with S3 as `s`, until it works."""
         command = [sys.executable, "-c", f"import s3fs; s = s3fs.S3FileSystem(); {code}"]
         wait_for(lambda: not self.fleet.spawn([*self.hub, *command]).wait(), code)
 
     def on(self, node: int, command: list[Any]) -> Any:
-        (own := self.fleet.folder / f"node{node}").mkdir(exist_ok=True)
-        (own / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+        """Start a command on a node."""
+        home = self.fleet.folder / f"node{node}"
+        home.mkdir(exist_ok=True)
+        (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
         mount = ["sh", "-c", 'mount --bind "$HOME" r && exec "$@"', "sh"]
-        env = {"HOME": str(own), "COORD_HOME": str(own / "coord"), "NODE": str(node)}
+        env = {"HOME": str(home), "COORD_HOME": str(home / "coord"), "NODE": str(node)}
         return self.fleet.spawn([*self.hosts[node], *mount, *command], **env)
 
     def join(self, node: int) -> None:
-        head = ["--head", "--include-dashboard=false", "--temp-dir", self.fleet.folder / "r"]
         options = [
             f"--node-ip-address={NODES[node]}",
             "--num-cpus=1",
             "--object-store-memory=200000000",
         ]
-        options += [f"--address={NODES[0]}:6379"] if node else head
+        if node == 0:
+            options += [
+                "--head",
+                "--include-dashboard=false",
+                "--temp-dir",
+                self.fleet.folder / "r",
+            ]
+        else:
+            options.append(f"--address={NODES[0]}:6379")
         ray = self.on(node, [Path(sys.executable).with_name("ray"), "start", "--block", *options])
         wait_for(lambda: "Ray runtime started" in self.fleet.log(ray) or ray.poll(), "a Ray node")
         assert ray.poll() is None
@@ -108,17 +132,19 @@ class Site:
                     process.send_signal(signal.SIGKILL)
 
     def submit(self, model: str, actors: int, rounds: int, rate: float) -> Replay:
-        study = {"data": {"train": "s3://coord/train", "label": "y"}, "model": model}
-        keys: dict[str, Any] = {
+        study = {
+            "data": DATA,
+            "model": model,
             "params": {"learning_rate": rate},
             "space": {"actors": {"type": "choice", "values": [actors]}},
             "search": {"algorithm": "grid", "max_budget": rounds, "max_parallel": 1},
             "resources": {"placement": "strict_spread", "cpus": 1},
         }
-        client = self.fleet.spawn(
-            [*self.hub, COORD, "submit", self.fleet.write(study | keys), "--detach"]
-        )
+        client = self.fleet.spawn([*self.hub, COORD, "submit", self.fleet.write(study), "--detach"])
         assert not client.wait(), self.fleet.log(client)
+        return self.latest_study()
+
+    def latest_study(self) -> Replay:
         return Replay(list(self.fleet.journal.names())[-1])
 
     def ended(self, study: Replay) -> StudyState:
@@ -128,7 +154,7 @@ class Site:
 
 
 def measured(site: Site, model: str) -> dict[str, Any]:
-    """A job of one round shows how long one takes to start."""
+    """Time a job's start by one round, compare one actor with three, and kill a node in a job."""
     cold, warm = (site.ended(site.submit(model, 3, 1, rate)).best for rate in (0.2, 0.21))
     one, three = (site.ended(site.submit(model, actors, 30, 0.2)).best for actors in (1, 3))
     study = site.submit(model, 3, 60, 0.2)
@@ -141,7 +167,6 @@ def measured(site: Site, model: str) -> dict[str, Any]:
     site.fleet.until(study, lambda _: job.crashes)
     site.join(2)
     last = site.ended(study).best
-    assert cold and warm and one and one.result and three and three.result and last and last.result
     return {
         "seconds_of_a_round": {"cold": round(cold.seconds, 2), "warm": round(warm.seconds, 2)},
         "loss": {"one": one.result.value, "three": three.result.value},
@@ -151,16 +176,16 @@ def measured(site: Site, model: str) -> dict[str, Any]:
 
 
 def spread_by_memory(site: Site) -> dict[str, Any]:
-    """The worker has room for under a third of the bins, and the study asks for no actors."""
+    """Run a study that asks for no actors on a worker with room for under a third of the bins."""
     site.worker.terminate()
     site.worker.wait()
     site.start_worker("env", "COORD_MEMORY_GB=0.1")
-    study = {"data": {"train": "s3://coord/train", "label": "y"}, "stop": {"trials": 1}}
-    file = site.fleet.write(study | {"search": {"max_budget": 5}})
+    file = site.fleet.write({"data": DATA, "search": {"max_budget": 5}, "stop": {"trials": 1}})
     assert not site.fleet.spawn([*site.hub, COORD, "submit", file]).wait()
-    best = site.ended(Replay(list(site.fleet.journal.names())[-1])).best
-    actors = (one for one in site.fleet.processes() if one.name().startswith("ray::Trainer"))
-    return {"rows": best and best.job.rows, "nodes": sorted(a.environ()["NODE"] for a in actors)}
+    best = site.ended(site.latest_study()).best
+    actors = [actor for actor in site.fleet.processes() if actor.name().startswith("ray::Trainer")]
+    nodes = sorted(actor.environ()["NODE"] for actor in actors)
+    return {"rows": best.job.rows, "nodes": nodes}
 
 
 def main() -> None:
@@ -172,8 +197,8 @@ def main() -> None:
         try:
             site = Site(fleet, hub, hosts)
             for model in sys.argv[1:] or ("lightgbm", "xgboost", "memory"):
-                found = spread_by_memory(site) if model == "memory" else measured(site, model)
-                print(model, json.dumps(found), flush=True)
+                figures = spread_by_memory(site) if model == "memory" else measured(site, model)
+                print(model, json.dumps(figures), flush=True)
         except (AssertionError, TimeoutError):
             for path in fleet.logs.values():
                 print(path.name, path.read_text()[-600:], file=sys.stderr)

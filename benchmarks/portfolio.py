@@ -1,10 +1,11 @@
-"""From the predictions that `benchmarks.library` stored: what each part of a blend gives, and the
-order in which its members add most for their time.
+"""Measure what each part of a blend gives, and order its members by what they add for their time.
+
+It works on the predictions that `benchmarks.library` stored.
 """
 
 import argparse
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -16,77 +17,127 @@ from benchmarks.race.report import markdown
 from coord.blending import fitting, margins, weights
 from coord.boosters import experience
 from coord.metrics import builtin
+from coord.planning.booster_plan import BLEND
+from coord.portable import averaging
+from coord.schema import Config
+from coord.schema.results import Calibration
 from coord.storage import Matrix
 
-PAIRS = 3
+HALVINGS = 3
 MOST_GAIN = 0.05  # One table counts for no more than this in a step of the portfolio.
+LEAST_CHANGE = 1e-4  # A table whose loss changes by less is neither worse nor better.
+
+
+def _task_of(labels: np.ndarray, predictions: np.ndarray) -> Any:
+    if predictions.ndim == 2:
+        return "multiclass"
+    return "binary" if set(np.unique(labels)) == {0, 1} else "regression"
+
+
+def _plan(task: str, metric: str, classes: int) -> Any:
+    """Return as much of a blend's plan as fitting its weights needs."""
+    data = SimpleNamespace(classes=classes, folds=library.FOLDS, apart=None)
+    return SimpleNamespace(
+        training=SimpleNamespace(task=task, data=data),
+        metric=metric,
+        loss=float,
+        members=BLEND,
+        params={},
+        refit=False,
+        search=SimpleNamespace(seed=0),
+    )
 
 
 class Table:
+    """One table's stored predictions, and the test losses of blends of them."""
+
     def __init__(self, folder: Path, names: Collection[str]) -> None:
         labels = np.load(folder / "labels.npz")
-        self.y, self.test = labels["held"], labels["test"]
+        self.y = labels["held"]
+        self.test_y = labels["test"]
         paths = (folder / f"{name}.npz" for name in names)
         self.members = {path.stem: dict(np.load(path)) for path in paths if path.exists()}
-        shape = self.members["untuned"]["held"].shape
-        is_binary = set(np.unique(self.y)) == {0, 1}
-        self.task: Any = "multiclass" if shape[1:] else "binary" if is_binary else "regression"
-        metric = builtin.names_for(self.task)[0]
+        untuned = self.members["untuned"]["held"]
+        task = _task_of(self.y, untuned)
+        metric = builtin.names_for(task)[0]
         self.score = builtin.named(metric).score
-        training = SimpleNamespace(task=self.task, data=SimpleNamespace(classes=shape[-1], folds=8))
-        plan: Any = SimpleNamespace(training=training, metric=metric, params={}, refit=False)
-        plan.search, plan.loss = SimpleNamespace(seed=0), float
-        rows = Matrix(np.empty((len(self.y), 0)), self.y)
-        self.fitter = fitting.Fitter(plan, rows, lambda some, found: self.score(some.y, found))
-        for one in self.members.values():
-            one["margins"] = margins.of(self.task, one["unbiased"])
-            one["tests"] = margins.of(self.task, one["test"].reshape(-1, *shape[1:]))
-            one["tests"] = one["tests"].reshape(one["test"].shape)
+        plan = _plan(task, metric, classes=untuned.shape[-1])
+        self.link = margins.link_of(plan)
+        held = Matrix(np.empty((len(self.y), 0)), self.y)
+        self.fitter = fitting.Fitter(plan, held, lambda rows, guess: self.score(rows.y, guess))
+        for member in self.members.values():
+            member["margins"] = averaging.to_margins(self.link, member["unbiased"])
+            by_fold = [averaging.to_margins(self.link, fold) for fold in member["test"]]
+            member["test_margins"] = np.array(by_fold)
 
-    def own(self, names: Collection[str]) -> Any:
+    def margins_of(self, names: Collection[str]) -> Any:
         return {name: self.members[name]["margins"] for name in names if name in self.members}
 
-    def loss(self, shares: Any, how: Any = None, folds: int | None = None) -> float:
-        each = (w * self.members[name]["tests"][:folds].mean(axis=0) for name, w in shares.items())
-        return self.score(self.test, margins.predictions(self.task, sum(each), how))
+    def loss(
+        self,
+        shares: Mapping[Any, float],
+        calibration: Calibration | None = None,
+        folds: int | None = None,
+    ) -> float:
+        """Return the test loss of members with those weights, by their first `folds` models."""
+        mean = sum(
+            share * self.members[name]["test_margins"][:folds].mean(axis=0)
+            for name, share in shares.items()
+        )
+        return self.score(self.test_y, margins.predictions(self.link, mean, calibration))
 
     def blend(
         self, names: Collection[str], calibrates: bool = True, folds: int | None = None
     ) -> float:
-        fitted = self.fitter.fit(self.own(names), PAIRS)
+        fitted = self.fitter.fit(self.margins_of(names), HALVINGS)
         return self.loss(fitted.weights, fitted.calibration if calibrates else None, folds)
 
-    def held_loss(self, blend: np.ndarray) -> float:
-        return self.score(self.y, margins.predictions(self.task, blend))
+    def held_loss(self, mean: np.ndarray) -> float:
+        return self.score(self.y, margins.predictions(self.link, mean))
+
+    def unseen_loss(self, names: Collection[str]) -> float:
+        """Return a blend's out-of-fold loss, on rows that did not choose its weights."""
+        return self.score(self.y, self.fitter.fit(self.margins_of(names), 1).unseen)
 
     def greedy(self, names: Collection[str]) -> float:
-        return self.loss(weights.select(self.own(names), self.held_loss))
+        return self.loss(weights.select(self.margins_of(names), self.held_loss))
 
     def best_alone(self, names: Collection[str]) -> float:
-        own = self.own(names)
-        return self.loss({min(own, key=lambda name: self.held_loss(own[name])): 1})
+        by_name = self.margins_of(names)
+        best = min(by_name, key=lambda name: self.held_loss(by_name[name]))
+        return self.loss({best: 1})
 
     def bagging(self, names: Collection[str]) -> tuple[float, float]:
-        """The part of the members' ambiguity that bagging removes, and what it gains."""
-        fitted, folds = (
-            self.fitter.fit(self.own(names), PAIRS),
-            len(self.members["untuned"]["test"]),
-        )
-        one, bag = (self.loss(fitted.weights, fitted.calibration, count) for count in (1, None))
-        return self.fitter.ambiguity(self.own(names), fitted) * (1 - 1 / folds), 1 - bag / one
+        """Return the part of the members' ambiguity that bagging removes, and what it gains."""
+        by_name = self.margins_of(names)
+        fitted = self.fitter.fit(by_name, HALVINGS)
+        folds = len(self.members["untuned"]["test"])
+        ambiguity = self.fitter.ambiguity(by_name, fitted) * (1 - 1 / folds)
+        single = self.loss(fitted.weights, fitted.calibration, folds=1)
+        bagged = self.loss(fitted.weights, fitted.calibration)
+        return ambiguity, 1 - bagged / single
 
     def cost(self, name: str) -> float:
         return self.members[name]["seconds"].mean() / self.members["untuned"]["seconds"].mean()
 
 
-def ablation(tables: list[Table], members: dict[str, dict[str, Any]]) -> str:
-    used = [name for name, config in members.items() if "model" not in config]
+def of_lightgbm(members: dict[str, Config]) -> list[str]:
+    return [name for name, config in members.items() if "model" not in config]
+
+
+def ablation(tables: list[Table], members: dict[str, Config]) -> str:
+    used = of_lightgbm(members)
 
     def without(*words: str) -> Callable[[Table], float]:
-        kept = [
-            name for name in used if not any(word in json.dumps(members[name]) for word in words)
-        ]
+        kept = []
+        for name in used:
+            text = json.dumps(members[name])
+            if not any(word in text for word in words):
+                kept.append(name)
         return lambda table: table.blend(kept)
+
+    def with_also(name: str) -> Callable[[Table], float]:
+        return lambda table: table.blend([*used, name]) if name in table.members else np.nan
 
     variants: dict[str, Callable[[Table], float]] = {
         "the untuned booster, bagged": lambda table: table.loss({"untuned": 1}),
@@ -103,38 +154,45 @@ def ablation(tables: list[Table], members: dict[str, dict[str, Any]]) -> str:
         "one greedy selection, on all rows": lambda table: table.greedy(used),
     }
     for name in sorted(members.keys() - used):
-        variants[f"with {members[name]['model']}"] = lambda table, name=name: (
-            table.blend([*used, name]) if name in table.members else np.nan
-        )
-    full, rows = np.array([table.blend(used) for table in tables]), []
+        variants[f"with {members[name]['model']}"] = with_also(name)
+    full = np.array([table.blend(used) for table in tables])
+    rows = []
     for caption, loss in variants.items():
         change = np.array(list(map(loss, tables))) / full - 1
         change = change[~np.isnan(change)]
         mean = f"{change.mean():+.2%} ± {change.std(ddof=1) / len(change) ** 0.5:.2%}"
-        counts = f"{(change > 1e-4).sum()}, {(change < -1e-4).sum()} of {len(change)}"
+        worse = (change > LEAST_CHANGE).sum()
+        better = (change < -LEAST_CHANGE).sum()
+        counts = f"{worse}, {better} of {len(change)}"
         rows.append([caption, mean, f"{np.median(change):+.2%}", counts])
     return markdown(["variant", "mean ± standard error", "median", "tables worse, better"], rows)
 
 
-def order(tables: list[Table], members: dict[str, dict[str, Any]]) -> list[str]:
-    """Each next member lowers the blend's out-of-fold loss most, for its time."""
+def order(tables: list[Table], members: dict[str, Config]) -> list[str]:
+    """Return members in an order in which each lowers the out-of-fold loss most, for its time."""
 
-    def losses(some: list[str]) -> np.ndarray:
-        fits = ((table, table.fitter.fit(table.own(some), 1)) for table in tables)
-        return np.array([table.score(table.y, fitted.unseen) for table, fitted in fits])
+    def losses(names: list[str]) -> np.ndarray:
+        return np.array([table.unseen_loss(names) for table in tables])
 
+    costs = {}
+    for name in members:
+        costs[name] = np.median([table.cost(name) for table in tables if name in table.members])
+    rounded = {name: round(float(cost), 1) for name, cost in costs.items()}
+    print("Time, against the untuned booster's:", rounded)
     chosen = ["untuned"]
-    left = [name for name, config in members.items() if config and "model" not in config]
-    costs = {n: np.median([t.cost(n) for t in tables if n in t.members]) for n in members}
-    print("Time, against the untuned booster's:", {n: round(float(c), 1) for n, c in costs.items()})
+    left = [name for name in of_lightgbm(members) if members[name]]
     while left:
-        now = losses(chosen)
-        gains = {n: np.minimum(1 - losses([*chosen, n]) / now, MOST_GAIN).mean() for n in left}
+        so_far = losses(chosen)
+        gains = {
+            name: np.minimum(1 - losses([*chosen, name]) / so_far, MOST_GAIN).mean()
+            for name in left
+        }
         best = max(left, key=lambda name: gains[name] / costs[name])
         if gains[best] <= 0:
             break
         print(f"{best}: {gains[best]:.2%}", flush=True)
-        chosen.append(left.pop(left.index(best)))
+        left.remove(best)
+        chosen.append(best)
     return chosen[1:]
 
 
@@ -146,7 +204,7 @@ def main() -> None:
     members = json.loads(library.MEMBERS.read_text())
     tables = [Table(folder, members) for folder in sorted(options.library.iterdir())]
     print(f"{len(tables)} tables.\n\n{ablation(tables, members)}")
-    used = [name for name, config in members.items() if "model" not in config]
+    used = of_lightgbm(members)
     ambiguity, gain = np.array([table.bagging(used) for table in tables]).T
     print(f"Bagging gains {gain.sum() / ambiguity.sum():.2f} times the members' ambiguity.")
     if options.write:

@@ -4,6 +4,7 @@ import argparse
 import random
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -16,21 +17,28 @@ from tests.support import trials
 from tests.support.rig import Fleet
 from tests.support.virtual import Simulation
 
+NAP_SECONDS = 2
+
 
 def busy_slots(fleet: Fleet, slots: int, seconds: float) -> None:
     worker = fleet.worker("--slots", slots, "--allow-code")
     fleet.ready(worker, 600)
     for algorithm in "auto", "bohb":
-        state = fleet.ended(fleet.detach(trials.study(algorithm, {"seconds": seconds}, seconds=2)))
+        study = trials.study(algorithm, {"seconds": seconds}, seconds=NAP_SECONDS)
+        state = fleet.ended(fleet.detach(study))
         done = [job for job in state.search_jobs() if job.state == "done"]
-        began = min(job.started for job in done)
+        deadline = min(job.started for job in done) + seconds
         # Only the sleep counts, and only that part of it which falls in the study's time.
-        asleep = sum(
-            max(0, min(job.finished, began + seconds) - (job.finished - 2)) for job in done
-        )
+        overruns = [max(0, job.finished - deadline) for job in done]
+        asleep = sum(max(0, NAP_SECONDS - overrun) for overrun in overruns)
         print(f"{algorithm}: {slots} slots are {asleep / slots / seconds:.1%} busy (target 90%)")
     worker.terminate()
     worker.wait()
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
 
 
 def instant_jobs(fleet: Fleet, coordinator: psutil.Process, slots: int, count: int) -> None:
@@ -38,14 +46,17 @@ def instant_jobs(fleet: Fleet, coordinator: psutil.Process, slots: int, count: i
     fleet.ended(fleet.detach(trials.study("random", {"trials": 10 * slots}, seed=1)))
     for algorithm in "random", "auto":
         study = fleet.detach(trials.study(algorithm, {"trials": count}))
-        signature, cpu = study.state.signature, sum(coordinator.cpu_times()[:2])
+        signature = study.state.signature
+        cpu_before = _cpu_seconds(coordinator)
         while signature in fleet.journal.active():  # Following it would take CPU from the fleet.
             time.sleep(0.5)
-        cpu = sum(coordinator.cpu_times()[:2]) - cpu
+        cpu = _cpu_seconds(coordinator) - cpu_before
         ends = sorted(job.finished for job in fleet.ended(study).search_jobs())
         tenth = count // 10
-        early, late = ends[tenth] - ends[0], ends[count - 1] - ends[count - 1 - tenth]
-        began, scheduler = time.perf_counter(), Scheduler(signature)
+        early = ends[tenth] - ends[0]
+        late = ends[count - 1] - ends[count - 1 - tenth]
+        began = time.perf_counter()
+        scheduler = Scheduler(signature)
         for entry in fleet.entries(signature):
             scheduler.apply(entry.at, entry.event)
         print(
@@ -56,17 +67,16 @@ def instant_jobs(fleet: Fleet, coordinator: psutil.Process, slots: int, count: i
         )
 
 
+def _virtual_job(rng: random.Random, job: TrialJob) -> tuple[float, TrialResult]:
+    new_budget = job.budget - (job.parent.budget if job.parent else 0)
+    seconds = 5 * new_budget * rng.lognormvariate(0, 0.5)
+    return seconds, TrialResult(value=trials.loss(job.config, job.budget))
+
+
 def virtual_slots(slots: int) -> None:
     for algorithm in "auto", "bohb":
-        rng = random.Random(0)
-
-        def train(job: TrialJob, rng: random.Random = rng) -> tuple[float, TrialResult]:
-            new_budget = job.budget - (job.parent.budget if job.parent else 0)
-            value = trials.loss(job.config, job.budget)
-            return 5 * new_budget * rng.lognormvariate(0, 0.5), TrialResult(value=value)
-
         resolved = resolve(trials.study(algorithm, {"seconds": 1000}))
-        simulation = Simulation(slots, train, tick=0.2)
+        simulation = Simulation(slots, partial(_virtual_job, random.Random(0)), tick=0.2)
         simulation.submit(resolved.plan, resolved.settings)
         simulation.run(until=300)
         busy = simulation.busy_seconds / slots / simulation.now

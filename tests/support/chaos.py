@@ -21,15 +21,17 @@ import redis
 
 from coord.backend import broker
 from coord.backend.journal import Replay
-from coord.schema import events
-from coord.state import views
+from coord.schema import SelectionJob, TrainingPlan, events
+from coord.schema.plan import FunctionPlan
+from coord.state import StudyState, views
 from coord.storage import checkpoints
 from coordinator.scheduler import MOST_CRASHES
 from tests.support import trials
 from tests.support.proxy import Proxy
 from tests.support.rig import Fleet, free_port, wait_for
 
-LEASE, DISK_MB = 3, 400
+LEASE = 3
+DISK_MB = 400
 FAULTS = (
     *("kill_worker", "kill_actor", "kill_coordinator", "kill_redis"),
     *("freeze_worker", "freeze_coordinator", "double_deliveries"),
@@ -62,7 +64,9 @@ class Chaos:
     faults: tuple[str, ...] = FAULTS
 
     def __init__(self, fleet: Fleet, seed: int) -> None:
-        self.fleet, self.rng, self.books = fleet, random.Random(seed), Books()
+        self.fleet = fleet
+        self.rng = random.Random(seed)
+        self.books = Books()
         trials.install(fleet.folder)
         self.redis = self._redis()
         self.coordinators = [fleet.coordinator(), fleet.coordinator()]
@@ -70,7 +74,8 @@ class Chaos:
         self.studies: list[Replay] = []
         self.seen: dict[tuple[str, str], events.Finished] = {}
         self._files: dict[str, Path] = {}  # Each study's.
-        self._killed_slots, self._crashes = set[int](), 0
+        self._killed_slots: set[int] = set()
+        self._crashes = 0
 
     def _redis(self) -> subprocess.Popen[bytes]:
         return self.fleet.redis()
@@ -81,9 +86,10 @@ class Chaos:
     def run(self, faults: int) -> Books:
         order = [self.faults[i % len(self.faults)] for i in range(faults)]
         self.rng.shuffle(order)
-        for fault, pause in [(fault, self.rng.uniform(0, 1)) for fault in order]:
+        pauses = [self.rng.uniform(0, 1) for _ in order]
+        for fault, pause in zip(order, pauses, strict=True):
             time.sleep(pause)
-            wait_for(self._is_busy, "a running job")
+            wait_for(self._keep_busy, "a running job")
             getattr(self, fault)()
             self.books.faults[fault] += 1
             self._count_deaths()
@@ -103,36 +109,46 @@ class Chaos:
         return self.books
 
     def _count_deaths(self) -> None:
-        """Whatever was killed on purpose has been replaced."""
+        """Fail if a process has ended. Whatever was killed on purpose has been replaced."""
         ended = [p for p in (*self.workers, *self.coordinators, self.redis) if p.poll() is not None]
         if ended:
             logs = "\n".join(self.fleet.log(process)[-2000:] for process in ended)
-            raise AssertionError(f"Statuses {[one.returncode for one in ended]}:\n{logs}")
+            raise AssertionError(f"Statuses {[process.returncode for process in ended]}:\n{logs}")
 
-    def _is_busy(self) -> bool:
-        """Note the outcomes so far, and keep a function study and a booster study going."""
-        live = []
+    def _keep_busy(self) -> bool:
+        """Note the outcomes so far, and keep a function study and a booster study going.
+
+        Return whether a job is running.
+        """
         for study in self.studies:
             state = study.state if study.state.ended else study.catch_up(self.fleet.journal)
             for name, job in state.jobs.items():
                 if job.outcome:
                     self.seen.setdefault((state.signature, name), job.outcome)
-            live += [] if state.ended else [state]
         seed = len(self.studies)
-        if not any(state.plan.function for state in live):
-            study = trials.study("bohb", {"trials": 20}, seed, seconds=0.4)
-            self._submit(study)
-        elif not any(state.plan.training for state in live):
-            search = {"algorithm": "hyperband", "max_budget": 270, "seed": seed}
-            study = {"data": {"train": "sklearn:digits"}, "search": search, "stop": {"trials": 9}}
-            if sum(bool(one.state.plan.training) for one in self.studies) % 2:  # A blend.
-                study |= {"data": {"train": "sklearn:breast_cancer"}, "search": {"seed": seed}}
-            self._submit(study)
+        if all(state.ended for state in self._states(FunctionPlan)):
+            self._submit(trials.study("bohb", {"trials": 20}, seed, seconds=0.4))
+        elif all(state.ended for state in self._states(TrainingPlan)):
+            self._submit(self._booster_study(seed))
         return self._busy_worker() is not None
+
+    def _states(self, kind: type) -> list[StudyState]:
+        return [study.state for study in self.studies if isinstance(study.state.plan, kind)]
+
+    def _booster_study(self, seed: int) -> dict[str, Any]:
+        """Return a study of one model and a blend in turn."""
+        if len(self._states(TrainingPlan)) % 2:
+            table = "sklearn:breast_cancer"
+            search = {"seed": seed}
+        else:
+            table = "sklearn:digits"
+            search = {"algorithm": "hyperband", "max_budget": 90, "seed": seed}
+        return {"data": {"train": table}, "search": search, "stop": {"trials": 9}}
 
     def _submit(self, study: dict[str, Any]) -> None:
         file = self.fleet.write(study)
-        self.studies.append(replay := Replay(self.fleet.json("submit", file, "--detach")["study"]))
+        replay = Replay(self.fleet.json("submit", file, "--detach")["study"])
+        self.studies.append(replay)
         self._files[replay.catch_up(self.fleet.journal).signature] = file
 
     def _busy_worker(self) -> subprocess.Popen[bytes] | None:
@@ -142,7 +158,7 @@ class Chaos:
 
     def _victim(self) -> subprocess.Popen[bytes]:
         self.workers.reverse()
-        return wait_for(lambda: self._is_busy() and self._busy_worker(), "a busy worker")
+        return wait_for(lambda: self._keep_busy() and self._busy_worker(), "a busy worker")
 
     def _leader(self) -> subprocess.Popen[bytes]:
         def is_leading(process: subprocess.Popen[bytes]) -> bool:
@@ -155,16 +171,16 @@ class Chaos:
         victim = self._victim()
         victim.kill()
         victim.wait()
-        self.workers = [self._worker() if w is victim else w for w in self.workers]
+        self.workers[self.workers.index(victim)] = self._worker()
 
     def kill_actor(self) -> None:
         def kill_one() -> bool:
             with suppress(psutil.Error):
-                below = psutil.Process(self._victim().pid).children(recursive=True)
-                for actor in [p for p in below if "ray::Slot" in " ".join(p.cmdline())][:1]:
-                    self._killed_slots.add(actor.pid)
-                    actor.kill()
-                    return True
+                for process in psutil.Process(self._victim().pid).children(recursive=True):
+                    if "ray::Slot" in " ".join(process.cmdline()):
+                        self._killed_slots.add(process.pid)
+                        process.kill()
+                        return True
             return False
 
         wait_for(kill_one, "an actor")
@@ -196,56 +212,69 @@ class Chaos:
                     app.send_task(broker.TASK, kwargs=message, queue="cpu")
 
     def cut_file(self) -> None:
-        self._damage(lambda content, at: content[:at])
+        self._damage(lambda content, kept: content[:kept])
 
     def zero_file(self) -> None:
-        self._damage(lambda content, at: content[:at].ljust(len(content), b"\0"))
+        self._damage(lambda content, kept: content[:kept].ljust(len(content), b"\0"))
 
     def _damage(self, harm: Callable[[bytes, int], bytes]) -> None:
-        """Any file of a study that is still searching: its data, a model, predictions, features."""
-        root = Path(
-            self.fleet.env.get("COORD_STORE") or Path(self.fleet.env["COORD_HOME"], "store")
-        )
+        """Harm any file of a study that still searches: data, model, predictions or features."""
 
-        def harm_one() -> bool:
-            self._is_busy()
-            live = [s.state for s in self.studies if not (s.state.ended or s.state.stopping)]
-            for state in (one for one in live if one.plan.training and one.counts()["done"] > 1):
-                with suppress(OSError):  # The coordinator has just swept it away.
-                    own = (root / checkpoints.root(state.signature)).glob("*/[!.]*")
-                    files = [*filter(Path.is_file, own), root / state.plan.training.data.keys[1]]
-                    content = (path := self.rng.choice(sorted(files))).read_bytes()
-                    with path.open("r+b") as file:
-                        file.truncate(file.write(harm(content, self.rng.randrange(len(content)))))
-                    self.books.damaged[path.suffix] += 1
-                    if path == files[-1]:  # As the message of a job that waits for it says.
-                        self.fleet.run("submit", self._files[state.signature], "--detach")
-                    return True
+        def harm_any() -> bool:
+            self._keep_busy()
+            for state in self._states(TrainingPlan):
+                if not state.ended and not state.stopping and state.counts()["done"] > 1:
+                    with suppress(OSError):  # The coordinator has just swept it away.
+                        self._harm_a_file(state, harm)
+                        return True
             return False
 
-        wait_for(harm_one, "a file to damage", 200)
+        wait_for(harm_any, "a file to damage", 200)
+
+    def _harm_a_file(self, state: StudyState, harm: Callable[[bytes, int], bytes]) -> None:
+        env = self.fleet.env
+        store = Path(env.get("COORD_STORE") or Path(env["COORD_HOME"], "store"))
+        of_jobs = (store / checkpoints.root(state.signature)).glob("*/[!.]*")
+        train = store / state.plan.training.data.keys[1]
+        path = self.rng.choice(sorted([*filter(Path.is_file, of_jobs), train]))
+        content = path.read_bytes()
+        with path.open("r+b") as file:
+            file.write(harm(content, self.rng.randrange(len(content))))
+            file.truncate()
+        self.books.damaged[path.suffix] += 1
+        if path == train:  # As the message of a job that waits for it says.
+            self.fleet.run("submit", self._files[state.signature], "--detach")
 
     def _audit(self, signature: str) -> None:
-        """Against a fresh read of the journal."""
-        books, entries = self.books, self.fleet.entries(signature)
-        recorded = [entry.event for entry in entries]
+        """Enter a study in the books, from a fresh read of its journal."""
+        books = self.books
+        recorded = [entry.event for entry in self.fleet.entries(signature)]
         self._crashes += sum(getattr(event, "cause", "") == "crashed" for event in recorded)
         outcomes = [event for event in recorded if isinstance(event, events.Finished)]
         queued = [event.job for event in recorded if isinstance(event, events.Queued)]
-        final = {outcome.job: outcome for outcome in outcomes}
+        by_job = {outcome.job: outcome for outcome in outcomes}
         books.jobs += len(queued)
         books.retried += sum(outcome.attempt > 1 for outcome in outcomes)
-        books.doubled += len(outcomes) - len(final)
-        trained = [(str(j.config), j.budget, j.kind, j.fold) for j in queued if j.kind != "blend"]
+        books.doubled += len(outcomes) - len(by_job)
+        trained = [
+            (job.kind, str(job.config), job.budget, getattr(job, "fold", None))
+            for job in queued
+            if not isinstance(job, SelectionJob)
+        ]
         books.doubled += len(trained) - len(set(trained))
-        books.lost += sum(final.get(j) != o for (s, j), o in self.seen.items() if s == signature)
+        for (study, job), outcome in self.seen.items():
+            if study == signature and by_job.get(job) != outcome:
+                books.lost += 1
+
         state = Replay(signature).catch_up(self.fleet.journal)
         failed = [job for job in state.jobs.values() if not job.result]
-        books.given_up += (given_up := sum(job.crashes >= MOST_CRASHES for job in failed))
+        given_up = sum(job.crashes >= MOST_CRASHES for job in failed)
+        books.given_up += given_up
         books.lost += len(failed) - given_up
-        if state.plan.function:
-            rows = views.rows(state)
-            books.lost += sum(r["value"] != trials.loss(r["config"], r["budget"]) for r in rows)
+        if isinstance(state.plan, FunctionPlan):
+            for row in views.rows(state):
+                if row.value != trials.loss(row.config, row.budget):
+                    books.lost += 1
         elif state.phase == "finished":
             self.fleet.run("info", signature)  # It fails if the best model is gone.
 
@@ -264,7 +293,9 @@ class Outages(Chaos):
     faults = *FAULTS, *OUTAGES
 
     def __init__(self, fleet: Fleet, seed: int, disk: Path, proxy: Proxy) -> None:
-        self._disk, self._proxy, self._replicas = disk, proxy, 0
+        self._disk = disk
+        self._proxy = proxy
+        self._replicas = 0
         self._folder = disk / "redis"
         fleet.env["COORD_STORE"] = str(disk / "store")
         fleet.env["COORD_REDIS_URL"] = f"redis://127.0.0.1:{proxy.port}/0"
@@ -275,7 +306,8 @@ class Outages(Chaos):
         return self.fleet.redis(self._folder)
 
     def fill_disk(self) -> None:
-        with suppress(OSError), (filler := self._disk / "filler").open("wb", 0) as file:
+        filler = self._disk / "filler"
+        with suppress(OSError), filler.open("wb", 0) as file:
             for size in [2**20] * DISK_MB + [2**12] * 256:
                 with suppress(OSError):
                     file.write(bytes(size))
@@ -289,16 +321,22 @@ class Outages(Chaos):
 
     def fail_over(self) -> None:
         """Kill the primary, promote a replica, and point the proxy at that."""
-        fleet, old, port, was = self.fleet, self.redis, free_port(), self._folder
-        self._replicas += 1
-        self._folder, primary = self._disk / f"redis-{self._replicas}", fleet.port
+        fleet = self.fleet
+        primary = self.redis
+        primary_port = fleet.port
+        primary_folder = self._folder
+        proxied_url = fleet.env["COORD_REDIS_URL"]
         fleet.connection.redis.config_set("repl-diskless-sync-delay", 0)
-        fleet.port, fleet.redis_options = port, ["--bind", "127.0.0.1", "--port", port]
-        proxied = fleet.env["COORD_REDIS_URL"]
-        fleet.use(f"redis://127.0.0.1:{port}/0")
-        fleet.env["COORD_REDIS_URL"], self.redis = proxied, self._redis()
+
+        self._replicas += 1
+        self._folder = self._disk / f"redis-{self._replicas}"
+        fleet.port = free_port()
+        fleet.redis_options = ["--bind", "127.0.0.1", "--port", fleet.port]
+        fleet.use(f"redis://127.0.0.1:{fleet.port}/0")
+        fleet.env["COORD_REDIS_URL"] = proxied_url
+        self.redis = self._redis()
         replica = fleet.connection.redis
-        replica.replicaof("127.0.0.1", primary)
+        replica.replicaof("127.0.0.1", primary_port)
 
         def is_in_step() -> bool:
             with suppress(redis.RedisError):
@@ -308,11 +346,11 @@ class Outages(Chaos):
 
         wait_for(is_in_step, "the replica")
         time.sleep(self.rng.uniform(0.5, 1.5))
-        old.kill()
-        old.wait()
+        primary.kill()
+        primary.wait()
         replica.replicaof("NO", "ONE")
-        self._proxy.target = port
-        shutil.rmtree(was)
+        self._proxy.target = fleet.port
+        shutil.rmtree(primary_folder)
 
 
 def _freeze(process: subprocess.Popen[bytes]) -> None:
@@ -322,7 +360,7 @@ def _freeze(process: subprocess.Popen[bytes]) -> None:
 
 
 def run(folder: Path, faults: int, seed: int, disk: Path | None = None) -> Books:
-    """With a `disk` of DISK_MB, the faults include the outages."""
+    """Run that many faults. With a `disk` of DISK_MB, they include the outages."""
     with Fleet(folder, COORD_LEASE_SECONDS=str(LEASE), COORD_CHECKPOINT_SECONDS="0.5") as fleet:
         if not disk:
             return Chaos(fleet, seed).run(faults)
