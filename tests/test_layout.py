@@ -16,6 +16,7 @@ WRONG_IMPORTS = [
     ("coord/data/upward.py", "coord.client", "imports only those below it"),
     ("coord/base/hen.py", "coord.base.egg", "No import circle, at any depth"),
     ("workers/sideways.py", "coordinator", "and not each other"),
+    ("coord/boosters/xgboost/nosy.py", "coord.boosters.lightgbm.kind", "nothing of each other"),
     ("coord/cli/prying.py", "xgboost", "its library and its modules"),
 ]
 
