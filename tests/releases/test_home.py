@@ -13,13 +13,22 @@ import pytest
 pytestmark = pytest.mark.stack
 
 
+def with_keys_of(earlier, today):
+    """Leave out the keys that were added since."""
+    if isinstance(earlier, dict):
+        return {key: with_keys_of(value, today[key]) for key, value in earlier.items()}
+    if isinstance(earlier, list):
+        return [with_keys_of(*pair) for pair in zip(earlier, today, strict=True)]
+    return today
+
+
 def test_its_files_find_its_studies_which_predict_as_they_did_and_go_on(machine):
     with tarfile.open(Path(__file__).parents[1] / "fixtures/home-2.tar.xz") as archive:
         archive.extractall(machine.folder, filter="data")
     expected = json.loads((machine.folder / "expected.json").read_text())
     for name, info in expected["info"].items():
         found = machine.json("info", f"{name}.json") | {"folder": info["folder"]}
-        assert found == info | {"expected": None}
+        assert with_keys_of(info, found) == info and found["expected"] is None
     for name in "finished", "ensemble":
         machine.run("predict", f"{name}.json", "table.csv", "--out", "out.csv")
         now, then = (pd.read_csv(machine.folder / file) for file in ("out.csv", f"{name}.csv"))
