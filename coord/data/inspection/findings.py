@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from coord.data import copies
 from coord.data.inspection import clocks, identifiers, leaks, splits
 from coord.data.inspection.clocks import Clock
 from coord.data.inspection.identifiers import Entity
@@ -22,7 +21,6 @@ RANDOM = 'data.split="random" turns this off.'
 class Findings:
     roles: Roles
     left_out: list[str] = field(default_factory=list)
-    has_copies: bool = False
     is_label_by_group: bool = False  # So a known group's rows say nothing of a model.
     notes: list[Note] = field(default_factory=list)
     keys: Config = field(default_factory=dict)  # Those under `data` that would say the same.
@@ -59,7 +57,6 @@ class Inspection:
             self._leave_out(idle, "it is an identifier, and the label does not depend on it")
 
         self._refuse_leaks(entities, possible_clocks)
-        findings.has_copies = self._may_part_rows and self._has_copies()
         return findings
 
     def _note(self, text: str) -> None:
@@ -131,20 +128,6 @@ class Inspection:
             )
         if suspicions.leaks:
             raise _leak_error(suspicions.leaks, data)
-
-    def _has_copies(self) -> bool:
-        sample = self._sample
-        features = sample.among(self._findings.roles.features)
-        if not features:
-            return False
-        prints = copies.of_columns(series.values for series in features)
-        if len(np.unique(prints)) == len(prints):
-            return False
-        chance = 1.0  # That two rows agree in every feature, if the features are independent.
-        for series in features:
-            sizes = np.bincount(series.levels + 1)
-            chance *= float(sizes @ sizes) / len(sample) ** 2
-        return copies.are_present(prints, chance, sample.targets)
 
 
 def _leak_error(leaking: list[str], data: Data) -> InputError:

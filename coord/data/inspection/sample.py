@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns, times
-from coord.data.columns import Cells, Column
+from coord.data import cell_types, copies, times
+from coord.data.cell_types import Cells
+from coord.data.columns import Column
 from coord.data.inspection import names
 from coord.errors import InputError
 
@@ -122,6 +123,20 @@ class Sample:
         in_sample = float(sizes @ (sizes - 1)) / max(1, sizes.sum())
         return in_sample * self.table_rows / len(self)
 
+    def has_copies(self, features: list[str]) -> bool:
+        """Tell whether more rows agree in all of these columns than chance would explain."""
+        compared = self.among(features)
+        if not compared:
+            return False
+        prints = copies.of_columns(series.values for series in compared)
+        if len(np.unique(prints)) == len(prints):
+            return False
+        chance = 1.0  # That two rows agree in every feature, if the features are independent.
+        for series in compared:
+            sizes = np.bincount(series.levels + 1)
+            chance *= float(sizes @ sizes) / len(self) ** 2
+        return copies.are_present(prints, chance, self.targets)
+
     @cached_property
     def targets(self) -> np.ndarray:
         """The label as centred columns: one for each common class, or a number without outliers."""
@@ -138,13 +153,13 @@ class Sample:
 
 
 def _read_series(name: str, array: pa.ChunkedArray) -> Series:
-    cells = columns.cells_of(name, array)
+    cells = cell_types.cells_of(name, array)
     if cells != "text":
         return Series(name, cells, Column(name=name, cells=cells).encode(array))
-    cleaned = columns.cleaned(array).cast(pa.string())
+    cleaned = cell_types.cleaned(array).cast(pa.string())
     texts = pc.unique(cleaned.drop_null())
     codes = pc.index_in(cleaned, texts).cast(pa.float64())
     series = Series(name, cells, np.asarray(codes.to_numpy(), dtype=float), texts)
     if not names.is_of_a_key(name) and series.as_times is None:
-        columns.check_text(name, array)  # Numbers with a stray word must not pass for a key.
+        cell_types.check_text(name, array)  # Numbers with a stray word must not pass for a key.
     return series

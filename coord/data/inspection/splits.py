@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coord.data import splitting
+from coord.data import splitting, validation
 from coord.data.inspection import clocks, identifiers, names
 from coord.data.inspection.clocks import Clock
 from coord.data.inspection.identifiers import Entity
@@ -39,8 +39,7 @@ def choose(
     if not (roles.group or data.gap or data.window):
         entity = next((entity for entity in entities if entity.matters), None)
 
-    is_split_given = data.fold or (data.valid and not data.folds)
-    if is_split_given:
+    if not validation.is_left_to_coord(data):
         if entity and identifiers.fixes_the_label(sample, entity):
             return Split(entity)
         return Split()

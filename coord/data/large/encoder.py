@@ -105,7 +105,7 @@ class LargeTables:
             return Drawn(inspecting.sample(self._passes, self._train, names, places), roles, rows)
 
     def has_copies(self, sample: Sample, findings: Findings) -> bool:
-        return findings.has_copies
+        return sample.has_copies(findings.roles.features)
 
     def to_split(self, decisions: Decisions) -> ToSplit:
         roles = decisions.roles

@@ -91,7 +91,7 @@ class TablesInMemory:
         return Drawn(self._table.take(places), roles, len(self._table))
 
     def has_copies(self, sample: Sample, findings: Findings) -> bool:
-        return findings.has_copies
+        return sample.has_copies(findings.roles.features)
 
     def to_split(self, decisions: Decisions) -> ToSplit:
         context, table = self._context, self._table

@@ -9,7 +9,7 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.readers import layout
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed
@@ -126,6 +126,6 @@ def _pandas_categories(schema: pa.Schema) -> set[str]:
 
 def _are_numbers(array: pa.ChunkedArray) -> bool:
     if pa.types.is_string(array.type):
-        values = columns.cleaned(pc.unique(array)).drop_null()
-        return bool(pc.all(columns.matches(values, "number")).as_py())
-    return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type))
+        values = cell_types.cleaned(pc.unique(array)).drop_null()
+        return bool(pc.all(cell_types.matches(values, "number")).as_py())
+    return cell_types.is_numeric(array.type)

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
+from coord.data import cell_types, conversions
 from coord.data.meanings import Meaning
-from coord.data.readers import amounts, counts
+from coord.data.readers import amounts
 from coord.data.readers.request import Request
 from coord.data.readers.zones import Times
 from coord.errors import InputError, quoted
@@ -26,7 +26,7 @@ def conformed(name: str, cells: pa.ChunkedArray, request: Request) -> pa.Chunked
     kind = request.kinds.get(name)
     if kind == "boolean":
         return _as_booleans(name, cells)
-    if columns.is_text(cells):
+    if cell_types.is_text(cells):
         return cells
     if kind == "date":
         return _as_dates(name, cells, meaning, has_hours=name in request.with_hours)
@@ -41,16 +41,12 @@ def conformed(name: str, cells: pa.ChunkedArray, request: Request) -> pa.Chunked
 
 
 def _is_numeric(data_type: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(data_type)
-        or pa.types.is_floating(data_type)
-        or pa.types.is_decimal(data_type)
-    )
+    return cell_types.is_numeric(data_type) or pa.types.is_decimal(data_type)
 
 
 def _check_is_empty(name: str, cells: pa.ChunkedArray, kind: str) -> None:
     """Refuse a column of another type than train's, unless it has no values."""
-    if columns.gaps(cells) < len(cells):
+    if cell_types.gaps(cells) < len(cells):
         raise InputError(
             f"column {quoted(name)} holds {cells.type}, and in train each cell is a {kind}. "
             "Write it as train does."
@@ -59,7 +55,7 @@ def _check_is_empty(name: str, cells: pa.ChunkedArray, kind: str) -> None:
 
 def _check_is_zero(name: str, cells: pa.ChunkedArray, meaning: Meaning) -> None:
     """Refuse bare numbers in a column that needs a unit. Only 0 is the same in every unit."""
-    nonzero_rows = np.flatnonzero(np.nan_to_num(counts.numbers_of(cells)))
+    nonzero_rows = np.flatnonzero(np.nan_to_num(conversions.floats(cells)))
     if len(nonzero_rows):
         raise amounts.wrong_unit(name, cells[nonzero_rows[0]].as_py(), "", meaning)
 
@@ -67,10 +63,10 @@ def _check_is_zero(name: str, cells: pa.ChunkedArray, meaning: Meaning) -> None:
 def _as_dates(
     name: str, cells: pa.ChunkedArray, meaning: Meaning, has_hours: bool
 ) -> pa.ChunkedArray:
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+    if cell_types.is_date(cells.type):
         times = Times.of_typed(name, cells.combine_chunks())
     elif _is_numeric(cells.type):
-        numbers = counts.numbers_of(cells)
+        numbers = conversions.floats(cells)
         times = Times.of_numbers(numbers, meaning.count)
         misfit_rows = np.flatnonzero(~times.is_filled & ~np.isnan(numbers))
         if len(misfit_rows):
@@ -87,7 +83,7 @@ def _as_dates(
 def _as_booleans(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_boolean(cells.type):
         return cells
-    cells = columns.cleaned(cells)
+    cells = cell_types.cleaned(cells)
     values = pc.unique(cells.drop_null())
     truths = []
     for value in values.to_pylist():

@@ -9,6 +9,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from coord.data import cell_types, conversions
 from coord.data.meanings import Count
 from coord.portable import instants
 from coord.portable.instants import SERIAL_1990, SERIAL_2040, SERIAL_2100
@@ -60,13 +61,9 @@ def wording(count: Count) -> str:
     return _WORDING.get(count, f"Unix times in {count}")
 
 
-def numbers_of(cells: pa.ChunkedArray) -> np.ndarray:
-    return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-
-
 def is_worth_a_look(name: str, cells: pa.ChunkedArray) -> bool:
     """Tell by its name and its first cells whether a column could hold dates."""
-    if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+    if not cell_types.is_numeric(cells.type):
         return False
     words = _words(name)
     if _SAYS_DATE.search(words) or _SPEAKS_OF_TIME.search(words):
@@ -74,7 +71,7 @@ def is_worth_a_look(name: str, cells: pa.ChunkedArray) -> bool:
     first = cells[0].as_py() if len(cells) else None
     if first is not None and first < SERIAL_1990:  # As nearly all are, and this is quick.
         return False
-    ticks, _ = instants.counted(_without_gaps(numbers_of(cells[:HEAD_ROWS])), None)
+    ticks, _ = instants.counted(_without_gaps(conversions.floats(cells[:HEAD_ROWS])), None)
     return not np.isnan(ticks).any()
 
 
@@ -83,7 +80,7 @@ def witnesses(cells: pa.ChunkedArray) -> np.ndarray:
 
     They are the smallest ones, the largest, and the first to fail each test that all must pass.
     """
-    numbers = np.unique(_without_gaps(numbers_of(cells)))
+    numbers = np.unique(_without_gaps(conversions.floats(cells)))
     with np.errstate(invalid="ignore"):  # An infinity has no remainder.
         fractions = numbers[numbers % 1 != 0]
         unround = numbers[numbers % 10 != 0]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.readers import amounts, dates, plain
 from coord.data.readers.readings import (
     DECIMAL_MARKS,
@@ -58,7 +58,7 @@ class Evidence:
         numbers = plain.numbers(cells)
         if numbers is None or numbers.null_count == len(numbers) or "." not in self.possible:
             return False
-        if not self.rules.is_known and columns.has_codes(cells):
+        if not self.rules.is_known and cell_types.has_codes(cells):
             return False
         with_point = cells.filter(pc.match_substring(cells, "."))
         if len(with_point):
@@ -96,7 +96,9 @@ class Evidence:
     def _rule_out(self, cells: pa.Array) -> None:
         """Drop the spellings that plainly do not fit, before all the cells are read in each."""
         is_known = self.rules.is_known
-        if not is_known and (columns.has_codes(cells) or not _any_match(cells, _DIGIT_OR_INFINITY)):
+        if not is_known and (
+            cell_types.has_codes(cells) or not _any_match(cells, _DIGIT_OR_INFINITY)
+        ):
             self.possible.clear()
             return
         if len(cells) <= 2 * SAMPLE_CELLS:

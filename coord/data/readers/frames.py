@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from coord.data import cell_types
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, quoted
 
@@ -100,8 +101,7 @@ def _has_mixed_dates(series: Any, cell_type: pa.DataType) -> bool:
 
     Arrow would give them all the first one's zone, and read a number among them as ticks.
     """
-    are_dates = pa.types.is_timestamp(cell_type) or pa.types.is_date(cell_type)
-    if series.dtype != object or not are_dates:
+    if series.dtype != object or not cell_types.is_date(cell_type):
         return False
     types_and_zones = {(type(cell), str(getattr(cell, "tzinfo", None))) for cell in series.dropna()}
     return len(types_and_zones) > 1

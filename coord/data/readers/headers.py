@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.readers import layout
 from coord.data.readers.layout import Row, Rows, count_filled
 from coord.data.readers.request import Request
 from coord.errors import InputError, listed, quoted
+from coord.portable.values import MISSING
 
 MOST_TITLE_ROWS = 50
 VALUE_SHARE = 0.9  # A column holds numbers or dates if this share of its cells look like them.
@@ -122,7 +123,7 @@ def _is_header(
     if known_names and len(words & set(known_names)) >= min(len(known_names), width) / 2:
         return True
 
-    missing = (*columns.MISSING, *request.missing)
+    missing = (*MISSING, *request.missing)
     values = []  # The row's cells above columns of numbers or dates.
     recurring = 0  # Its cells above columns of text that have them too, as they would data.
     unique = 0  # Its cells above other columns of text.
@@ -154,7 +155,7 @@ def _are_values(cells: list[str]) -> bool:
 
 def _are_numbered_columns(cells: list[str], has_other_names: bool) -> bool:
     """Tell whether numbers name columns. Those rise, as years, positions and wavelengths do."""
-    if len(cells) < 2 or not all(map(columns.is_number, cells)):
+    if len(cells) < 2 or not all(map(cell_types.is_number, cells)):
         return False
     steps = {later - earlier for earlier, later in pairwise(map(float, cells))}
     if min(steps) <= 0:

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.base import limits
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.readers.request import Request
+from coord.portable.values import MISSING
 
 # A number like 1.234, whose point may part thousands.
 GROUPED = (
@@ -36,7 +37,7 @@ def numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
         if not pc.any(pc.is_nan(parsed)).as_py():
             return parsed
     with suppress(pa.ArrowInvalid):
-        is_gap = pc.is_in(cells, pa.array(columns.MISSING))
+        is_gap = pc.is_in(cells, pa.array(MISSING))
         return pc.if_else(is_gap, None, cells).cast(pa.float64())
     return None
 
@@ -120,7 +121,7 @@ def _have_codes(cells: pa.ChunkedArray, values: np.ndarray) -> np.ndarray:
     """Return which columns have a code such as 007. The cheaper tests come first."""
     is_whole = values == np.floor(values)
     starts_with_zero = _passing(cells, is_whole, partial(pc.starts_with, pattern="0"))
-    return np.asarray(_passing(cells, starts_with_zero, columns.are_codes).any(axis=1))
+    return np.asarray(_passing(cells, starts_with_zero, cell_types.are_codes).any(axis=1))
 
 
 def _may_part_thousands(cells: pa.ChunkedArray, has_point: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
-from coord.data.columns import Cells
+from coord.data import cell_types
+from coord.data.cell_types import Cells
 from coord.data.readers import dates
 from coord.data.readers.amounts import Amounts, plain_numbers
 from coord.data.readers.request import Request
@@ -93,7 +93,7 @@ class Readings:
     @cached_property
     def are_plain(self) -> bool:
         """Whether every cell is a number like -1234.5."""
-        return bool(pc.all(columns.matches(self.cells, "number"), min_count=0).as_py())
+        return bool(pc.all(cell_types.matches(self.cells, "number"), min_count=0).as_py())
 
     @property
     def may_count_dates(self) -> bool:

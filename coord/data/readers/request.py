@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from coord.base import memory
-from coord.data.columns import Cells
+from coord.data.cell_types import Cells
 from coord.data.meanings import Meaning
 from coord.schema import Note
 from coord.schema.spec import Format

@@ -3,10 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.readers import conforming, dates, plain
 from coord.data.readers.readings import GAP, KIND_OF_SPELLING, TYPE_OF_KIND, Readings, Rules
 from coord.data.readers.request import Request
+from coord.portable.values import MISSING
 
 
 def of_typed(name: str, cells: pa.ChunkedArray, request: Request) -> pa.ChunkedArray:
@@ -54,7 +55,7 @@ def distinct_cells(
 ) -> tuple[pa.Array, pa.Array]:
     """Return the distinct cells as written, and each without padding or null if it is missing."""
     written = pc.unique(cells.cast(pa.string()))
-    return written, _blanked(name, columns.cleaned(written), request)
+    return written, _blanked(name, cell_types.cleaned(written), request)
 
 
 def _meant(name: str, values: pa.Array, spelling: str, request: Request) -> pa.Array:
@@ -75,7 +76,7 @@ def _as_text(meant: pa.Array, values: pa.Array, spelling: str) -> pa.Array:
     """Return what the values mean, as text. One that is already spelt so keeps its very digits."""
     text = meant.cast(pa.string())
     if spelling != ",":  # Beside decimal commas, 1.234 only looks like a plain number.
-        is_plain = columns.matches(values, KIND_OF_SPELLING[spelling])
+        is_plain = cell_types.matches(values, KIND_OF_SPELLING[spelling])
         text = pc.if_else(is_plain, values, text)
     text = pc.coalesce(text, values)  # What fits no spelling stays, for an error to name.
     return pc.if_else(pc.match_substring_regex(values, GAP), None, text)
@@ -94,12 +95,12 @@ def _blanked(name: str, cells: pa.ChunkedArray, request: Request) -> pa.ChunkedA
         return cells
 
     if not pa.types.is_floating(cells.type):  # Widening 250.1 would change its digits.
-        cells = columns.cleaned(cells, keep=columns.MISSING)
+        cells = cell_types.cleaned(cells, keep=MISSING)
     if pa.types.is_boolean(cells.type):
         return cells
-    numbers = pa.array([float(mark) for mark in marks if columns.is_number(mark)], pa.float64())
+    numbers = pa.array([float(mark) for mark in marks if cell_types.is_number(mark)], pa.float64())
     if pa.types.is_string(cells.type):
-        as_numbers = pc.if_else(columns.matches(cells, "number"), cells, None).cast(pa.float64())
+        as_numbers = pc.if_else(cell_types.matches(cells, "number"), cells, None).cast(pa.float64())
         is_marked = pc.or_(pc.is_in(cells, pa.array(marks)), pc.is_in(as_numbers, numbers))
         return pc.if_else(is_marked, None, cells)
     try:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.meanings import Meaning
 from coord.data.readers import counts, dates, respelling, zones
 from coord.data.readers.evidence import Evidence
@@ -50,7 +50,7 @@ class Survey:
     def is_text(self, name: str, cells: pa.ChunkedArray) -> bool:
         """Tell whether a column is text that may spell numbers, dates or times."""
         request = self._request
-        if name in request.untouched or not columns.is_text(cells):
+        if name in request.untouched or not cell_types.is_text(cells):
             return False
         if request.kinds is None:
             return name not in request.codes
@@ -152,7 +152,7 @@ class Survey:
 
         evidence = self._evidence[name]
         is_held_to_train = evidence.rules.is_strict and evidence.rules.is_known
-        is_bare = evidence.is_plain or (is_held_to_train and columns.is_number(cell))
+        is_bare = evidence.is_plain or (is_held_to_train and cell_types.is_number(cell))
         seems_plain = is_bare and trains_mark != ","
         if seems_plain and delimiter in (",", None):
             return "."  # Whatever its other columns hold, 1.234 in such a file is as it seems.

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import columns
+from coord.data import cell_types
 from coord.data.meanings import Meaning
 from coord.data.readers.amounts import Amounts
 from coord.errors import InputError, quoted
@@ -50,7 +50,7 @@ class UnitTally:
             if len(rows):
                 self.examples.setdefault(unit.name, amounts.cells[rows[0]].as_py())
         self._add_distinct(amounts.cells)
-        self.has_codes |= columns.has_codes(amounts.numbers)
+        self.has_codes |= cell_types.has_codes(amounts.numbers)
 
     def add_bare(self, cells: pa.Array) -> None:
         """Count cells that are known to be numbers without a unit."""
