@@ -11,7 +11,6 @@ MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-MONTHS = " ".join(MONTH_NAMES)
 MICROSECONDS = 10**6  # In a second.
 FIRST_YEAR_OF_1900S = 69  # As in POSIX, the year 68 is 2068, and 69 is 1969.
 

@@ -8,8 +8,6 @@ import pyarrow as pa
 
 from coord.data.readers import delimited, libsvm, records, text
 from coord.data.readers.files import File
-from coord.data.readers.libsvm import LABEL as LABEL
-from coord.data.readers.libsvm import QID as QID
 from coord.data.readers.request import BATCH_CELLS, MEMORY_PER_CELL, Request
 from coord.errors import CoordError, InputError
 
@@ -64,10 +62,6 @@ def _batches(file: File, request: Request) -> Iterator[pa.Table]:
     if libsvm.is_libsvm(head):
         return libsvm.dense_batches(file, codec, request)
     return delimited.batches(file, codec, head, request)
-
-
-def wanted_columns(names: list[str], request: Request) -> list[str]:
-    return request.wanted_columns(names)
 
 
 def _parquet_batches(file: File, request: Request) -> Iterator[pa.Table]:
