@@ -42,7 +42,6 @@ from coord.boosters.jobs import (
     seed,
 )
 from coord.boosters.meanings import METRICS, aim_of, link_of, objective_problem, task_of
-from coord.boosters.old_names import anatomy, info
 from coord.boosters.parts import contributions, head, trees
 from coord.boosters.probing import brief
 from coord.boosters.protocol import Fit, Fitted, Model

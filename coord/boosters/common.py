@@ -1,4 +1,4 @@
-"""Names that some callers still import from here. See old_names.py."""
+"""Names that some callers still import from here."""
 
 from coord.boosters.dimensions import ONE_HOT as ONE_HOT
 from coord.boosters.dimensions import RATE as RATE

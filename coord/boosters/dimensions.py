@@ -55,9 +55,9 @@ class Spaces:
         return self.scaled(shape, fixed) if self.scaled else dict(self.plain(fixed))
 
     @property
-    def GROWTH(self) -> Mapping[str, float]:  # See old_names.py.
+    def GROWTH(self) -> Mapping[str, float]:
         return self.growth
 
     @property
-    def ONE_CPU_ONLY(self) -> tuple[str, ...]:  # See old_names.py.
+    def ONE_CPU_ONLY(self) -> tuple[str, ...]:
         return self.one_cpu_only

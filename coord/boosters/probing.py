@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from coord.schema import DataPlan, Training
+from coord.boosters.protocol import Fit, Trainer
+from coord.schema import Config, DataPlan, Training
 from coord.storage import Matrix
 
 ROWS, FEATURES, LEVELS = 256, 4, 9
@@ -30,6 +31,17 @@ def probe_table() -> tuple[Training, Matrix]:
     """Return a small table whose last column is a category, so that a fit takes a job's path."""
     x = np.random.default_rng(0).integers(LEVELS, size=(ROWS, FEATURES)).astype(float)
     return bare_regression(ROWS, FEATURES, [FEATURES - 1]), Matrix(x, x[:, 0].copy())
+
+
+def probe_fit(trainer: Trainer, device: Config) -> Fit:
+    """Train and score one round on the probe table, with the parameters that choose a device."""
+    training, rows = probe_table()
+    params = trainer.complete(training, {}) | device
+    binned = trainer.bin(training, params, [rows, rows], threads=1)
+    fit = trainer.start(params, binned, None, threads=1, seed=0)
+    fit.step()
+    fit.predict()
+    return fit
 
 
 def brief(error: Exception) -> str:

@@ -1,6 +1,6 @@
 """Choose which features to generate. A small, fast pilot model ranks the candidates."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice
 from typing import Any
@@ -35,46 +35,48 @@ def with_columns(training: Training, features: int, categorical: list[int]) -> T
     return training.model_copy(update={"data": data})
 
 
+@dataclass
 class Candidates:
-    """The features that can be made from `rows`, the most useful first.
+    """The features that can be made from `rows`, the most useful first."""
 
-    The arguments are those of `generation.Generator`.
-    """
+    training: Training
+    rows: Matrix
+    # A fold's training rows and its held-out rows. Their features, and never their labels, show
+    # how new rows differ from known ones.
+    split: tuple[Matrix, Matrix]
+    rankings: dict[str, Any]  # What pilot models found for these rows, kept from job to job.
+    threads: int
 
-    def __init__(
-        self,
-        training: Training,
-        rows: Matrix,
-        split: tuple[Matrix, Matrix],
-        rankings: dict[str, Any],
-        threads: int,
-    ) -> None:
-        self._training = training
-        self._categorical = training.data.categorical
-        self._rows = rows
-        self._split = split
-        self._rankings = rankings
-        self._threads = threads
+    def __post_init__(self) -> None:
+        self._categorical = self.training.data.categorical
         # Features that are made from the label must fit 32 bits too.
-        self.centred = replace(rows, y=starts.target(training, rows.y))
-        self._target = lookups.targets(self.centred, training.data.classes)
+        self.centred = replace(self.rows, y=starts.target(self.training, self.rows.y))
+        self._target = lookups.targets(self.centred, self.training.data.classes)
         rng = np.random.default_rng(0)
-        self._inner_folds = _inner_folds(training, rows, rng)
+        self._inner_folds = _inner_folds(self.training, self.rows, rng)
+        size = len(self.rows.y)
         # A query's rows must stay together.
-        order = np.arange(len(rows.y)) if rows.group is not None else rng.permutation(len(rows.y))
+        order = np.arange(size) if self.rows.group is not None else rng.permutation(size)
         self.pilot_rows = np.sort(order[:PILOT_ROWS])
+
+    def timeless(self, hidden: list[int]) -> "Candidates":
+        """Return the candidates of a member that does not see those columns."""
+        x = self.rows.x.copy()
+        x[:, hidden] = 0  # Nothing is generated from a constant.
+        rankings = self.rankings.setdefault("timeless", {})
+        return replace(self, rows=replace(self.rows, x=x), rankings=rankings)
 
     @cached_property
     def columns(self) -> list[int]:
         """The table's columns."""
-        if "columns" not in self._rankings:
-            self._rankings["columns"] = _best_first(self._pilot_gains([]))
-        return self._rankings["columns"]
+        if "columns" not in self.rankings:
+            self.rankings["columns"] = _best_first(self._pilot_gains([]))
+        return self.rankings["columns"]
 
     @cached_property
     def levels(self) -> dict[int, np.ndarray]:
         """The distinct values of the columns that may be of use."""
-        return lookups.levels(self._rows.x, set(self.columns[:CONSIDERED]))
+        return lookups.levels(self.rows.x, set(self.columns[:CONSIDERED]))
 
     @cached_property
     def numbers(self) -> list[int]:
@@ -87,10 +89,10 @@ class Candidates:
         formulas = arithmetic.candidates(self.numbers[:FOR_FORMULAS] if count else [])
         if len(formulas) <= count:
             return formulas
-        if "formulas" not in self._rankings:
-            values = apply_formulas(formulas, self._rows.x[self.pilot_rows])
-            self._rankings["formulas"] = _best_first(self._gains_of_new([values]))
-        return formulas[self._rankings["formulas"][:count]]
+        if "formulas" not in self.rankings:
+            values = apply_formulas(formulas, self.rows.x[self.pilot_rows])
+            self.rankings["formulas"] = _best_first(self._gains_of_new([values]))
+        return formulas[self.rankings["formulas"][:count]]
 
     def singles(self) -> list[Grouping]:
         """Return the single columns that have so many values that a tree gains from their means."""
@@ -114,29 +116,29 @@ class Candidates:
 
     def lookup(self, grouping: Grouping) -> tuple[Lookup, np.ndarray]:
         """Return the means and counts of those groups, and the training rows' features from it."""
-        return lookups.fit(grouping, self._rows, self._codes, self._target, self._inner_folds)
+        return lookups.fit(grouping, self.rows, self._codes, self._target, self._inner_folds)
 
     def is_replaced_by_means(self, column: int) -> bool:
         return column in self._categorical and self._level_count(column) > FEW_LEVELS
 
     def _ranking_of(self, crosses: list[Grouping]) -> list[int]:
-        if "crosses" not in self._rankings:
+        if "crosses" not in self.rankings:
             features = [self.lookup(cross)[1][self.pilot_rows] for cross in crosses]
             gains = self._gains_of_new(features).reshape(len(crosses), -1).sum(axis=1)
-            self._rankings["crosses"] = _best_first(gains)
-        return self._rankings["crosses"]
+            self.rankings["crosses"] = _best_first(gains)
+        return self.rankings["crosses"]
 
     def _gains_of_new(self, features: list[np.ndarray]) -> np.ndarray:
-        return self._pilot_gains(features)[self._rows.x.shape[1] :]
+        return self._pilot_gains(features)[self.rows.x.shape[1] :]
 
     def _pilot_gains(self, features: list[np.ndarray]) -> np.ndarray:
         """Return a pilot model's gains: for the table's columns, and then for those features."""
-        rows = self._rows.take(self.pilot_rows)
+        rows = self.rows.take(self.pilot_rows)
         rows = replace(rows, x=np.column_stack([rows.x, *features]), fold=None)
-        training = with_columns(self._training, rows.x.shape[1], self._categorical)
+        training = with_columns(self.training, rows.x.shape[1], self._categorical)
         params = boosters.module(DEFAULT_BOOSTER).complete(training, PILOT)
-        binned = boosters.bin(DEFAULT_BOOSTER, training, params, [rows], self._threads)
-        fit = boosters.start(DEFAULT_BOOSTER, params, [binned], None, self._threads, seed=0)
+        binned = boosters.bin(DEFAULT_BOOSTER, training, params, [rows], self.threads)
+        fit = boosters.start(DEFAULT_BOOSTER, params, [binned], None, self.threads, seed=0)
         for _ in range(max(FEWEST_PILOT_ROUNDS, PILOT_TREES // training.round_trees)):
             if not fit.step():
                 break
@@ -148,11 +150,11 @@ class Candidates:
     @cached_property
     def _keys(self) -> list[int]:
         """The columns whose values may make groups."""
-        if "keys" not in self._rankings:
+        if "keys" not in self.rankings:
             repeating = filter(self._has_repeats, self.columns)
             recurring = (column for column in repeating if self._recurs((column,)))
-            self._rankings["keys"] = list(islice(recurring, FOR_MEANS))
-        return self._rankings["keys"]
+            self.rankings["keys"] = list(islice(recurring, FOR_MEANS))
+        return self.rankings["keys"]
 
     def _has_repeats(self, column: int) -> bool:
         """Return whether a column's values make groups.
@@ -165,7 +167,7 @@ class Candidates:
             return False
         if column in self._categorical:
             return True
-        if count >= len(self._rows.y) / ROWS_PER_LEVEL:
+        if count >= len(self.rows.y) / ROWS_PER_LEVEL:
             return False
         sizes = np.bincount(self._codes.keys((column,)))[:count]
         return bool(np.mean(sizes == 1) <= MOST_SINGLES)
@@ -177,13 +179,13 @@ class Candidates:
 
     @cached_property
     def _split_codes(self) -> tuple[Codes, Codes]:
-        trained, held = self._split
-        trained_codes = self._codes if trained is self._rows else Codes(self.levels, trained.x)
+        trained, held = self.split
+        trained_codes = self._codes if trained is self.rows else Codes(self.levels, trained.x)
         return trained_codes, Codes(self.levels, held.x)
 
     @cached_property
     def _codes(self) -> Codes:
-        return Codes(self.levels, self._rows.x)
+        return Codes(self.levels, self.rows.x)
 
 
 def _inner_folds(training: Training, rows: Matrix, rng: np.random.Generator) -> np.ndarray:

@@ -28,12 +28,7 @@ class Expanded:
 
 
 class Generator:
-    """Makes a member's features from `rows`.
-
-    `split` is a fold's training rows and its held-out rows. Their features, and never their labels,
-    show how new rows differ from known ones. `rankings` is what pilot models found for these rows,
-    kept from one job to the next.
-    """
+    """Makes a member's features from `rows`. `Candidates` describes the arguments."""
 
     def __init__(
         self,
@@ -43,93 +38,87 @@ class Generator:
         rankings: dict[str, Any],
         threads: int,
     ) -> None:
-        self._training = training
-        self._rows = rows
-        self._split = split
-        self._rankings = rankings
-        self._threads = threads
         self._candidates = Candidates(training, rows, split, rankings, threads)
 
     def expand(self, wanted: Wanted) -> Expanded:
         """Fit the wanted features, and return the rows with them."""
-        hidden = self._following_time() if wanted.timeless else []
-        if not hidden:
-            return self._expand(wanted, [])
-        x = self._rows.x.copy()
-        x[:, hidden] = 0  # Nothing is generated from a constant.
-        rankings = self._rankings.setdefault("timeless", {})
-        blind = Generator(
-            self._training, replace(self._rows, x=x), self._split, rankings, self._threads
-        )
-        return blind._expand(wanted, hidden)
-
-    def _following_time(self) -> list[int]:
-        """Return the columns that rise or fall with time, unless all of them do."""
-        rows = self._rows.take(self._candidates.pilot_rows)
-        if rows.cluster is None or not np.ptp(rows.cluster):
-            return []
-        time = rows.cluster - rows.cluster.mean()
-        x = np.nan_to_num(rows.x)
-        x -= x.mean(axis=0)
-        least_product = FOLLOWING * np.linalg.norm(time) * np.linalg.norm(x, axis=0)
-        is_following = np.abs(time @ x) > least_product
-        is_following[self._training.data.categorical] = False
-        return [] if is_following.all() else np.flatnonzero(is_following).tolist()
-
-    def _expand(self, wanted: Wanted, hidden: list[int]) -> Expanded:
         candidates = self._candidates
-        singles = candidates.singles() if wanted.means else []
-        groupings = singles + candidates.crosses(wanted.crosses)
-        fitted_lookups = [candidates.lookup(grouping) for grouping in groupings]
-        replaced = [column for (column,) in singles if candidates.is_replaced_by_means(column)]
-        unused = {*replaced, *hidden}
-        kept = [column for column in range(self._rows.x.shape[1]) if column not in unused]
-        levels = {column: candidates.levels[column] for columns in groupings for column in columns}
-        expansion = Expansion(
-            np.array(kept, dtype=np.int64),
-            candidates.formulas(wanted.arithmetic),
-            levels,
-            [lookup for lookup, _ in fitted_lookups],
-            self._projections(wanted),
-        )
-        x = expansion.columns(self._rows.x, [features for _, features in fitted_lookups])
-        rows = replace(self._rows, x=x)
-        categories = self._training.data.categorical
-        categorical = [place for place, column in enumerate(kept) if column in categories]
-        start = self._start(wanted, rows, kept, categorical)
-        if start is not None:
-            expansion = replace(expansion, start=start)
-            rows = replace(rows, margin=start.apply(x))
-        return Expanded(expansion, with_columns(self._training, x.shape[1], categorical), rows)
+        hidden = _following_time(candidates) if wanted.timeless else []
+        if hidden:
+            candidates = candidates.timeless(hidden)
+        return _expand(candidates, wanted, hidden)
 
-    def _projections(self, wanted: Wanted) -> list[Linear]:
-        """Return the linear models whose outputs are features."""
-        data = self._training.data
-        projections = []
-        if wanted.linear == "score":
-            centred = self._candidates.centred
-            projections.append(linear.regression(centred, data.categorical, data.classes))
-        if wanted.linear in ("score", "components"):
-            numbers = self._candidates.numbers[:FOR_COMPONENTS]
-            projections.append(linear.components(self._rows, numbers))
-        return projections
 
-    def _start(
-        self, wanted: Wanted, rows: Matrix, kept: list[int], categorical: list[int]
-    ) -> starts.Start | None:
-        """Fit the model that boosting starts from, if one is wanted, on the member's columns."""
-        classes = self._training.data.classes
-        if wanted.network:
-            columns = self._for_network(kept, rows.x.shape[1])
-            fit = partial(networks.fit, columns=columns, categorical=categorical, classes=classes)
-            return starts.fitted(self._training, rows, fit)
-        if wanted.linear == "start":
-            regress = partial(linear.regression, categorical=categorical, classes=classes)
-            return starts.fitted(self._training, rows, regress)
-        return None
+def _following_time(candidates: Candidates) -> list[int]:
+    """Return the columns that rise or fall with time, unless all of them do."""
+    rows = candidates.rows.take(candidates.pilot_rows)
+    if rows.cluster is None or not np.ptp(rows.cluster):
+        return []
+    time = rows.cluster - rows.cluster.mean()
+    x = np.nan_to_num(rows.x)
+    x -= x.mean(axis=0)
+    least_product = FOLLOWING * np.linalg.norm(time) * np.linalg.norm(x, axis=0)
+    is_following = np.abs(time @ x) > least_product
+    is_following[candidates.training.data.categorical] = False
+    return [] if is_following.all() else np.flatnonzero(is_following).tolist()
 
-    def _for_network(self, kept: list[int], count: int) -> list[int]:
-        """Return places among a member's columns: the table's most useful, and all generated."""
-        useful = kept if len(kept) <= FOR_NETWORK else self._candidates.columns[:FOR_NETWORK]
-        places = [place for place, column in enumerate(kept) if column in useful]
-        return [*places, *range(len(kept), count)]
+
+def _expand(candidates: Candidates, wanted: Wanted, hidden: list[int]) -> Expanded:
+    singles = candidates.singles() if wanted.means else []
+    groupings = singles + candidates.crosses(wanted.crosses)
+    fitted_lookups = [candidates.lookup(grouping) for grouping in groupings]
+    replaced = [column for (column,) in singles if candidates.is_replaced_by_means(column)]
+    unused = {*replaced, *hidden}
+    kept = [column for column in range(candidates.rows.x.shape[1]) if column not in unused]
+    levels = {column: candidates.levels[column] for columns in groupings for column in columns}
+    expansion = Expansion(
+        np.array(kept, dtype=np.int64),
+        candidates.formulas(wanted.arithmetic),
+        levels,
+        [lookup for lookup, _ in fitted_lookups],
+        _projections(candidates, wanted),
+    )
+    x = expansion.columns(candidates.rows.x, [features for _, features in fitted_lookups])
+    rows = replace(candidates.rows, x=x)
+    categories = candidates.training.data.categorical
+    categorical = [place for place, column in enumerate(kept) if column in categories]
+    start = _start(candidates, wanted, rows, kept, categorical)
+    if start is not None:
+        expansion = replace(expansion, start=start)
+        rows = replace(rows, margin=start.apply(x))
+    return Expanded(expansion, with_columns(candidates.training, x.shape[1], categorical), rows)
+
+
+def _projections(candidates: Candidates, wanted: Wanted) -> list[Linear]:
+    """Return the linear models whose outputs are features."""
+    data = candidates.training.data
+    projections = []
+    if wanted.linear == "score":
+        centred = candidates.centred
+        projections.append(linear.regression(centred, data.categorical, data.classes))
+    if wanted.linear in ("score", "components"):
+        numbers = candidates.numbers[:FOR_COMPONENTS]
+        projections.append(linear.components(candidates.rows, numbers))
+    return projections
+
+
+def _start(
+    candidates: Candidates, wanted: Wanted, rows: Matrix, kept: list[int], categorical: list[int]
+) -> starts.Start | None:
+    """Fit the model that boosting starts from, if one is wanted, on the member's columns."""
+    classes = candidates.training.data.classes
+    if wanted.network:
+        columns = _for_network(candidates, kept, rows.x.shape[1])
+        fit = partial(networks.fit, columns=columns, categorical=categorical, classes=classes)
+        return starts.fitted(candidates.training, rows, fit)
+    if wanted.linear == "start":
+        regress = partial(linear.regression, categorical=categorical, classes=classes)
+        return starts.fitted(candidates.training, rows, regress)
+    return None
+
+
+def _for_network(candidates: Candidates, kept: list[int], count: int) -> list[int]:
+    """Return places among a member's columns: the table's most useful, and all generated."""
+    useful = kept if len(kept) <= FOR_NETWORK else candidates.columns[:FOR_NETWORK]
+    places = [place for place, column in enumerate(kept) if column in useful]
+    return [*places, *range(len(kept), count)]

@@ -108,6 +108,5 @@ def test_only_the_table_holds_a_kinds_name():
     }
     assert holders == {
         "coord/schema/booster_names.py",
-        "coord/schema/spec.py",
         "coord/local/gpu_check.py",  # That one runs alone.
     }

@@ -68,7 +68,7 @@ def test_fit_on_log_labels_goes_on_from_its_saved_model(model):
         loaded = boosters.load(model, saved)
         assert loaded.predict(held.x) == pytest.approx(fit.predict()[0], rel=1e-5)
         assert np.log(loaded.predict(held.x)).mean() == pytest.approx(5, abs=0.3)
-    assert boosters.anatomy(model).head(loaded).link == "expm1"
+    assert boosters.head(model, loaded).link == "expm1"
 
 
 @pytest.mark.parametrize("wanted", [Wanted(linear="start"), Wanted(network=True)])
