@@ -165,6 +165,9 @@ class StudyState:
             assert selection.result
             needed.add(selection.job.id)
             needed |= {model.job for model in selection.result.models}
+        for job in self.open.values():
+            if isinstance(job.job, SelectionJob):
+                needed |= {model.job for offered in job.job.candidates for model in offered.models}
         return needed
 
     def running(self) -> list[AnyJobState]:

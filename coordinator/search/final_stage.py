@@ -31,7 +31,7 @@ def next_jobs(state: StudyState, now: float) -> list[Job]:
         if _needs_selection(state):
             job_id = f"{FINAL}selection-{number}{state.tag}"
             return [state.candidates.selection_job(job_id, is_final=False)]
-        trials = _trials_to_refit(state, now)
+        trials = _trials_to_refit(state, now)[: state.settings.max_parallel]
         if trials:
             return [refits.final_job(state.training_plan, trial) for trial in trials]
     return [state.candidates.selection_job(f"{FINAL}{number}{state.tag}", is_final=True)]
