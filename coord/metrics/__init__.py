@@ -5,6 +5,7 @@ from coord.metrics.builtin import (
     SCORERS,
     is_custom,
     is_one_sided,
+    is_users_metric,
     main_name,
     named,
     names_for,

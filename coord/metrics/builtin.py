@@ -114,6 +114,13 @@ def is_custom(name: str) -> bool:
     return ":" in name
 
 
+def is_users_metric(name: str | None) -> bool:
+    """Tell whether a metric is a user's function, and neither built in nor scikit-learn's."""
+    if not name or not is_custom(name):
+        return False
+    return not name.removeprefix(SCORERS).isidentifier()
+
+
 def main_name(name: str) -> str:
     """Return a built-in metric's name in METRICS, or else a reference to scikit-learn's scorer.
 

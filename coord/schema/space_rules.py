@@ -6,8 +6,8 @@ from typing import Any
 from coord.errors import InputError, listed, located, quoted, suggest
 from coord.schema import clauses
 from coord.schema.clauses import Clause
+from coord.schema.dimension import Dimension
 from coord.schema.record import Config
-from coord.schema.spec import Dimension
 
 Dimensions = dict[str, Dimension]
 

@@ -11,6 +11,7 @@ from typing import Any
 from coord.base import documents, limits, sources, validation
 from coord.errors import InputError, located, quoted
 from coord.schema import space_files, spec
+from coord.schema.booster_names import BOOSTERS
 from coord.schema.notes import Note
 from coord.schema.record import Config
 from coord.schema.space_files import Translation
@@ -234,7 +235,7 @@ def _path_of(key: str, raw: dict[str, Any]) -> list[str]:
     """Return a dotted key's parts. In `params.lightgbm.eta`, `lightgbm.eta` is one name."""
     parts = key.split(".")
     is_boosters_parameter = parts[0] in ("params", "space") and "trial" not in raw
-    if is_boosters_parameter and len(parts) > 2 and parts[1] in spec.BOOSTERS:
+    if is_boosters_parameter and len(parts) > 2 and parts[1] in BOOSTERS:
         section, booster, name, *rest = parts
         return [section, f"{booster}.{name}", *rest]
     return parts

@@ -6,7 +6,7 @@ import pytest
 
 from coord.errors import InputError, meant
 from coord.metrics.builtin import METRICS
-from coord.planning import parameters
+from coord.planning import blend_choice, parameters
 from coord.schema import Data, specfile
 
 KNOWN = [
@@ -82,7 +82,7 @@ def test_null_unsets_a_key_as_if_the_file_lacked_it():
         "final.refit",
     ]
     spec = parsed(*(f"{key}=null" for key in unset), **keys)
-    assert spec.is_blend and not spec.final.model_fields_set
+    assert blend_choice.is_blend(spec) and not spec.final.model_fields_set
     assert (spec.name, spec.data.weight, spec.stop.seconds, spec.params) == (None, None, None, {})
 
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from coord.client import resolve
 from coord.errors import InputError
-from coord.schema.spec import BOOSTERS, Spec
+from coord.schema import BOOSTERS
+from coord.schema.spec import Spec
 from tests.support import samples
 
 CONFIGS = sorted(Path(__file__).parents[2].glob("configs/*.*"))
