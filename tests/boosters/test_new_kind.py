@@ -1,5 +1,6 @@
 """A new kind of member is one folder and one line."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -20,5 +21,6 @@ def test_ridge_regression_works_with_its_folder_and_one_line(tmp_path):
 
     shutil.copy(HERE / "with_ridge.py", tmp_path)
     command = [sys.executable, "-m", "pytest", "-q", "--basetemp=scratch", "with_ridge.py"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -85,8 +85,10 @@ def test_its_model_refuses_what_it_does_not_declare(alone, tmp_path):
 
 
 def test_promoted_trial_is_trained_again_on_every_fold(tmp_path):
-    search = {"algorithm": "hyperband", "min_budget": 10, "max_budget": 90}
+    search = {"algorithm": "asha", "min_budget": 10, "max_budget": 90}
     study = finished(tmp_path, study_of(table(300, 0), search=search, data={"folds": 3}), 9)
+    jobs = study.snapshot().jobs.values()
+    assert any(getattr(job.job, "parent", None) for job in jobs)
     assert rmse(study.model(), table(500, 1)) < 0.35
 
 
