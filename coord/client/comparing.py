@@ -16,7 +16,7 @@ from coord.schema import Config, Record
 from coord.schema.spec import Data
 from coord.shipping import evaluating, seen_rows
 from coord.state import StudyState
-from coord.storage import Matrix, checkpoints, matrices
+from coord.storage import Matrix, checkpoints, prediction_files
 
 FEWEST_ROWS = 20
 
@@ -97,7 +97,7 @@ def _held_out(study: Study, rows: Matrix, places: np.ndarray) -> tuple[np.ndarra
     if not state.final or not state.final.result:
         raise CoordError("The new study did not finish.")
     content = study.store.read(checkpoints.held_out(state.signature, state.final.job.id))
-    labels, predictions = matrices.read_arrays(content, "labels", "predictions")
+    labels, predictions = prediction_files.read_arrays(content, "labels", "predictions")
     data = encoded_data.stored(state.training_plan.training, study.store)
     held = data.validation.take(slice(len(labels)))
     if not np.array_equal(held.y, labels):

@@ -12,16 +12,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from coord.portable.values import LARGEST as LARGEST
 from coord.schema import require_format
-from coord.storage.matrix import Matrix as Matrix
-from coord.storage.matrix import by_fold
-from coord.storage.matrix import stacked as stacked
-from coord.storage.prediction_files import arrays_file as arrays_file
-from coord.storage.prediction_files import predictions_file as predictions_file
-from coord.storage.prediction_files import read_all as read_all
-from coord.storage.prediction_files import read_arrays as read_arrays
-from coord.storage.prediction_files import read_predictions as read_predictions
+from coord.storage.matrix import Matrix, by_fold
 from coord.storage.store import Damaged, Store
 
 FORMAT = 4

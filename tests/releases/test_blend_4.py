@@ -9,7 +9,7 @@ import pytest
 import coord
 from coord.features import expansion
 from coord.state import history
-from coord.storage import matrices
+from coord.storage import prediction_files
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/blend-4"
 
@@ -26,7 +26,9 @@ def test_journal_replays_to_its_blend():
 
 
 def test_members_predictions_cover_its_fold():
-    arrays = matrices.read_arrays((FIXTURE / "9-fold0.model.npz").read_bytes(), "held", "unbiased")
+    arrays = prediction_files.read_arrays(
+        (FIXTURE / "9-fold0.model.npz").read_bytes(), "held", "unbiased"
+    )
     assert [array.shape for array in arrays] == [(120,), (120,)]
 
 

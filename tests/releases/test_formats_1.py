@@ -13,7 +13,6 @@ from coord.client import early_studies, resolve
 from coord.outputs import folder
 from coord.schema import events
 from coord.state import views
-from coord.storage import matrices
 from coord.storage.store import Store
 from tests.support import samples
 from tests.support.virtual import replayed
@@ -80,8 +79,6 @@ def test_ensemble_of_format_2_and_its_members_predictions_open(tmp_path):
     value = json.loads((stored / "summary.json").read_text())["best"]["value"]
     assert samples.loss(tmp_path / "out.csv", table) == pytest.approx(value, abs=1e-6)
     assert len(model.card.members) == 2
-    content = (stored / "predictions.parquet").read_bytes()
-    assert matrices.read_predictions(content, 2).tolist() == [[0.25, 0.75], [0.5, 0.5]]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from coord.client.offline import FolderStudy
 from coord.data import encoded_data
 from coord.data.large.orders import Encode, Encoded
 from coord.state import history
-from coord.storage import Store, matrices, parts
+from coord.storage import Store, matrix, parts
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/journal-5"
 STORE = Store(str(FIXTURE / "store"))
@@ -30,7 +30,7 @@ def test_parts_hold_every_row():
     folder = plan.parts.folder
     assert Encoded.read(STORE, folder).plan == plan
     assert Encode.read(STORE, folder).spec.data.label == "y"
-    rows = matrices.stacked(list(parts.Batches.of(STORE, folder, ["train", "valid"], 1, None)))
+    rows = matrix.stacked(list(parts.Batches.of(STORE, folder, ["train", "valid"], 1, None)))
     assert rows.x.shape == (300, 5) and rows.y.sum() == 144
     assert study.info()["rows"] == {"train": 240, "used": 240}
 

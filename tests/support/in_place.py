@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from unittest import mock
 
-from coord.client.pool import encoding, jobs
+from coord.client import loading, table_jobs
 from coord.data.large.orders import Refusal
 from coord.storage import Store, parts
 from workers.assignment import Assignment
@@ -25,7 +25,9 @@ def pool(folder, cells, spread=map):
     link = mock.MagicMock(**{"return_value.__enter__.return_value": SimpleNamespace(store=store)})
     with (
         mock.patch.dict("os.environ", COORD_LARGE_CELLS=str(cells)),
-        mock.patch.multiple(jobs, run=run, remove=lambda _, p: store.remove(parts.root(p.folder))),
-        mock.patch.object(encoding, "Link", link),
+        mock.patch.multiple(
+            table_jobs, run=run, remove=lambda _, p: store.remove(parts.root(p.folder))
+        ),
+        mock.patch.object(loading, "Link", link),
     ):
         yield store

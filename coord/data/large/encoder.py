@@ -46,11 +46,6 @@ def encode(order: Encode, passes: Passes) -> Encoded:
     return Encoded.of(dataset)
 
 
-class Encoder:
-    def __init__(self, order: Encode, passes: Passes) -> None:
-        self.encode = lambda: encode(order, passes)
-
-
 class LargeTables:
     """A `Source` whose rows stay in their files. It gives samples of the sets that it encodes."""
 
