@@ -10,22 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coord.data import cell_types, conversions
-from coord.data.cell_types import Cells as Cells
-from coord.data.cell_types import are_codes as are_codes
-from coord.data.cell_types import cells_of as cells_of
-from coord.data.cell_types import check_text as check_text
-from coord.data.cell_types import cleaned as cleaned
-from coord.data.cell_types import gaps as gaps
-from coord.data.cell_types import has_codes as has_codes
-from coord.data.cell_types import is_number as is_number
-from coord.data.cell_types import is_text as is_text
-from coord.data.cell_types import matches as matches
+from coord.data.cell_types import Cells
 from coord.data.conversions import Part
 from coord.data.spellings import Matching
 from coord.errors import InputError, quoted
 from coord.portable.categories import Lookup, Unmatched
 from coord.portable.values import LARGEST
-from coord.portable.values import MISSING as MISSING
 from coord.schema import Record
 from coord.schema.record import if_set
 
@@ -92,7 +82,7 @@ class Column(Record):
             return conversions.hours(array)
         if self.cells == "duration" and pa.types.is_duration(array.type):
             return conversions.seconds(array)
-        numbers = conversions.numbers(self.name, cleaned(array), self.cells, first_row)
+        numbers = conversions.numbers(self.name, cell_types.cleaned(array), self.cells, first_row)
         numbers = np.clip(numbers, -LARGEST, LARGEST)
         return conversions.part_of(numbers, self.part, self.zone) if self.part else numbers
 
@@ -106,7 +96,7 @@ class Column(Record):
 
     def _spelt_codes(self, array: pa.ChunkedArray) -> np.ndarray:
         """Find each cell's category by its value, or for text by its spelling."""
-        keys = _keys(self.name, cleaned(array, keep=self.categories or ()), self.cells)
+        keys = _keys(self.name, cell_types.cleaned(array, keep=self.categories or ()), self.cells)
         known = _keys(self.name, pa.chunked_array([self.categories], pa.string()), self.cells)
         codes = pc.index_in(keys, value_set=known, skip_nulls=True)
         if self.cells == "text" and codes.null_count > keys.null_count:
@@ -144,7 +134,7 @@ class Column(Record):
             array = array.cast(pa.string()).cast(pa.float64())
         if pa.types.is_temporal(array.type):
             return array
-        return cleaned(array, keep=self.categories or ())
+        return cell_types.cleaned(array, keep=self.categories or ())
 
     @contextmanager
     def _naming_the_column(self) -> Iterator[None]:
@@ -190,7 +180,7 @@ def date_parts(column: Column, array: pa.ChunkedArray, zone: str | None = None) 
 
 def finite(name: str, array: pa.ChunkedArray, first_row: int = 0) -> np.ndarray:
     """Encode a column that must have a number in every row."""
-    cells = cells_of(name, array)
+    cells = cell_types.cells_of(name, array)
     if cells not in ("boolean", "duration"):
         cells = "number"
     numbers = Column(name=name, cells=cells).encode(array, first_row)
@@ -207,7 +197,7 @@ def _keys(name: str, array: pa.ChunkedArray, cells: Cells) -> pa.ChunkedArray:
     if cells == "text":
         return array.cast(pa.string())
     if pa.types.is_string(array.type):
-        array = pc.if_else(matches(array, cells), array, None)
+        array = pc.if_else(cell_types.matches(array, cells), array, None)
     numbers = conversions.numbers(name, array, cells) + 0.0  # So that -0 is 0.
     return pa.chunked_array([pa.array(numbers, from_pandas=True)])
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coord.cli import activity
-from coord.cli.output import json_option, plain, print_json, print_table
+from coord.cli.arguments import json_option
+from coord.cli.output import plain, print_json, print_table
 
 if TYPE_CHECKING:
     from coord.planning.resolve import Resolved

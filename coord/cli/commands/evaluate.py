@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from coord.cli.output import json_option, opened, print_json, print_table, study_argument, written
+from coord.cli.arguments import json_option, opened, study_argument, written
+from coord.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from coord.shipping.evaluating import Drifted, Evaluation

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coord.cli import activity
-from coord.cli.output import json_option, print_json, say, typed
+from coord.cli.arguments import json_option
+from coord.cli.output import print_json, say, typed
 from coord.errors import InputError, quoted
 
 if TYPE_CHECKING:

@@ -16,7 +16,8 @@ import click
 
 from coord.base import sheets
 from coord.cli import activity
-from coord.cli.output import json_option, opened, print_json, say, study_argument, written
+from coord.cli.arguments import json_option, opened, study_argument, written
+from coord.cli.output import print_json, say
 from coord.errors import InputError
 
 if TYPE_CHECKING:
