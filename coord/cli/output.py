@@ -12,13 +12,6 @@ import click
 
 from coord.cli import summary
 from coord.cli.activity import cleared, plain
-from coord.cli.arguments import (  # noqa: F401
-    complete_study,
-    json_option,
-    opened,
-    study_argument,
-    written,
-)
 
 if TYPE_CHECKING:
     from coord.state.views import Row, Summary

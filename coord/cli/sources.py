@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from coord.cli.output import complete_study
+from coord.cli.arguments import complete_study
 from coord.errors import InputError
 
 

@@ -6,19 +6,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from coord.blending import expectation
+from coord.blending import difference
 from coord.client.study import Study
-from coord.data import encoded_data
 from coord.errors import CoordError
 from coord.metrics import scoring
 from coord.model import Model
-from coord.schema import Config, Record
+from coord.outputs import held_out
+from coord.outputs.held_out import PredictedRows
+from coord.schema import Plan, Record
 from coord.schema.spec import Data
 from coord.shipping import evaluating, seen_rows
 from coord.state import StudyState
-from coord.storage import Matrix, checkpoints, prediction_files
+from coord.storage import Matrix
 
-FEWEST_ROWS = 20
+Better = Literal["old", "new", "neither"]
 
 
 class Comparison(Record):
@@ -27,111 +28,109 @@ class Comparison(Record):
     old: float | None = None  # Each model's score, by the new study's metric.
     new: float | None = None
     difference: tuple[float, float] | None = None  # A 90% interval for `new` less `old`.
-    better: Literal["old", "new", "neither"] | None = None
+    better: Better | None = None
     reason: str | None = None  # Why there are no scores.
 
 
 @dataclass(frozen=True)
-class _Predicted:
-    labels: Matrix
-    old: np.ndarray
-    new: np.ndarray
+class _Side:
+    """One of the two studies."""
+
+    study: Study
+    state: StudyState
+    model: Model
+
+    @property
+    def target(self) -> tuple[str, str, list[str] | None]:
+        label = self.model.card.encoding.label
+        return self.model.card.task, label.name, label.categories
+
+    def has_learnt(self, rows: Matrix) -> np.ndarray:
+        return seen_rows.among(rows, self.state, self.study.store)
+
+    def predict(self, rows: Matrix) -> PredictedRows:
+        return PredictedRows(rows, self.model.raw(rows.x, rows.margin))
 
 
 @evaluating.each_warning_once()
 def compare(old: Study, new: Study, allow_code: bool = False) -> Comparison:
     """Compare them on `data.test`, or else on the new rows that the new study held out."""
     try:
-        models = old.model(allow_code), new.model(allow_code)
-        rows = _predicted(old, new, *models)
-        # The new study has just run its metric.
-        with evaluating.own_metric(new.snapshot(), new.store, allow_code=True) as code:
-            found = _scored(new.snapshot(), rows, *models, code)
+        old_side = _Side(old, old.snapshot(), old.model(allow_code))
+        new_side = _Side(new, new.snapshot(), new.model(allow_code))
+        return _compare(old_side, new_side)
     except CoordError as error:
-        found = {"reason": str(error)}
-    return Comparison(old_study=old.signature, **found)
+        return Comparison(old_study=old.signature, reason=str(error))
 
 
-def _predicted(old: Study, new: Study, old_model: Model, new_model: Model) -> _Predicted:
-    state = new.snapshot()
-    if _target(old_model) != _target(new_model):
+def _compare(old: _Side, new: _Side) -> Comparison:
+    plan = new.state.training_plan
+    by_old, by_new = _predict_unseen_rows(old, new)
+    # The new study has just run its metric.
+    with evaluating.own_metric(new.state, new.study.store, allow_code=True) as code:
+        old_score = scoring.pooled(plan, code, evaluating.rule_of(old.model))
+        new_score = scoring.pooled(plan, code, evaluating.rule_of(new.model))
+        change = difference.paired(
+            by_new.rows.labels(),
+            difference.Predictions(by_old.predictions, old_score),
+            difference.Predictions(by_new.predictions, new_score),
+        )
+    if not math.isfinite(change.value):
+        raise CoordError(f"{plan.metric} is not defined on the rows that are new to both models.")
+    return Comparison(
+        old_study=old.state.signature,
+        rows=len(by_new.rows.y),
+        old=change.first,
+        new=change.second,
+        difference=change.interval,
+        better=_better(plan, change),
+    )
+
+
+def _better(plan: Plan, change: difference.Difference) -> Better:
+    if not change.is_sure:
+        return "neither"
+    return "new" if plan.loss(change.second) < plan.loss(change.first) else "old"
+
+
+def _predict_unseen_rows(old: _Side, new: _Side) -> tuple[PredictedRows, PredictedRows]:
+    """Return the old model's and the new one's predictions for the rows that are new to both."""
+    if old.target != new.target:
         raise CoordError("The two models have other labels, classes or tasks.")
-    keys = state.settings.sources
-    table, written = keys.get("test") or _validated_on(state), Data(**keys).format
-    as_old = old_model.labelled_rows(table, keys, written)
-    as_new = new_model.labelled_rows(table, keys, written)
+    sources = new.state.settings.sources
+    table = sources.get("test") or _validation_table(new.state)
+    written = Data(**sources).format
+    as_old = old.model.labelled_rows(table, sources, written)
+    as_new = new.model.labelled_rows(table, sources, written)
     if len(as_old.y) != len(as_new.y):
         raise CoordError("The two models take different rows to have a label.")
-    is_fresh = ~seen_rows.among(as_old, old.snapshot(), old.store)
-    if keys.get("test"):
-        places = np.flatnonzero(is_fresh & ~seen_rows.among(as_new, state, new.store))
-        predictions = None
-    else:
-        places, predictions = _held_out(new, as_new, np.flatnonzero(is_fresh))
-    if len(places) < FEWEST_ROWS:
+
+    is_new_to_old = ~old.has_learnt(as_old)
+    if sources.get("test"):
+        places = np.flatnonzero(is_new_to_old & ~new.has_learnt(as_new))
+        _require_enough(places)
+        return old.predict(as_old.take(places)), new.predict(as_new.take(places))
+
+    held = held_out.read(new.state, new.study.store)
+    hasher = seen_rows.Hasher.of(new.model.card.encoding, held.rows, as_new)
+    matches = held_out.match(hasher.prints(as_new)[is_new_to_old], hasher.prints(held.rows))
+    is_held_out = matches >= 0
+    places = np.flatnonzero(is_new_to_old)[is_held_out]
+    _require_enough(places)
+    by_new = PredictedRows(as_new.take(places), held.predictions[matches[is_held_out]])
+    return old.predict(as_old.take(places)), by_new
+
+
+def _require_enough(places: np.ndarray) -> None:
+    if len(places) < difference.FEWEST_ROWS:
         raise CoordError(
             f"Only {len(places)} rows are new to both models. Give later rows as data.test."
         )
-    as_old, as_new = as_old.take(places), as_new.take(places)
-    if predictions is None:
-        predictions = new_model.raw(as_new.x, as_new.margin)
-    return _Predicted(as_new.labels(), old_model.raw(as_old.x, as_old.margin), predictions)
 
 
-def _target(model: Model) -> tuple[str, str, list[str] | None]:
-    label = model.card.encoding.label
-    return model.card.task, label.name, label.categories
-
-
-def _validated_on(state: StudyState) -> Any:
+def _validation_table(state: StudyState) -> Any:
     """Return the table from which the study's validation rows come."""
-    keys = state.settings.sources
-    if keys.get("valid") and not state.training_plan.training.data.folds:
-        return next(iter(keys["valid"].values()))
-    return keys["train"]
-
-
-def _held_out(study: Study, rows: Matrix, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return those of the `places` in `rows` that the study held out, and its predictions there."""
-    state = study.snapshot()
-    if not state.final or not state.final.result:
-        raise CoordError("The new study did not finish.")
-    content = study.store.read(checkpoints.held_out(state.signature, state.final.job.id))
-    labels, predictions = prediction_files.read_arrays(content, "labels", "predictions")
-    data = encoded_data.stored(state.training_plan.training, study.store)
-    held = data.validation.take(slice(len(labels)))
-    if not np.array_equal(held.y, labels):
-        raise CoordError("The new study's predictions are not those of its validation rows.")
-    hasher = seen_rows.Hasher.of(data.encoding, held, rows)
-    # Equal rows stand for each other, but each prediction is used once.
-    unused: dict[int, list[int]] = {}
-    for index, key in enumerate(hasher.prints(held).tolist()):
-        unused.setdefault(key, []).append(index)
-    kept, indices = [], []
-    for place, key in zip(places, hasher.prints(rows)[places].tolist(), strict=True):
-        if unused.get(key):
-            kept.append(place)
-            indices.append(unused[key].pop())
-    return np.array(kept, dtype=np.intp), predictions[indices].astype(np.float64)
-
-
-def _scored(
-    state: StudyState, rows: _Predicted, old_model: Model, new_model: Model, code: list[str]
-) -> Config:
-    plan = state.training_plan
-    old_score = scoring.pooled(plan, code, evaluating.rule_of(old_model))
-    new_score = scoring.pooled(plan, code, evaluating.rule_of(new_model))
-
-    def difference(part: np.ndarray | slice) -> float:
-        labels = rows.labels.take(part)
-        return new_score(labels, rows.new[part]) - old_score(labels, rows.old[part])
-
-    old, new = old_score(rows.labels, rows.old), new_score(rows.labels, rows.new)
-    if not math.isfinite(new - old):
-        raise CoordError(f"{plan.metric} is not defined on the rows that are new to both models.")
-    reach = expectation.WIDTH * expectation.error(rows.labels, difference)
-    better = "neither"
-    if abs(new - old) > reach:
-        better = "new" if plan.loss(new) < plan.loss(old) else "old"
-    found = {"rows": len(rows.labels.y), "old": old, "new": new, "better": better}
-    return found | {"difference": (new - old - reach, new - old + reach)}
+    sources = state.settings.sources
+    if sources.get("valid") and not state.training_plan.training.data.folds:
+        return next(iter(sources["valid"].values()))
+    return sources["train"]

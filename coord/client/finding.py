@@ -12,6 +12,7 @@ from coord.client import early_studies, naming
 from coord.client.naming import NoSuchStudy
 from coord.errors import CoordError, InputError, quoted
 from coord.local.link import Link
+from coord.metrics import is_users_metric
 from coord.planning import fingerprints, objectives, study_code
 from coord.planning.resolve import Resolved
 from coord.schema import StudyFile, specfile
@@ -124,7 +125,7 @@ def despite(refusal: InputError, study: StudyFile) -> str:
 
     It raises that `refusal` if there is none.
     """
-    if not study.spec.data or study_code.is_users_metric(study.spec.metric):
+    if not study.spec.data or is_users_metric(study.spec.metric):
         raise refusal
     with suppress(CoordError):
         fingerprint = fingerprints.of_unloaded(objectives.with_main_name(study))

@@ -12,9 +12,9 @@ from dataclasses import replace
 from coord.data import labels
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
+from coord.metrics import is_users_metric
 from coord.planning import fingerprints
 from coord.planning.resolve import draft
-from coord.planning.study_code import is_users_metric
 from coord.schema import Config, Spec, StudyFile, specfile
 
 # Each follows from other keys, unless the study sets it.

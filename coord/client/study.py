@@ -23,7 +23,7 @@ from coord.storage import NotStored, Store
 if TYPE_CHECKING:
     import pandas
 
-    from coord.outputs.reports.page import Subject
+    from coord.outputs.reports.subject import Subject
     from coord.shipping.evaluating import Evaluation
     from coord.tracking.feeds import Feeds
 
@@ -142,7 +142,9 @@ class Study:
 
     def subject(self) -> "Subject":
         """What a report needs of it."""
-        return self.overview(), self.snapshot(), self.store.name, self.model
+        from coord.outputs.reports.subject import Subject
+
+        return Subject(self.overview(), self.snapshot(), self.store, self.model)
 
     def evaluate(self, data: Any, allow_code: bool = False) -> dict[str, Any]:
         """What `coord evaluate --json` prints: drift, and the scores on any new labelled rows."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coord.base import environment
 from coord.errors import InputError, quoted
-from coord.planning.study_code import is_users_metric
+from coord.metrics import is_users_metric
 from coord.schema import Plan, Settings
 from coord.schema.spec import Spec
 from coord.state import StudyState

@@ -103,10 +103,10 @@ def _is_current(folder: Path, state: StudyState, summary: bytes, journal: bytes 
 
 def _best_files(state: StudyState, store: Store) -> dict[str, bytes]:
     """Return the model and its parameters, or the best trial of a study that trains none."""
-    if state.model:
+    if state.model and state.best:
         files = model_files.files(state, store)
         files[hashes.SUMS] = hashes.sums(files)
-        files[BEST_PARAMS] = documents.encoded(model_files.best_recipe(state).exported)
+        files[BEST_PARAMS] = documents.encoded(model_files.trial_recipe(state, state.best).exported)
         if reproduction.is_possible(state):
             files[reproduction.FILE] = reproduction.script(state, store.name).encode()
         return files

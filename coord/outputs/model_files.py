@@ -10,7 +10,7 @@ from coord.data.encoding import Encoding
 from coord.schema import BoosterName, Config, RefitJob
 from coord.schema.recipes import Wanted
 from coord.schema.results import StoredModel
-from coord.state import StudyState
+from coord.state import StudyState, TrialState
 from coord.state.trials import stored_model
 from coord.storage import Damaged, Store
 
@@ -43,13 +43,13 @@ def recipes(state: StudyState) -> list[Recipe]:
     ]
 
 
-def best_recipe(state: StudyState) -> Recipe:
-    """Return how to train the best trial with the booster alone: as it ships, or one fold of it."""
-    assert state.best and state.model
+def trial_recipe(state: StudyState, job: TrialState) -> Recipe:
+    """Return how to train a job's trial with the booster alone: as it ships, or one fold of it."""
+    assert state.model
     for member in state.model.members:
-        if member.job == state.best.job.id and state.best.job.fold is None:
+        if member.job == job.job.id and job.job.fold is None:
             return _recipe(state, member.parts[0].model, weight=1)
-    return _recipe(state, stored_model(state.best), weight=1)
+    return _recipe(state, stored_model(job), weight=1)
 
 
 def files(state: StudyState, store: Store) -> dict[str, bytes]:

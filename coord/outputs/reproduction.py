@@ -6,7 +6,7 @@ from coord import boosters
 from coord.outputs import model_files
 from coord.outputs.model_files import Recipe
 from coord.schema import BoosterName, DataPlan
-from coord.state import StudyState
+from coord.state import StudyState, TrialState
 from coord.storage import script as stored_rows
 
 FILE = "reproduce.py"
@@ -43,14 +43,14 @@ def is_possible(state: StudyState) -> bool:
     return have_scripts and not plan.members.is_packed
 
 
-def snippet(state: StudyState) -> str | None:
-    """Return code with the best trial's parameters, to use on other data."""
-    best = model_files.best_recipe(state)
-    if not boosters.kind(best.booster).has_script:
+def snippet(state: StudyState, job: TrialState) -> str | None:
+    """Return code with a job's parameters, to use on other data."""
+    recipe = model_files.trial_recipe(state, job)
+    if not boosters.kind(recipe.booster).has_script:
         return None
-    call = boosters.script(best.booster).TRAIN_CALL.format(rounds=best.model.rounds)
-    text = f"import {boosters.kind(best.booster).library}\n\n"
-    text += _params(best, seed=best.stages[0][1])
+    call = boosters.script(recipe.booster).TRAIN_CALL.format(rounds=recipe.model.rounds)
+    text = f"import {boosters.kind(recipe.booster).library}\n\n"
+    text += _params(recipe, seed=recipe.stages[0][1])
     if state.training_plan.training.log_labels:
         text += "# Train on log(1 + label). The model's scores are then log(1 + prediction).\n"
     return f"{text}model = {call}"

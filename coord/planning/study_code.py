@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from coord.base import codebase
-from coord.metrics import SCORERS, is_custom
+from coord.metrics import is_users_metric
 from coord.schema import StudyFile, templates
 from coord.schema.plan import CommandPlan, FunctionPlan, Plan, TrainingPlan
 
@@ -14,13 +14,6 @@ MOST_SPELLINGS = 200  # Of one argument of a command.
 _UNKNOWN = "@"  # Stands for a value that differs from job to job.
 # A file that a command writes: it follows a redirection, or a flag such as --out.
 _OUTPUT = re.compile(r"(?:>\s*|\s-o\s|\s--(?:out|save|dump)[\w-]*[=\s])([\w./+@~-]+)")
-
-
-def is_users_metric(metric: str | None) -> bool:
-    """Say whether a metric is a user's function, and neither built in nor scikit-learn's."""
-    if not metric or not is_custom(metric):
-        return False
-    return not metric.removeprefix(SCORERS).isidentifier()
 
 
 def find(study: StudyFile, plan: Plan) -> codebase.Codebase:

@@ -13,9 +13,8 @@ from coord.base import codebase, sources, usercode
 from coord.blending import expectation
 from coord.data import encoded_data, new_rows, train_profile
 from coord.errors import CoordError, InputError, listed
-from coord.metrics import drift, scoring
+from coord.metrics import drift, is_users_metric, scoring
 from coord.model import PREPROCESSOR, PROFILE, Model
-from coord.planning.study_code import is_users_metric
 from coord.schema import Record, TrainingPlan
 from coord.schema.results import Threshold
 from coord.schema.spec import Format

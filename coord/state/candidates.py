@@ -54,7 +54,7 @@ class Candidates:
             trial.refit = None  # It had the earlier job's rounds.
         self.live[trial.number] = trial
         if trial.scored:
-            self._ranks[trial.number] = self._trial_rank(trial)
+            self._ranks[trial.number] = self.trial_rank(trial)
         self._note_halves(job.result.halves)
         if self._rules.shortlist:
             self._drop_outranked(self._rules.shortlist)
@@ -76,6 +76,13 @@ class Candidates:
         assert job.result
         budget = 0 if isinstance(self._plan, TrainingPlan) else job.job.budget
         return -budget, self._plan.loss(job.result.value)
+
+    def trial_rank(self, trial: Trial) -> tuple[float, ...]:
+        """Compare trials over the folds that all get. Of two equal ones, the earlier is better."""
+        first = trial.scored[0]
+        folds = min(self._first_rung, len(trial.scored))
+        loss = self._plan.loss(trial.value(folds))
+        return -folds, self.rank(first)[0], loss, first.finished or 0
 
     def ranked(self) -> list[Trial]:
         """Return the live trials that have a result, the best first."""
@@ -136,13 +143,6 @@ class Candidates:
 
     def _beats(self, job: TrialState, earlier: TrialState) -> bool:
         return not earlier.result or self.rank(job) < self.rank(earlier)
-
-    def _trial_rank(self, trial: Trial) -> tuple[float, ...]:
-        """Compare trials over the folds that all get. Of two equal ones, the earlier is better."""
-        first = trial.scored[0]
-        folds = min(self._first_rung, len(trial.scored))
-        loss = self._plan.loss(trial.value(folds))
-        return -folds, self.rank(first)[0], loss, first.finished or 0
 
     def _drop_outranked(self, length: int) -> None:
         for trial in self.ranked()[length:]:

@@ -2,7 +2,8 @@ from typing import Any
 
 import click
 
-from coord.cli.output import json_option, print_json, print_table, say
+from coord.cli.arguments import json_option
+from coord.cli.output import print_json, print_table, say
 from coord.errors import InputError
 
 

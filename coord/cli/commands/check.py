@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coord.cli import activity
+from coord.cli.activity import plain
 from coord.cli.arguments import json_option
-from coord.cli.output import plain, print_json, print_table
+from coord.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from coord.planning.resolve import Resolved

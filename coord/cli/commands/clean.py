@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coord.cli.output import complete_study, json_option, print_json, print_table, say
+from coord.cli.arguments import complete_study, json_option
+from coord.cli.output import print_json, print_table, say
 from coord.errors import InputError, quoted
 
 if TYPE_CHECKING:

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from coord.cli.output import json_option, opened, print_json, say, study_argument
+from coord.cli.arguments import json_option, opened, study_argument
+from coord.cli.output import print_json, say
 
 
 @click.command()

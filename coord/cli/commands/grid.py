@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from coord.cli.output import json_option, print_json, print_table, say
+from coord.cli.arguments import json_option
+from coord.cli.output import print_json, print_table, say
 from coord.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class _Flags:
 @click.option(
     "--interval",
     type=click.FloatRange(0.1, 86_400),
-    help="Seconds between tables. By default 1 on a terminal, else 10.",
+    help="Seconds between tables. By default 1 on a terminal, else 30 or at each change.",
 )
 @click.option("--no-monitoring", is_flag=True, help="Return at once, and let the studies run on.")
 @click.option("--trim", **_INDEX, help="Compare all at as many jobs as this study has finished.")

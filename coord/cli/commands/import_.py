@@ -2,7 +2,8 @@ import sys
 
 import click
 
-from coord.cli.output import json_option, print_summary, say
+from coord.cli.arguments import json_option
+from coord.cli.output import print_summary, say
 
 
 @click.command()

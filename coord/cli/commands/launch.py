@@ -4,7 +4,8 @@ import threading
 
 import click
 
-from coord.cli.output import json_option, print_json, say
+from coord.cli.arguments import json_option
+from coord.cli.output import print_json, say
 from coord.errors import InputError, quoted
 
 _COUNT = click.IntRange(1, 4096)

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from coord.cli import activity, following
-from coord.cli.output import json_option, opened, study_argument
+from coord.cli.arguments import json_option, opened, study_argument
 from coord.cli.sources import allow_code_option
 
 if TYPE_CHECKING:

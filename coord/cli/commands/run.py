@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 import click
 
 from coord.cli import activity
-from coord.cli.output import json_option, opened, print_summary, say
+from coord.cli.arguments import json_option, opened
+from coord.cli.output import print_summary, say
 from coord.cli.sources import allow_code_option, from_option, split_arguments
 from coord.errors import InputError, StudyFailed
 

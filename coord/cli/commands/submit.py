@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 import click
 
 from coord.cli import activity, following
-from coord.cli.output import json_option, opened, say
+from coord.cli.arguments import json_option, opened
+from coord.cli.output import say
 from coord.cli.sources import allow_code_option, from_option, split_arguments
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 import click
 
-from coord.cli.output import json_option, print_json, say
+from coord.cli.arguments import json_option
+from coord.cli.output import print_json, say
 from coord.errors import InputError
 
 

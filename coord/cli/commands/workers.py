@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coord.cli.output import json_option, print_json, print_table, say
+from coord.cli.arguments import json_option
+from coord.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from coord.backend import Worker

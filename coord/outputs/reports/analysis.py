@@ -1,149 +1,144 @@
-"""What a report says of a study, as plain numbers."""
+"""What a study's trials show about its space and its rungs, as plain numbers."""
 
-from dataclasses import dataclass
-from itertools import filterfalse, pairwise
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from coord.schema import Dimension, ModelResult, TrialResult
-from coord.state import JobState, StudyState
-from coord.state.clock import SearchClock
+from coord.schema import Config, Dimension, TrialJob
+from coord.state import StudyState
+from coord.state.jobs import AnyJobState
 
 FEWEST_TRIALS = 8  # For importances.
 FEWEST_PAIRS = 3  # For a correlation.
-MOST_ROWS = 2000
+MOST_JOBS = 2000  # That a forest is fitted to.
+FOREST_FOLDS = 4
+FOREST_TREES = 30
+SHUFFLED_ROWS = 500  # Few jobs are shuffled several times, to make about this many rows.
 
 
-@dataclass(frozen=True)
-class Point:
-    job: JobState
-    result: TrialResult | ModelResult
-    seconds: float  # Of search, when it finished.
-    best: float
+class Agreement(NamedTuple):
+    """How alike two neighbouring rungs order the trials that ran at both."""
 
-
-def progress(state: StudyState) -> list[Point]:
-    """Each result in the order that it came, with the study's best at that time.
-
-    A blend's results are those of the jobs that weigh its members, and its best is the latest.
-    """
-    clock, leader, points = SearchClock(), None, []
-    by_folds = any(job.job.fold is not None for job in state.search_jobs())
-    ran = [job for job in state.jobs.values() if job.outcome and job.job.kind != "final"]
-    for job in sorted(ran, key=lambda job: job.finished or 0):
-        clock.add(job.started or 0, job.finished or 0)
-        if job.result and job.job.kind == ("selection" if by_folds else "search"):
-            leader = job if by_folds else min(leader or job, job, key=state.rank)
-            assert leader.result
-            points.append(Point(job, job.result, clock.seconds(), leader.result.value))
-    if by_folds and state.final and (last := state.final.result):
-        points.append(Point(state.final, last, clock.seconds(), last.value))
-    return points
-
-
-def is_carried_over(job: JobState) -> bool:
-    """Its trial had stopped improving, so it repeats the rung below's result and trains nothing."""
-    return job.job.kind == "search" and bool(job.job.parent and job.job.parent.result.converged)
-
-
-def last_results(state: StudyState) -> list[JobState]:
-    """Each trial's job at its highest budget, the best first."""
-    done = sorted((j for j in state.comparable_jobs() if j.result), key=lambda job: job.job.budget)
-    return sorted({job.job.trial: job for job in done}.values(), key=state.rank)
+    low: int
+    high: int
+    trials: int
+    correlation: float  # Spearman's.
 
 
 def position(dimension: Dimension, value: Any) -> float:
-    """From 0 to 1 along the dimension."""
+    """Return where a value lies along its dimension, from 0 to 1."""
     if dimension.values:
-        return dimension.place(value) / (len(dimension.values) - 1) if dimension.size != 1 else 0.5
+        last_place = len(dimension.values) - 1
+        return dimension.place(value) / last_place if last_place else 0.5
     scale = np.log if dimension.log else float
-    low, high, at = (scale(one or 0) for one in (dimension.low, dimension.high, value))
-    return float(np.clip((at - low) / (high - low), 0, 1))
+    low = scale(dimension.low or 0)
+    high = scale(dimension.high or 0)
+    return float(np.clip((scale(value or 0) - low) / (high - low), 0, 1))
 
 
-def positions(state: StudyState, jobs: list[JobState]) -> dict[str, np.ndarray]:
-    """For each dimension that varies, where each job lies. NaN where it is inactive."""
-    found: dict[str, np.ndarray] = {}
+def positions(state: StudyState, configs: Sequence[Config]) -> dict[str, np.ndarray]:
+    """Return where each configuration lies along each dimension, or NaN if it does not set it."""
+    columns = {}
     for name, dimension in state.plan.space.items():
-        configs = (job.job.config for job in jobs)
-        column = np.array([position(dimension, c[name]) if name in c else np.nan for c in configs])
-        found |= {name: column} if len(np.unique(column)) > 1 else {}
-    return found
+        column = np.full(len(configs), np.nan)
+        for index, config in enumerate(configs):
+            if name in config:
+                column[index] = position(dimension, config[name])
+        columns[name] = column
+    return columns
+
+
+def varying(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: column for name, column in columns.items() if len(np.unique(column)) > 1}
 
 
 def importances(state: StudyState) -> dict[str, float]:
-    """What shuffling each dimension costs a random forest that ranks the jobs, as shares.
+    """Return what shuffling each dimension costs a random forest that ranks the jobs, as shares.
 
-    The forest is also given the budget, so that its effect is credited to no dimension. It is
-    scored on jobs that it was not fitted to, so that noise earns nothing.
+    The forest is also given the budget, so that its effect is credited to no dimension.
     """
     from scipy.stats import rankdata
+
+    jobs = [job for job in state.comparable_jobs() if job.result and job.job.config]
+    jobs = jobs[:: 1 + len(jobs) // MOST_JOBS]
+    trials = [job.job.trial for job in jobs]
+    columns = varying(positions(state, [job.job.config for job in jobs]))
+    if len(set(trials)) < FEWEST_TRIALS or not columns:
+        return {}
+    budgets = [job.job.budget for job in jobs]
+    x = np.nan_to_num(np.column_stack([*columns.values(), budgets]), nan=-1)
+    y = rankdata([job.result.value for job in jobs if job.result]) / len(jobs)
+    costs = np.maximum(_shuffling_costs(x, y, trials, len(columns)), 0)
+    if not costs.any():
+        return {}
+    shares = zip(columns, (costs / costs.sum()).tolist(), strict=True)
+    return dict(sorted(shares, key=lambda pair: -pair[1]))
+
+
+def _shuffling_costs(x: np.ndarray, y: np.ndarray, trials: list[int], count: int) -> np.ndarray:
+    """Return the squared error that shuffling adds, for each of the first `count` columns.
+
+    A forest is scored on trials that it was not fitted to, so that noise earns nothing.
+    """
     from sklearn.ensemble import RandomForestRegressor
     from sklearn.model_selection import GroupKFold
 
-    jobs = [job for job in state.comparable_jobs() if job.result and job.job.config]
-    jobs = jobs[:: 1 + len(jobs) // MOST_ROWS]
-    trials, columns = [job.job.trial for job in jobs], positions(state, jobs)
-    if len(set(trials)) < FEWEST_TRIALS or not columns:
-        return {}
-    x = np.nan_to_num(np.column_stack([*columns.values(), [j.job.budget for j in jobs]]), nan=-1)
-    y = rankdata([job.result.value for job in jobs if job.result]) / len(jobs)
-    costs, rng = np.zeros(len(columns)), np.random.default_rng(0)
-    repeats = max(1, 500 // len(jobs))
-    for fit, held_out in GroupKFold(4).split(x, y, trials):
-        forest = RandomForestRegressor(30, max_features=0.7, random_state=0).fit(x[fit], y[fit])
-        rows, truth = np.tile(x[held_out], (repeats, 1)), np.tile(y[held_out], repeats)
-        usual = np.square(forest.predict(rows) - truth).mean()
-        for index in range(len(columns)):
+    rng = np.random.default_rng(0)
+    repeats = max(1, SHUFFLED_ROWS // len(y))
+    costs = np.zeros(count)
+    for fitted, held_out in GroupKFold(FOREST_FOLDS).split(x, y, trials):
+        forest = RandomForestRegressor(FOREST_TREES, max_features=0.7, random_state=0)
+        forest.fit(x[fitted], y[fitted])
+        rows = np.tile(x[held_out], (repeats, 1))
+        truth = np.tile(y[held_out], repeats)
+        usual_error = np.square(forest.predict(rows) - truth).mean()
+        for column in range(count):
             shuffled = rows.copy()
-            shuffled[:, index] = rng.choice(x[:, index], len(rows))
-            costs[index] += np.square(forest.predict(shuffled) - truth).mean() - usual
-    if not (total := np.maximum(costs, 0).sum()):
-        return {}
-    shares = zip(columns, np.maximum(costs, 0) / total, strict=True)
-    return {name: float(share) for name, share in sorted(shares, key=lambda pair: -pair[1])}
+            shuffled[:, column] = rng.choice(x[:, column], len(rows))
+            costs[column] += np.square(forest.predict(shuffled) - truth).mean() - usual_error
+    return costs
 
 
-def rank_agreement(state: StudyState) -> list[tuple[int, int, int, float]]:
-    """For neighbouring budgets: the trials that ran at both, and their Spearman correlation.
+def has_rungs(state: StudyState) -> bool:
+    """Say whether any trial has gone on to a second rung."""
+    return any(job.job.rung or job.job.parent for job in state.comparable_jobs())
 
-    Where the search sets the learning rates, it gives rungs and not budgets: there a higher rung
-    is a new trial of the same configuration, at a lower rate.
+
+def is_carried_over(job: AnyJobState) -> bool:
+    """Say whether a job only repeats the rung below's result, since that had stopped improving."""
+    if not isinstance(job.job, TrialJob) or not job.job.parent:
+        return False
+    return job.job.parent.result.converged
+
+
+def rank_agreement(state: StudyState) -> list[Agreement]:
+    """Compare each budget with the next.
+
+    Where the search sets the learning rates, it compares rungs and not budgets: there a higher
+    rung is a new trial of the same configuration, at a lower rate.
     """
     from scipy.stats import spearmanr
 
-    values: dict[int, dict[object, float]] = {}
-    for job in filterfalse(is_carried_over, state.search_jobs()):
-        if job.result and state.is_paced:
-            family = repr(sorted((job.job.config | {"learning_rate": 0}).items()))
-            values.setdefault(job.job.rung, {})[family] = job.result.value
-        elif job.result:
-            values.setdefault(job.job.budget, {})[job.job.trial] = job.result.value
-    found = []
+    values: dict[int, dict[Hashable, float]] = defaultdict(dict)
+    for job in state.comparable_jobs():
+        if not job.result or is_carried_over(job):
+            continue
+        if state.is_paced:
+            without_rate = repr(sorted((job.job.config | {"learning_rate": 0}).items()))
+            values[job.job.rung][without_rate] = job.result.value
+        else:
+            values[job.job.budget][job.job.trial] = job.result.value
+
+    agreements = []
     for low, high in pairwise(sorted(values)):
-        pairs = [(values[low][key], v) for key, v in values[high].items() if key in values[low]]
-        sides = list(zip(*pairs, strict=True))
-        if len(pairs) >= FEWEST_PAIRS and all(len(set(side)) > 1 for side in sides):
-            found.append((low, high, len(pairs), float(spearmanr(*sides).statistic)))
-    return found
-
-
-def lanes(state: StudyState) -> dict[tuple[str, int], list[JobState]]:
-    """Each worker's jobs, in as few lanes as keep them apart."""
-    found: dict[tuple[str, int], list[JobState]] = {}
-    ran = (job for job in state.jobs.values() if job.started and job.finished and job.worker)
-    for job in sorted(ran, key=lambda job: job.started or 0):
-        lane = str(job.worker), 1
-        while lane in found and (found[lane][-1].finished or 0) > (job.started or 0):
-            lane = lane[0], lane[1] + 1
-        found.setdefault(lane, []).append(job)
-    return dict(sorted(found.items()))
-
-
-def failures(state: StudyState) -> list[tuple[str, list[JobState]]]:
-    """Each error with its jobs, the most common first."""
-    by_error: dict[str, list[JobState]] = {}
-    for job in state.failed():
-        by_error.setdefault(str(job.outcome and job.outcome.error), []).append(job)
-    return sorted(by_error.items(), key=lambda item: -len(item[1]))
+        shared = [trial for trial in values[high] if trial in values[low]]
+        at_low = [values[low][trial] for trial in shared]
+        at_high = [values[high][trial] for trial in shared]
+        both_vary = len(set(at_low)) > 1 and len(set(at_high)) > 1
+        if len(shared) >= FEWEST_PAIRS and both_vary:
+            correlation = float(spearmanr(at_low, at_high).statistic)
+            agreements.append(Agreement(low, high, len(shared), correlation))
+    return agreements

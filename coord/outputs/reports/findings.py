@@ -1,7 +1,4 @@
-"""What a report says in words, for a colleague who has not read the docs."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""What a report says of the model in words, for a colleague who has not read the docs."""
 
 from coord.data.columns import Column
 from coord.outputs.reports.templates import score
@@ -10,23 +7,21 @@ from coord.state import StudyState
 from coord.state.views import Summary
 
 
-def kind(info: Summary, state: StudyState) -> str:
-    """What the study's scores are of."""
-    if any(job.job.fold is not None for job in state.search_jobs()):
-        return "blend"
-    return "ensemble" if info.ensemble else "model" if info.task else "best trial"
-
-
-def is_refitted(state: StudyState) -> bool:
-    """Say whether any part of the model was trained again on all rows."""
-    return bool(state.model and any(member.is_refitted for member in state.model.members))
+def model_name(state: StudyState) -> str:
+    """Return the word for what the study's scores are of."""
+    if not isinstance(state.plan, TrainingPlan):
+        return "best trial"
+    has_several_members = state.model and len(state.model.members) > 1
+    return "blend" if has_several_members else "model"
 
 
 def validation_set(state: StudyState) -> str:
+    """Return the words for the rows that the search goes by, if it has any."""
     if not isinstance(state.plan, TrainingPlan):
         return ""
     data = state.plan.training.data
-    return "held-out folds" if data.folds else set_title(data.valid[0][0])
+    first_name, _ = data.valid[0]
+    return "held-out folds" if data.folds else set_title(first_name)
 
 
 def set_title(name: str) -> str:
@@ -34,70 +29,61 @@ def set_title(name: str) -> str:
 
 
 def sentences(info: Summary, state: StudyState, label: Column | None) -> list[str]:
-    """What the model is for, how good it is, and what the search gained."""
+    """Say what the model is for, how good it is, and what the search gained."""
     if not info.best:
         return []
-    found, name = [], kind(info, state)
-    if label:
-        classes = label.categories or []
-        what = f"whether {label.name} is {classes[1]}" if len(classes) == 2 else label.name
-        what += f", one of {len(classes)} classes" * (len(classes) > 2)
-        verb = "ranks rows by" if info.task == "ranking" else "predicts"
-        found.append(f"The {name} {verb} {what}.")
-    better = f"{'Lower' if info.direction == 'min' else 'Higher'} is better."
-    if expected := info.expected:
-        figure = f"{info.metric} to be {score(expected.value)}"
-        found.append(f"On {expected.about}, expect its {figure}. {better}")
-        value, untuned, constant = expected.value, expected.untuned, expected.constant
+    name = model_name(state)
+    said = [f"The {name} {_purpose(info, label)}."] if label else []
+    expected = info.expected
+    if expected:
+        value, rows = expected.value, expected.about
+        said.append(f"On {rows}, expect its {info.metric} to be {score(value)}.")
+        yardsticks = {
+            "the untuned booster": expected.untuned,
+            "predicting the same for every row": expected.constant,
+        }
     else:
-        where = f" on the {validation_set(state)}" if info.task else ""
-        found.append(f"The {name}'s {info.metric}{where} is {score(info.best.value)}. {better}")
-        value, untuned, constant = info.best.value, info.baseline, None
-    others = {"the untuned booster": untuned, "predicting the same for every row": constant}
-    if gains := [
-        f"{_gain(info, value, theirs)} {other} ({score(theirs)})"
-        for other, theirs in others.items()
-        if theirs is not None
-    ]:
-        found.append(f"That is {', and '.join(gains)}.")
-    return found
+        value, rows = info.best.value, f"the {validation_set(state)}"
+        where = f" on {rows}" if info.task else ""
+        said.append(f"The {name}'s {info.metric}{where} is {score(value)}.")
+        yardsticks = {"the untuned booster": info.baseline}
+    said.append("Lower is better." if info.direction == "min" else "Higher is better.")
+    # The untuned booster has a score on the held-out rows too, so each figure names its rows.
+    comparisons = [
+        f"{_compared(info, value, other)} {yardstick} ({score(other)} on {rows})"
+        for yardstick, other in yardsticks.items()
+        if other is not None
+    ]
+    if comparisons:
+        said.append(f"That is {', and '.join(comparisons)}.")
+    return said
 
 
-def _gain(info: Summary, ours: float, theirs: float) -> str:
-    """As a share of a loss. A share of a score such as AUC would mean little."""
-    gain = theirs - ours if info.direction == "min" else ours - theirs
-    is_loss = info.direction == "min" and theirs > 0
-    size = f"{abs(gain) / theirs:.1%}" if is_loss else f"{abs(gain):.2g}"
+def gain(info: Summary, value: float, other: float) -> float:
+    """Return by how much `value` is better than `other`."""
+    return other - value if info.direction == "min" else value - other
+
+
+def size_of_gain(info: Summary, value: float, other: float) -> str:
+    """Give the gap as a share of a loss. A share of a score such as AUC would mean little."""
+    gap = abs(value - other)
+    is_loss = info.direction == "min" and other > 0
+    return f"{gap / other:.1%}" if is_loss else f"{gap:.2g}"
+
+
+def _compared(info: Summary, value: float, other: float) -> str:
+    size = size_of_gain(info, value, other)
     if size in ("0.0%", "0"):
         return "no better than"
-    return f"{size} {'better' if gain > 0 else 'worse'} than"
+    return f"{size} better than" if gain(info, value, other) > 0 else f"{size} worse than"
 
 
-@dataclass(frozen=True)
-class Verdict:
-    winners: list[str]  # Signatures.
-    reason: str
-
-
-def verdict(studies: Sequence[tuple[Summary, StudyState]]) -> Verdict:
-    """The best of several studies, if their scores can be compared."""
-    if len({(info.metric, info.direction) for info, _ in studies}) > 1:
-        return Verdict([], "They have different metrics, so none is marked as the best.")
-    plans = [state.plan for _, state in studies]
-    data = [plan.training.data if isinstance(plan, TrainingPlan) else None for plan in plans]
-    done = [(info.study, best) for info, _ in studies if (best := info.best)]
-    metric, tests = plans[0].metric, {one and one.test for one in data}
-    scores = {name: best.metrics.get("test", {}).get(metric) for name, best in done}
-    if None not in scores.values() and len(tests) == 1 and None not in tests:
-        where = " on the test set, which they share"
-    elif len({one and one.valid[0][1] for one in data}) == 1:
-        scores = {name: best.value for name, best in done}
-        where = " on the validation rows, which they share" * any(data)
-    else:
-        return Verdict([], "They are scored on different rows, so none is marked as the best.")
-    losses = {name: plans[0].loss(value) for name, value in scores.items() if value is not None}
-    won = [info for info, _ in studies if info.study in losses]
-    won = [info for info in won if losses[info.study] == min(losses.values())]
-    names = " and ".join(info.name or info.study for info in won) or "None"
-    reason = f"{names} {'have' if won[1:] else 'has'} the best {metric}{where}."
-    return Verdict([info.study for info in won], reason)
+def _purpose(info: Summary, label: Column) -> str:
+    if info.task == "ranking":
+        return f"ranks rows by {label.name}"
+    classes = label.categories or []
+    if len(classes) == 2:
+        return f"predicts whether {label.name} is {classes[1]}"
+    if classes:
+        return f"predicts {label.name}, one of {len(classes)} classes"
+    return f"predicts {label.name}"

@@ -7,30 +7,49 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from coord.schema.templates import text
 
+DASH = "\u2013"  # Stands for a value that there is not.
+
 
 def shown(value: Any) -> str:
+    """Return a parameter's value, or a whole configuration, as text."""
+    if value is None:
+        return DASH
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, dict):
         return ", ".join(f"{key}={shown(item)}" for key, item in value.items()) or "defaults"
-    return "\u2013" if value is None else text(value)
+    return text(value)
 
 
 def score(value: float | None) -> str:
-    """Four digits, or all that come before the point."""
+    """Return a score with four digits, or with all that come before the point."""
     if value is None:
-        return shown(value)
+        return DASH
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def rough(value: float) -> str:
+    """Return a number with two digits, or with all that come before the point."""
+    return f"{value:,.0f}" if 10 <= abs(value) < 1e12 else f"{value:.2g}"
+
+
+def signed(difference: float) -> str:
+    return f"+{rough(difference)}" if difference > 0 else rough(difference)
+
+
+def counted(count: int, noun: str) -> str:
+    """Return words such as "1 trial" and "1,200 trials"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @cache
 def _environment() -> Environment:
     loader = PackageLoader("coord.outputs.reports", "html")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    environment.filters["shown"] = shown
-    environment.filters["score"] = score
+    for function in shown, score, rough, signed, counted:
+        environment.filters[function.__name__] = function
     return environment
 
 
-def render(name: str, **values: Any) -> str:
-    return _environment().get_template(name).render(**values)
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
