@@ -123,11 +123,18 @@ class StudyState:
 
     @property
     def final(self) -> SelectionState | None:
-        """The final job, unless a trial or a refit has ended since it was queued."""
+        """The final job, unless later work has ended, or its model lacks a refit that must ship.
+
+        Earlier releases refitted within the final job, so one that they left open has no refit.
+        """
         final = self._last_final
-        if final and self.work_seen_by[final.job.id] == self.work:
-            return final
-        return None
+        if not final or self.work_seen_by[final.job.id] != self.work:
+            return None
+        if final.result and self.training_plan.refit:
+            heaviest = final.result.members[0]
+            if not heaviest.is_refitted and not heaviest.is_refit_refused:
+                return None
+        return final
 
     @property
     def selected(self) -> ModelResult | None:

@@ -36,6 +36,14 @@ def probabilities(state, store, tmp_path):
     return model.predict_proba(tmp_path / "rows.csv")[:, 1]
 
 
+def with_real_engines(state, store):
+    def train(job):
+        task = Assignment(state.signature, state.plan, job, 1, store.name)
+        return 1, engines.choose(task)(task, Orders()).result
+
+    return Simulation(2, train)
+
+
 @every_shape
 @pytest.mark.parametrize("version", [5, 7])
 def test_journal_and_store_give_the_model_that_was_recorded(tmp_path, shape, version):
@@ -55,13 +63,9 @@ def test_study_goes_on_from_each_kind_of_job_that_was_left_open(tmp_path, shape)
         event.job.kind: place for place, (_, event) in enumerate(past) if event.kind == "queued"
     }
 
-    def train(job):
-        task = Assignment(whole.signature, whole.plan, job, 1, store.name)
-        return 1, engines.choose(task)(task, Orders()).result
-
     for place in last_of_kind.values():
         left = past[: place + 1]
-        simulation = Simulation(2, train)
+        simulation = with_real_engines(whole, store)
         simulation.go_on_from(whole.signature, left)
         state = simulation.submit(whole.plan, whole.settings).state
         simulation.run()
@@ -74,6 +78,18 @@ def test_study_goes_on_from_each_kind_of_job_that_was_left_open(tmp_path, shape)
         assert state.model.value == pytest.approx(whole.model.value, rel=0.02)
         found, earlier = (probabilities(one, store, tmp_path) for one in (state, whole))
         assert np.corrcoef(found, earlier)[0, 1] > 0.9
+
+
+def test_fleet_that_is_upgraded_during_a_final_job_ships_refits_with_no_new_submit(tmp_path):
+    store = unpacked(tmp_path, 5)
+    whole, past = history.load((tmp_path / "ensemble.jsonl").read_bytes())
+    final = max(place for place, (_, event) in enumerate(past) if event.kind == "queued")
+    simulation = with_real_engines(whole, store)
+    simulation.go_on_from(whole.signature, past[: final + 1])
+    simulation.run()
+    state = simulation.studies[whole.signature].state
+    assert state.phase == "finished"
+    assert all(member.is_refitted for member in state.model.members)
 
 
 def test_worker_claims_a_selection_that_an_earlier_release_queued(tmp_path):
