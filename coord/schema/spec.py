@@ -8,7 +8,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from coord.base import limits
 from coord.errors import InputError, quoted
 from coord.schema import clauses
-from coord.schema.booster_names import BOOSTERS as BOOSTERS
 from coord.schema.booster_names import DEFAULT_BOOSTER, BoosterName
 from coord.schema.dimension import Dimension
 from coord.schema.record import Config
@@ -310,15 +309,6 @@ class Spec(Section):
     resources: Resources = Field(default_factory=Resources)
     final: Final = Field(default_factory=Final)
     track: Track = Field(default_factory=Track)
-
-    @property
-    def is_blend(self) -> bool:
-        """It asks for one, or it leaves the model to coord. A fold's job has only one actor."""
-        if "ensemble" in self.final.model_fields_set:
-            return self.final.ensemble == "auto"
-        is_chosen = "model" in self.model_fields_set or "algorithm" in self.search.model_fields_set
-        is_chosen = is_chosen or bool(self.params) or self.space is not None
-        return bool(self.data) and not is_chosen and self.resources.actors == 1
 
 
 def check_name(flag: str, name: str) -> None:
