@@ -61,7 +61,7 @@ def _expected_rows(info: "Summary", expected: "Expected") -> Rows:
     if known:
         text += f"; {', '.join(known)}"
     yield "expected", text
-    if expected.constant is not None and _gain(info, expected.value, expected.constant) <= 0:
+    if expected.constant is not None and info.gain(expected.value, expected.constant) <= 0:
         yield "", "That is no better than predicting the same for every row."
     folds = info.ensemble.folds if info.ensemble else []
     if len(folds) > 1:
@@ -104,7 +104,7 @@ def _describe_rows(counts: dict[str, int]) -> str:
 def _describe_untuned(info: "Summary", untuned: float, name: str, value: float) -> str:
     # The expected row has another score of the untuned booster, so this one says what it is on.
     text = f"{info.metric} {untuned:.6g} on the held-out rows"
-    gain = _gain(info, value, untuned)
+    gain = info.gain(value, untuned)
     if not gain or not untuned:
         return text
     verdict = "better" if gain > 0 else "worse"
@@ -135,8 +135,3 @@ def _commit_rows(info: "Summary") -> Rows:
     else:
         tree = "clean"
     yield "commit", f"{provenance.commit[:12]} ({tree})"
-
-
-def _gain(info: "Summary", value: float, other: float) -> float:
-    """Return by how much `value` is better than `other`."""
-    return value - other if info.direction == "max" else other - value

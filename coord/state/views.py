@@ -131,6 +131,10 @@ class Summary(Record):
     waiting: str | None = None
     nameserver: Nameserver | None = None
 
+    def gain(self, value: float, other: float) -> float:
+        """Return by how much a value of the study's metric is better than another."""
+        return other - value if self.direction == "min" else value - other
+
 
 def dumped(views: Iterable[Record]) -> list[dict[str, Any]]:
     return [view.model_dump() for view in views]

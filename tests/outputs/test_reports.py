@@ -207,7 +207,8 @@ def journal(study_folder):
 def assert_one_best_trial(page, study_folder):
     best = coord.load_study(study_folder).best
     assert page.locator(".trials td").first.inner_text() == str(best.trial)
-    assert traces(page, "Parallel coordinates")[-1]["name"] == f"the best: trial {best.trial}"
+    line = traces(page, "Parallel coordinates")[-1]
+    assert line["name"] == "the best" and f"rank 1<br>trial {best.trial}:" in line["text"][-2]
     assert f"These are trial {best.trial}'s." in words(panel(page, "Best parameters"))
     pasted = {}
     exec(page.locator("pre.code").first.inner_text().rpartition("model = ")[0], pasted)
@@ -375,6 +376,9 @@ def test_comparison_fits_a_phone_and_marks_the_winner(studies, view, tmp_path):
         assert box["x"] + box["width"] < 390 and box["y"] < 800
     assert max(table.bounding_box()["height"] for table in page.locator("table").all()) < 800
     clashes = [chart.evaluate(CLASHES) for chart in page.locator(".chart").all()]
+    for legend in page.locator(".chart .legend").all():
+        box = legend.bounding_box()
+        assert box["x"] >= 0 and box["x"] + box["width"] <= 390
     assert len(clashes) > 10 and not any(clashes), clashes
     chart = page.locator(".chart").first
     chart.scroll_into_view_if_needed()

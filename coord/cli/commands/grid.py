@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from coord.cli import activity
 from coord.cli.arguments import json_option
 from coord.cli.output import print_json, print_table, say
 from coord.errors import InputError
@@ -104,7 +105,8 @@ def command(file: Path, patterns: tuple[str, ...], **options: Any) -> None:
 
     flags = _Flags(**options)
     _check_exclusive(flags)
-    grid = gridfile.load(file)
+    with activity.shown():
+        grid = gridfile.load(file)
     _check_indexes(flags, grid)
     for note in grid.notes:
         say(note)

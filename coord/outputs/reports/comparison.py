@@ -11,6 +11,7 @@ from typing import Any
 
 from coord.base.documents import differing, dotted
 from coord.errors import CoordError
+from coord.model import load_model
 from coord.outputs import folder
 from coord.outputs.reports import findings, history, verdict
 from coord.outputs.reports.charts import over_time
@@ -38,7 +39,9 @@ class Entry:
 
 
 def of(subjects: Sequence[Subject]) -> dict[str, Any]:
+    """Return what comparison.html knows as `comparison`."""
     titles = _distinct_titles(subjects)
+    quoted = {study: f"“{title}”" for study, title in titles.items()}
     settings = [_settings(subject.state) for subject in subjects]
     keys = differing(settings)
     entries = []
@@ -47,7 +50,7 @@ def of(subjects: Sequence[Subject]) -> dict[str, Any]:
         entries.append(_entry(subject, titles[subject.info.study], different))
     return {
         "entries": entries,
-        "verdict": verdict.of(subjects, {study: f"“{title}”" for study, title in titles.items()}),
+        "verdict": verdict.of(subjects, quoted),
         "charts": _charts(subjects, titles),
         "share_validation": len({_validation_hash(subject.state) for subject in subjects}) == 1,
     }
@@ -96,7 +99,9 @@ def _model_bytes(subject: Subject) -> int:
 
 def _row_seconds(subject: Subject) -> float:
     """Return the median time that the model takes here, for one row that is already encoded."""
-    model, rows = subject.model, subject.validation
+    # Threads that wait for each other on a busy machine would take far longer than the row.
+    model = load_model(Path(subject.info.folder), threads=1)
+    rows = subject.validation
     times = []
     for place in range(min(TIMED_ROWS, len(rows.y))):
         row = rows.take(slice(place, place + 1))

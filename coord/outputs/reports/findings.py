@@ -59,11 +59,6 @@ def sentences(info: Summary, state: StudyState, label: Column | None) -> list[st
     return said
 
 
-def gain(info: Summary, value: float, other: float) -> float:
-    """Return by how much `value` is better than `other`."""
-    return other - value if info.direction == "min" else value - other
-
-
 def size_of_gain(info: Summary, value: float, other: float) -> str:
     """Give the gap as a share of a loss. A share of a score such as AUC would mean little."""
     gap = abs(value - other)
@@ -75,7 +70,7 @@ def _compared(info: Summary, value: float, other: float) -> str:
     size = size_of_gain(info, value, other)
     if size in ("0.0%", "0"):
         return "no better than"
-    return f"{size} better than" if gain(info, value, other) > 0 else f"{size} worse than"
+    return f"{size} better than" if info.gain(value, other) > 0 else f"{size} worse than"
 
 
 def _purpose(info: Summary, label: Column) -> str:

@@ -1,7 +1,6 @@
 """How a study's score went over its search time, in figures that compare with each other."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from coord.schema import ModelResult, TrialJob
 from coord.state import StudyState
@@ -14,10 +13,6 @@ class Point:
     seconds: float  # Of search, when the job finished.
     value: float
     job: AnyJobState
-
-    @property
-    def result(self) -> Any:
-        return self.job.result
 
 
 @dataclass(frozen=True)
@@ -37,15 +32,16 @@ class History:
 def of(state: StudyState) -> History:
     seconds = _search_seconds(state)
     jobs = _job_points(state, seconds)
-    models = _model_points(state, seconds)
-    if jobs:  # A model of one member only repeats the best job.
-        models = [point for point in models if len(point.result.members) > 1]
+    # Where jobs are drawn, a model of one member would only repeat the best of them.
+    fewest_members = 2 if jobs else 1
+    models = _model_points(state, seconds, fewest_members)
+    folds = {_folds(point.job.result) for point in models if point.job.result}
     trial_ends = [seconds[job.job.id] for job in state.search_jobs() if job.outcome]
     return History(
         jobs=jobs,
         best_jobs=_best_so_far(state, jobs),
         models=models,
-        has_moved_models=len({_folds(point.result) for point in models}) > 1,
+        has_moved_models=len(folds) > 1,
         trial_seconds=max(trial_ends, default=0),
     )
 
@@ -70,13 +66,13 @@ def _best_so_far(state: StudyState, jobs: list[Point]) -> list[Point]:
     return points
 
 
-def _model_points(state: StudyState, seconds: dict[str, float]) -> list[Point]:
+def _model_points(state: StudyState, seconds: dict[str, float], fewest_members: int) -> list[Point]:
     points = []
     for selection in state.selections:
         last = state.selections[-1].result
         assert last and selection.result
         value = _on_folds_of(last, selection.result)
-        if value is not None:
+        if value is not None and len(selection.result.members) >= fewest_members:
             points.append(Point(seconds[selection.job.id], value, selection))
     return points
 

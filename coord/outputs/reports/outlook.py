@@ -36,7 +36,7 @@ def _from_second_half(info: Summary, scores: history.History) -> str:
         )
     before = first_half[-1].value
     after = line[-1].value
-    gain = findings.gain(info, after, before)
+    gain = info.gain(after, before)
     period = "the second half of the search"
     if gain <= 0:
         return f"More time is unlikely to help much: {period} did not improve {info.metric}."

@@ -40,6 +40,7 @@ class Code:
 
 
 def of(subject: Subject) -> dict[str, Any]:
+    """Return what study.html knows as `section`."""
     info, state = subject.info, subject.state
     trials = ranking.ranked_trials(state)
     members = views.members(state)

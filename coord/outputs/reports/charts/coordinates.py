@@ -49,11 +49,11 @@ def parallel_coordinates(
     bands = [
         _lines(axes, places[top_fifth:], "the others", FAINT),
         _lines(axes, places[1:top_fifth], "the next best", COLOURS[0]),
-        _lines(axes, places[:1], f"the best: trial {trials[0].number}", BEST, width=3),
+        _lines(axes, places[:1], "the best", BEST, width=3),
     ]
-    note = ""
+    note = f"The black line is trial {trials[0].number}."
     if len(names) < len(columns):
-        note = f"These are {len(names)} of the {len(columns)} parameters."
+        note += f" These are {len(names)} of the {len(columns)} parameters."
         if by_importance:
             note += " The most important come first."
     traces = [band for band in bands if band["x"]]

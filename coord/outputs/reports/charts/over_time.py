@@ -92,6 +92,7 @@ def _steps(points: list[Point], name: str, line_colour: str) -> Json:
         "mode": "lines" if len(turns) > 1 else "markers",
         "x": [point.seconds for point in turns],
         "y": [point.value for point in turns],
+        "hovertemplate": "%{y:.6g} after %{x:.1f} s",
         "line": {"shape": "hv", "color": line_colour, "width": 2},
     }
 
