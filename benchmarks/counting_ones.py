@@ -30,6 +30,7 @@ from hpbandster.optimizers.config_generators.bohb import BOHB as Generator
 from benchmarks.stock import give_plain_values
 from coord.base import environment
 from coord.client import resolve
+from coord.sampling.protocol import Observation, Request
 from coord.sampling.samplers import ModelSampler
 from coord.schema.record import Config
 from tests.support import problems
@@ -152,8 +153,8 @@ def suggestion_times(observations: int = 500, repeats: int = 30) -> dict[str, fl
         if is_timed and generator.get_config(MAX_BUDGET)[1]["model_based_pick"]:
             times["HpBandSter"].append(time.process_time() - began)
         began = time.process_time()
-        sampler.observe(trial, config, MAX_BUDGET, job.result["loss"])
-        if is_timed and sampler.draw(trial)[1] == "model":
+        sampler.observe(Observation(trial, config, job.result["loss"], level=MAX_BUDGET))
+        if is_timed and sampler.draw(Request(trial)).origin == "model":
             times["coord"].append(time.process_time() - began)
     return {name: statistics.mean(seconds) for name, seconds in times.items()}
 

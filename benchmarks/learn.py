@@ -27,9 +27,9 @@ from coord.boosters.experience import Effect, Experience, Portfolio
 from coord.planning import spaces
 from coord.sampling.space import identity
 from coord.schema import Config, TrainingPlan, TrialJob
-from coordinator.search.auto import surrogate
-from coordinator.search.auto.neighbours import Neighbours
-from coordinator.search.auto.paced import Paced
+from coordinator.search.promotion.rate import LowerRate
+from coordinator.search.samplers import surrogate
+from coordinator.search.samplers.neighbours import Neighbours
 from coordinator.search.steps import Limits
 
 SIZES = (3000, 30_000)
@@ -89,7 +89,8 @@ def _first_job(plan: TrainingPlan, trial: int, config: Config | None) -> TrialJo
     start = {}
     if config is not None:
         start = spaces.placed("lightgbm", config, ["lightgbm"], plan.space)
-    step = Paced(plan.model_copy(update={"portfolio": [start]})).propose(0, Limits())
+    plan = plan.model_copy(update={"portfolio": [start]})
+    step = LowerRate(plan, Neighbours(plan)).propose(0, Limits())
     return TrialJob(id=str(trial), trial=trial, config=step.config, budget=step.budget)
 
 

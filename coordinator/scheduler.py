@@ -8,7 +8,8 @@ from coord.schema.jobs import Parent, is_of_final_stage
 from coord.state import StudyState, TrialState
 from coord.state.jobs import AnyJobState
 from coordinator.search import final_stage, search_for, stopping
-from coordinator.search.steps import Effort, Limits, Search, Step
+from coordinator.search.costs import Cost
+from coordinator.search.steps import Limits, Outcome, Search, Step
 
 # After two deaths a worker runs a job alone, so the last two cannot be a neighbour's doing.
 MOST_CRASHES = 4
@@ -101,13 +102,13 @@ class Scheduler:
         self._let_go(trial)
         if result:
             self._resumable[trial] = job
-            loss, effort = self.state.plan.loss(result.value), Effort(job.seconds, result.rounds)
-            ended = self.search.report(job.job, loss, result.converged, effort)
+            loss = self.state.plan.loss(result.value)
+            outcome = Outcome(job.job, Cost(job.seconds, result.rounds), loss, result.converged)
         else:
             self._spent.append(job)
             self._written_off.add(job.job.id)
-            ended = self.search.report(job.job, None, False, Effort(job.seconds))
-        for number in ended:
+            outcome = Outcome(job.job, Cost(job.seconds))
+        for number in self.search.report(outcome):
             is_running = any(other.job.trial == number for other in self.state.open.values())
             if not is_running:
                 self._let_go(number)
@@ -147,7 +148,7 @@ class Scheduler:
         return Limits(
             trials=settings.stop.trials,
             iterations=settings.iterations,
-            seconds=settings.stop.seconds,
+            seconds=settings.stop.seconds or 0,
             seconds_left=max(0, stopping.seconds_left(self.state, now)),
             slots=max(1, slots),
             one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,

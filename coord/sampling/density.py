@@ -19,9 +19,11 @@ LEAST_WIDTH = 1e-3  # HpBandSter's own.
 
 
 class Density:
+    """The densities of the good points and of the bad ones."""
+
     @staticmethod
     def fewest_points(space: Space) -> int:
-        """Each of the two densities needs more points than there are dimensions."""
+        """Return the results that a fit needs: for each density, more than the dimensions."""
         return 2 * (len(space.choices) + 1)
 
     def __init__(
@@ -32,54 +34,70 @@ class Density:
         rng: np.random.Generator,
         least_width: float = LEAST_WIDTH,
     ) -> None:
-        self._choices = space.choices
-        # Evenly by rank, which keeps the line between good and bad where it was.
+        # Thin the points evenly by rank, which keeps the line between good and bad where it was.
         count = min(len(losses), max(MOST_POINTS, self.fewest_points(space)))
-        kept = np.argsort(losses, kind="stable")[np.linspace(0, len(losses) - 1, count, dtype=int)]
-        vectors, losses = _imputed(space, vectors[kept], rng), losses[kept]
-
-        generator = BOHB(space.config_space, min_bandwidth=least_width)
-        # All but one point go in as history. Reporting the last one makes it fit.
-        generator.configs[0], generator.losses[0] = list(vectors[:-1]), list(losses[:-1])
-        last = {
-            name: parameter.to_value(at)
-            for (name, parameter), at in zip(space.config_space.items(), vectors[-1], strict=True)
-        }
-        job = Job(None, config=last, budget=0)
-        job.result = {"loss": losses[-1]}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # It uses old spellings of its libraries' calls.
-            generator.new_result(job)
-        self.good, self.bad = generator.kde_models[0]["good"], generator.kde_models[0]["bad"]
-        self._count, self._widening = generator.num_samples, generator.bw_factor
+        ranks = np.linspace(0, len(losses) - 1, count, dtype=int)
+        kept = np.argsort(losses, kind="stable")[ranks]
+        bohb = _fitted(space, _imputed(space, vectors[kept], rng), losses[kept], least_width)
+        self.good = bohb.kde_models[0]["good"]
+        self.bad = bohb.kde_models[0]["bad"]
+        self._choices = space.choices
+        self._candidates = bohb.num_samples
+        self._widening = bohb.bw_factor
 
     def candidates(self, rng: np.random.Generator) -> np.ndarray:
-        """Points near the good ones, those most likely to be good first."""
-        centres = self.good.data[rng.integers(len(self.good.data), size=self._count)]
-        is_choice, width = self._choices > 0, self.good.bw * self._widening
-        low, high = special.ndtr(-centres / width), special.ndtr((1 - centres) / width)
-        moved = centres + width * special.ndtri(low + rng.random(centres.shape) * (high - low))
+        """Return points near the good ones, those most likely to be good first."""
+        centres = self.good.data[rng.integers(len(self.good.data), size=self._candidates)]
+        moved = _truncated_normal(centres, self.good.bw * self._widening, rng)
         others = np.floor(rng.random(centres.shape) * self._choices)
         switched = np.where(rng.random(centres.shape) < self.good.bw, others, centres)
-        points = np.where(is_choice, switched, np.clip(moved, 0, 1))
+        points = np.where(self._choices > 0, switched, moved)
         gain = self.log_density(self.good, points) - self.log_density(self.bad, points)
         return points[np.argsort(-gain, kind="stable")]
 
     def log_density(self, kde: Any, points: np.ndarray) -> np.ndarray:
-        """Gaussian kernels on ranges, and Aitchison and Aitken's on choices."""
+        """Score points by Gaussian kernels on ranges, and Aitchison and Aitken's on choices."""
         is_range = self._choices == 0
         width = kde.bw[is_range]
-        a, b = points[:, is_range] / width, kde.data[:, is_range] / width
-        total = a @ b.T - 0.5 * np.square(a).sum(axis=1)[:, None] - 0.5 * np.square(b).sum(axis=1)
-        total -= np.log(width * np.sqrt(2 * np.pi)).sum()
-        for index in np.flatnonzero(self._choices > 1):
-            count = self._choices[index]
+        a = points[:, is_range] / width
+        b = kde.data[:, is_range] / width
+        # The logarithm of each of the density's kernels, at each point.
+        logs = a @ b.T - 0.5 * np.square(a).sum(axis=1)[:, None] - 0.5 * np.square(b).sum(axis=1)
+        logs -= np.log(width * np.sqrt(2 * np.pi)).sum()
+        for column in np.flatnonzero(self._choices > 1):
+            count = self._choices[column]
             # The rule of thumb can exceed the uniform kernel's width, and turn a density negative.
-            spread = min(kde.bw[index], (count - 1) / count)
-            is_same = points[:, index, None] == kde.data[:, index]
-            total += np.where(is_same, np.log1p(-spread), np.log(spread / (count - 1)))
-        peak = total.max(axis=1)
-        return np.asarray(peak + np.log(np.exp(total - peak[:, None]).mean(axis=1)))
+            spread = min(kde.bw[column], (count - 1) / count)
+            is_same = points[:, column, None] == kde.data[:, column]
+            logs += np.where(is_same, np.log1p(-spread), np.log(spread / (count - 1)))
+        peak = logs.max(axis=1)
+        return np.asarray(peak + np.log(np.exp(logs - peak[:, None]).mean(axis=1)))
+
+
+def _fitted(space: Space, vectors: np.ndarray, losses: np.ndarray, least_width: float) -> BOHB:
+    """Return HpBandSter's generator, with a model of these results at budget 0."""
+    bohb = BOHB(space.config_space, min_bandwidth=least_width)
+    # All but one point go in as history. Reporting the last one makes it fit.
+    bohb.configs[0] = list(vectors[:-1])
+    bohb.losses[0] = list(losses[:-1])
+    last = {
+        parameter.name: parameter.to_value(coordinate)
+        for parameter, coordinate in zip(space.config_space.values(), vectors[-1], strict=True)
+    }
+    job = Job(None, config=last, budget=0)
+    job.result = {"loss": losses[-1]}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # It uses old spellings of its libraries' calls.
+        bohb.new_result(job)
+    return bohb
+
+
+def _truncated_normal(means: np.ndarray, width: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw from normal distributions that are cut off at 0 and 1."""
+    low = special.ndtr(-means / width)
+    high = special.ndtr((1 - means) / width)
+    quantiles = low + rng.random(means.shape) * (high - low)
+    return np.asarray(np.clip(means + width * special.ndtri(quantiles), 0, 1))
 
 
 def _imputed(space: Space, vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:

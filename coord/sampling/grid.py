@@ -13,21 +13,36 @@ MOST_WHOLE = 20  # An int with at most this many values gets them all.
 
 
 def points(dimension: Dimension, count: int | None) -> Sequence[Any]:
+    """Return a dimension's values on the grid. `count` is the study's number for a range."""
     if dimension.values:
         return dimension.values
-    assert dimension.low is not None and dimension.high is not None
-    low, high, size = dimension.low, dimension.high, dimension.size
-    if size and (size <= count if count else dimension.step or size <= MOST_WHOLE):
+    size = dimension.size
+    if size and count and size <= count:
         return _Steps(dimension, size)
-    count = count or POINTS
-    shares = [index / (count - 1) for index in range(count)]
-    spread = (low * (high / low) ** s if dimension.log else low + s * (high - low) for s in shares)
-    return list(dict.fromkeys(dimension.nearest(float(f"{value:.12g}")) for value in spread))
+    if size and not count and (dimension.step or size <= MOST_WHOLE):
+        return _Steps(dimension, size)
+    return _spread(dimension, count or POINTS)
+
+
+def _spread(dimension: Dimension, count: int) -> list[Any]:
+    """Return up to `count` distinct values, evenly spaced on a range's scale."""
+    low, high = dimension.low, dimension.high
+    assert low is not None and high is not None
+    values = []
+    for index in range(count):
+        share = index / (count - 1)
+        number = low * (high / low) ** share if dimension.log else low + share * (high - low)
+        # Twelve digits drop the error of the arithmetic, so that 0.1 is 0.1.
+        values.append(dimension.nearest(float(f"{number:.12g}")))
+    return list(dict.fromkeys(values))
 
 
 class _Steps(Sequence[Any]):
+    """Every step of a range, of which there may be too many to list."""
+
     def __init__(self, dimension: Dimension, size: int) -> None:
-        self._dimension, self._size = dimension, size
+        self._dimension = dimension
+        self._size = size
 
     def __len__(self) -> int:
         return self._size
@@ -39,14 +54,15 @@ class _Steps(Sequence[Any]):
 
 
 def most_configs(space: Dimensions, count: int | None) -> int:
-    """Conditions and forbidden combinations make it fewer."""
+    """Return the size of the grid. Conditions and forbidden combinations make it smaller."""
     return math.prod(len(points(dimension, count)) for dimension in space.values())
 
 
 def configs(space: Dimensions, forbid: list[Clause], count: int | None) -> Iterator[Config]:
+    """Yield each allowed configuration. A space may be too deep for recursion."""
     order = parents_first(space)
     values = [points(space[name], count) for name in order]
-    # For each depth, the configuration so far and the values that are left to try.
+    # For each depth, the ways that are left to fill in the dimensions above it.
     stack: list[tuple[int, Iterator[Config]]] = [(0, iter([{}]))]
 
     def extended(config: Config, depth: int) -> Iterator[Config]:
@@ -54,12 +70,15 @@ def configs(space: Dimensions, forbid: list[Clause], count: int | None) -> Itera
 
     while stack:
         depth, options = stack[-1]
-        if (config := next(options, None)) is None:
+        config = next(options, None)
+        if config is None:
             stack.pop()
-        elif not clauses.any_holds(forbid, config):
-            while depth < len(order) and not space[order[depth]].is_active(config):
-                depth += 1
-            if depth == len(order):
-                yield config
-            else:
-                stack.append((depth + 1, extended(config, depth)))
+            continue
+        if clauses.any_holds(forbid, config):
+            continue
+        while depth < len(order) and not space[order[depth]].is_active(config):
+            depth += 1
+        if depth == len(order):
+            yield config
+        else:
+            stack.append((depth + 1, extended(config, depth)))

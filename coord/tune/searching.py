@@ -13,18 +13,14 @@ from ray.tune.search.variant_generator import parse_spec_vars
 from coord.client import resolve
 from coord.errors import InputError, listed, quoted
 from coord.planning.resolve import StudySource
-from coord.sampling.gaussian import GaussianSampler
-from coord.sampling.samplers import GridSampler, ModelSampler, RandomSampler
+from coord.sampling.algorithms import SAMPLERS
+from coord.sampling.protocol import Observation, Request, Sampler
+from coord.sampling.starts import Starts
 from coord.schema import Config, Plan, require_format
 from coord.tune.variables import Variable
 
 FORMAT = 1
-SAMPLERS = {
-    "bo_kde": ModelSampler,
-    "gp": GaussianSampler,
-    "random": RandomSampler,
-    "grid": GridSampler,
-}
+ALGORITHMS = ("bo_kde", "gp", "random", "grid")  # Those that leave the budgets to Tune.
 
 
 class Searcher(search.Searcher):
@@ -48,14 +44,16 @@ class Searcher(search.Searcher):
         algorithm: str = "bo_kde",
         **search: Any,
     ) -> None:
-        if algorithm not in SAMPLERS:
-            raise InputError(f"algorithm: got {quoted(algorithm)}. Use one of {listed(SAMPLERS)}.")
+        if algorithm not in ALGORITHMS:
+            known = listed(ALGORITHMS)
+            raise InputError(f"algorithm: got {quoted(algorithm)}. Use one of {known}.")
         self._options = {"algorithm": algorithm, **search}
         self._plan: Plan | None = None
         self._paths: dict[str, Variable] = {}  # Those of `param_space`, by dimension.
         self._configs: dict[str, Config] = {}  # By Tune's trial id, in the order of the draws.
         self._losses: dict[str, float | None] = {}
-        self._built: RandomSampler | None = None
+        self._built: Sampler | None = None
+        self._starts = Starts([])  # Built with the sampler.
         is_only_a_space = isinstance(study, Mapping) and not {"data", "trial"} & study.keys()
         if is_only_a_space:
             self._plan = self._plan_of(study)
@@ -92,26 +90,30 @@ class Searcher(search.Searcher):
         return True
 
     @property
-    def _sampler(self) -> RandomSampler:
+    def _sampler(self) -> Sampler:
         """The sampler. It is not saved, so a restored searcher tells a new one of every trial."""
         if self._built is not None:
             return self._built
         if not self._plan or not self._metric or not self._mode:
             raise InputError("Searcher: give it, or the Tuner, a space, a metric and a mode.")
         sampler = SAMPLERS[self._options["algorithm"]](self._plan)
+        self._starts = Starts(self._plan.start)
         for trial, (trial_id, config) in enumerate(self._configs.items()):
+            self._starts.add(config)
             sampler.add(config)
             if trial_id in self._losses:
-                sampler.observe(trial, config, 0, self._losses[trial_id])
+                sampler.observe(_observation(trial, config, self._losses[trial_id]))
         self._built = sampler
         return sampler
 
     def suggest(self, trial_id: str) -> Any:
-        drawn = self._sampler.draw(len(self._configs))
-        if not drawn:
+        sampler = self._sampler
+        draw = self._starts.next() or sampler.draw(Request(trial=len(self._configs)))
+        if not draw:
             return search.Searcher.FINISHED
-        config = drawn[0]
-        self._sampler.add(config)
+        config = draw.config
+        self._starts.add(config)
+        sampler.add(config)
         self._configs[trial_id] = config
         tune_config: dict[Any, Any] = {}
         for name, value in config.items():
@@ -131,7 +133,7 @@ class Searcher(search.Searcher):
         if math.isfinite(value) and not error:
             loss = -value if self._mode == "max" else value
         trial = list(self._configs).index(trial_id)
-        self._sampler.observe(trial, self._configs[trial_id], 0, loss)
+        self._sampler.observe(_observation(trial, self._configs[trial_id], loss))
         self._losses[trial_id] = loss
 
     def __getstate__(self) -> dict[str, Any]:
@@ -147,3 +149,8 @@ class Searcher(search.Searcher):
         self._configs = state["configs"]
         self._losses = state["losses"]
         self._built = None
+
+
+def _observation(trial: int, config: Config, loss: float | None) -> Observation:
+    """Return a result for the sampler. A checkpoint is JSON, so there a failure's loss is None."""
+    return Observation(trial, config, math.inf if loss is None else loss)

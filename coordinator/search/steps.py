@@ -4,15 +4,21 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from coord.sampling.protocol import Observation
 from coord.schema import Config, Origin, RefitJob, SelectionJob, TrialJob
 from coord.schema.plan import SearchPlan
+from coordinator.search.costs import Cost
+
+ROUNDING = 1e-9  # Added before rounding down, since a whole quotient may come out just under.
 
 
 @dataclass(frozen=True)
 class Limits:
+    """What the study's settings and its workers allow now."""
+
     trials: int | None = None
     iterations: int | None = None
-    seconds: float | None = None
+    seconds: float = 0  # Its stop.seconds, if it has one.
     seconds_left: float = math.inf
     slots: float = math.inf  # How many of the study's jobs can run at once.
     one_cpu: bool = True  # Each job runs in one actor, with no GPU.
@@ -21,13 +27,13 @@ class Limits:
     now: float = 0  # On the journal's clock.
     is_closing: bool = False  # A stop rule holds, and only the members' refits may still start.
 
+    @property
+    def is_timed(self) -> bool:
+        return self.seconds > 0
 
-@dataclass(frozen=True)
-class Effort:
-    """What a job took. Its rounds include those that it resumed from."""
-
-    seconds: float = 0
-    rounds: int = 0
+    def is_in_last(self, share: float) -> bool:
+        """Say whether no more than that share of stop.seconds is left."""
+        return self.is_timed and self.seconds_left <= share * self.seconds
 
 
 @dataclass(frozen=True)
@@ -36,16 +42,41 @@ class Step:
 
     trial: int
     budget: int
-    bracket: int
-    rung: int
     config: Config | None = None  # With None, it goes on from the trial's last job.
     origin: Origin = "random"
+    bracket: int = 0
+    rung: int = 0
     pruning_threshold: float | None = None  # The job stops once it cannot reach this loss.
     rows: int = 0  # Where they are the budget.
     fold: int | None = None  # Where each is a job.
 
 
 Proposal = Step | SelectionJob | RefitJob
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a trial's job ended."""
+
+    job: TrialJob
+    cost: Cost  # Its rounds include those that it resumed from.
+    loss: float = math.inf  # Infinite if it failed.
+    converged: bool = False  # More rounds would not improve it.
+
+    @property
+    def has_failed(self) -> bool:
+        return self.loss == math.inf
+
+    def observation(self, level: int = 0) -> Observation:
+        """Return it as a sampler takes it."""
+        return Observation(
+            trial=self.job.trial,
+            config=self.job.config,
+            loss=self.loss,
+            level=level,
+            seconds=self.cost.seconds,
+            rounds=self.cost.rounds,
+        )
 
 
 class Search(ABC):
@@ -62,10 +93,8 @@ class Search(ABC):
         """Take note that a proposed job was journalled."""
 
     @abstractmethod
-    def report(
-        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
-    ) -> list[int]:
-        """Take a job's loss, or None if it failed. Return the trials that will never resume."""
+    def report(self, outcome: Outcome) -> list[int]:
+        """Take note of a job's outcome, and return the trials that will never resume."""
 
     def stop_reason(self) -> str | None:
         """Return why more trials would not help, if they would not."""
@@ -77,19 +106,20 @@ class Search(ABC):
 
 
 def bracket_sizes(search: SearchPlan, bracket: int) -> list[int]:
-    """The trials at each of a bracket's rungs, as HpBandSter counts them."""
-    rungs = len(search.budgets)
-    halvings = rungs - 1 - bracket % rungs
-    first = int(rungs // (halvings + 1) * search.eta**halvings + 1e-9)
-    return halved(first, halvings + 1, search.eta)
+    """Return the number of trials at each of a bracket's rungs, as HpBandSter counts them."""
+    all_rungs = len(search.budgets)
+    rungs = all_rungs - bracket % all_rungs
+    first = int(all_rungs // rungs * search.eta ** (rungs - 1) + ROUNDING)
+    return halved(first, rungs, search.eta)
 
 
 def halved(first: int, rungs: int, eta: float) -> list[int]:
-    return [max(1, int(first / eta**rung + 1e-9)) for rung in range(rungs)]
+    """Return the number of trials at each rung, if there are `first` at the lowest."""
+    return [max(1, int(first / eta**rung + ROUNDING)) for rung in range(rungs)]
 
 
 def most_trials(search: SearchPlan, limits: Limits) -> float:
-    """For a search with no brackets, `iterations` allows the trials that they would hold."""
+    """Return how many trials are allowed. `iterations` allows those that its brackets hold."""
     most = limits.trials or math.inf
     if limits.iterations:
         rungs = len(search.budgets)

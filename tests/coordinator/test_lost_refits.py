@@ -4,7 +4,7 @@ import pytest
 
 from coord.client import resolve
 from coord.schema import RefitResult, SelectionJob, events
-from tests.coordinator.test_blend import simulate, trainer
+from tests.coordinator.test_folds import simulate, trainer
 from tests.support import samples
 
 

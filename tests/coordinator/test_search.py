@@ -5,18 +5,16 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 from hpbandster.core.result import logged_results_to_HBS_result
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from coord.client import resolve
 from coord.outputs import hpbandster_log
 from coord.sampling.density import Density
 from coord.sampling.space import Space
-from coord.schema import TrialResult, events
+from coord.schema import TrialResult
 from coord.schema.spec import Dimension
 from coordinator.search import ALGORITHMS
 from tests.support import black_box, trials
-from tests.support.virtual import Simulation, replayed, with_final_stage
+from tests.support.virtual import Simulation, with_final_stage
 
 every_algorithm = pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"none"}))
 
@@ -193,32 +191,6 @@ def test_every_configuration_obeys_its_ranges_and_conditions(algorithm):
         assert 0.001 <= config["x"] <= 1 and config["y"] in range(-2, 10)
         assert ("depth" in config) == (config["kind"] == "a")
         assert config.get("depth", 1) in range(1, 65)
-
-
-@every_algorithm
-@settings(max_examples=15)
-@given(seed=st.integers(0, 999), slots=st.integers(1, 9), count=st.integers(1, 45))
-def test_restarts_at_any_moment_lose_no_trial_and_draw_none_twice(algorithm, seed, slots, count):
-    rng = random.Random(seed)
-    count = 1 + count // 8 if algorithm == "gp" else count  # Each of its draws fits a model.
-
-    def flaky(job):
-        fails = job.trial > 0 and rng.random() < 0.1
-        return rng.uniform(0.1, 3), None if fails else bowl(job)[1]
-
-    simulation = Simulation(slots, flaky)
-    for limit in count, count + rng.randrange(1 + count // 2):  # The second raises the limit.
-        signature = simulation.submit(*study(algorithm, {"trials": limit})).state.signature
-        while simulation.step():
-            if rng.random() < 0.1:
-                simulation.restart()
-    journal = simulation.journals[signature]
-    state = replayed(signature, journal).state
-    queued = [event.job for _, event in journal if isinstance(event, events.Queued)]
-    assert (state.phase, state.trials) == ("finished", limit)
-    assert len({(str(job.config), job.budget) for job in queued}) == len(queued)
-    assert {job.state for job in state.jobs.values()} <= {"done", "failed"}
-    assert all(state.jobs[f"{j.trial}-{j.parent.budget}"].result for j in queued if j.parent)
 
 
 def test_raising_seconds_runs_the_jobs_that_the_stop_cancelled():

@@ -1,69 +1,60 @@
-"""Successive halving with folds as rungs: a trial gets more folds while the model has use for it.
+"""Give a trial more folds for as long as the model has use for it.
 
 Its weight in the last selection decides, and not its own loss. Each selection is a job.
 """
 
 import math
-from dataclasses import dataclass
-from statistics import fmean
 
+from coord.sampling.protocol import Parent, Sampler
 from coord.schema import Config, Origin, SelectionJob, TrialJob
 from coord.schema.recipes import without_unused
 from coord.schema.results import Member
 from coord.state import StudyState, Trial
 from coord.state.fold import Work
-from coordinator.search import steps
-from coordinator.search.blend import ending
-from coordinator.search.blend.refits import ExtraRefits
-from coordinator.search.blend.trials import Trials
-from coordinator.search.steps import Effort, Limits, Proposal, Search, Step
+from coordinator.search import costs, steps
+from coordinator.search.costs import Cost
+from coordinator.search.promotion import folds_ending
+from coordinator.search.promotion.folds_refits import ExtraRefits
+from coordinator.search.promotion.folds_trials import NewTrials
+from coordinator.search.steps import Limits, Outcome, Proposal, Search, Step
 
 # Of all work, the share for new trials: those of the portfolio, and those drawn after it.
-STARTS_SHARE, DRAWS_SHARE = 0.6, 0.3
+PORTFOLIO_SHARE = 0.6
+DRAWS_SHARE = 0.3
 LAST_SHARE = 0.15  # In this last part of the time, a trial starts only if a slot would be idle.
-SELECTION_SHARE = 0.03
+SELECTION_SHARE = 0.03  # Of the time that the folds take, what selections may take.
 UNTIMED_RESULTS = 8  # Between two selections, where there is no clock to go by.
 LAST_SELECTIONS = 3  # A last selection runs only if there is time for this many.
-LONG_SECONDS = 1.5  # Behind jobs this long none is queued: it would be chosen a result too early.
-LEAST_SECONDS = 0.5  # With less time left, a study counts as having used it.
+SPENT_SECONDS = 0.5  # With less time left, a study counts as having used it.
 
 
-@dataclass
-class _Spent:
-    seconds: float = 0
-    rounds: float = 0
-
-    def cost(self, limits: Limits) -> float:
-        """Measured times count only with stop.seconds, so that any other study can be repeated."""
-        return self.seconds if limits.seconds else self.rounds
-
-
-class Halving(Search):
+class MoreFolds(Search):
     has_baseline = False
 
-    def __init__(self, state: StudyState) -> None:
-        self._state, self._plan = state, state.training_plan
-        self._trials = Trials(self._plan)
+    def __init__(self, state: StudyState, sampler: Sampler) -> None:
+        self._state = state
+        self._plan = state.training_plan
+        self._new_trials = NewTrials(self._plan, sampler)
         self._refits = ExtraRefits(state, self._plan)
-        self._on_first_rung, self._on_promotions = _Spent(), _Spent()
+        self._spent_on_first_rung = Cost()
+        self._spent_on_promotions = Cost()
 
     def add(self, job: TrialJob) -> None:
         if job.fold == 0:
-            self._trials.add(job)
+            self._new_trials.add(job.config)
 
-    def report(
-        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
-    ) -> list[int]:
-        spent = self._on_promotions if job.rung else self._on_first_rung
-        spent.seconds += effort.seconds
-        spent.rounds += effort.rounds
-        if job.fold == 0:
-            self._trials.observe(job, loss, effort.seconds)
-        return [job.trial]
+    def report(self, outcome: Outcome) -> list[int]:
+        if outcome.job.rung:
+            self._spent_on_promotions += outcome.cost
+        else:
+            self._spent_on_first_rung += outcome.cost
+        if outcome.job.fold == 0:
+            self._new_trials.observe(outcome)
+        return [outcome.job.trial]
 
     def propose(self, trial: int, limits: Limits) -> Proposal | None:
         is_full = len(self._state.open) >= limits.slots
-        if is_full and self._trials.seconds(limits) > LONG_SECONDS:
+        if is_full and costs.is_too_long_to_queue_behind(self._new_trials.fold_seconds(limits)):
             return None
         # A job that has to queue starts when one of about its length has ended.
         seconds_left = limits.seconds_left / 2 if is_full else limits.seconds_left
@@ -81,24 +72,26 @@ class Halving(Search):
     def stop_reason(self) -> str | None:
         if self._state.settings.has_limit or not self._plan.space:
             return None
-        has_fixed_trials = self._trials.has_starts or self._plan.search.algorithm == "grid"
-        return ending.reason(self._state, may_judge=not has_fixed_trials)
+        is_grid = self._plan.search.algorithm == "grid"
+        has_fixed_trials = is_grid or self._new_trials.starts.has_portfolio_left
+        return folds_ending.reason(self._state, may_judge=not has_fixed_trials)
 
     def exhausted_reason(self, limits: Limits) -> str:
-        for_two_trials = 2 * self._plan.first_rung * self._trials.seconds(limits)
-        is_late = limits.seconds_left < max(for_two_trials, LEAST_SECONDS)
-        if limits.seconds and (is_late or self._refits.are_due(limits)):
+        for_two_trials = 2 * self._plan.first_rung * self._new_trials.fold_seconds(limits)
+        is_late = limits.seconds_left < max(for_two_trials, SPENT_SECONDS)
+        if limits.is_timed and (is_late or self._refits.are_due(limits)):
             return f"reached stop.seconds ({limits.seconds:g})"
         return super().exhausted_reason(limits)
 
     def _last_job(self, limits: Limits) -> Proposal | None:
-        """Where no fold is left to train: a selection among all results, and its refits."""
+        """Return a selection among all results, or a refit, where no fold is left to train."""
         selection = None
         if limits.seconds_left > LAST_SELECTIONS * self._selection_seconds():
             selection = self._selection()
         return selection or self._refits.next(limits)
 
     def _next_fold(self, number: int, limits: Limits, seconds_left: float) -> Step | None:
+        """Complete a trial's first rung, or else start a new trial or promote a member."""
         for trial in self._state.candidates.live.values():
             is_unjudged = len(trial.folds) < self._plan.first_rung
             if is_unjudged and not trial.has_failed and trial.job_seconds < seconds_left:
@@ -111,54 +104,60 @@ class Halving(Search):
 
     def _is_new_trial_due(self, limits: Limits) -> bool:
         """Say whether first rungs have had less than their share of the work."""
-        if limits.seconds and limits.seconds_left <= LAST_SHARE * limits.seconds:
+        if limits.is_in_last(LAST_SHARE):
             return False
-        first_rung = self._on_first_rung.cost(limits)
-        promotions = self._on_promotions.cost(limits)
+        first_rung = self._spent_on_first_rung.amount(limits.is_timed)
+        promotions = self._spent_on_promotions.amount(limits.is_timed)
         for job in self._state.open.values():
             if not isinstance(job.job, TrialJob):
                 continue
-            cost = _fold_cost(self._state.candidates.trials[job.job.trial], limits)
-            if not cost and limits.seconds:
-                cost = self._trials.seconds(limits)
+            trial = self._state.candidates.trials[job.job.trial]
+            cost = costs.fold_cost(trial, limits.is_timed)
+            if not cost and limits.is_timed:
+                cost = self._new_trials.fold_seconds(limits)
             if job.job.rung:
                 promotions += cost
             else:
                 first_rung += cost
-        share = STARTS_SHARE if self._trials.has_starts else DRAWS_SHARE
+        share = PORTFOLIO_SHARE if self._new_trials.starts.has_portfolio_left else DRAWS_SHARE
         return first_rung <= share * (first_rung + promotions)
 
     def _new_trial(self, number: int, limits: Limits, seconds_left: float) -> Step | None:
         if number >= steps.most_trials(self._plan.search, limits):
             return None
         waves = max(1, math.ceil(self._plan.first_rung / limits.slots))
-        if self._state.best and waves * self._trials.seconds(limits) > seconds_left:
+        if self._state.best and waves * self._new_trials.fold_seconds(limits) > seconds_left:
             return None
-        parents = [
-            (self._state.jobs[member.job].job.config, member.weight) for member in self._members()
-        ]
-        drawn = self._trials.draw(number, parents, limits)
-        if not drawn:
+        draw = self._new_trials.draw(number, self._parents(), limits)
+        if not draw:
             return None
-        config, origin = drawn
-        return self._step(number, without_unused(config), origin, fold=0)
+        return self._step(number, without_unused(draw.config), draw.origin, fold=0)
+
+    def _parents(self) -> list[Parent]:
+        """Return the members to draw near, which are all but the untuned booster."""
+        parents = []
+        for member in self._members():
+            config = self._state.candidates.trials[member.trial].first_job.config
+            if config:
+                parents.append(Parent(config, member.weight))
+        return parents
 
     def _promotion(self, limits: Limits, seconds_left: float) -> Step | None:
         """Give a fold to the member that gains most for its cost.
 
         One more fold takes about (weight / folds)² off the model's variance.
         """
-        best, best_gain = None, -math.inf
+        gains: dict[Trial, float] = {}
         for member in self._members():
             trial = self._state.candidates.trials[member.trial]
             has_all_folds = len(trial.folds) >= self._plan.folds
             if has_all_folds or trial.has_failed or trial.job_seconds >= seconds_left:
                 continue
-            cost = max(_fold_cost(trial, limits), 1e-3)
-            gain = member.weight / len(trial.folds) / cost**0.5
-            if gain > best_gain:
-                best, best_gain = trial, gain
-        return self._another_fold(best) if best else None
+            cost = max(costs.fold_cost(trial, limits.is_timed), costs.LEAST_SECONDS)
+            gains[trial] = member.weight / len(trial.folds) / cost**0.5
+        if not gains:
+            return None
+        return self._another_fold(max(gains, key=gains.__getitem__))
 
     def _members(self) -> list[Member]:
         selected = self._state.selected
@@ -170,7 +169,7 @@ class Halving(Search):
 
     def _step(self, trial: int, config: Config, origin: Origin, fold: int) -> Step:
         rung = max(0, fold + 1 - self._plan.first_rung)
-        return Step(trial, self._plan.search.max_budget, 0, rung, config, origin, fold=fold)
+        return Step(trial, self._plan.search.max_budget, config, origin, rung=rung, fold=fold)
 
     def _selection_seconds(self) -> float:
         selections = self._state.selections
@@ -182,8 +181,9 @@ class Halving(Search):
     def _is_selection_due(self, limits: Limits) -> bool:
         if not self._state.selections:
             return True
-        now, then = self._state.work, self._work_at_last_selection()
-        if not limits.seconds:
+        now = self._state.work
+        then = self._work_at_last_selection()
+        if not limits.is_timed:
             results = now.trial_jobs + now.refits - then.trial_jobs - then.refits
             return results >= UNTIMED_RESULTS
         seconds = now.trial_seconds - then.trial_seconds
@@ -197,11 +197,3 @@ class Halving(Search):
             return None
         job_id = f"selection-{len(state.work_seen_by)}{state.tag}"
         return state.candidates.selection_job(job_id, is_final=False)
-
-
-def _fold_cost(trial: Trial, limits: Limits) -> float:
-    """Return what one of a trial's folds has cost on average, or 0 before the first has ended."""
-    if limits.seconds:
-        return trial.job_seconds
-    rounds = [job.result.rounds for job in trial.folds.values() if job.result]
-    return fmean(rounds) if rounds else 0

@@ -1,4 +1,4 @@
-"""Hyperband: HpBandSter's successive halving, one bracket after another."""
+"""Give the best trials more rounds as Hyperband does: in HpBandSter's brackets, one by one."""
 
 from collections import deque
 from typing import Any
@@ -7,10 +7,11 @@ import numpy as np
 from hpbandster.core.dispatcher import Job as Run
 from hpbandster.optimizers.iterations import SuccessiveHalving
 
-from coord.sampling.samplers import RandomSampler
+from coord.sampling.protocol import Request, Sampler
+from coord.sampling.starts import Starts
 from coord.schema import Plan, TrialJob
 from coordinator.search import steps
-from coordinator.search.steps import Effort, Limits, Search, Step
+from coordinator.search.steps import Limits, Outcome, Search, Step
 
 
 class Bracket(SuccessiveHalving):
@@ -19,7 +20,7 @@ class Bracket(SuccessiveHalving):
     def __init__(self, number: int, sizes: list[int], budgets: list[int], eta: float) -> None:
         super().__init__(number, sizes, budgets, config_sampler=None)
         self._eta = eta
-        self._ids: dict[int, Any] = {}
+        self._ids: dict[int, Any] = {}  # HpBandSter's id of each trial.
         self.promoted: deque[int] = deque()  # The trials to queue at this rung, best first.
 
     @property
@@ -31,12 +32,13 @@ class Bracket(SuccessiveHalving):
             self._ids[job.trial] = self.add_configuration(job.config, {})
         else:
             self.promoted.remove(job.trial)
-        self.data[self._ids[job.trial]].status = "RUNNING"
+        self._record(job.trial).status = "RUNNING"
         self.num_running += 1
 
-    def report(self, job: TrialJob, loss: float | None) -> None:
+    def report(self, outcome: Outcome) -> None:
+        job = outcome.job
         run = Run(self._ids[job.trial], config=job.config, budget=job.budget)
-        run.result = None if loss is None else {"loss": loss}
+        run.result = None if outcome.has_failed else {"loss": outcome.loss}
         self.register_result(run, skip_sanity_checks=True)
 
     def shrink(self) -> None:
@@ -44,16 +46,23 @@ class Bracket(SuccessiveHalving):
         self.num_configs = steps.halved(len(self._ids), len(self.budgets), self._eta)
 
     def advance(self) -> list[int]:
-        """Close the rung if all its jobs have reported. Returns the trials left behind."""
+        """Close the rung if all its jobs have reported, and return the trials left behind."""
         if self.num_running or self.promoted or self.has_vacancy:
             return []
         budget = self.budgets[self.stage]
-        trials = {t: self.data[i] for t, i in self._ids.items() if self.data[i].status == "REVIEW"}
+        reviewed = self._trials_in("REVIEW")
         self.process_results()
-        going_on = [trial for trial, datum in trials.items() if datum.status == "QUEUED"]
-        self.promoted.extend(sorted(going_on, key=lambda t: trials[t].results[budget]["loss"]))
+        going_on = self._trials_in("QUEUED")
+        going_on.sort(key=lambda trial: self._record(trial).results[budget]["loss"])
+        self.promoted.extend(going_on)
         self.is_finished = not going_on
-        return [trial for trial, datum in trials.items() if datum.status != "QUEUED"]
+        return [trial for trial in reviewed if self._record(trial).status != "QUEUED"]
+
+    def _record(self, trial: int) -> Any:
+        return self.data[self._ids[trial]]
+
+    def _trials_in(self, status: str) -> list[int]:
+        return [trial for trial in self._ids if self._record(trial).status == status]
 
     def _advance_to_next_stage(self, config_ids: list[Any], losses: np.ndarray) -> np.ndarray:
         # Stable, so that ties go to the earlier trial on every machine that replays them.
@@ -62,24 +71,27 @@ class Bracket(SuccessiveHalving):
 
 
 class Brackets(Search):
-    def __init__(self, plan: Plan, sampler: RandomSampler) -> None:
-        self._search, self._sampler = plan.search, sampler
+    def __init__(self, plan: Plan, sampler: Sampler) -> None:
+        self._search = plan.search
         self._budgets = plan.search.budgets
+        self._sampler = sampler
+        self._starts = Starts(plan.start)
         self._open: dict[int, Bracket] = {}
-        self._count = 0
-        self._left_behind: list[int] = []
+        self._next_number = 0
+        self._left_behind: list[int] = []  # Trials that `report` has yet to return.
 
     def propose(self, trial: int, limits: Limits) -> Step | None:
-        for number, bracket in self._open.items():
-            if bracket.promoted:
-                rung = bracket.stage
-                return Step(bracket.promoted[0], bracket.budgets[rung], number, rung)
-        number = next((n for n, bracket in self._open.items() if bracket.has_vacancy), self._count)
+        promotion = self._promotion()
+        if promotion:
+            return promotion
+        number = self._bracket_to_fill()
         if limits.iterations is not None and number >= limits.iterations:
             return None
-        may_draw = limits.trials is None or trial < limits.trials
-        if may_draw and (drawn := self._sampler.draw(trial)):
-            return Step(trial, self._budgets[number % len(self._budgets)], number, 0, *drawn)
+        if limits.trials is None or trial < limits.trials:
+            draw = self._starts.next() or self._sampler.draw(Request(trial))
+            if draw:
+                budget = self._budgets[number % len(self._budgets)]
+                return Step(trial, budget, draw.config, draw.origin, bracket=number)
         # No more trials will come. A part-filled bracket still promotes its best.
         last = self._open.get(number)
         if last and not last.num_running and len(last.budgets) > 1:
@@ -88,27 +100,43 @@ class Brackets(Search):
         return None
 
     def add(self, job: TrialJob) -> None:
-        if job.bracket == self._count:
+        if job.bracket == self._next_number:
             sizes = steps.bracket_sizes(self._search, job.bracket)
             budgets = self._budgets[-len(sizes) :]
             self._open[job.bracket] = Bracket(job.bracket, sizes, budgets, self._search.eta)
-            self._count += 1
+            self._next_number += 1
         # In a replay, a shrunk bracket shows only in what was queued after it.
         for number, bracket in list(self._open.items()):
-            is_passed = number < job.bracket and job.rung == 0
-            if bracket.has_vacancy and (is_passed or (number == job.bracket and job.rung > 0)):
+            is_passed_over = number < job.bracket and job.rung == 0
+            is_promoting = number == job.bracket and job.rung > 0
+            if bracket.has_vacancy and (is_passed_over or is_promoting):
                 self._shrink(number)
         self._open[job.bracket].add(job)
-        self._sampler.add(job.config)
+        if job.rung == 0:
+            self._starts.add(job.config)
+            self._sampler.add(job.config)
 
-    def report(
-        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
-    ) -> list[int]:
-        self._sampler.observe(job.trial, job.config, job.budget, loss)
-        self._open[job.bracket].report(job, loss)
+    def report(self, outcome: Outcome) -> list[int]:
+        job = outcome.job
+        self._sampler.observe(outcome.observation(level=job.budget))
+        self._open[job.bracket].report(outcome)
         self._advance(job.bracket)
-        left_behind, self._left_behind = self._left_behind, []
+        left_behind = self._left_behind
+        self._left_behind = []
         return left_behind
+
+    def _promotion(self) -> Step | None:
+        for number, bracket in self._open.items():
+            if bracket.promoted:
+                rung = bracket.stage
+                return Step(bracket.promoted[0], bracket.budgets[rung], bracket=number, rung=rung)
+        return None
+
+    def _bracket_to_fill(self) -> int:
+        for number, bracket in self._open.items():
+            if bracket.has_vacancy:
+                return number
+        return self._next_number
 
     def _shrink(self, number: int) -> None:
         self._open[number].shrink()

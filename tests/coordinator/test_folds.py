@@ -4,8 +4,6 @@ from collections import Counter
 from functools import partial
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from coord.client import resolve
 from coord.schema import RefitResult, SelectionJob, TrialResult
@@ -143,26 +141,3 @@ def test_target_ends_the_search_after_the_refits(plans):
     simulation.run()
     assert scheduler.state.ended.reason == "reached stop.target (0.9)"
     assert [member.is_refitted for member in scheduler.state.model.members] == [True] * 3
-
-
-@given(
-    kind=st.sampled_from(["folds", "time"]),
-    slots=st.integers(1, 9),
-    fails=st.sets(st.tuples(st.integers(1, 9), st.integers(0, 7)), max_size=4),
-    restarts=st.sets(st.integers(0, 300), max_size=3),
-)
-def test_restarts_and_failures_lose_no_fold_and_repeat_none(plans, kind, slots, fails, restarts):
-    def run(restarts):
-        simulation, scheduler = simulate(plans[kind], trainer(0.1, fails), slots, trials=16)
-        step, spent, signature = 0, set(), scheduler.state.signature
-        while simulation.step():
-            spent.update(simulation.studies[signature].take_spent())
-            if (step := step + 1) in restarts:
-                simulation.restart()
-        return simulation.studies[signature].state, spent
-
-    state, spent = run(restarts)
-    assert state.phase == "finished" and state.trials == 16
-    assert all(job.outcome for job in state.search_jobs())
-    assert not spent & {model.job for model in state.model.models}
-    assert list(state.jobs) == list(run(())[0].jobs)

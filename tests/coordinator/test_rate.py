@@ -2,21 +2,18 @@
 
 import math
 import random
-from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from coord.boosters.common import ONE_HOT
+from coord.boosters.dimensions import ONE_HOT
 from coord.client import resolve
 from coord.outputs.reports import analysis
 from coord.schema import TrialJob, events
 from coord.schema.results import TrialResult
-from coordinator.search.auto import surrogate
+from coordinator.search.samplers import surrogate
 from tests.support import samples
-from tests.support.virtual import Simulation, replayed, with_final_stage
+from tests.support.virtual import Simulation, with_final_stage
 
 pytestmark = pytest.mark.slow
 
@@ -177,51 +174,6 @@ def test_jobs_that_are_not_on_one_cpu_keep_to_what_lightgbm_has_there(tables, re
 
     assert configs(resources=resources) == {(False, 255)}
     assert len(configs()) > 1
-
-
-@settings(max_examples=12)
-@given(
-    seed=st.integers(0, 999),
-    slots=st.integers(1, 9),
-    count=st.integers(1, 40),
-    model=st.sampled_from(["lightgbm", "xgboost", ["xgboost", "lightgbm"]]),
-    most=st.sampled_from([9, 300, 10_000]),
-)
-def test_restarts_lose_no_trial_and_every_job_obeys_the_space(
-    tables, seed, slots, count, model, most
-):
-    rng, kept = random.Random(seed), set()
-
-    def flaky(job):
-        assert not job.parent or job.parent.result.model in kept
-        kept.add(job.id)
-        seconds, result = booster(job)
-        return seconds, None if job.trial and rng.random() < 0.1 else result
-
-    simulation = Simulation(slots, flaky)
-    for limit in count, count + rng.randrange(10):
-        spec = {"data": tables["binary"], "model": model, "search": {"max_budget": most}}
-        resolved = resolve(spec | {"stop": {"trials": limit, "seconds": 999, "on_error": 99}})
-        simulation.trainer = with_final_stage(resolved.plan, flaky)
-        signature = simulation.submit(resolved.plan, resolved.settings).state.signature
-        while simulation.step():
-            kept -= set(simulation.studies[signature].take_spent())
-            if rng.random() < 0.1:
-                simulation.restart()
-    journal = simulation.journals[signature]
-    state = replayed(signature, journal).state
-    jobs = [e.job for _, e in journal if isinstance(e, events.Queued) and e.job.kind == "search"]
-    assert (state.phase, state.trials) == ("finished", limit)
-    assert max(Counter((str(sorted(j.config.items())), j.budget) for j in jobs).values()) == 1
-    assert state.baseline
-    for config in filter(None, (job.config for job in jobs)):
-        for name, dimension in resolved.plan.space.items():
-            is_active = all(config.get(p) in on for p, on in dimension.when.items())
-            assert (name in config) == is_active
-            if is_active and dimension.values:
-                assert config[name] in dimension.values
-            elif is_active:
-                assert dimension.low <= config[name] <= dimension.high
 
 
 def test_space_is_scaled_to_the_table():

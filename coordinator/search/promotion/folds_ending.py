@@ -1,4 +1,4 @@
-"""When more time has stopped helping, in a study that has no limit."""
+"""When the rule in folds.py ends a study that has no limit: once more time stops helping."""
 
 from statistics import fmean
 

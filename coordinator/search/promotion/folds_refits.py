@@ -1,4 +1,4 @@
-"""The last rung: a member's model of all rows, which ships beside those of its folds.
+"""The last rung of folds.py: a member's model of all rows, which ships beside those of its folds.
 
 It runs only if there is time, and learns as slowly as that allows.
 """
@@ -9,16 +9,15 @@ from statistics import fmean
 from coord.blending.shipping import MOST_TREES
 from coord.schema import Config, RefitJob, TrainingPlan, TrialJob
 from coord.state import StudyState, Trial, refits
-from coordinator.search import costs
-from coordinator.search.blend.mutation import is_rate
-from coordinator.search.blend.trials import rate_of
+from coordinator.search import configs, costs
 from coordinator.search.steps import Limits
 
-SLOWINGS = 3, 2.5, 2, 1.7, 1.4, 1.2, 1  # What the learning rate may be divided by.
+SLOWINGS = (3, 2.5, 2, 1.7, 1.4, 1.2, 1)  # What the learning rate may be divided by.
 SLOWEST_RATE = 0.025
 ROOM = 1.1  # For the error in a refit's time. One that is late is stopped.
 # Of stop.seconds, the most that is kept for slower refits, and for any.
-SLOW_SHARE, MOST_SHARE = 0.25, 0.4
+SLOW_SHARE = 0.25
+MOST_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class ExtraRefits:
     def are_due(self, limits: Limits) -> bool:
         """Say whether the time that is left is needed for them."""
         # Before their share of the time, working it out would only delay every job.
-        if not limits.seconds or limits.seconds_left > MOST_SHARE * limits.seconds:
+        if not limits.is_in_last(MOST_SHARE):
             return False
         waiting = self._waiting()
         if not waiting:
@@ -49,7 +48,7 @@ class ExtraRefits:
             return None
         slowing = self._slowing(chosen, limits)
         trial = chosen[0]
-        if limits.seconds:  # Otherwise measured times must not change the order.
+        if limits.is_timed:  # Otherwise measured times must not change the order.
             trial = max(chosen, key=lambda trial: self._seconds(trial, slowing))
         config, rounds = self._slowed(trial, slowing)
         return refits.job(self.plan, trial, f"{trial.number}-refit{self.state.tag}", config, rounds)
@@ -61,6 +60,7 @@ class ExtraRefits:
         return [trial for trial in self.state.member_trials() if not trial.refit]
 
     def _slowing(self, trials: list[Trial], limits: Limits) -> float:
+        """Return the most that these trials' refits can be slowed, and still end in time."""
         most = self._most_slowing()
         for slowing in SLOWINGS:
             if self._span(trials, min(slowing, most), limits) <= limits.seconds_left:
@@ -77,13 +77,15 @@ class ExtraRefits:
 
     def _slowed(self, trial: Trial, slowing: float) -> tuple[Config, int]:
         """Return the configuration and the rounds of a refit that learns so much more slowly."""
-        config, most_rounds = trial.first_job.config, self.plan.search.max_budget
-        rounds, rate = refits.rounds(self.plan, trial), rate_of(config)
+        config = trial.first_job.config
+        rate = configs.rate_of(config)
+        rounds = refits.rounds(self.plan, trial)
+        most_rounds = self.plan.search.max_budget
         if rate:
             slowing = min(slowing, rate / SLOWEST_RATE, most_rounds / rounds)
         if rate and slowing > 1:
-            slower = float(f"{rate / slowing:.3g}")
-            config = {name: slower if is_rate(name) else value for name, value in config.items()}
+            rate_names = filter(configs.is_rate, config)
+            config = config | dict.fromkeys(rate_names, configs.rounded(rate / slowing))
             rounds *= slowing
         return config, min(round(rounds), most_rounds)
 

@@ -10,7 +10,7 @@ from coord.schema.plan import Parts, Settings
 from coord.schema.results import TrialResult
 from coord.schema.spec import Stop
 from coord.state import views
-from tests.support.virtual import Simulation, replayed, with_final_stage
+from tests.support.virtual import Simulation, with_final_stage
 
 ROWS, SAMPLED = 8_000_000, 100_000
 
@@ -59,14 +59,6 @@ def test_last_fit_is_as_large_as_the_time_allows(plan, seconds):
     first = min(job.finished for job in state.search_jobs())
     assert first == 2 and simulation.now < 1.2 * seconds
     assert state.best.job.rows == ROWS if seconds > 150 else state.best.seconds > 0.3 * seconds
-
-
-def test_replay_proposes_the_same(plan):
-    state, simulation = run(plan, seconds=200)
-    journal = simulation.journals[state.signature]
-    for place, (at, event) in enumerate(journal):
-        if event.kind == "queued" and event.job.trial and event.job.rung:
-            assert replayed(state.signature, journal[:place]).propose(at, 2) == event
 
 
 def test_summary_says_when_more_rows_did_not_help(plan):

@@ -1,7 +1,7 @@
 """The algorithm `none`: the study's fixed parameters, once, at the full budget."""
 
 from coord.schema import Plan, TrialJob
-from coordinator.search.steps import Effort, Limits, Search, Step
+from coordinator.search.steps import Limits, Outcome, Search, Step
 
 
 class Once(Search):
@@ -11,12 +11,12 @@ class Once(Search):
         self._budget = plan.search.max_budget
 
     def propose(self, trial: int, limits: Limits) -> Step | None:
-        return None if trial else Step(0, self._budget, 0, 0, {}, "user")
+        if trial > 0:
+            return None
+        return Step(trial, self._budget, config={}, origin="user")
 
     def add(self, job: TrialJob) -> None:
         pass
 
-    def report(
-        self, job: TrialJob, loss: float | None, converged: bool, effort: Effort
-    ) -> list[int]:
-        return [0]
+    def report(self, outcome: Outcome) -> list[int]:
+        return [outcome.job.trial]

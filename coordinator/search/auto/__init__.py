@@ -1,1 +1,0 @@
-"""The algorithm `auto`, on a booster's built-in space."""

@@ -1,1 +1,0 @@
-"""The search for a blend: which trial gets the next fold, and what to try next."""

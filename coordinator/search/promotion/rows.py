@@ -1,0 +1,254 @@
+"""Search on a sample of a large table, and give the best trials more and more rows.
+
+The sample is rung 0. The rungs above it have more rows, and the last fits have as many as time and
+memory allow. More rows bear larger trees, so a promotion changes the configuration and is a new
+trial, whose `bracket` is its family. Every job is scored on the same rows.
+"""
+
+import math
+from dataclasses import dataclass
+
+from coord.sampling.protocol import Request, Sampler
+from coord.sampling.space import identity
+from coord.sampling.starts import Starts, without_repeats
+from coord.schema import Config, TrainingPlan, TrialJob
+from coordinator.search import configs, costs, steps
+from coordinator.search.costs import Pace
+from coordinator.search.steps import Limits, Outcome, Search, Step
+
+RATE = 0.2  # Until a fit has all rows.
+UNTIMED_LAST_RATE = 0.07  # Then, if there is no limit on time.
+
+# The shares of stop.seconds after which the sample's time is over, and the rungs'.
+SAMPLE_SHARE = 0.15
+RUNGS_SHARE = 0.35
+# The most trials on the sample.
+TIMED_SAMPLE_TRIALS = 100
+UNTIMED_SAMPLE_TRIALS = 12
+COST_EXPONENT = 0.3  # How much the sampler favours cheap configurations.
+
+RUNG_POWER = 1.5  # A rung has eta to this power times the rows of the one below.
+# On many rows a round costs much the same whatever its trees, so against the clock the rungs have
+# only so many rounds, and choose what learns most in them.
+RUNG_ROUNDS = 150
+
+WORTH = 1.5  # The factor of more rows or a lower rate that is worth another fit.
+NEARLY = 0.8  # Of the time for all rows. A fit's last rounds add little, so it may be cut short.
+MOST_LAST_FITS = 3  # Side by side, on as many workers.
+
+
+@dataclass
+class _Trial:
+    job: TrialJob
+    family: int  # The trial on the sample that it comes from.
+    loss: float = math.inf
+    seconds: float = 0
+    is_running: bool = True
+
+
+class MoreRows(Search):
+    has_baseline = False
+
+    def __init__(self, plan: TrainingPlan, sampler: Sampler) -> None:
+        self._plan = plan
+        self._sampler = sampler
+        portfolio = [configs.at_rate(plan, config, RATE) for config in plan.portfolio if config]
+        self._starts = Starts(plan.start, without_repeats(portfolio, plan.start, identity))
+        self._sample_rows = plan.training.data.sample_rows
+        self._sets_rate = plan.paced and any(map(configs.is_rate, plan.space))
+        self._trials: dict[int, _Trial] = {}
+
+    def propose(self, trial: int, limits: Limits) -> Step | None:
+        most_trials = steps.most_trials(self._plan.search, limits)
+        running = self._running()
+        if trial >= most_trials or len(running) >= limits.slots:
+            return None
+        if most_trials <= max(1, len(self._plan.start)):  # There is nothing to choose between.
+            return self._new_trial(trial, limits, self._most_rows(limits))
+
+        is_last_trial = trial + 1 >= most_trials  # That one is kept for a last fit.
+        has_result = any(other.loss < math.inf for other in self._trials.values())
+        is_sampling = not is_last_trial and self._is_sampling(limits)
+        if is_sampling or not (has_result or running):
+            step = self._new_trial(trial, limits, self._sample_rows)
+            if step:
+                return step
+
+        large_jobs = [other for other in running if other.job.rung]  # Each takes a whole worker.
+        if not has_result or len(large_jobs) >= limits.workers:
+            return None
+        step = None if is_last_trial else self._promotion(trial, limits)
+        return step or self._last_fit(trial, limits)
+
+    def add(self, job: TrialJob) -> None:
+        is_promoted = job.rung > 0 and job.origin == "model"
+        self._trials[job.trial] = _Trial(job, family=job.bracket if is_promoted else job.trial)
+        self._sampler.add(job.config)
+        if not is_promoted:
+            self._starts.add(job.config)
+
+    def report(self, outcome: Outcome) -> list[int]:
+        trial = self._trials[outcome.job.trial]
+        trial.is_running = False
+        trial.loss = outcome.loss
+        trial.seconds = outcome.cost.above_zero().seconds
+        if outcome.job.rung == 0:
+            self._sampler.observe(outcome.observation())
+        return [outcome.job.trial]
+
+    def exhausted_reason(self, limits: Limits) -> str:
+        if limits.is_timed:
+            return "no larger fit is possible in the time left"
+        return "no larger fit is possible"
+
+    def _is_sampling(self, limits: Limits) -> bool:
+        """Say whether the search on the sample has trials and time left."""
+        most = TIMED_SAMPLE_TRIALS if limits.is_timed else UNTIMED_SAMPLE_TRIALS
+        return len(self._on_rung(0)) < most and _seconds_until(SAMPLE_SHARE, limits) > 0
+
+    def _new_trial(self, trial: int, limits: Limits, rows: int) -> Step | None:
+        draw = self._starts.next() or self._sampler.draw(self._request(trial, limits))
+        if not draw:
+            return None
+        if rows == self._sample_rows:
+            return Step(trial, self._rung_budget(limits), draw.config, draw.origin, rows=rows)
+        budget = self._plan.search.max_budget
+        return Step(trial, budget, draw.config, draw.origin, rung=self._last_rung(rows), rows=rows)
+
+    def _request(self, trial: int, limits: Limits) -> Request:
+        return Request(
+            trial,
+            rate=RATE,
+            one_cpu=limits.one_cpu,
+            running=[other.job.config for other in self._running()],
+            is_timed=True,  # On a large table time matters, even with no limit on it.
+            cost_exponent=COST_EXPONENT,
+            seconds_left=limits.seconds_left,
+        )
+
+    def _promotion(self, trial: int, limits: Limits) -> Step | None:
+        """Take one of a rung's best to the next rung, if that fits in the rungs' time."""
+        spare_seconds = _seconds_until(RUNGS_SHARE, limits)
+        rung_rows = self._rung_rows(self._most_rows(limits))
+        for rung, rows in enumerate(rung_rows[1:], start=1):
+            below = self._on_rung(rung - 1)
+            ranked = _ranked(below)
+            places = round(len(below) / self._plan.search.eta)
+            # Above the sample, a rung waits for all its results. A lone winner gets the last fit.
+            if rung > 1 and (places < 2 or len(ranked) < len(below)):
+                return None
+            promoted = {other.family for other in self._trials.values() if other.job.rung >= rung}
+            for source in ranked[: max(1, places)]:
+                if source.family in promoted:
+                    continue
+                if self._seconds(source, rows, limits) >= spare_seconds:
+                    continue
+                config = self._grown(source, rows, RATE)
+                if not self._has_run(config, rows):
+                    budget = self._rung_budget(limits)
+                    return Step(trial, budget, config, "model", source.family, rung, rows=rows)
+        return None
+
+    def _last_fit(self, trial: int, limits: Limits) -> Step | None:
+        """Give the best trial as many rows as end in time. With all of them, lower its rate."""
+        most_rows = self._most_rows(limits)
+        rung = self._last_rung(most_rows)
+        running = self._running()
+        if any(other.job.rung < rung for other in running):
+            return None  # One of them may be the best.
+        busy = {other.family for other in running}
+        most_fits = MOST_LAST_FITS if limits.is_timed else 1
+        ranked = _ranked([other for other in self._trials.values() if other.family not in busy])
+        if not ranked or len(busy) >= most_fits:
+            return None
+
+        source = ranked[0]
+        rows = most_rows
+        rate = UNTIMED_LAST_RATE
+        if limits.is_timed:
+            seconds = limits.seconds_left / costs.with_refit(self._plan)
+            time_share = seconds / self._seconds(source, most_rows, limits)
+            rate = RATE / max(1, time_share)
+            if time_share <= NEARLY:
+                rows = costs.rows_within(time_share, most_rows)
+
+        # Beside another last fit, it need only go beyond its own family's jobs.
+        earlier = [
+            other.job
+            for other in self._trials.values()
+            if not busy or other.family == source.family
+        ]
+        if rows < most_rows and any(rows <= WORTH * job.rows for job in earlier):
+            return None
+        config = self._grown(source, rows, rate)
+        as_large = [job for job in earlier if job.rows >= rows]
+        if any(self._rate(job.config) <= WORTH * self._rate(config) for job in as_large):
+            return None
+        if self._has_run(config, rows):
+            return None
+        budget = self._plan.search.max_budget
+        return Step(trial, budget, config, "model", source.family, rung, rows=rows)
+
+    def _grown(self, source: _Trial, rows: int, rate: float) -> Config:
+        """Return a trial's configuration for more rows. In a space of the user's, it stays."""
+        if not self._plan.paced:
+            return source.job.config
+        config = configs.grown(self._plan, source.job.config, source.job.rows, rows)
+        return configs.at_rate(self._plan, config, rate)
+
+    def _has_run(self, config: Config, rows: int) -> bool:
+        """Say whether a job was this one. Two families can grow into the same end of a range."""
+        jobs = (trial.job for trial in self._trials.values())
+        return any(job.rows == rows and job.config == config for job in jobs)
+
+    def _seconds(self, source: _Trial, rows: int, limits: Limits) -> float:
+        """Return the time that a trial would take on so many rows, at `RATE`."""
+        # A job on the sample shares its worker, and a larger one has all the cores.
+        more_cores = 1 if source.job.rung else limits.slots / limits.workers
+        pace = Pace.of(source.seconds, self._rate(source.job.config))
+        return pace.scaled(rows / source.job.rows, more_cores).seconds_at(RATE)
+
+    def _rate(self, config: Config) -> float:
+        """Return a configuration's learning rate. One that the search cannot set counts as RATE."""
+        rate = configs.rate_of(config) if self._sets_rate else None
+        return rate or RATE
+
+    def _rung_budget(self, limits: Limits) -> int:
+        if limits.is_timed and self._sets_rate:
+            return min(self._plan.search.max_budget, RUNG_ROUNDS)
+        return self._plan.search.max_budget
+
+    def _rung_rows(self, most_rows: int) -> list[int]:
+        """Return each rung's rows. The step to `most_rows` is over half of the usual factor."""
+        factor = self._plan.search.eta**RUNG_POWER
+        rows = [self._sample_rows]
+        while rows[-1] * factor**2 < 2 * most_rows:
+            rows.append(round(rows[-1] * factor))
+        return rows
+
+    def _last_rung(self, most_rows: int) -> int:
+        return len(self._rung_rows(most_rows))
+
+    def _most_rows(self, limits: Limits) -> int:
+        in_memory = int(min(self._plan.training.data.rows, limits.rows))
+        return max(self._sample_rows, in_memory)
+
+    def _running(self) -> list[_Trial]:
+        return [trial for trial in self._trials.values() if trial.is_running]
+
+    def _on_rung(self, rung: int) -> list[_Trial]:
+        return [trial for trial in self._trials.values() if trial.job.rung == rung]
+
+
+def _ranked(trials: list[_Trial]) -> list[_Trial]:
+    """Return those that have a result, the best first."""
+    finished = [trial for trial in trials if trial.loss < math.inf]
+    return sorted(finished, key=lambda trial: trial.loss)
+
+
+def _seconds_until(share: float, limits: Limits) -> float:
+    """Return the time until that share of stop.seconds is spent."""
+    if not limits.is_timed:
+        return math.inf
+    spent = 1 - limits.seconds_left / limits.seconds
+    return (share - spent) * limits.seconds

@@ -1,0 +1,69 @@
+"""Draw a new trial near one that the model has use for, whatever its own loss."""
+
+import numpy as np
+
+from coord.sampling.protocol import Draw, Observation, Parent, Request, Sampler
+from coord.sampling.space import Space
+from coord.schema import Config, TrainingPlan
+from coord.schema.recipes import PREFIX
+from coordinator.search import configs
+
+CHANGES = 3  # Dimensions. A near copy of a member would add little to the model.
+STEP = 0.25  # Of a dimension's range.
+FEATURES_ODDS = 2  # Other features make a member more unlike the rest than other parameters.
+TRIES = 50
+
+
+class Mutation(Sampler):
+    def __init__(self, plan: TrainingPlan) -> None:
+        self._plan = plan
+        self._space = Space(plan.space)
+        self._odds = np.array([_odds_of_change(name) for name in self._space.names], dtype=float)
+        self._changes = min(CHANGES, int(np.count_nonzero(self._odds)))
+        self._is_feature = np.array([name.startswith(PREFIX) for name in self._space.names])
+        self._families: set[str] = set()
+
+    def draw(self, request: Request) -> Draw | None:
+        """Return a changed copy of a parent. Until there are parents, the portfolio stands in."""
+        if not self._changes:
+            return None
+        rng = request.rng(self._plan.search.seed)
+        parents = request.parents or [Parent(config) for config in self._plan.portfolio]
+        weights = np.array([parent.weight for parent in parents])
+        for _ in range(TRIES):
+            fresh = self._space.sample(rng, 1)[0]
+            parent = parents[rng.choice(len(parents), p=weights / weights.sum())]
+            config = self._mutate(parent.config, fresh, rng)
+            if not self.is_new(config):
+                continue
+            if not request.one_cpu:
+                config = configs.for_any_device(self._plan, config)
+            return Draw(configs.at_rate(self._plan, config, request.rate), "model")
+        return None
+
+    def add(self, config: Config) -> None:
+        self._families.add(configs.family(config))
+
+    def is_new(self, config: Config) -> bool:
+        return configs.family(config) not in self._families
+
+    def observe(self, observation: Observation) -> None:
+        pass
+
+    def _mutate(self, parent: Config, fresh: np.ndarray, rng: np.random.Generator) -> Config:
+        """Move a few of a parent's ranges, or give its choices the values of a `fresh` vector."""
+        inherited = self._space.vector(parent)
+        # A feature that the parent lacks stays off. Any other dimension that it lacks is drawn.
+        fill = np.where(self._is_feature, 0, fresh)
+        vector = np.where(np.isnan(inherited), fill, inherited)
+        chances = self._odds / self._odds.sum()
+        changed = rng.choice(len(vector), self._changes, replace=False, p=chances)
+        moved = np.clip(vector[changed] + rng.normal(0, STEP, len(changed)), 0, 1)
+        vector[changed] = np.where(self._space.choices[changed] > 0, fresh[changed], moved)
+        return configs.all_rounded(self._space.config(vector))
+
+
+def _odds_of_change(name: str) -> float:
+    if configs.is_rate(name):  # The request sets it.
+        return 0
+    return FEATURES_ODDS if name.startswith(PREFIX) else 1
