@@ -99,10 +99,12 @@ class Run:
 
 
 def assert_is_in_space(config, space):
+    features_off = {name: space[name].middle for name in space if name.startswith("features.")}
+    whole = features_off | config  # A job leaves out the features that are off.
     for name, dimension in space.items():
-        is_active = all(config.get(parent) in values for parent, values in dimension.when.items())
+        is_active = all(whole.get(parent) in values for parent, values in dimension.when.items())
         if name not in config:
-            assert not is_active or name.startswith("features.")
+            assert not is_active or name in features_off
         elif dimension.values:
             assert is_active and config[name] in dimension.values
         else:

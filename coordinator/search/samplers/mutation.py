@@ -34,11 +34,10 @@ class Mutation(Sampler):
             fresh = self._space.sample(rng, 1)[0]
             parent = parents[rng.choice(len(parents), p=weights / weights.sum())]
             config = self._mutate(parent.config, fresh, rng)
-            if not self.is_new(config):
-                continue
             if not request.one_cpu:
                 config = configs.for_any_device(self._plan, config)
-            return Draw(configs.at_rate(self._plan, config, request.rate), "model")
+            if self.is_new(config):
+                return Draw(configs.at_rate(self._plan, config, request.rate), "model")
         return None
 
     def add(self, config: Config) -> None:
