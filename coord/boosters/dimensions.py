@@ -53,11 +53,3 @@ class Spaces:
     def for_table(self, shape: Shape, fixed: Config) -> Dimensions:
         """Return `auto`'s space for a table of that shape."""
         return self.scaled(shape, fixed) if self.scaled else dict(self.plain(fixed))
-
-    @property
-    def GROWTH(self) -> Mapping[str, float]:
-        return self.growth
-
-    @property
-    def ONE_CPU_ONLY(self) -> tuple[str, ...]:
-        return self.one_cpu_only

@@ -8,7 +8,7 @@ from coord import boosters
 from coord.base import environment, memory
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
-from coord.schema import MODEL, Config, Note, Training, warning
+from coord.schema import MODEL, Config, Note, Training, TrainingPlan, warning
 
 # In bytes.
 IDLE_SLOT = 150e6
@@ -25,21 +25,25 @@ _MOST_LOCAL_SLOTS = 8
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 200
 
 
-def per_slot(
-    training: Training, data: Dataset, is_blend: bool = False, configs: Sequence[Config] = ()
-) -> float:
+def per_slot(plan: TrainingPlan, data: Dataset) -> float:
+    """Return the bytes that a slot needs for the largest of the plan's first configurations."""
+    return _per_slot(plan, data, plan.portfolio)
+
+
+def _per_slot(plan: TrainingPlan, data: Dataset, configs: Sequence[Config]) -> float:
     """Return the bytes that a slot needs for the defaults, or for the largest of `configs`."""
-    plan = training.data
-    if plan.parts:
+    training = plan.training
+    table = training.data
+    if table.parts:
         return 2 * IDLE_SLOT + data.rows * boosters.row_bytes(training, is_tight=False)
-    if plan.stored_values:
-        values = _PER_SPARSE_VALUE * plan.stored_values
-        return IDLE_SLOT + values + _PER_SPARSE_COLUMN * plan.features
-    fits = 1 if is_blend else max(1, plan.folds)  # A blend's job trains one fold.
-    rows = len(data.train.y) if plan.folds else len(data.train.y) + len(data.validation.y)
+    if table.stored_values:
+        values = _PER_SPARSE_VALUE * table.stored_values
+        return IDLE_SLOT + values + _PER_SPARSE_COLUMN * table.features
+    fits = 1 if plan.blend else plan.folds  # A blend's job trains one fold.
+    rows = len(data.train.y) if table.folds else len(data.train.y) + len(data.validation.y)
     per_fit = _binned_rows(training, rows) + _histograms(training, data.train.x, configs)
-    raw = _raw_rows(training, rows, is_blend)
-    return IDLE_SLOT + raw + fits * per_fit + _PER_COLUMN * plan.features
+    raw = _raw_rows(training, rows, plan.blend)
+    return IDLE_SLOT + raw + fits * per_fit + _PER_COLUMN * table.features
 
 
 def _raw_rows(training: Training, rows: int, is_blend: bool) -> float:
@@ -69,18 +73,16 @@ def _histograms(training: Training, x: np.ndarray, configs: Sequence[Config]) ->
     return _PER_BIN * max(bins)
 
 
-def warnings(
-    training: Training, data: Dataset, is_blend: bool = False, configs: Sequence[Config] = ()
-) -> list[Note]:
+def warnings(plan: TrainingPlan, data: Dataset) -> list[Note]:
     """Warn if the local slots need more memory than is free, and refuse if even one does.
 
     A fleet's memory is not known here, and a large table's jobs are sized to their worker.
     """
-    needed = per_slot(training, data, is_blend, configs)
-    if environment.redis_url() or training.data.parts or needed < _WORTH_CHECKING:
+    needed = per_slot(plan, data)
+    if environment.redis_url() or plan.training.data.parts or needed < _WORTH_CHECKING:
         return []
     free = memory.available()
-    least = per_slot(training, data, is_blend)
+    least = _per_slot(plan, data, configs=())
     if least > free:
         raise InputError(
             f"data.train: a job needs about {memory.spelt(least)} of memory, and "

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from coord.data import labels
 from coord.data.encoded_data import Dataset
 from coord.errors import quoted
-from coord.planning import blend_choice, footprint, idle_parameters, objectives, overrides
+from coord.planning import footprint, idle_parameters, objectives, overrides
 from coord.sampling import grid
 from coord.schema import Note, Plan, Spec, StudyFile, TrainingPlan
 
@@ -22,7 +22,7 @@ def about_training(study: StudyFile, plan: TrainingPlan, data: Dataset) -> list[
         *idle_parameters.warnings(plan.training, not plan.portfolio),
         *objectives.disagreements(plan),
         *overrides.check(plan, spec.resources.actors),
-        *footprint.warnings(plan.training, data, blend_choice.is_blend(spec), plan.portfolio),
+        *footprint.warnings(plan, data),
     ]
 
 

@@ -36,4 +36,4 @@ def test_estimate_for_a_wide_table_is_within_a_factor_of_two(name):
     command = [sys.executable, "-c", TRAIN, training.model_dump_json()]
     peak = 1024 * int(subprocess.run(command, capture_output=True, check=True).stdout)
     assert peak > 2 * footprint.IDLE_SLOT
-    assert 0.5 < footprint.per_slot(training, resolved.dataset) / peak < 2
+    assert 0.5 < footprint.per_slot(resolved.plan, resolved.dataset) / peak < 2

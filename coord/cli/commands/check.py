@@ -68,7 +68,7 @@ def _data_report(resolved: "Resolved") -> Report:
     if not data or not isinstance(plan, TrainingPlan):
         return {}
     spec = resolved.study.spec
-    needed = footprint.per_slot(plan.training, data, blend_choice.is_blend(spec), plan.portfolio)
+    needed = footprint.per_slot(plan, data)
     return {
         **overview.of(data, by_first_fold=blend_choice.prefers_folds(spec)).model_dump(),
         "split": data.split,
