@@ -4,6 +4,7 @@ import math
 
 from coord.schema import RefitJob, TrainingPlan, TrialJob
 from coord.schema.events import Ended, Stopping
+from coord.schema.jobs import is_of_final_stage
 from coord.schema.plan import TablePlan
 from coord.state import StudyState
 from coordinator.search import final_stage, steps
@@ -95,6 +96,8 @@ def _may_add_refits(state: StudyState) -> bool:
 def _has_lost_a_refit(state: StudyState, now: float) -> bool:
     """A refit has no checkpoint. One whose worker is lost gets the time to start again."""
     for job in state.open.values():
+        if is_of_final_stage(job.job.id):  # It runs after the stop, and so needs no delay.
+            continue
         is_silent = job.state == "running" and state.alive_until(job, now) < now
         if isinstance(job.job, RefitJob) and (job.was_interrupted or is_silent):
             return True

@@ -82,3 +82,20 @@ def test_failed_refit_fails_the_study_and_runs_again_when_it_is_resubmitted():
     simulation.trainer = working
     run(resolved, simulation=simulation)
     assert state.phase == "finished" and state.model.members[0].is_refitted
+
+
+def test_study_that_was_interrupted_in_its_refit_does_not_search_past_its_time():
+    resolved = study(1, seconds=10)
+    state, simulation = run(resolved)
+    journal = simulation.journals[state.signature]
+    started = next(
+        place
+        for place, (_, event) in enumerate(journal)
+        if event.kind == "started" and event.job.startswith("final-refit")
+    )
+    again = Simulation(2, with_final_stage(resolved.plan, improving, refit_seconds=30), tick=0.05)
+    again.go_on_from(state.signature, journal[: started + 1])
+    resumed = again.submit(resolved.plan, resolved.settings).state
+    again.run()
+    assert resumed.phase == "finished" and resumed.model.members[0].is_refitted
+    assert resumed.trials == state.trials
