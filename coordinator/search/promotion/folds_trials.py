@@ -31,12 +31,13 @@ class NewTrials:
             return Draw({}, "user") if trial == 0 else None
         # The model is set beside the untuned booster, so a study that time may end starts there.
         start = self.starts.next(untuned_after=0 if limits.is_timed else 1)
-        if not start:
-            request = Request(trial, self._rate(limits), limits.one_cpu, parents)
-            return self._sampler.draw(request)
-        if start.origin == "user" or not start.config:
+        if start and (start.origin == "user" or not start.config):
             return start
-        return Draw(self._adapted(start.config, limits), start.origin)
+        if start:
+            config = self._adapted(start.config, limits)
+            if self._sampler.is_new(config):
+                return Draw(config, start.origin)
+        return self._sampler.draw(Request(trial, self._rate(limits), limits.one_cpu, parents))
 
     def add(self, config: Config) -> None:
         """Take note that a new trial was started."""

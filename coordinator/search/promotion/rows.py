@@ -173,21 +173,21 @@ class MoreRows(Search):
                 rows = costs.rows_within(time_share, most_rows)
 
         # Beside another last fit, it need only go beyond its own family's jobs.
-        earlier = [
-            other.job
-            for other in self._trials.values()
-            if not busy or other.family == source.family
-        ]
-        if rows < most_rows and any(rows <= WORTH * job.rows for job in earlier):
+        rivals = list(self._trials.values())
+        if busy:
+            rivals = [other for other in rivals if other.family == source.family]
+        if rows < most_rows and any(rows <= WORTH * other.job.rows for other in rivals):
             return None
         config = self._grown(source, rows, rate)
-        as_large = [job for job in earlier if job.rows >= rows]
-        if any(self._rate(job.config) <= WORTH * self._rate(config) for job in as_large):
-            return None
-        if self._has_run(config, rows):
+        if self._has_run(config, rows) or not self._is_slower(config, rows, rivals):
             return None
         budget = self._plan.search.max_budget
         return Step(trial, budget, config, "model", source.family, rung, rows=rows)
+
+    def _is_slower(self, config: Config, rows: int, rivals: list[_Trial]) -> bool:
+        """Say whether a fit has a much lower rate than each rival with as many rows."""
+        rates = [self._rate(other.job.config) for other in rivals if other.job.rows >= rows]
+        return WORTH * self._rate(config) < min(rates, default=math.inf)
 
     def _grown(self, source: _Trial, rows: int, rate: float) -> Config:
         """Return a trial's configuration for more rows. In a space of the user's, it stays."""
