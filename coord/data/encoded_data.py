@@ -11,7 +11,7 @@ from coord.data import magnitudes, preprocessing
 from coord.data.encoding import Encoding
 from coord.errors import InputError, quoted
 from coord.portable.values import LARGEST
-from coord.schema import Config, DataPlan, Note, Spec, Training
+from coord.schema import Config, DataPlan, Note, Training
 from coord.schema.plan import Parts
 from coord.schema.spec import Format, Task
 from coord.storage import Matrix, NotStored, Store, hashes, matrices
@@ -88,14 +88,8 @@ class Dataset:
     def _is_dense_in_memory(self) -> bool:
         return self.parts is None and not self.train.is_sparse
 
-    def supported(self, spec: Spec, is_blend: bool) -> Spec:
-        """Return the study, with one model in place of a blend that this table cannot have.
-
-        A blend's folds and generated features need a dense table in memory.
-        """
-        if not is_blend or self._is_dense_in_memory:
-            return spec
-        return spec.model_copy(update={"final": spec.final.model_copy(update={"ensemble": 1})})
+    def can_generate_features(self) -> bool:
+        return self._is_dense_in_memory
 
     def is_quick_to_refit(self, most_cells: int) -> bool:
         """Say whether all of train is so small that one more fit on it costs little."""

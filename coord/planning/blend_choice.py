@@ -1,5 +1,7 @@
 """Whether a study's model is a blend, and what that asks of the loading of its table."""
 
+from coord.data.encoded_data import Dataset
+from coord.data.loading.wishes import Wishes
 from coord.schema import Spec
 
 
@@ -17,6 +19,15 @@ def is_blend(spec: Spec) -> bool:
     return spec.data is not None and not chooses_model and spec.resources.actors == 1
 
 
-def prefers_folds(spec: Spec) -> bool:
-    """Return whether train is to be split into folds where the study names no way to validate."""
-    return is_blend(spec)
+def wishes(spec: Spec) -> Wishes:
+    """Return how the study's table is to be loaded."""
+    asks_for_blend = spec.final.ensemble == "auto"
+    dense_key = 'final.ensemble "auto"' if asks_for_blend else None
+    return Wishes(prefers_folds=is_blend(spec), dense_key=dense_key)
+
+
+def fitted_to(spec: Spec, data: Dataset) -> Spec:
+    """Return the study, with one model in place of a blend that its table cannot have."""
+    if not is_blend(spec) or data.can_generate_features():
+        return spec
+    return spec.model_copy(update={"final": spec.final.model_copy(update={"ensemble": 1})})

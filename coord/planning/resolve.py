@@ -167,7 +167,7 @@ def _check_sections(spec: Spec) -> None:
 
 def _fitted_to(study: StudyFile, data: Dataset) -> StudyFile:
     """Return the study with the kind of model that its table allows."""
-    return replace(study, spec=data.supported(study.spec, blend_choice.is_blend(study.spec)))
+    return replace(study, spec=blend_choice.fitted_to(study.spec, data))
 
 
 def _checked_training_plan(study: StudyFile, data: Dataset) -> TrainingPlan:

@@ -67,10 +67,10 @@ def _data_report(resolved: "Resolved") -> Report:
     plan, data = resolved.plan, resolved.dataset
     if not data or not isinstance(plan, TrainingPlan):
         return {}
-    spec = resolved.study.spec
+    prefers_folds = blend_choice.wishes(resolved.study.spec).prefers_folds
     needed = footprint.per_slot(plan, data)
     return {
-        **overview.of(data, by_first_fold=blend_choice.prefers_folds(spec)).model_dump(),
+        **overview.of(data, by_first_fold=prefers_folds).model_dump(),
         "split": data.split,
         "periods": data.periods,
         "memory_bytes": round(needed),
