@@ -64,9 +64,9 @@ def _about_model(plan: TrainingPlan) -> list[str]:
         lines.append(f"The model is a blend of trials{refits}. final.ensemble=1 gives one model.")
     elif plan.refit:
         lines.append("The model is trained again on all rows. final.refit=false leaves that out.")
-    parts = plan.training.data.parts
-    if parts and plan.promotion == "rows":
-        lines.append(f"It searches on {parts.sampled:,} rows, and gives the best trials more.")
+    if plan.promotion == "rows":
+        rows = plan.training.data.sample_rows
+        lines.append(f"It searches on {rows:,} rows, and gives the best trials more.")
     return lines
 
 
