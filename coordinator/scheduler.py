@@ -73,7 +73,7 @@ class Scheduler:
         limits = self._limits(now, slots, workers, rows)
         job = self._retry() if state.retrying else self._next_job(limits)
         if job:
-            return events.Queued(job=job)
+            return self._queued(job)
         if state.open or state.retrying:
             return None
         return stopping.exhausted(state, self.search, limits)
@@ -141,7 +141,13 @@ class Scheduler:
                 return [events.Ended(state="failed", reason=reason)]
         if any(is_of_final_stage(job_id) for job_id in state.open):
             return []
-        return [events.Queued(job=job) for job in final_stage.next_jobs(state, now)]
+        return [self._queued(job) for job in final_stage.next_jobs(state, now)]
+
+    def _queued(self, job: Job) -> events.Queued:
+        """Refuse an id that is in use. The state would ignore the job, and ask for it for ever."""
+        if job.id in self.state.jobs and job.id not in self.state.cancelled:
+            raise ValueError(f"job {job.id} was proposed twice")
+        return events.Queued(job=job)
 
     def _limits(self, now: float, slots: float, workers: int, rows: float) -> Limits:
         settings = self.state.settings

@@ -177,6 +177,13 @@ class StudyState:
                 needed |= {model.job for offered in job.job.candidates for model in offered.models}
         return needed
 
+    def new_selection_id(self, prefix: str) -> str:
+        """Return an id that no job has. A reused search has gaps in its selections' numbers."""
+        number = len(self.work_seen_by)
+        while f"{prefix}{number}{self.tag}" in self.jobs:
+            number += 1
+        return f"{prefix}{number}{self.tag}"
+
     def running(self) -> list[AnyJobState]:
         return [job for job in self.open.values() if job.state == "running"]
 

@@ -26,15 +26,14 @@ LATENESS = 0.05  # By which a study may be late, rather than lose a member.
 
 def next_jobs(state: StudyState, now: float) -> list[Job]:
     """Return the jobs to queue, in a study that has stopped searching and runs nothing."""
-    number = len(state.work_seen_by)
     if state.training_plan.refit:
         if _needs_selection(state):
-            job_id = f"{FINAL}selection-{number}{state.tag}"
+            job_id = state.new_selection_id(f"{FINAL}selection-")
             return [state.candidates.selection_job(job_id, is_final=False)]
         trials = _trials_to_refit(state, now)[: state.settings.max_parallel]
         if trials:
             return [refits.final_job(state.training_plan, trial) for trial in trials]
-    return [state.candidates.selection_job(f"{FINAL}{number}{state.tag}", is_final=True)]
+    return [state.candidates.selection_job(state.new_selection_id(FINAL), is_final=True)]
 
 
 def reserve(state: StudyState, now: float) -> float:

@@ -195,5 +195,4 @@ class MoreFolds(Search):
         is_open = any(isinstance(job.job, SelectionJob) for job in state.open.values())
         if is_open or not state.best or state.work == self._work_at_last_selection():
             return None
-        job_id = f"selection-{len(state.work_seen_by)}{state.tag}"
-        return state.candidates.selection_job(job_id, is_final=False)
+        return state.candidates.selection_job(state.new_selection_id("selection-"), is_final=False)
