@@ -19,7 +19,7 @@ from coord.storage import Matrix
 
 MOST_SCORES = 15_000  # Rows times classes, in a selection on one half.
 LEAST_WEIGHT = 0.04  # A member with less is not worth its time to predict.
-MOST_OF_THE_WEIGHT = 0.7
+MOST_OF_THE_WEIGHT = 0.7  # A fold stands for the model if this much of its weight predicted it.
 SCALES = 1, 0.97, 1.03, 0.93, 1.07, 0.85, 1.12, 0.7, 1.2, 0.4, 0
 
 

@@ -111,7 +111,8 @@ def test_each_limit_is_refused_quickly_in_little_memory(machine, request):
     )
     assert ran.status == 0, ran
     for (name, (_, expected)), line in zip(cases.items(), ran.output.splitlines(), strict=True):
-        status, message = json.loads(line)
+        status, printed = json.loads(line)
+        message = printed.splitlines()[-1]  # A busy machine prints progress before it.
         assert status == 2 and message.startswith(f"{name}: ") and expected in message, message
 
 

@@ -5,12 +5,13 @@ import pytest
 
 from coord.blending import expectation, fitting, shipping
 from coord.schema.jobs import Candidate
-from coord.schema.results import Calibration
+from coord.schema.plan import MemberRules
+from coord.schema.results import Calibration, StoredModel
 from coord.storage import Matrix
 
 
 def test_rows_that_only_a_light_member_predicted_do_not_stand_for_the_blend():
-    plan = SimpleNamespace(training=SimpleNamespace(task="regression"))
+    plan = SimpleNamespace(training=SimpleNamespace(task="regression"), members=MemberRules())
     rows = Matrix(np.empty((4, 0)), np.zeros(4))
     fitter = fitting.Fitter(plan, rows, lambda some, found: np.abs(found - some.y).mean())
     each = {0: np.array([5.0, 5, 7, 7]), 1: np.array([1.0, 1])}
@@ -28,23 +29,33 @@ def test_bagging_gains_nothing_with_one_model_each_and_is_capped():
     assert expectation.bagging_gain(9, weights, {0: 4, 1: 4}) == expectation.MOST_BAGGING
 
 
-def offered(*rounds):
-    folds = list("abcdefgh")
-    return {at: Candidate(trial=at, folds=folds, rounds=one) for at, one in enumerate(rounds)}
+def shipped_folds(weights, rounds, round_trees=1, refit_rounds=0):
+    """Each trial has eight folds of those rounds, and a refit if that has any."""
+
+    def model(rounds, **keys):
+        return StoredModel(job="", key="", rounds=rounds, trained_rounds=rounds, **keys)
+
+    refit = model(refit_rounds, is_refit=True) if refit_rounds else None
+    candidates = {
+        trial: Candidate(trial=trial, scored=[model(own, fold=n) for n in range(8)], refit=refit)
+        for trial, own in enumerate(rounds)
+    }
+    plan = SimpleNamespace(training=SimpleNamespace(round_trees=round_trees), refit_weight=5)
+    by_trial = shipping.parts(plan, weights, candidates)
+    return {trial: [part.model.fold for part in parts] for trial, parts in by_trial.items()}
 
 
 def test_small_models_all_ship():
     every = list(range(8))
-    assert shipping.folds({0: 0.7, 1: 0.3}, offered(100, 200), 1) == {0: every, 1: every}
+    assert shipped_folds({0: 0.7, 1: 0.3}, [100, 200]) == {0: every, 1: every}
 
 
 def test_large_models_ship_by_weight_and_leave_no_fold_out():
-    found = shipping.folds({0: 0.75, 1: 0.25}, offered(1000, 1000), 3)
+    found = shipped_folds({0: 0.75, 1: 0.25}, [1000, 1000], round_trees=3)
     assert found == {0: [0, 1, 2, 3, 4, 5], 1: [6, 7]}
 
 
 def test_refit_ships_first_and_leaves_less_room_for_folds():
-    refit = {"refit": "r", "refit_rounds": 1400}
-    members = {trial: one.model_copy(update=refit) for trial, one in offered(1000, 1000).items()}
-    assert shipping.folds({0: 0.75, 1: 0.25}, members, 3, 5) == {0: [], 1: []}
-    assert shipping.folds({0: 0.75, 1: 0.25}, members, 1, 5) == {0: [0, 1, 2], 1: []}
+    weights, rounds = {0: 0.75, 1: 0.25}, [1000, 1000]
+    assert shipped_folds(weights, rounds, 3, refit_rounds=1400) == {0: [None], 1: [None]}
+    assert shipped_folds(weights, rounds, 1, refit_rounds=1400) == {0: [None, 0, 1, 2], 1: [None]}

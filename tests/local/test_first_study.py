@@ -35,7 +35,7 @@ def test_each_booster_ends_with_the_command_that_predicts(warm, tables, booster)
 
 
 def test_terminal_gets_a_spinner_the_best_score_and_the_time_left(warm, tables):
-    file = warm.write({"data": tables["regression"], "stop": {"seconds": 3}})
+    file = warm.write({"data": tables["regression"], "stop": {"seconds": 60, "trials": 2}})
     ours, theirs = pty.openpty()
     env = warm.env | {"TERM": "xterm", "COLUMNS": "100"}
     process, shown = subprocess.Popen([COORD, "submit", file], stderr=theirs, env=env), b""
