@@ -8,7 +8,7 @@ from coord.portable.features.linear import MOST_CELLS, Linear
 from coord.portable.limits import LARGEST
 from coord.storage import Matrix
 
-TAIL = 0.002  # Of train's values, this share at each end is cut off.
+TAIL = 0.002  # This share of train's values is cut off at each end, so that none extrapolates.
 MOST_INDICATORS = 300
 USUAL_INDICATORS = 50  # Allowed for in the size of a sample.
 PENALTY = 5.0

@@ -35,7 +35,8 @@ def test_each_booster_ends_with_the_command_that_predicts(warm, tables, booster)
 
 
 def test_terminal_gets_a_spinner_the_best_score_and_the_time_left(warm, tables):
-    file = warm.write({"data": tables["regression"], "stop": {"seconds": 60, "trials": 2}})
+    file = warm.write({"data": tables["regression"], "stop": {"seconds": 60}})
+    wanted = "\u280b", "Getting ready", " s left", "best rmse", "untuned", "\u2501"
     ours, theirs = pty.openpty()
     env = warm.env | {"TERM": "xterm", "COLUMNS": "100"}
     process, shown = subprocess.Popen([COORD, "submit", file], stderr=theirs, env=env), b""
@@ -43,9 +44,10 @@ def test_terminal_gets_a_spinner_the_best_score_and_the_time_left(warm, tables):
     with suppress(OSError), open(ours, "rb", buffering=0) as screen:
         while more := screen.read(4096):
             shown += more
-    assert process.wait() == 0
-    for words in "\u280b", "Getting ready", " s left", "best rmse", "untuned", "\u2501":
-        assert words in shown.decode()
+            if wanted and all(words.encode() in shown for words in wanted):
+                wanted = ()
+                warm.run("cancel", file)
+    assert not wanted and process.wait() == 1  # It was cancelled.
     assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")  # The cursor is back.
 
 
