@@ -205,9 +205,8 @@ class Scheduler:
             config, origin = previous.job.config, previous.job.origin
             parent = Parent(budget=previous.job.budget, result=previous.result.without_curve())
         candidates = self.state.candidates
-        part = step.budget if step.fold is None else f"fold{step.fold}"
         return TrialJob(
-            id=f"{step.trial}-{part}{self.state.tag}",
+            id=self._job_id(step),
             trial=step.trial,
             config=config,
             origin=origin,
@@ -220,6 +219,15 @@ class Scheduler:
             keep_threshold=candidates.keep_threshold(origin),
             pruning_threshold=step.pruning_threshold,
         )
+
+    def _job_id(self, step: Step) -> str:
+        tag = self.state.tag
+        if step.fold is None:
+            return f"{step.trial}-{step.budget}{tag}"
+        name = f"{step.trial}-fold{step.fold}"
+        while name + tag in self.state.jobs:  # Time cut its earlier job short.
+            name += "-again"
+        return name + tag
 
 
 def _given_up(job: AnyJobState) -> events.Finished:

@@ -37,7 +37,7 @@ class Candidates:
         if fold is not None and not job.job.config:
             self.untuned = trial
         earlier = trial.folds.get(fold or 0)
-        if not earlier or not earlier.result:
+        if not earlier or not earlier.result or trial.is_cut_short(fold or 0):
             trial.folds[fold or 0] = job
 
     def add_refit(self, refit: RefitState) -> None:

@@ -9,7 +9,7 @@ from coord.schema.recipes import PREFIX
 from coord.schema.results import StoredModel
 from coord.state.jobs import RefitState, TrialState
 
-# A last fold does not count if time ended it before this share of the first fold's best round.
+# A later fold does not count if time ended it before this share of the first fold's best round.
 LEAST_FOLD_SHARE = 0.7
 # A refit does not ship if time ended it before this share of its rounds.
 LEAST_REFIT_SHARE = 0.8
@@ -35,16 +35,19 @@ class Trial:
 
     @property
     def scored(self) -> list[TrialState]:
-        """Its first folds, as far as they have results."""
+        """Its first folds, as far as they have whole results."""
         jobs: list[TrialState] = []
         for fold in range(len(self.folds)):
             job = self.folds.get(fold)
-            if not job or not job.result:
+            if not job or not job.result or self.is_cut_short(fold):
                 break
             jobs.append(job)
-        if len(jobs) > 1 and _is_cut_short(jobs[-1], jobs[0]):
-            jobs.pop()
         return jobs
+
+    @property
+    def next_fold(self) -> int:
+        """The first fold that needs a job, since it has none or time cut its job short."""
+        return next(filter(self.is_cut_short, range(len(self.folds))), len(self.folds))
 
     @property
     def results(self) -> list[TrialResult]:
@@ -77,6 +80,15 @@ class Trial:
     @property
     def is_refit_refused(self) -> bool:
         return bool(self.refit and self.refit.result and self.refit.result.is_refused)
+
+    def is_cut_short(self, fold: int) -> bool:
+        """Say whether time ended that fold's job too early for it to count."""
+        if not fold or fold not in self.folds:
+            return False
+        first, later = self.folds[0].result, self.folds[fold].result
+        if not first or not later:
+            return False
+        return later.cut and later.rounds < LEAST_FOLD_SHARE * first.best_round
 
     def value(self, folds: int | None = None) -> float:
         """Return its mean score over so many of its first folds."""
@@ -136,8 +148,3 @@ def stored_model(job: TrialState) -> StoredModel:
         fold=job.job.fold,
         features=result.features,
     )
-
-
-def _is_cut_short(last: TrialState, first: TrialState) -> bool:
-    assert last.result and first.result
-    return last.result.cut and last.result.rounds < LEAST_FOLD_SHARE * first.result.best_round

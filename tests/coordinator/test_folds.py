@@ -111,6 +111,25 @@ def test_refit_that_time_cuts_short_ships_only_if_it_is_nearly_whole(plans, shar
     assert [member.is_refitted for member in scheduler.state.model.members] == [ships] * 3
 
 
+@pytest.mark.parametrize("cut_folds", [{7}, {6, 7}, {3}, {1, 4}])
+def test_folds_that_time_cut_short_are_trained_again_and_never_ship(plans, cut_folds):
+    cut_jobs = {f"2-fold{fold}" for fold in cut_folds}
+    offered = set()
+
+    def train(plan, job):
+        seconds, result = by_rounds(plan, job)
+        if isinstance(job, SelectionJob):
+            offered.update(model.job for one in job.candidates for model in one.scored)
+        if job.id in cut_jobs:
+            result = result.model_copy(update={"cut": True, "rounds": 3, "best_round": 3})
+        return seconds, result
+
+    simulation, scheduler = simulate(plans["folds"], train, trials=8)
+    simulation.run()
+    assert not offered & cut_jobs
+    assert [result.rounds for result in scheduler.state.candidates.trials[2].results] == [100] * 8
+
+
 def test_refit_false_leaves_the_refits_out():
     data = {"train": samples.frame("binary", 400, 0), "label": "y"}
     resolved = resolve({"data": data, "final": {"refit": False}})

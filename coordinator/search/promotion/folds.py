@@ -93,7 +93,7 @@ class MoreFolds(Search):
     def _next_fold(self, number: int, limits: Limits, seconds_left: float) -> Step | None:
         """Complete a trial's first rung, or else start a new trial or promote a member."""
         for trial in self._state.candidates.live.values():
-            is_unjudged = len(trial.folds) < self._plan.first_rung
+            is_unjudged = trial.next_fold < self._plan.first_rung
             if is_unjudged and not trial.has_failed and trial.job_seconds < seconds_left:
                 return self._another_fold(trial)
         step = None
@@ -150,11 +150,11 @@ class MoreFolds(Search):
         gains: dict[Trial, float] = {}
         for member in self._members():
             trial = self._state.candidates.trials[member.trial]
-            has_all_folds = len(trial.folds) >= self._plan.folds
+            has_all_folds = trial.next_fold >= self._plan.folds
             if has_all_folds or trial.has_failed or trial.job_seconds >= seconds_left:
                 continue
             cost = max(costs.fold_cost(trial, limits.is_timed), costs.LEAST_SECONDS)
-            gains[trial] = member.weight / len(trial.folds) / cost**0.5
+            gains[trial] = member.weight / trial.next_fold / cost**0.5
         if not gains:
             return None
         return self._another_fold(max(gains, key=gains.__getitem__))
@@ -165,7 +165,7 @@ class MoreFolds(Search):
 
     def _another_fold(self, trial: Trial) -> Step:
         first = trial.first_job
-        return self._step(trial.number, first.config, first.origin, fold=len(trial.folds))
+        return self._step(trial.number, first.config, first.origin, fold=trial.next_fold)
 
     def _step(self, trial: int, config: Config, origin: Origin, fold: int) -> Step:
         rung = max(0, fold + 1 - self._plan.first_rung)
