@@ -13,7 +13,7 @@ ENTRANTS = {
     "coord": Entrant("ours", "coord"),
     "single": Entrant("ours", "coord, one model"),
     "xgboost": Entrant("ours", "coord, XGBoost"),
-    "released": Entrant("ours", "coord at 5a125e7", "released"),
+    "released": Entrant("ours", "an earlier coord", "released"),
     "autogluon": Entrant("autogluon_best", "AutoGluon", "autogluon"),
     "catboost": Entrant("catboost_default", "CatBoost"),
     "optuna": Entrant("optuna_tpe", "Optuna"),

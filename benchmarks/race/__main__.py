@@ -69,7 +69,7 @@ def main() -> None:
     tables.add_options(parser, "kept-out")
     parser.add_argument("--entrants", nargs="+", choices=ENTRANTS, default=list(ENTRANTS))
     parser.add_argument("--autogluon", help="the Python of AutoGluon's environment")
-    parser.add_argument("--released", help="the Python of an environment with coord at 5a125e7")
+    parser.add_argument("--released", help="the Python of an environment with an earlier coord")
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--out", type=Path, default=Path("build/race.jsonl"))

@@ -28,13 +28,11 @@ def model_files(folder: Path) -> list[Path]:
 
 def race(heat: Heat) -> None:
     study = {
-        "data": {"train": str(heat.table()), "label": heat.label},
+        "data": {"train": str(heat.table()), "label": heat.label, "split": heat.data["split"]},
         "task": heat.task,
         "search": {"seed": heat.seed},
         "stop": {"seconds": heat.seconds},
     }
-    if heat.entrant != "released":
-        study["data"]["split"] = heat.data["split"]
     command = Path(sys.executable).with_name("coord")
     submit = coord.submit  # This imports it, before the clock starts.
     subprocess.run([command, "up"], check=True)
