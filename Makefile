@@ -23,8 +23,11 @@ unexport PYTHONDONTWRITEBYTECODE
 	$(BIN)/python -m coord.local.libgomp
 	touch $@
 
+# PyTorch comes through pip, which takes a machine's own CPU build where one is configured.
 .venv/.installed: .venv/.made pyproject.toml constraints.txt
 	$(INSTALL) '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		--constraint constraints.txt torch
 	$(BIN)/python -m coord.local.libgomp
 	touch $@ .venv/.demo
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks import library
 from benchmarks.race.report import markdown
+from coord import boosters
 from coord.blending import fitting, margins, weights
 from coord.boosters import experience
 from coord.metrics import builtin
@@ -121,12 +122,17 @@ class Table:
         return self.members[name]["seconds"].mean() / self.members["untuned"]["seconds"].mean()
 
 
-def of_lightgbm(members: dict[str, Config]) -> list[str]:
-    return [name for name, config in members.items() if "model" not in config]
+def in_default_blend(members: dict[str, Config]) -> list[str]:
+    """Return the members whose kinds a default study may try."""
+    return [
+        name
+        for name, config in members.items()
+        if "model" not in config or boosters.kind(config["model"]).optional
+    ]
 
 
 def ablation(tables: list[Table], members: dict[str, Config]) -> str:
-    used = of_lightgbm(members)
+    used = in_default_blend(members)
 
     def without(*words: str) -> Callable[[Table], float]:
         kept = []
@@ -145,8 +151,11 @@ def ablation(tables: list[Table], members: dict[str, Config]) -> str:
         "one fold's model of each member": lambda table: table.blend(used, folds=1),
         "no generated features and no start": without("features."),
         "no arithmetic": without("arithmetic"),
+        "no chains": without("chains"),
         "no target means, counts or crosses": without("means", "crosses"),
-        "no network": without("network"),
+        "no subsets": without("subsets"),
+        "no network members": without("mlp"),
+        "no network to start from": without("network"),
         "no linear start": without("start"),
         "no linear scores or principal components": without("score", "components"),
         "no log link": without("tweedie"),
@@ -180,7 +189,7 @@ def order(tables: list[Table], members: dict[str, Config]) -> list[str]:
     rounded = {name: round(float(cost), 1) for name, cost in costs.items()}
     print("Time, against the untuned booster's:", rounded)
     chosen = ["untuned"]
-    left = [name for name in of_lightgbm(members) if members[name]]
+    left = [name for name in in_default_blend(members) if members[name]]
     while left:
         so_far = losses(chosen)
         gains = {
@@ -204,7 +213,7 @@ def main() -> None:
     members = json.loads(library.MEMBERS.read_text())
     tables = [Table(folder, members) for folder in sorted(options.library.iterdir())]
     print(f"{len(tables)} tables.\n\n{ablation(tables, members)}")
-    used = of_lightgbm(members)
+    used = in_default_blend(members)
     ambiguity, gain = np.array([table.bagging(used) for table in tables]).T
     print(f"Bagging gains {gain.sum() / ambiguity.sum():.2f} times the members' ambiguity.")
     if options.write:

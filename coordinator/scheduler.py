@@ -64,13 +64,18 @@ class Scheduler:
         return []
 
     def propose(
-        self, now: float = 0, slots: float = math.inf, workers: int = 1, rows: float = math.inf
+        self,
+        now: float = 0,
+        slots: float = math.inf,
+        workers: int = 1,
+        rows: float = math.inf,
+        lacking: frozenset[str] = frozenset(),
     ) -> Event | None:
         """Return the next job, or the end of the search if there will be none, or None for now."""
         state = self.state
         if state.ended or state.paused or state.stopping:
             return None
-        limits = self._limits(now, slots, workers, rows)
+        limits = self._limits(now, slots, workers, rows, lacking)
         job = self._retry() if state.retrying else self._next_job(limits)
         if job:
             return self._queued(job)
@@ -149,7 +154,9 @@ class Scheduler:
             raise ValueError(f"job {job.id} was proposed twice")
         return events.Queued(job=job)
 
-    def _limits(self, now: float, slots: float, workers: int, rows: float) -> Limits:
+    def _limits(
+        self, now: float, slots: float, workers: int, rows: float, lacking: frozenset[str]
+    ) -> Limits:
         settings = self.state.settings
         return Limits(
             trials=settings.stop.trials,
@@ -160,6 +167,7 @@ class Scheduler:
             one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,
             workers=max(1, workers),
             rows=rows,
+            lacking=lacking,
             now=now,
             is_closing=stopping.reason(self.state, self.search) is not None,
         )
@@ -169,16 +177,18 @@ class Scheduler:
         return next((job.job for name, job in waiting if name in self.state.retrying), None)
 
     def _next_job(self, limits: Limits) -> Job | None:
-        job = self._cancelled_job()
+        job = self._cancelled_job(limits)
         # A paced search's first jobs are good models, so they go before the baseline.
         if not job and not self.state.is_paced:
             job = self._baseline()
         return job or self._search_job(limits) or self._baseline()
 
-    def _cancelled_job(self) -> Job | None:
+    def _cancelled_job(self, limits: Limits) -> Job | None:
         """Return a job that the end of an earlier run cut off. A selection would be out of date."""
         for name, job in self.state.cancelled.items():
-            if not isinstance(job.job, SelectionJob) and not is_of_final_stage(name):
+            if isinstance(job.job, SelectionJob) or is_of_final_stage(name):
+                continue
+            if limits.can_train(job.job.config):
                 cancelled: Job = job.job
                 return cancelled
         return None

@@ -27,6 +27,7 @@ class _Room:
     workers: int
     rows: float  # The most that one of its jobs has memory for.
     most_open: float  # Of its jobs.
+    lacking: frozenset[str]  # The optional kinds that it cannot train.
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Shares:
             event = None
             if has_place or not state.open:  # A study always has one job out, to keep its turn.
                 try:
-                    event = study.propose(now, room.slots, room.workers, room.rows)
+                    event = study.propose(now, room.slots, room.workers, room.rows, room.lacking)
                 except Exception as error:
                     decisions.errors[state.signature] = error
             if event:
@@ -76,6 +77,7 @@ class Shares:
             workers=sum(worker.pool == pool for worker in workers),
             rows=fleet.most_rows(plan, settings, workers),
             most_open=min(self._depth(pool, slots, now), settings.max_parallel or math.inf),
+            lacking=fleet.lacking(plan, settings, workers),
         )
 
     def _free_places(

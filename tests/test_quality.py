@@ -93,7 +93,7 @@ def default_model(table, trials, tmp_path):
 
 
 # The trials just reach the portfolio's first member with the table's kind of feature.
-@pytest.mark.parametrize(("make_table", "trials"), [(regression, 5), (binary, 8), (multiclass, 4)])
+@pytest.mark.parametrize(("make_table", "trials"), [(regression, 5), (binary, 10), (multiclass, 4)])
 def test_default_model_has_far_less_excess_loss_than_lightgbm(tmp_path, make_table, trials):
     table = make_table(np.random.default_rng(0))
     ours = table.excess_loss(default_model(table, trials, tmp_path))

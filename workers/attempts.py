@@ -20,7 +20,7 @@ from coord.errors import CoordError
 from coord.schema import Amounts, ByBooster, RefitJob, RefitResult, Result, SelectionJob
 from coord.schema.events import BEAT_SECONDS, FORMAT, Submitted
 from coord.schema.jobs import is_of_final_stage
-from coord.schema.plan import ACTORS, CommandPlan, Plan, Settings, TablePlan, TrainingPlan
+from coord.schema.plan import CommandPlan, Plan, Settings, TablePlan, TrainingPlan
 from coord.schema.results import ModelResult
 from coord.storage import StoreError
 from workers import snapshots
@@ -76,8 +76,8 @@ class Attempts:
         # If its study has moved to another pool, the job was published again there.
         if not submitted or submitted.settings.queue != self.worker.pool:
             return Outcome("dropped")
-        config = {ACTORS: message.actors} if message.actors else {}
-        need = Need.of(submitted.plan, submitted.settings, config, message.rows).fitted(self.worker)
+        need = Need.of(submitted.plan, submitted.settings, message.config, message.rows)
+        need = need.fitted(self.worker)
         if not need.is_allowed(self.worker) or not need.capacity(self.worker):
             return self._decline(message)
         return self._in_a_slot(message, submitted, need)

@@ -11,7 +11,7 @@ from celery import Celery
 from redis.connection import parse_url
 
 from coord.backend.connection import TIMEOUTS
-from coord.schema import ACTORS, SelectionJob, TrainingPlan, events
+from coord.schema import ACTORS, MODEL, Config, SelectionJob, TrainingPlan, events
 from coord.schema.jobs import is_of_final_stage
 from coord.state import StudyState
 from coord.state.jobs import AnyJobState
@@ -33,6 +33,7 @@ class Message:
     crashes: int
     rows: int = 0  # Where they are the budget.
     at_once: int | None = None  # The most jobs that its study runs beside each other, if known.
+    model: str | None = None  # If its configuration says.
     # A worker of an earlier release fails on this key, and so claims no job that it would misread.
     journal_format: int = events.FORMAT
 
@@ -41,28 +42,36 @@ class Message:
         what = self.job if self.trial is None else f"trial {self.trial}, budget {self.budget}"
         return f"{self.study} {what}"
 
+    @property
+    def config(self) -> Config:
+        """The part of its configuration that decides which worker can run it."""
+        known = {ACTORS: self.actors, MODEL: self.model}
+        return {name: value for name, value in known.items() if value}
+
     @classmethod
     def about(cls, state: StudyState, queued: AnyJobState) -> "Message":
         job, plan = queued.job, state.plan
         at_once = state.settings.max_parallel
         if is_of_final_stage(job.id):
             at_once = sum(is_of_final_stage(name) for name in state.open)
+        config: Config = {}
         if isinstance(job, SelectionJob):  # It trains nothing, unless a model is lost.
-            budget, actors = plan.search.max_budget, None
+            budget = plan.search.max_budget
             rows = state.training_plan.training.data.sample_rows
         else:
             budget, rows = job.budget, job.rows
-            actors = job.config.get(ACTORS) if isinstance(plan, TrainingPlan) else None
+            config = job.config if isinstance(plan, TrainingPlan) else {}
         return cls(
             study=state.signature,
             trial=job.trial,
             budget=budget,
             job=job.id,
             revision=state.revision,
-            actors=actors,
+            actors=config.get(ACTORS),
             crashes=queued.crashes,
             rows=rows,
             at_once=at_once,
+            model=config.get(MODEL),
         )
 
 

@@ -27,6 +27,17 @@ def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
     return sum(need.capacity(worker) for worker in allowed)
 
 
+def lacking(plan: Plan, settings: Settings, workers: list[Worker]) -> frozenset[BoosterName]:
+    """Return the plan's optional kinds that some worker of the study does not have."""
+    if not isinstance(plan, TrainingPlan) or not plan.training.optional:
+        return frozenset()
+    need, optional = Need.of(plan, settings), frozenset(plan.training.optional)
+    able = [worker for worker in workers if capacity(need, settings.queue, [worker])]
+    if not able:
+        return optional
+    return optional - optional.intersection(*(worker.boosters for worker in able))
+
+
 def most_rows(plan: Plan, settings: Settings, workers: list[Worker]) -> float:
     """Return the rows that one of these workers can train on, where rows are the budget."""
     if not isinstance(plan, TrainingPlan) or plan.promotion != "rows":

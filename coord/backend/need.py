@@ -52,13 +52,15 @@ class Need:
         asked = {"CPU": resources.cpus, "GPU": resources.gpus, **resources.custom}
         each = {name: amount for name, amount in asked.items() if amount}
         need = cls(actors, each, resources.placement, frozenset(), has_code=plan.runs_code)
-        return need._for_training(plan, rows) if isinstance(plan, TrainingPlan) else need
+        if not isinstance(plan, TrainingPlan):
+            return need
+        return need._for_training(plan, config or {}, rows)
 
-    def _for_training(self, plan: TrainingPlan, rows: int) -> "Need":
+    def _for_training(self, plan: TrainingPlan, config: Config, rows: int) -> "Need":
         data = plan.training.data
         if not rows:
             rows = data.sample_rows if plan.promotion == "rows" else data.rows
-        names = frozenset(plan.training.boosters)
+        names = frozenset({*plan.needed_boosters, plan.training.choose(config)[0]})
         need = replace(self, boosters=names, size=plan.job_size * rows // data.rows)
         if not data.parts or rows <= data.sample_rows:
             return need

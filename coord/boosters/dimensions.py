@@ -7,7 +7,7 @@ from typing import Any
 from coord.boosters.shapes import Shape
 from coord.schema import Config, Dimension, Dimensions
 
-RATE = "learning_rate"  # Every kind's name for it. `auto` sets it to suit the study's time.
+RATE = "learning_rate"  # Every booster's name for it. `auto` sets it to suit the study's time.
 ONE_HOT = 100_000  # With this many, every split on a category sets one value against the rest.
 
 

@@ -52,4 +52,10 @@ def members(rows: int) -> list[Config]:
         fast = [by_name["large"] | LONG_TABLE_CHANGES, by_name["arith12"], by_name["means"]]
         configs = fast + configs
     growth = max(1, rows / MEMBERS_ROWS) ** LEAVES_POWER
-    return [config | {"num_leaves": round(config["num_leaves"] * growth)} for config in configs]
+    return [_grown(config, growth) for config in configs]
+
+
+def _grown(config: Config, growth: float) -> Config:
+    if "num_leaves" not in config:
+        return config
+    return config | {"num_leaves": round(config["num_leaves"] * growth)}

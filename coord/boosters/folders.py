@@ -26,8 +26,9 @@ def spaces(name: BoosterName) -> Spaces:
 
 @cache
 def part(name: BoosterName, module_name: str) -> Any:
-    """Import a module of a kind's folder that needs the kind's library."""
-    require(name)
+    """Import a module of a kind's folder that may need the kind's library."""
+    if not kind(name).predicts_without_library:
+        require(name)
     with openmp.needed_by(name):
         return import_module(f"coord.boosters.{name}.{module_name}")
 
@@ -96,6 +97,8 @@ def requirement(name: BoosterName) -> str | None:
 
     A library may misread what a later version of it wrote.
     """
+    if kind(name).predicts_without_library:
+        return None
     distribution = _distribution(name)
     version = _version(name)
     if distribution and version:

@@ -82,6 +82,8 @@ def patience(name: BoosterName, params: Config) -> int | None:
     """
     if not kind(name).can_cut(params):
         return None
+    if kind(name).parameters.patience:
+        return kind(name).parameters.patience
     rate = float(params.get(RATE) or kind(name).parameters.default_rate)
     return round(min(MOST_PATIENCE, max(LEAST_PATIENCE, PATIENCE_TIMES_RATE / rate)))
 

@@ -13,7 +13,7 @@ import numpy as np
 from coord.boosters.dimensions import Spaces
 from coord.boosters.objectives import Objectives
 from coord.boosters.parameters import Parameters
-from coord.schema import Config
+from coord.schema import Config, DataPlan
 
 
 def always(params: Config) -> bool:
@@ -57,6 +57,18 @@ class Memory:
 
 
 @dataclass(frozen=True)
+class OptionalMember:
+    """How a kind joins a default blend, where the workers have its library and there is time.
+
+    It must take any table that the default kind takes, and predict without its library.
+    """
+
+    fit_seconds: Callable[[DataPlan, Config], float]  # About, on one core, with those parameters.
+    import_seconds: float
+    gain: str  # It completes "A blend would also try ...".
+
+
+@dataclass(frozen=True)
 class Kind:
     """A kind of member. By default it trains on one CPU, from a full table of numbers."""
 
@@ -69,6 +81,8 @@ class Kind:
     library: str | None = None  # The module that it imports. None if NumPy is enough.
     distribution: str | None = None  # The library's name on PyPI, if that is another.
     extra: str | None = None  # The extra of coord that installs the library, if it is optional.
+    predicts_without_library: bool = False  # Only `start` and gpu.py import it.
+    optional: OptionalMember | None = None
 
     feature_bits: int = 64  # Of the floats that it reads features as.
     takes_categories: bool = False
@@ -86,5 +100,6 @@ class Kind:
     actors: Actors | None = None  # distributed.py
     explains: bool = False  # explaining.py
     has_trees: bool = False  # Such as ONNX can hold: trees.py.
-    in_place_of_trees: str | None = None  # Or else what it has, to complete "ONNX cannot hold ...".
+    has_graph: bool = False  # Of ONNX's other operators: graph.py.
+    in_place_of_trees: str | None = None  # With neither, it completes "ONNX cannot hold ...".
     has_script: bool = False  # Its part of reproduce.py: script.py.

@@ -87,6 +87,7 @@ class Parameters:
     """What coord must know of a kind's parameters, each under its main name."""
 
     default_rate: float = 0.1  # Of learning_rate, from which a job's patience follows.
+    patience: int | None = None  # In rounds, for a kind that has no learning_rate.
     # The parameters, with those that the task and they themselves imply.
     implied: Callable[[Training, Config], Config] = _as_given
     always: Config = field(default_factory=dict)  # Set in every fit.

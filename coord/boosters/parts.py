@@ -1,12 +1,13 @@
 """Take a trained model of any kind apart, for explanations and for packages."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from coord.boosters.folders import kind, module, part
 from coord.boosters.forests import Head, Tree
-from coord.boosters.protocol import Explaining, Fitted, Trees
+from coord.boosters.protocol import Explaining, Fitted, Operators, Trees
 from coord.errors import InputError
 from coord.schema import BoosterName
 
@@ -34,3 +35,9 @@ def trees(name: BoosterName, fitted: Fitted) -> Iterator[Tree]:
         raise ValueError(f"{content}. Use another model")
     forest: Trees = part(name, "trees")
     return forest.trees(fitted)
+
+
+def in_graph(name: BoosterName, fitted: Fitted, graph: Any, x: str) -> str:
+    """Add a model that has no trees to an ONNX graph, and return its raw scores for `x`."""
+    operators: Operators = part(name, "graph")
+    return operators.raw_scores(graph, fitted, x)

@@ -144,6 +144,13 @@ class Trees(Protocol):
         """Yield the model's trees. ValueError names what a `Tree` cannot hold, and the fix."""
 
 
+class Operators(Protocol):
+    """`graph.py`."""
+
+    def raw_scores(self, graph: Any, fitted: Any, x: str) -> str:
+        """Add a model to a `Graph` of ONNX, and return its raw scores by row and output."""
+
+
 class Script(Protocol):
     """`script.py`."""
 

@@ -62,7 +62,7 @@ def keys(state: StudyState) -> Config:
     raw = folder.study_file(state)
     # A built-in space is left to be built again, around whatever the overrides fix.
     if state.has_built_in_space or not state.plan.space:
-        del raw["space"]
+        raw.pop("space", None)
     return raw
 
 

@@ -115,11 +115,12 @@ def _one_booster(
     if origin and isinstance(origin.plan, TrainingPlan):
         is_paced = origin.plan.paced and bool(config)
         earlier_model, earlier_params = origin.plan.training.choose(config)
-        if earlier_model in spec.model:
+        if earlier_model in spec.model or "model" not in spec.model_fields_set:
             model, inherited = earlier_model, earlier_params
     for_booster = {key: value for key, value in values.items() if key not in features}
     with located(study.where):
-        params = parameters.fixed(spec.params, spec.model)[model] | inherited
+        models = list(dict.fromkeys([*spec.model, model]))
+        params = parameters.fixed(spec.params, models)[model] | inherited
         params |= parameters.fixed(for_booster, [model])[model]
     changes = {
         "model": [model],

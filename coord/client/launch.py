@@ -12,7 +12,7 @@ from coord.errors import InputError
 from coord.local.link import Link
 from coord.planning import provenance
 from coord.planning.resolve import Resolved
-from coord.schema import DEFAULT_BOOSTER, TrainingPlan, events
+from coord.schema import DEFAULT_BOOSTER, Note, TrainingPlan, events
 from coord.sharing import archive, inheriting
 
 log = logging.getLogger(__name__)
@@ -36,13 +36,33 @@ def check(link: Link, launch: Launch) -> None:
         boosters.openmp.check(DEFAULT_BOOSTER)
     workers = [worker for worker in link.roster.workers() if worker.pool == settings.queue]
     if isinstance(plan, TrainingPlan):
-        for booster in plan.training.boosters:
+        for booster in sorted(plan.needed_boosters):
             warning = fleet.mixed_versions(booster, boosters.versions().get(booster), workers)
             if warning:
                 log.warning("%s", warning)
     obstacle = fleet.obstacle(plan, settings, workers)
     if obstacle and obstacle.kind == "too large":
         raise InputError(f"{launch.resolved.where}: {obstacle.message}")
+
+
+def missed_kinds(link: Link, launch: Launch) -> list[Note]:
+    """Say what the study would gain from each optional kind that its workers lack."""
+    plan, settings = launch.resolved.plan, launch.resolved.settings
+    if launch.action != "start" or not isinstance(plan, TrainingPlan):
+        return []
+    if link.stack:  # Its worker may not have started yet.
+        lacking, where = set(plan.training.optional).difference(boosters.installed()), ""
+    else:
+        workers = [worker for worker in link.roster.workers() if worker.pool == settings.queue]
+        lacking = set(fleet.lacking(plan, settings, workers)) if workers else set()
+        where = " on every worker"
+    notes = []
+    for name in sorted(lacking):
+        optional = boosters.kind(name).optional
+        assert optional
+        command = boosters.installation(name)
+        notes.append(Note(f"After {command}{where}, a blend would also try {optional.gain}."))
+    return notes
 
 
 def commit(link: Link, launch: Launch, wanter: str = PLAIN, may_inherit: bool = False) -> None:

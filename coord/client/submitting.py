@@ -91,7 +91,7 @@ def start(
             resolved = launch.with_saved_code(link, resolved)
         decided = deciding.decide(link, resolved, retry, anew=replace)
         if tell:
-            for note in decided.resolved.notes:
+            for note in *decided.resolved.notes, *launch.missed_kinds(link, decided):
                 tell(note)
         launch.check(link, decided)
         launch.commit(link, decided, may_inherit=may_inherit and not replace)

@@ -1,21 +1,41 @@
 """Fit counts and target means, by group."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from coord.portable.features.lookups import Codes, Lookup, places_among
+from coord.portable.features.lookups import EXTRA_CODES, Codes, Lookup, places_among
 from coord.storage import Matrix
 
 SMOOTHING = 5  # A group's mean is shrunk toward the table's, as if by this many rows.
 MOST_CLASSES = 6  # Only the commonest get a target mean.
 LEAST_RECURRENCE = 0.6  # New rows must find their group this often, as a share of how rows do.
 LEAST_WEIGHT = 1e-9
+BINS = 6
 
 
 def levels(x: np.ndarray, columns: set[int]) -> dict[int, np.ndarray]:
     """Return the sorted values of each of those columns."""
     return {column: np.unique(x[~np.isnan(x[:, column]), column]) for column in sorted(columns)}
+
+
+def edges(values: np.ndarray) -> np.ndarray:
+    """Return the edges of a few bins of about equal rows. Each lies between two of the values."""
+    finite = values[np.isfinite(values)]
+    distinct = np.unique(finite)
+    if len(distinct) < 2:
+        return np.zeros(1)
+    places = np.arange(len(distinct) - 1)
+    if len(distinct) > BINS:
+        tops = np.quantile(finite, np.arange(1, BINS) / BINS, method="lower")
+        places = np.unique(np.minimum(np.searchsorted(distinct, tops), places[-1]))
+    return np.asarray(distinct[places] / 2 + distinct[places + 1] / 2)
+
+
+def has_keys(columns: Sequence[int], levels: Mapping[int, np.ndarray]) -> bool:
+    """Say whether the groups of those columns are few enough to be numbered in 64 bits."""
+    return math.prod(len(levels[column]) + EXTRA_CODES for column in columns) < 2**63
 
 
 def targets(rows: Matrix, classes: int) -> np.ndarray:

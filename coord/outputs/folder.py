@@ -73,7 +73,7 @@ def study_file(state: StudyState) -> dict[str, Any]:
     search = plan.search.model_dump() | settings.model_dump(include={"iterations", "max_parallel"})
     search["forbid"] = plan.forbid or None
     search["start"] = plan.start_from or plan.start or None
-    return study | {
+    study |= {
         "metric": plan.metric,
         "direction": plan.direction,
         "params": plan.params,
@@ -82,6 +82,9 @@ def study_file(state: StudyState) -> dict[str, Any]:
         "stop": settings.stop.model_dump(exclude_none=True),
         "resources": settings.resources.model_dump(exclude_defaults=True),
     }
+    if isinstance(plan, TrainingPlan) and plan.training.optional:
+        del study["model"], study["space"]  # With either, those kinds would not join.
+    return study
 
 
 def _is_current(folder: Path, state: StudyState, summary: bytes, journal: bytes | None) -> bool:

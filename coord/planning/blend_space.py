@@ -1,5 +1,6 @@
 """A blend's built-in space and portfolio: its kinds' dimensions, and generated features."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,12 @@ from coord.schema import DEFAULT_BOOSTER, MODEL, BoosterName, ByBooster, Config,
 from coord.schema.recipes import PREFIX
 
 ARITHMETIC = PREFIX + "arithmetic"
+CHAINS = PREFIX + "chains"
 CROSSES = PREFIX + "crosses"
 LINEAR = PREFIX + "linear"
 MEANS = PREFIX + "means"
 NETWORK = PREFIX + "network"
+SUBSETS = PREFIX + "subsets"
 TIMELESS = PREFIX + "timeless"
 NO_START = ["off", "components", "score"]  # With these, boosting starts from no linear model.
 
@@ -106,11 +109,13 @@ def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
         return {}
 
     features = {ARITHMETIC: choice(0, 12, 30)}
+    features[CHAINS] = choice(0, 12).model_copy(update={"when": {ARITHMETIC: [12, 30]}})
     if data.apart == "times" and not _has_a_new_level(data):
         features[TIMELESS] = choice(False, True)
     if data.task != "ranking":
         features[MEANS] = choice(False, True)
         features[CROSSES] = choice(0, 6, 16)
+        features[SUBSETS] = choice(0, 48, 120)
         features[LINEAR] = choice(*NO_START)
         if _has_free_scale(fixed, data):
             features[LINEAR] = choice(*NO_START, "start")
@@ -130,23 +135,43 @@ def _takes_generated_features(model: BoosterName) -> bool:
 
 
 def portfolio(
-    models: list[BoosterName], space: Dimensions, rows: int, objectives: ObjectiveChoices
+    models: list[BoosterName],
+    optional: list[BoosterName],
+    space: Dimensions,
+    rows: int,
+    objectives: ObjectiveChoices,
 ) -> list[Config]:
-    """Return a blend's first trials: the defaults, and then the kinds in turn.
-
-    The learned members are the default kind's. Any other gets its own starts, with their features.
-    """
+    """Return a blend's first trials: the defaults, and then the learned members."""
     configs: list[Config] = []
-    for place, member in enumerate(experience.members(rows)):
-        features = {name: value for name, value in member.items() if name.startswith(PREFIX)}
+    place = 0  # Among the default kind's members.
+    for member in experience.members(rows):
         if TIMELESS in space and place % 2 == 0:
-            features[TIMELESS] = True
-        for model in models:
-            starts = boosters.spaces(model).portfolio(rows)
-            params = member if model == DEFAULT_BOOSTER else starts[place % len(starts)]
-            objective = spaces.objective_at(place, model, objectives)
-            values = {RATE: experience.RATE} | params | features | objective
-            config = spaces.placed(model, values, models, space)
-            if config.keys() - {MODEL} and config not in configs:
-                configs.append(config)
-    return [{}, *configs]
+            member = member | {TIMELESS: True}
+        if member.get(MODEL) in optional:
+            configs.append(spaces.placed(member[MODEL], member, [*models, *optional], space))
+        elif MODEL not in member:
+            configs += _for_each_kind(member, place, models, space, rows, objectives)
+            place += 1
+    distinct: list[Config] = [{}]
+    for config in configs:
+        if config.keys() - {MODEL} and config not in distinct:
+            distinct.append(config)
+    return distinct
+
+
+def _for_each_kind(
+    member: Config,
+    place: int,
+    models: list[BoosterName],
+    space: Dimensions,
+    rows: int,
+    objectives: ObjectiveChoices,
+) -> Iterator[Config]:
+    """Yield a member of the default kind. Any other gets a start of its own, with its features."""
+    features = {name: value for name, value in member.items() if name.startswith(PREFIX)}
+    for model in models:
+        starts = boosters.spaces(model).portfolio(rows)
+        params = member if model == DEFAULT_BOOSTER else starts[place % len(starts)]
+        objective = spaces.objective_at(place, model, objectives)
+        values = {RATE: experience.RATE} | params | features | objective
+        yield spaces.placed(model, values, models, space)

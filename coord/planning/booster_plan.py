@@ -10,6 +10,7 @@ from coord.planning import (
     hardware,
     idle_parameters,
     objectives,
+    optional_kinds,
     parameters,
     search_plan,
     space_choice,
@@ -41,9 +42,11 @@ def plan(study: StudyFile, data: Dataset) -> TrainingPlan:
     if spec.search.algorithm == "none" and len(models) > 1:
         raise InputError('model: the algorithm "none" trains one booster. Name one.')
 
-    space = space_choice.choose(spec, fixed, metric, chosen.defaults, data)
+    optional = optional_kinds.of(spec, data.task, metric)
+    space = space_choice.choose(spec, fixed, optional, metric, chosen.defaults, data)
     searched = search_plan.space(study, space.dimensions)
     of_parameters = space.without_features(searched.space)
+    fixed |= {model: {} for model in optional}
     training = Training(
         data=data_plan,
         task=data.task,
@@ -51,6 +54,7 @@ def plan(study: StudyFile, data: Dataset) -> TrainingPlan:
         defaults=chosen.defaults,
         log_labels=chosen.log_labels,
         relative_to=chosen.relative_to,
+        optional=optional,
     )
     search = search_plan.search(spec, PACED_ROUNDS if space.is_paced else DEFAULT_ROUNDS)
     start = search_plan.start(study, searched, space.start_fill)

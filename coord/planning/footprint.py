@@ -55,7 +55,8 @@ def _raw_rows(training: Training, rows: int, is_blend: bool) -> float:
 
 
 def _binned_rows(training: Training, rows: int) -> float:
-    per_cell = sum(boosters.kind(model).memory.per_cell for model in training.boosters)
+    models = training.boosters.keys() - training.optional  # An optional kind's rows are not kept.
+    per_cell = sum(boosters.kind(model).memory.per_cell for model in models)
     return rows * (per_cell * training.data.features + _PER_SCORE * training.round_trees)
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from coord.boosters.shapes import Shape
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
-from coord.planning import blend_choice, blend_space, defaults, spaces
-from coord.schema import ByBooster, Config, Dimensions, Spec
+from coord.planning import blend_choice, blend_space, defaults, optional_kinds, spaces
+from coord.schema import BoosterName, ByBooster, Config, Dimensions, Spec
 from coord.schema.recipes import PREFIX
 
 
@@ -31,7 +31,12 @@ class ChosenSpace:
 
 
 def choose(
-    spec: Spec, fixed: ByBooster, metric: str, chosen: ByBooster, data: Dataset
+    spec: Spec,
+    fixed: ByBooster,
+    optional: list[BoosterName],
+    metric: str,
+    chosen: ByBooster,
+    data: Dataset,
 ) -> ChosenSpace:
     """Return the space to search. One of the user's that equals a built-in one is that one.
 
@@ -45,7 +50,7 @@ def choose(
             raise InputError(f"search.{key}: it needs a space of your own. Fix values in params.")
         return ChosenSpace(given)
     if spec.search.algorithm == "auto":
-        scaled = _scaled(spec, fixed, metric, chosen, data)
+        scaled = _scaled(spec, fixed, optional, metric, chosen, data)
         if given is None or given == scaled.dimensions:
             return scaled
     plain = spaces.built_in(fixed, data.plan())
@@ -55,7 +60,12 @@ def choose(
 
 
 def _scaled(
-    spec: Spec, fixed: ByBooster, metric: str, chosen: ByBooster, data: Dataset
+    spec: Spec,
+    fixed: ByBooster,
+    optional: list[BoosterName],
+    metric: str,
+    chosen: ByBooster,
+    data: Dataset,
 ) -> ChosenSpace:
     """Return the built-in space of `auto`. Finding the table's shape reads all of train."""
     models = list(fixed)
@@ -69,7 +79,8 @@ def _scaled(
         shape = replace(shape, allows_linear_leaves=False)
     if blend_choice.is_blend(spec):
         dimensions = blend_space.space(spec, fixed, shape, data, objectives)
-        portfolio = blend_space.portfolio(models, dimensions, data.rows, objectives)
+        dimensions = optional_kinds.added_to(dimensions, models, optional)
+        portfolio = blend_space.portfolio(models, optional, dimensions, data.rows, objectives)
     else:
         dimensions = spaces.scaled(fixed, shape, objectives)
         portfolio = spaces.scaled_portfolio(models, dimensions, len(data.train.y), objectives)

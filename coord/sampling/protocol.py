@@ -1,7 +1,7 @@
 """What every sampler is asked and told. A sampler says what to try, and nothing else."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,6 +30,7 @@ class Request:
     is_timed: bool = False  # A cost is in seconds, and not in rounds.
     cost_exponent: float = 0  # A candidate's promise is divided by its cost to this power.
     seconds_left: float = math.inf
+    can_afford: Callable[[Config], bool] = lambda config: True
 
     def rng(self, seed: int) -> np.random.Generator:
         """Return the trial's own generator, so that a restarted search needs no saved state."""

@@ -8,6 +8,7 @@ BoosterName = Literal[
     "lightgbm",
     "xgboost",
     "catboost",
+    "mlp",
 ]
 BOOSTERS: tuple[BoosterName, ...] = get_args(BoosterName)
 

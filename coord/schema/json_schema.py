@@ -16,7 +16,7 @@ MEANINGS = {
     "comment": "Free text, shown with the study.",
     "data": "The tables and the label.",
     "trial": "A function, a command or HpBandSter's workers to tune, in place of data.",
-    "model": "The booster, or a list to search over. Setting it gives one model, and not a blend.",
+    "model": "The kind, or a list to search over. Setting it gives one model, and not a blend.",
     "task": "What the label is. Inferred if absent.",
     "metric": "What to optimise: logloss, auc, f1, rmse, mae and others, or module:function.",
     "direction": "Whether the metric is to be low or high. Needed only for your own.",

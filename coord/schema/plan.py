@@ -138,6 +138,8 @@ class Training(Record):
     defaults: dict[BoosterName, Config] = if_set({})
     log_labels: bool = if_set(False)  # The boosters learn log(1 + label).
     relative_to: float = if_set(0)  # If set, they weigh a row by this number over |label|.
+    # Those of `boosters` that are tried only if the workers have their library.
+    optional: list[BoosterName] = if_set([])
 
     @property
     def round_trees(self) -> int:
@@ -267,6 +269,13 @@ class TrainingPlan(Plan):
     @property
     def runs_code(self) -> bool:
         return ":" in self.metric
+
+    @property
+    def needed_boosters(self) -> set[BoosterName]:
+        """The kinds that a worker must have. An optional one is, if the study starts from it."""
+        training = self.training
+        started_from = {training.choose(config)[0] for config in self.start}
+        return (training.boosters.keys() - training.optional) | started_from
 
     @property
     def refits(self) -> bool:

@@ -14,8 +14,10 @@ class Wanted(Record):
     """
 
     arithmetic: int = 0
+    chains: int = 0  # Formulas of three and four columns, which go on from those of two.
     means: bool = False  # Target means and counts, of each column that has repeated values.
     crosses: int = 0  # The same for two or three such columns together.
+    subsets: int = 0  # Target means of random sets of columns, whose numbers are cut into bins.
     linear: Literal["off", "start", "score", "components"] = "off"
     network: bool = False  # Boosting starts from a small neural network.
     # It does not see the columns that rise or fall with time. Trees carry the latest level of

@@ -1,6 +1,6 @@
 """A study's trials, and which of them may still become members of its model."""
 
-from coord.schema import Origin, Plan, SelectionJob, TrainingPlan
+from coord.schema import MODEL, Origin, Plan, SelectionJob, TrainingPlan
 from coord.schema.jobs import Candidate
 from coord.schema.plan import MemberRules
 from coord.state.jobs import RefitState, SelectionState, TrialState
@@ -18,6 +18,7 @@ class Candidates:
         training = plan if isinstance(plan, TrainingPlan) else None
         self._rules = training.members if training else MemberRules()
         self._first_rung = training.first_rung if training else 1
+        self._optional = training.training.optional if training else []
         self._has_refits = bool(training and training.refits)
         self._only_refits_ship = bool(training and training.refit)
         self.trials: dict[int, Trial] = {}
@@ -93,7 +94,7 @@ class Candidates:
         """Return the best trial that a booster could train without coord, or else the best."""
         ranked = self.ranked()
         best_of_all = ranked[0] if ranked else None
-        return next((trial for trial in ranked if trial.is_plain), best_of_all)
+        return next((trial for trial in ranked if self._is_plain(trial)), best_of_all)
 
     def keep_threshold(self, origin: Origin) -> float | None:
         """Return the loss that a job at the top budget must beat to get on the shortlist."""
@@ -136,6 +137,10 @@ class Candidates:
             untuned=untuned,
             optimism=self._optimism(),
         )
+
+    def _is_plain(self, trial: Trial) -> bool:
+        is_optional = trial.first_job.config.get(MODEL) in self._optional
+        return not trial.has_generated_features and not is_optional
 
     def _is_always_kept(self, origin: Origin) -> bool:
         """The best models are much alike. Starting configurations add some that err differently."""

@@ -29,9 +29,8 @@ class Trial:
         return self.first_job.trial
 
     @property
-    def is_plain(self) -> bool:
-        """Whether a booster could train it without coord, since it has no generated features."""
-        return not any(name.startswith(PREFIX) for name in self.first_job.config)
+    def has_generated_features(self) -> bool:
+        return any(name.startswith(PREFIX) for name in self.first_job.config)
 
     @property
     def scored(self) -> list[TrialState]:

@@ -1,5 +1,6 @@
 """Choose which features to generate. A small, fast pilot model ranks the candidates."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice
@@ -20,6 +21,8 @@ PILOT_ROWS = 6000
 PILOT_TREES, FEWEST_PILOT_ROUNDS = 60, 3
 # Candidates are made of this many of the most useful columns.
 FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_MEANS = 12, 9, 5, 16
+FOR_CHAINS, CHAINED_FORMULAS = 8, 4  # A chain joins one of so many numbers to one of these.
+FOR_SUBSETS, SMALLEST_SUBSET, LARGEST_SUBSET, SUBSET_DRAWS = 20, 2, 5, 300
 CONSIDERED = 3 * FOR_MEANS  # Only of so many are the distinct values counted.
 FEW_LEVELS = 12  # A category with more is replaced by its target means.
 ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
@@ -75,8 +78,12 @@ class Candidates:
 
     @cached_property
     def levels(self) -> dict[int, np.ndarray]:
-        """The distinct values of the columns that may be of use."""
-        return lookups.levels(self.rows.x, set(self.columns[:CONSIDERED]))
+        """The distinct values of the columns that may be of use, and the edges of their bins."""
+        levels = lookups.levels(self.rows.x, set(self.columns[:CONSIDERED]))
+        for column in self.columns[:FOR_SUBSETS]:
+            if column not in self._categorical and len(levels[column]) > 1:
+                levels[~column] = lookups.edges(self.rows.x[self.pilot_rows, column])
+        return levels
 
     @cached_property
     def numbers(self) -> list[int]:
@@ -86,13 +93,31 @@ class Candidates:
 
     def formulas(self, count: int) -> np.ndarray:
         """Return up to that many formulas of two numbers."""
-        formulas = arithmetic.candidates(self.numbers[:FOR_FORMULAS] if count else [])
+        formulas = arithmetic.of_pairs(self.numbers[:FOR_FORMULAS] if count else [])
         if len(formulas) <= count:
             return formulas
         if "formulas" not in self.rankings:
             values = apply_formulas(formulas, self.rows.x[self.pilot_rows])
             self.rankings["formulas"] = _best_first(self._gains_of_new([values]))
         return formulas[self.rankings["formulas"][:count]]
+
+    def chained(self, formulas: np.ndarray, count: int) -> np.ndarray:
+        """Return the formulas, and after them up to that many of three and of four numbers."""
+        x = self.rows.x[self.pilot_rows]
+        best = range(min(len(formulas), CHAINED_FORMULAS))
+        for share in count // 2, count - count // 2:
+            longer = arithmetic.going_on_from(best, self.numbers[:FOR_CHAINS])
+            if not share or not len(longer):
+                break
+            key = f"chains after {formulas.tolist()}"
+            if key not in self.rankings:
+                # Beside the shorter formulas, a chain gains only by what its last column adds.
+                values = apply_formulas(np.concatenate([formulas, longer]), x)
+                self.rankings[key] = _best_first(self._gains_of_new([values])[len(formulas) :])
+            chosen = longer[self.rankings[key][:share]]
+            best = range(len(formulas), len(formulas) + min(len(chosen), CHAINED_FORMULAS))
+            formulas = np.concatenate([formulas, chosen])
+        return formulas
 
     def singles(self) -> list[Grouping]:
         """Return the single columns that have so many values that a tree gains from their means."""
@@ -113,6 +138,23 @@ class Candidates:
         if len(crosses) > count:
             crosses = [crosses[place] for place in self._ranking_of(crosses)]
         return list(islice(filter(self._recurs, crosses), count))
+
+    def subsets(self) -> Iterator[Grouping]:
+        """Yield different sets of a few columns, drawn at random with the useful ones favoured."""
+        useful = [column for column in self.columns[:FOR_SUBSETS] if self._level_count(column) > 1]
+        if len(useful) < SMALLEST_SUBSET:
+            return
+        columns = [column if column in self._categorical else ~column for column in useful]
+        odds = 1 / np.sqrt(2 + np.arange(len(columns)))
+        rng = np.random.default_rng(0)
+        drawn: set[Grouping] = set()
+        for _ in range(SUBSET_DRAWS):
+            size = min(len(columns), int(rng.integers(SMALLEST_SUBSET, LARGEST_SUBSET + 1)))
+            subset = tuple(sorted(rng.choice(columns, size, False, odds / odds.sum()).tolist()))
+            is_new = subset not in drawn
+            drawn.add(subset)
+            if is_new and lookups.has_keys(subset, self.levels) and self._recurs(subset):
+                yield subset
 
     def lookup(self, grouping: Grouping) -> tuple[Lookup, np.ndarray]:
         """Return the means and counts of those groups, and the training rows' features from it."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from coord.features import linear
 from coord.portable.features.expansion import Expansion
 from coord.portable.features.linear import Linear
+from coord.portable.features.lookups import Lookup
 from coord.schema import Training
 from coord.schema.recipes import Wanted
 from coord.storage import Matrix
@@ -17,6 +19,9 @@ from coord.training.candidates import Candidates, with_columns
 
 FOR_NETWORK = 100  # It sees this many of the table's columns, the most useful.
 FOR_COMPONENTS = 2 * linear.COMPONENTS
+# The subsets end at so many groups, for the size of the model's file; and at so many features or
+# cells, for a job's time and memory.
+MOST_SUBSET_GROUPS, MOST_SUBSET_FEATURES, MOST_SUBSET_CELLS = 300_000, 150, 6_000_000
 FOLLOWING = 0.8  # The correlation with time, of a column that a timeless member does not see.
 
 
@@ -67,13 +72,15 @@ def _expand(candidates: Candidates, wanted: Wanted, hidden: list[int]) -> Expand
     singles = candidates.singles() if wanted.means else []
     groupings = singles + candidates.crosses(wanted.crosses)
     fitted_lookups = [candidates.lookup(grouping) for grouping in groupings]
+    fitted_lookups += _subset_means(candidates, wanted.subsets)
     replaced = [column for (column,) in singles if candidates.is_replaced_by_means(column)]
     unused = {*replaced, *hidden}
     kept = [column for column in range(candidates.rows.x.shape[1]) if column not in unused]
-    levels = {column: candidates.levels[column] for columns in groupings for column in columns}
+    grouped = (column for lookup, _ in fitted_lookups for column in lookup.columns.tolist())
+    levels = {column: candidates.levels[column] for column in grouped}
     expansion = Expansion(
         np.array(kept, dtype=np.int64),
-        candidates.formulas(wanted.arithmetic),
+        candidates.chained(candidates.formulas(wanted.arithmetic), wanted.chains),
         levels,
         [lookup for lookup, _ in fitted_lookups],
         _projections(candidates, wanted),
@@ -87,6 +94,20 @@ def _expand(candidates: Candidates, wanted: Wanted, hidden: list[int]) -> Expand
         expansion = replace(expansion, start=start)
         rows = replace(rows, margin=start.apply(x))
     return Expanded(expansion, with_columns(candidates.training, x.shape[1], categorical), rows)
+
+
+def _subset_means(candidates: Candidates, count: int) -> list[tuple[Lookup, np.ndarray]]:
+    """Return up to that many lookups of target means, each with the training rows' features."""
+    most_features = min(MOST_SUBSET_FEATURES, MOST_SUBSET_CELLS // len(candidates.rows.y))
+    fitted, groups, features = [], 0, 0
+    for subset in islice(candidates.subsets(), count):
+        lookup, with_counts = candidates.lookup(subset)
+        fitted.append((replace(lookup, values=lookup.values[:, :-1]), with_counts[:, :-1]))
+        groups += len(lookup.keys)
+        features += with_counts.shape[1] - 1
+        if groups >= MOST_SUBSET_GROUPS or features >= most_features:
+            break
+    return fitted
 
 
 def _projections(candidates: Candidates, wanted: Wanted) -> list[Linear]:

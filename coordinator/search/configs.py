@@ -43,7 +43,7 @@ def at_rate(plan: TrainingPlan, config: Config, rate: float | None) -> Config:
     """Return `config` with the nearest learning rate in the space, unless the study fixes one."""
     if rate is not None:
         for name in RATE, f"{config.get(MODEL)}.{RATE}":
-            if name in plan.space:
+            if name in plan.space and plan.space[name].is_active(config):
                 return {**config, name: rounded(plan.space[name].nearest(rate))}
     return config
 

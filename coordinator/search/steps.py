@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from coord.sampling.protocol import Observation
-from coord.schema import Config, Origin, RefitJob, SelectionJob, TrialJob
+from coord.schema import MODEL, Config, Origin, RefitJob, SelectionJob, TrialJob
 from coord.schema.plan import SearchPlan
 from coordinator.search.costs import Cost
 
@@ -24,12 +24,16 @@ class Limits:
     one_cpu: bool = True  # Each job runs in one actor, with no GPU.
     workers: int = 1
     rows: float = math.inf  # The most rows that a job has memory for.
+    lacking: frozenset[str] = frozenset()  # The optional kinds that the workers cannot train.
     now: float = 0  # On the journal's clock.
     is_closing: bool = False  # A stop rule holds, and only the members' refits may still start.
 
     @property
     def is_timed(self) -> bool:
         return self.seconds > 0
+
+    def can_train(self, config: Config) -> bool:
+        return not any(config.get(MODEL) == kind for kind in self.lacking)
 
     def is_in_last(self, share: float) -> bool:
         """Say whether no more than that share of stop.seconds is left."""

@@ -270,7 +270,8 @@ def test_worker_without_the_library_neither_offers_nor_gets_its_jobs(tmp_path, r
     earlier = Worker.model_validate(full.model_dump(exclude={"boosters"}))
     request.getfixturevalue("without_catboost")
     bare = describe(Options(), 2, 0)
-    assert bare.boosters == earlier.boosters == ["lightgbm", "xgboost"]
+    assert earlier.boosters == ["lightgbm", "xgboost"]
+    assert set(full.boosters) - set(bare.boosters) == {"catboost"}
     assert fleet.obstacle(study.plan, study.settings, [bare, full]) is None
     assert "coord[catboost]" in fleet.obstacle(study.plan, study.settings, [bare]).message
     assert diagnosis._booster("catboost").verdict == "ok"
@@ -285,7 +286,7 @@ def test_study_or_model_that_needs_the_library_names_the_extra(tmp_path, request
         resolve({"data": data, "model": "catboost"})
     with pytest.raises(InputError, match=fix):
         coord.load_model(folder)
-    assert list(resolve({"data": data}).plan.training.boosters) == ["lightgbm"]
+    assert resolve({"data": data}).plan.needed_boosters == {"lightgbm"}
 
 
 @pytest.mark.stack

@@ -7,9 +7,8 @@ from coord import boosters
 from coord.boosters.probing import probe_table
 from coord.client import resolve
 from coord.errors import InputError
-from coord.schema import BOOSTERS
 from tests.support import samples
-from tests.support.studio import Studio, tuned
+from tests.support.studio import BOOSTED, Studio, tuned
 
 TRAINING, ROWS = probe_table()
 
@@ -80,7 +79,7 @@ def test_space_that_reaches_such_a_value_is_warned_of_and_the_built_in_one_does_
     assert not any(note.is_warning for note in built_in.notes)
 
 
-@pytest.mark.parametrize("name", BOOSTERS)
+@pytest.mark.parametrize("name", BOOSTED)
 def test_model_file_carries_the_version_that_wrote_it(tmp_path, name):
     content = (tuned(tmp_path, DATA["data"], name).folder / boosters.MODEL_FILES[name]).read_bytes()
     version = boosters.versions()[name]

@@ -22,6 +22,7 @@ PROTOCOLS = {
     "distributed": protocol.Distributed,
     "explaining": protocol.Explaining,
     "trees": protocol.Trees,
+    "graph": protocol.Operators,
     "script": protocol.Script,
 }
 
@@ -36,6 +37,7 @@ def declared_modules(kind):
         "distributed": kind.actors,
         "explaining": kind.explains,
         "trees": kind.has_trees,
+        "graph": kind.has_graph,
         "script": kind.has_script,
     }
     return {module for module in PROTOCOLS if is_declared[module]}

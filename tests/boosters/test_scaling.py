@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from coord import boosters
 from coord.client import resolve
 from coord.data import magnitudes
-from coord.schema import BOOSTERS
-from tests.support.studio import tuned
+from tests.support.studio import BOOSTED, tuned
 
 ROWS, ROUNDS = 500, 20
 rng = np.random.default_rng(0)
@@ -21,7 +20,7 @@ K, Z, W = rng.integers(6, size=ROWS), rng.normal(size=ROWS), rng.uniform(0.2, 3,
 Y = np.array([3, -2, 7, 0, 5, -6.0])[K] + 0.7 * Z + 1.5 * rng.normal(size=ROWS)
 TABLE = pd.DataFrame({"k": K * 1.0, "z": Z, "y": Y})
 SAMPLED = {"subsample": 0.6, "learning_rate": 0.2}
-every_booster = pytest.mark.parametrize("name", BOOSTERS)
+every_booster = pytest.mark.parametrize("name", BOOSTED)
 powers = st.floats(-12, 12).map(lambda power: 10**power)
 shifts = st.tuples(st.sampled_from([-1, 1]), st.floats(0, 12)).map(lambda s: s[0] * 10 ** s[1])
 
@@ -52,7 +51,7 @@ class TrialJob:
         return np.sqrt(np.mean(missed**2)) / self.held.y.std()
 
 
-@pytest.fixture(scope="module", params=BOOSTERS)
+@pytest.fixture(scope="module", params=BOOSTED)
 def usual(request):
     """The booster, its error in usual units, and how far a seed moves that."""
     job = TrialJob(request.param, TABLE.assign(w=W), weight="w")
@@ -88,8 +87,8 @@ def natively(name, content, x):
 LOGS = {"lightgbm": "tweedie", "xgboost": "reg:tweedie", "catboost": "Tweedie"}
 MEDIANS = {"lightgbm": "l1", "xgboost": "reg:absoluteerror", "catboost": "MAE"}
 KINDS = [
-    *((name, {}) for name in BOOSTERS),
-    *((name, {"objective": one[name]}) for name in BOOSTERS for one in (LOGS, MEDIANS)),
+    *((name, {}) for name in BOOSTED),
+    *((name, {"objective": one[name]}) for name in BOOSTED for one in (LOGS, MEDIANS)),
     ("lightgbm", {"linear_tree": True}),
     ("lightgbm", {"boosting": "rf"}),
     ("lightgbm", {"boosting": "dart"}),

@@ -32,6 +32,9 @@ def test_blend_is_reported_run_again_cleaned_shared_and_continued(warm, tables):
     job = next(job for job in jobs if any(key.startswith("features.") for key in job["config"]))
     again = warm.json("run", "--from", f"{study}:{job['trial']}")
     assert again["ensemble"]["single"] == pytest.approx(job["value"])
+    [network] = [job for job in jobs if job["config"].get("model") == "mlp"]
+    again = warm.json("run", "--from", f"{study}:{network['trial']}")
+    assert again["ensemble"]["single"] == pytest.approx(network["value"])
     warm.run("report", file, "--out", "report.html")
     assert "The blend&#39;s members" in (warm.folder / "report.html").read_text().replace(
         "'", "&#39;"
@@ -57,6 +60,15 @@ def test_same_file_gives_a_blend_beside_a_study_of_one_model(warm, tables):
         True,
     )
     assert one["expected"]["value"] >= one["best"]["value"]
+
+
+def test_submit_says_once_what_pytorch_would_add(warm, tables, monkeypatch, caplog):
+    monkeypatch.setattr(launch.boosters, "installed", lambda: ["lightgbm"])
+    spec = {"data": tables["binary"], "search": {"max_budget": 4}, "stop": {"trials": 1}}
+    with caplog.at_level("INFO", "coord"):
+        coord.submit(spec).wait()
+        coord.submit(spec, ["stop.trials=2"]).wait()
+    assert caplog.text.count("coord[nets]") == 1
 
 
 def test_storing_the_table_counts_towards_the_time(warm, tables, monkeypatch):

@@ -30,7 +30,7 @@ def test_target_mean_comes_from_the_other_folds_and_a_new_group_gets_the_tables(
 
 
 def test_formula_that_is_undefined_is_missing():
-    found = apply(arithmetic.candidates([0, 1]), np.array([[6.0, 3.0], [1.0, 0.0]]))
+    found = apply(arithmetic.of_pairs([0, 1]), np.array([[6.0, 3.0], [1.0, 0.0]]))
     np.testing.assert_array_equal(found, [[9, 3, 18, 2], [1, 1, 0, np.nan]])
 
 
@@ -68,8 +68,22 @@ def test_pilot_finds_the_ratio_that_the_label_is_made_of():
     assert (arithmetic.OPERATIONS[operation], sorted(columns)) == (np.divide, [0, 5])
 
 
+def test_chains_find_a_sum_of_four_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 6)), columns=list("abcdef"))
+    total = frame.a + frame.c + frame.d + frame.f
+    rows, _, found = generated(frame.assign(y=total), Wanted(arithmetic=12, chains=12))
+    [place, *_] = np.flatnonzero(np.isclose(found.rows.x, rows.y[:, None]).all(axis=0))
+    assert found.expansion.sources()[place].columns.tolist() == [0, 2, 3, 5]
+
+
+def test_number_is_grouped_by_its_bin_and_a_gap_by_itself():
+    x = np.array([[0.0], [1], [1], [5], [np.nan]])
+    codes = lookups.Codes({~0: lookups.edges(x[:, 0])}, np.r_[x, [[-np.inf], [2.9], [3.1]]])
+    assert codes.keys([~0]).tolist() == [0, 1, 1, 2, 3, 0, 1, 2]
+
+
 def test_labels_of_a_fold_change_its_own_features_only_through_the_tables_mean():
-    wanted = Wanted(means=True)
+    wanted = Wanted(means=True, subsets=8)
     rows, training, before = generated(samples.frame("regression", 800, 0), wanted)
     y, is_held = rows.y.copy(), rows.fold == 0
     y[is_held] = y[is_held][::-1]
@@ -85,13 +99,15 @@ def test_labels_of_a_fold_change_its_own_features_only_through_the_tables_mean()
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 @pytest.mark.parametrize("start", [{"linear": "start"}, {"network": True}])
 def test_file_gives_the_same_columns_and_each_names_its_sources(task, start):
-    wanted = Wanted(arithmetic=3, means=True, crosses=2, **start)
+    wanted = Wanted(arithmetic=3, chains=2, means=True, crosses=2, subsets=4, **start)
     rows, _, found = generated(samples.frame(task, 600, 0), wanted)
     loaded = expansion.load(found.expansion.save())
     for ours, theirs in zip(
         loaded.apply(rows.x, None), found.expansion.apply(rows.x, None), strict=True
     ):
         np.testing.assert_array_equal(ours, theirs)
+    one_by_one = [loaded.columns(row[None]) for row in rows.x[:40]]
+    np.testing.assert_array_equal(np.concatenate(one_by_one), loaded.columns(rows.x[:40]))
     assert len(loaded.sources()) == found.rows.x.shape[1] > 10
 
 
@@ -154,6 +170,7 @@ def test_file_lists_no_number_that_only_its_own_row_has():
     frame = samples.frame("regression", 1000, 0).assign(account=0.0)
     frame.loc[:79, "account"] = np.random.default_rng(0).uniform(1e4, 1e5, 80).round(2)
     frame["y"] += frame.account
-    *_, found = generated(frame, Wanted(means=True, crosses=6))
+    frame["other_account"] = np.random.default_rng(1).uniform(1e4, 1e5, 1000).round(2)
+    *_, found = generated(frame, Wanted(means=True, crosses=6, subsets=30))
     listed = np.concatenate(list(found.expansion.levels.values()))
-    assert len(listed) and not np.isin(frame.account[:80], listed).any()
+    assert len(listed) and not np.isin([*frame.account[:80], *frame.other_account], listed).any()

@@ -13,15 +13,15 @@ import pandas as pd
 import pytest
 
 from coord.local import head_start
-from coord.schema import BOOSTERS
 from tests.support import samples
 from tests.support.rig import COORD
+from tests.support.studio import BOOSTED
 
 pytestmark = pytest.mark.stack
 
 
 @pytest.mark.versions
-@pytest.mark.parametrize("booster", BOOSTERS)
+@pytest.mark.parametrize("booster", BOOSTED)
 def test_each_booster_ends_with_the_command_that_predicts(warm, tables, booster):
     data = tables["binary"]
     study = {"data": data, "model": booster, "search": {"max_budget": 40}, "stop": {"trials": 2}}

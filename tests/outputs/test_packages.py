@@ -37,11 +37,19 @@ def new_rows(task):
     return table
 
 
-GENERATED = {"features.arithmetic": 12, "features.means": True, "features.crosses": 6}
+GENERATED = {
+    "features.arithmetic": 12,
+    "features.chains": 12,
+    "features.means": True,
+    "features.crosses": 6,
+    "features.subsets": 48,
+}
 STARTS = [GENERATED | {"features.linear": kind} for kind in ("start", "score")]
 BLEND = {"search": {"max_budget": 25, "start": STARTS}}
 NETWORKS = [{"features.network": True} | more for more in ({}, GENERATED)]
 NETWORK = {"search": {"max_budget": 3, "start": NETWORKS}}
+MLPS = [{"model": "mlp", "mlp.units": 48} | more for more in ({"mlp.heads": 4}, GENERATED)]
+MLP = {"search": {"max_budget": 6, "start": MLPS}}
 ONE = {"search": {"algorithm": "none", "max_budget": 20}}
 SEVERAL = {"search": {"algorithm": "random", "max_budget": 20}, "final": {"ensemble": 3}}
 KINDS = {
@@ -52,6 +60,8 @@ KINDS = {
     "rmsle blend": ("regression", BLEND | {"metric": "rmsle"}),
     "multiclass network blend": ("multiclass", NETWORK),
     "regression network blend": ("regression", NETWORK),
+    "blend with an mlp": ("regression", MLP),
+    "mlp with a margin": ("binary", ONE | {"model": "mlp"}),
     "xgboost blend": ("multiclass", BLEND | {"model": "xgboost", "final": {"ensemble": "auto"}}),
     "ensemble": ("binary", SEVERAL | {"model": ["lightgbm", "xgboost"]}),
     "tweedie with a margin": ("regression", ONE | {"params": {"objective": "tweedie"}}),
@@ -75,9 +85,10 @@ def trained(request, tmp_path_factory):
     data |= {"folds": 2} if "blend" in request.param else {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COORD_HOME", str(home := tmp_path_factory.mktemp("packaged")))
-        studio = Studio(home, {"data": data} | keys)
+        studio = Studio(home, {"data": data} | keys, nets="mlp" in request.param)
         model = coord.load_model(studio.run(3)[1])
     assert any(one.features.get("network") for one in model.card.members) == (keys is NETWORK)
+    assert any(one.booster == "mlp" for one in model.card.members) == ("mlp" in request.param)
     rows = new_rows(task)
     if "rule" in request.param:
         likeliest = model.classes[model.predict_proba(rows).argmax(axis=1)]

@@ -1,6 +1,7 @@
 """A study with the real scheduler, engines and store, in this process."""
 
 import coord
+from coord import boosters
 from coord.client import resolve
 from coord.outputs import folder
 from coord.storage import checkpoints
@@ -9,13 +10,17 @@ from tests.support.virtual import Simulation
 from workers import engines
 from workers.assignment import Assignment, Orders
 
+BOOSTED = "lightgbm", "xgboost", "catboost"
+
 
 class Studio:
-    def __init__(self, tmp_path, spec):
+    def __init__(self, tmp_path, spec, nets=False):
         self.resolved, self.store = resolve(spec), Store(str(tmp_path / "store"))
         self.data, self.signature = self.resolved.dataset, self.resolved.plan.signature()
         self.data.upload(self.resolved.plan.training.data, self.store)
-        self.simulation = Simulation(2, self.train)
+        self.simulation = Simulation(
+            2, self.train, boosters=boosters.installed() if nets else BOOSTED
+        )
         self.simulation.now = 1
 
     def train(self, job):
@@ -37,10 +42,10 @@ class Studio:
 def tuned(tmp_path, data, model="lightgbm", **keys):
     """One trial over two rungs. Gives the study's handle, which reads its folder."""
     search = {"algorithm": "hyperband", "min_budget": 6, "max_budget": 18}
-    space = {"learning_rate": {"type": "choice", "values": [0.1]}}
-    studio = Studio(
-        tmp_path, {"data": data, "model": model, "space": space, "search": search} | keys
-    )
+    step = "step_size" if model == "mlp" else "learning_rate"
+    space = {step: {"type": "choice", "values": [0.01 if model == "mlp" else 0.1]}}
+    spec = {"data": data, "model": model, "space": space, "search": search} | keys
+    studio = Studio(tmp_path, spec, nets=True)
     state, path = studio.run(1)
     assert state.phase == "finished", state.ended
     study = coord.load_study(path)

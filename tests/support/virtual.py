@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from coord.backend.roster import Worker
 from coord.blending import shipping
+from coord.boosters import CORE
 from coord.schema import Job, ModelResult, RefitJob, RefitResult, Result, SelectionJob, events
 from coord.schema.events import Event
 from coord.schema.plan import Plan, Settings, TrainingPlan
@@ -53,7 +54,9 @@ def with_final_stage(plan: TrainingPlan, trainer: Trainer, refit_seconds: float 
 class Simulation:
     """The coordinator looks at the journal once a `tick`, however many events have come."""
 
-    def __init__(self, slots: int, trainer: Trainer, tick: float = 0) -> None:
+    def __init__(
+        self, slots: int, trainer: Trainer, tick: float = 0, boosters: Iterable[str] = CORE
+    ) -> None:
         self.slots, self.trainer, self.tick = slots, trainer, tick
         self.now = self.busy_seconds = 0.0
         self.studies: dict[str, Scheduler] = {}
@@ -61,7 +64,7 @@ class Simulation:
         self._shares = Shares()
         self._queue: deque[tuple[str, Job]] = deque()
         self._running: list[tuple[float, str, str, Result | None]] = []
-        self._worker = Worker(
+        self.worker = Worker(
             name="virtual",
             pool="cpu",
             host="",
@@ -69,6 +72,7 @@ class Simulation:
             slots=slots,
             threads=1,
             resources={"CPU": slots},
+            boosters=list(boosters),
             allow_code=True,
         )
 
@@ -132,7 +136,7 @@ class Simulation:
                 decisions[study] = reviewed
             elif not scheduler.state.ended:
                 ready.append(scheduler)
-        filled = self._shares.fill(ready, [self._worker], self.now)
+        filled = self._shares.fill(ready, [self.worker], self.now)
         proposed = filled.events
         for error in filled.errors.values():
             raise error

@@ -11,11 +11,10 @@ import coord
 from coord import boosters
 from coord.client import resolve
 from coord.portable import links
-from coord.schema import BOOSTERS
 from coord.schema.recipes import Wanted
 from coord.state import views
 from coord.training.generation import Generator
-from tests.support.studio import Studio, tuned
+from tests.support.studio import BOOSTED, Studio, tuned
 
 ONE = {"final": {"ensemble": 1}}
 
@@ -38,7 +37,7 @@ def lognormal(rows, seed):
 BEST = {"mae": 0, "rmsle": 0, "mape": -1, "quantile@0.9": 1.28, "poisson": 0.5, "gamma": 0.5}
 
 
-@pytest.mark.parametrize("model", BOOSTERS)
+@pytest.mark.parametrize("model", BOOSTED)
 @pytest.mark.parametrize("metric", BEST)
 def test_one_model_estimates_what_is_best_for_the_metric(tmp_path, model, metric):
     keys = {"model": model, "metric": metric, "search": {"algorithm": "none", "max_budget": 60}}
@@ -52,7 +51,7 @@ def test_one_model_estimates_what_is_best_for_the_metric(tmp_path, model, metric
     assert info.best.metrics["test"][metric] == pytest.approx(score, rel=1e-5)
 
 
-@pytest.mark.parametrize("model", BOOSTERS)
+@pytest.mark.parametrize("model", BOOSTED)
 def test_fit_on_log_labels_goes_on_from_its_saved_model(model):
     found = resolve(
         {"data": {"train": lognormal(300, 0), "label": "y"}, "metric": "rmsle", "model": model}
@@ -88,7 +87,7 @@ def test_blend_of_a_quantile_covers_that_share(tmp_path):
     assert np.mean(test.y <= fitted.predict(test)) == pytest.approx(0.8, abs=0.03)
 
 
-@pytest.mark.parametrize("model", BOOSTERS)
+@pytest.mark.parametrize("model", BOOSTED)
 @pytest.mark.parametrize("rate", [0.002, 300])
 def test_exposure_multiplies_a_count_at_any_rate(tmp_path, model, rate):
     rng = np.random.default_rng(0)
@@ -143,7 +142,7 @@ def test_several_classes_get_a_rule_that_ships(tmp_path, keys):
         {"model": "xgboost", "params": {"scale_pos_weight": 50}, **ONE},
         {"model": "catboost", "params": {"auto_class_weights": "Balanced"}, **ONE},
     ],
-    ids=BOOSTERS,
+    ids=BOOSTED,
 )
 def test_class_weights_find_the_rare_class(tmp_path, keys):
     rng = np.random.default_rng(0)

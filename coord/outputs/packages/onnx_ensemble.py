@@ -66,14 +66,21 @@ def _to_predictions(graph: Graph, link: averaging.Link, margins: Value) -> Value
 def _member_predictions(
     graph: Graph, member: Member[boosters.Fitted], x: Value, margin: Value | None, outputs: int
 ) -> Value:
-    attributes = _tree_attributes(list(boosters.trees(member.booster, member.fitted)))
     head = boosters.head(member.booster, member.fitted)
     if member.expansion:
         x, margin = onnx_features.expanded(graph, member.expansion, x, margin)
     start = np.array(head.intercept, dtype=float) if margin is None else margin
-    leaf_sums = graph("TreeEnsemble", x, domain=ML, n_targets=outputs, **attributes)
-    raw = graph("Add", graph("Mul", leaf_sums, float(head.share)), start)
+    raw = graph(
+        "Add", graph("Mul", _raw_scores(graph, member, x, outputs), float(head.share)), start
+    )
     return _linked(graph, head.link, graph("Mul", raw, float(head.steepness)))
+
+
+def _raw_scores(graph: Graph, member: Member[boosters.Fitted], x: Value, outputs: int) -> Value:
+    if boosters.kind(member.booster).has_graph:
+        return Value(boosters.in_graph(member.booster, member.fitted, graph, x))
+    attributes = _tree_attributes(list(boosters.trees(member.booster, member.fitted)))
+    return graph("TreeEnsemble", x, domain=ML, n_targets=outputs, **attributes)
 
 
 def _linked(graph: Graph, link: links.Link, raw: Value) -> Value:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from coord.outputs.packages.onnx_graph import DOUBLE, Graph, Value
+from coord.outputs.packages.onnx_graph import DOUBLE, WHOLE, Graph, Value
 from coord.portable.features.expansion import Expansion
 from coord.portable.features.linear import Linear
-from coord.portable.features.lookups import EXTRA_CODES
+from coord.portable.features.lookups import EXTRA_CODES, in_table
 from coord.portable.features.network import Network
 from coord.portable.limits import LARGEST
 
@@ -17,7 +17,7 @@ def expanded(
 ) -> tuple[Value, Value | None]:
     """Return what `Expansion.apply` does: a member's columns, and the margin it starts from."""
     blocks = [graph.columns(x, expansion.kept)]
-    blocks += [_formula(graph, x, *formula) for formula in expansion.formulas]
+    blocks += _formulas(graph, x, expansion.formulas)
     blocks += _lookups(graph, x, expansion)
     blocks += [_linear(graph, x, projection) for projection in expansion.projections]
     columns = graph.joined(blocks)
@@ -28,17 +28,21 @@ def expanded(
     return columns, margin
 
 
-def _formula(graph: Graph, x: Value, operation: int, left: int, right: int) -> Value:
-    value = graph(_OPERATORS[operation], graph.columns(x, left), graph.columns(x, right))
-    is_finite = graph("Less", graph("Abs", value), LARGEST)
-    return graph("Where", is_finite, value, np.nan)
+def _formulas(graph: Graph, x: Value, formulas: np.ndarray) -> list[Value]:
+    values: list[Value] = []
+    for operation, left, right in formulas:
+        first = values[~left] if left < 0 else graph.columns(x, left)
+        value = graph(_OPERATORS[operation], first, graph.columns(x, right))
+        is_finite = graph("Less", graph("Abs", value), LARGEST)
+        values.append(graph("Where", is_finite, value, np.nan))
+    return values
 
 
 def _lookups(graph: Graph, x: Value, expansion: Expansion) -> list[Value]:
     codes = {}
     for column, levels in expansion.levels.items():
-        value = graph.columns(x, column)
-        places = _places_among(graph, levels, value)
+        value = graph.columns(x, in_table(column))
+        places = _bin(graph, levels, value) if column < 0 else _places_among(graph, levels, value)
         codes[column] = graph("Where", graph("IsNaN", value), len(levels) + 1, places)
     blocks = []
     for lookup in expansion.lookups:
@@ -49,6 +53,11 @@ def _lookups(graph: Graph, x: Value, expansion: Expansion) -> list[Value]:
         values = graph("GatherND", lookup.values, _places_among(graph, lookup.keys, key))
         blocks.append(graph("Cast", values, to=DOUBLE))
     return blocks
+
+
+def _bin(graph: Graph, edges: np.ndarray, value: Value) -> Value:
+    edges_below = graph("Cast", graph("Less", edges, value), to=WHOLE)
+    return graph("ReduceSum", edges_below, [1])
 
 
 def _places_among(graph: Graph, known: np.ndarray, value: Value) -> Value:

@@ -145,7 +145,7 @@ def _code(state: StudyState, best: RankedTrial) -> Code | None:
         return None
     # A colleague has no way into the author's store. An archive has a copy in this folder.
     script = reproduction.script(state, "store") if reproduction.is_possible(state) else None
-    needs_features = not state.candidates.trials[best.number].is_plain
+    needs_features = state.candidates.trials[best.number].has_generated_features
     plain = state.best
     if not plain or plain.job.trial == best.number:
         return Code(parameters, script, needs_features)

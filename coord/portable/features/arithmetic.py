@@ -1,6 +1,7 @@
-"""Sums, differences, products and ratios of two columns.
+"""Sums, differences, products and ratios of columns.
 
 A formula is a row of three numbers: its operation's place in `OPERATIONS`, and its two columns.
+In a chain, the first of those is `~place` of an earlier formula, whose result it goes on from.
 """
 
 import math
@@ -26,15 +27,26 @@ def apply(formulas: np.ndarray, x: np.ndarray) -> np.ndarray:
     values = np.empty((len(formulas), len(x)))
     with np.errstate(all="ignore"):
         for target, (operation, left, right) in zip(values, formulas, strict=True):
-            OPERATIONS[operation](x[:, left], x[:, right], out=target)
-    values[~(np.abs(values) < LARGEST)] = np.nan
+            first = values[~left] if left < 0 else x[:, left]
+            OPERATIONS[operation](first, x[:, right], out=target)
+            target[~(np.abs(target) < LARGEST)] = np.nan
     return values.T
+
+
+def inputs(formulas: np.ndarray) -> list[np.ndarray]:
+    """Return the columns that each formula is made from."""
+    columns: list[np.ndarray] = []
+    for _, left, right in formulas:
+        earlier = columns[~left] if left < 0 else [left]
+        columns.append(np.union1d(earlier, [right]))
+    return columns
 
 
 def _apply_to_row(formulas: np.ndarray, row: list[float]) -> np.ndarray:
     """Do the same in plain Python, which for one row is faster than NumPy's calls."""
-    values = []
+    values: list[float] = []
     for operation, left, right in formulas.tolist():
-        value = _PLAIN_OPERATIONS[operation](row[left], row[right])
+        first = values[~left] if left < 0 else row[left]
+        value = _PLAIN_OPERATIONS[operation](first, row[right])
         values.append(value if abs(value) < LARGEST else math.nan)
     return np.array([values])

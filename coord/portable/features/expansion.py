@@ -10,10 +10,10 @@ import numpy as np
 
 from . import arithmetic
 from .linear import Linear, Sources
-from .lookups import Codes, Lookup, OneRow
+from .lookups import Codes, Lookup, OneRow, in_table
 from .network import Network
 
-FORMAT = 2
+FORMAT = 3
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -58,9 +58,9 @@ class Expansion:
 
     def sources(self) -> list[Sources]:
         """Return, for each of the member's columns, those of the table that it is made from."""
-        inputs = [*self.kept[:, None], *self.formulas[:, 1:]]
+        inputs = [*self.kept[:, None], *arithmetic.inputs(self.formulas)]
         for lookup in self.lookups:
-            inputs += [lookup.columns] * lookup.values.shape[1]
+            inputs += [in_table(lookup.columns)] * lookup.values.shape[1]
         sources = [Sources(columns, np.full(len(columns), 1 / len(columns))) for columns in inputs]
         for projection in self.projections:
             sources += projection.sources()

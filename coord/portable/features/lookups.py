@@ -1,16 +1,23 @@
 """Look up counts and target means by group.
 
-A group is a combination of the values of one to three columns. A column's `levels` are the sorted
-values that it had in training.
+A group is a combination of the values of a few columns. A column's `levels` are the sorted values
+that it had in training. `~column` stands for a number that is cut into bins, and its `levels` are
+the edges between those.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-EXTRA_CODES = 2  # After a column's levels: one code for an unseen value, and then one for a gap.
+EXTRA_CODES = 2  # After a column's levels: an unseen value or the top bin, and then a gap.
+
+
+def in_table(columns: np.ndarray | int) -> np.ndarray:
+    """Return the table's columns behind those of a group, which may be cut into bins."""
+    return np.maximum(columns, np.invert(columns))
 
 
 def places_among(known: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -37,9 +44,9 @@ class Codes:
 
     def _of(self, column: int) -> np.ndarray:
         if column not in self._codes:
-            values = self._x[:, column]
+            values = self._x[:, in_table(column)]
             levels = self._levels[column]
-            codes = places_among(levels, values)
+            codes = np.searchsorted(levels, values) if column < 0 else places_among(levels, values)
             codes[np.isnan(values)] = len(levels) + 1
             self._codes[column] = codes
         return self._codes[column]
@@ -58,27 +65,26 @@ class Lookup:
 
 @dataclass(frozen=True)
 class _Index:
-    """Where one lookup's values are, among those of all lookups."""
+    """A lookup whose keys are in a dict."""
 
     columns: list[int]
     row_by_key: dict[int, int]
-    unseen_row: int
+    values: np.ndarray
 
 
 class OneRow:
     """Several lookups, in plain Python. For one row, NumPy's calls would be most of the time."""
 
     def __init__(self, levels: Mapping[int, np.ndarray], lookups: Sequence[Lookup]) -> None:
-        self._code_by_value = {column: _numbered(known) for column, known in levels.items()}
+        self._code_by_value = {
+            column: _numbered(known) for column, known in levels.items() if column >= 0
+        }
+        self._edges = {column: edges.tolist() for column, edges in levels.items() if column < 0}
         self._code_counts = {column: len(known) + EXTRA_CODES for column, known in levels.items()}
-        self._values = np.concatenate([lookup.values for lookup in lookups])
-        self._indexes = []
-        first_row = 0
-        for lookup in lookups:
-            row_by_key = _numbered(lookup.keys, first_row)
-            unseen_row = first_row + len(row_by_key)
-            self._indexes.append(_Index(lookup.columns.tolist(), row_by_key, unseen_row))
-            first_row += len(lookup.values)
+        self._indexes = [
+            _Index(lookup.columns.tolist(), _numbered(lookup.keys), lookup.values)
+            for lookup in lookups
+        ]
 
     def __call__(self, row: list[float]) -> np.ndarray:
         codes = {}
@@ -88,14 +94,17 @@ class OneRow:
                 unseen = len(code_by_value)
                 code = unseen + 1 if math.isnan(row[column]) else unseen
             codes[column] = code
-        value_rows = []
+        for column, edges in self._edges.items():
+            value = row[~column]
+            codes[column] = len(edges) + 1 if math.isnan(value) else bisect_left(edges, value)
+        features = []
         for index in self._indexes:
             key = 0
             for column in index.columns:
                 key = key * self._code_counts[column] + codes[column]
-            value_rows.append(index.row_by_key.get(key, index.unseen_row))
-        return np.asarray(self._values.take(value_rows, axis=0).reshape(1, -1))
+            features.append(index.values[index.row_by_key.get(key, -1)])
+        return np.concatenate(features)[None]
 
 
-def _numbered(values: np.ndarray, first: int = 0) -> dict:
-    return {value: place for place, value in enumerate(values.tolist(), first)}
+def _numbered(values: np.ndarray) -> dict:
+    return {value: place for place, value in enumerate(values.tolist())}

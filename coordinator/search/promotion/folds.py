@@ -94,7 +94,7 @@ class MoreFolds(Search):
         """Complete a trial's first rung, or else start a new trial or promote a member."""
         for trial in self._state.candidates.live.values():
             is_unjudged = trial.next_fold < self._plan.first_rung
-            if is_unjudged and not trial.has_failed and trial.job_seconds < seconds_left:
+            if is_unjudged and _can_have_a_fold(trial, limits, seconds_left):
                 return self._another_fold(trial)
         step = None
         if self._is_new_trial_due(limits):
@@ -151,7 +151,7 @@ class MoreFolds(Search):
         for member in self._members():
             trial = self._state.candidates.trials[member.trial]
             has_all_folds = trial.next_fold >= self._plan.folds
-            if has_all_folds or trial.has_failed or trial.job_seconds >= seconds_left:
+            if has_all_folds or not _can_have_a_fold(trial, limits, seconds_left):
                 continue
             cost = max(costs.fold_cost(trial, limits.is_timed), costs.LEAST_SECONDS)
             gains[trial] = member.weight / trial.next_fold / cost**0.5
@@ -196,3 +196,8 @@ class MoreFolds(Search):
         if is_open or not state.best or state.work == self._work_at_last_selection():
             return None
         return state.candidates.selection_job(state.new_selection_id("selection-"), is_final=False)
+
+
+def _can_have_a_fold(trial: Trial, limits: Limits, seconds_left: float) -> bool:
+    has_time = trial.job_seconds < seconds_left
+    return has_time and not trial.has_failed and limits.can_train(trial.first_job.config)

@@ -30,7 +30,7 @@ class ExtraRefits:
         # Before their share of the time, working it out would only delay every job.
         if not limits.is_in_last(MOST_SHARE):
             return False
-        waiting = self._waiting()
+        waiting = self._waiting(limits)
         if not waiting:
             return False
         until_asked_again = fmean(trial.job_seconds for trial in waiting)
@@ -41,7 +41,7 @@ class ExtraRefits:
     def next(self, limits: Limits) -> RefitJob | None:
         """Return the longest of the refits that fit in the time, where the heaviest go first."""
         chosen: list[Trial] = []
-        for trial in self._waiting():
+        for trial in self._waiting(limits):
             if self._span([*chosen, trial], 1, limits) <= limits.seconds_left:
                 chosen.append(trial)
         if not chosen:
@@ -53,11 +53,12 @@ class ExtraRefits:
         config, rounds = self._slowed(trial, slowing)
         return refits.job(self.plan, trial, f"{trial.number}-refit{self.state.tag}", config, rounds)
 
-    def _waiting(self) -> list[Trial]:
+    def _waiting(self, limits: Limits) -> list[Trial]:
         """Return the members that have yet to learn from all rows, the heaviest first."""
         if not self.plan.refit_weight:
             return []
-        return [trial for trial in self.state.member_trials() if not trial.refit]
+        without_refit = (trial for trial in self.state.member_trials() if not trial.refit)
+        return [trial for trial in without_refit if limits.can_train(trial.first_job.config)]
 
     def _slowing(self, trials: list[Trial], limits: Limits) -> float:
         """Return the most that these trials' refits can be slowed, and still end in time."""

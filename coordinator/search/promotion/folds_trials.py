@@ -1,11 +1,14 @@
 """The new trials of the rule in folds.py, at a learning rate that suits the study's time."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
+from coord import boosters
 from coord.boosters import experience
 from coord.sampling.protocol import Draw, Parent, Request, Sampler
 from coord.sampling.starts import Starts, without_repeats
-from coord.schema import Config, TrainingPlan
+from coord.schema import MODEL, Config, TrainingPlan
 from coordinator.search import configs, costs
 from coordinator.search.costs import FoldPace, Pace
 from coordinator.search.steps import Limits, Outcome
@@ -15,14 +18,26 @@ LOWEST_RATE = 0.035  # A slower model gains little, and takes longer to predict.
 HIGHEST_RATE = 0.25
 MOST_SLOTS = 64  # Any more go to more trials, and not to slower ones.
 UNTIMED_SECONDS = 240  # Of one slot's work, assumed where a study gives no time.
+OPTIONAL_SHARE = (
+    0.1  # Of all slots' time, the most that an optional kind's trial may take to judge.
+)
+OPTIONAL_FOLDS = 2  # It counts as needing at least so many, since a member must get more.
 
 
 class NewTrials:
     def __init__(self, plan: TrainingPlan, sampler: Sampler) -> None:
         self._plan = plan
         self._sampler = sampler
-        portfolio = plan.portfolio if plan.paced else []
-        self.starts = Starts(plan.start, without_repeats(portfolio, plan.start, configs.family))
+        portfolio = without_repeats(
+            plan.portfolio if plan.paced else [], plan.start, configs.family
+        )
+        self.starts = Starts(plan.start, [one for one in portfolio if not self._is_optional(one)])
+        # The optional kinds' starts that have not been tried, by the trial from which each is due.
+        self._optional = {
+            trial: config
+            for trial, config in enumerate(portfolio, len(plan.start) + 1)
+            if self._is_optional(config)
+        }
         self._pace = FoldPace(plan)
 
     def draw(self, trial: int, parents: Sequence[Parent], limits: Limits) -> Draw | None:
@@ -33,15 +48,25 @@ class NewTrials:
         start = self.starts.next(untuned_after=0 if limits.is_timed else 1)
         if start and (start.origin == "user" or not start.config):
             return start
+        can_afford = partial(self._can_afford, limits=limits)
+        for due, config in self._optional.items():
+            if (trial >= due or not start) and can_afford(config):
+                return Draw(config, "portfolio")
         if start:
             config = self._adapted(start.config, limits)
             if self._sampler.is_new(config):
                 return Draw(config, start.origin)
-        return self._sampler.draw(Request(trial, self._rate(limits), limits.one_cpu, parents))
+        request = Request(trial, self._rate(limits), limits.one_cpu, parents, can_afford=can_afford)
+        return self._sampler.draw(request)
 
     def add(self, config: Config) -> None:
         """Take note that a new trial was started."""
-        self.starts.add(config)
+        family = configs.family(config)
+        used = [due for due, start in self._optional.items() if configs.family(start) == family]
+        if used:
+            del self._optional[used[0]]
+        else:
+            self.starts.add(config)
         if config:  # The untuned booster is no point of the space.
             self._sampler.add(config)
 
@@ -57,11 +82,26 @@ class NewTrials:
         """Return about how long a new trial's fold takes."""
         return self._pace.expected(limits.is_timed).seconds_at(self._rate(limits))
 
+    def _is_optional(self, config: Config) -> bool:
+        return config.get(MODEL) in self._plan.training.optional
+
+    def _can_afford(self, config: Config, limits: Limits) -> bool:
+        """Say whether to try a configuration. An optional kind needs its library, and time."""
+        if not self._is_optional(config):
+            return True
+        name, params = self._plan.training.choose(config)
+        optional = boosters.kind(name).optional
+        assert optional
+        fit = optional.fit_seconds(self._plan.training.data, params)
+        judging = optional.import_seconds + fit * max(OPTIONAL_FOLDS, self._plan.first_rung)
+        waves = math.ceil(self._plan.first_rung / limits.slots)
+        # After its first rung, a member needs as long again for a refit.
+        ends_in_time = optional.import_seconds + (waves + 2) * fit < limits.seconds_left
+        is_worth_it = judging <= OPTIONAL_SHARE * _slot_seconds(limits)
+        return limits.can_train(config) and ends_in_time and is_worth_it
+
     def _rate(self, limits: Limits) -> float:
-        slot_seconds: float = UNTIMED_SECONDS
-        if limits.is_timed:
-            slot_seconds = limits.seconds * min(limits.slots, MOST_SLOTS)
-        rate = self._pace.expected(limits.is_timed).rate_for(slot_seconds / FITS)
+        rate = self._pace.expected(limits.is_timed).rate_for(_slot_seconds(limits) / FITS)
         rate = min(HIGHEST_RATE, max(LOWEST_RATE, rate))
         return max(rate, costs.rate_for_budget(self._plan))
 
@@ -71,3 +111,9 @@ class NewTrials:
             config = configs.for_any_device(self._plan, config)
         relative_rate = (configs.rate_of(config) or experience.RATE) / experience.RATE
         return configs.at_rate(self._plan, config, self._rate(limits) * relative_rate)
+
+
+def _slot_seconds(limits: Limits) -> float:
+    if not limits.is_timed:
+        return UNTIMED_SECONDS
+    return limits.seconds * min(limits.slots, MOST_SLOTS)

@@ -4,7 +4,7 @@ import numpy as np
 
 from coord.sampling.protocol import Draw, Observation, Parent, Request, Sampler
 from coord.sampling.space import Space
-from coord.schema import Config, TrainingPlan
+from coord.schema import MODEL, Config, TrainingPlan
 from coord.schema.recipes import PREFIX
 from coordinator.search import configs
 
@@ -18,15 +18,11 @@ class Mutation(Sampler):
     def __init__(self, plan: TrainingPlan) -> None:
         self._plan = plan
         self._space = Space(plan.space)
-        self._odds = np.array([_odds_of_change(name) for name in self._space.names], dtype=float)
-        self._changes = min(CHANGES, int(np.count_nonzero(self._odds)))
         self._is_feature = np.array([name.startswith(PREFIX) for name in self._space.names])
         self._families: set[str] = set()
 
     def draw(self, request: Request) -> Draw | None:
         """Return a changed copy of a parent. Until there are parents, the portfolio stands in."""
-        if not self._changes:
-            return None
         rng = request.rng(self._plan.search.seed)
         parents = request.parents or [Parent(config) for config in self._plan.portfolio]
         weights = np.array([parent.weight for parent in parents])
@@ -36,7 +32,7 @@ class Mutation(Sampler):
             config = self._mutate(parent.config, fresh, rng)
             if not request.one_cpu:
                 config = configs.for_any_device(self._plan, config)
-            if self.is_new(config):
+            if self.is_new(config) and request.can_afford(config):
                 return Draw(configs.at_rate(self._plan, config, request.rate), "model")
         return None
 
@@ -55,14 +51,22 @@ class Mutation(Sampler):
         # A feature that the parent lacks stays off. Any other dimension that it lacks is drawn.
         fill = np.where(self._is_feature, 0, fresh)
         vector = np.where(np.isnan(inherited), fill, inherited)
-        chances = self._odds / self._odds.sum()
-        changed = rng.choice(len(vector), self._changes, replace=False, p=chances)
+        odds = np.array([self._odds_of_change(name, parent) for name in self._space.names])
+        changes = min(CHANGES, int(np.count_nonzero(odds)))
+        if not changes:
+            return parent
+        changed = rng.choice(len(vector), changes, replace=False, p=odds / odds.sum())
         moved = np.clip(vector[changed] + rng.normal(0, STEP, len(changed)), 0, 1)
         vector[changed] = np.where(self._space.choices[changed] > 0, fresh[changed], moved)
         return configs.all_rounded(self._space.config(vector))
 
-
-def _odds_of_change(name: str) -> float:
-    if configs.is_rate(name):  # The request sets it.
-        return 0
-    return FEATURES_ODDS if name.startswith(PREFIX) else 1
+    def _odds_of_change(self, name: str, parent: Config) -> float:
+        training = self._plan.training
+        if configs.is_rate(name):  # The request sets it.
+            return 0
+        if name == MODEL and training.optional:  # Those kinds have starts of their own.
+            return 0
+        kind = training.choose(parent)[0]
+        if kind not in self._plan.space[name].when.get(MODEL, [kind]):
+            return 0
+        return FEATURES_ODDS if name.startswith(PREFIX) else 1

@@ -1,0 +1,1 @@
+"""A neural network. PyTorch trains it, and NumPy is enough to predict with it."""

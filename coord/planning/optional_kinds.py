@@ -1,0 +1,43 @@
+"""The kinds that join a default blend wherever the workers have their library.
+
+They are in the plan whatever the client has installed, so that does not change a signature.
+"""
+
+from coord import boosters
+from coord.metrics import aims
+from coord.planning import blend_choice, spaces
+from coord.schema import BOOSTERS, MODEL, BoosterName, Dimensions, Spec, Task
+from coord.schema.recipes import PREFIX
+
+
+def of(spec: Spec, task: Task, metric: str) -> list[BoosterName]:
+    """Return those that can learn the metric, unless the study says what to train."""
+    says_what_to_train = (
+        "model" in spec.model_fields_set
+        or spec.search.algorithm != "auto"
+        or spec.params
+        or spec.space is not None
+    )
+    if says_what_to_train or not blend_choice.is_blend(spec):
+        return []
+    aim = aims.of(metric)
+    if aim and aim.kind != "mean":  # They have only their default objectives.
+        return []
+    kinds = {name: boosters.kind(name) for name in BOOSTERS}
+    return [
+        name for name, kind in kinds.items() if kind.optional and task in kind.objectives.by_task
+    ]
+
+
+def added_to(space: Dimensions, models: spaces.Models, optional: spaces.Models) -> Dimensions:
+    """Return the default kind's space with theirs. Its dimensions keep their plain names."""
+    if not optional:
+        return space
+    joined = {}
+    for name, dimension in space.items():
+        when = {} if name.startswith(PREFIX) else {MODEL: models}
+        joined[name] = dimension.model_copy(update={"when": dimension.when | when})
+    for model in optional:
+        for name, dimension in boosters.spaces(model).plain({}).items():
+            joined[f"{model}.{name}"] = dimension.model_copy(update={"when": {MODEL: [model]}})
+    return spaces.with_models(joined, [*models, *optional])
