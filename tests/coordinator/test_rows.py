@@ -35,7 +35,7 @@ def train(job):
 def run(plan, memory=None, **stop):
     simulation = Simulation(2, with_final_stage(plan, train))
     simulation.now = 1
-    simulation._worker = simulation._worker.model_copy(update={"memory": memory})
+    simulation.worker = simulation.worker.model_copy(update={"memory": memory})
     state = simulation.submit(plan, Settings(stop=Stop(**stop))).state
     simulation.run()
     assert state.phase == "finished", state.ended

@@ -116,7 +116,7 @@ def _settings(state: StudyState) -> Config:
     keys = folder.study_file(state)
     keys.pop("name", None)
     if state.has_built_in_space:
-        del keys["space"]
+        keys.pop("space", None)
     return dotted(keys)
 
 
