@@ -103,6 +103,8 @@ class Candidates:
 
     def chained(self, formulas: np.ndarray, count: int) -> np.ndarray:
         """Return the formulas, and after them up to that many of three and of four numbers."""
+        if not count:
+            return formulas
         x = self.rows.x[self.pilot_rows]
         best = range(min(len(formulas), CHAINED_FORMULAS))
         for share in count // 2, count - count // 2:
