@@ -50,7 +50,7 @@ KIND = Kind(
     optional=OptionalMember(
         fit_seconds=_fit_seconds,
         import_seconds=2.5,
-        gain="neural networks, which lower the loss on about half of all tables",
+        gain="neural networks, which lower the loss on some tables",
     ),
     takes_categories=True,
     takes_missing=True,
