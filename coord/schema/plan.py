@@ -145,6 +145,10 @@ class Training(Record):
     def round_trees(self) -> int:
         return self.data.classes if self.task == "multiclass" else 1
 
+    def is_optional(self, config: Config) -> bool:
+        """Say whether a configuration names one of the optional kinds."""
+        return config.get(MODEL) in self.optional
+
     def choose(self, config: Config) -> tuple[BoosterName, Config]:
         """The booster that a configuration names, and the parameters to give it."""
         name = config.get(MODEL) or next(iter(self.boosters))

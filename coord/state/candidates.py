@@ -1,6 +1,6 @@
 """A study's trials, and which of them may still become members of its model."""
 
-from coord.schema import MODEL, Origin, Plan, SelectionJob, TrainingPlan
+from coord.schema import Origin, Plan, SelectionJob, TrainingPlan
 from coord.schema.jobs import Candidate
 from coord.schema.plan import MemberRules
 from coord.state.jobs import RefitState, SelectionState, TrialState
@@ -18,7 +18,7 @@ class Candidates:
         training = plan if isinstance(plan, TrainingPlan) else None
         self._rules = training.members if training else MemberRules()
         self._first_rung = training.first_rung if training else 1
-        self._optional = training.training.optional if training else []
+        self._training = training.training if training else None
         self._has_refits = bool(training and training.refits)
         self._only_refits_ship = bool(training and training.refit)
         self.trials: dict[int, Trial] = {}
@@ -139,7 +139,7 @@ class Candidates:
         )
 
     def _is_plain(self, trial: Trial) -> bool:
-        is_optional = trial.first_job.config.get(MODEL) in self._optional
+        is_optional = self._training and self._training.is_optional(trial.first_job.config)
         return not trial.has_generated_features and not is_optional
 
     def _is_always_kept(self, origin: Origin) -> bool:

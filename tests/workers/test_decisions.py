@@ -91,7 +91,7 @@ def test_latency_limit_ships_the_best_blend_under_it(tmp_path, monkeypatch):
         timed = predict.__self__
         return 1e-3 * len(timed.members) if hasattr(timed, "members") else 1e-3 / 1.3
 
-    monkeypatch.setattr("workers.engines.predictions.row_seconds", row_seconds)
+    monkeypatch.setattr("coord.blending.timing.row_seconds", row_seconds)
     data, shipped = {"train": samples.frame("binary", 800, 0)}, {}
     for limit in None, 6, 0.5:
         final = {"final": {"max_latency_ms": limit}}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from coord.blending import latency, weights
+from coord.blending import latency, timing, weights
 from coord.portable.ensemble import Ensemble
 from coord.schema.results import Option
 from workers.engines import predictions
@@ -64,5 +64,5 @@ def timed(weighing: Weighing) -> float:
             member = predictions.load(weighing.task, config, part.model)
             members.append(replace(member, weight=weight * part.share))
     ensemble = Ensemble(members, weighing.link)
-    seconds = predictions.row_seconds(ensemble.predict, weighing.validation, TIMED_ROWS)
+    seconds = timing.row_seconds(ensemble.predict, weighing.validation, TIMED_ROWS)
     return latency.overhead_ms(weighing.plan.training.data.features) + 1000 * seconds

@@ -1,7 +1,6 @@
 """What a stored model predicts: from the file that its job left, or else from the model itself."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -83,18 +82,6 @@ def of_other_sets(task: TrainingTask, member: Member) -> dict[str, np.ndarray]:
 def batches(task: TrainingTask, name: str) -> Iterator[Matrix]:
     """Yield the rows of a set that is only scored."""
     return sets.batches(data.store_at(task.store), task.plan.training.data, name, data.scored)
-
-
-def row_seconds(predict: Callable[..., np.ndarray], rows: Matrix, count: int) -> float:
-    """Return the median time to predict one row alone, over that many calls."""
-    times = []
-    for call in range(count):
-        place = call % len(rows.y)
-        row = rows.take(slice(place, place + 1))
-        began = time.perf_counter()
-        predict(row.x, row.margin)
-        times.append(time.perf_counter() - began)
-    return float(f"{np.median(times):.3g}")
 
 
 def _predict_set(task: TrainingTask, member: Member, name: str) -> np.ndarray:

@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from coord.blending import timing
 from coord.boosters import Fitted, folds
 from coord.schema import TrialResult
 from coord.schema.jobs import Parent
@@ -64,7 +65,7 @@ def _as_candidate(
         arrays |= predictions.of_other_sets(task, member)
     if task.job.fold == 0:
         rows = inputs.tables(task).validation
-        changes["row_seconds"] = predictions.row_seconds(member.predict, rows, TIMED_ROWS)
+        changes["row_seconds"] = timing.row_seconds(member.predict, rows, TIMED_ROWS)
     predictions.write(task, result.model, arrays)
     return result.model_copy(update=changes)
 

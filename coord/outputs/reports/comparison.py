@@ -1,15 +1,14 @@
 """All that the templates show of several studies side by side."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from coord.base.documents import differing, dotted
+from coord.blending import timing
 from coord.errors import CoordError
 from coord.model import load_model
 from coord.outputs import folder
@@ -102,13 +101,7 @@ def _row_seconds(subject: Subject) -> float:
     # Threads that wait for each other on a busy machine would take far longer than the row.
     model = load_model(Path(subject.info.folder), threads=1)
     rows = subject.validation
-    times = []
-    for place in range(min(TIMED_ROWS, len(rows.y))):
-        row = rows.take(slice(place, place + 1))
-        began = time.perf_counter()
-        model.raw(row.x, row.margin)
-        times.append(time.perf_counter() - began)
-    return median(times)
+    return timing.row_seconds(model.raw, rows, min(TIMED_ROWS, len(rows.y)))
 
 
 def _settings(state: StudyState) -> Config:

@@ -8,7 +8,7 @@ from coord import boosters
 from coord.boosters import experience
 from coord.sampling.protocol import Draw, Parent, Request, Sampler
 from coord.sampling.starts import Starts, without_repeats
-from coord.schema import MODEL, Config, TrainingPlan
+from coord.schema import Config, TrainingPlan
 from coordinator.search import configs, costs
 from coordinator.search.costs import FoldPace, Pace
 from coordinator.search.steps import Limits, Outcome
@@ -18,9 +18,8 @@ LOWEST_RATE = 0.035  # A slower model gains little, and takes longer to predict.
 HIGHEST_RATE = 0.25
 MOST_SLOTS = 64  # Any more go to more trials, and not to slower ones.
 UNTIMED_SECONDS = 240  # Of one slot's work, assumed where a study gives no time.
-OPTIONAL_SHARE = (
-    0.1  # Of all slots' time, the most that an optional kind's trial may take to judge.
-)
+# Of all slots' time, the most that an optional kind's trial may take to judge.
+OPTIONAL_SHARE = 0.1
 OPTIONAL_FOLDS = 2  # It counts as needing at least so many, since a member must get more.
 
 
@@ -31,12 +30,13 @@ class NewTrials:
         portfolio = without_repeats(
             plan.portfolio if plan.paced else [], plan.start, configs.family
         )
-        self.starts = Starts(plan.start, [one for one in portfolio if not self._is_optional(one)])
+        is_optional = plan.training.is_optional
+        self.starts = Starts(plan.start, [one for one in portfolio if not is_optional(one)])
         # The optional kinds' starts that have not been tried, by the trial from which each is due.
         self._optional = {
             trial: config
             for trial, config in enumerate(portfolio, len(plan.start) + 1)
-            if self._is_optional(config)
+            if is_optional(config)
         }
         self._pace = FoldPace(plan)
 
@@ -82,13 +82,12 @@ class NewTrials:
         """Return about how long a new trial's fold takes."""
         return self._pace.expected(limits.is_timed).seconds_at(self._rate(limits))
 
-    def _is_optional(self, config: Config) -> bool:
-        return config.get(MODEL) in self._plan.training.optional
-
     def _can_afford(self, config: Config, limits: Limits) -> bool:
         """Say whether to try a configuration. An optional kind needs its library, and time."""
-        if not self._is_optional(config):
+        if not self._plan.training.is_optional(config):
             return True
+        if not limits.can_train(config):
+            return False
         name, params = self._plan.training.choose(config)
         optional = boosters.kind(name).optional
         assert optional
@@ -98,7 +97,7 @@ class NewTrials:
         # After its first rung, a member needs as long again for a refit.
         ends_in_time = optional.import_seconds + (waves + 2) * fit < limits.seconds_left
         is_worth_it = judging <= OPTIONAL_SHARE * _slot_seconds(limits)
-        return limits.can_train(config) and ends_in_time and is_worth_it
+        return ends_in_time and is_worth_it
 
     def _rate(self, limits: Limits) -> float:
         rate = self._pace.expected(limits.is_timed).rate_for(_slot_seconds(limits) / FITS)
