@@ -22,7 +22,7 @@ from coord.storage import Matrix
 from coord.training.generation import Generator
 from coord.training.halves import CrossFitted
 from coord.training.loop import Loop
-from coord.training.stopping import EarlyStopping
+from coord.training.stopping import FOLD_PATIENCE_SHARE, EarlyStopping
 
 FOLDS = 8
 MOST_ROWS = 12_000
@@ -97,6 +97,8 @@ def train_fold(
     evaluation = CrossFitted(plan, {"valid": held}, ())
     patience = boosters.patience(name, params)
     stopping = EarlyStopping(MOST_ROUNDS, patience)
+    if not boosters.kind(name).parameters.patience:
+        stopping.patience_share = FOLD_PATIENCE_SHARE
     loop = Loop(
         evaluation,
         stopping,

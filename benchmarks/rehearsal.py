@@ -28,7 +28,7 @@ GAP_SECONDS = 0.01  # Between one job and the next, on a real worker.
 START = 1  # On the virtual clock. A time of zero would read as no time.
 
 
-class _Deadline(Orders):
+class Deadline(Orders):
     def __init__(self, seconds: float) -> None:
         self._deadline = time.process_time() + seconds
 
@@ -52,7 +52,7 @@ class Stage:
         task = Assignment(uuid.uuid4().hex, self.plan, job, 1, self.store.name)
         began = time.process_time()
         try:
-            result = engines.choose(task)(task, _Deadline(seconds)).result
+            result = engines.choose(task)(task, Deadline(seconds)).result
         except Exception as error:
             self.errors.append(f"{job.config}: {error}")
             result = None

@@ -9,7 +9,7 @@ from coord.state import StudyState, TrialState
 from coord.state.jobs import AnyJobState
 from coordinator.search import final_stage, search_for, stopping
 from coordinator.search.costs import Cost
-from coordinator.search.steps import Limits, Outcome, Search, Step
+from coordinator.search.steps import Limits, MostRows, Outcome, Search, Step, any_rows
 
 # After two deaths a worker runs a job alone, so the last two cannot be a neighbour's doing.
 MOST_CRASHES = 4
@@ -68,14 +68,14 @@ class Scheduler:
         now: float = 0,
         slots: float = math.inf,
         workers: int = 1,
-        rows: float = math.inf,
+        most_rows: MostRows = any_rows,
         lacking: frozenset[str] = frozenset(),
     ) -> Event | None:
         """Return the next job, or the end of the search if there will be none, or None for now."""
         state = self.state
         if state.ended or state.paused or state.stopping:
             return None
-        limits = self._limits(now, slots, workers, rows, lacking)
+        limits = self._limits(now, slots, workers, most_rows, lacking)
         job = self._retry() if state.retrying else self._next_job(limits)
         if job:
             return self._queued(job)
@@ -155,7 +155,7 @@ class Scheduler:
         return events.Queued(job=job)
 
     def _limits(
-        self, now: float, slots: float, workers: int, rows: float, lacking: frozenset[str]
+        self, now: float, slots: float, workers: int, most_rows: MostRows, lacking: frozenset[str]
     ) -> Limits:
         settings = self.state.settings
         return Limits(
@@ -166,7 +166,7 @@ class Scheduler:
             slots=max(1, slots),
             one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,
             workers=max(1, workers),
-            rows=rows,
+            most_rows=most_rows,
             lacking=lacking,
             now=now,
             is_closing=stopping.reason(self.state, self.search) is not None,

@@ -8,10 +8,12 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from coord.backend import Need, Worker, fleet
 from coord.schema.events import Event, Queued
 from coordinator.scheduler import Scheduler
+from coordinator.search.steps import MostRows
 
 SPARE_SHARE = 0.25  # Of the slots: the jobs that wait in a queue.
 # A queue also holds this long's worth of jobs, which matters only when they are very short.
@@ -25,7 +27,7 @@ class _Room:
 
     slots: int  # How many of its jobs can run at once.
     workers: int
-    rows: float  # The most that one of its jobs has memory for.
+    rows: MostRows
     most_open: float  # Of its jobs.
     lacking: frozenset[str]  # The optional kinds that it cannot train.
 
@@ -75,7 +77,7 @@ class Shares:
         return _Room(
             slots=slots,
             workers=sum(worker.pool == pool for worker in workers),
-            rows=fleet.most_rows(plan, settings, workers),
+            rows=partial(fleet.most_rows, plan, settings, workers),
             most_open=min(self._depth(pool, slots, now), settings.max_parallel or math.inf),
             lacking=fleet.lacking(plan, settings, workers),
         )

@@ -23,6 +23,7 @@ from tests.support.rig import COORD, Machine, peak_memory
 GIB = 2**30
 MODELS = "lightgbm", "xgboost"
 START_AND_END_SECONDS = 10
+BLEND_SECONDS = 300
 RAYS_OWN = re.compile(r"raylet|gcs_server|ray::(_Stats|_Auto|ActorLoc)|standby|^sleep")
 
 
@@ -37,6 +38,8 @@ def watched(machine: Machine, *arguments: Any, **env: str) -> dict[str, Any]:
             with suppress(psutil.Error):
                 owner = "ray" if RAYS_OWN.search(" ".join(process.cmdline()[:3])) else "coord"
                 now[owner] += process.memory_full_info().pss
+                if process.cmdline()[0].startswith("ray::Slot"):
+                    now["slot"] = max(now["slot"], peak_memory(process.pid))
         peaks |= now
         time.sleep(1)
     assert not client.returncode, machine.log(client)
@@ -54,7 +57,13 @@ def _test_loss(test: Path, predictions: Path) -> float:
 
 def _job_figures(job: dict[str, Any]) -> tuple[Any, ...]:
     seconds = round(job["finished"] - job["started"])
-    return job.get("rows"), job["rounds"], round(job["value"], 4), seconds
+    extras = [name for name in job["config"] if name.startswith("features.")]
+    kind = " ".join([job["config"].get("model", ""), *extras])
+    return job["trial"], kind, job.get("rows"), job["rounds"], round(job["value"], 4), seconds
+
+
+def _member_figures(member: dict[str, Any]) -> tuple[Any, ...]:
+    return member["trial"], round(member["weight"], 2), member["config"].get("model")
 
 
 def study(root: Path, train: Path, test: Path, seconds: float, *keys: str, **env: str) -> Any:
@@ -68,6 +77,7 @@ def study(root: Path, train: Path, test: Path, seconds: float, *keys: str, **env
         encode = watched(machine, "check", file, *keys)
         if not seconds:
             return {"encode": encode}
+        checked = machine.json("check", file, *keys)
         if not is_sparse:
             seconds -= encode["seconds"] + START_AND_END_SECONDS
         search = watched(machine, "submit", file, f"stop.seconds={seconds:.0f}", *keys)
@@ -75,11 +85,15 @@ def study(root: Path, train: Path, test: Path, seconds: float, *keys: str, **env
         done = [job for job in machine.json("trials", name) if job["value"]]
         done.sort(key=lambda job: job["started"])
         info = machine.json("info", name)
+        members = info["ensemble"]["members"] if info["ensemble"] else []
         predict = watched(machine, "predict", info["folder"], test, "--out", "out.parquet")
         return {
             "loss": _test_loss(test, machine.folder / "out.parquet"),
             "first_model": min(job["finished"] for job in done) - search["began"],
             "rows": info.get("rows"),
+            "expected": info["expected"]["value"],
+            "checked_mb": round(checked["memory_bytes"] / 1e6),
+            "members": [_member_figures(member) for member in members],
             "encode": encode,
             "search": search,
             "predict": predict,
@@ -130,14 +144,26 @@ def measure_time(root: Path) -> None:
     step(root / "time-flaml", apart, peers.flaml, train, test, seconds)
 
 
+def measure_blend(root: Path) -> None:
+    train, test = tables.long(root, 10_000_000, 30)
+    step(root / "blend-default", study, root, train, test, BLEND_SECONDS)
+    step(root / "blend-one", study, root, train, test, BLEND_SECONDS, "final.ensemble=1")
+
+
 def measure_sparse(root: Path) -> None:
     train = tables.wide(root, rows=200_000, columns=200_000, values=50, seed=1)
     test = tables.wide(root, rows=50_000, columns=200_000, values=50, seed=2)
+    step(root / "sparse-blend", study, root, train, test, 45)
     for model in MODELS:
         step(root / f"sparse-{model}", study, root, train, test, 45, f"model={model}")
 
 
-PARTS = {"memory": measure_memory, "time": measure_time, "sparse": measure_sparse}
+PARTS = {
+    "memory": measure_memory,
+    "time": measure_time,
+    "blend": measure_blend,
+    "sparse": measure_sparse,
+}
 
 
 def main() -> None:

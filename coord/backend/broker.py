@@ -3,7 +3,7 @@
 import os
 import ssl
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
@@ -11,7 +11,7 @@ from celery import Celery
 from redis.connection import parse_url
 
 from coord.backend.connection import TIMEOUTS
-from coord.schema import ACTORS, MODEL, Config, SelectionJob, TrainingPlan, events
+from coord.schema import ACTORS, MODEL, Config, SelectionJob, TrainingPlan, events, recipes
 from coord.schema.jobs import is_of_final_stage
 from coord.state import StudyState
 from coord.state.jobs import AnyJobState
@@ -34,6 +34,7 @@ class Message:
     rows: int = 0  # Where they are the budget.
     at_once: int | None = None  # The most jobs that its study runs beside each other, if known.
     model: str | None = None  # If its configuration says.
+    features: Config = field(default_factory=dict)  # Those of its configuration, which take memory.
     # A worker of an earlier release fails on this key, and so claims no job that it would misread.
     journal_format: int = events.FORMAT
 
@@ -46,7 +47,7 @@ class Message:
     def config(self) -> Config:
         """The part of its configuration that decides which worker can run it."""
         known = {ACTORS: self.actors, MODEL: self.model}
-        return {name: value for name, value in known.items() if value}
+        return {name: value for name, value in known.items() if value} | self.features
 
     @classmethod
     def about(cls, state: StudyState, queued: AnyJobState) -> "Message":
@@ -72,6 +73,7 @@ class Message:
             rows=rows,
             at_once=at_once,
             model=config.get(MODEL),
+            features={name: config[name] for name in config if name.startswith(recipes.PREFIX)},
         )
 
 

@@ -28,22 +28,25 @@ def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
 
 
 def lacking(plan: Plan, settings: Settings, workers: list[Worker]) -> frozenset[BoosterName]:
-    """Return the plan's optional kinds that some worker of the study does not have."""
+    """Return the plan's optional kinds that some worker lacks, or that need one actor."""
     if not isinstance(plan, TrainingPlan) or not plan.training.optional:
         return frozenset()
     need, optional = Need.of(plan, settings), frozenset(plan.training.optional)
     able = [worker for worker in workers if capacity(need, settings.queue, [worker])]
     if not able:
         return optional
-    return optional - optional.intersection(*(worker.boosters for worker in able))
+    usable = optional.intersection(*(worker.boosters for worker in able))
+    if need.actors > 1:
+        usable = frozenset(name for name in usable if boosters.kind(name).actors)
+    return optional - usable
 
 
-def most_rows(plan: Plan, settings: Settings, workers: list[Worker]) -> float:
-    """Return the rows that one of these workers can train on, where rows are the budget."""
+def most_rows(plan: Plan, settings: Settings, workers: list[Worker], config: Config) -> float:
+    """Return the rows that a worker can train a configuration on, where rows are the budget."""
     if not isinstance(plan, TrainingPlan) or plan.promotion != "rows":
         return math.inf
     rows = plan.training.data.rows
-    smallest, whole = Need.of(plan, settings), Need.of(plan, settings, rows=rows)
+    smallest, whole = Need.of(plan, settings), Need.of(plan, settings, config, rows)
     able = [worker for worker in workers if capacity(smallest, settings.queue, [worker])]
     share = _least_share_of_memory(whole, able)
     return int(MOST_OF_MEMORY * rows / share) if share > 1 else math.inf

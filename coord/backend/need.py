@@ -68,8 +68,8 @@ class Need:
         if plan.refit:  # It also trains on as large a share of the validation set.
             binned_rows += rows * data.parts.sizes["valid"] / data.rows
         memory = BinBytes(
-            roomy=binned_rows * row_bytes(plan.training, is_tight=False),
-            tight=binned_rows * row_bytes(plan.training, is_tight=True),
+            roomy=binned_rows * row_bytes(plan.training, config, is_tight=False),
+            tight=binned_rows * row_bytes(plan.training, config, is_tight=True),
         )
         can_share = all(kind(name).actors for name in names) and "GPU" not in self.each
         return replace(need, memory=memory, may_spread=can_share and self.actors == 1)

@@ -44,13 +44,15 @@ def load() -> Experience:
     return Experience.model_validate_json(FILE.read_bytes())
 
 
-def members(rows: int) -> list[Config]:
+def members(rows: int, is_sparse: bool = False) -> list[Config]:
     """Return a blend's portfolio, in the order to try it. `benchmarks/portfolio.py` chooses it."""
     by_name = json.loads(MEMBERS_FILE.read_bytes())
     configs = list(by_name.values())
     if rows >= LONG_TABLE:  # There is time for few members, so those that learn fast go first.
         fast = [by_name["large"] | LONG_TABLE_CHANGES, by_name["arith12"], by_name["means"]]
         configs = fast + configs
+    if is_sparse:
+        configs = [by_name["start"], *configs]
     growth = max(1, rows / MEMBERS_ROWS) ** LEAVES_POWER
     return [_grown(config, growth) for config in configs]
 

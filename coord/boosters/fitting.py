@@ -10,6 +10,7 @@ from coord.boosters.protocol import Batched, Fit, Fitted, Model
 from coord.boosters.scaling import Scaling
 from coord.errors import InputError
 from coord.schema import DEFAULT_BOOSTER, BoosterName, Config, DataPlan, Training
+from coord.schema.recipes import Wanted
 from coord.storage import Matrix
 from coord.storage.parts import Batches
 
@@ -76,14 +77,12 @@ def _with_converter(name: BoosterName, binned: Any, scaling: Scaling, sets: list
     return _Converted(binned, Converter(part(name, "rescaling"), scaling, margins))
 
 
-def row_bytes(training: Training, is_tight: bool) -> float:
-    """Return the memory that a row of a large table takes, with the kind that takes most."""
-    memories = [kind(name).memory for name in training.boosters]
-    if is_tight:
-        per_cell = max(memory.per_tight_cell for memory in memories)
-    else:
-        per_cell = max(memory.per_batched_cell for memory in memories)
-    return per_cell * training.data.features + ROW_BYTES + OUTPUT_BYTES * training.data.outputs
+def row_bytes(training: Training, config: Config, is_tight: bool) -> float:
+    """Return the memory that a row of a large table takes, in a job of that configuration."""
+    data, memory = training.data, kind(training.choose(config)[0]).memory
+    per_cell = memory.per_tight_cell if is_tight else memory.per_batched_cell
+    features = data.features + Wanted.of(config).most_columns(data.features, data.classes)
+    return per_cell * features + ROW_BYTES + OUTPUT_BYTES * data.outputs
 
 
 def start(

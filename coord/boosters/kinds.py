@@ -60,11 +60,12 @@ class Memory:
 class OptionalMember:
     """How a kind joins a default blend, where the workers have its library and there is time.
 
-    It must take any table that the default kind takes, and predict without its library.
+    It must take categories, gaps and margins, and predict without its library.
     """
 
     fit_seconds: Callable[[DataPlan, Config], float]  # About, on one core, with those parameters.
     import_seconds: float
+    import_bytes: float
     gain: str  # It completes "A blend would also try ...".
 
 

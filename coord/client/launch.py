@@ -50,6 +50,8 @@ def missed_kinds(link: Link, launch: Launch) -> list[Note]:
     plan, settings = launch.resolved.plan, launch.resolved.settings
     if launch.action != "start" or not isinstance(plan, TrainingPlan):
         return []
+    if settings.resources.actors > 1:  # No installation would give them several actors.
+        return []
     if link.stack:  # Its worker may not have started yet.
         lacking, where = set(plan.training.optional).difference(boosters.installed()), ""
     else:

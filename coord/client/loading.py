@@ -20,7 +20,7 @@ from coord.planning import blend_choice
 from coord.schema import Data, Note, StudyFile
 from coord.storage import Store
 
-_KEYS_THAT_NEED_MEMORY = "folds", "fold", "gap", "window", "text", "preprocessor"
+_KEYS_THAT_NEED_MEMORY = "folds", "fold", "gap", "window", "preprocessor"
 
 
 def load(study: StudyFile, data: Data) -> Dataset:
@@ -44,7 +44,7 @@ def load(study: StudyFile, data: Data) -> Dataset:
 
 def load_here(study: StudyFile, data: Data) -> Dataset:
     """Load a table in this process, however large it is."""
-    return dataset.load(study, data, blend_choice.wishes(study.spec))
+    return dataset.load(study, data, blend_choice.is_blend(study.spec))
 
 
 def with_all_rows(loaded: Dataset, study: StudyFile, data: Data) -> Dataset:
@@ -54,7 +54,7 @@ def with_all_rows(loaded: Dataset, study: StudyFile, data: Data) -> Dataset:
 
 def identity(study: StudyFile) -> str:
     """Return text that is equal for two studies in one folder whose data would load the same."""
-    return dataset.identity(study, blend_choice.wishes(study.spec))
+    return dataset.identity(study, blend_choice.is_blend(study.spec))
 
 
 def _load_here_after_all(study: StudyFile, data: Data, reason: str) -> Dataset:
@@ -73,15 +73,11 @@ def _is_large(study: StudyFile, data: Data, list_files: ListFiles) -> bool:
         return frames.is_ray_dataset(frame) and sizing.is_large_ray_dataset(frame)
     with suppress(InputError):  # Reading it will say what is wrong.
         files = list_files(data.train) or []
-        wishes = blend_choice.wishes(study.spec)
-        return sizing.are_large(files) and not sparse.applies(study, data, wishes)
+        return sizing.are_large(files) and not sparse.applies(study, data)
     return False
 
 
 def _why_memory_is_needed(study: StudyFile, data: Data, list_files: ListFiles) -> str | None:
-    dense_key = blend_choice.wishes(study.spec).dense_key
-    if dense_key:
-        return f"the study sets {dense_key}"
     if labels.implied(study.spec)[0] == "ranking":
         return "its rows are in queries"
     for source, key in pool_encoding.keys_by_table(data).items():

@@ -7,21 +7,21 @@ from coord.data.encoded_data import Dataset
 from coord.data.large import sizing, sources
 from coord.data.loading import in_memory, pipeline, sparse
 from coord.data.loading.context import Context
-from coord.data.loading.wishes import Wishes
 from coord.data.readers import libsvm
 from coord.data.readers import sparse as sparse_reader
 from coord.data.readers.request import Request
 from coord.schema import Data, StudyFile
 
 
-def load(study: StudyFile, data: Data, wishes: Wishes) -> Dataset:
+def load(study: StudyFile, data: Data, prefers_folds: bool) -> Dataset:
+    """Load the tables. `prefers_folds` counts where the study names no way to validate."""
     context = Context(study, data)
-    if sparse.applies(study, data, wishes):
+    if sparse.applies(study, data):
         return pipeline.load(context, sparse.SparseTables(context))
-    return pipeline.load(context, in_memory.TablesInMemory(context, wishes.prefers_folds))
+    return pipeline.load(context, in_memory.TablesInMemory(context, prefers_folds))
 
 
-def identity(study: StudyFile, wishes: Wishes) -> str:
+def identity(study: StudyFile, prefers_folds: bool) -> str:
     """Return text that is equal for two studies in one folder whose data would load the same."""
     spec = study.spec
     is_split_given = spec.data and spec.data.valid and not spec.data.folds
@@ -32,8 +32,7 @@ def identity(study: StudyFile, wishes: Wishes) -> str:
             spec.task or labels.implied(spec),
             labels.wants_the_rarer(spec),
             None if is_split_given else spec.search.seed,
-            wishes.prefers_folds and may_choose_folds,
-            wishes.dense_key,
+            prefers_folds and may_choose_folds,
             magnitudes.has_32_bits(spec),
             monotone.written(spec),
         )

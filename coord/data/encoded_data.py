@@ -88,9 +88,6 @@ class Dataset:
     def _is_dense_in_memory(self) -> bool:
         return self.parts is None and not self.train.is_sparse
 
-    def can_generate_features(self) -> bool:
-        return self._is_dense_in_memory
-
     def is_quick_to_refit(self, most_cells: int) -> bool:
         """Say whether all of train is so small that one more fit on it costs little."""
         return self._is_dense_in_memory and self.train.x.size <= most_cells

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from coord.portable.features.lookups import EXTRA_CODES, Codes, Lookup, places_among
+from coord.schema.recipes import MOST_CLASSES
 from coord.storage import Matrix
 
 SMOOTHING = 5  # A group's mean is shrunk toward the table's, as if by this many rows.
-MOST_CLASSES = 6  # Only the commonest get a target mean.
 LEAST_RECURRENCE = 0.6  # New rows must find their group this often, as a share of how rows do.
 LEAST_WEIGHT = 1e-9
 BINS = 6

@@ -20,6 +20,7 @@ Score = Callable[[Matrix, np.ndarray], float]
 # Log loss in which each row counts as the study's class weights make it count in training.
 WEIGHTED = "weighted_logloss"
 _HURT_BY_CLASS_WEIGHTS = ("logloss", "brier", "accuracy")
+_OF_ORDER = ("auc", "average_precision")
 _WEIGHT_PARAMETERS = ("sample_weight", "weight", "weights")
 
 
@@ -48,9 +49,21 @@ def guide(plan: TrainingPlan) -> TrainingPlan:
     """
     if plan.class_weights and (has_rule(plan) or plan.metric in _HURT_BY_CLASS_WEIGHTS):
         return plan.model_copy(update={"metric": WEIGHTED, "direction": "min"})
-    if has_rule(plan):
+    if has_rule(plan) or _is_ordered_best_by_logloss(plan):
         return plan.model_copy(update={"metric": "logloss", "direction": "min"})
     return plan
+
+
+def _is_ordered_best_by_logloss(plan: TrainingPlan) -> bool:
+    """Tell whether the metric is one of order, for a blend whose probabilities can be trusted.
+
+    Log loss is the less noisy, so the members that it chooses order new rows better. That needs
+    held-out rows that are like train's, and a default objective.
+    """
+    data = plan.training.data
+    has_like_folds = data.folds > 0 and not data.ordered
+    is_default_blend = plan.blend and plan.paced and not plan.params
+    return plan.metric in _OF_ORDER and is_default_blend and has_like_folds
 
 
 def threshold_for(plan: TrainingPlan, rows: Matrix, predictions: np.ndarray) -> Threshold | None:

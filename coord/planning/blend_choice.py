@@ -1,7 +1,5 @@
-"""Whether a study's model is a blend, and what that asks of the loading of its table."""
+"""Whether a study's model is a blend."""
 
-from coord.data.encoded_data import Dataset
-from coord.data.loading.wishes import Wishes
 from coord.schema import Spec
 
 
@@ -15,19 +13,4 @@ def is_blend(spec: Spec) -> bool:
         or bool(spec.params)
         or spec.space is not None
     )
-    # A fold's job has only one actor.
-    return spec.data is not None and not chooses_model and spec.resources.actors == 1
-
-
-def wishes(spec: Spec) -> Wishes:
-    """Return how the study's table is to be loaded."""
-    asks_for_blend = spec.final.ensemble == "auto"
-    dense_key = 'final.ensemble "auto"' if asks_for_blend else None
-    return Wishes(prefers_folds=is_blend(spec), dense_key=dense_key)
-
-
-def fitted_to(spec: Spec, data: Dataset) -> Spec:
-    """Return the study, with one model in place of a blend that its table cannot have."""
-    if not is_blend(spec) or data.can_generate_features():
-        return spec
-    return spec.model_copy(update={"final": spec.final.model_copy(update={"ensemble": 1})})
+    return spec.data is not None and not chooses_model

@@ -15,6 +15,7 @@ from coord.planning import spaces
 from coord.planning.spaces import ObjectiveChoices
 from coord.schema import DEFAULT_BOOSTER, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
 from coord.schema.recipes import PREFIX
+from coord.storage import Matrix
 
 ARITHMETIC = PREFIX + "arithmetic"
 CHAINS = PREFIX + "chains"
@@ -40,18 +41,23 @@ def space(
         objectives = {model: _for_skewed(model) for model in fixed}
     shape = replace(shape, allows_linear_leaves=False)  # ONNX could not hold the blend.
     dimensions = spaces.scaled(fixed, shape, objectives)
-    if NETWORK in features:
-        dimensions = _without_start_under_log_link(dimensions, list(fixed))
+    if LINEAR in features and "start" in (features[LINEAR].values or ()):
+        dimensions = _without_start_under_log_link(dimensions, list(fixed), features)
     return features | dimensions
 
 
-def _without_start_under_log_link(dimensions: Dimensions, models: list[BoosterName]) -> Dimensions:
+def _without_start_under_log_link(
+    dimensions: Dimensions, models: list[BoosterName], features: Dimensions
+) -> Dimensions:
     """Let only a member with no start choose a log link. A start has the default's scale."""
     log_links = {name for model in models for name in boosters.kind(model).objectives.on_log_scale}
+    no_start: Config = {LINEAR: [way for way in features[LINEAR].values or () if way in NO_START]}
+    if NETWORK in features:
+        no_start[NETWORK] = [False]
     changed = dict(dimensions)
     for name, dimension in dimensions.items():
         if name.endswith("objective") and log_links.intersection(dimension.values or ()):
-            when = dimension.when | {LINEAR: NO_START, NETWORK: [False]}
+            when = dimension.when | no_start
             changed[name] = dimension.model_copy(update={"when": when})
     return changed
 
@@ -108,23 +114,37 @@ def _features(fixed: ByBooster, data: Dataset) -> Dimensions:
     if not takers:
         return {}
 
-    features = {ARITHMETIC: choice(0, 12, 30)}
-    features[CHAINS] = choice(0, 12).model_copy(update={"when": {ARITHMETIC: [12, 30]}})
-    if data.apart == "times" and not _has_a_new_level(data):
-        features[TIMELESS] = choice(False, True)
-    if data.task != "ranking":
-        features[MEANS] = choice(False, True)
-        features[CROSSES] = choice(0, 6, 16)
-        features[SUBSETS] = choice(0, 48, 120)
-        features[LINEAR] = choice(*NO_START)
-        if _has_free_scale(fixed, data):
-            features[LINEAR] = choice(*NO_START, "start")
-            features[NETWORK] = choice(False, True).model_copy(update={"when": {LINEAR: NO_START}})
-
+    features = _for_sparse(fixed, data) if data.train.is_sparse else _for_dense(fixed, data)
     if len(takers) < len(fixed):
         for name, dimension in features.items():
             when = dimension.when | {MODEL: takers}
             features[name] = dimension.model_copy(update={"when": when})
+    return features
+
+
+def _for_sparse(fixed: ByBooster, data: Dataset) -> Dimensions:
+    """Return a linear start, which draws on more rare columns than trees can split on."""
+    if data.task == "ranking" or not _has_free_scale(fixed, data):
+        return {}
+    return {LINEAR: choice("off", "start")}
+
+
+def _for_dense(fixed: ByBooster, data: Dataset) -> Dimensions:
+    features = {ARITHMETIC: choice(0, 12, 30)}
+    features[CHAINS] = choice(0, 12).model_copy(update={"when": {ARITHMETIC: [12, 30]}})
+    if data.apart == "times" and not _has_a_new_level(data):
+        features[TIMELESS] = choice(False, True)
+    if data.task == "ranking":
+        return features
+    features[MEANS] = choice(False, True)
+    features[CROSSES] = choice(0, 6, 16)
+    if data.parts:  # The others would know only its sample, and take much memory.
+        return features
+    features[SUBSETS] = choice(0, 48, 120)
+    features[LINEAR] = choice(*NO_START)
+    if _has_free_scale(fixed, data):
+        features[LINEAR] = choice(*NO_START, "start")
+        features[NETWORK] = choice(False, True).model_copy(update={"when": {LINEAR: NO_START}})
     return features
 
 
@@ -138,13 +158,14 @@ def portfolio(
     models: list[BoosterName],
     optional: list[BoosterName],
     space: Dimensions,
-    rows: int,
+    train: Matrix,
     objectives: ObjectiveChoices,
 ) -> list[Config]:
     """Return a blend's first trials: the defaults, and then the learned members."""
     configs: list[Config] = []
     place = 0  # Among the default kind's members.
-    for member in experience.members(rows):
+    rows = len(train.y)
+    for member in experience.members(rows, train.is_sparse):
         if TIMELESS in space and place % 2 == 0:
             member = member | {TIMELESS: True}
         if member.get(MODEL) in optional:

@@ -42,7 +42,7 @@ def plan(study: StudyFile, data: Dataset) -> TrainingPlan:
     if spec.search.algorithm == "none" and len(models) > 1:
         raise InputError('model: the algorithm "none" trains one booster. Name one.')
 
-    optional = optional_kinds.of(spec, data.task, metric)
+    optional = optional_kinds.of(spec, data, metric)
     space = space_choice.choose(spec, fixed, optional, metric, chosen.defaults, data)
     searched = search_plan.space(study, space.dimensions)
     of_parameters = space.without_features(searched.space)
@@ -110,8 +110,8 @@ def _ensemble_size(spec: Spec) -> int:
 
 def _promotion(spec: Spec, data: DataPlan, is_paced: bool) -> Promotion:
     if blend_choice.is_blend(spec):
-        return "folds"
-    if spec.search.algorithm == "auto" and data.parts:  # Its jobs are sized by their rows.
+        return "rows" if data.parts else "folds"
+    if spec.search.algorithm == "auto" and data.parts:
         return "rows"
     return "rate" if is_paced else "rounds"
 
@@ -120,8 +120,11 @@ def _member_rules(spec: Spec, data: DataPlan) -> MemberRules:
     if not blend_choice.is_blend(spec):
         most = _ensemble_size(spec)
         return MemberRules(most=most, shortlist=1 if most == 1 else SHORTLIST_PER_MEMBER * most)
+    rules = BLEND
+    if data.parts:  # All its jobs are scored on the same rows, and few selections run.
+        rules = rules.model_copy(update={"shortlist": SHORTLIST_PER_MEMBER * rules.most})
     may_drift = data.apart == "times" or data.ordered or (spec.data and spec.data.time)
-    return BLEND.model_copy(update={"drift_rounds": DRIFT_ROUNDS}) if may_drift else BLEND
+    return rules.model_copy(update={"drift_rounds": DRIFT_ROUNDS}) if may_drift else rules
 
 
 def _refits(spec: Spec, data: Dataset, is_paced: bool) -> bool:
@@ -131,14 +134,15 @@ def _refits(spec: Spec, data: Dataset, is_paced: bool) -> bool:
     """
     if "refit" in spec.final.model_fields_set:
         return spec.final.refit
-    if not spec.data or spec.data.valid or spec.resources.actors > 1:
+    is_blend = blend_choice.is_blend(spec)
+    if not spec.data or spec.data.valid or (spec.resources.actors > 1 and not is_blend):
         return False
     if data.periods:
         return True
     if data.train.fold is not None:
         return False
-    if blend_choice.is_blend(spec):
-        return True
+    if is_blend:
+        return not data.parts  # There, the time goes to more of train's rows.
     return is_paced and spec.final.ensemble == 1 and data.is_quick_to_refit(MOST_REFIT_CELLS)
 
 

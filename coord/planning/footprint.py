@@ -9,6 +9,7 @@ from coord.base import environment, memory
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError
 from coord.schema import MODEL, Config, Note, Training, TrainingPlan, warning
+from coord.schema.recipes import PREFIX, Wanted
 
 # In bytes.
 IDLE_SLOT = 150e6
@@ -21,6 +22,7 @@ _PER_SPARSE_VALUE = 40
 _PER_SPARSE_COLUMN = 20_000
 
 _GENERATED_COLUMNS = 60
+_SAMPLE_COPIES = 4  # Of a large table: its samples of train and of the held-out rows, and batches.
 _MOST_LOCAL_SLOTS = 8
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 200
 
@@ -34,16 +36,33 @@ def _per_slot(plan: TrainingPlan, data: Dataset, configs: Sequence[Config]) -> f
     """Return the bytes that a slot needs for the defaults, or for the largest of `configs`."""
     training = plan.training
     table = training.data
+    kinds = {boosters.kind(training.choose(config)[0]).optional for config in configs}
+    idle = IDLE_SLOT + sum(optional.import_bytes for optional in kinds if optional)
     if table.parts:
-        return 2 * IDLE_SLOT + data.rows * boosters.row_bytes(training, is_tight=False)
+        return idle + _large_job(plan)
     if table.stored_values:
         values = _PER_SPARSE_VALUE * table.stored_values
-        return IDLE_SLOT + values + _PER_SPARSE_COLUMN * table.features
+        return idle + values + _PER_SPARSE_COLUMN * table.features
     fits = 1 if plan.blend else plan.folds  # A blend's job trains one fold.
     rows = len(data.train.y) if table.folds else len(data.train.y) + len(data.validation.y)
     per_fit = _binned_rows(training, rows) + _histograms(training, data.train.x, configs)
     raw = _raw_rows(training, rows, plan.blend)
-    return IDLE_SLOT + raw + fits * per_fit + _PER_COLUMN * table.features
+    return idle + raw + fits * per_fit + _PER_COLUMN * table.features
+
+
+def _large_job(plan: TrainingPlan) -> float:
+    """Return the bytes of a job on all rows, with the most features that the space allows."""
+    training, table = plan.training, plan.training.data
+    widest = {
+        name: dimension.values[-1]
+        for name, dimension in plan.space.items()
+        if name.startswith(PREFIX) and dimension.values
+    }
+    configs = [{MODEL: model} | widest for model in training.boosters]
+    per_row = max(boosters.row_bytes(training, config, is_tight=False) for config in configs)
+    generated = Wanted.of(widest).most_columns(table.features, table.classes)
+    samples = _SAMPLE_COPIES * _PER_FLOAT * table.sample_rows * (table.features + generated)
+    return samples + table.rows * per_row
 
 
 def _raw_rows(training: Training, rows: int, is_blend: bool) -> float:

@@ -12,14 +12,14 @@ def check(plan: TrainingPlan, resources: Resources) -> None:
     is_shared = resources.actors > 1 or ACTORS in plan.space
     has_gpus = resources.gpus > 0 or resources.pool == "gpu"
     for model in plan.training.boosters:
-        _check_kind(plan, model, is_shared, has_gpus)
+        is_left_out = is_shared and model in plan.training.optional
+        if not is_left_out:
+            _check_kind(plan, model, is_shared, has_gpus)
     if is_shared and 0 < resources.gpus < 1 and resources.placement != "strict_spread":
         raise InputError(
             "resources.gpus: two actors of one job cannot share a GPU. "
             'Set it to 1, or set resources.placement to "strict_spread".'
         )
-    if is_shared and plan.blend:
-        raise InputError("resources.actors: a blend's job has one actor. Set final.ensemble to 1.")
 
 
 def _check_kind(plan: TrainingPlan, model: BoosterName, is_shared: bool, has_gpus: bool) -> None:

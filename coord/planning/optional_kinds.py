@@ -4,14 +4,16 @@ They are in the plan whatever the client has installed, so that does not change 
 """
 
 from coord import boosters
+from coord.boosters.kinds import Kind
+from coord.data.encoded_data import Dataset
 from coord.metrics import aims
 from coord.planning import blend_choice, spaces
-from coord.schema import BOOSTERS, MODEL, BoosterName, Dimensions, Spec, Task
+from coord.schema import BOOSTERS, MODEL, BoosterName, Dimensions, Spec
 from coord.schema.recipes import PREFIX
 
 
-def of(spec: Spec, task: Task, metric: str) -> list[BoosterName]:
-    """Return those that can learn the metric, unless the study says what to train."""
+def of(spec: Spec, data: Dataset, metric: str) -> list[BoosterName]:
+    """Return those that suit the metric and the table, unless the study says what to train."""
     says_what_to_train = (
         "model" in spec.model_fields_set
         or spec.search.algorithm != "auto"
@@ -23,10 +25,15 @@ def of(spec: Spec, task: Task, metric: str) -> list[BoosterName]:
     aim = aims.of(metric)
     if aim and aim.kind != "mean":  # They have only their default objectives.
         return []
-    kinds = {name: boosters.kind(name) for name in BOOSTERS}
-    return [
-        name for name, kind in kinds.items() if kind.optional and task in kind.objectives.by_task
-    ]
+    return [name for name in BOOSTERS if _joins(boosters.kind(name), data)]
+
+
+def _joins(kind: Kind, data: Dataset) -> bool:
+    if not kind.optional or data.task not in kind.objectives.by_task:
+        return False
+    if data.train.is_sparse:
+        return kind.takes_sparse
+    return kind.takes_batches or not data.parts
 
 
 def added_to(space: Dimensions, models: spaces.Models, optional: spaces.Models) -> Dimensions:

@@ -12,7 +12,6 @@ from coord.base import progress
 from coord.data.encoded_data import Dataset
 from coord.errors import InputError, located
 from coord.planning import (
-    blend_choice,
     booster_plan,
     fingerprints,
     objectives,
@@ -125,7 +124,6 @@ def planned(given: StudyFile, load: Loader) -> Resolved:
             assert written.data
             objectives.check_name(written)
             data = load(study, written.data)
-            study = _fitted_to(study, data)
             plan = _checked_training_plan(study, data)
             notes = plan_notes.about_training(study, plan, data)
         settings = study_settings.of(study, plan, data)
@@ -149,7 +147,7 @@ def draft(study: StudyFile, data: Dataset | None) -> Plan:
     if study.spec.trial:
         return trial_plan.plan(study, study.spec.trial)
     assert data
-    return booster_plan.plan(_fitted_to(objectives.with_main_name(study), data), data)
+    return booster_plan.plan(objectives.with_main_name(study), data)
 
 
 def _check_sections(spec: Spec) -> None:
@@ -163,11 +161,6 @@ def _check_sections(spec: Spec) -> None:
             'data: a study takes either "data" or "trial". '
             'Write {"data": {"train": "train.csv", "label": "COLUMN"}}.'
         )
-
-
-def _fitted_to(study: StudyFile, data: Dataset) -> StudyFile:
-    """Return the study with the kind of model that its table allows."""
-    return replace(study, spec=blend_choice.fitted_to(study.spec, data))
 
 
 def _checked_training_plan(study: StudyFile, data: Dataset) -> TrainingPlan:

@@ -80,9 +80,10 @@ def _sources(study: StudyFile) -> dict[str, Any]:
 
 def _test_rows(plan: Plan, data: Dataset | None) -> int:
     """Return the rows that several members will have to score at the end."""
-    if data and data.test and isinstance(plan, TrainingPlan) and plan.ensemble > 1:
-        return len(data.test.y)
-    return 0
+    if not data or not data.test or not isinstance(plan, TrainingPlan):
+        return 0
+    is_predicted_by_jobs = plan.promotion == "folds"
+    return data.scored_sizes["test"] if plan.members.most > 1 and not is_predicted_by_jobs else 0
 
 
 def _run_id(spec: Spec, plan: Plan) -> str | None:

@@ -5,6 +5,8 @@ from typing import Literal
 from coord.schema.record import Config, Record
 
 PREFIX = "features."
+MOST_MEANS = 16  # So many single columns get target means,
+MOST_CLASSES = 6  # for each of so many classes, which are the commonest.
 
 
 class Wanted(Record):
@@ -33,6 +35,12 @@ class Wanted(Record):
             if name.startswith(PREFIX)
         }
         return cls.model_validate(asked)
+
+    def most_columns(self, features: int, classes: int) -> int:
+        """Return the most columns that its formulas, means and crosses add to such a table."""
+        groupings = self.crosses + (min(features, MOST_MEANS) if self.means else 0)
+        means = min(classes, MOST_CLASSES) if classes > 2 else 1
+        return self.arithmetic + self.chains + groupings * (means + 1)  # Each has a count too.
 
     def __bool__(self) -> bool:
         return bool(self.model_dump(exclude_defaults=True))

@@ -240,7 +240,7 @@ def _expected(state: StudyState) -> Expected | None:
 def _rows_used(state: StudyState) -> dict[str, int]:
     if not state.best or not state.best.job.rows:
         return {}
-    used = state.best.job.rows
+    used = max(trial.first_job.rows for trial in state.member_trials())
     counts = {"train": state.training_plan.training.data.rows, "used": used}
     most = max(job.job.rows for job in state.search_jobs() if job.result)
     if most > used:

@@ -48,6 +48,7 @@ class Start(NamedTuple):
 
     part: Part
     rows: int
+    skipped: int = 0  # The first of those are left out.
 
 
 def root(folder: str) -> str:
@@ -154,7 +155,8 @@ class Batches:
     starts: list[Start]
     sample: Matrix  # Rows like them, to find bins on.
     every: slice = field(default_factory=lambda: slice(None))  # Which of a start's rows.
-    change: Callable[[Matrix], Matrix] = lambda rows: rows
+    change: Callable[[Matrix], Matrix] = lambda rows: rows  # Of the rows that are read.
+    last: Matrix | None = None  # One more batch, which is in memory.
 
     @classmethod
     def of(
@@ -162,24 +164,40 @@ class Batches:
     ) -> "Batches":
         return cls(store, folder, starts(store, folder, sets, share), sample)
 
+    def with_own_sample(self, sample: Matrix, share: float) -> "Batches":
+        """Return batches in which `sample` takes the place of that first share of each part."""
+        rest = [start._replace(skipped=math.ceil(share * start.part.rows)) for start in self.starts]
+        rest = [start for start in rest if start.rows > start.skipped]
+        return replace(self, starts=rest, sample=sample, last=replace(sample, cluster=None))
+
     def shared(self, rank: int, actors: int) -> "Batches":
         """Return the rows that one of several actors trains on."""
+        every = slice(rank, None, actors)
+        own = replace(self, last=self.last and self.last.take(every))
         if len(self.starts) >= FEWEST_PARTS_PER_ACTOR * actors:
-            return replace(self, starts=self.starts[rank::actors])
-        long_enough = [start for start in self.starts if start.rows > rank]
-        return replace(self, starts=long_enough, every=slice(rank, None, actors))
+            return replace(own, starts=self.starts[rank::actors])
+        long_enough = [start for start in self.starts if start.rows - start.skipped > rank]
+        return replace(own, starts=long_enough, every=every)
 
     def changed(self, change: Callable[[Matrix], Matrix]) -> "Batches":
-        return replace(self, sample=change(self.sample), change=change)
+        return replace(
+            self,
+            sample=change(self.sample),
+            change=lambda rows: change(self.change(rows)),
+            last=self.last and change(self.last),
+        )
 
     @property
     def sizes(self) -> list[int]:
-        return [len(range(start.rows)[self.every]) for start in self.starts]
+        sizes = [len(range(start.skipped, start.rows)[self.every]) for start in self.starts]
+        return [*sizes, len(self.last.y)] if self.last else sizes
 
     def batch(self, place: int) -> Matrix:
+        if self.last and place == len(self.starts):
+            return self.last
         start = self.starts[place]
         rows = read(self.store, self.folder, start.part, start.rows)
-        return self.change(rows.take(self.every))
+        return self.change(rows.take(slice(start.skipped, None)).take(self.every))
 
     def __iter__(self) -> Iterator[Matrix]:
-        return map(self.batch, range(len(self.starts)))
+        return map(self.batch, range(len(self.sizes)))

@@ -13,17 +13,24 @@ from coord.features import arithmetic, lookups
 from coord.portable.features.arithmetic import apply as apply_formulas
 from coord.portable.features.lookups import Codes, Lookup
 from coord.schema import DEFAULT_BOOSTER, Training
+from coord.schema.recipes import MOST_MEANS
 from coord.storage import Matrix
 from coord.training import starts
 
-PILOT = {"learning_rate": 0.2, "feature_fraction": 0.4, "max_bin": 63, "min_data_in_leaf": 10}
+PILOT = {
+    "learning_rate": 0.2,
+    "feature_fraction": 0.4,
+    "max_bin": 24,
+    "num_leaves": 16,
+    "min_data_in_leaf": 10,
+}
 PILOT_ROWS = 6000
 PILOT_TREES, FEWEST_PILOT_ROUNDS = 60, 3
 # Candidates are made of this many of the most useful columns.
-FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES, FOR_MEANS = 12, 9, 5, 16
+FOR_FORMULAS, FOR_PAIRS, FOR_TRIPLES = 12, 9, 5
 FOR_CHAINS, CHAINED_FORMULAS = 8, 4  # A chain joins one of so many numbers to one of these.
 FOR_SUBSETS, SMALLEST_SUBSET, LARGEST_SUBSET, SUBSET_DRAWS = 20, 2, 5, 300
-CONSIDERED = 3 * FOR_MEANS  # Only of so many are the distinct values counted.
+CONSIDERED = 3 * MOST_MEANS  # Only of so many are the distinct values counted.
 FEW_LEVELS = 12  # A category with more is replaced by its target means.
 ROWS_PER_LEVEL = 8  # A number with fewer rows to each value makes no group.
 MOST_SINGLES = 0.7  # Nor does one with more than this share of its values in one row each.
@@ -163,6 +170,8 @@ class Candidates:
         return lookups.fit(grouping, self.rows, self._codes, self._target, self._inner_folds)
 
     def is_replaced_by_means(self, column: int) -> bool:
+        if self.training.data.parts:  # The means know only a sample, and the trees get more rows.
+            return False
         return column in self._categorical and self._level_count(column) > FEW_LEVELS
 
     def _ranking_of(self, crosses: list[Grouping]) -> list[int]:
@@ -197,7 +206,7 @@ class Candidates:
         if "keys" not in self.rankings:
             repeating = filter(self._has_repeats, self.columns)
             recurring = (column for column in repeating if self._recurs((column,)))
-            self.rankings["keys"] = list(islice(recurring, FOR_MEANS))
+            self.rankings["keys"] = list(islice(recurring, MOST_MEANS))
         return self.rankings["keys"]
 
     def _has_repeats(self, column: int) -> bool:

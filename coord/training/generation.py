@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coord.features import linear
+from coord.features import linear, sparse_linear
 from coord.portable.features.expansion import Expansion
 from coord.portable.features.linear import Linear
 from coord.portable.features.lookups import Lookup
@@ -132,6 +132,9 @@ def _start(
         columns = _for_network(candidates, kept, rows.x.shape[1])
         fit = partial(networks.fit, columns=columns, categorical=categorical, classes=classes)
         return starts.fitted(candidates.training, rows, fit)
+    if wanted.linear == "start" and rows.is_sparse:
+        fit_sparse = partial(sparse_linear.regression, classes=classes)
+        return starts.fitted(candidates.training, rows, fit_sparse)
     if wanted.linear == "start":
         regress = partial(linear.regression, categorical=categorical, classes=classes)
         return starts.fitted(candidates.training, rows, regress)

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 # A fit is pruned if, at its recent pace, this many times its rounds would not reach the threshold.
 PRUNING_HORIZON = 2
+# A long fit gains slowly, so chance can hide its gain for longer. A fold's patience is at least
+# this share of its best round.
+FOLD_PATIENCE_SHARE = 0.4
 
 
 @dataclass
@@ -13,6 +16,7 @@ class EarlyStopping:
     budget: int
     patience: int | None  # None for a model that cannot be cut back, whose last round is its best.
     pruning_threshold: float | None = None
+    patience_share: float = 0  # Of the best round, that the patience grows to.
     rounds: int = 0
     best_round: int = 0
     best_loss: float = math.inf
@@ -31,7 +35,8 @@ class EarlyStopping:
             self.best_loss = loss
             self.best_round = self.rounds
         if self.patience:
-            is_flat = self.rounds - self.best_round >= self.patience
+            patience = max(self.patience, self.patience_share * self.best_round)
+            is_flat = self.rounds - self.best_round >= patience
             self._curve.append((self.rounds, self.best_loss))
             self.converged = is_flat or self._is_pruned(self.patience)
         return is_best

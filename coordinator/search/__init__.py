@@ -44,7 +44,7 @@ def _brackets(plan: Plan, sampler: Sampler) -> Search:
 PROMOTIONS: dict[Promotion, Callable[[StudyState, Sampler], Search]] = {
     "rounds": lambda state, sampler: ALGORITHMS[state.plan.search.algorithm](state.plan, sampler),
     "rate": lambda state, sampler: LowerRate(state.training_plan, sampler),
-    "rows": lambda state, sampler: MoreRows(state.training_plan, sampler),
+    "rows": MoreRows,
     "folds": MoreFolds,
 }
 

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from coord.sampling.protocol import Observation
@@ -10,6 +11,12 @@ from coord.schema.plan import SearchPlan
 from coordinator.search.costs import Cost
 
 ROUNDING = 1e-9  # Added before rounding down, since a whole quotient may come out just under.
+
+MostRows = Callable[[Config], float]  # That a job of that configuration has memory for.
+
+
+def any_rows(config: Config) -> float:
+    return math.inf
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,7 @@ class Limits:
     slots: float = math.inf  # How many of the study's jobs can run at once.
     one_cpu: bool = True  # Each job runs in one actor, with no GPU.
     workers: int = 1
-    rows: float = math.inf  # The most rows that a job has memory for.
+    most_rows: MostRows = any_rows
     lacking: frozenset[str] = frozenset()  # The optional kinds that the workers cannot train.
     now: float = 0  # On the journal's clock.
     is_closing: bool = False  # A stop rule holds, and only the members' refits may still start.

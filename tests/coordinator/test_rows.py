@@ -32,7 +32,7 @@ def train(job):
     return seconds, TrialResult(value=loss, rounds=100, best_round=90, converged=True, model="m")
 
 
-def run(plan, memory=None, **stop):
+def run(plan, memory=None, train=train, **stop):
     simulation = Simulation(2, with_final_stage(plan, train))
     simulation.now = 1
     simulation.worker = simulation.worker.model_copy(update={"memory": memory})
@@ -64,7 +64,12 @@ def test_last_fit_is_as_large_as_the_time_allows(plan, seconds):
 def test_summary_says_when_more_rows_did_not_help(plan):
     state, _ = run(plan)
     assert views.summary(state, 0).rows == {"train": ROWS, "used": ROWS}
-    state.best = state.search_jobs()[0]
+
+    def worse_with_rows(job):
+        seconds, result = train(job)
+        return seconds, result.model_copy(update={"value": result.value + job.rung})
+
+    state, _ = run(plan, train=worse_with_rows)
     assert views.summary(state, 0).rows == {"train": ROWS, "used": SAMPLED, "tried": ROWS}
 
 
@@ -85,7 +90,9 @@ def test_job_gets_as_many_actors_as_its_bins_need(plan):
     assert need.memory.tight == pytest.approx(819.2e6)
     assert [need.fitted(worker(size, 5)).actors for size in (900e6, 500e6, 300e6)] == [1, 2, 3]
     assert need.capacity(worker(300e6, 5)) == 1 and need.capacity(worker(300e6, 2)) == 0
-    assert fleet.most_rows(plan, Settings(), [worker(204.8e6, 2)]) == pytest.approx(4e6, rel=0.01)
+    assert fleet.most_rows(plan, Settings(), [worker(204.8e6, 2)], {}) == pytest.approx(
+        4e6, rel=0.01
+    )
 
 
 def test_other_algorithm_is_refused_where_all_rows_do_not_fit(plan):

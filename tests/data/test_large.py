@@ -157,15 +157,31 @@ def test_refusal_is_the_same(tmp_path, change, keys, words):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("keys", "why"), [({"folds": 3}, "data.folds"), ({}, "free text")])
-def test_study_that_needs_the_table_in_memory_says_so(tmp_path, keys, why):
-    frame = table().assign(
-        note=lambda t: "the " + t.y + " of shop " + t.noise.astype(str) + " is so"
-    )
-    spec = study(saved(frame, tmp_path, "csv"), **keys)
+def test_study_that_needs_the_table_in_memory_says_so(tmp_path):
+    spec = study(saved(table(), tmp_path, "csv"), folds=3)
     with pool(tmp_path / "store", CELLS):
         found = resolve(spec).dataset
-    assert why in found.notes[0] and found.plan() == resolve(spec).dataset.plan()
+    assert "data.folds" in found.notes[0] and found.plan() == resolve(spec).dataset.plan()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_telling", [False, True])
+def test_free_text_is_scored_without_a_rows_own_label(tmp_path, monkeypatch, is_telling):
+    monkeypatch.setattr("coord.data.large.texts.MOST_ROWS", 1500)
+    rng, frame = np.random.default_rng(0), table()[["age", "y"]]
+    vocabulary = ["".join(rng.choice(list("abcdefghij"), 5)) for _ in range(600)]
+    frame["note"] = [" ".join(rng.choice(vocabulary, 8)) for _ in range(ROWS)]
+    if is_telling:
+        frame["note"] += np.where((frame.y == frame.y[0]) & (rng.random(ROWS) < 0.7), " good", "")
+    frame.loc[::50, "y"] = None
+    with pool(tmp_path / "store", CELLS) as store:
+        large = resolve(study(saved(frame, tmp_path, "folder"))).dataset
+    score = large.encoding.titles.index("note (score 1)")
+    for name in "train", "valid":
+        batches = parts.Batches.of(store, large.parts.folder, [name], 1, large.train)
+        rows = matrix.stacked(list(batches))
+        correlation = abs(np.corrcoef(rows.x[:, score], rows.y)[0, 1])
+        assert (0.3 < correlation < 0.7) if is_telling else (correlation < 0.1)
 
 
 def test_table_that_fits_neither_way_gets_both_reasons(tmp_path, monkeypatch):

@@ -8,9 +8,10 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import log_loss
 
+import coord
 from coord.client import resolve
 from coord.errors import InputError
-from tests.support.studio import tuned
+from tests.support.studio import Studio, tuned
 
 SIGNAL = [7, 40_000, 89_999]
 
@@ -55,6 +56,26 @@ def test_file_and_matrix_give_one_model_that_predicts_either(tmp_path, model):
         with pytest.raises(InputError, match="zero_based"):
             of_file.model().predict(x[:, 1:])
         assert "89999" in of_file.report(tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("classes", "folds"), [(0, None), (2, 3), (3, None)])
+def test_default_blend_learns_from_many_rare_columns(tmp_path, classes, folds):
+    """Each column is in about nine rows, and together they decide the label."""
+    rng = np.random.default_rng(0)
+    x = sparse.random(2000, 1200, 0.006, "csr", random_state=rng, data_rvs=np.ones)
+    signal = x @ rng.normal(size=1200)
+    y = np.digitize(signal, [-1, 1] if classes == 3 else [0]) if classes else signal
+    data = {"train": (x[:1500], y[:1500]), "test": (x[1500:], y[1500:]), "folds": folds}
+    state, folder = Studio(tmp_path, {"data": data}).run(3)
+    model = coord.load_model(folder)
+    assert state.member_trials()[0].first_job.config["features.linear"] == "start"
+    if classes:
+        loss = log_loss(y[1500:], model.predict_proba(x[1500:]))
+    else:
+        loss = np.sqrt(np.mean((model.predict(x[1500:]) - y[1500:]) ** 2))
+    assert state.model.metrics["test"][state.plan.metric] == pytest.approx(loss)
+    assert loss < 0.85 * state.model.expected.constant
+    assert sum(model.importances().values()) == pytest.approx(1)
 
 
 def test_rare_column_that_goes_with_the_label_is_kept_unless_folds_would_leak():

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from coord.data import dataset
-from coord.data.loading.wishes import Wishes
 from coord.data.new_rows import Reader
 from coord.schema import specfile
 
@@ -17,7 +16,7 @@ def loaded(columns, **keys):
         columns = columns.assign(y=np.random.default_rng(0).normal(size=len(columns)))
     data = {"train": columns, "label": "y", "folds": 2, "split": "random", **keys}
     study = specfile.load({"data": data, "model": "lightgbm"}, ())
-    return dataset.load(study, study.spec.data, Wishes())
+    return dataset.load(study, study.spec.data, prefers_folds=False)
 
 
 def encoding_of(columns, **keys):

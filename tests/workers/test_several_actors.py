@@ -75,6 +75,17 @@ def test_folds_and_queries_train_on_a_team_that_stays(cluster, tables, model):
     assert teams[0] == teams[1] != set()
 
 
+def test_default_blend_with_its_features_matches_one_actors(cluster, tables):
+    data = {"train": tables["regression"]["train"], "label": "y", "folds": 2}
+    start = [{"learning_rate": 0.3, "features.arithmetic": 12, "features.linear": "start"}]
+    spec = {"data": data, "search": {"start": start, "max_budget": 30}, "stop": {"trials": 1}}
+    two = cluster.ended(cluster.detach(spec | {"resources": {"actors": 2}}))
+    one = cluster.ended(cluster.detach(spec | {"search": spec["search"] | {"seed": 1}}))
+    assert two.phase == "finished" and two.model.members[0].is_refitted, two.ended
+    assert all(model.features for model in two.model.models)
+    assert two.model.value == pytest.approx(one.model.value, rel=0.05)
+
+
 @both
 def test_two_actors_resume_across_rungs_and_match_one(cluster, tables, model):
     def study(actors):

@@ -3,7 +3,8 @@
 import os
 import tempfile
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from coord import boosters
 from coord.base import memory
 from coord.boosters import Fit, Model, folds
 from coord.errors import CoordError
+from coord.portable.features.expansion import Expansion
 from coord.schema import BoosterName, Config
-from coord.storage import Matrix
+from coord.storage import Matrix, parts
 from coord.storage.parts import Batches
 from workers.assignment import TrainingTask
 from workers.engines import data
@@ -35,8 +37,10 @@ class Share:
 
     task: TrainingTask
     is_refit: bool = False
-    # The rows to train on and any to score, if they are this job's alone.
+    # The rows to train on and any to score, if they are this job's alone. Of a large table, the
+    # first are its sample, and `expansion` gives the other rows the same features.
     own_sets: list[Matrix] | None = None
+    expansion: Expansion | None = None
 
     def start(
         self, name: BoosterName, params: Config, model: Model, seed: int, rank: int = 0
@@ -46,10 +50,10 @@ class Share:
 
     def _binned(self, name: BoosterName, params: Config, rank: int) -> list[Any]:
         task, training = self.task, self.task.plan.training
-        if self.own_sets:
-            return self._bin_in_memory(name, params, rank).by_fold
         rows = task.job.rows or training.data.rows
         is_batched = training.data.parts and (self.is_refit or rows > training.data.sample_rows)
+        if self.own_sets and not is_batched:
+            return self._bin_in_memory(name, params, rank).by_fold
         if not is_batched and not self.is_refit and task.actors == 1:
             tables = data.tables(data.store_at(task.store), training.data)
             return data.binned(tables, training, name, params, task.threads)
@@ -58,7 +62,7 @@ class Share:
             _kept.clear()
             memory.return_free()
             if is_batched:
-                _kept[key] = self._bin_batches(name, params, rank, rows / training.data.rows)
+                _kept[key] = self._bin_batches(name, params, rank)
             else:
                 _kept[key] = self._bin_in_memory(name, params, rank)
         return _kept[key].by_fold
@@ -69,15 +73,13 @@ class Share:
         which_rows = training.data.model_dump_json(), rows, self.is_refit, rank, task.actors
         binning = boosters.module(name).binning(training, params)
         scaling = boosters.scaling_of(name, training, params)
-        return which_rows, name, binning, scaling, task.threads, task.is_tight
+        features = self.expansion and self.expansion.save()
+        return which_rows, features, name, binning, scaling, task.threads, task.is_tight
 
-    def _bin_batches(self, name: BoosterName, params: Config, rank: int, share: float) -> _Bins:
+    def _bin_batches(self, name: BoosterName, params: Config, rank: int) -> _Bins:
         task, training = self.task, self.task.plan.training
-        assert training.data.parts
-        store = data.store_at(task.store)
-        tables = data.tables(store, training.data)
-        sets = ["train", "valid"] if self.is_refit else ["train"]
-        batches = Batches.of(store, training.data.parts.folder, sets, share, tables.train)
+        validation = data.tables(data.store_at(task.store), training.data).validation
+        scored = self.own_sets[1:] if self.own_sets else [validation]
         spill = None
         if task.is_tight:  # The working folder is the worker's scratch, which goes if it is killed.
             spill = tempfile.TemporaryDirectory(prefix=".bins-", dir=os.getcwd())
@@ -85,12 +87,28 @@ class Share:
             name,
             training,
             params,
-            batches.shared(rank, task.actors),
-            [] if self.is_refit else [tables.validation],
+            self.batches().shared(rank, task.actors),
+            [] if self.is_refit else scored,
             task.threads,
             spill.name if spill else None,
         )
         return _Bins([binned], spill)
+
+    def batches(self) -> Batches:
+        """Return the job's rows of a large table, with its features."""
+        store, plan = data.store_at(self.task.store), self.task.plan.training.data
+        assert plan.parts
+        sample = self.own_sets[0] if self.own_sets else data.tables(store, plan).train
+        share = (self.task.job.rows or plan.rows) / plan.rows
+        batches = Batches.of(store, plan.parts.folder, ["train"], share, sample)
+        if self.expansion:
+            batches = replace(batches, change=partial(expanded, expansion=self.expansion))
+            if self.expansion.lookups:  # They would tell the rows of the sample their own labels.
+                batches = batches.with_own_sample(sample, plan.sample_rows / plan.rows)
+        if not self.is_refit:
+            return batches
+        held_out = parts.starts(store, plan.parts.folder, ["valid"], share)
+        return replace(batches, starts=batches.starts + held_out)
 
     def _bin_in_memory(self, name: BoosterName, params: Config, rank: int) -> _Bins:
         training, threads = self.task.plan.training, self.task.threads
@@ -113,6 +131,14 @@ class Share:
             train = data.share(store, plan.train, rank, actors)
             return [[train, data.scored(store, plan.valid[0][1])]]
         return [[_dealt(train, rank, actors), *scored] for train, *scored in by_fold]
+
+
+def expanded(rows: Matrix, expansion: Expansion | None) -> Matrix:
+    """Return rows that the features were not fitted on, with those features."""
+    x, margin = rows.x, rows.margin
+    if expansion:
+        x, margin = expansion.apply(x.astype(np.float64, copy=False), margin)
+    return replace(rows, x=x, margin=margin, fold=None)
 
 
 def _dealt(rows: Matrix, rank: int, actors: int) -> Matrix:

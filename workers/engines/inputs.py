@@ -11,7 +11,7 @@ from coord.storage import Matrix, checkpoints
 from coord.training.generation import Generator
 from workers.assignment import ScoredTask, TrainingTask
 from workers.engines import data
-from workers.engines.fits import Share
+from workers.engines.fits import Share, expanded
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ def load(task: TrainingTask) -> None:
 
 def for_trial(task: ScoredTask) -> Inputs:
     plan = task.plan.training.data
-    if task.job.fold is None:
+    if task.job.fold is None and not Wanted.of(task.job.config):
         store = data.store_at(task.store)
         return Inputs(
             Share(task), {name: data.scored(store, digest) for name, digest in plan.valid}
         )
-    train, held = _fold_rows(tables(task), plan, task.job.fold)
+    train, held = _fold_rows(tables(task), plan, task.job.fold or 0)
     return _generated(task, train, held, pilot=(train, held), fold=task.job.fold)
 
 
@@ -53,7 +53,8 @@ def for_refit(task: TrainingTask) -> Inputs:
         return Inputs(Share(task, is_refit=True), {})
     plan = task.plan.training.data
     pilot = _fold_rows(tables(task), plan, task.plan.folds - 1)
-    return _generated(task, tables(task).all_rows(plan), None, pilot, fold=None)
+    train = tables(task).train if plan.parts else tables(task).all_rows(plan)
+    return _generated(task, train, None, pilot, fold=None)
 
 
 def _fold_rows(tables: data.Tables, plan: DataPlan, fold: int) -> tuple[Matrix, Matrix]:
@@ -76,25 +77,19 @@ def _generated(
     name, digest = training.data.valid[0]
     expansion, key = None, None
     if wanted:
-        rankings = _rankings(training.data.train, digest, fold, len(train.y))
-        expanded = Generator(training, train, pilot, rankings, task.threads).expand(wanted)
-        train, expansion = expanded.rows, expanded.expansion
+        known = rankings(training.data.train, digest, fold, len(train.y))
+        generated = Generator(training, train, pilot, known, task.threads).expand(wanted)
+        train, expansion = generated.rows, generated.expansion
         content = expansion.save()
         key = checkpoints.features(task.study, task.job.id, content)
         data.store_at(task.store).write(key, content)
-        task = replace(task, plan=task.plan.model_copy(update={"training": expanded.training}))
-    valid = {name: _expanded(held, expansion)} if held else {}
-    return Inputs(Share(task, own_sets=[train, *valid.values()]), valid, expansion, key)
-
-
-def _expanded(rows: Matrix, expansion: Expansion | None) -> Matrix:
-    x, margin = rows.x, rows.margin
-    if expansion:
-        x, margin = expansion.apply(x, margin)
-    return replace(rows, x=x, margin=margin, fold=None)
+        task = replace(task, plan=task.plan.model_copy(update={"training": generated.training}))
+    valid = {name: expanded(held, expansion)} if held else {}
+    share = Share(task, not held, [train, *valid.values()], expansion)
+    return Inputs(share, valid, expansion, key)
 
 
 @lru_cache(256)
-def _rankings(train: str, valid: str, fold: int | None, rows: int) -> dict[str, list[int]]:
+def rankings(train: str, valid: str, fold: int | None, rows: int) -> dict[str, list[int]]:
     """Return the dict in which a slot keeps what pilot models found on these rows."""
     return {}

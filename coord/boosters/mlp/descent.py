@@ -22,6 +22,7 @@ from coord.schema import Config
 
 KEPT_ROUNDS = PATIENCE + 1  # Early stopping's best round is always among these last ones.
 ROWS_AT_ONCE = 2048  # To predict.
+BLOCK_ROWS = 2**16  # A multiple of every size of batch.
 SAMPLE_ROWS = 200  # Of train, for its mean input and the columns' gains.
 
 
@@ -39,7 +40,6 @@ class Fit:
         untrained = weights.untrained(inputs, params, examples.intercept, rng)
         self._adam = Adam(untrained, params["step_size"], params["weight_decay"], device)
 
-        self._rows = Rows.of(inputs, examples.train.x, device)
         self._valid = [Rows.of(inputs, rows.x, device) for rows in examples.valid]
         self._labels = self._floats(examples.labels)
         self._row_weights = self._floats(examples.row_weights)
@@ -61,7 +61,7 @@ class Fit:
     def step(self) -> bool:
         with _without_denormals():
             for _ in range(round_steps(len(self._labels))):
-                self._adam.step(self._loss(next(self._batches)))
+                self._adam.step(self._loss(*next(self._batches)))
         if not self._adam.mean.isfinite().all():
             raise ArithmeticError("the network's weights are no longer finite. Lower step_size")
         self._rounds += 1
@@ -74,7 +74,7 @@ class Fit:
 
     @property
     def fitted(self) -> Fitted:
-        inputs, x = self._examples.inputs, self._examples.train.x
+        inputs = self._examples.inputs
         arrays = {field.name: getattr(inputs, field.name) for field in fields(inputs)}
         arrays |= {
             "format": np.array(FORMAT),
@@ -87,15 +87,16 @@ class Fit:
         for name, array in self._adam.state().items():
             arrays[STATE + name] = array
 
-        network, sample = Network.from_arrays(arrays), x[:: 1 + len(x) // SAMPLE_ROWS]
+        network = Network.from_arrays(arrays)
+        sample = self._examples.features(slice(None, None, 1 + len(self._labels) // SAMPLE_ROWS))
         typical = network.design(sample).mean(axis=0)
         gains = explaining.terms(network, typical, sample)[:, :, :-1].var(axis=0).sum(axis=0)
         return Fitted(arrays | {"typical": typical, "gains": gains})
 
-    def _loss(self, places: Tensor) -> Tensor:
+    def _loss(self, rows: Rows, places: Tensor) -> Tensor:
         """Return the mean of the heads' losses on those rows, with the penalty on the gates."""
         current = self._adam.named(self._adam.current)
-        scores = self._layers.scores(current, self._rows.take(places), self._dropout)
+        scores = self._layers.scores(current, rows, self._dropout)
         if self._offsets is not None:
             scores = scores + self._offsets[places]
         labels = self._labels[places].expand(len(scores), -1)
@@ -138,11 +139,24 @@ class Fit:
             self._kept.append({name: array[place] for name, array in named(WEIGHTS).items()})
             self._rounds = rounds
 
-    def _shuffled_batches(self, rows: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def _shuffled_batches(
+        self, rows: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Rows, Tensor]]:
+        """Yield each step's rows with their places. A long table is prepared a block at a time."""
         size = batch_rows(rows)
+        every_row = self._prepared(slice(None)) if rows <= BLOCK_ROWS else None
         while True:
-            order = torch.as_tensor(rng.permutation(rows), device=self._device)
-            yield from order[: rows // size * size].view(-1, size)
+            order = rng.permutation(rows)[: rows // size * size]
+            for start in range(0, len(order), BLOCK_ROWS):
+                chosen = order[start : start + BLOCK_ROWS]
+                places = torch.as_tensor(chosen, device=self._device)
+                block = every_row.take(places) if every_row else self._prepared(chosen)
+                for first in range(0, len(chosen), size):
+                    step = slice(first, first + size)
+                    yield block.take(step), places[step]
+
+    def _prepared(self, places: np.ndarray | slice) -> Rows:
+        return Rows.of(self._examples.inputs, self._examples.features(places), self._device)
 
     def _floats(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self._device)

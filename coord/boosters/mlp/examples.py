@@ -26,6 +26,7 @@ class Examples:
     # A network learns a number as (label - margin - centre) / spread.
     centre: float = 0
     spread: float = 1
+    origins: np.ndarray | float = 0  # Taken off train's features, so that 32 bits can hold them.
 
     @classmethod
     def of(cls, training: Training, params: Config, sets: list[Matrix]) -> Self:
@@ -39,6 +40,10 @@ class Examples:
         centre = np.average(residuals, weights=train.weight)
         spread = np.average(np.square(residuals - centre), weights=train.weight) ** 0.5
         return cls(train, valid, chosen, "identity", 1, float(centre), float(spread))
+
+    def features(self, places: np.ndarray | slice) -> np.ndarray:
+        """Return those of train's rows, as the table has them."""
+        return np.asarray(self.train.x[places] + self.origins)
 
     @property
     def row_weights(self) -> np.ndarray:

@@ -8,6 +8,8 @@ PATIENCE = 7  # Rounds.
 PASS_STEPS = 16  # A small table's batches are sized for about this many.
 SMALLEST_BATCH, LARGEST_BATCH = 32, 256
 FEWEST_STEPS, MOST_STEPS = 10, 100  # In a round.
+# On so many rows, larger steps cost less for each row, and longer rounds less for their scoring.
+LONG_TABLE, LONG_BATCH, LONG_STEPS = 500_000, 1024, 400
 
 # These give about the times of the portfolio's networks on one core.
 USUAL_ROUNDS, FEWEST_PASSES = 20, 5
@@ -17,11 +19,15 @@ INPUTS_PER_COLUMN = 10
 
 
 def batch_rows(rows: int) -> int:
+    if rows >= LONG_TABLE:
+        return LONG_BATCH
     nearest_power_of_two = 2 ** round(math.log2(rows / PASS_STEPS))
     return int(min(rows, LARGEST_BATCH, max(SMALLEST_BATCH, nearest_power_of_two)))
 
 
 def round_steps(rows: int) -> int:
+    if rows >= LONG_TABLE:
+        return LONG_STEPS
     return min(MOST_STEPS, max(FEWEST_STEPS, rows // batch_rows(rows)))
 
 

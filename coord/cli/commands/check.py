@@ -67,7 +67,7 @@ def _data_report(resolved: "Resolved") -> Report:
     plan, data = resolved.plan, resolved.dataset
     if not data or not isinstance(plan, TrainingPlan):
         return {}
-    prefers_folds = blend_choice.wishes(resolved.study.spec).prefers_folds
+    prefers_folds = blend_choice.is_blend(resolved.study.spec)
     needed = footprint.per_slot(plan, data)
     return {
         **overview.of(data, by_first_fold=prefers_folds).model_dump(),

@@ -14,7 +14,7 @@ from coord.data.inspection import sample
 from coord.data.inspection.findings import Findings
 from coord.data.inspection.sample import Sample
 from coord.data.labels import LabelCells
-from coord.data.large import categories, fates, inspecting, label_profile, sizing
+from coord.data.large import categories, fates, inspecting, label_profile, sizing, texts
 from coord.data.large.categories import Categories
 from coord.data.large.gathering import Gathered, WrittenSet
 from coord.data.large.label_profile import LabelProfile
@@ -97,7 +97,9 @@ class LargeTables:
         del labelled  # It takes 8 bytes a row.
         names = [*roles.inspected_columns(self._context.data), roles.label]
         with self._context.train.blamed():
-            return Drawn(inspecting.sample(self._passes, self._train, names, places), roles, rows)
+            step = "sample", "Checking for leaks"
+            table = inspecting.sample(self._passes, self._train, names, places, *step)
+        return Drawn(table, roles, rows)
 
     def has_copies(self, sample: Sample, findings: Findings) -> bool:
         return sample.has_copies(findings.roles.features)
@@ -123,7 +125,7 @@ class LargeTables:
             sizes["valid"] = int(np.count_nonzero(split.is_valid))
             sizes["train"] -= sizes["valid"]
         with self._context.train.blamed():
-            decisions = replace(decisions, encoding=self._fit(decisions))
+            decisions = replace(decisions, encoding=self._fit(decisions, split))
             gathered = self._write(self._train, decisions, list(sizes.values()), is_stored=True)
         self._gathered_train = gathered
         self._sets = dict(zip(sizes, gathered.sets, strict=True))
@@ -186,33 +188,36 @@ class LargeTables:
         self._context.record_hash(table, request)
         return pieces
 
-    def _fit(self, decisions: Decisions) -> Encoding:
-        """Fit the features on each column's distinct cells."""
+    def _fit(self, decisions: Decisions, split: Split) -> Encoding:
+        """Fit the features on each column's distinct cells, and any free text on some rows."""
         context, names = self._context, decisions.roles.features
         found = categories.read(self._passes, self._train, names, context.categorical)
         kinds = fitting.cell_kinds(context, found.cells(), names, found.first_rows())
         first_batch = next(self._train.batches(0))
-        for name in found.distinct:
-            self._check_categories(name, kinds[name], found, first_batch[name])
-        features = fitting.features(context, found.trained_cells(), kinds)
-        encoding = decisions.encoding.model_copy(update={"features": features})
+        free = [name for name in names if self._is_free_text(name, kinds[name], found, first_batch)]
+        is_trained = self._is_labelled.copy()
+        if split.is_valid is not None:
+            is_trained[self._is_labelled] = ~split.is_valid
+        fitted = texts.fit(context, self._passes, self._train, decisions, free, is_trained)
+        for name in found.distinct.keys() - fitted.keys():
+            has_categories = kinds[name] == "text" or name in context.categorical
+            if has_categories and found.is_crowded(name):
+                raise Unsuited(f"{quoted(name)} has over {categories.MOST:,} categories")
+        cells = found.trained_cells()
+        encoding = fitting.with_features(context, decisions.encoding, cells, kinds, fitted)
         if magnitudes.has_32_bits(context.study.spec):
             return fitting.count_from_origins(context, encoding, encoding.matrix(first_batch))
         return encoding
 
-    def _check_categories(
-        self, name: str, kind: Cells, found: Categories, first_cells: pa.ChunkedArray
-    ) -> None:
-        """Raise Unsuited if a column holds free text, or too many categories."""
-        is_declared = name in self._context.categorical
-        is_crowded = found.is_crowded(name)
-        filled_rows = self._train.rows * (1 - cell_types.gaps(first_cells) / len(first_cells))
+    def _is_free_text(self, name: str, kind: Cells, found: Categories, first: pa.Table) -> bool:
+        """Say whether a column is declared to be free text, or looks like it."""
+        if name in self._context.data.text:
+            return True
+        if kind != "text" or name in self._context.categorical or name not in found.distinct:
+            return False
+        filled_rows = self._train.rows * (1 - cell_types.gaps(first[name]) / len(first))
         is_varied = len(found.distinct[name]) >= free_text.LEAST_DISTINCT * filled_rows
-        may_be_free = kind == "text" and not is_declared and (is_crowded or is_varied)
-        if may_be_free and free_text.is_free(first_cells):
-            raise Unsuited(f"{quoted(name)} holds free text")
-        if is_crowded and (kind == "text" or is_declared):
-            raise Unsuited(f"{quoted(name)} has over {categories.MOST:,} categories")
+        return (found.is_crowded(name) or is_varied) and free_text.is_free(first[name])
 
     def _write(
         self,

@@ -10,10 +10,12 @@ from coord.data.large.passes import Answer, Passes
 from coord.data.large.pieces import Pieces
 
 
-def sample(passes: Passes, pieces: Pieces, names: list[str], places: np.ndarray) -> pa.Table:
+def sample(
+    passes: Passes, pieces: Pieces, names: list[str], places: np.ndarray, step: str, title: str
+) -> pa.Table:
     """Return those columns of the rows at `places`, which rise."""
     sample_piece = partial(_sample_piece, pieces, names, places)
-    answers = passes.run("sample", "Checking for leaks", sample_piece, len(pieces))
+    answers = passes.run(step, title, sample_piece, len(pieces))
     return _as_table(list(answers), names)
 
 

@@ -15,11 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coord.data import cell_types, copies, fills
+from coord.data import cell_types, fills
 from coord.data.encoding import Encoding
-from coord.data.large import fates
+from coord.data.large import fates, texts
 from coord.data.large.passes import Answer, whole
 from coord.data.large.pieces import Pieces
+from coord.data.loading import fitting
 from coord.data.roles import Roles
 from coord.storage import Matrix, parts
 
@@ -49,6 +50,7 @@ class _Batch:
 
     number: int  # In its piece.
     first_row: int  # In its table.
+    places: np.ndarray  # Of its rows, likewise.
     table: pa.Table
     fates: np.ndarray
     clusters: np.ndarray | None
@@ -58,7 +60,8 @@ class _Batch:
             return self
         clusters = None if self.clusters is None else self.clusters[mask]
         table = self.table.filter(mask)
-        return replace(self, table=table, fates=self.fates[mask], clusters=clusters)
+        places, fates = self.places[mask], self.fates[mask]
+        return replace(self, places=places, table=table, fates=fates, clusters=clusters)
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,8 @@ class Writer:
             rows = slice(end, end + len(table))
             end = rows.stop
             first_row = int(pieces.starts[piece]) + rows.start
-            batch = _Batch(number, first_row, table, np.zeros(len(table), dtype=int), None)
+            places = first_row + np.arange(len(table))
+            batch = _Batch(number, first_row, places, table, np.zeros(len(table), dtype=int), None)
             if known:
                 clusters = None if known.clusters is None else known.clusters[rows]
                 batch = replace(batch, fates=known.by_row[rows], clusters=clusters)
@@ -110,7 +114,7 @@ class Writer:
 
     def _write_batch(self, piece: int, batch: _Batch, summary: Summary) -> Answer:
         table = batch.table
-        rows = self._encode(table, batch.first_row)
+        rows = self._encode(piece, batch)
         self._add_sums(summary, table, rows.y)
         answer = {}
         if not self.is_train:
@@ -133,15 +137,18 @@ class Writer:
             for key, array in self._describe(clustered, order, self.sample_shares[fate]).items():
                 answer[f"{fate} {key}"] = pa.array(array)
         if self.has_prints:
-            answer["prints"] = pa.array(copies.fingerprints(rows))
+            answer["prints"] = pa.array(fitting.fingerprints(self.encoding, rows))
         return answer
 
-    def _encode(self, table: pa.Table, first_row: int) -> Matrix:
-        encoding = self.encoding
+    def _encode(self, piece: int, batch: _Batch) -> Matrix:
+        encoding, table, first_row = self.encoding, batch.table, batch.first_row
         encoding.require(table, encoding.sources)
+        known = None
+        if self.is_train:
+            known = texts.known_features(self.pieces, piece, encoding.texts, table, batch.places)
         return Matrix(
             weight=self.roles.unchecked_weights(table),
-            x=encoding.matrix(table, first_row),
+            x=encoding.matrix(table, first_row, known),
             margin=encoding.margins(table, first_row),
             y=encoding.labels(table),
         )

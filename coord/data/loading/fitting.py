@@ -1,20 +1,33 @@
 """Fit the features of a dense table, from its cells or from only its distinct ones."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from coord.data import cell_types, columns, magnitudes, monotone, spellings
+from coord.data import (
+    cell_types,
+    columns,
+    copies,
+    free_text,
+    magnitudes,
+    monotone,
+    spellings,
+    stacking,
+)
 from coord.data.cell_types import Cells
 from coord.data.columns import Column
 from coord.data.encoding import Encoding
+from coord.data.free_text import FittedText
 from coord.data.loading.context import Context
+from coord.data.loading.source import Decisions
 from coord.data.meanings import Meaning
-from coord.errors import quoted
+from coord.errors import InputError, quoted
 from coord.portable.instants import UTC
 from coord.schema import Note
+from coord.storage import Matrix
 
 MOST_INPUT_CATEGORIES = 100
 ROWS_PER_INPUT_CATEGORY = 10  # At least.
@@ -39,11 +52,56 @@ def cell_kinds(
     return kinds
 
 
-def features(context: Context, train: Columns, kinds: dict[str, Cells]) -> list[Column]:
-    """Fit the features of those columns.
+def fit_texts(
+    context: Context,
+    decisions: Decisions,
+    train: pa.Table,
+    cells: pa.Table,
+    names: list[str],
+    fold: np.ndarray | None,
+) -> dict[str, FittedText]:
+    """Fit those columns of free text. `cells` is train, or what a preprocessor made of it."""
+    classes = len(decisions.encoding.label.categories or ())
+    texts = {}
+    for name in names:
+        groups = decisions.roles.groups(train)
+        units = np.arange(len(train)) if groups is None else groups
+        parting = stacking.Parting(fold, bool(decisions.roles.time), units)
+        text = free_text.fit(cells[name], decisions.encoding.labels(train), classes, parting)
+        if text:
+            texts[name] = text
+            context.notes.append(Note(f"{quoted(name)} is read as free text."))
+        elif name in context.data.text:
+            raise InputError(f"no word repeats in {quoted(name)}. Take it out of data.text.")
+    return texts
 
-    The parts of dates come last, so that the table's own columns keep their places.
-    """
+
+def with_features(
+    context: Context,
+    encoding: Encoding,
+    train: Columns,
+    kinds: dict[str, Cells],
+    texts: dict[str, FittedText],
+) -> Encoding:
+    """Return the encoding with the features of those columns. Those of free text come last."""
+    plain_kinds = {name: kind for name, kind in kinds.items() if name not in texts}
+    fitted = _features(context, train, plain_kinds)
+    for name, text in texts.items():
+        fitted += [Column(name=name, cells="text", aspect=title) for title in text.text.titles]
+    by_column = {name: text.text for name, text in texts.items()}
+    return encoding.model_copy(update={"features": fitted, "texts": by_column})
+
+
+def fingerprints(encoding: Encoding, rows: Matrix) -> np.ndarray:
+    """Hash the rows without their texts' scores, in which two copies of a row differ."""
+    is_compared = [not column.is_text_score for column in encoding.features]
+    if not all(is_compared):
+        rows = replace(rows, x=rows.x[:, is_compared].round(9))
+    return copies.fingerprints(rows)
+
+
+def _features(context: Context, train: Columns, kinds: dict[str, Cells]) -> list[Column]:
+    """The parts of dates come last, so that the table's own columns keep their places."""
     constrained = monotone.columns(context.study.spec, list(kinds))
     categorical = context.categorical
     fitted = []

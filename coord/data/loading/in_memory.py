@@ -13,12 +13,10 @@ from coord.data import (
     free_text,
     magnitudes,
     preprocessing,
-    stacking,
     tables,
     totals,
 )
 from coord.data.cell_types import Cells
-from coord.data.columns import Column
 from coord.data.encoded_data import Dataset
 from coord.data.encoding import Encoding, unseen_warning
 from coord.data.free_text import FittedText
@@ -33,8 +31,8 @@ from coord.data.overlap import Overlap
 from coord.data.readers.request import Request
 from coord.data.roles import Roles, by_query
 from coord.data.validation import Split, ToSplit
-from coord.errors import InputError, located, quoted
-from coord.schema import Data, Note
+from coord.errors import InputError, located
+from coord.schema import Data
 from coord.storage import Matrix
 
 MOST_CELLS_FOR_FOLDS = 20_000_000  # Folds keep the table twice. A larger one gets a holdout.
@@ -125,7 +123,7 @@ class TablesInMemory:
     def fingerprints(self) -> np.ndarray:
         encoded = self._encoded
         sets = filter(None, [encoded.train, encoded.held_out])
-        return np.concatenate([_fingerprints(encoded.encoding, rows) for rows in sets])
+        return np.concatenate([fitting.fingerprints(encoded.encoding, rows) for rows in sets])
 
     def encode_other(
         self, table: GivenTable, decisions: Decisions, overlap: Overlap | None
@@ -144,7 +142,7 @@ class TablesInMemory:
                 context.notes.append(unseen_warning(table.key, unseen))
             if not overlap:
                 return rows
-            prints = _fingerprints(encoding, rows)
+            prints = fitting.fingerprints(encoding, rows)
             is_counted = overlap.counted(table.key, prints, cells, context.notes, rows.group)
             return rows if is_counted.all() else rows.take(is_counted)
 
@@ -177,13 +175,9 @@ class TablesInMemory:
         context = self._context
         encoding, features, kinds = self._fit_preprocessor(decisions)
         with context.train.blamed():
-            texts = self._fit_texts(decisions, features, kinds, fold)
-            plain_kinds = {name: kind for name, kind in kinds.items() if name not in texts}
-            fitted = fitting.features(context, features, plain_kinds)
-            for name, text in texts.items():
-                fitted += [Column(name=name, cells="text", aspect=t) for t in text.text.titles]
-            by_column = {name: text.text for name, text in texts.items()}
-            encoding = encoding.model_copy(update={"features": fitted, "texts": by_column})
+            names = [name for name in kinds if self._is_free_text(name, kinds[name], features)]
+            texts = fitting.fit_texts(context, decisions, self._table, features, names, fold)
+            encoding = fitting.with_features(context, encoding, features, kinds, texts)
             train = _encode(
                 replace(decisions, encoding=encoding), self._table, features, fold, texts
             )
@@ -221,32 +215,12 @@ class TablesInMemory:
         with located(f"data.preprocessor: {encoding.preprocessor}"):
             return self._preprocessor.apply(encoding.inputs, table)
 
-    def _fit_texts(
-        self,
-        decisions: Decisions,
-        features: pa.Table,
-        kinds: dict[str, Cells],
-        fold: np.ndarray | None,
-    ) -> dict[str, FittedText]:
-        """Fit each column that is declared to be free text, or looks like it."""
-        context, table = self._context, self._table
-        classes = len(decisions.encoding.label.categories or ())
-        texts = {}
-        for name, kind in kinds.items():
-            is_declared = name in context.data.text
-            may_be_free = kind == "text" and name not in context.categorical
-            if not (is_declared or (may_be_free and free_text.is_free(features[name]))):
-                continue
-            groups = decisions.roles.groups(table)
-            units = np.arange(len(table)) if groups is None else groups
-            parting = stacking.Parting(fold, bool(decisions.roles.time), units)
-            text = free_text.fit(features[name], decisions.encoding.labels(table), classes, parting)
-            if text:
-                texts[name] = text
-                context.notes.append(Note(f"{quoted(name)} is read as free text."))
-            elif is_declared:
-                raise InputError(f"no word repeats in {quoted(name)}. Take it out of data.text.")
-        return texts
+    def _is_free_text(self, name: str, kind: Cells, features: pa.Table) -> bool:
+        """Say whether a column is declared to be free text, or looks like it."""
+        if name in self._context.data.text:
+            return True
+        may_be_free = kind == "text" and name not in self._context.categorical
+        return may_be_free and free_text.is_free(features[name])
 
 
 def _labelled_rows(table: pa.Table, label: str, is_labelled: np.ndarray) -> pa.Table:
@@ -279,11 +253,3 @@ def _encode(
         by_fold=free_text.fold_features(encoding.features, texts),
     )
     return rows if rows.group is None else by_query(rows)
-
-
-def _fingerprints(encoding: Encoding, rows: Matrix) -> np.ndarray:
-    """Hash the rows without their texts' scores, in which two copies of a row differ."""
-    is_compared = [not column.is_text_score for column in encoding.features]
-    if not all(is_compared):
-        rows = replace(rows, x=rows.x[:, is_compared].round(9))
-    return copies.fingerprints(rows)

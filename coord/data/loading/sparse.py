@@ -18,7 +18,6 @@ from coord.data.labels import LabelCells
 from coord.data.loading import screening
 from coord.data.loading.context import Context, GivenTable
 from coord.data.loading.source import Decisions, Drawn, EncodedTrain
-from coord.data.loading.wishes import Wishes
 from coord.data.overlap import Overlap
 from coord.data.readers import files, sparse
 from coord.data.readers.libsvm import LABEL, QID
@@ -43,9 +42,9 @@ INSPECTED_COLUMNS = 100  # The commonest, and those that go most with the label.
 _DENSE_KEYS = "text", "weight", "margin", "time", "fold", "missing", "preprocessor"
 
 
-def applies(study: StudyFile, data: Data, wishes: Wishes) -> bool:
+def applies(study: StudyFile, data: Data) -> bool:
     """Say whether train is to stay sparse. A sparse matrix must, or else it is refused."""
-    dense_keys = _keys_for_dense_tables(data, wishes)
+    dense_keys = _keys_for_dense_tables(data)
     frame = study.frames.get(data.train)
     if isinstance(frame, SparseFrame):
         if dense_keys or data.group:
@@ -58,14 +57,12 @@ def applies(study: StudyFile, data: Data, wishes: Wishes) -> bool:
     return not names_other_columns and sparse.is_wide(data.train, study.folder, data.format)
 
 
-def _keys_for_dense_tables(data: Data, wishes: Wishes) -> list[str]:
+def _keys_for_dense_tables(data: Data) -> list[str]:
     keys = [f"data.{key}" for key in _DENSE_KEYS if getattr(data, key)]
     if not all(name.isdecimal() for name in data.drop):
         keys.append("data.drop")
     if set(data.categorical) - {data.label}:
         keys.append("data.categorical")
-    if wishes.dense_key:
-        keys.append(wishes.dense_key)
     return keys
 
 

@@ -38,6 +38,8 @@ class Expansion:
 
     def columns(self, x: np.ndarray, looked_up: list[np.ndarray] | None = None) -> np.ndarray:
         """Return the member's columns. Rows that the lookups were fitted on bring `looked_up`."""
+        if not isinstance(x, np.ndarray):  # A sparse table's member has only a start.
+            return x
         blocks = [x.take(self.kept, 1)]
         if len(self.formulas):
             blocks.append(arithmetic.apply(self.formulas, x))

@@ -1,6 +1,7 @@
 """A linear model that cannot extrapolate: each input is held to train's range."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,16 @@ class Linear:
         indicators = x.take(columns, 1) == categories
         return np.concatenate([numbers, indicators, np.ones((len(x), 1))], axis=1)
 
+    def sparse_design(self, x: Any) -> Any:
+        """Return the standardised numbers of a CSR matrix, for a model whose means are 0."""
+        design = x[:, self.numbers].astype(np.float64)
+        low, high, _, deviation = self.scales[:, design.indices]
+        design.data = np.nan_to_num(np.clip(design.data, low, high)) / deviation
+        return design
+
     def apply(self, x: np.ndarray) -> np.ndarray:
+        if not isinstance(x, np.ndarray):
+            return np.asarray(self.sparse_design(x) @ self.weights[:-1] + self.weights[-1])
         rows_at_once = 1 + MOST_CELLS // len(self.weights)
         if len(x) <= rows_at_once:
             return np.asarray(self.design(x) @ self.weights)

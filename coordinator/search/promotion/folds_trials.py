@@ -9,15 +9,10 @@ from coord.boosters import experience
 from coord.sampling.protocol import Draw, Parent, Request, Sampler
 from coord.sampling.starts import Starts, without_repeats
 from coord.schema import Config, TrainingPlan
-from coordinator.search import configs, costs
-from coordinator.search.costs import FoldPace, Pace
+from coordinator.search import configs
+from coordinator.search.promotion.folds_rate import Rate, slot_seconds
 from coordinator.search.steps import Limits, Outcome
 
-FITS = 110  # The learning rate is set so that about this many folds fit in the study's time.
-LOWEST_RATE = 0.035  # A slower model gains little, and takes longer to predict.
-HIGHEST_RATE = 0.25
-MOST_SLOTS = 64  # Any more go to more trials, and not to slower ones.
-UNTIMED_SECONDS = 240  # Of one slot's work, assumed where a study gives no time.
 # Of all slots' time, the most that an optional kind's trial may take to judge.
 OPTIONAL_SHARE = 0.1
 OPTIONAL_FOLDS = 2  # It counts as needing at least so many, since a member must get more.
@@ -38,7 +33,7 @@ class NewTrials:
             for trial, config in enumerate(portfolio, len(plan.start) + 1)
             if is_optional(config)
         }
-        self._pace = FoldPace(plan)
+        self._rate = Rate(plan)
 
     def draw(self, trial: int, parents: Sequence[Parent], limits: Limits) -> Draw | None:
         """Return the next start, or else what the sampler draws."""
@@ -56,8 +51,10 @@ class NewTrials:
             config = self._adapted(start.config, limits)
             if self._sampler.is_new(config):
                 return Draw(config, start.origin)
-        request = Request(trial, self._rate(limits), limits.one_cpu, parents, can_afford=can_afford)
-        return self._sampler.draw(request)
+        rate = self._rate.of_new_trial(limits)
+        return self._sampler.draw(
+            Request(trial, rate, limits.one_cpu, parents, can_afford=can_afford)
+        )
 
     def add(self, config: Config) -> None:
         """Take note that a new trial was started."""
@@ -76,11 +73,11 @@ class NewTrials:
             self._sampler.observe(outcome.observation())
         rate = configs.rate_of(outcome.job.config)
         if rate and not outcome.has_failed:
-            self._pace.observe(Pace.of(outcome.cost.seconds, rate))
+            self._rate.observe(outcome.cost, rate)
 
     def fold_seconds(self, limits: Limits) -> float:
         """Return about how long a new trial's fold takes."""
-        return self._pace.expected(limits.is_timed).seconds_at(self._rate(limits))
+        return self._rate.fold_seconds(limits)
 
     def _can_afford(self, config: Config, limits: Limits) -> bool:
         """Say whether to try a configuration. An optional kind needs its library, and time."""
@@ -96,23 +93,12 @@ class NewTrials:
         waves = math.ceil(self._plan.first_rung / limits.slots)
         # After its first rung, a member needs as long again for a refit.
         ends_in_time = optional.import_seconds + (waves + 2) * fit < limits.seconds_left
-        is_worth_it = judging <= OPTIONAL_SHARE * _slot_seconds(limits)
+        is_worth_it = judging <= OPTIONAL_SHARE * slot_seconds(limits)
         return ends_in_time and is_worth_it
-
-    def _rate(self, limits: Limits) -> float:
-        rate = self._pace.expected(limits.is_timed).rate_for(_slot_seconds(limits) / FITS)
-        rate = min(HIGHEST_RATE, max(LOWEST_RATE, rate))
-        return max(rate, costs.rate_for_budget(self._plan))
 
     def _adapted(self, config: Config, limits: Limits) -> Config:
         """Return a configuration of the portfolio for the study's time and device."""
         if not limits.one_cpu:
             config = configs.for_any_device(self._plan, config)
         relative_rate = (configs.rate_of(config) or experience.RATE) / experience.RATE
-        return configs.at_rate(self._plan, config, self._rate(limits) * relative_rate)
-
-
-def _slot_seconds(limits: Limits) -> float:
-    if not limits.is_timed:
-        return UNTIMED_SECONDS
-    return limits.seconds * min(limits.slots, MOST_SLOTS)
+        return configs.at_rate(self._plan, config, self._rate.of_new_trial(limits) * relative_rate)

@@ -10,7 +10,7 @@ def sampler_for(plan: Plan) -> Sampler:
     """Return a study's sampler, which has yet to hear of any trial."""
     if not isinstance(plan, TrainingPlan) or not plan.paced:
         return SAMPLERS[plan.search.algorithm](plan)
-    if plan.promotion == "folds":  # Only then does a trial have a weight to go by.
+    if plan.blend:  # It gains from trials that differ, more than from a better one.
         return Mutation(plan)
     # SciPy is slow to import, and the default study does not need it.
     from coordinator.search.samplers.neighbours import Neighbours
