@@ -13,11 +13,14 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import coord
 from benchmarks import tables
 from benchmarks.rehearsal import GAP_SECONDS, START, Deadline
 from coord.client import resolve
+from coord.outputs import folder as study_folder
 from coord.schema import Job, Result, SelectionJob
 from coord.schema.jobs import is_of_final_stage
+from coord.state import gains
 from coord.storage import Store
 from coordinator.search import costs, stopping
 from tests.support.virtual import Simulation
@@ -27,7 +30,7 @@ from workers.engines import inputs
 
 
 def run(table: tables.Table, slots: int, seconds: float, slowness: float, seed: int) -> Any:
-    data = {key: table.data[key] for key in ("train", "test", "label", "split")}
+    data = {key: table.data[key] for key in ("train", "label", "split")}
     keys = {"data": data, "task": table.task, "stop": {"seconds": seconds}}
     resolved = resolve(keys | {"search": {"seed": seed}})
     plan = resolved.plan
@@ -51,10 +54,15 @@ def run(table: tables.Table, slots: int, seconds: float, slowness: float, seed: 
         simulation.now = START
         state = simulation.submit(plan, resolved.settings).state
         simulation.run()
+        history = simulation.journals[plan.signature()]
+        with mock.patch.dict("os.environ", COORD_HOME=folder):
+            written = study_folder.write(state, Store(folder), 0, history)
+        test_loss = coord.load_study(written).evaluate(table.data["test"])["value"]
     took = simulation.now - START
     return {
-        "test loss": state.model.metrics["test"][plan.metric],
+        "test loss": test_loss,
         "expected": state.model.expected.value,
+        "tenfold gain": gains.of_ten_times_more(state),
         "trials": state.trials,
         "took": round(took, 1),
         "busy": round(simulation.busy_seconds / (slots * took), 3),

@@ -86,6 +86,8 @@ def _model_rows(info: "Summary", best: "Best") -> Rows:
     if info.baseline is not None:
         name = "the blend" if has_several_members else "best"
         yield "untuned", _describe_untuned(info, info.baseline, name, best.value)
+    if info.outlook and has_ended(info):
+        yield "outlook", info.outlook
     yield from _decision_rows(info)
     if not has_several_members:
         yield "config", best.config or "the booster's defaults"

@@ -58,7 +58,8 @@ def _large_job(plan: TrainingPlan) -> float:
         for name, dimension in plan.space.items()
         if name.startswith(PREFIX) and dimension.values
     }
-    configs = [{MODEL: model} | widest for model in training.boosters]
+    drawn = training.boosters.keys() - training.optional  # The others have only their starts.
+    configs = [*plan.portfolio, *({MODEL: model} | widest for model in drawn)]
     per_row = max(boosters.row_bytes(training, config, is_tight=False) for config in configs)
     generated = Wanted.of(widest).most_columns(table.features, table.classes)
     samples = _SAMPLE_COPIES * _PER_FLOAT * table.sample_rows * (table.features + generated)

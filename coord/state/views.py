@@ -8,6 +8,7 @@ from typing import Any, Literal
 from coord.base import environment
 from coord.schema import Config, Origin, Record, TrainingPlan, events, results
 from coord.schema.record import if_set
+from coord.state import gains
 from coord.state.fold import StudyPhase, StudyState
 from coord.state.jobs import JobPhase, TrialState
 
@@ -118,6 +119,7 @@ class Summary(Record):
     best: Best | None
     ensemble: Ensemble | None
     expected: Expected | None = None
+    tenfold_gain: float | None = if_set(None)  # Of ten times the time, as a share of the score.
     threshold: results.Threshold | None = if_set(None)
     latency_ms: float | None = if_set(None)
     max_latency_ms: float | None = if_set(None)
@@ -134,6 +136,14 @@ class Summary(Record):
     def gain(self, value: float, other: float) -> float:
         """Return by how much a value of the study's metric is better than another."""
         return other - value if self.direction == "min" else value - other
+
+    @property
+    def outlook(self) -> str | None:
+        """`tenfold_gain` in words."""
+        if self.tenfold_gain is None:
+            return None
+        size = f"about {self.tenfold_gain:.1%}" if self.tenfold_gain >= 0.002 else "under 0.2%"
+        return f"Ten times the time or the slots would likely improve {self.metric} by {size}."
 
 
 def dumped(views: Iterable[Record]) -> list[dict[str, Any]]:
@@ -160,6 +170,7 @@ def summary(state: StudyState, now: float) -> Summary:
         best=best(state),
         ensemble=_ensemble(state),
         expected=_expected(state),
+        tenfold_gain=gains.of_ten_times_more(state),
         threshold=model.threshold if model else None,
         latency_ms=model.latency_ms if model else None,
         max_latency_ms=plan.max_latency_ms if plan else None,

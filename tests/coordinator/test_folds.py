@@ -7,6 +7,7 @@ import pytest
 
 from coord.client import resolve
 from coord.schema import RefitResult, SelectionJob, TrialResult
+from coord.state import views
 from tests.support import samples
 from tests.support.virtual import Simulation, model_of
 
@@ -92,6 +93,38 @@ def test_refits_are_as_slow_as_the_time_allows(plans, slots, seconds):
             assert job.config["learning_rate"] == pytest.approx(max(0.025, rate / 3), rel=0.01)
 
 
+def by_rate(reach):
+    """A fold needs `reach` over its learning rate in rounds, at 2 ms each."""
+
+    def train(plan, job):
+        seconds, result = trainer()(plan, job)
+        if job.kind != "search":
+            return seconds, result
+        rounds = round(reach / job.config.get("learning_rate", 0.1))
+        return 0.002 * rounds, result.model_copy(update={"rounds": rounds, "best_round": rounds})
+
+    return train
+
+
+@pytest.mark.parametrize(
+    ("slots", "seconds", "reach", "rate"),
+    [
+        (2, 30, 20, 20 * 0.002 * 110 / 60),  # 110 folds fill the time.
+        (2, 80, 20, 0.035),
+        (2, 400, 20, 0.035 / (800 / (160 * 20 * 0.002 / 0.035)) ** 0.5),
+        (64, 20, 40, 40 * 0.002 / 2),  # A fold takes a tenth of the time.
+        (64, 600, 20, 0.01),
+        (64, 600, 100, 100 / 5000),  # A fold has 5,000 trees.
+    ],
+)
+def test_more_slots_and_seconds_lower_the_learning_rate(plans, slots, seconds, reach, rate):
+    simulation, scheduler = simulate(plans["folds"], by_rate(reach), slots, seconds=seconds)
+    while scheduler.state.trials < 25 + slots and simulation.step():
+        pass
+    last = max(scheduler.state.search_jobs(), key=lambda job: job.job.trial)
+    assert last.job.config["learning_rate"] == pytest.approx(rate, rel=0.02)
+
+
 def test_refit_counts_as_five_folds(plans):
     simulation, scheduler = simulate(plans["folds"], by_rounds, trials=8)
     simulation.run()
@@ -153,6 +186,20 @@ def test_study_with_no_limit_goes_on_for_as_long_as_trials_help(plans):
         return scheduler.state.trials
 
     assert trials(0) < 30 and 90 < trials(0.002) < 140
+
+
+@pytest.mark.parametrize(("gain", "said"), [(0, "under 0.2%"), (0.001, "about 3.")])
+def test_outlook_is_what_the_second_half_of_the_work_gained(plans, gain, said):
+    def train(plan, job):
+        """Each second lowers the loss by `gain`."""
+        seconds, result = trainer()(plan, job)
+        if isinstance(job, SelectionJob):
+            result = result.model_copy(update={"folds": [1 - gain * simulation.now]})
+        return seconds, result
+
+    simulation, scheduler = simulate(plans["folds"], train, seconds=64)
+    simulation.run()
+    assert said in views.summary(scheduler.state, simulation.now).outlook
 
 
 def test_target_ends_the_search_after_the_refits(plans):

@@ -6,18 +6,30 @@ from hypothesis import strategies as st
 
 from coord.backend import fleet
 from coord.client import resolve
+from coord.schema import SelectionJob
 from coord.schema.plan import Parts, Settings
+from coord.schema.recipes import Wanted
 from coord.schema.results import TrialResult
 from coord.schema.spec import Stop
 from coord.state import views
-from tests.support.virtual import Simulation, with_final_stage
+from tests.support.virtual import Simulation, model_of, with_final_stage
 
 ROWS, SAMPLED = 8_000_000, 100_000
 
 
 @pytest.fixture(scope="module")
 def plan(tables):
-    small = resolve({"data": tables["binary"], "final": {"ensemble": 1}}).plan
+    return as_large(resolve({"data": tables["binary"], "final": {"ensemble": 1}}).plan)
+
+
+@pytest.fixture(scope="module")
+def blend(tables):
+    small = resolve({"data": tables["binary"]}).plan
+    members = small.members.model_copy(update={"shortlist": 15})
+    return as_large(small).model_copy(update={"members": members})
+
+
+def as_large(small):
     sizes = {"train": ROWS, "valid": ROWS // 4}
     parts = Parts(folder="0" * 64, content="0" * 64, sizes=sizes, sampled=SAMPLED)
     data = small.training.data.model_copy(update={"rows": ROWS, "features": 48, "parts": parts})
@@ -77,6 +89,48 @@ def test_no_job_has_more_rows_than_memory(plan):
     row = 1.05 * 48 + 32 + 20
     state, _ = run(plan, memory=row * ROWS / 2)
     assert state.best.job.rows == pytest.approx(ROWS / 2, rel=0.01)
+
+
+def run_blend(plan, has_use_for_networks=True, memory=None, seconds=300):
+    def train_or_select(job):
+        if isinstance(job, SelectionJob):
+            nets = [one.trial for one in job.candidates if one.config["model"] == "mlp"]
+            trees = [one.trial for one in job.candidates if one.trial not in nets]
+            chosen = trees[:1] + (nets[:1] if has_use_for_networks else [])
+            return 1, model_of(plan, job, chosen, value=0)
+        if job.config["model"] == "lightgbm":
+            took, result = train(job)
+            gain = 0.01 if Wanted.of(job.config) else 0
+            return took, result.model_copy(update={"value": result.value - gain})
+        result = TrialResult(value=job.rows**-0.1, rounds=9, best_round=9, model="m")
+        if not job.rung:
+            return 10, result
+        return seconds + 1 - simulation.now, result.model_copy(update={"cut": True})
+
+    simulation = Simulation(2, train_or_select, boosters=["lightgbm", "mlp"])
+    simulation.now = 1
+    simulation.worker = simulation.worker.model_copy(update={"memory": memory})
+    state = simulation.submit(plan, Settings(stop=Stop(seconds=seconds))).state
+    simulation.run()
+    assert state.phase == "finished", state.ended
+    last_rung = max(job.job.rung for job in state.search_jobs())
+    return [job for job in state.search_jobs() if job.job.rung == last_rung]
+
+
+def test_network_that_the_samples_blend_uses_shares_the_last_fits_time(blend):
+    trees, network = run_blend(blend)
+    assert (trees.job.config["model"], network.job.config["model"]) == ("lightgbm", "mlp")
+    assert network.job.rows == ROWS and 0.6 < network.seconds / trees.seconds < 1.6
+    alone = run_blend(blend, has_use_for_networks=False)
+    assert {job.job.config["model"] for job in alone} == {"lightgbm"}
+    assert alone[0].seconds > 1.5 * trees.seconds
+
+
+def test_each_member_gets_the_rows_that_its_own_columns_leave_room_for(blend):
+    trees, *_, network = run_blend(blend, memory=600e6, seconds=3000)
+    columns = 48 + Wanted.of(trees.job.config).most_columns(48, 2)
+    assert columns > 48 and trees.job.rows == pytest.approx(600e6 / (1.05 * columns + 52), rel=0.01)
+    assert network.job.rows == pytest.approx(600e6 / (4 * 48 + 52), rel=0.01)
 
 
 def worker(memory, nodes=0):

@@ -25,3 +25,9 @@ def test_fit_is_pruned_when_twice_its_rounds_would_not_reach_the_threshold():
     losses = [100 - rounds for rounds in range(1, 101)]  # At round 3 that would give 91.
     assert stopped(losses, pruning_threshold=90.5) == (3, 3, True)
     assert stopped(losses, pruning_threshold=91) == (100, 100, False)
+
+
+def test_patience_grows_with_the_best_round():
+    losses = [*range(50, 30, -1), *[40] * 7, 0, *[40] * 50]  # The best are rounds 20 and 28.
+    assert stopped(losses) == (24, 20, True)
+    assert stopped(losses, patience_share=0.5) == (42, 28, True)

@@ -41,7 +41,7 @@ KIND = Kind(
         middle=DEFAULTS,
         plain_portfolio=[DEFAULTS | start for start in _STARTS],
         portfolio=lambda rows: _STARTS,
-        growth={"units": 0.1, "layers": 0.25, "weight_decay": -0.5},
+        growth={"weight_decay": -0.4},
     ),
     parameters=Parameters(patience=pace.PATIENCE),
     memory=Memory(per_cell=24, per_batched_cell=4, per_tight_cell=4),

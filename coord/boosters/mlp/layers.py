@@ -65,15 +65,22 @@ class Layers:
         """Return the scores by head, row and output."""
         # Scaling the weights, and not the inputs, spares the gradient of the fixed inputs.
         scales = weights["scales"] * weights["gates"]
-        first = scales[:, :, None] * weights["first"]
-        units = self._design(weights, rows).expand(len(first), -1, -1)
-        for matrix, bias in zip([first, *weights["hidden"]], weights["biases"], strict=True):
-            units = self._activate(units @ matrix + bias)
+        first = scales.T[:, :, None] * weights["first"][:, None, :]  # By input, head and unit.
+        blocks = self._design(weights, rows)
+        by_block = first.flatten(1).split([block.shape[1] for block in blocks])
+        # Joining the blocks would copy them, and give the fixed ones a gradient too.
+        summed = blocks[0] @ by_block[0]
+        for block, matrix in zip(blocks[1:], by_block[1:], strict=True):
+            summed = torch.addmm(summed, block, matrix) if block.shape[1] else summed
+        units = summed.unflatten(1, first.shape[1:]).transpose(0, 1)
+        for matrix, bias in zip([None, *weights["hidden"]], weights["biases"], strict=True):
+            units = self._activate((units if matrix is None else units @ matrix) + bias)
             if dropout:
                 units = dropout(units)
         return torch.baddbmm(weights["intercepts"], units, weights["output"])
 
-    def _design(self, weights: Mapping[str, Tensor], rows: Rows) -> Tensor:
+    def _design(self, weights: Mapping[str, Tensor], rows: Rows) -> list[Tensor]:
+        """Return the inputs, in blocks of columns."""
         on_ramps = rows.numbers.T[self._ramp_numbers].T
         ramps = torch.addcmul(self._ramp_shifts, on_ramps, self._ramp_slopes).clamp_(-0.5, 0.5)
         blocks = [rows.numbers, ramps]
@@ -85,4 +92,4 @@ class Layers:
         if rows.embedding_rows.shape[1]:
             embeddings = functional.embedding(rows.embedding_rows, weights["embeddings"])
             blocks.append(embeddings.flatten(1))
-        return torch.cat(blocks, dim=1)
+        return blocks

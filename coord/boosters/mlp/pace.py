@@ -9,7 +9,7 @@ PASS_STEPS = 16  # A small table's batches are sized for about this many.
 SMALLEST_BATCH, LARGEST_BATCH = 32, 256
 FEWEST_STEPS, MOST_STEPS = 10, 100  # In a round.
 # On so many rows, larger steps cost less for each row, and longer rounds less for their scoring.
-LONG_TABLE, LONG_BATCH, LONG_STEPS = 500_000, 1024, 400
+LONG_TABLE, LONG_BATCH, LONG_STEPS = 500_000, 1024, 250
 
 # These give about the times of the portfolio's networks on one core.
 USUAL_ROUNDS, FEWEST_PASSES = 20, 5

@@ -19,6 +19,8 @@ def sentence(info: Summary, state: StudyState) -> str:
     has_tried_all = (info.reason or "").startswith(EXHAUSTED)
     if has_tried_all or state.plan.search.algorithm == "none":
         return "More time would not help this study: it has no other configuration to try."
+    if info.outlook:
+        return info.outlook
     trials = sum(1 for trial in state.candidates.trials.values() if trial.scored)
     if trials < FEWEST_TRIALS:
         return f"There are too few trials to tell whether more time would help: {trials} scored."

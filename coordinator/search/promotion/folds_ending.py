@@ -1,8 +1,6 @@
 """When the rule in folds.py ends a study that has no limit: once more time stops helping."""
 
-from statistics import fmean
-
-from coord.state import SelectionState, StudyState
+from coord.state import SelectionState, StudyState, gains
 
 LEAST_GAIN = 0.002  # Over the last half of the trials.
 LONGEST_SECONDS = 3600
@@ -19,7 +17,7 @@ def reason(state: StudyState, may_judge: bool) -> str | None:
     earlier = [job for job in state.selections if 1 < _trials(job) <= _trials(last) // 2]
     if not may_judge or not earlier or not _has_all_folds(state, last):
         return None
-    if _has_gained(state, earlier[-1], last):
+    if gains.between(state, earlier[-1], last) > LEAST_GAIN:
         return None
     count = _trials(last) - _trials(earlier[-1])
     return f"more time stopped helping: the last {count} trials gained under {LEAST_GAIN:.1%}"
@@ -34,16 +32,3 @@ def _has_all_folds(state: StudyState, selection: SelectionState) -> bool:
     assert selection.result
     folds = len(selection.result.folds)
     return all(len(trial.scored) >= folds for trial in state.member_trials()[:HEAVIEST])
-
-
-def _has_gained(state: StudyState, earlier: SelectionState, later: SelectionState) -> bool:
-    """Compare two selections on the folds that both have scored."""
-    assert earlier.result and later.result
-    before, after = [], []
-    for old, new in zip(earlier.result.folds, later.result.folds, strict=False):
-        if old is not None and new is not None:
-            before.append(state.plan.loss(old))
-            after.append(state.plan.loss(new))
-    if not before:
-        return False
-    return fmean(before) - fmean(after) > LEAST_GAIN * abs(fmean(before))

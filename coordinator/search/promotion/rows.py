@@ -16,7 +16,7 @@ from coord.schema.recipes import without_unused
 from coord.state import StudyState
 from coordinator.search import configs, costs, steps
 from coordinator.search.costs import Pace
-from coordinator.search.promotion.rows_optional import OptionalFits
+from coordinator.search.promotion.rows_optional import SAMPLE_ROUNDS, OptionalFits
 from coordinator.search.steps import Limits, Outcome, Proposal, Search, Step
 
 RATE = 0.2  # Until a fit has all rows.
@@ -143,7 +143,7 @@ class MoreRows(Search):
             config = configs.for_any_device(self._plan, config)
         rows = self._sample_rows if is_on_sample else self._most_rows(config, limits)
         if rows == self._sample_rows:
-            return Step(trial, self._rung_budget(limits), config, draw.origin, rows=rows)
+            return Step(trial, self._rung_budget(config, limits), config, draw.origin, rows=rows)
         budget = self._plan.search.max_budget
         return Step(trial, budget, config, draw.origin, rung=self._last_rung(limits), rows=rows)
 
@@ -179,7 +179,7 @@ class MoreRows(Search):
                     continue
                 config = self._grown(source.job, rows, RATE)
                 if rows <= limits.most_rows(config) and not self._has_run(config, rows):
-                    budget = self._rung_budget(limits)
+                    budget = self._rung_budget(config, limits)
                     return Step(trial, budget, config, "model", source.family, rung, rows=rows)
         return None
 
@@ -272,9 +272,10 @@ class MoreRows(Search):
         rate = configs.rate_of(config) if self._sets_rate else None
         return rate or RATE
 
-    def _rung_budget(self, limits: Limits) -> int:
+    def _rung_budget(self, config: Config, limits: Limits) -> int:
         if limits.is_timed and self._sets_rate:
-            return min(self._plan.search.max_budget, RUNG_ROUNDS)
+            rounds = SAMPLE_ROUNDS if self._plan.training.is_optional(config) else RUNG_ROUNDS
+            return min(self._plan.search.max_budget, rounds)
         return self._plan.search.max_budget
 
     def _rung_rows(self, limits: Limits) -> list[int]:

@@ -14,6 +14,7 @@ from coordinator.search import configs
 from coordinator.search.steps import Limits
 
 ONE_IN = 8  # Of the trials on the sample.
+SAMPLE_ROUNDS = 10  # For those, against the clock.
 LONGEST_SHARE = 0.15  # Of stop.seconds, that one of those may be expected to take.
 LEAST_WEIGHT = 0.15  # For a last fit.
 LEAST_SHARE, MOST_SHARE = 0.3, 0.6  # Of the last fits' time. Between these, its weight decides.
