@@ -41,7 +41,6 @@ class Fold:
     unbiased: np.ndarray  # The same, at a round that each row had no part in choosing.
     test: np.ndarray
     seconds: float
-    row_seconds: float
     rounds: int
 
 
@@ -114,7 +113,6 @@ def train_fold(
         unbiased=evaluation.unbiased(),
         test=predictions,
         seconds=trained - began,
-        row_seconds=(time.process_time() - trained) / len(test.y),
         rounds=stopping.best_round,
     )
 
@@ -127,7 +125,6 @@ def save(folds: list[Fold], path: Path) -> None:
         unbiased=np.concatenate([fold.unbiased for fold in folds]),
         test=[fold.test for fold in folds],
         seconds=[fold.seconds for fold in folds],
-        row_seconds=[fold.row_seconds for fold in folds],
         rounds=[fold.rounds for fold in folds],
     )
     draft.rename(path)

@@ -1,14 +1,16 @@
-"""Runs in a peer's own environment: KIND TRAIN TEST LABEL TASK SECONDS. It prints one JSON line."""
+"""Runs in a peer's own environment, as FUNCTION ARGUMENT... It prints one JSON line."""
 
 import json
 import sys
 import time
+from collections.abc import Callable
 
-import numpy as np
 import pandas as pd
 
+TIMED_ROWS = 20_000
 
-def autogluon(train: str, test: str, label: str, task: str, seconds: float) -> dict:
+
+def autogluon(train: str, test: str, label: str, task: str, seconds: str) -> dict:
     """Return its classes, by the threshold that it tunes for F1. It is set up as in the race."""
     from autogluon.tabular import TabularPredictor
 
@@ -17,7 +19,7 @@ def autogluon(train: str, test: str, label: str, task: str, seconds: float) -> d
     predictor = TabularPredictor(label, task, "f1", "model", positive_class=rare, verbosity=0).fit(
         rows,
         presets="best_quality",
-        time_limit=seconds,
+        time_limit=float(seconds),
         calibrate_decision_threshold=True,
         ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
         ds_args={"memory_safe_fits": False},
@@ -25,24 +27,22 @@ def autogluon(train: str, test: str, label: str, task: str, seconds: float) -> d
     return {"predictions": predictor.predict(pd.read_csv(test)).tolist()}
 
 
-def released(train: str, test: str, label: str, task: str, seconds: float) -> dict:
-    """Return its test loss, and its time for one row of a DataFrame."""
+def rows_a_second(predict: Callable, x: pd.DataFrame) -> int:
+    """Time a DataFrame of rows that are drawn from these, after a call to warm up."""
+    rows = x.sample(TIMED_ROWS, replace=True, random_state=0, ignore_index=True)
+    predict(rows[:500])
+    began = time.perf_counter()
+    predict(rows)
+    return round(TIMED_ROWS / (time.perf_counter() - began))
+
+
+def loaded(folder: str, test: str, label: str) -> int:
+    """Return the rows a second that this environment's coord predicts with a study's model."""
     import coord
 
-    data = {"train": train, "test": test, "label": label}
-    study = coord.submit({"data": data, "task": task, "stop": {"seconds": seconds}}).wait()
-    model = study.model()
-    rows = pd.read_csv(test)
-    times = []
-    for place in range(100):
-        row = rows[place : place + 1]
-        began = time.perf_counter()
-        model.predict(row)
-        times.append(time.perf_counter() - began)
-    return {"ms": 1000 * np.median(times), "loss": next(iter(study.best.metrics["test"].values()))}
+    return rows_a_second(coord.load_model(folder).predict, pd.read_csv(test).drop(columns=label))
 
 
 if __name__ == "__main__":
-    kind, *arguments, limit = sys.argv[1:]
-    peer = {"autogluon": autogluon, "released": released}[kind]
-    print(json.dumps(peer(*arguments, float(limit))))
+    name, *arguments = sys.argv[1:]
+    print(json.dumps({"autogluon": autogluon, "loaded": loaded}[name](*arguments)))

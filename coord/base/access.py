@@ -8,6 +8,7 @@ from coord.errors import InputError
 
 FLOWER_LOGIN = "COORD_FLOWER_AUTH"
 METRICS_TOKEN = "COORD_METRICS_TOKEN"
+SERVE_TOKEN = "COORD_SERVE_TOKEN"
 # Pyro reads these itself, so HpBandSter's workers need no change to log in with a certificate.
 PYRO_SWITCHES = "PYRO_SSL", "PYRO_SSL_REQUIRECLIENTCERT"
 PYRO_FILES = "PYRO_SSL_CACERTS", "PYRO_SSL_SERVERCERT", "PYRO_SSL_CLIENTCERT"
@@ -54,6 +55,17 @@ def metrics_token(host: str) -> str | None:
         raise InputError(
             f"--metrics-host: off loopback, the metrics need a login. Set {METRICS_TOKEN} to a "
             "secret, and give Prometheus the same one as its bearer token."
+        )
+    return token
+
+
+def serve_token(host: str) -> str | None:
+    """Return the bearer token, or None if a model may be served without one on this host."""
+    token = _secret(SERVE_TOKEN)
+    if not token and not is_loopback(host):
+        raise InputError(
+            f"--host: off loopback, the model needs a login. Set {SERVE_TOKEN} to a secret, and "
+            "have clients send it as their bearer token."
         )
     return token
 

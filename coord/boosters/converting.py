@@ -52,8 +52,6 @@ class _Fitted:
         predictions = self.inner.predict(x, rounds, scaling.margin(margin))
         return scaling.restored(predictions, margin)
 
-    predict_in_bulk = predict
-
     def save(self, rounds: int | None = None) -> bytes:
         return self.converter.saved(self.inner.save(rounds))
 

@@ -65,8 +65,6 @@ class Folded:
         total = sum(member.predict(x, rounds, margin) for member in self.members)
         return np.asarray(total) / len(self.members)
 
-    predict_in_bulk = predict
-
     def save(self, rounds: int | None = None) -> bytes:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:

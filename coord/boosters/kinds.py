@@ -15,6 +15,13 @@ from coord.boosters.objectives import Objectives
 from coord.boosters.parameters import Parameters
 from coord.schema import Config, DataPlan
 
+# Nanoseconds for each row of many, on one core of a usual server.
+TREE, LEAF, WALKED_TREE = 1.2, 0.05, 60
+BINNING = 20  # For each feature.
+ANY_MODEL = 3000
+MOST_SWEPT_LEAVES = 256
+LEAF_ROWS = 10  # About the fewest, on average.
+
 
 def always(params: Config) -> bool:
     return True
@@ -22,6 +29,17 @@ def always(params: Config) -> bool:
 
 def never(params: Config) -> bool:
     return False
+
+
+def trees_nanoseconds(data: DataPlan, rounds: int, leaves: float) -> float:
+    """Return about how long the engine takes for a row, with trees of so many leaves."""
+    leaves = min(leaves, data.rows / LEAF_ROWS)
+    tree = TREE + LEAF * leaves if leaves <= MOST_SWEPT_LEAVES else WALKED_TREE
+    return rounds * data.outputs * tree + BINNING * data.features
+
+
+def _any_model(data: DataPlan, params: Config, rounds: int) -> float:
+    return ANY_MODEL
 
 
 def _no_histograms(params: Config, rows: int, levels: np.ndarray) -> float:
@@ -78,6 +96,8 @@ class Kind:
     spaces: Spaces
     parameters: Parameters = field(default_factory=Parameters)
     memory: Memory = field(default_factory=Memory)
+    # About how long a model with these parameters and rounds takes to predict a row of many.
+    row_nanoseconds: Callable[[DataPlan, Config, int], float] = _any_model
 
     library: str | None = None  # The module that it imports. None if NumPy is enough.
     distribution: str | None = None  # The library's name on PyPI, if that is another.
@@ -100,7 +120,7 @@ class Kind:
     gpu: Gpu | None = None  # gpu.py
     actors: Actors | None = None  # distributed.py
     explains: bool = False  # explaining.py
-    has_trees: bool = False  # Such as ONNX can hold: trees.py.
+    has_trees: bool = False  # Such as the engine and ONNX can hold: trees.py.
     has_graph: bool = False  # Of ONNX's other operators: graph.py.
     in_place_of_trees: str | None = None  # With neither, it completes "ONNX cannot hold ...".
     has_script: bool = False  # Its part of reproduce.py: script.py.

@@ -1,15 +1,21 @@
-"""Take a trained model of any kind apart, for explanations and for packages."""
+"""Take a trained model of any kind apart, for the engine, for explanations and for packages."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from coord.boosters.folders import kind, module, part
-from coord.boosters.forests import Head, Tree
-from coord.boosters.protocol import Explaining, Fitted, Operators, Trees
+from coord.boosters.folds import Folded
+from coord.boosters.protocol import Explaining, Fitted, HasTrees, Operators
 from coord.errors import InputError
+from coord.portable.ensemble import Member
+from coord.portable.forest.engine import Forest
+from coord.portable.forest.trees import Trees
+from coord.portable.heads import Head, Headed
 from coord.schema import BoosterName
+
+LINK_TOLERANCE = 1e-2  # Another link is off by far more, and sums of 32 bits by far less.
 
 
 def head(name: BoosterName, fitted: Fitted) -> Head:
@@ -28,13 +34,37 @@ def contributions(name: BoosterName, fitted: Fitted, x: np.ndarray) -> np.ndarra
     return explaining.contributions(fitted, x)
 
 
-def trees(name: BoosterName, fitted: Fitted) -> Iterator[Tree]:
-    """Yield a model's trees. ValueError names what a `Tree` cannot hold, and the fix."""
+def trees(name: BoosterName, fitted: Fitted, rounds: int | None = None) -> Trees:
+    """Return a model's trees. ValueError names what `Trees` cannot hold, and the fix."""
     if not kind(name).has_trees:
         content = kind(name).in_place_of_trees or f"a {name} model"
         raise ValueError(f"{content}. Use another model")
-    forest: Trees = part(name, "trees")
-    return forest.trees(fitted)
+    reader: HasTrees = part(name, "trees")
+    return reader.trees(fitted, rounds)
+
+
+def trees_for_engine(member: Member[Fitted]) -> Trees | None:
+    """Return a member's trees, unless only its own library can predict with it."""
+    if isinstance(member.fitted, Folded):
+        return None
+    try:
+        return trees(member.booster, member.fitted, member.rounds)
+    except ValueError:
+        return None
+
+
+def compiled(member: Member[Fitted]) -> Member[Any]:
+    """Return a member that predicts the same for dense rows, in the engine if that can hold it."""
+    own_trees = trees_for_engine(member)
+    if own_trees is None:
+        return member
+    in_engine: Any = Headed(Forest(own_trees), head(member.booster, member.fitted))
+    # A user's `params` may name an objective whose link coord does not know.
+    row = np.zeros((1, int(own_trees.width)))
+    expected = member.fitted.predict(row, member.rounds)
+    if not np.allclose(in_engine.predict(row), expected, rtol=LINK_TOLERANCE, atol=0):
+        return member
+    return replace(member, fitted=in_engine, rounds=None)
 
 
 def in_graph(name: BoosterName, fitted: Fitted, graph: Any, x: str) -> str:

@@ -6,12 +6,13 @@
 encoded rows to raw scores.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any, Protocol
 
 import numpy as np
 
-from coord.boosters.forests import Head, Tree
+from coord.portable.forest.trees import Trees
+from coord.portable.heads import Head
 from coord.schema import Config, Training
 from coord.storage import Matrix
 from coord.storage.parts import Batches
@@ -26,11 +27,6 @@ class Fitted(Protocol):
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
         """Return numbers, the second class's probability, or a column for each of several."""
-
-    def predict_in_bulk(
-        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Do as `predict`, but faster for many rows if possible. The last bits may differ."""
 
     def save(self, rounds: int | None = None) -> bytes:
         """Return the model's file, which is no pickle."""
@@ -137,11 +133,11 @@ class Explaining(Protocol):
         """Return SHAP values of the raw scores, by row, output and feature. The base comes last."""
 
 
-class Trees(Protocol):
+class HasTrees(Protocol):
     """`trees.py`."""
 
-    def trees(self, fitted: Any) -> Iterator[Tree]:
-        """Yield the model's trees. ValueError names what a `Tree` cannot hold, and the fix."""
+    def trees(self, fitted: Any, rounds: int | None) -> Trees:
+        """Return the model's trees. ValueError names what `Trees` cannot hold, and the fix."""
 
 
 class Operators(Protocol):

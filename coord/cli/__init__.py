@@ -17,7 +17,7 @@ COMMANDS = (
     *("init", "check", "doctor", "submit", "refit", "run", "grid", "bench"),
     # Look at one, and use its model.
     *("status", "info", "trials", "best", "logs", "report", "predict", "evaluate", "package"),
-    *("cancel", "clean", "export", "import"),
+    *("serve", "cancel", "clean", "export", "import"),
     # Run the services.
     *("workers", "up", "down", "coordinator", "worker", "launch", "flower", "completion"),
 )

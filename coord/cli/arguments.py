@@ -2,12 +2,14 @@
 
 import re
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from coord.client import Study
+    from coord.model import Model
     from coord.schema.spec import Format
 
 # A shell puts a completion on the line as it is, so only such words are offered.
@@ -51,3 +53,14 @@ def written(overrides: tuple[str, ...]) -> "Format":
 
     pairs = map(specfile.split, overrides)
     return validation.parsed(Format, {key.removeprefix("data."): value for key, value in pairs})
+
+
+def model_and_its_folder(study: str, allow_code: bool) -> tuple["Model", Path]:
+    """Load the model of a study, or that in a folder, which needs no Redis."""
+    from coord import model
+    from coord.state import views
+
+    if (Path(study) / model.CARD).is_file():
+        return model.load_model(study, allow_code), Path(study)
+    with opened(study) as found:
+        return found.model(allow_code), views.folder(found.signature)

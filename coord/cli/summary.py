@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coord.state.views import Best, Expected, Member, Row, Summary
+    from coord.state.views import Best, Expected, Member, Row, Speed, Summary
 
 Rows = Iterator[tuple[str, Any]]
 
@@ -119,11 +119,22 @@ def _decision_rows(info: "Summary") -> Rows:
         yield "threshold", f"each class has its own, tuned for {info.metric}"
     elif info.threshold is not None:
         yield "threshold", f"a row is positive above a probability of {info.threshold:.4g}"
+    if info.speed and (info.speed.times_as_fast > 1 or info.speed.is_student):
+        yield "speed", _describe_speed(info, info.speed)
     if info.latency_ms and info.max_latency_ms:
         text = f"{info.latency_ms:.2g} ms for one row"
         if info.latency_ms > info.max_latency_ms:
             text += f". Not even the fastest trial meets the limit of {info.max_latency_ms:g} ms"
         yield "latency", text
+
+
+def _describe_speed(info: "Summary", speed: "Speed") -> str:
+    what = "one model that learnt from this blend" if speed.is_student else "part of the best blend"
+    best = f"{info.metric} {speed.best_value:.4g}"
+    return (
+        f"{what} ships, and predicts about {speed.times_as_fast:g} times as fast. "
+        f"With final.speed=best, expect {best}"
+    )
 
 
 def _commit_rows(info: "Summary") -> Rows:

@@ -106,7 +106,7 @@ def _one_booster(
 ) -> tuple[Resolved, Config]:
     """Return a study that trains the configuration as its fixed parameters."""
     spec, config = study.spec, origin.job.job.config if origin else {}
-    final = spec.final.model_copy(update={"ensemble": 1, "max_latency_ms": None})
+    final = spec.final.model_copy(update={"ensemble": 1, "speed": "best", "max_latency_ms": None})
     features: Config = {}
     if origin and origin.has_fold_jobs:  # Its first fold is trained, with its generated features.
         final = Final(ensemble="auto", refit=False)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coord import boosters
+from coord.base import progress
 from coord.data.new_rows import Batch, Reader
 from coord.data.tables import QUERY
 from coord.errors import InputError, quoted
@@ -16,10 +17,10 @@ from coord.model import explaining, importance
 from coord.model.card import Card
 from coord.portable import decision
 from coord.portable.ensemble import Ensemble
+from coord.portable.intervals import Intervals
 from coord.schema import Config
 from coord.schema.spec import Format
 from coord.storage import Matrix, matrix
-from coord.training.intervals import Intervals
 
 if TYPE_CHECKING:
     import pandas
@@ -48,7 +49,7 @@ class Model:
     ) -> None:
         self.card = card
         self.ensemble = ensemble
-        self._intervals = intervals
+        self.intervals = intervals
         self._reader = Reader(card.encoding, card.written, preprocessor, allow_code)
 
     @cached_property
@@ -173,15 +174,17 @@ class Model:
         `interval` adds `lower` and `upper`, `explain` adds the columns of that method, and `keep`
         names columns of `data` to put first.
         """
-        intervals = None if interval is None else self._intervals_at(interval)
+        intervals = None if interval is None else self._checked_intervals(interval)
         rule = self._decision_rule(threshold)
+        rows = 0
         for batch in self._reader.batches(data, written, keep):
             scores = self._scores(batch)
             columns = self._prediction_columns(scores, rule, as_spelt)
             if intervals and interval:
                 columns["lower"], columns["upper"] = intervals.around(batch.x, scores, interval)
             if explain:
-                columns |= self.reasons(batch.x, batch.margin)
+                columns |= self.reasons(batch.x, batch.margin, rows)
+            rows += len(scores)
             clashing = [name for name in batch.kept if name in columns]
             if clashing:
                 raise InputError(
@@ -191,20 +194,35 @@ class Model:
 
     def raw(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
         """Predict rows that are already encoded, in the shape that the metrics take."""
-        return self.ensemble.predict(x, margin)
+        return self.compiled.predict(x, margin)
 
-    def reasons(self, x: np.ndarray, margin: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    @cached_property
+    def compiled(self) -> Ensemble[Any]:
+        """The ensemble with its trees in the engine, which takes no sparse rows."""
+        if self.card.encoding.sparse:
+            return self.ensemble
+        members = [boosters.compiled(member) for member in self.ensemble.members]
+        return replace(self.ensemble, members=members)
+
+    def reasons(
+        self, x: np.ndarray, margin: np.ndarray | None = None, rows_before: int = 0
+    ) -> dict[str, np.ndarray]:
         """Return the columns of `explain`, for rows that are already encoded."""
         card = self.card
         card.encoding.check_explainable()
         sources = [*card.encoding.sources, *card.encoding.margin]
         parts = np.empty((len(x), len(sources) + 1))
-        for start in range(0, len(x), EXPLAINED_AT_ONCE):
-            rows = slice(start, start + EXPLAINED_AT_ONCE)
-            margin_of_rows = None if margin is None else margin[rows]
-            parts[rows] = explaining.contributions(
-                card.task, self.cut_ensemble, x[rows], margin_of_rows, card.threshold
-            )
+        with progress.step("Explaining") as step:
+            for start in range(0, len(x), EXPLAINED_AT_ONCE):
+                step.title, step.share = (
+                    f"Explaining row {rows_before + start + 1:,}",
+                    start / len(x),
+                )
+                rows = slice(start, start + EXPLAINED_AT_ONCE)
+                margin_of_rows = None if margin is None else margin[rows]
+                parts[rows] = explaining.contributions(
+                    card.task, self.cut_ensemble, x[rows], margin_of_rows, card.threshold
+                )
         reasons = {"base": parts[:, -1]}
         for place, source in enumerate(sources):
             name = f"contribution_{source}"
@@ -245,16 +263,18 @@ class Model:
             raise InputError(f"threshold: {threshold} is no probability. Give one from 0 to 1.")
         return threshold
 
-    def _intervals_at(self, level: float) -> Intervals:
+    def _checked_intervals(self, level: float) -> Intervals:
         if self.card.task != "regression":
             raise InputError(
                 f"interval: the task is {self.card.task}, and not regression. Remove it."
             )
-        if not 0 < level < 1:
-            raise InputError(f"interval: {level} is not between 0 and 1. Write 0.9 for 90%.")
-        if not self._intervals:
+        if not self.intervals:
             raise InputError(
                 "interval: this model has none. A study gets them as it finishes: let it finish, "
                 "or go on with it under a higher limit."
             )
-        return self._intervals
+        try:
+            self.intervals.score_at(level)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        return self.intervals

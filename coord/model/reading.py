@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from coord import boosters
+from coord.base import environment
 from coord.errors import CoordError, InputError
 from coord.features import expansion
 from coord.model.card import CARD, INTERVALS, LOCK, PREPROCESSOR, PROFILE, Card, MemberEntry
@@ -122,7 +123,8 @@ def _load(files: Folder, allow_code: bool, threads: int) -> Model:
     preprocessor = files.read(PREPROCESSOR) if card.encoding.preprocessor else None
     ranges = intervals.load(files.read(INTERVALS)) if files.has(INTERVALS) else None
     members = [_load_member(entry, files, threads) for entry in card.members]
-    ensemble = Ensemble(members, card.link, card.calibration.scale, card.calibration.centre)
+    scale, centre = card.calibration.scale, card.calibration.centre
+    ensemble = Ensemble(members, card.link, scale, centre, threads or environment.usable_cores())
     return Model(card, ensemble, preprocessor, allow_code, ranges)
 
 
@@ -136,6 +138,4 @@ def _load_member(entry: MemberEntry, files: Folder, threads: int) -> Member[boos
         fitted=boosters.load(entry.booster, content, threads),
         rounds=None if entry.is_cut else entry.rounds,
         expansion=expansion.load(files.read(entry.features_file)) if entry.features_file else None,
-        # A user can give an unpacked file to its booster, and must then get the same numbers.
-        is_exact=not entry.is_packed,
     )

@@ -7,9 +7,9 @@ from coord import boosters, model
 from coord.blending import margins
 from coord.boosters import folds
 from coord.data.encoding import Encoding
-from coord.schema import BoosterName, Config, RefitJob
+from coord.schema import DEFAULT_BOOSTER, BoosterName, Config, RefitJob
 from coord.schema.recipes import Wanted
-from coord.schema.results import StoredModel
+from coord.schema.results import Calibration, StoredModel
 from coord.state import StudyState, TrialState
 from coord.state.trials import stored_model
 from coord.storage import Damaged, Store
@@ -36,6 +36,10 @@ class Recipe:
 def recipes(state: StudyState) -> list[Recipe]:
     """Return a recipe for each model that ships."""
     assert state.model
+    student = state.model.student
+    if student:
+        stages = [(student.model.rounds, 0)]
+        return [Recipe(student.model, 1, DEFAULT_BOOSTER, student.params, {}, stages)]
     return [
         _recipe(state, part.model, member.weight * part.share)
         for member in state.model.members
@@ -62,7 +66,7 @@ def files(state: StudyState, store: Store) -> dict[str, bytes]:
         Encoding.model_validate_json(store.read(data.encoding_key)),
         state.settings.format,
         link=margins.link_of(plan),
-        calibration=shipped.calibration,
+        calibration=Calibration() if shipped.student else shipped.calibration,
         threshold=shipped.threshold,
         packed=plan.members.is_packed,
         log_labels=plan.training.log_labels,

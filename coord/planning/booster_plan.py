@@ -79,6 +79,7 @@ def plan(study: StudyFile, data: Dataset) -> TrainingPlan:
         refit=refit,
         refit_weight=0 if refit else _refit_weight(spec, data),
         costs=spec.final.costs,
+        speed=spec.final.speed if blend_choice.is_blend(spec) else "best",
         max_latency_ms=spec.final.max_latency_ms,
     )
 
@@ -90,6 +91,8 @@ def check(plan: TrainingPlan, study: StudyFile, data: Dataset) -> None:
         raise InputError(f"final.costs: the task is {training.task}, and not binary. Remove it.")
     if plan.max_latency_ms and not plan.blend:
         raise InputError('final.max_latency_ms: it needs a blend. Set final.ensemble to "auto".')
+    if study.spec.final.speed == "fast" and not plan.blend:
+        raise InputError('final.speed: "fast" needs a blend. Set final.ensemble to "auto".')
     problem = next(idle_parameters.problems(training, own_space=not plan.portfolio), None)
     if problem:
         raise InputError(problem)

@@ -1,6 +1,8 @@
 """Every model is a weighted list of members, with one link and one calibration."""
 
+import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -10,6 +12,8 @@ from . import averaging
 from .features.expansion import Expansion
 
 FEW_ROWS = 8  # For fewer, the time goes by the number of NumPy's calls.
+# Rows are predicted in pieces of about so many cells, which fit the processor's cache.
+PIECE_CELLS, FEWEST_PIECE_ROWS, MOST_PIECE_ROWS = 200_000, 256, 8192
 
 
 class Predicts(Protocol):
@@ -18,11 +22,6 @@ class Predicts(Protocol):
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray: ...
-
-    def predict_in_bulk(
-        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Predict many rows faster, if the library allows. The last bits may differ."""
 
 
 Fitted = TypeVar("Fitted", bound=Predicts)
@@ -37,14 +36,11 @@ class Member(Generic[Fitted]):
     fitted: Fitted
     rounds: int | None = None  # Those that predict, if `fitted` has more.
     expansion: Expansion | None = None
-    is_exact: bool = False  # It gives the booster's own predictions to the last bit, more slowly.
 
     def predict(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
         if self.expansion:
             x, margin = self.expansion.apply(x, margin)
-        if self.is_exact:
-            return self.fitted.predict(x, self.rounds, margin)
-        return self.fitted.predict_in_bulk(x, self.rounds, margin)
+        return self.fitted.predict(x, self.rounds, margin)
 
 
 @dataclass(frozen=True)
@@ -58,12 +54,27 @@ class Ensemble(Generic[Fitted]):
     link: averaging.Link = "identity"
     scale: float = 1
     centre: Sequence[float] = (0,)
+    threads: int = 1  # That share the pieces.
 
     def predict(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
         """Return a number for each encoded row, or for several classes a column for each.
 
         For two classes, the number is the probability of the second.
         """
+        rows = x.shape[0]
+        size = min(MOST_PIECE_ROWS, PIECE_CELLS // x.shape[1], math.ceil(rows / self.threads))
+        size = max(FEWEST_PIECE_ROWS, size)
+        if rows <= size or not isinstance(x, np.ndarray):
+            return self._predict_piece(x, margin)
+
+        def predict_from(start: int) -> np.ndarray:
+            piece = slice(start, start + size)
+            return self._predict_piece(x[piece], None if margin is None else margin[piece])
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            return np.concatenate(list(pool.map(predict_from, range(0, rows, size))))
+
+    def _predict_piece(self, x: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
         mean = self._mean_margins(x, margin)
         calibrated = averaging.calibrated(mean, self.scale, self.centre)
         return averaging.to_predictions(self.link, calibrated)

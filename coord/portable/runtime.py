@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module, resources
@@ -9,9 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from . import decision, links
+from . import decision
 from .ensemble import Ensemble, Member
 from .features.expansion import Expansion, read_arrays
+from .forest.engine import Forest
+from .forest.trees import Trees
+from .heads import Head, Headed
+from .intervals import Intervals
 from .values import Encoder
 
 _PACKAGE = str(__package__).rpartition(".")[0]
@@ -21,30 +26,20 @@ def _read(name: str) -> bytes:
     return (resources.files(_PACKAGE) / name).read_bytes()
 
 
-class _Booster:
-    """A member's model, run by its booster's library. Its file is cut at the last round."""
-
-    def __init__(self, entry: Mapping[str, Any]) -> None:
-        library = import_module(f"{_PACKAGE}.for_{entry['booster']}")
-        self._head = entry["head"]
-        self._raw_scores = library.load(gzip.decompress(_read(entry["file"])), self._head)
-
-    def predict(
-        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
-    ) -> np.ndarray:
-        head = self._head
-        start = head["intercept"] if margin is None else margin
-        raw = self._raw_scores(x) * head["share"] + start
-        return links.applied(head["link"], head["steepness"] * raw)
-
-    predict_in_bulk = predict
+def _load_headed(entry: Mapping[str, Any]) -> Headed:
+    """Load a booster's model, for the engine or else for its own library."""
+    content, head = gzip.decompress(_read(entry["file"])), Head(**entry["head"])
+    if entry["is_trees"]:
+        return Headed(Forest(Trees.load(content)), head)
+    library = import_module(f"{_PACKAGE}.for_{entry['booster']}")
+    return Headed(library.load(content, entry["head"]), head)
 
 
-def _load_member(entry: Mapping[str, Any]) -> Member[_Booster]:
+def _load_member(entry: Mapping[str, Any]) -> Member[Headed]:
     expansion = None
     if entry["features_file"]:
         expansion = Expansion.from_arrays(read_arrays(_read(entry["features_file"])))
-    return Member(entry["booster"], entry["weight"], _Booster(entry), expansion=expansion)
+    return Member(entry["booster"], entry["weight"], _load_headed(entry), expansion=expansion)
 
 
 class Model:
@@ -58,25 +53,37 @@ class Model:
         self.encoding = card["encoding"]
         self._encoder = Encoder(self.encoding, card["decimal"])
         members = [_load_member(entry) for entry in card["members"]]
-        calibration = card["calibration"]
-        self._ensemble = Ensemble(
-            members, card["link"], calibration["scale"], calibration["centre"]
-        )
+        scale, centre = card["calibration"]["scale"], card["calibration"]["centre"]
+        self._ensemble = Ensemble(members, card["link"], scale, centre, os.cpu_count() or 1)
+        self._intervals = None
+        if card["intervals"]:
+            models = [_load_headed(entry) for entry in card["intervals"]["models"]]
+            self._intervals = Intervals(**card["intervals"] | {"models": models})
 
     def predict(self, rows: Any) -> np.ndarray:
         """Return each row's class, or its number."""
-        return self._decide(self._scores(rows))
+        return self._decide(self._scores(*self._encode(rows)))
 
     def predict_proba(self, rows: Any) -> np.ndarray:
         """Return, for each row, the probability of each of `classes`."""
         if self.classes is None:
             raise ValueError(f"A {self.task} model has no probabilities. Use predict().")
-        return self._scores(rows)
+        return self._scores(*self._encode(rows))
 
-    def predict_columns(self, rows: Any) -> dict[str, np.ndarray]:
-        """Return `prediction` and, for classes, `proba_<class>`."""
-        scores = self._scores(rows)
+    def predict_interval(self, rows: Any, level: float = 0.9) -> np.ndarray:
+        """Return, for each row, the ends of an interval that holds that share of true values."""
+        columns = self.predict_columns(rows, level)
+        return np.column_stack([columns["lower"], columns["upper"]])
+
+    def predict_columns(self, rows: Any, interval: float | None = None) -> dict[str, np.ndarray]:
+        """Return `prediction`, for classes `proba_<class>`, and any `lower` and `upper`."""
+        x, margin = self._encode(rows)
+        scores = self._scores(x, margin)
         columns = {"prediction": self._decide(scores)}
+        if interval is not None:
+            if not self._intervals:
+                raise ValueError("interval: this model has none. Remove it.")
+            columns["lower"], columns["upper"] = self._intervals.around(x, scores, interval)
         for place, name in enumerate(self.encoding["label"]["categories"] or ()):
             columns[f"proba_{name}"] = scores[:, place]
         return columns
@@ -86,8 +93,7 @@ class Model:
             return scores
         return np.asarray(self.classes[decision.chosen(scores, self.threshold)])
 
-    def _scores(self, rows: Any) -> np.ndarray:
-        x, margin = self._encode(rows)
+    def _scores(self, x: np.ndarray, margin: np.ndarray | None) -> np.ndarray:
         if self.classes is None:
             return self._ensemble.predict(x, margin) if len(x) else np.empty(0)
         if not len(x):
@@ -114,3 +120,7 @@ def predict(rows: Any) -> np.ndarray:
 
 def predict_proba(rows: Any) -> np.ndarray:
     return load().predict_proba(rows)
+
+
+def predict_interval(rows: Any, level: float = 0.9) -> np.ndarray:
+    return load().predict_interval(rows, level)

@@ -29,7 +29,7 @@ class Served:
                     f"{lost[0]!r}. Send JSON, with null for a gap, or put a space after the "
                     "category and in each gap"
                 )
-        columns = self._model.predict_columns(model_input)
+        columns = self._model.predict_columns(model_input, (params or {}).get("interval") or None)
         return self._pandas.DataFrame(columns, index=model_input.index)
 
     def _read_as_gaps(self, categories: Iterable[str]) -> list[str]:

@@ -82,7 +82,6 @@ class Candidate(Record):
     refit_config: Config = if_set({})  # With a lower learning rate, if it has one.
     is_refit_refused: bool = if_set(False)
     is_spare: bool = if_set(False)  # If its files are lost, it is not worth training again.
-    row_seconds: float = if_set(0)  # What one of its models takes to predict a row alone.
 
     @property
     def models(self) -> list[StoredModel]:

@@ -90,6 +90,7 @@ MEANINGS = {
     "final.ensemble": "auto for a blend, or the most models to average.",
     "final.refit": "Whether to train the chosen models again, on the validation rows too.",
     "final.costs": "The costs of the two kinds of error, for which a threshold is tuned.",
+    "final.speed": "Which point ships, on the curve of a blend's loss against its speed.",
     "final.max_latency_ms": "The most time for predicting one row.",
     "track.mlflow": "Log to MLflow.",
     "track.wandb": "Log to Weights & Biases.",

@@ -19,6 +19,7 @@ from coord.schema.spec import (
     Format,
     Reading,
     Resources,
+    Speed,
     Stop,
     Task,
 )
@@ -261,6 +262,7 @@ class TrainingPlan(Plan):
     # If set, such a model ships beside a member's folds if there is time, and counts as this many.
     refit_weight: int = if_set(0)
     costs: Costs | None = if_set(None)
+    speed: Speed = if_set("best")
     max_latency_ms: float | None = if_set(None)
     class_weights: list[float] = if_set([])  # What `params` makes a row of each class count for.
     # What the study said under final.ensemble. Planning turns these two into the two after them,
@@ -306,6 +308,8 @@ class TrainingPlan(Plan):
         keys: Config = {"ensemble": "auto" if self.blend else self.ensemble}
         if not self.refit_weight:  # That is what leaving the key out gives.
             keys["refit"] = self.refit
+        if self.blend:
+            keys["speed"] = self.speed
         return keys | self.model_dump(include={"costs", "max_latency_ms"})
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from coord.schema.record import Record, if_set
+from coord.schema.record import Config, Record, if_set
 
 Scores = dict[str, dict[str, float]]  # By set, then by metric.
 
@@ -31,8 +31,7 @@ class TrialResult(Record):
     is_trimmed: bool = if_set(False)  # The checkpoint has no rounds beyond the best.
     has_predictions: bool = if_set(False)  # They are stored beside the checkpoint.
     features: str | None = if_set(None)  # The key of the generated features that the model takes.
-    row_seconds: float = if_set(0)  # What the model takes to predict one row alone.
-    bulk_row_seconds: float = if_set(0)  # What it takes for each row of many.
+    bulk_row_seconds: float = if_set(0)  # What the model takes to predict a row of many.
 
     @property
     def keys(self) -> list[str]:
@@ -132,9 +131,17 @@ class Diagnostics(Record):
 class Option(Record):
     """A smaller model that could ship."""
 
-    models: dict[int, int]  # How many, by trial.
-    ms: float  # To predict one row, from its models' times in their jobs.
+    models: dict[int, int]  # How many, by trial. A student has none.
+    ms: float  # About, to predict one row alone.
+    microseconds: float = 0  # About, for each row of many on one core.
     value: float  # What to expect of the study's metric.
+
+
+class Student(Record):
+    """One small model that has learnt the members' predictions, and ships in their place."""
+
+    model: StoredModel
+    params: Config
 
 
 class ModelResult(Record):
@@ -156,17 +163,21 @@ class ModelResult(Record):
     profile: str | None = if_set(None)  # The key of how train's columns are spread.
     diagnostics: Diagnostics | None = if_set(None)
     front: list[Option] = if_set([])  # The fastest first. Each is better than all before it.
+    choice: Option | None = if_set(None)  # The one that ships, unless that is the whole blend.
+    student: Student | None = if_set(None)
     latency_ms: float | None = if_set(None)  # As it was timed, under final.max_latency_ms.
 
     @property
     def models(self) -> list[StoredModel]:
-        """The models that ship."""
+        """The members' models. They ship, unless there is a student."""
         return [part.model for member in self.members for part in member.parts]
 
     @property
     def keys(self) -> list[str]:
         """The files that it names in the store."""
         keys = [key for model in self.models + self.retrained for key in model.keys]
+        if self.student:
+            keys += self.student.model.keys
         return keys + [key for key in (self.intervals, self.profile) if key]
 
 

@@ -209,10 +209,14 @@ class Costs(Section):
     false_negative: Positive
 
 
+Speed = Literal["balanced", "best", "fast"]
+
+
 class Final(Section):
     ensemble: Annotated[int | Literal["auto"], BeforeValidator(_count_or_auto)] = 1
     refit: bool = False
     costs: Costs | None = None
+    speed: Speed = "balanced"
     max_latency_ms: Positive | None = None
 
 

@@ -27,6 +27,7 @@ def search_key(plan: TrainingPlan) -> str:
         "refit": False,
         "refit_weight": 0,
         "costs": None,
+        "speed": "best",
         "max_latency_ms": None,
     }
     return "search-" + plan.model_copy(update=changes).signature()

@@ -129,7 +129,6 @@ class Trial:
             refit_config=refit_config if refit else {},
             is_refit_refused=with_refit and self.is_refit_refused,
             is_spare=is_spare,
-            row_seconds=self.results[0].row_seconds,
         )
 
 

@@ -93,6 +93,15 @@ class Expected(results.Expected):
         return f"90% of test sets of {self.rows:,} rows" if self.rows else "90%"
 
 
+class Speed(Record):
+    setting: str  # That of final.speed.
+    is_student: bool  # A student ships in the members' place.
+    # Against the best model that could ship: about how many times as fast the one that does is,
+    # and what is expected of that other one.
+    times_as_fast: float
+    best_value: float
+
+
 class Provenance(events.Provenance):
     git_saved: bool
     later: list[Config]  # What differed at each later submit.
@@ -121,6 +130,7 @@ class Summary(Record):
     expected: Expected | None = None
     tenfold_gain: float | None = if_set(None)  # Of ten times the time, as a share of the score.
     threshold: results.Threshold | None = if_set(None)
+    speed: Speed | None = if_set(None)  # Of a blend that has ended.
     latency_ms: float | None = if_set(None)
     max_latency_ms: float | None = if_set(None)
     rows: dict[str, int] = if_set({})  # Where they are the budget: in "train", and "used".
@@ -172,6 +182,7 @@ def summary(state: StudyState, now: float) -> Summary:
         expected=_expected(state),
         tenfold_gain=gains.of_ten_times_more(state),
         threshold=model.threshold if model else None,
+        speed=_speed(state),
         latency_ms=model.latency_ms if model else None,
         max_latency_ms=plan.max_latency_ms if plan else None,
         rows=_rows_used(state),
@@ -246,6 +257,19 @@ def _expected(state: StudyState) -> Expected | None:
     if expected.untuned is None:  # Nothing chose the defaults, so their score needs no correction.
         keys["untuned"] = baseline(state)
     return Expected(**keys, apart=state.training_plan.training.data.apart)
+
+
+def _speed(state: StudyState) -> Speed | None:
+    model = state.selected
+    if not model or not model.choice or not model.front:
+        return None
+    best = model.front[-1]
+    return Speed(
+        setting=state.training_plan.speed,
+        is_student=model.student is not None,
+        times_as_fast=round(best.microseconds / model.choice.microseconds, 1),
+        best_value=best.value,
+    )
 
 
 def _rows_used(state: StudyState) -> dict[str, int]:

@@ -1,18 +1,17 @@
-"""Conformal intervals, scaled by a small model of how far off each row's prediction will be.
+"""Fit a model's intervals, and their file.
 
 Each half of the held-out rows is scored by a model of the other half's errors.
 """
 
 import json
 import math
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from coord import boosters
 from coord.boosters.probing import bare_regression
-from coord.errors import InputError
+from coord.portable.intervals import Intervals
 from coord.schema import DEFAULT_BOOSTER, Training, require_format
 from coord.storage import Matrix
 
@@ -32,59 +31,19 @@ ROUNDS, PATIENCE = 150, 10
 LEAST_ERROR = 1e-3  # Of the mean one. The gamma loss takes no zeros.
 POWERS = 0.25, 0.5, 0.75, 1.0  # Of the expected error. A lower one trusts that model less.
 USUAL_LEVEL = 0.9  # The power is chosen to make these intervals narrowest.
-ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class Intervals:
-    scores: list[float]  # Rising: held-out errors, each over its row's difficulty.
-    models: list[str]  # Of the error, from `columns` and the prediction.
-    columns: list[int]
-    power: float  # A row's difficulty is its expected error to this power.
-    floor: float | None  # 0, for a label that is never negative.
-
-    def around(self, x: np.ndarray, predictions: np.ndarray, level: float) -> list[np.ndarray]:
-        """Return the lower and the upper ends of intervals that hold that share of true values."""
-        score = self._score_at(level)
-        if not len(predictions):
-            return [predictions, predictions]
-        reach = score * self._difficulty(x, predictions)
-        lower = predictions - reach
-        upper = predictions + reach
-        if self.floor is not None:
-            lower = np.maximum(lower, np.minimum(predictions, self.floor))
-            upper = np.maximum(upper, self.floor)
-        return [lower, upper]
-
-    def save(self) -> bytes:
-        return json.dumps({"format": FORMAT} | asdict(self)).encode()
-
-    def _score_at(self, level: float) -> float:
-        count = len(self.scores)
-        rank = math.ceil((count + 1) * level - ROUNDING)
-        if rank > count:
-            most = math.floor(1000 * count / (count + 1)) / 1000
-            raise InputError(f"interval: too few rows were held out for {level}. Ask for {most}.")
-        return self.scores[max(0, rank - 1)]
-
-    def _difficulty(self, x: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        if not self.models:
-            return np.ones(len(predictions))
-        # With no columns, `x` is not read at all, and so may be of any form.
-        features = [x[:, self.columns]] if self.columns else []
-        inputs = np.column_stack([*features, predictions])
-        log_errors = [np.log(model.predict(inputs)) for model in self._fitted]
-        return np.asarray(np.exp(self.power * np.mean(log_errors, axis=0)))
-
-    @cached_property
-    def _fitted(self) -> list[boosters.Fitted]:
-        return [boosters.load(DEFAULT_BOOSTER, model.encode()) for model in self.models]
+def save(intervals: Intervals) -> bytes:
+    models: Any = intervals.models
+    texts = [model.save().decode() for model in models]
+    return json.dumps({"format": FORMAT} | vars(intervals) | {"models": texts}).encode()
 
 
 def load(content: bytes) -> Intervals:
     fields = json.loads(content)
     require_format(fields.pop("format"), FORMAT, "A model's intervals")
-    return Intervals(**fields)
+    models = [boosters.load(DEFAULT_BOOSTER, text.encode()) for text in fields["models"]]
+    return Intervals(**fields | {"models": models})
 
 
 def fit(rows: Matrix, predictions: np.ndarray, categorical: list[int], threads: int) -> Intervals:
@@ -138,7 +97,7 @@ def _telling_columns(x: np.ndarray, errors: np.ndarray) -> list[int]:
 
 def _error_model(
     training: Training, train: Matrix, held: Matrix, threads: int
-) -> tuple[str, np.ndarray]:
+) -> tuple[boosters.Fitted, np.ndarray]:
     """Return a model of the errors in `train`, and the errors that it expects for `held`."""
     params = boosters.module(DEFAULT_BOOSTER).complete(training, PARAMS)
     binned = boosters.bin(DEFAULT_BOOSTER, training, params, [train, held], threads)
@@ -153,7 +112,8 @@ def _error_model(
         if gamma_loss < best_loss:
             best_round = rounds
             best_loss = gamma_loss
-    return fit.fitted.save(best_round).decode(), fit.fitted.predict(held.x, best_round)
+    model = boosters.load(DEFAULT_BOOSTER, fit.fitted.save(best_round), threads)
+    return model, model.predict(held.x)
 
 
 def _thinned(scores: np.ndarray) -> list[float]:

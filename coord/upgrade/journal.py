@@ -132,7 +132,7 @@ class Upgrader:
     def _trial_result(self, job: Json, result: Json) -> Json:
         upgraded = result | {"kind": "trial"}
         if job.get("fold") is None:
-            return upgraded | {"row_seconds": 0, "bulk_row_seconds": result.get("row_seconds", 0)}
+            return upgraded | {"bulk_row_seconds": result.get("row_seconds", 0)}
         return upgraded | {"is_trimmed": True, "has_predictions": True}
 
     def _starts(self, job: Json, finished: Json) -> list[int]:

@@ -14,6 +14,7 @@ from coordinator.search import costs
 FINAL_SELECTIONS = 2.5  # The final job takes as long as this many other selections.
 HANDOVER_SECONDS = 0.15  # To end the study.
 MODEL_SECONDS = 0.02  # To pack one of its models.
+STUDENT_SECONDS = 8  # To judge one, and to train the one that ships.
 LIKELY_MEMBERS = 3  # Where several are allowed, and none has been selected yet.
 REFIT_SLACK = 1.3  # A lighter member is lost if it has no time for its refit, so it gets more.
 
@@ -21,6 +22,7 @@ REFIT_SLACK = 1.3  # A lighter member is lost if it has no time for its refit, s
 MOST_FOR_ENDING = 0.5  # With reading the table.
 MOST_FOR_SCORING = 0.1  # The estimate errs high: it knows neither the members nor the free cores.
 MOST_FOR_REFITS = 0.55
+MOST_FOR_STUDENT = 0.25
 LATENESS = 0.05  # By which a study may be late, rather than lose a member.
 
 
@@ -121,6 +123,8 @@ def _running_refit_seconds(state: StudyState, now: float) -> float:
 
 def _reserve_after_refits(state: StudyState, seconds: float) -> float:
     ending = _ending_seconds(state) + state.planning_seconds
+    if state.training_plan.speed == "fast":
+        ending += min(STUDENT_SECONDS, MOST_FOR_STUDENT * seconds)
     scoring = _scoring_seconds(state)
     return min(ending, MOST_FOR_ENDING * seconds) + min(scoring, MOST_FOR_SCORING * seconds)
 

@@ -29,7 +29,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 class Constant:
     prediction: object
 
-    def predict_in_bulk(self, x, rounds=None, margin=None):
+    def predict(self, x, rounds=None, margin=None):
         return np.array([self.prediction] * len(x))
 
 

@@ -1,4 +1,4 @@
-"""Thresholds, intervals, latency limits and free text, with the real engines in this process."""
+"""Thresholds, intervals and free text, with the real engines in this process."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ from coord.errors import InputError
 from coord.outputs import packages
 from coord.outputs.packages import as_wheel
 from coord.state import views
-from tests.support import samples
 from tests.support.studio import Studio
 
 pytestmark = pytest.mark.slow
@@ -83,22 +82,6 @@ def test_intervals_cover_and_are_wider_where_rows_are_harder(tmp_path, keys):
     assert widths.mean() < 2 * np.quantile(np.abs(test.y - model.predict(test)), 0.9)
     with pytest.raises(InputError, match="too few rows were held out"):
         model.predict_interval(test, 0.99999)
-
-
-def test_latency_limit_ships_the_best_blend_under_it(tmp_path, monkeypatch):
-    def row_seconds(predict, rows, count):
-        """Every model takes a millisecond, and less when it is timed alone."""
-        timed = predict.__self__
-        return 1e-3 * len(timed.members) if hasattr(timed, "members") else 1e-3 / 1.3
-
-    monkeypatch.setattr("coord.blending.timing.row_seconds", row_seconds)
-    data, shipped = {"train": samples.frame("binary", 800, 0)}, {}
-    for limit in None, 6, 0.5:
-        final = {"final": {"max_latency_ms": limit}}
-        info, model, _ = finished(tmp_path / str(limit), data, BLEND | final, 5)
-        shipped[limit] = len(model.ensemble.members), info.latency_ms
-    assert shipped[None][0] > 8 and 1 < shipped[6][0] <= 4 and shipped[6][1] < 6
-    assert shipped[0.5][0] == 1 and shipped[0.5][1] > 0.5
 
 
 def reviews(rows, seed, is_noise=False):

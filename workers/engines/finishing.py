@@ -1,5 +1,7 @@
 """What the final job adds to the model: the other sets' scores, intervals and train's profile."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from coord.data import train_profile
@@ -8,17 +10,16 @@ from coord.portable import averaging
 from coord.schema import ModelResult
 from coord.schema.jobs import Candidate
 from coord.schema.results import Member, Part
-from coord.storage import Matrix, checkpoints, prediction_files
-from coord.storage.matrix import stacked
+from coord.storage import checkpoints, prediction_files
 from coord.training import intervals
 from workers.engines import data, inputs, predictions
 from workers.engines.weighing import Weighing
 
 
-def finished(weighing: Weighing, untuned: Candidate | None) -> ModelResult:
-    """Return the model as it ships."""
+def finished(weighing: Weighing, untuned: Candidate | None, widening: float = 1) -> ModelResult:
+    """Return the model as it ships. Its intervals are `widening` times what its errors need."""
     task, training, unseen = weighing.task, weighing.plan.training, weighing.fitted.unseen
-    labels = {name: _labels(weighing, name) for name in training.data.other_sets}
+    labels = {name: predictions.labels(task, name) for name in training.data.other_sets}
     test_rows = len(labels["test"].y) if "test" in labels else 0
     result = weighing.result(untuned, test_rows)
 
@@ -34,24 +35,17 @@ def finished(weighing: Weighing, untuned: Candidate | None) -> ModelResult:
         "members": [_trimmed(weighing, member) for member in result.members],
         "diagnostics": diagnostics.of(training.task, weighing.rows, unseen, weighing.threshold),
         "profile": _store(weighing, "profile", _profile(weighing)),
-        "intervals": _store(weighing, "intervals", _intervals(weighing)),
+        "intervals": _store(weighing, "intervals", _intervals(weighing, widening)),
     }
     return result.model_copy(update=additions)
-
-
-def _labels(weighing: Weighing, name: str) -> Matrix:
-    return stacked([rows.labels() for rows in predictions.batches(weighing.task, name)])
 
 
 def _predict(weighing: Weighing, name: str) -> np.ndarray:
     """Return the model's predictions for a set that is only scored."""
     mean_margins = np.zeros(1)
-    for trial, weight in weighing.fitted.weights.items():
-        config = weighing.candidates[trial].config
-        for part in weighing.parts[trial]:
-            predicted = predictions.for_other_set(weighing.task, config, part.model, name)
-            margins = averaging.to_margins(weighing.link, predicted)
-            mean_margins = mean_margins + weight * part.share * margins
+    for config, model, weight in weighing.shipped():
+        predicted = predictions.for_other_set(weighing.task, config, model, name)
+        mean_margins = mean_margins + weight * averaging.to_margins(weighing.link, predicted)
     return weighing.predictions(mean_margins)
 
 
@@ -76,12 +70,14 @@ def _profile(weighing: Weighing) -> bytes | None:
     return train_profile.of(train, weighing.plan.training.data.categorical)
 
 
-def _intervals(weighing: Weighing) -> bytes | None:
+def _intervals(weighing: Weighing, widening: float) -> bytes | None:
     training = weighing.plan.training
     if training.task != "regression":
         return None
     rows, unseen = weighing.validation.with_dense_features(), weighing.fitted.unseen
-    return intervals.fit(rows, unseen, training.data.categorical, weighing.task.threads).save()
+    categorical, threads = training.data.categorical, weighing.task.threads
+    fitted = intervals.fit(rows, unseen, categorical, threads)
+    return intervals.save(replace(fitted, scores=[widening * score for score in fitted.scores]))
 
 
 def _store(weighing: Weighing, name: str, content: bytes | None) -> str | None:

@@ -44,7 +44,7 @@ def for_trial(task: ScoredTask) -> Inputs:
         return Inputs(
             Share(task), {name: data.scored(store, digest) for name, digest in plan.valid}
         )
-    train, held = _fold_rows(tables(task), plan, task.job.fold or 0)
+    train, held = fold_rows(tables(task), plan, task.job.fold or 0)
     return _generated(task, train, held, pilot=(train, held), fold=task.job.fold)
 
 
@@ -52,12 +52,12 @@ def for_refit(task: TrainingTask) -> Inputs:
     if not Wanted.of(task.job.config):
         return Inputs(Share(task, is_refit=True), {})
     plan = task.plan.training.data
-    pilot = _fold_rows(tables(task), plan, task.plan.folds - 1)
+    pilot = fold_rows(tables(task), plan, task.plan.folds - 1)
     train = tables(task).train if plan.parts else tables(task).all_rows(plan)
     return _generated(task, train, None, pilot, fold=None)
 
 
-def _fold_rows(tables: data.Tables, plan: DataPlan, fold: int) -> tuple[Matrix, Matrix]:
+def fold_rows(tables: data.Tables, plan: DataPlan, fold: int) -> tuple[Matrix, Matrix]:
     """Return the rows that a fold trains on, and those that it holds out."""
     train = tables.train
     if train.fold is None:

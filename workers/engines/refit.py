@@ -3,6 +3,7 @@
 import time
 
 from coord import boosters
+from coord.portable.ensemble import Member
 from coord.schema import RefitJob, RefitResult, TrainingPlan
 from coord.storage import checkpoints
 from workers.assignment import Assignment, Orders, Report
@@ -33,7 +34,7 @@ def execute(task: Assignment[TrainingPlan, RefitJob], orders: Orders) -> Report:
     content = fitted.save(rounds)
     key = checkpoints.model(task.study, job.id, task.attempt, rounds, content)
     data.store_at(task.store).write(key, content)
-    refit = predictions.as_member(task, name, fitted, rounds, given.expansion)
+    refit = Member(name, 1, fitted, rounds, given.expansion)
     predictions.write(task, key, predictions.of_other_sets(task, refit))
     result = RefitResult(
         model=key,

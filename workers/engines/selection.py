@@ -4,11 +4,18 @@ from coord.schema import ModelResult, SelectionJob, TrainingPlan
 from coord.schema.jobs import Candidate
 from coord.storage import Damaged
 from workers.assignment import Assignment, Orders, Report
-from workers.engines import finishing, latency
+from workers.engines import finishing, speeds
 from workers.engines.recovery import Recovery
 from workers.engines.weighing import Weighing
 
 SelectionTask = Assignment[TrainingPlan, SelectionJob]
+
+
+class _Mended(Exception):
+    """Some candidate's model was trained again, or the candidate was left out."""
+
+    def __init__(self, candidates: list[Candidate]) -> None:
+        self.candidates = candidates
 
 
 def execute(task: SelectionTask, orders: Orders) -> Report:
@@ -27,20 +34,20 @@ def _final(
     task: SelectionTask, candidates: list[Candidate], untuned: Candidate | None, recovery: Recovery
 ) -> ModelResult:
     """Select again whenever a model that would ship had to be trained again."""
-    whole = _weighing(task, candidates)
-    front = latency.front(whole)
-    latency_ms = None
-    for weighing in latency.choices(whole, front):
-        mended = _with_shipped_files(candidates, weighing, recovery)
+
+    def check_files(jobs: set[str]) -> None:
+        mended = [recovery.with_files(candidate, jobs) for candidate in candidates]
         if mended != candidates:
-            return _final(task, mended, untuned, recovery)
-        if not task.plan.max_latency_ms:
-            break
-        latency_ms = latency.timed(weighing)
-        if latency_ms <= latency.HEADROOM * task.plan.max_latency_ms:
-            break
-    result = finishing.finished(weighing, untuned)
-    return result.model_copy(update={"front": front, "latency_ms": latency_ms})
+            raise _Mended([candidate for candidate in mended if candidate])
+
+    try:
+        whole = _weighing(task, candidates)
+        if task.plan.blend:
+            return speeds.chosen(whole, untuned, check_files)
+        check_files(whole.shipped_jobs())
+        return finishing.finished(whole, untuned)
+    except _Mended as mended:
+        return _final(task, mended.candidates, untuned, recovery)
 
 
 def _weighing(task: SelectionTask, candidates: list[Candidate]) -> Weighing:
@@ -58,11 +65,3 @@ def _untuned(
         if candidate.trial == job.untuned.trial:
             return candidate
     return recovery.with_predictions(job.untuned)
-
-
-def _with_shipped_files(
-    candidates: list[Candidate], weighing: Weighing, recovery: Recovery
-) -> list[Candidate]:
-    shipped = {part.model.job for parts in weighing.parts.values() for part in parts}
-    mended = [recovery.with_files(candidate, shipped) for candidate in candidates]
-    return [candidate for candidate in mended if candidate]

@@ -4,8 +4,8 @@ import time
 
 import numpy as np
 
-from coord.blending import timing
 from coord.boosters import Fitted, folds
+from coord.portable.ensemble import Member
 from coord.schema import TrialResult
 from coord.schema.jobs import Parent
 from coord.training.halves import CrossFitted
@@ -13,8 +13,6 @@ from workers.assignment import Orders, Report, ScoredTask
 from workers.engines import distributed, inputs, predictions
 from workers.engines.inputs import Inputs
 from workers.engines.run import Run
-
-TIMED_ROWS = 5
 
 
 def execute(task: ScoredTask, orders: Orders) -> Report:
@@ -55,7 +53,7 @@ def _as_candidate(
 ) -> TrialResult:
     """Store and measure what a selection needs, so that it has no model to load."""
     assert result.model
-    member = predictions.as_member(task, run.name, fitted, result.best_round, given.expansion)
+    member = Member(run.name, 1, fitted, result.best_round, given.expansion)
     arrays = _held_out_predictions(run, fitted, result.best_round)
     changes: dict[str, object] = {"has_predictions": True}
     if task.job.fold is None:
@@ -63,9 +61,6 @@ def _as_candidate(
     else:
         # Many folds' models ship, and the end of the study must take a time that can be planned.
         arrays |= predictions.of_other_sets(task, member)
-    if task.job.fold == 0:
-        rows = inputs.tables(task).validation
-        changes["row_seconds"] = timing.row_seconds(member.predict, rows, TIMED_ROWS)
     predictions.write(task, result.model, arrays)
     return result.model_copy(update=changes)
 

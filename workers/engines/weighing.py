@@ -16,7 +16,7 @@ from coord.schema.jobs import Candidate
 from coord.schema.results import Expected, Member, Threshold
 from workers.assignment import Assignment
 from workers.engines import data, predictions
-from workers.engines.predictions import HELD, UNBIASED
+from workers.engines.predictions import HELD, UNBIASED, Weighted
 
 # The final job halves the rows several times if they are few: until it has this many scores.
 FINAL_SCORES = 30_000
@@ -89,6 +89,17 @@ class Weighing:
             if self.candidates[trial].refit:
                 worth[trial] += self.plan.refit_weight - 1
         return expectation.bagging_gain(self._ambiguity, shares, worth)
+
+    def shipped(self) -> list[Weighted]:
+        """Return the models that ship."""
+        return [
+            (self.candidates[trial].config, part.model, self.fitted.weights[trial] * part.share)
+            for trial, parts in self.parts.items()
+            for part in parts
+        ]
+
+    def shipped_jobs(self) -> set[str]:
+        return {model.job for _, model, _ in self.shipped()}
 
     @property
     def model_counts(self) -> dict[int, int]:

@@ -12,8 +12,8 @@ import numpy as np
 
 from coord.boosters.catboost import pools
 from coord.boosters.catboost.objectives import OBJECTIVES
-from coord.boosters.forests import Head
 from coord.portable import links
+from coord.portable.heads import Head
 from coord.schema import require_format
 
 RAW = "RawFormulaVal"
@@ -93,8 +93,6 @@ class Fitted:
     ) -> np.ndarray:
         raw = self.model.predict(self.pool(x), RAW, 0, self._within(rounds), self.threads)
         return linked(self.link, raw, margin)
-
-    predict_in_bulk = predict
 
     def _cut(self, rounds: int | None) -> catboost.CatBoost:
         model = self.model.copy()

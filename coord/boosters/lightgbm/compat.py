@@ -1,7 +1,6 @@
 """All use of LightGBM's private names. A test fails when a release moves one."""
 
 import ctypes
-import weakref
 from typing import Any
 
 import lightgbm
@@ -46,46 +45,6 @@ def model_text(booster: lightgbm.Booster, rounds: int) -> bytes:
         if needed.value <= len(buffer):
             text = buffer[: needed.value - 1].tobytes()  # Without C's closing zero.
             return text + b"\npandas_categorical:null\n"
-
-
-class OneRow:
-    """Gives raw scores through LightGBM's call for single rows, which parses no parameters.
-
-    It has a booster of its own: any other prediction would change the rounds that it uses.
-    """
-
-    def __init__(self, content: bytes) -> None:
-        self._booster = lightgbm.Booster(model_str=content.decode())
-        self._features = self._booster.num_feature()
-        self._outputs = self._booster.num_model_per_iteration()
-        self._config = ctypes.c_void_p()
-        status = basic._LIB.LGBM_BoosterPredictForMatSingleRowFastInit(
-            self._booster._handle,
-            basic._C_API_PREDICT_RAW_SCORE,
-            _FIRST_ROUND,
-            _ALL_ROUNDS,
-            basic._C_API_DTYPE_FLOAT64,
-            self._features,
-            b"num_threads=1",
-            ctypes.byref(self._config),
-        )
-        basic._safe_call(status)
-        weakref.finalize(self, basic._LIB.LGBM_FastConfigFree, self._config)
-        self._predict = basic._LIB.LGBM_BoosterPredictForMatSingleRowFast
-        self._new_buffer = ctypes.c_double * self._outputs
-        self._written = ctypes.byref(ctypes.c_int64())
-
-    def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return OneRow, (model_text(self._booster, self._booster.current_iteration()),)
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        if x.shape[1:] != (self._features,):
-            raise ValueError(f"the model takes {self._features} features, and got {x.shape[1]}")
-        row = x.astype(np.float64, copy=False).tobytes()
-        buffer: Any = self._new_buffer()
-        basic._safe_call(self._predict(self._config, row, self._written, buffer))
-        scores = np.frombuffer(buffer)
-        return scores if self._outputs == 1 else scores[None]
 
 
 class Dataset(lightgbm.Dataset):

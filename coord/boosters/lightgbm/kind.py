@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from coord.boosters.kinds import Actors, Gpu, Kind, Memory
+from coord.boosters.kinds import Actors, Gpu, Kind, Memory, trees_nanoseconds
 from coord.boosters.lightgbm.objectives import OBJECTIVES
 from coord.boosters.lightgbm.parameters import PARAMETERS, is_forest
 from coord.boosters.lightgbm.spaces import SPACES
-from coord.schema import Config
+from coord.schema import Config, DataPlan
 
 _LEAST_ROWS_IN_BIN = 3
 
@@ -15,6 +15,10 @@ def _histogram_bins(params: Config, rows: int, levels: np.ndarray) -> float:
     most_bins = min(float(params.get("max_bin", 255)), rows / _LEAST_ROWS_IN_BIN)
     bins_per_leaf = np.minimum(levels, most_bins).sum()
     return float(bins_per_leaf * float(params.get("num_leaves", 31)))
+
+
+def _row_nanoseconds(data: DataPlan, params: Config, rounds: int) -> float:
+    return trees_nanoseconds(data, rounds, float(params.get("num_leaves", 31)))
 
 
 def _can_resume(params: Config) -> bool:
@@ -33,6 +37,7 @@ KIND = Kind(
     memory=Memory(
         per_cell=3, per_batched_cell=2.2, per_tight_cell=1.05, histogram_bins=_histogram_bins
     ),
+    row_nanoseconds=_row_nanoseconds,
     library="lightgbm",
     takes_categories=True,
     takes_missing=True,

@@ -6,25 +6,15 @@ from functools import cached_property
 import lightgbm
 import numpy as np
 
-from coord.boosters.forests import Head
 from coord.boosters.lightgbm import compat
 from coord.boosters.lightgbm.objectives import OBJECTIVES
 from coord.boosters.lightgbm.parameters import is_forest
 from coord.portable import links
+from coord.portable.heads import Head
 from coord.portable.values import LARGEST
 from coord.schema import Config
 
 FEW_ROWS = 8  # Waking other threads would take longer than these do.
-BULK_ROWS, BULK_TREES = 500, 80
-# The objectives whose link is known to give just what LightGBM does.
-BULK_OBJECTIVES = (
-    "regression",
-    "regression_l1",
-    "quantile",
-    *OBJECTIVES.on_log_scale,
-    "binary",
-    "multiclass",
-)
 
 # coord marks a saved model with lines that LightGBM passes over, just before its last line.
 LAST_LINE = b"pandas_categorical:"
@@ -44,10 +34,6 @@ class Fitted:
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
     ) -> np.ndarray:
-        if x.shape[0] == 1 and self._is_plain_sum and isinstance(x, np.ndarray):
-            if rounds not in self._one_row_by_rounds:
-                self._one_row_by_rounds[rounds] = compat.OneRow(self.save(rounds))
-            return self._linked(self._one_row_by_rounds[rounds](x), margin)
         threads = 1 if x.shape[0] < FEW_ROWS else self.threads
         options: Config = {"num_iteration": rounds or -1, "n_jobs": threads}
         if self.has_linear_leaves:
@@ -56,25 +42,6 @@ class Fitted:
             return np.asarray(self.booster.predict(x, **options))
         raw = np.asarray(self.booster.predict(x, raw_score=True, **options))
         return self._linked(raw, margin)
-
-    def predict_in_bulk(
-        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Predict with a few trees at a time, which stay in the processor's cache.
-
-        LightGBM itself takes each row through every tree.
-        """
-        if x.shape[0] < BULK_ROWS or not self._is_plain_sum or not isinstance(x, np.ndarray):
-            return self.predict(x, rounds, margin)
-        x = np.ascontiguousarray(x)
-        end = rounds or self.booster.current_iteration()
-        step = max(1, BULK_TREES // self.booster.num_model_per_iteration())
-        options: Config = {"raw_score": True, "n_jobs": self.threads}
-        raw = sum(
-            np.asarray(self.booster.predict(x, first, min(step, end - first), **options))
-            for first in range(0, end, step)
-        )
-        return self._linked(np.asarray(raw), margin)
 
     def save(self, rounds: int | None = None) -> bytes:
         content = compat.model_text(self.booster, rounds or self.booster.current_iteration())
@@ -142,18 +109,6 @@ class Fitted:
         if self.steepness != 1:
             raw = self.steepness * raw
         return links.applied(self.link, raw)
-
-    @cached_property
-    def _is_plain_sum(self) -> bool:
-        """Whether it is a sum of constant leaves, under a link that `_linked` matches."""
-        params = self.booster.params
-        if params.get("boosting", "gbdt") != "gbdt" or self.has_linear_leaves:
-            return False
-        return params["objective"] in BULK_OBJECTIVES
-
-    @cached_property
-    def _one_row_by_rounds(self) -> dict[int | None, compat.OneRow]:
-        return {}
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:

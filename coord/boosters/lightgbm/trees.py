@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from coord.boosters.forests import Split, Tree
 from coord.boosters.lightgbm.models import Fitted
+from coord.portable.forest.trees import Trees, starts
 
 Fields = dict[str, list[str]]  # A tree's lines: each has a name, and a word for each node or leaf.
 
 # The two lowest bits of a split's decision type. The next two say which values count as missing.
 _IS_CATEGORICAL, _MISSING_GOES_LEFT = 1, 2
 _NONE_IS_MISSING, _ZERO_IS_MISSING = 0, 1
+_ZERO = float(np.float32(1e-35))  # LightGBM reads any number that is no larger in size as 0.
+_WORD_BITS = 32
 
 
 def fields_by_tree(fitted: Fitted) -> Iterator[Fields]:
@@ -21,39 +23,60 @@ def fields_by_tree(fitted: Fitted) -> Iterator[Fields]:
         yield {name: values.split() for name, values in re.findall(r"(?m)^(\w+)=(.*)$", text)}
 
 
-def trees(fitted: Fitted) -> Iterator[Tree]:
+def trees(fitted: Fitted, rounds: int | None) -> Trees:
     if fitted.has_linear_leaves:
         raise ValueError("linear leaves. Set params.linear_tree to false")
-    outputs = fitted.booster.num_model_per_iteration()
-    for place, fields in enumerate(fields_by_tree(fitted)):
-        leaves = [float(value) for value in fields["leaf_value"]]
-        splits = [_split(fields, node) for node in range(len(fields["split_feature"]))]
-        yield Tree(place % outputs, leaves, splits)
-
-
-def _split(fields: Fields, node: int) -> Split:
-    feature = int(fields["split_feature"][node])
-    decision_type = int(fields["decision_type"][node])
-    left = int(fields["left_child"][node])
-    right = int(fields["right_child"][node])
-    if decision_type & _IS_CATEGORICAL:
-        categories = _categories(fields, int(fields["threshold"][node]))
-        return Split(feature, categories, left, right, missing_passes=False)
-    threshold = float(fields["threshold"][node])
-    missing_type = (decision_type >> 2) & 3
-    if missing_type == _ZERO_IS_MISSING:
+    text = fitted.save(rounds)
+    sizes = _numbers(text, "num_leaves") - 1
+    decision_types = _numbers(text, "decision_type")
+    missing_types = (decision_types >> 2) & 3
+    is_categorical = decision_types & _IS_CATEGORICAL > 0
+    if (missing_types[~is_categorical] == _ZERO_IS_MISSING).any():
         raise ValueError("zero_as_missing. Remove that parameter")
-    if missing_type == _NONE_IS_MISSING:
-        missing_passes = threshold >= 0  # Train had none, so it is read as 0.
-    else:
-        missing_passes = bool(decision_type & _MISSING_GOES_LEFT)
-    return Split(feature, threshold, left, right, missing_passes)
+
+    thresholds = _numbers(text, "threshold", np.float64)
+    missing_passes = np.where(
+        missing_types == _NONE_IS_MISSING,
+        thresholds >= 0,  # Train had none, so it is read as 0.
+        decision_types & _MISSING_GOES_LEFT > 0,
+    )
+    thresholds[thresholds == -_ZERO] = np.nextafter(-_ZERO, -1)
+    thresholds[is_categorical] = np.nan
+    category_counts = np.zeros(len(thresholds), np.int64)
+    categories, category_counts[is_categorical] = _categories(text)
+    return Trees(
+        width=np.array(fitted.booster.num_feature()),
+        outputs=np.arange(len(sizes)) % fitted.booster.num_model_per_iteration(),
+        sizes=sizes,
+        features=_numbers(text, "split_feature"),
+        thresholds=thresholds,
+        missing_passes=missing_passes & ~is_categorical,
+        passed=_numbers(text, "left_child"),
+        failed=_numbers(text, "right_child"),
+        category_counts=category_counts,
+        categories=categories,
+        leaves=_numbers(text, "leaf_value", np.float64),
+    )
 
 
-def _categories(fields: Fields, place: int) -> list[int]:
-    """Return the categories in the tree's bit set at that place."""
-    start = int(fields["cat_boundaries"][place])
-    end = int(fields["cat_boundaries"][place + 1])
-    words = np.array(fields["cat_threshold"][start:end], dtype="<u4")
-    bits = np.unpackbits(words.view(np.uint8), bitorder="little")
-    return np.flatnonzero(bits).tolist()
+def _numbers(text: bytes, name: str, dtype: type = np.int64) -> np.ndarray:
+    """Return the numbers on all trees' lines of that name."""
+    lines = re.findall(rb"\n%b=(\S.*)" % name.encode(), text)
+    return np.fromstring(b" ".join(lines), dtype, sep=" ")
+
+
+def _categories(text: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """Return the categories of all splits by categories, and how many each has.
+
+    A tree has a bit set for each of those splits, in their order. Its boundaries begin with 0.
+    """
+    boundaries = _numbers(text, "cat_boundaries")
+    word_counts = np.diff(boundaries)[boundaries[1:] > 0]
+    words = _numbers(text, "cat_threshold").astype("<u4")
+    filled = np.flatnonzero(words)
+    bits = np.unpackbits(words[filled].view(np.uint8), bitorder="little")
+    in_filled, in_word = np.divmod(np.flatnonzero(bits), _WORD_BITS)
+    word_places, first_words = filled[in_filled], starts(word_counts)
+    owners = np.searchsorted(first_words, word_places, "right") - 1
+    categories = _WORD_BITS * (word_places - first_words[owners]) + in_word
+    return categories, np.bincount(owners, minlength=len(word_counts))

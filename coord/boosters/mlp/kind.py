@@ -27,6 +27,10 @@ def _fit_seconds(data: DataPlan, params: Config) -> float:
     return pace.fit_seconds(data, DEFAULTS | params)
 
 
+def _row_nanoseconds(data: DataPlan, params: Config, rounds: int) -> float:
+    return pace.row_nanoseconds(data, DEFAULTS | params)
+
+
 KIND = Kind(
     model_file="model.npz",
     objectives=Objectives(
@@ -45,6 +49,7 @@ KIND = Kind(
     ),
     parameters=Parameters(patience=pace.PATIENCE),
     memory=Memory(per_cell=24, per_batched_cell=4, per_tight_cell=4),
+    row_nanoseconds=_row_nanoseconds,
     library="torch",
     extra="nets",
     predicts_without_library=True,

@@ -7,9 +7,9 @@ from typing import cast
 
 import numpy as np
 
-from coord.boosters.forests import Head
 from coord.boosters.mlp.portable import FORMAT, WEIGHTS, Arrays, Network, read_arrays
 from coord.portable import links
+from coord.portable.heads import Head
 from coord.schema import require_format
 
 STATE = "state."  # Starts the name of each array that is only for training to go on from.
@@ -37,8 +37,6 @@ class Fitted:
     ) -> np.ndarray:
         raw = self.network(rounds).raw_scores(x)
         return links.applied(self.link, raw if margin is None else raw + margin)
-
-    predict_in_bulk = predict
 
     def save(self, rounds: int | None = None) -> bytes:
         """Return the file. With `rounds`, it has that round alone, and training cannot go on."""

@@ -16,6 +16,7 @@ USUAL_ROUNDS, FEWEST_PASSES = 20, 5
 STEP_SECONDS = 1e-3
 WEIGHT_SECONDS = 1.2e-10  # For each weight, head and row.
 INPUTS_PER_COLUMN = 10
+INPUT_NANOSECONDS, WEIGHT_NANOSECONDS = 10, 0.08  # To predict.
 
 
 def batch_rows(rows: int) -> int:
@@ -34,6 +35,16 @@ def round_steps(rows: int) -> int:
 def fit_seconds(data: DataPlan, params: Config) -> float:
     batch = batch_rows(data.rows)
     steps = max(USUAL_ROUNDS * round_steps(data.rows), FEWEST_PASSES * data.rows / batch)
+    return float(steps * (STEP_SECONDS + WEIGHT_SECONDS * _weights(data, params) * batch))
+
+
+def row_nanoseconds(data: DataPlan, params: Config) -> float:
+    """Return about how long a trained network takes to predict a row of many."""
+    inputs = INPUTS_PER_COLUMN * data.features
+    return INPUT_NANOSECONDS * inputs + WEIGHT_NANOSECONDS * _weights(data, params)
+
+
+def _weights(data: DataPlan, params: Config) -> int:
+    """Return about how many a row goes through, in all heads."""
     units, inputs = params["units"], INPUTS_PER_COLUMN * data.features
-    weights = units * (inputs + units * (params["layers"] - 1) + data.outputs)
-    return float(steps * (STEP_SECONDS + WEIGHT_SECONDS * weights * params["heads"] * batch))
+    return int(params["heads"] * units * (inputs + units * (params["layers"] - 1) + data.outputs))

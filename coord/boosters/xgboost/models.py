@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import xgboost
 
-from coord.boosters.forests import Head
 from coord.boosters.xgboost import portable
 from coord.boosters.xgboost.objectives import OBJECTIVES
 from coord.errors import InputError
 from coord.portable import links
+from coord.portable.heads import Head
 
 # Attributes that coord gives a model.
 LOG_LABELS = "coord_log_labels"  # Its raw scores are log(1 + label).
@@ -46,8 +46,6 @@ class Fitted:
             return links.applied("expm1", scores)
         return scores
 
-    predict_in_bulk = predict
-
     def _predict(self, x: np.ndarray, rounds: int | None, margin: np.ndarray | None) -> np.ndarray:
         end = 0 if self._is_linear or not rounds else rounds  # To XGBoost, 0 is the last round.
         # In place, XGBoost 3.2 gets DART's sum wrong if there is a margin.
@@ -64,12 +62,15 @@ class Fitted:
             return scores / scores.sum(axis=1, keepdims=True)
         return scores
 
-    def save(self, rounds: int | None = None) -> bytes:
+    def cut(self, rounds: int | None) -> xgboost.Booster:
         booster = self.booster
         # A slice copies the trees, which may be most of a slot's memory.
         if rounds and rounds < booster.num_boosted_rounds() and not self._is_linear:
-            booster = booster[:rounds]
-        return bytes(booster.save_raw("ubj"))
+            return booster[:rounds]
+        return booster
+
+    def save(self, rounds: int | None = None) -> bytes:
+        return bytes(self.cut(rounds).save_raw("ubj"))
 
     def gains(self) -> np.ndarray:
         gains = np.zeros(self.booster.num_features())

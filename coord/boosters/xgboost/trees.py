@@ -1,13 +1,13 @@
 """Read the trees from an XGBoost model's JSON."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from coord.boosters.forests import Split, Tree
 from coord.boosters.xgboost.models import Fitted
+from coord.portable.forest.trees import Trees
 
 Json = dict[str, Any]
 
@@ -27,38 +27,47 @@ def is_leaf(tree: Json, node: int) -> bool:
     return tree["left_children"][node] < 0
 
 
-def trees(fitted: Fitted) -> Iterator[Tree]:
-    booster = json.loads(fitted.booster.save_raw("json"))["learner"]["gradient_booster"]
+def trees(fitted: Fitted, rounds: int | None) -> Trees:
+    booster = json.loads(fitted.cut(rounds).save_raw("json"))["learner"]["gradient_booster"]
     model = model_in(booster)
     if "trees" not in model:
         raise ValueError("a linear booster. Remove params.booster")
-    weights = dart_weights(booster)
-    for tree, output, weight in zip(model["trees"], model["tree_info"], weights, strict=True):
+    lists: dict[str, list[Any]] = defaultdict(list)
+    for tree, weight in zip(model["trees"], dart_weights(booster), strict=True):
         if int(tree["tree_param"]["size_leaf_vector"]) > 1:
             raise ValueError("leaves for several classes. Remove params.multi_strategy")
-        yield _tree(tree, output, weight)
+        _add_tree(lists, tree, weight)
+    whole_numbers = "sizes", "features", "passed", "failed", "category_counts", "categories"
+    return Trees(
+        width=np.array(fitted.booster.num_features()),
+        outputs=np.array(model["tree_info"]),
+        thresholds=_below(np.array(lists["thresholds"], np.float32)),
+        missing_passes=np.array(lists["missing_passes"], bool),
+        leaves=np.array(lists["leaves"], np.float64),
+        **{name: np.array(lists[name], np.int64) for name in whole_numbers},
+    )
 
 
-def _tree(tree: Json, output: int, weight: float) -> Tree:
+def _add_tree(lists: dict[str, list[Any]], tree: Json, weight: float) -> None:
+    """Add a tree to the lists, which have the names of the arrays of `Trees`."""
     nodes = _reachable(tree)
     inner_nodes = [node for node in nodes if not is_leaf(tree, node)]
     leaf_nodes = [node for node in nodes if is_leaf(tree, node)]
     places = {node: place for place, node in enumerate(inner_nodes)}
     places |= {node: ~place for place, node in enumerate(leaf_nodes)}
     categories = _categories_by_node(tree)
-    splits = []
     for node in inner_nodes:
-        feature = tree["split_indices"][node]
-        left = places[tree["left_children"][node]]
-        right = places[tree["right_children"][node]]
-        missing_goes_left = bool(tree["default_left"][node])
-        if node in categories:  # The listed ones go right.
-            splits.append(Split(feature, categories[node], right, left, not missing_goes_left))
-        else:
-            threshold = _below(tree["split_conditions"][node])
-            splits.append(Split(feature, threshold, left, right, missing_goes_left))
-    leaves = [tree["split_conditions"][node] * weight for node in leaf_nodes]
-    return Tree(output, leaves, splits)
+        left, right = places[tree["left_children"][node]], places[tree["right_children"][node]]
+        is_categorical = node in categories  # Then the listed ones go right.
+        lists["features"].append(tree["split_indices"][node])
+        lists["thresholds"].append(np.nan if is_categorical else tree["split_conditions"][node])
+        lists["missing_passes"].append(bool(tree["default_left"][node]) != is_categorical)
+        lists["passed"].append(right if is_categorical else left)
+        lists["failed"].append(left if is_categorical else right)
+        lists["category_counts"].append(len(categories.get(node, ())))
+        lists["categories"] += categories.get(node, ())
+    lists["sizes"].append(len(inner_nodes))
+    lists["leaves"] += [tree["split_conditions"][node] * weight for node in leaf_nodes]
 
 
 def _reachable(tree: Json) -> list[int]:
@@ -77,11 +86,10 @@ def _categories_by_node(tree: Json) -> dict[int, list[int]]:
     return {node: tree["categories"][start : start + size] for node, start, size in runs}
 
 
-def _below(threshold: float) -> float:
-    """Return the largest 64-bit number that is less than it once both are rounded to 32 bits."""
-    rounded = np.float32(threshold)
-    next_lower = np.nextafter(rounded, np.float32("-inf"))
-    middle = (float(rounded) + float(next_lower)) / 2
-    if np.float32(middle) < rounded:
-        return middle
-    return float(np.nextafter(middle, -np.inf))
+def _below(thresholds: np.ndarray) -> np.ndarray:
+    """Return the largest 64-bit numbers that are less than these, once rounded to 32 bits too."""
+    next_lower = np.nextafter(thresholds, np.float32("-inf"))
+    middles = (thresholds.astype(np.float64) + next_lower) / 2
+    return np.where(
+        middles.astype(np.float32) < thresholds, middles, np.nextafter(middles, -np.inf)
+    )

@@ -16,14 +16,13 @@ import click
 
 from coord.base import sheets
 from coord.cli import activity
-from coord.cli.arguments import json_option, opened, study_argument, written
+from coord.cli.arguments import json_option, model_and_its_folder, study_argument, written
 from coord.cli.output import print_json, say
 from coord.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from coord.model import Model
 
 GZIP_LEVEL = 6
 
@@ -52,7 +51,7 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
     if out and out.exists() and Path(file).exists() and out.samefile(file):
         raise InputError(f"--out: {out} is the table itself. Choose another name.")
     spelling = written(flags["overrides"])
-    model, home = _model_and_its_folder(study, flags["allow_code"])
+    model, home = model_and_its_folder(study, flags["allow_code"])
     options = {key: flags[key] for key in ("threshold", "interval", "explain", "keep")}
 
     def batches(as_text: bool) -> Iterator["pa.Table"]:
@@ -70,22 +69,13 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
         with activity.shown("Predicting"):
             rows = bulk_prediction.predict(model, home, file, out, spelling, options, flags["pool"])
     else:
-        predictions = batches(as_text=out.suffix != ".parquet")
-        with output(out) as sink:
-            rows = _write_file(predictions, sink, out.suffix)
+        with activity.shown("Predicting"):
+            predictions = batches(as_text=out.suffix != ".parquet")
+            with output(out) as sink:
+                rows = _write_file(predictions, sink, out.suffix)
     say(f"Wrote {rows:,} predictions to {out}.")
     if as_json:
         print_json({"out": str(out), "rows": rows})
-
-
-def _model_and_its_folder(study: str, allow_code: bool) -> tuple["Model", Path]:
-    from coord import model
-    from coord.state import views
-
-    if (Path(study) / model.CARD).is_file():
-        return model.load_model(study, allow_code), Path(study)
-    with opened(study) as found:
-        return found.model(allow_code), views.folder(found.signature)
 
 
 def _is_folder(out: str, table: str) -> bool:

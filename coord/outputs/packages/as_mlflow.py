@@ -17,6 +17,7 @@ from coord.storage import hashes
 
 CODE = "code"
 _LABEL_TYPES = {"b": "boolean", "i": "long", "f": "double"}  # By NumPy's kind.
+_INTERVAL = {"name": "interval", "type": "double", "default": 0.0, "shape": None}  # 0 for none.
 
 
 def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Path:
@@ -24,7 +25,7 @@ def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Pat
     digest = hashes.whole(b"".join(package.values()))
     # MLflow imports it by name, and one process may load several versions of a model.
     module = f"{library.module_name(name)}_{digest[:8]}"
-    requirements = ["mlflow", "pandas", *library.requirements(model)]
+    requirements = ["mlflow", "pandas", *library.requirements(model, package)]
 
     files = {f"{CODE}/{module}/{file}": content for file, content in package.items()}
     for file, document in _documents(model, module, digest[:32], requirements).items():
@@ -52,6 +53,8 @@ def _documents(model: Model, module: str, uuid: str, requirements: list[str]) ->
         "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
     }
     signature = {"inputs": _schema(_input_types(model)), "outputs": _schema(_output_types(model))}
+    if model.intervals:
+        signature["params"] = json.dumps([_INTERVAL])
     return {
         "MLmodel": {
             "flavors": {"python_function": flavour},

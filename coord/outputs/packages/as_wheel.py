@@ -1,4 +1,4 @@
-"""A wheel that needs only NumPy and the model's boosters."""
+"""A wheel that needs only NumPy, llvmlite and the library of any member that has no plain trees."""
 
 import base64
 import hashlib
@@ -29,8 +29,9 @@ def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Pat
             )
         name, version = chosen.groups()
     dist_info = f"{name}-{version}.dist-info"
-    files = {f"{name}/{file}": content for file, content in library.files(model).items()}
-    files[f"{dist_info}/METADATA"] = _metadata(name, version, library.requirements(model))
+    package = library.files(model)
+    files = {f"{name}/{file}": content for file, content in package.items()}
+    files[f"{dist_info}/METADATA"] = _metadata(name, version, library.requirements(model, package))
     files[f"{dist_info}/WHEEL"] = _WHEEL
     files[f"{dist_info}/RECORD"] = _record(files, f"{dist_info}/RECORD")
     path = folder / f"{name}-{version}-py3-none-any.whl"

@@ -10,17 +10,21 @@ from dataclasses import asdict
 from importlib import resources
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from coord import boosters, portable
-from coord.model import Model, writing
+from coord.model import CARD, Model, writing
 from coord.outputs.packages.checking import Answer, Predict
 from coord.outputs.packages.samples import Columns
+from coord.portable.ensemble import Member
+from coord.schema import DEFAULT_BOOSTER, Config
 
-FORMAT = 3
+FORMAT = 4
+ENGINE = "llvmlite>=0.45"
 LONGEST_NAME = 60
 _INIT = b'''"""A model that coord trained. It predicts a dict, a list of those or a table."""
 
-from .portable.runtime import Model, load, predict, predict_proba
+from .portable.runtime import Model, load, predict, predict_interval, predict_proba
 from .portable.serving import _load_pyfunc
 '''
 
@@ -33,13 +37,14 @@ def module_name(name: str) -> str:
     return f"model_{word}".rstrip("_")
 
 
-def requirements(model: Model) -> list[str]:
-    """Return what pip must install. A booster may misread what a later version of it wrote."""
-    needed = ["numpy>=1.24"]
-    for booster in sorted({member.booster for member in model.ensemble.members}):
-        requirement = boosters.requirement(booster)
-        if requirement:
-            needed.append(requirement)
+def requirements(model: Model, package: dict[str, bytes]) -> list[str]:
+    """Return what pip must install for a model's `files`."""
+    card = json.loads(package[CARD])
+    entries = card["members"] + (card["intervals"]["models"] if card["intervals"] else [])
+    of_entries = {
+        ENGINE if entry["is_trees"] else boosters.requirement(entry["booster"]) for entry in entries
+    }
+    needed = ["numpy>=1.24", *sorted(filter(None, of_entries))]
     zones = [column.zone for column in model.card.encoding.features if column.zone]
     has_only_offsets = all(zone.startswith(("+", "-")) for zone in zones)
     if not has_only_offsets:
@@ -50,24 +55,18 @@ def requirements(model: Model) -> list[str]:
 def files(model: Model) -> dict[str, bytes]:
     """Return the package's files, by their paths within it."""
     package = {"__init__.py": _INIT} | _portable_sources()
-    entries = []
-    for number, member in enumerate(model.cut_ensemble.members, 1):
-        adapter = resources.files(f"coord.boosters.{member.booster}") / "portable.py"
-        package[f"for_{member.booster}.py"] = adapter.read_bytes()
-        file = f"member-{number}.gz"
-        package[file] = writing.pack(member.fitted.save())
-        features_file = None
-        if member.expansion:
-            features_file = f"member-{number}.npz"
-            package[features_file] = member.expansion.save()
-        entry = {
-            "booster": member.booster,
-            "weight": member.weight,
-            "file": file,
-            "features_file": features_file,
-            "head": asdict(boosters.head(member.booster, member.fitted)),
-        }
-        entries.append(entry)
+    entries = [
+        _add_member(package, f"member-{number}", member)
+        for number, member in enumerate(model.cut_ensemble.members, 1)
+    ]
+    intervals = None
+    if model.intervals:
+        of_errors: Any = model.intervals.models
+        models = [
+            _add_member(package, f"errors-{number}", Member(DEFAULT_BOOSTER, 1, fitted))
+            for number, fitted in enumerate(of_errors, 1)
+        ]
+        intervals = vars(model.intervals) | {"models": models}
     card = {
         "format": FORMAT,
         "task": model.card.task,
@@ -78,14 +77,34 @@ def files(model: Model) -> dict[str, bytes]:
         "link": model.card.link,
         "calibration": model.card.calibration.model_dump(),
         "threshold": model.threshold,
+        "intervals": intervals,
     }
-    package["model.json"] = json.dumps(card).encode()
+    package[CARD] = json.dumps(card).encode()
     return package
+
+
+def _add_member(package: dict[str, bytes], name: str, member: Member[boosters.Fitted]) -> Config:
+    """Add a member's files to the package, and return its entry for the card."""
+    trees = boosters.trees_for_engine(member)
+    if not trees:
+        adapter = resources.files(f"coord.boosters.{member.booster}") / "portable.py"
+        package[f"for_{member.booster}.py"] = adapter.read_bytes()
+    package[f"{name}.gz"] = writing.pack((trees or member.fitted).save())
+    if member.expansion:
+        package[f"{name}.npz"] = member.expansion.save()
+    return {
+        "booster": member.booster,
+        "weight": member.weight,
+        "file": f"{name}.gz",
+        "is_trees": bool(trees),
+        "features_file": f"{name}.npz" if member.expansion else None,
+        "head": asdict(boosters.head(member.booster, member.fitted)),
+    }
 
 
 def _portable_sources() -> dict[str, bytes]:
     folder = Path(portable.__file__).parent
-    paths = sorted(folder.rglob("*.py"))
+    paths = sorted([*folder.rglob("*.py"), *folder.rglob("*.ll")])
     return {path.relative_to(folder.parent).as_posix(): path.read_bytes() for path in paths}
 
 

@@ -1,28 +1,21 @@
 """`coord.portable.ensemble` as ONNX operators, step for step."""
 
-from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from coord import boosters
-from coord.boosters.forests import Split, Tree
 from coord.outputs.packages import onnx_features
 from coord.outputs.packages.onnx_graph import ML, Graph, Value, tensor
 from coord.portable import averaging, links
 from coord.portable.averaging import LEAST_PROBABILITY
 from coord.portable.ensemble import Ensemble, Member
+from coord.portable.forest.trees import Trees
 
 # TreeEnsemble's modes of a split.
 _AT_MOST = 0
 _AMONG = 6
-# Its attributes that are tensors. The others are lists of whole numbers.
-_TENSOR_TYPES = {
-    "leaf_weights": np.float64,
-    "membership_values": np.float64,
-    "nodes_modes": np.uint8,
-    "nodes_splits": np.float64,
-}
 _NO_CATEGORY = -1  # A set of categories may not be empty.
 
 
@@ -79,7 +72,7 @@ def _member_predictions(
 def _raw_scores(graph: Graph, member: Member[boosters.Fitted], x: Value, outputs: int) -> Value:
     if boosters.kind(member.booster).has_graph:
         return Value(boosters.in_graph(member.booster, member.fitted, graph, x))
-    attributes = _tree_attributes(list(boosters.trees(member.booster, member.fitted)))
+    attributes = _tree_attributes(_with_a_split_each(boosters.trees(member.booster, member.fitted)))
     return graph("TreeEnsemble", x, domain=ML, n_targets=outputs, **attributes)
 
 
@@ -102,44 +95,40 @@ def _linked(graph: Graph, link: links.Link, raw: Value) -> Value:
     return raw
 
 
-def _tree_attributes(trees: list[Tree]) -> dict[str, Any]:
-    """Return the trees as TreeEnsemble takes them: the splits and leaves of all, in flat lists."""
-    attributes: dict[str, Any] = defaultdict(list)
-    for tree in map(_with_a_split, trees):
-        first_split = len(attributes["nodes_modes"])
-        first_leaf = len(attributes["leaf_weights"])
-        attributes["tree_roots"].append(first_split)
-        attributes["leaf_weights"] += tree.leaves
-        attributes["leaf_targetids"] += [tree.output] * len(tree.leaves)
-        for split in tree.splits:
-            _add_split(attributes, split, first_split, first_leaf)
-    for name, dtype in _TENSOR_TYPES.items():
-        if name in attributes:
-            attributes[name] = tensor(np.array(attributes[name], dtype))
+def _tree_attributes(trees: Trees) -> dict[str, Any]:
+    """Return the trees as TreeEnsemble takes them, with places that count over all trees."""
+    is_categorical = np.isnan(trees.thresholds)
+    attributes = {
+        "tree_roots": trees.first_splits.tolist(),
+        "leaf_weights": tensor(trees.leaves),
+        "leaf_targetids": np.repeat(trees.outputs, trees.sizes + 1).tolist(),
+        "nodes_featureids": trees.features.tolist(),
+        "nodes_missing_value_tracks_true": trees.missing_passes.astype(int).tolist(),
+        "nodes_modes": tensor(np.where(is_categorical, _AMONG, _AT_MOST).astype(np.uint8)),
+        "nodes_splits": tensor(np.where(is_categorical, 0, trees.thresholds)),
+    }
+    first_splits = trees.first_splits[trees.tree_of_split]
+    first_leaves = trees.first_leaves[trees.tree_of_split]
+    for side, children in ("true", trees.passed), ("false", trees.failed):
+        places = np.where(children < 0, first_leaves + ~children, first_splits + children)
+        attributes[f"nodes_{side}leafs"] = (children < 0).astype(int).tolist()
+        attributes[f"nodes_{side}nodeids"] = places.tolist()
+    if is_categorical.any():
+        sets = np.split(trees.categories, trees.first_categories[is_categorical][1:])
+        ended = [np.append(codes if len(codes) else _NO_CATEGORY, np.nan) for codes in sets]
+        attributes["membership_values"] = tensor(np.concatenate(ended))
     return attributes
 
 
-def _with_a_split(tree: Tree) -> Tree:
-    """Return the tree with a split for its root, as ONNX needs. A lone leaf goes on both sides."""
-    if tree.splits:
-        return tree
-    split = Split(feature=0, test=0.0, passed=~0, failed=~1, missing_passes=True)
-    return Tree(tree.output, tree.leaves * 2, [split])
-
-
-def _add_split(attributes: dict[str, Any], split: Split, first_split: int, first_leaf: int) -> None:
-    attributes["nodes_featureids"].append(split.feature)
-    attributes["nodes_missing_value_tracks_true"].append(int(split.missing_passes))
-    if isinstance(split.test, list):
-        attributes["nodes_modes"].append(_AMONG)
-        attributes["nodes_splits"].append(0)
-        attributes["membership_values"] += split.test or [_NO_CATEGORY]
-        attributes["membership_values"].append(np.nan)  # It ends the set.
-    else:
-        attributes["nodes_modes"].append(_AT_MOST)
-        attributes["nodes_splits"].append(split.test)
-    for side, child in ("true", split.passed), ("false", split.failed):
-        is_leaf = child < 0
-        place = first_leaf + ~child if is_leaf else first_split + child
-        attributes[f"nodes_{side}leafs"].append(int(is_leaf))
-        attributes[f"nodes_{side}nodeids"].append(place)
+def _with_a_split_each(trees: Trees) -> Trees:
+    """Give each lone leaf a split, as ONNX needs. The leaf goes on both of its sides."""
+    is_lone = trees.sizes == 0
+    places, leaf_places = trees.first_splits[is_lone], trees.first_leaves[is_lone]
+    split = {"features": 0, "thresholds": 0, "missing_passes": True, "category_counts": 0}
+    split |= {"passed": ~0, "failed": ~1}
+    return replace(
+        trees,
+        sizes=np.maximum(trees.sizes, 1),
+        leaves=np.insert(trees.leaves, leaf_places, trees.leaves[leaf_places]),
+        **{name: np.insert(getattr(trees, name), places, value) for name, value in split.items()},
+    )

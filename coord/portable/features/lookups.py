@@ -9,10 +9,12 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 EXTRA_CODES = 2  # After a column's levels: an unseen value or the top bin, and then a gap.
+MOST_LISTED_KEYS = 2**16
 
 
 def in_table(columns: np.ndarray | int) -> np.ndarray:
@@ -59,8 +61,20 @@ class Lookup:
     values: np.ndarray  # A row for each key, and a last one for a group that is new.
 
     def apply(self, codes: Codes) -> np.ndarray:
-        places = places_among(self.keys, codes.keys(self.columns))
-        return np.asarray(self.values[places])
+        keys = codes.keys(self.columns)
+        if self._places_by_key is None:
+            return self.values.take(places_among(self.keys, keys), axis=0)
+        return self.values.take(self._places_by_key.take(keys, mode="clip"), axis=0)
+
+    @cached_property
+    def _places_by_key(self) -> np.ndarray | None:
+        """Each key's place, if they are few enough to list. The last is for any higher key."""
+        count = self.keys.max(initial=0) + 2
+        if count > MOST_LISTED_KEYS:
+            return None
+        places = np.full(count, len(self.keys), np.uint16)
+        places[self.keys] = np.arange(len(self.keys))
+        return places
 
 
 @dataclass(frozen=True)

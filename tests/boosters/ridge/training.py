@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coord.boosters.forests import Head
 from coord.errors import InputError
+from coord.portable.heads import Head
 
 PREDICTS_EXACTLY = True
 DEFAULTS = {"learning_rate": 0.2, "penalty": 0.0}
@@ -21,8 +21,6 @@ class Fitted:
             raise InputError("ridge takes no missing values. Fill them.")
         weights = self.by_round[:rounds][-1]
         return x @ weights[:-1] + weights[-1]
-
-    predict_in_bulk = predict
 
     def save(self, rounds=None):
         buffer = io.BytesIO()

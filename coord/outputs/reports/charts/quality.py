@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -88,28 +89,33 @@ def residuals(result: ModelResult) -> Chart | None:
 
 
 def front(plan: TrainingPlan, result: ModelResult) -> Chart | None:
-    """Return the expected score of each smaller model, against its time for one row."""
+    """Return the expected score of each smaller model against its time, and mark what ships."""
     if len(result.front) < 2:
         return None
-    steps = _DOTS | {
-        "x": [option.ms for option in result.front],
-        "y": [option.value for option in result.front],
-        "text": [_describe_option(option) for option in result.front],
-        "line": {"color": COLOURS[0], "shape": "hv"},
-    }
+    is_by_rows = not plan.max_latency_ms and all(option.microseconds for option in result.front)
+
+    def points(options: list[Option]) -> dict[str, Any]:
+        times = [option.microseconds if is_by_rows else option.ms for option in options]
+        texts = [_describe_option(option) for option in options]
+        return _DOTS | {"x": times, "y": [option.value for option in options], "text": texts}
+
+    traces = [points(result.front) | {"line": {"color": COLOURS[0], "shape": "hv"}}]
     note = ""
+    if result.choice:
+        traces.append(points([result.choice]) | {"marker": {"color": BEST, "size": 14}})
+        note = "The large dot is the model that ships."
     if plan.max_latency_ms and result.latency_ms:
-        note = (
-            f"The limit was {plan.max_latency_ms:g} ms, "
+        note += (
+            f" The limit was {plan.max_latency_ms:g} ms, "
             f"and the model was timed at {result.latency_ms:.2g} ms."
         )
-    x_axis = log_axis("milliseconds to predict one row")
-    return Chart([steps], layout(x_axis, axis(f"expected {plan.metric}")), note)
+    title = "microseconds for each row of many" if is_by_rows else "milliseconds for one row"
+    return Chart(traces, layout(log_axis(title), axis(f"expected {plan.metric}")), note.strip())
 
 
 def _describe_option(option: Option) -> str:
     size = f"{sum(option.models.values())} model(s) of {len(option.models)} trial(s)"
-    return f"{size}: {option.ms:.2g} ms, {option.value:.4g}"
+    return f"{size if option.models else 'a student'}: {option.value:.4g}"
 
 
 def contributions(model: Model, rows: Matrix) -> Chart | None:

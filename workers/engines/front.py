@@ -1,0 +1,133 @@
+"""The smaller models within a blend, each with its speed and with what it loses."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+
+from coord.blending import expectation, speed, weights
+from coord.metrics import scoring
+from coord.schema.jobs import Candidate
+from coord.schema.results import Option
+from workers.engines.weighing import Weighing
+
+SCORES = 20_000  # Rows times classes, by which the smaller models are told apart.
+COUNTS = 1, 2, 4  # Of a member's models.
+ENOUGH_FOLDS = 4  # Without a refit, fewer lose more than held-out rows can show.
+ALLOWED_SHARE = 0.1  # Of the way from the whole blend to the untuned booster.
+
+Counts = dict[int, int]  # Of models, by trial.
+
+
+@dataclass(frozen=True)
+class Point:
+    option: Option
+    excess: float  # Over the whole blend's loss, in the metric that guides the study.
+
+
+class Front:
+    def __init__(self, whole: Weighing, untuned: Candidate | None) -> None:
+        self.whole = whole
+        self._guide = scoring.guide(whole.plan)
+        self._guide_score = scoring.pooled(self._guide, whole.task.code_folders)
+        count = SCORES * len(whole.rows.y) // whole.fitted.unseen.size
+        self._margins = {trial: own[:count] for trial, own in whole.unbiased.items()}
+        self._predicted = cache(self._predict)
+        self._members = tuple(whole.model_counts)
+        far_end = untuned.trial if untuned and untuned.trial in self._margins else self._members[0]
+        self._allowed_excess = ALLOWED_SHARE * max(0, self._excess((far_end,)))
+        points = [self._point(counts) for counts in self._choices()]
+        finite = (point for point in points if math.isfinite(point.excess + point.option.value))
+        self._points = sorted(finite, key=lambda point: point.option.microseconds)
+
+    def unbeaten(self) -> list[Point]:
+        """Return each model that no faster one equals, the fastest first."""
+        kept: list[Point] = []
+        for point in self._points:
+            if not kept or point.excess < kept[-1].excess:
+                kept.append(point)
+        return kept
+
+    def balanced(self) -> Point | None:
+        """Return the fastest model that loses next to nothing."""
+        return next(filter(self.loses_little, self._points), None)
+
+    def loses_little(self, point: Point) -> bool:
+        """Say whether a model is within the allowed loss, by more than the held-out rows' luck.
+
+        Of many models, the one that passes by the least would owe the most to that luck.
+        """
+        counts = point.option.models
+        if point.excess > self._allowed_excess or not all(map(self._is_enough, counts.items())):
+            return False
+        trials = tuple(counts)
+        if trials == self._members:
+            return True
+        rows = self.whole.rows.take(self._shared(trials))
+        error = expectation.error(rows, lambda part: self._excess(trials, part))
+        return point.excess + error <= self._allowed_excess
+
+    def _choices(self) -> Iterator[Counts]:
+        """Yield each trial alone, and each set of the members with a few models each."""
+        shipped = self.whole.model_counts
+        for trial in self.whole.candidates.keys() - shipped.keys():
+            yield {trial: 1}
+        for size in range(1, len(shipped) + 1):
+            for trials in combinations(shipped, size):
+                most = max(shipped[trial] for trial in trials)
+                for count in [*(count for count in COUNTS if count < most), most]:
+                    yield {trial: min(count, shipped[trial]) for trial in trials}
+
+    def _is_enough(self, models_of_trial: tuple[int, int]) -> bool:
+        trial, count = models_of_trial
+        if trial not in self.whole.model_counts:
+            return False
+        has_refit = self.whole.candidates[trial].refit is not None
+        return has_refit or count >= min(ENOUGH_FOLDS, self.whole.model_counts[trial])
+
+    def _point(self, counts: Counts) -> Point:
+        whole, trials = self.whole, tuple(counts)
+        shared = self._shared(trials)
+        rows, predicted = whole.rows.take(shared), self._predicted(trials)[shared]
+        by_whole = self._predicted(self._members)[shared]
+        value = whole.estimate + whole.score(rows, predicted) - whole.score(rows, by_whole)
+        bagging = whole.bagging_gain(counts)
+        loss = self._guide.loss(self._guide_score(rows, by_whole))
+        lost_bagging = abs(loss) * (whole.bagging_gain(whole.model_counts) - bagging)
+
+        nanoseconds = speed.of_reading(whole.plan.training.data)
+        nanoseconds += sum(self._nanoseconds(trial, count) for trial, count in counts.items())
+        option = Option(
+            models=counts,
+            ms=speed.alone_ms(nanoseconds, sum(counts.values())),
+            microseconds=nanoseconds / 1000,
+            value=value * (1 - bagging),
+        )
+        return Point(option, self._excess(trials) + max(0, lost_bagging))
+
+    def _nanoseconds(self, trial: int, count: int) -> float:
+        """Its first model is its refit, which has more rounds than a fold's."""
+        candidate, training = self.whole.candidates[trial], self.whole.plan.training
+        first_rounds = candidate.refit.rounds if candidate.refit else candidate.rounds
+        all_rounds = [first_rounds] + [candidate.rounds] * (count - 1)
+        return sum(speed.of_model(training, candidate.config, rounds) for rounds in all_rounds)
+
+    def _excess(self, trials: tuple[int, ...], part: np.ndarray | slice = slice(None)) -> float:
+        """Return what those trials lose against all members, on the rows that both predict."""
+        shared = self._shared(trials)
+        rows = self.whole.rows.take(shared).take(part)
+        own, of_whole = (
+            self._guide.loss(self._guide_score(rows, self._predicted(some)[shared][part]))
+            for some in (trials, self._members)
+        )
+        return own - of_whole
+
+    def _shared(self, trials: tuple[int, ...]) -> slice:
+        return slice(min(len(self._predicted(trials)), len(self._predicted(self._members))))
+
+    def _predict(self, trials: tuple[int, ...]) -> np.ndarray:
+        shares = {trial: self.whole.fitted.weights.get(trial, 1) for trial in trials}
+        return self.whole.predictions(weights.blended(self._margins, shares))
