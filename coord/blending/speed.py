@@ -8,18 +8,19 @@ from coord import boosters
 from coord.boosters.kinds import BINNING
 from coord.schema import Config, DataPlan, Training
 from coord.schema.recipes import Wanted
+from coord.schema.results import Option
 
-READING = 25  # For each feature: from a DataFrame to its number.
-READING_CATEGORY = 60  # More, for a category.
+# From a DataFrame, for each feature and more for a category. One core reads while the other waits.
+READING, READING_CATEGORY = 30, 500
 COPYING, FORMULA, GROUPING, CODING = 4, 8, 15, 50  # For each column of a member with features.
 MOST_CODED = 20  # Columns, for all of a member's lookups.
 LINEAR, NETWORK = 25, 3000  # The first is for each feature.
 
 # Default CatBoost has 1,000 trees, and looks up several statistics for each category.
-CATBOOST, CATBOOST_CLASS, CATBOOST_CATEGORY = 3000, 700, 1200
+CATBOOST, CATBOOST_CLASS, CATBOOST_CATEGORY = 2400, 700, 1100
 
 # One row alone takes so many times as long, and each model adds a call of so many nanoseconds.
-ALONE, CALL = 30, 30_000
+ALONE, CALL = 20, 45_000
 
 
 def of_reading(data: DataPlan) -> float:
@@ -39,9 +40,15 @@ def of_catboost(data: DataPlan) -> float:
     return CATBOOST + for_classes + CATBOOST_CATEGORY * len(data.categorical)
 
 
-def alone_ms(nanoseconds: float, models: int) -> float:
-    """Return the milliseconds for one dict, of models that take that long for a row of many."""
-    return (ALONE * nanoseconds + CALL * (1 + models)) / 1e6
+def option(data: DataPlan, counts: dict[int, int], nanoseconds: float, value: float) -> Option:
+    """Describe so many models by trial, which together take that long for a row of many."""
+    calls = 1 + max(1, sum(counts.values()))  # The first reads the row.
+    return Option(
+        models=counts,
+        ms=(ALONE * nanoseconds + CALL * calls) / 1e6,
+        microseconds=(of_reading(data) + nanoseconds) / 1000,
+        value=value,
+    )
 
 
 def _of_features(data: DataPlan, wanted: Wanted) -> float:

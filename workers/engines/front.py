@@ -17,7 +17,8 @@ from workers.engines.weighing import Weighing
 SCORES = 20_000  # Rows times classes, by which the smaller models are told apart.
 COUNTS = 1, 2, 4  # Of a member's models.
 ENOUGH_FOLDS = 4  # Without a refit, fewer lose more than held-out rows can show.
-ALLOWED_SHARE = 0.1  # Of the way from the whole blend to the untuned booster.
+# A balanced model may lose this share of the way to the untuned booster, and this share of the loss.
+ALLOWED_OF_THE_WAY, ALLOWED_OF_THE_LOSS = 0.1, 0.01
 
 Counts = dict[int, int]  # Of models, by trial.
 
@@ -38,7 +39,10 @@ class Front:
         self._predicted = cache(self._predict)
         self._members = tuple(whole.model_counts)
         far_end = untuned.trial if untuned and untuned.trial in self._margins else self._members[0]
-        self._allowed_excess = ALLOWED_SHARE * max(0, self._excess((far_end,)))
+        by_whole = self._predicted(self._members)
+        self._loss = abs(self._guide_score(whole.rows.take(slice(len(by_whole))), by_whole))
+        way = max(0, self._excess((far_end,)))
+        self._allowed_excess = min(ALLOWED_OF_THE_WAY * way, ALLOWED_OF_THE_LOSS * self._loss)
         points = [self._point(counts) for counts in self._choices()]
         finite = (point for point in points if math.isfinite(point.excess + point.option.value))
         self._points = sorted(finite, key=lambda point: point.option.microseconds)
@@ -95,17 +99,10 @@ class Front:
         by_whole = self._predicted(self._members)[shared]
         value = whole.estimate + whole.score(rows, predicted) - whole.score(rows, by_whole)
         bagging = whole.bagging_gain(counts)
-        loss = self._guide.loss(self._guide_score(rows, by_whole))
-        lost_bagging = abs(loss) * (whole.bagging_gain(whole.model_counts) - bagging)
+        lost_bagging = self._loss * (whole.bagging_gain(whole.model_counts) - bagging)
 
-        nanoseconds = speed.of_reading(whole.plan.training.data)
-        nanoseconds += sum(self._nanoseconds(trial, count) for trial, count in counts.items())
-        option = Option(
-            models=counts,
-            ms=speed.alone_ms(nanoseconds, sum(counts.values())),
-            microseconds=nanoseconds / 1000,
-            value=value * (1 - bagging),
-        )
+        nanoseconds = sum(self._nanoseconds(trial, count) for trial, count in counts.items())
+        option = speed.option(whole.plan.training.data, counts, nanoseconds, value * (1 - bagging))
         return Point(option, self._excess(trials) + max(0, lost_bagging))
 
     def _nanoseconds(self, trial: int, count: int) -> float:

@@ -112,9 +112,7 @@ def _option(whole: Weighing, value: float) -> Option:
     own = boosters.kind(DEFAULT_BOOSTER).row_nanoseconds(
         table, distilling.PARAMS, distilling.ROUNDS
     )
-    nanoseconds = speed.of_reading(table) + own
-    ms = speed.alone_ms(nanoseconds, 1)
-    return Option(models={}, ms=ms, microseconds=nanoseconds / 1000, value=value)
+    return speed.option(table, {}, own, value)
 
 
 def _of_fold(weighing: Weighing, fold: int) -> Ensemble:

@@ -1,6 +1,6 @@
 """A trained LightGBM model: its predictions and its file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import lightgbm
@@ -30,6 +30,7 @@ class Fitted:
     threads: int
     is_bounded: bool = True  # Whether linear leaves hold each feature to train's range.
     has_log_labels: bool = False
+    content: bytes | None = field(default=None, repr=False)  # The file that it was loaded from.
 
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
@@ -116,7 +117,13 @@ def load(content: bytes, threads: int = 0) -> Fitted:
         raise ValueError("it is not a whole LightGBM model")
     booster = lightgbm.Booster(model_str=content.decode())
     marks = content[-_MARKED_BYTES:]
-    return Fitted(booster, threads, is_bounded=BOUNDED in marks, has_log_labels=LOG_LABELS in marks)
+    return Fitted(
+        booster,
+        threads,
+        is_bounded=BOUNDED in marks,
+        has_log_labels=LOG_LABELS in marks,
+        content=content,
+    )
 
 
 def head(fitted: Fitted) -> Head:

@@ -26,7 +26,7 @@ def fields_by_tree(fitted: Fitted) -> Iterator[Fields]:
 def trees(fitted: Fitted, rounds: int | None) -> Trees:
     if fitted.has_linear_leaves:
         raise ValueError("linear leaves. Set params.linear_tree to false")
-    text = fitted.save(rounds)
+    text = fitted.content if fitted.content and not rounds else fitted.save(rounds)
     sizes = _numbers(text, "num_leaves") - 1
     decision_types = _numbers(text, "decision_type")
     missing_types = (decision_types >> 2) & 3

@@ -22,6 +22,7 @@ GROUPED = (
     r"^[-+]?[1-9]\d{0,2}"  # One to three digits,
     r"\.\d{3}([eE]|$)"  # and just three after the point.
 )
+TRIED_CELLS = 50
 WITNESSES = 100  # If so many of a column's first cells with a point are like that, it is in doubt.
 
 
@@ -31,6 +32,9 @@ def numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     Arrow's parser is far faster than patterns.
     """
     if not pa.types.is_string(cells.type):
+        return None
+    # Arrow goes on after a cell that fails, and is slow to word each failure.
+    if len(cells) > TRIED_CELLS and numbers(cells[:TRIED_CELLS]) is None:
         return None
     with suppress(pa.ArrowInvalid):  # Most columns have no gaps, and looking for them takes time.
         parsed = cells.cast(pa.float64())
