@@ -1,6 +1,7 @@
-"""Run coord's default study on TabArena's tables, and print its standing at each time limit.
+"""Run coord's default study on TabArena's tables, with final.speed "best".
 
-Each run is added to --out as it ends. Runs that are there already are not repeated.
+It prints the standing at each time limit. Each run is added to --out as it ends. Runs that are
+there already are not repeated.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from benchmarks.arena.standings import Run
 from tests.support import shared_tables
 
 METRICS = {"binary": "auc", "multiclass": "logloss", "regression": "rmse"}  # TabArena's.
+SPEED = "best"  # The published entries are not held to any.
 COMMAND = Path(sys.executable).with_name("coord")
 
 
@@ -51,7 +53,7 @@ def run(folder: Path, task: str, label: str, seconds: float) -> Run:
     """Train on a table's train set. Its test set is read only once the study has ended."""
     data = {"train": str(folder / "train.csv.gz"), "label": label, "split": "random"}
     keys = {"data": data, "task": task, "metric": METRICS[task], "stop": {"seconds": seconds}}
-    study = coord.submit(keys, replace=True).wait()
+    study = coord.submit(keys | {"final": {"speed": SPEED}}, replace=True).wait()
     model, info = study.model(), study.info()
     expected = info["expected"]["value"]
     weights: dict[str, float] = {}

@@ -159,14 +159,21 @@ class Study:
         subject = self.snapshot(), self.model(allow_code), self.folder, self.store
         return evaluating.evaluate(*subject, data, written, allow_code)
 
-    def package(self, format: str, out: str | os.PathLike[str], rows: Any = None) -> Path:
+    def package(
+        self,
+        format: str,
+        out: str | os.PathLike[str],
+        rows: Any = None,
+        interval: float | None = None,
+    ) -> Path:
         """Write its model as "onnx", "mlflow" or "python", which run without coord.
 
         The package is checked against `predict`, on the table `rows` or else on the study's own.
+        With `interval`, an ONNX graph also gives the ends of intervals that hold that share.
         """
         from coord.shipping import packaging
 
-        return packaging.package(self, format, Path(out), rows)[0]
+        return packaging.package(self, format, Path(out), rows, interval)[0]
 
     def export(self, out: str | os.PathLike[str]) -> Path:
         """Write the study, with its data and models, to a zip that `coord.import_study` opens."""

@@ -21,6 +21,7 @@ def contributions(
     ensemble: Ensemble[boosters.Fitted],
     x: np.ndarray,
     margin: np.ndarray | None,
+    predictions: np.ndarray,
     threshold: decision.Threshold = None,
 ) -> np.ndarray:
     """Return contributions by row and column. The members must be cut at their last round.
@@ -32,7 +33,6 @@ def contributions(
     parts = np.asarray(sum(weighted)) * ensemble.scale
     parts[:, :, -1] += (1 - ensemble.scale) * np.array(ensemble.centre)
 
-    predictions = ensemble.predict(x, margin)
     if task == "multiclass":
         chosen = decision.chosen(predictions, threshold)
         log_probabilities = averaging.to_margins("log", predictions)

@@ -174,7 +174,7 @@ class Model:
         `interval` adds `lower` and `upper`, `explain` adds the columns of that method, and `keep`
         names columns of `data` to put first.
         """
-        intervals = None if interval is None else self._checked_intervals(interval)
+        intervals = None if interval is None else self.checked_intervals(interval)
         rule = self._decision_rule(threshold)
         rows = 0
         for batch in self._reader.batches(data, written, keep):
@@ -220,8 +220,9 @@ class Model:
                 )
                 rows = slice(start, start + EXPLAINED_AT_ONCE)
                 margin_of_rows = None if margin is None else margin[rows]
+                some = x[rows], margin_of_rows
                 parts[rows] = explaining.contributions(
-                    card.task, self.cut_ensemble, x[rows], margin_of_rows, card.threshold
+                    card.task, self.cut_ensemble, *some, self.raw(*some), card.threshold
                 )
         reasons = {"base": parts[:, -1]}
         for place, source in enumerate(sources):
@@ -263,7 +264,8 @@ class Model:
             raise InputError(f"threshold: {threshold} is no probability. Give one from 0 to 1.")
         return threshold
 
-    def _checked_intervals(self, level: float) -> Intervals:
+    def checked_intervals(self, level: float) -> Intervals:
+        """Return its intervals. InputError unless it has some for that level."""
         if self.card.task != "regression":
             raise InputError(
                 f"interval: the task is {self.card.task}, and not regression. Remove it."

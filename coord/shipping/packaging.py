@@ -26,13 +26,15 @@ class Trained(Protocol):
     def model(self) -> Model: ...
 
 
-def package(study: Trained, format: str, out: Path, table: Any = None) -> tuple[Path, int]:
+def package(
+    study: Trained, format: str, out: Path, table: Any = None, interval: float | None = None
+) -> tuple[Path, int]:
     """Package a study's model. Return the package's path, and how many rows it was checked on."""
     state = study.snapshot()
     model = study.model()
     rows = _validation_rows(state, study.store) if table is None else model.encoded_rows(table)
     name = state.settings.name or state.signature
-    return packages.write(model, rows, format, out, name, version(state))
+    return packages.write(model, rows, format, out, name, version(state), interval)
 
 
 def package_alone(

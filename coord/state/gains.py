@@ -30,10 +30,10 @@ def of_ten_times_more(state: StudyState) -> float | None:
     has_folds_as_jobs = state.best and state.best.job.fold is not None
     if not has_folds_as_jobs or state.trials < FEWEST_TRIALS:
         return None
+    # The final job may have left members out, for speed.
+    selections = [job for job in state.selections if not job.job.is_final]
     half = state.work.trial_seconds / 2
-    earlier = [
-        job for job in state.selections if state.work_seen_by[job.job.id].trial_seconds <= half
-    ]
-    if not earlier or earlier[-1] is state.selections[-1]:
+    earlier = [job for job in selections if state.work_seen_by[job.job.id].trial_seconds <= half]
+    if not earlier or earlier[-1] is selections[-1]:
         return None
-    return round(max(0, between(state, earlier[-1], state.selections[-1])), 4)
+    return round(max(0, between(state, earlier[-1], selections[-1])), 4)

@@ -21,7 +21,7 @@ PROTOCOLS = {
     "gpu": protocol.GpuProbe,
     "distributed": protocol.Distributed,
     "explaining": protocol.Explaining,
-    "trees": protocol.Trees,
+    "trees": protocol.HasTrees,
     "graph": protocol.Operators,
     "script": protocol.Script,
 }

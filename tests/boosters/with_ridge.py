@@ -107,7 +107,7 @@ def test_it_joins_a_blend_beside_lightgbm(tmp_path):
     least_squares = np.linalg.lstsq(line, new.y)[1][0]
     assert rmse(model, new) < np.sqrt(least_squares / len(new))  # No line could do as well.
     wheel = study.package("python", tmp_path, rows=new)
-    assert requirements(wheel) == {"numpy", "lightgbm"}
+    assert requirements(wheel) == {"numpy", "llvmlite"}
     assert from_wheel(wheel, new) == pytest.approx(model.predict(new))
 
 

@@ -319,7 +319,8 @@ def test_exported_script_gives_the_reported_model_without_coord(tmp_path, model,
         total += weight * coord.boosters.load(model, bytes(content)).predict(
             test.x, None, test.margin
         )
-    np.testing.assert_allclose(total, coord.load_model(folder).raw(test.x, test.margin), rtol=1e-6)
+    shipped = coord.load_model(folder).raw(test.x, test.margin)
+    np.testing.assert_allclose(total, shipped, atol=1e-6 * np.abs(total).max())  # Sums of 32 bits.
 
 
 @both
@@ -336,7 +337,8 @@ def test_best_params_alone_give_a_model_that_never_resumed(tmp_path, model):
     x, test = (data[part].drop(columns="y").astype(float) for part in ("train", "test"))
     kind = lightgbm.LGBMRegressor if model == "lightgbm" else xgboost.XGBRegressor
     plain = kind(**params).fit(x, data["train"].y).predict(test)
-    np.testing.assert_allclose(coord.load_model(folder).predict(data["test"]), plain, rtol=1e-6)
+    shipped = coord.load_model(folder).predict(data["test"])
+    np.testing.assert_allclose(shipped, plain, atol=1e-6 * np.abs(plain).max())
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from scipy.special import logit
 import coord
 from coord.errors import InputError
 from coord.outputs import packages
-from coord.outputs.packages import as_wheel
+from coord.outputs.packages import as_wheel, library
 from tests.support import samples
 from tests.support.studio import Studio
 
@@ -45,11 +45,12 @@ GENERATED = {
     "features.subsets": 48,
 }
 STARTS = [GENERATED | {"features.linear": kind} for kind in ("start", "score")]
-BLEND = {"search": {"max_budget": 25, "start": STARTS}}
+WHOLE = {"final": {"speed": "best"}}
+BLEND = WHOLE | {"search": {"max_budget": 25, "start": STARTS}}
 NETWORKS = [{"features.network": True} | more for more in ({}, GENERATED)]
-NETWORK = {"search": {"max_budget": 3, "start": NETWORKS}}
+NETWORK = WHOLE | {"search": {"max_budget": 3, "start": NETWORKS}}
 MLPS = [{"model": "mlp", "mlp.units": 48} | more for more in ({"mlp.heads": 4}, GENERATED)]
-MLP = {"search": {"max_budget": 6, "start": MLPS}}
+MLP = WHOLE | {"search": {"max_budget": 6, "start": MLPS}}
 ONE = {"search": {"algorithm": "none", "max_budget": 20}}
 SEVERAL = {"search": {"algorithm": "random", "max_budget": 20}, "final": {"ensemble": 3}}
 KINDS = {
@@ -97,14 +98,7 @@ def trained(request, tmp_path_factory):
     return request.param, model, studio.data.validation, rows, scores
 
 
-def test_onnx_takes_raw_columns_and_gives_predicts_values(trained, tmp_path):
-    kind, model, held, rows, scores = trained
-    if kind in NOT_IN_ONNX:
-        with pytest.raises(InputError, match=f"ONNX cannot hold {NOT_IN_ONNX[kind]}"):
-            packages.write(model, held, "onnx", tmp_path / "m.onnx", "m")
-        assert not list(tmp_path.iterdir())
-        return
-    session = onnxruntime.InferenceSession(packages.write(model, held, "onnx", tmp_path, "m")[0])
+def onnx_inputs(session, rows):
     given = {}
     for one in session.get_inputs():
         column, is_text = rows[[one.name]], one.type == "tensor(string)"
@@ -113,6 +107,18 @@ def test_onnx_takes_raw_columns_and_gives_predicts_values(trained, tmp_path):
             if is_text
             else column.to_numpy(float)
         )
+    return given
+
+
+def test_onnx_takes_raw_columns_and_gives_predicts_values(trained, tmp_path):
+    kind, model, held, rows, scores = trained
+    if kind in NOT_IN_ONNX:
+        with pytest.raises(InputError, match=f"ONNX cannot hold {NOT_IN_ONNX[kind]}"):
+            packages.write(model, held, "onnx", tmp_path / "m.onnx", "m")
+        assert not list(tmp_path.iterdir())
+        return
+    session = onnxruntime.InferenceSession(packages.write(model, held, "onnx", tmp_path, "m")[0])
+    given = onnx_inputs(session, rows)
     found = session.run(None, given)
     assert found[-1] == pytest.approx(scores, abs=1e-5)
     if model.classes is not None:
@@ -135,6 +141,23 @@ def test_wheel_and_dicts_give_predicts_values(trained, tmp_path):
     assert again.predict(dicts[0]).tolist() == model.predict(dicts[0]).tolist()
     as_json = json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))
     assert predict(as_json) == pytest.approx(scores, abs=1e-9)
+
+
+@pytest.mark.parametrize("trained", ["regression blend"], indirect=True)
+def test_packages_hold_the_intervals(trained, tmp_path):
+    _, model, held, rows, _ = trained
+    expected = model.predict_interval(rows, 0.8)
+    wheel = packages.write(model, held, "python", tmp_path, "m")[0]
+    with library.imported(wheel, "m_model") as package:
+        assert package.predict_interval(rows, 0.8) == pytest.approx(expected)
+        served = package._load_pyfunc("").predict(rows, {"interval": 0.8})
+        assert served[["lower", "upper"]].to_numpy() == pytest.approx(expected)
+    graph = packages.write(model, held, "onnx", tmp_path, "m", interval=0.8)[0]
+    session = onnxruntime.InferenceSession(graph)
+    ends = session.run(["lower", "upper"], onnx_inputs(session, rows))
+    assert np.column_stack(ends) == pytest.approx(expected)
+    with pytest.raises(InputError, match="--interval"):
+        packages.write(model, held, "python", tmp_path, "m", interval=0.8)
 
 
 def test_contributions_and_base_add_up_with_little_left_over(trained, monkeypatch):

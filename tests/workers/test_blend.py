@@ -43,7 +43,7 @@ def loss(model, frame):
         ({"space": {"num_leaves": {"type": "int", "low": 2, "high": 9}}}, False),
         ({"search": {"algorithm": "auto"}}, False),
         ({"final": {"ensemble": 1}}, False),
-        ({"resources": {"actors": 2}}, False),
+        ({"resources": {"actors": 2}}, True),
     ],
 )
 def test_study_is_a_blend_if_it_asks_or_leaves_the_model_to_coord(tables, keys, is_blend):
@@ -192,7 +192,8 @@ def test_blend_learns_as_much_in_other_units(tmp_path, model):
 
 def test_members_are_also_trained_on_all_rows_more_slowly(tmp_path):
     train = samples.frame("regression", 400, 0)
-    _, model, _, state = blended(tmp_path, {"train": train, "folds": 2}, 3, search={})
+    data, final = {"train": train, "folds": 2}, {"speed": "best"}
+    _, model, _, state = blended(tmp_path, data, 3, search={}, final=final)
     member = next(one for one in state.model.members if state.jobs[one.job].job.config)
     refit = state.jobs[member.parts[0].model.job]
     assert refit.job.config["learning_rate"] < state.jobs[member.job].job.config["learning_rate"]

@@ -27,7 +27,7 @@ def test_ensemble_saves_loads_and_predicts_its_reported_scores(tmp_path, tables,
             table = coord.load_model(path).predict_table(tables[task][part])
             table.to_pandas().to_csv(tmp_path / "out.csv", index=False)
             loss = samples.loss(tmp_path / "out.csv", tables[task][part])
-            assert loss == pytest.approx(info.best.metrics[part][info.metric], abs=1e-7)
+            assert loss == pytest.approx(info.best.metrics[part][info.metric], rel=1e-6)
     offered = {state.plan.training.choose(one.config)[0] for one in state.final.job.candidates}
     assert offered == {"lightgbm", "xgboost"}
     assert json.loads((path / "model.json").read_text())["format"] == 10

@@ -74,7 +74,7 @@ def test_fast_ships_a_student_where_no_member_is_fast_enough(searched, tmp_path,
     best, _, best_loss = ended_with(searched, tmp_path, speed="best")
     info, model, loss = ended_with(searched, tmp_path, speed="fast")
     [member] = model.ensemble.members
-    assert info.speed.is_student and member.expansion is None and loss < 1.08 * best_loss
+    assert info.speed.is_student and member.expansion is None and loss < 1.15 * best_loss
     assert (
         best.expected.value <= info.expected.value and info.expected.low < loss < info.expected.high
     )

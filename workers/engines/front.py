@@ -17,7 +17,7 @@ from workers.engines.weighing import Weighing
 SCORES = 20_000  # Rows times classes, by which the smaller models are told apart.
 COUNTS = 1, 2, 4  # Of a member's models.
 ENOUGH_FOLDS = 4  # Without a refit, fewer lose more than held-out rows can show.
-# A balanced model may lose this share of the way to the untuned booster, and this share of the loss.
+# A balanced model may lose these shares: of the way to the untuned booster, and of the loss.
 ALLOWED_OF_THE_WAY, ALLOWED_OF_THE_LOSS = 0.1, 0.01
 
 Counts = dict[int, int]  # Of models, by trial.

@@ -15,19 +15,30 @@ _MODULES = {"onnx": "as_onnx", "mlflow": "as_mlflow", "python": "as_wheel"}
 
 
 def write(
-    model: Model, rows: Matrix, format: str, out: Path, name: str, version: str = "1"
+    model: Model,
+    rows: Matrix,
+    format: str,
+    out: Path,
+    name: str,
+    version: str = "1",
+    interval: float | None = None,
 ) -> tuple[Path, int]:
     """Write a package, and return its path and how many rows it was checked on.
 
-    `rows` are encoded, and like train's.
+    `rows` are encoded, and like train's. With `interval`, a graph has the ends of those intervals.
     """
     if format not in _MODULES:
         raise InputError(f"format: {quoted(format)} is unknown. Use {listed(list(_MODULES))}.")
     model.card.encoding.check_packageable()
+    options = {}
+    if interval is not None:
+        if format != "onnx":
+            raise InputError(f"--interval: a {format} package takes any as it predicts. Remove it.")
+        options["interval"] = interval
     writer = import_module(f"{__name__}.{_MODULES[format]}")
     columns = samples.decoded(model.card.encoding, rows)
     with tempfile.TemporaryDirectory() as scratch:
-        draft = writer.write(model, Path(scratch), name, version, out)
+        draft = writer.write(model, Path(scratch), name, version, out, **options)
         with writer.opened(draft) as predict:
             checking.check(model, predict, columns, format)
         path = _destination(draft, out.expanduser())

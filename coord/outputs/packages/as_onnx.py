@@ -27,24 +27,33 @@ from coord.outputs.packages.onnx_graph import DOUBLE, WHOLE, Graph, Value, tenso
 
 PREDICTION = "prediction"
 PROBABILITIES = "probabilities"
+ENDS = "lower", "upper"
 _FATAL = 4  # The runtime's highest level of logging.
 
 _describe = onnx.helper.make_tensor_value_info
 
 
-def write(model: Model, folder: Path, name: str, version: str, out: Path) -> Path:
+def write(
+    model: Model, folder: Path, name: str, version: str, out: Path, interval: float | None = None
+) -> Path:
     encoding = model.card.encoding
     types = onnx_columns.input_types(encoding)
-    _require_translatable(encoding, list(types))
+    _require_translatable(encoding, list(types), () if interval is None else ENDS)
     graph = Graph(list(types))
     try:
-        scores = _scores(graph, model)
+        x = onnx_columns.encoded(graph, encoding)
+        scores = _scores(graph, model, x)
     except ValueError as error:
         raise InputError(f"ONNX cannot hold {error}, or --format python.") from None
     inputs = [
         _describe(column, element_type, ["rows", 1]) for column, element_type in types.items()
     ]
     outputs = _add_outputs(graph, model, scores)
+    if interval is not None:
+        ends = onnx_ensemble.ends(graph, model.checked_intervals(interval), x, scores, interval)
+        for output, end in zip(ENDS, ends, strict=True):
+            graph.named(output, graph("Reshape", end, [-1]))
+            outputs.append(_describe(output, DOUBLE, ["rows"]))
     onnx_model = graph.as_model(name, inputs, outputs)
     properties = {
         "cells": json.dumps({column.name: column.cells for column in encoding.features}),
@@ -62,9 +71,11 @@ def opened(path: Path) -> Iterator[Predict]:
     yield partial(_predict, session)
 
 
-def _require_translatable(encoding: Encoding, inputs: list[str]) -> None:
+def _require_translatable(
+    encoding: Encoding, inputs: list[str], more_outputs: tuple[str, ...]
+) -> None:
     for name in inputs:
-        if name in (PREDICTION, PROBABILITIES, ""):
+        if name in (PREDICTION, PROBABILITIES, "", *more_outputs):
             raise InputError(
                 f"ONNX cannot hold a column named {quoted(name)}. Rename it, or drop it."
             )
@@ -73,9 +84,8 @@ def _require_translatable(encoding: Encoding, inputs: list[str]) -> None:
         raise InputError(f"ONNX cannot hold the free text in {quoted(name)}. Use another format.")
 
 
-def _scores(graph: Graph, model: Model) -> Value:
+def _scores(graph: Graph, model: Model, x: Value) -> Value:
     encoding = model.card.encoding
-    x = onnx_columns.encoded(graph, encoding)
     margin = onnx_columns.margin(graph, encoding)
     outputs = len(encoding.label.categories or ()) if model.card.task == "multiclass" else 1
     return onnx_ensemble.predictions(graph, model.cut_ensemble, x, margin, outputs)
@@ -124,7 +134,8 @@ def _predict(session: Any, columns: Columns) -> Answer:
     quietly = onnxruntime.RunOptions()
     quietly.log_severity_level = _FATAL
     try:
-        outputs = session.run(None, inputs, quietly)
+        names = [output.name for output in session.get_outputs() if output.name not in ENDS]
+        outputs = session.run(names, inputs, quietly)
     except Exception as error:  # The runtime's errors have no other base.
         raise ValueError(str(error)) from None
     return Answer(outputs[0], outputs[-1])

@@ -12,6 +12,8 @@ from coord.portable import averaging, links
 from coord.portable.averaging import LEAST_PROBABILITY
 from coord.portable.ensemble import Ensemble, Member
 from coord.portable.forest.trees import Trees
+from coord.portable.intervals import Intervals
+from coord.schema import DEFAULT_BOOSTER
 
 # TreeEnsemble's modes of a split.
 _AT_MOST = 0
@@ -36,6 +38,25 @@ def predictions(
         shift = (1 - ensemble.scale) * np.array(ensemble.centre, dtype=float)
         mean = graph("Add", graph("Mul", mean, float(ensemble.scale)), shift)
     return _to_predictions(graph, ensemble.link, mean)
+
+
+def ends(
+    graph: Graph, intervals: Intervals, x: Value, predicted: Value, level: float
+) -> list[Value]:
+    """Return what `Intervals.around` does."""
+    reach: Any = intervals.score_at(level)
+    if intervals.models:
+        inputs = graph.joined([graph.columns(x, intervals.columns), predicted])
+        models: Any = intervals.models
+        members = [Member(DEFAULT_BOOSTER, 1, fitted) for fitted in models]
+        errors = [_member_predictions(graph, member, inputs, None, 1) for member in members]
+        difficulty = graph("Pow", graph.folded("Mul", errors), intervals.power / len(errors))
+        reach = graph("Mul", difficulty, reach)
+    lower, upper = graph("Sub", predicted, reach), graph("Add", predicted, reach)
+    if intervals.floor is None:
+        return [lower, upper]
+    floor = float(intervals.floor)
+    return [graph("Max", lower, graph("Min", predicted, floor)), graph("Max", upper, floor)]
 
 
 def _to_margins(graph: Graph, link: averaging.Link, predicted: Value) -> Value:
