@@ -22,7 +22,7 @@ from coord.storage import Matrix
 from coord.training.generation import Generator
 from coord.training.halves import CrossFitted
 from coord.training.loop import Loop
-from coord.training.stopping import FOLD_PATIENCE_SHARE, EarlyStopping
+from coord.training.stopping import EarlyStopping, fold_patience_share
 
 FOLDS = 8
 MOST_ROWS = 12_000
@@ -95,9 +95,7 @@ def train_fold(
     fit = booster.start(params, booster.bin(training, params, [train, held], 1), None, 1, fold)
     evaluation = CrossFitted(plan, {"valid": held}, ())
     patience = boosters.patience(name, params)
-    stopping = EarlyStopping(MOST_ROUNDS, patience)
-    if not boosters.kind(name).parameters.patience:
-        stopping.patience_share = FOLD_PATIENCE_SHARE
+    stopping = EarlyStopping(MOST_ROUNDS, patience, patience_share=fold_patience_share(params))
     loop = Loop(
         evaluation,
         stopping,

@@ -156,12 +156,19 @@ class Estimator(base.BaseEstimator):
             table = None if rows is None else self._table_to_predict(rows)
         return self._package(model, format, out, table)
 
-    def _package(self, model: Model, format: str, out: str | os.PathLike[str], table: Any) -> Path:
+    def _package(
+        self,
+        model: Model,
+        format: str,
+        out: str | os.PathLike[str],
+        table: Any,
+        interval: float | None = None,
+    ) -> Path:
         name = self.info_["name"] or self.info_["study"]
         profile = self._files.get(PROFILE)
         with as_value_errors():
             return packaging.package_alone(
-                model, profile, format, Path(out), name, self._version, table
+                model, profile, format, Path(out), name, self._version, table, interval
             )
 
     def _table_to_fit(self, X: Any) -> Any:
@@ -219,8 +226,14 @@ class _StudyElsewhere(client.Study):
     def model(self, allow_code: bool = False) -> Model:
         return self._estimator.model_
 
-    def package(self, format: str, out: str | os.PathLike[str], rows: Any = None) -> Path:
-        return self._estimator._package(self.model(), format, out, rows)
+    def package(
+        self,
+        format: str,
+        out: str | os.PathLike[str],
+        rows: Any = None,
+        interval: float | None = None,
+    ) -> Path:
+        return self._estimator._package(self.model(), format, out, rows, interval)
 
 
 def _load(files: dict[str, bytes]) -> Model:

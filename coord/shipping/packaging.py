@@ -38,7 +38,14 @@ def package(
 
 
 def package_alone(
-    model: Model, profile: bytes | None, format: str, out: Path, name: str, version: str, table: Any
+    model: Model,
+    profile: bytes | None,
+    format: str,
+    out: Path,
+    name: str,
+    version: str,
+    table: Any,
+    interval: float | None,
 ) -> Path:
     """Package a model without its study. Unless there is a table, `profile` gives the rows."""
     model.card.encoding.check_packageable()
@@ -48,7 +55,7 @@ def package_alone(
         rows = _made_up_rows(profile, len(model.card.encoding.margin))
     else:
         raise InputError("rows: this model has no profile of train. Give some to check it on.")
-    path, _ = packages.write(model, rows, format, out, name, version)
+    path, _ = packages.write(model, rows, format, out, name, version, interval)
     return path
 
 

@@ -4,11 +4,18 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
+from coord.boosters import RATE
+from coord.schema import Config
+
 # A fit is pruned if, at its recent pace, this many times its rounds would not reach the threshold.
 PRUNING_HORIZON = 2
-# A long fit gains slowly, so chance can hide its gain for longer. A fold's patience is at least
-# this share of its best round.
-FOLD_PATIENCE_SHARE = 0.4
+# A long fit gains slowly, so chance can hide its gain for longer. A fold's patience is at least this
+# share of its best round, at a learning rate so low that the study cannot be short of time.
+PATIENCE_SHARE, PATIENT_RATE = 0.4, 0.055
+
+
+def fold_patience_share(params: Config) -> float:
+    return PATIENCE_SHARE if float(params.get(RATE) or 1) <= PATIENT_RATE else 0
 
 
 @dataclass

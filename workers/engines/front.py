@@ -37,6 +37,7 @@ class Front:
         count = SCORES * len(whole.rows.y) // whole.fitted.unseen.size
         self._margins = {trial: own[:count] for trial, own in whole.unbiased.items()}
         self._predicted = cache(self._predict)
+        self._scores = cache(self._score)
         self._members = tuple(whole.model_counts)
         far_end = untuned.trial if untuned and untuned.trial in self._margins else self._members[0]
         by_whole = self._predicted(self._members)
@@ -94,16 +95,21 @@ class Front:
 
     def _point(self, counts: Counts) -> Point:
         whole, trials = self.whole, tuple(counts)
-        shared = self._shared(trials)
-        rows, predicted = whole.rows.take(shared), self._predicted(trials)[shared]
-        by_whole = self._predicted(self._members)[shared]
-        value = whole.estimate + whole.score(rows, predicted) - whole.score(rows, by_whole)
+        value, excess = self._scores(trials)
         bagging = whole.bagging_gain(counts)
         lost_bagging = self._loss * (whole.bagging_gain(whole.model_counts) - bagging)
 
         nanoseconds = sum(self._nanoseconds(trial, count) for trial, count in counts.items())
         option = speed.option(whole.plan.training.data, counts, nanoseconds, value * (1 - bagging))
-        return Point(option, self._excess(trials) + max(0, lost_bagging))
+        return Point(option, excess + max(0, lost_bagging))
+
+    def _score(self, trials: tuple[int, ...]) -> tuple[float, float]:
+        """Return what to expect of one model of each of those trials, and their `_excess`."""
+        whole, shared = self.whole, self._shared(trials)
+        rows = whole.rows.take(shared)
+        own = whole.score(rows, self._predicted(trials)[shared])
+        of_whole = whole.score(rows, self._predicted(self._members)[shared])
+        return whole.estimate + own - of_whole, self._excess(trials)
 
     def _nanoseconds(self, trial: int, count: int) -> float:
         """Its first model is its refit, which has more rounds than a fold's."""

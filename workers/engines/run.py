@@ -13,7 +13,7 @@ from coord.storage import Matrix
 from coord.training import halves
 from coord.training.evaluation import Evaluation
 from coord.training.loop import Loop
-from coord.training.stopping import FOLD_PATIENCE_SHARE, EarlyStopping
+from coord.training.stopping import EarlyStopping, fold_patience_share
 from workers.assignment import Orders, ScoredTask
 from workers.engines.checkpointing import Checkpoints
 
@@ -51,9 +51,8 @@ class Run:
         pruning_threshold = task.job.pruning_threshold if stops_by_own_metric else None
         patience = boosters.patience(self.name, self.params)
         self.stopping = EarlyStopping(task.job.budget, patience, pruning_threshold)
-        has_fixed_patience = boosters.kind(self.name).parameters.patience
-        if task.job.fold is not None and not has_fixed_patience:
-            self.stopping.patience_share = FOLD_PATIENCE_SHARE
+        if task.job.fold is not None:
+            self.stopping.patience_share = fold_patience_share(self.params)
 
         longest_gap = self._longest_gap(patience)
         run = weakref.proxy(self)  # A cycle would keep its arrays and its model after the job.
