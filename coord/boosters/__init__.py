@@ -42,7 +42,15 @@ from coord.boosters.jobs import (
     seed,
 )
 from coord.boosters.meanings import METRICS, aim_of, link_of, objective_problem, task_of
-from coord.boosters.parts import compiled, contributions, head, in_graph, trees, trees_for_engine
+from coord.boosters.parts import (
+    compiled,
+    contributions,
+    explained,
+    head,
+    in_graph,
+    trees,
+    trees_for_engine,
+)
 from coord.boosters.probing import brief
 from coord.boosters.protocol import Fit, Fitted, Model
 from coord.schema import BOOSTERS, BoosterName

@@ -122,5 +122,4 @@ class Kind:
     explains: bool = False  # explaining.py
     has_trees: bool = False  # Such as the engine and ONNX can hold: trees.py.
     has_graph: bool = False  # Of ONNX's other operators: graph.py.
-    in_place_of_trees: str | None = None  # With neither, it completes "ONNX cannot hold ...".
     has_script: bool = False  # Its part of reproduce.py: script.py.

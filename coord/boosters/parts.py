@@ -1,6 +1,6 @@
 """Take a trained model of any kind apart, for the engine, for explanations and for packages."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,8 +37,7 @@ def contributions(name: BoosterName, fitted: Fitted, x: np.ndarray) -> np.ndarra
 def trees(name: BoosterName, fitted: Fitted, rounds: int | None = None) -> Trees:
     """Return a model's trees. ValueError names what `Trees` cannot hold, and the fix."""
     if not kind(name).has_trees:
-        content = kind(name).in_place_of_trees or f"a {name} model"
-        raise ValueError(f"{content}. Use another model")
+        raise ValueError(f"a {name} model. Use another model")
     reader: HasTrees = part(name, "trees")
     return reader.trees(fitted, rounds)
 
@@ -58,13 +57,41 @@ def compiled(member: Member[Fitted]) -> Member[Any]:
     own_trees = trees_for_engine(member)
     if own_trees is None:
         return member
-    in_engine: Any = Headed(Forest(own_trees), head(member.booster, member.fitted))
+    forest = Forest(own_trees)
+    in_engine: Any = Headed(forest, head(member.booster, member.fitted), forest.contributions)
     # A user's `params` may name an objective whose link coord does not know.
     row = np.zeros((1, int(own_trees.width)))
     expected = member.fitted.predict(row, member.rounds)
     if not np.allclose(in_engine.predict(row), expected, rtol=LINK_TOLERANCE, atol=0):
         return member
     return replace(member, fitted=in_engine, rounds=None)
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A model that its own library predicts with, and explains."""
+
+    name: BoosterName
+    fitted: Fitted
+    head: Head
+
+    def predict(
+        self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self.fitted.predict(x, rounds, margin)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        return contributions(self.name, self.fitted, x)
+
+
+def explained(member: Member[Any]) -> Member[Any]:
+    """Return a compiled member as `portable.explaining` takes it."""
+    if isinstance(member.fitted, Headed):
+        return member
+    name, fitted = member.booster, member.fitted
+    if member.rounds is not None:
+        fitted = module(name).load(fitted.save(member.rounds))
+    return replace(member, fitted=Explained(name, fitted, head(name, fitted)), rounds=None)
 
 
 def in_graph(name: BoosterName, fitted: Fitted, graph: Any, x: str) -> str:

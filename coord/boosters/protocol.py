@@ -3,7 +3,8 @@
 `kind.py` and `script.py` import no library, so that a client can plan a study without it.
 `portable.py` is copied into packages, and imports only NumPy and the library. Its
 `load(content, head)` takes a saved model and its `Head` as a dict, and returns the function from
-encoded rows to raw scores.
+encoded rows to raw scores. If it has `explainer(content)`, that returns the like of
+`Explaining.contributions`.
 """
 
 from collections.abc import Hashable

@@ -13,9 +13,9 @@ from coord.base import progress
 from coord.data.new_rows import Batch, Reader
 from coord.data.tables import QUERY
 from coord.errors import InputError, quoted
-from coord.model import explaining, importance
+from coord.model import importance
 from coord.model.card import Card
-from coord.portable import decision
+from coord.portable import decision, explaining
 from coord.portable.ensemble import Ensemble
 from coord.portable.intervals import Intervals
 from coord.schema import Config
@@ -25,7 +25,7 @@ from coord.storage import Matrix, matrix
 if TYPE_CHECKING:
     import pandas
 
-EXPLAINED_AT_ONCE = 1000  # Rows.
+EXPLAINED_AT_ONCE = 4096  # Rows, between two signs of progress.
 
 
 class Model:
@@ -78,7 +78,7 @@ class Model:
 
     @cached_property
     def cut_ensemble(self) -> Ensemble[boosters.Fitted]:
-        """The ensemble without the rounds that do not predict, to explain it or package it."""
+        """The ensemble without the rounds that do not predict, to package it."""
         members = []
         for member in self.ensemble.members:
             if member.rounds is not None:
@@ -176,15 +176,13 @@ class Model:
         """
         intervals = None if interval is None else self.checked_intervals(interval)
         rule = self._decision_rule(threshold)
-        rows = 0
         for batch in self._reader.batches(data, written, keep):
             scores = self._scores(batch)
             columns = self._prediction_columns(scores, rule, as_spelt)
             if intervals and interval:
                 columns["lower"], columns["upper"] = intervals.around(batch.x, scores, interval)
             if explain:
-                columns |= self.reasons(batch.x, batch.margin, rows)
-            rows += len(scores)
+                columns |= self.reasons(batch.x, batch.margin)
             clashing = [name for name in batch.kept if name in columns]
             if clashing:
                 raise InputError(
@@ -204,31 +202,23 @@ class Model:
         members = [boosters.compiled(member) for member in self.ensemble.members]
         return replace(self.ensemble, members=members)
 
-    def reasons(
-        self, x: np.ndarray, margin: np.ndarray | None = None, rows_before: int = 0
-    ) -> dict[str, np.ndarray]:
+    def reasons(self, x: np.ndarray, margin: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Return the columns of `explain`, for rows that are already encoded."""
         card = self.card
         card.encoding.check_explainable()
         sources = [*card.encoding.sources, *card.encoding.margin]
-        parts = np.empty((len(x), len(sources) + 1))
-        with progress.step("Explaining") as step:
-            for start in range(0, len(x), EXPLAINED_AT_ONCE):
-                step.title, step.share = (
-                    f"Explaining row {rows_before + start + 1:,}",
-                    start / len(x),
-                )
+        pieces = []
+        with progress.step(f"Explaining {len(x):,} rows") as step:
+            for start in range(0, max(1, len(x)), EXPLAINED_AT_ONCE):
+                step.share = start / max(1, len(x))
                 rows = slice(start, start + EXPLAINED_AT_ONCE)
-                margin_of_rows = None if margin is None else margin[rows]
-                some = x[rows], margin_of_rows
-                parts[rows] = explaining.contributions(
-                    card.task, self.cut_ensemble, *some, self.raw(*some), card.threshold
-                )
-        reasons = {"base": parts[:, -1]}
-        for place, source in enumerate(sources):
-            name = f"contribution_{source}"
-            reasons[name] = reasons.get(name, 0) + parts[:, place]
-        return reasons
+                some = x[rows], None if margin is None else margin[rows], card.threshold
+                pieces.append(explaining.by_column(card.task, self._explained, sources, *some))
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+    @cached_property
+    def _explained(self) -> Ensemble[Any]:
+        return replace(self.compiled, members=list(map(boosters.explained, self.compiled.members)))
 
     def _all_scores(self, data: Any) -> np.ndarray:
         return np.concatenate([self._scores(batch) for batch in self._reader.batches(data)])

@@ -28,6 +28,7 @@ class Headed:
 
     raw_scores: Callable[[np.ndarray], np.ndarray]
     head: Head
+    contributions: Callable[[np.ndarray], np.ndarray] | None = None  # As `explaining` takes them.
 
     def predict(
         self, x: np.ndarray, rounds: int | None = None, margin: np.ndarray | None = None

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import decision
+from . import decision, explaining
 from .ensemble import Ensemble, Member
 from .features.expansion import Expansion, read_arrays
 from .forest.engine import Forest
@@ -30,9 +30,11 @@ def _load_headed(entry: Mapping[str, Any]) -> Headed:
     """Load a booster's model, for the engine or else for its own library."""
     content, head = gzip.decompress(_read(entry["file"])), Head(**entry["head"])
     if entry["is_trees"]:
-        return Headed(Forest(Trees.load(content)), head)
+        forest = Forest(Trees.load(content))
+        return Headed(forest, head, forest.contributions)
     library = import_module(f"{_PACKAGE}.for_{entry['booster']}")
-    return Headed(library.load(content, entry["head"]), head)
+    contributions = library.explainer(content) if hasattr(library, "explainer") else None
+    return Headed(library.load(content, entry["head"]), head, contributions)
 
 
 def _load_member(entry: Mapping[str, Any]) -> Member[Headed]:
@@ -74,6 +76,13 @@ class Model:
         """Return, for each row, the ends of an interval that holds that share of true values."""
         columns = self.predict_columns(rows, level)
         return np.column_stack([columns["lower"], columns["upper"]])
+
+    def explain(self, rows: Any) -> dict[str, np.ndarray]:
+        """Return `base` and `contribution_<column>`, which add up to each row's prediction."""
+        sources = [column["name"] for column in self.encoding["features"]]
+        sources += self.encoding.get("margin", ())
+        x, margin = self._encode(rows)
+        return explaining.by_column(self.task, self._ensemble, sources, x, margin, self.threshold)
 
     def predict_columns(self, rows: Any, interval: float | None = None) -> dict[str, np.ndarray]:
         """Return `prediction`, for classes `proba_<class>`, and any `lower` and `upper`."""
@@ -124,3 +133,7 @@ def predict_proba(rows: Any) -> np.ndarray:
 
 def predict_interval(rows: Any, level: float = 0.9) -> np.ndarray:
     return load().predict_interval(rows, level)
+
+
+def explain(rows: Any) -> dict[str, np.ndarray]:
+    return load().explain(rows)

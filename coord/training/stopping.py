@@ -9,8 +9,8 @@ from coord.schema import Config
 
 # A fit is pruned if, at its recent pace, this many times its rounds would not reach the threshold.
 PRUNING_HORIZON = 2
-# A long fit gains slowly, so chance can hide its gain for longer. A fold's patience is at least this
-# share of its best round, at a learning rate so low that the study cannot be short of time.
+# A long fit gains slowly, so chance can hide its gain for longer. A fold's patience is at least
+# this share of its best round, at a learning rate so low that the study cannot be short of time.
 PATIENCE_SHARE, PATIENT_RATE = 0.4, 0.055
 
 

@@ -1,4 +1,4 @@
-"""The engine gives each booster's own predictions."""
+"""The engine gives each booster's own predictions and SHAP values."""
 
 import pickle
 from dataclasses import replace
@@ -97,6 +97,11 @@ def test_it_gives_the_boosters_own_predictions(name, space, data, task):
     member = replace(member, rounds=data.draw(st.sampled_from([None, 3])))
     for rows in 1, 7, 8, 128, 300:
         assert_same(member, awkward(rng, x, trees, rows))
+    if member.rounds is None:
+        some = awkward(rng, x, trees, 130)
+        expected = boosters.contributions(name, member.fitted, some)
+        tolerance = 1e-9 if name == "lightgbm" else 1e-4
+        np.testing.assert_allclose(Forest(trees).contributions(some), expected, atol=tolerance)
     margin = rng.normal(size=(20, 3) if task == "multiclass" else 20)
     assert_same(member, x[:20], margin)
 

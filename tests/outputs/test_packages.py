@@ -74,8 +74,13 @@ KINDS = {
     "xgboost with a margin": ("binary", ONE | {"model": "xgboost"}),
     "linear leaves": ("regression", ONE | {"params": {"linear_tree": True, "num_leaves": 4}}),
     "catboost": ("multiclass", ONE | {"model": "catboost"}),
+    "catboost with groups": (
+        "regression",
+        {"model": "catboost", "search": {"algorithm": "none", "max_budget": 60}}
+        | {"params": {"max_ctr_complexity": 4, "one_hot_max_size": 5, "nan_mode": "Max"}},
+    ),
 }
-NOT_IN_ONNX = {"linear leaves": "linear leaves", "catboost": "CatBoost's trees"}
+NOT_IN_ONNX = {"linear leaves": "linear leaves"}
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -128,12 +133,19 @@ def test_onnx_takes_raw_columns_and_gives_predicts_values(trained, tmp_path):
 
 
 def test_wheel_and_dicts_give_predicts_values(trained, tmp_path):
-    _, model, held, rows, scores = trained
+    kind, model, held, rows, scores = trained
     wheel = packages.write(model, held, "python", tmp_path, "My study")[0]
     assert wheel.name == "my_study_model-1-py3-none-any.whl"
     labels, found = as_wheel.predict(wheel, rows)
     assert found == pytest.approx(scores, abs=1e-5)
     assert model.classes is None or labels.tolist() == model.predict(rows).tolist()
+    with library.imported(wheel, "my_study_model") as package:
+        if kind == "linear leaves":
+            with pytest.raises(ValueError, match="only coord can explain"):
+                package.explain(rows)
+        else:
+            reasons = pd.DataFrame(package.explain(rows))
+            pd.testing.assert_frame_equal(reasons, model.explain(rows), atol=1e-6)
     predict = model.predict if model.classes is None else model.predict_proba
     dicts = rows.to_dict("records")
     assert np.concatenate(list(map(predict, dicts))) == pytest.approx(scores, abs=1e-9)
@@ -171,7 +183,7 @@ def test_contributions_and_base_add_up_with_little_left_over(trained, monkeypatc
     assert reasons.sum(axis=1).to_numpy() == pytest.approx(scores, abs=1e-9)
     sizes = reasons.abs().mean()
     assert sizes.contribution_spend > 2 * sizes.contribution_noise
-    monkeypatch.setattr("coord.model.explaining._settled", lambda parts, target: parts)
+    monkeypatch.setattr("coord.portable.explaining._settled", lambda parts, target: parts)
     # An ensemble averages probabilities. A blend caps its members' certainty, as a network's needs.
     most = {"ensemble": 0.15, "multiclass network blend": 0.01}.get(kind, 1e-4)
     assert model.explain(rows).sum(axis=1).to_numpy() == pytest.approx(scores, abs=most)

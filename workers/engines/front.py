@@ -73,7 +73,7 @@ class Front:
             return True
         rows = self.whole.rows.take(self._shared(trials))
         error = expectation.error(rows, lambda part: self._excess(trials, part))
-        return point.excess + error <= self._allowed_excess
+        return max(0, point.excess) + error <= self._allowed_excess
 
     def _choices(self) -> Iterator[Counts]:
         """Yield each trial alone, and each set of the members with a few models each."""

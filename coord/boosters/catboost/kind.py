@@ -46,6 +46,6 @@ KIND = Kind(
         ),
     ),
     explains=True,
-    in_place_of_trees="CatBoost's trees, which split on hashed categories",
+    has_graph=True,
     has_script=True,
 )

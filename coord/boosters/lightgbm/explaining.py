@@ -1,4 +1,4 @@
-"""SHAP values of a LightGBM model, also where it has linear leaves."""
+"""SHAP values of a LightGBM model that the engine cannot hold, such as one with linear leaves."""
 
 import re
 

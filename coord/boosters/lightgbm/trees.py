@@ -44,6 +44,7 @@ def trees(fitted: Fitted, rounds: int | None) -> Trees:
     thresholds[is_categorical] = np.nan
     category_counts = np.zeros(len(thresholds), np.int64)
     categories, category_counts[is_categorical] = _categories(text)
+    left = _numbers(text, "left_child")
     return Trees(
         width=np.array(fitted.booster.num_feature()),
         outputs=np.arange(len(sizes)) % fitted.booster.num_model_per_iteration(),
@@ -51,8 +52,9 @@ def trees(fitted: Fitted, rounds: int | None) -> Trees:
         features=_numbers(text, "split_feature"),
         thresholds=thresholds,
         missing_passes=missing_passes & ~is_categorical,
-        passed=_numbers(text, "left_child"),
+        passed=left,
         failed=_numbers(text, "right_child"),
+        passed_shares=_left_shares(text, sizes, left),
         category_counts=category_counts,
         categories=categories,
         leaves=_numbers(text, "leaf_value", np.float64),
@@ -63,6 +65,18 @@ def _numbers(text: bytes, name: str, dtype: type = np.int64) -> np.ndarray:
     """Return the numbers on all trees' lines of that name."""
     lines = re.findall(rb"\n%b=(\S.*)" % name.encode(), text)
     return np.fromstring(b" ".join(lines), dtype, sep=" ")
+
+
+def _left_shares(text: bytes, sizes: np.ndarray, left: np.ndarray) -> np.ndarray:
+    """Return the share of each split's training rows that go to its left child."""
+    of_splits = _numbers(text, "internal_count")
+    lines = re.findall(rb"\nleaf_count=(\d+ .*)", text)  # Those of trees that have a split.
+    of_leaves = np.fromstring(b" ".join(lines), np.int64, sep=" ")
+    sizes = sizes[sizes > 0]
+    first_split = np.repeat(starts(sizes), sizes)
+    first_leaf = len(of_splits) + np.repeat(starts(sizes + 1), sizes)
+    places = np.where(left < 0, first_leaf + ~left, first_split + left)
+    return np.asarray(np.concatenate([of_splits, of_leaves])[places] / np.maximum(of_splits, 1))
 
 
 def _categories(text: bytes) -> tuple[np.ndarray, np.ndarray]:

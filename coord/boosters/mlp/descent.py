@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from coord.boosters.mlp import explaining, weights
+from coord.boosters.mlp import weights
 from coord.boosters.mlp.adam import Adam
 from coord.boosters.mlp.examples import Examples
 from coord.boosters.mlp.layers import Dropout, Layers, Rows
 from coord.boosters.mlp.models import STATE, Fitted
 from coord.boosters.mlp.pace import PATIENCE, batch_rows, round_steps
-from coord.boosters.mlp.portable import FORMAT, WEIGHTS, Network
+from coord.boosters.mlp.portable import FORMAT, WEIGHTS, Network, terms
 from coord.schema import Config
 
 KEPT_ROUNDS = PATIENCE + 1  # Early stopping's best round is always among these last ones.
@@ -90,7 +90,7 @@ class Fit:
         network = Network.from_arrays(arrays)
         sample = self._examples.features(slice(None, None, 1 + len(self._labels) // SAMPLE_ROWS))
         typical = network.design(sample).mean(axis=0)
-        gains = explaining.terms(network, typical, sample)[:, :, :-1].var(axis=0).sum(axis=0)
+        gains = terms(network, typical, sample)[:, :, :-1].var(axis=0).sum(axis=0)
         return Fitted(arrays | {"typical": typical, "gains": gains})
 
     def _loss(self, rows: Rows, places: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A trained network's raw scores.
+"""A trained network's raw scores, and what each column adds to them.
 
 Each of a table's columns becomes a few inputs, which go through layers of units. Several *heads*
 share those layers' weights, and each scales the inputs in its own way (Gorishniy et al., 2025).
@@ -8,7 +8,7 @@ The network's score is the mean of theirs.
 import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 FORMAT = 1
 REACH = 3  # A standardised number is bent so that it stays below this (Holzmüller et al., 2024).
 FAR = 1e6  # Anything beyond is bent alike, and its square could overflow.
+LEAST_RUN = 1e-9  # A unit that moves less adds nothing, and its slope would be rounding.
 CELLS_AT_ONCE = 250_000  # Of the widest layer.
 WEIGHTS = "weights."  # Starts the name of each trained array. Its first axis is the kept rounds.
 
@@ -49,6 +50,18 @@ class Inputs:
     def code_starts(self) -> np.ndarray:
         run_lengths = self.code_counts + 1
         return np.asarray(np.cumsum(run_lengths) - run_lengths)
+
+    def sources(self, waves: int, embedding: int) -> np.ndarray:
+        """Return the column behind each input, where those have so many inputs each."""
+        blocks = [
+            self.numbers,
+            self.numbers[self.ramp_numbers],
+            self.numbers[self.wavy_numbers].repeat(waves),
+            self.gaps,
+            self.indicators[:, 0],
+            self.embedded.repeat(embedding),
+        ]
+        return np.concatenate(blocks)
 
     def standardised(self, x: np.ndarray) -> np.ndarray:
         """Return the numbers, centred, scaled and bent. A gap is 0."""
@@ -92,6 +105,11 @@ class Network:
         """The first layer's weights with each head's scales: by input, and by head and unit."""
         by_head = self.weights["scales"].T[:, :, None] * self.weights["first"][:, None, :]
         return np.asarray(by_head.reshape(len(by_head), self.weights["biases"][0].size))
+
+    @property
+    def block_widths(self) -> tuple[int, int]:
+        """The inputs that a number's cosines give, and those of an embedding."""
+        return self.weights["mixing"].shape[-1], self.weights["embeddings"].shape[-1]
 
     @property
     def rows_at_once(self) -> int:
@@ -141,9 +159,54 @@ def _flat(block: np.ndarray) -> np.ndarray:
     return block.reshape(rows, columns * each)
 
 
+def terms(network: Network, typical: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Return contributions by row, output and column. The base, which is `typical`'s, is last.
+
+    By DeepLIFT's rescale rule (Shrikumar et al., 2017), each unit is taken for a straight line
+    between train's mean input and a row's.
+    """
+    outputs = network.weights["output"].shape[-1]
+    step = 1 + network.rows_at_once // outputs
+    blocks = (x[start : start + step] for start in range(0, max(1, len(x)), step))
+    return np.concatenate([_terms(network, typical, block) for block in blocks])
+
+
+def _terms(network: Network, typical: np.ndarray, x: np.ndarray) -> np.ndarray:
+    design = network.design(x)
+    typical_layers = network.layers(typical[None])
+    pairs = zip(network.layers(design), typical_layers, strict=True)
+    *earlier_slopes, last_slopes = (_slopes(network, *pair) for pair in pairs)
+
+    # How much each output moves with each unit: by output, head, row and unit.
+    output = network.weights["output"]
+    by_unit = output.transpose(2, 0, 1)[:, :, None, :] / len(output) * last_slopes
+    for matrix, slopes in zip(network.weights["hidden"][::-1], earlier_slopes[::-1], strict=True):
+        by_unit = (by_unit @ matrix.T) * slopes
+    outputs = len(by_unit)
+    by_first = by_unit.transpose(2, 0, 1, 3).reshape(len(x), outputs, network.first.shape[1])
+    by_input = (by_first @ network.first.T) * (design - typical)[:, None, :]
+
+    by_column = np.zeros((len(x), outputs, x.shape[1] + 1))
+    for place, column in enumerate(network.inputs.sources(*network.block_widths)):
+        by_column[:, :, column] += by_input[:, :, place]
+    by_column[:, :, -1] = network.output(typical_layers[-1])
+    return by_column
+
+
+def _slopes(network: Network, layer: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    rise = network.activated(layer) - network.activated(typical)
+    run = layer - typical
+    return np.asarray(np.divide(rise, run, out=np.zeros_like(run), where=np.abs(run) > LEAST_RUN))
+
+
 def read_arrays(content: bytes) -> dict[str, np.ndarray]:
     return dict(np.load(io.BytesIO(content), allow_pickle=False))
 
 
 def load(content: bytes, head: Mapping[str, Any]) -> Callable[[np.ndarray], np.ndarray]:
     return Network.from_arrays(read_arrays(content)).raw_scores
+
+
+def explainer(content: bytes) -> Callable[[np.ndarray], np.ndarray]:
+    arrays = read_arrays(content)
+    return partial(terms, Network.from_arrays(arrays), arrays["typical"])

@@ -23,25 +23,12 @@ class Weight:
     decays: bool = False
 
 
-def sources(inputs: Inputs) -> np.ndarray:
-    """Return the table's column behind each input, in the order of `Network.design`."""
-    blocks = [
-        inputs.numbers,
-        inputs.numbers[inputs.ramp_numbers],
-        inputs.numbers[inputs.wavy_numbers].repeat(WAVES),
-        inputs.gaps,
-        inputs.indicators[:, 0],
-        inputs.embedded.repeat(EMBEDDING),
-    ]
-    return np.concatenate(blocks)
-
-
 def untrained(
     inputs: Inputs, params: Config, intercept: np.ndarray, rng: np.random.Generator
 ) -> dict[str, Weight]:
     """Return the arrays of a new network, whose scores start near `intercept`."""
     heads, units, layers = params["heads"], params["units"], params["layers"]
-    width, wavy = len(sources(inputs)), len(inputs.wavy_numbers)
+    width, wavy = len(inputs.sources(WAVES, EMBEDDING)), len(inputs.wavy_numbers)
     embeddings = inputs.code_rows.max(initial=-1) + 1
 
     def uniform(feeding: int, *shape: int) -> np.ndarray:

@@ -43,6 +43,7 @@ def trees(fitted: Fitted, rounds: int | None) -> Trees:
         outputs=np.array(model["tree_info"]),
         thresholds=_below(np.array(lists["thresholds"], np.float32)),
         missing_passes=np.array(lists["missing_passes"], bool),
+        passed_shares=np.array(lists["passed_shares"], np.float64),
         leaves=np.array(lists["leaves"], np.float64),
         **{name: np.array(lists[name], np.int64) for name in whole_numbers},
     )
@@ -55,7 +56,7 @@ def _add_tree(lists: dict[str, list[Any]], tree: Json, weight: float) -> None:
     leaf_nodes = [node for node in nodes if is_leaf(tree, node)]
     places = {node: place for place, node in enumerate(inner_nodes)}
     places |= {node: ~place for place, node in enumerate(leaf_nodes)}
-    categories = _categories_by_node(tree)
+    categories, hessians = _categories_by_node(tree), tree["sum_hessian"]
     for node in inner_nodes:
         left, right = places[tree["left_children"][node]], places[tree["right_children"][node]]
         is_categorical = node in categories  # Then the listed ones go right.
@@ -64,6 +65,8 @@ def _add_tree(lists: dict[str, list[Any]], tree: Json, weight: float) -> None:
         lists["missing_passes"].append(bool(tree["default_left"][node]) != is_categorical)
         lists["passed"].append(right if is_categorical else left)
         lists["failed"].append(left if is_categorical else right)
+        passed = tree["right_children" if is_categorical else "left_children"][node]
+        lists["passed_shares"].append(hessians[passed] / hessians[node] if hessians[node] else 0)
         lists["category_counts"].append(len(categories.get(node, ())))
         lists["categories"] += categories.get(node, ())
     lists["sizes"].append(len(inner_nodes))

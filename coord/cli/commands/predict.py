@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from coord.base import sheets
+from coord.base import progress, sheets
 from coord.cli import activity
 from coord.cli.arguments import json_option, model_and_its_folder, study_argument, written
 from coord.cli.output import print_json, say
@@ -57,7 +57,7 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
     def batches(as_text: bool) -> Iterator["pa.Table"]:
         rest = model.predict_batches(file, as_text, spelling, **options)
         first = next(rest)  # So that most errors come before anything is written.
-        return chain([first], rest)
+        return _counted(chain([first], rest))
 
     if not out:
         write = _write_json if as_json else _write_csv
@@ -76,6 +76,16 @@ def command(study: str, file: str, target: str | None, as_json: bool, **flags: A
     say(f"Wrote {rows:,} predictions to {out}.")
     if as_json:
         print_json({"out": str(out), "rows": rows})
+
+
+def _counted(batches: Iterator["pa.Table"]) -> Iterator["pa.Table"]:
+    """Yield the batches, and show how many rows are done."""
+    rows = 0
+    with progress.step("Predicting") as step:
+        for batch in batches:
+            yield batch
+            rows += len(batch)
+            step.title = f"Predicting: {rows:,} rows are done"
 
 
 def _is_folder(out: str, table: str) -> bool:

@@ -39,7 +39,7 @@ def write(
     encoding = model.card.encoding
     types = onnx_columns.input_types(encoding)
     _require_translatable(encoding, list(types), () if interval is None else ENDS)
-    graph = Graph(list(types))
+    graph = Graph(list(types), max(len(column.categories or ()) for column in encoding.features))
     try:
         x = onnx_columns.encoded(graph, encoding)
         scores = _scores(graph, model, x)

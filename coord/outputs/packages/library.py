@@ -24,7 +24,7 @@ ENGINE = "llvmlite>=0.45"
 LONGEST_NAME = 60
 _INIT = b'''"""A model that coord trained. It predicts a dict, a list of those or a table."""
 
-from .portable.runtime import Model, load, predict, predict_interval, predict_proba
+from .portable.runtime import Model, explain, load, predict, predict_interval, predict_proba
 from .portable.serving import _load_pyfunc
 '''
 

@@ -1,24 +1,17 @@
 """`coord.portable.ensemble` as ONNX operators, step for step."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from coord import boosters
 from coord.outputs.packages import onnx_features
-from coord.outputs.packages.onnx_graph import ML, Graph, Value, tensor
+from coord.outputs.packages.onnx_graph import Graph, Value
 from coord.portable import averaging, links
 from coord.portable.averaging import LEAST_PROBABILITY
 from coord.portable.ensemble import Ensemble, Member
-from coord.portable.forest.trees import Trees
 from coord.portable.intervals import Intervals
 from coord.schema import DEFAULT_BOOSTER
-
-# TreeEnsemble's modes of a split.
-_AT_MOST = 0
-_AMONG = 6
-_NO_CATEGORY = -1  # A set of categories may not be empty.
 
 
 def predictions(
@@ -93,8 +86,7 @@ def _member_predictions(
 def _raw_scores(graph: Graph, member: Member[boosters.Fitted], x: Value, outputs: int) -> Value:
     if boosters.kind(member.booster).has_graph:
         return Value(boosters.in_graph(member.booster, member.fitted, graph, x))
-    attributes = _tree_attributes(_with_a_split_each(boosters.trees(member.booster, member.fitted)))
-    return graph("TreeEnsemble", x, domain=ML, n_targets=outputs, **attributes)
+    return graph.trees(x, boosters.trees(member.booster, member.fitted), outputs)
 
 
 def _linked(graph: Graph, link: links.Link, raw: Value) -> Value:
@@ -114,42 +106,3 @@ def _linked(graph: Graph, link: links.Link, raw: Value) -> Value:
     if link != "identity":
         raise ValueError(f"the link {link}. Choose another objective")
     return raw
-
-
-def _tree_attributes(trees: Trees) -> dict[str, Any]:
-    """Return the trees as TreeEnsemble takes them, with places that count over all trees."""
-    is_categorical = np.isnan(trees.thresholds)
-    attributes = {
-        "tree_roots": trees.first_splits.tolist(),
-        "leaf_weights": tensor(trees.leaves),
-        "leaf_targetids": np.repeat(trees.outputs, trees.sizes + 1).tolist(),
-        "nodes_featureids": trees.features.tolist(),
-        "nodes_missing_value_tracks_true": trees.missing_passes.astype(int).tolist(),
-        "nodes_modes": tensor(np.where(is_categorical, _AMONG, _AT_MOST).astype(np.uint8)),
-        "nodes_splits": tensor(np.where(is_categorical, 0, trees.thresholds)),
-    }
-    first_splits = trees.first_splits[trees.tree_of_split]
-    first_leaves = trees.first_leaves[trees.tree_of_split]
-    for side, children in ("true", trees.passed), ("false", trees.failed):
-        places = np.where(children < 0, first_leaves + ~children, first_splits + children)
-        attributes[f"nodes_{side}leafs"] = (children < 0).astype(int).tolist()
-        attributes[f"nodes_{side}nodeids"] = places.tolist()
-    if is_categorical.any():
-        sets = np.split(trees.categories, trees.first_categories[is_categorical][1:])
-        ended = [np.append(codes if len(codes) else _NO_CATEGORY, np.nan) for codes in sets]
-        attributes["membership_values"] = tensor(np.concatenate(ended))
-    return attributes
-
-
-def _with_a_split_each(trees: Trees) -> Trees:
-    """Give each lone leaf a split, as ONNX needs. The leaf goes on both of its sides."""
-    is_lone = trees.sizes == 0
-    places, leaf_places = trees.first_splits[is_lone], trees.first_leaves[is_lone]
-    split = {"features": 0, "thresholds": 0, "missing_passes": True, "category_counts": 0}
-    split |= {"passed": ~0, "failed": ~1}
-    return replace(
-        trees,
-        sizes=np.maximum(trees.sizes, 1),
-        leaves=np.insert(trees.leaves, leaf_places, trees.leaves[leaf_places]),
-        **{name: np.insert(getattr(trees, name), places, value) for name, value in split.items()},
-    )

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from coord.outputs.packages import onnx_trees
+from coord.portable.forest.trees import Trees
+
 ML = "ai.onnx.ml"
 OPSETS = {"": 21, ML: 5}
 IR_VERSION = 10
@@ -28,8 +31,9 @@ def tensor(constant: Any, name: str = "") -> TensorProto:
 class Graph:
     """`graph("Add", x, 1.0)` adds that operator's node, and returns the name of its result."""
 
-    def __init__(self, taken: Sequence[str]) -> None:
+    def __init__(self, taken: Sequence[str], most_categories: int = 0) -> None:
         """Its own names start with something that none of the `taken` ones does."""
+        self.most_categories = most_categories  # Of any feature.
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
         self._constant_names: dict[bytes, Value] = {}
@@ -59,6 +63,14 @@ class Graph:
         for operand in operands[1:]:
             result = self(operator, result, operand)
         return Value(result)
+
+    def trees(self, x: Value, trees: Trees, outputs: int) -> Value:
+        """Return the sum of each row's leaves, by row and output."""
+        attributes = {
+            name: tensor(value) if isinstance(value, np.ndarray) else value
+            for name, value in onnx_trees.attributes_of(trees).items()
+        }
+        return self("TreeEnsemble", x, domain=ML, n_targets=outputs, **attributes)
 
     def columns(self, x: Value, places: Any) -> Value:
         return self("Gather", x, np.asarray(places, dtype=np.int64).ravel(), axis=1)

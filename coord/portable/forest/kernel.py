@@ -1,4 +1,4 @@
-"""Compile kernel.ll for this processor, once in a process. That needs no compiler but llvmlite."""
+"""Compile the kernels for this processor, once in a process. That needs only llvmlite."""
 
 import ctypes
 import threading
@@ -7,19 +7,23 @@ from importlib import resources
 from typing import Any
 
 _ADDRESS, _COUNT = ctypes.c_void_p, ctypes.c_int64
-_Predict = ctypes.CFUNCTYPE(None, _ADDRESS, _ADDRESS, _COUNT, _COUNT, _ADDRESS, _ADDRESS)
+# By a function's name: the files that it needs, and its arguments.
+_FUNCTIONS = {
+    "predict": (["kernel.ll"], [_ADDRESS] * 2 + [_COUNT] * 2 + [_ADDRESS] * 2),
+    "explain": (["kernel.ll", "shapley.ll"], [_ADDRESS] * 3 + [_COUNT] * 2 + [_ADDRESS] * 3),
+}
 
 _compiling = threading.Lock()
 
 
-def predict_function() -> Any:
-    """Return the kernel's `predict`. Other threads can run while it does."""
+def function(name: str) -> Any:
+    """Return `predict` or `explain`. Other threads can run while it does."""
     with _compiling:
-        return _compiled()[0]
+        return _compiled(name)[0]
 
 
 @cache
-def _compiled() -> tuple[Any, Any]:
+def _compiled(name: str) -> tuple[Any, Any]:
     """Return the function, and the engine that owns its code."""
     from llvmlite import binding as llvm
 
@@ -29,7 +33,8 @@ def _compiled() -> tuple[Any, Any]:
     features = llvm.get_host_cpu_features().flatten()
     machine = target.create_target_machine(llvm.get_host_cpu_name(), features, jit=True)
 
-    source = (resources.files(__package__) / "kernel.ll").read_text()
+    files, arguments = _FUNCTIONS[name]
+    source = "".join((resources.files(__package__) / file).read_text() for file in files)
     module = llvm.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = llvm.create_new_module_pass_manager()
@@ -39,4 +44,4 @@ def _compiled() -> tuple[Any, Any]:
 
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
-    return _Predict(engine.get_function_address("predict")), engine
+    return ctypes.CFUNCTYPE(None, *arguments)(engine.get_function_address(name)), engine

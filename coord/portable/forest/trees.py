@@ -23,6 +23,7 @@ class Trees:
     # Each child is the place of a split of the same tree, or `~place` of one of its leaves.
     passed: np.ndarray
     failed: np.ndarray
+    passed_shares: np.ndarray  # Of the training rows that reach it, those that pass.
     category_counts: np.ndarray
     categories: np.ndarray  # Those of all splits, one after another.
     leaves: np.ndarray

@@ -4,27 +4,57 @@ Contributions are arrays by row, output and column. The columns are the features
 margin, and last the base.
 """
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
 import numpy as np
 
-from coord import boosters
-from coord.portable import averaging, decision, links
-from coord.portable.ensemble import Ensemble, Member
-from coord.portable.features.expansion import Expansion
-from coord.schema import Task
+from . import averaging, decision, links
+from .ensemble import Ensemble, Member
+from .features.expansion import Expansion
 
+PIECE_ROWS = 256
 STEPS = 8  # Of the quadrature along the way from the base to a row's scores.
 LEAST_RISE = 1e-7  # Of a raw score, for the slope of a link.
 
 
-def contributions(
-    task: Task,
-    ensemble: Ensemble[boosters.Fitted],
+def by_column(
+    task: str,
+    ensemble: Ensemble[Any],
+    sources: Sequence[str],
     x: np.ndarray,
     margin: np.ndarray | None,
-    predictions: np.ndarray,
-    threshold: decision.Threshold = None,
+    threshold: decision.Threshold,
+) -> dict[str, np.ndarray]:
+    """Return `base` and `contribution_<column>`. `sources` names each feature's and margin's.
+
+    Each member's model has a `head`, and `contributions` to its raw scores, as `Headed` does.
+    """
+
+    def of_piece(start: int) -> np.ndarray:
+        piece = slice(start, start + PIECE_ROWS)
+        own_margin = None if margin is None else margin[piece]
+        return _contributions(task, ensemble, x[piece], own_margin, threshold)
+
+    with ThreadPoolExecutor(ensemble.threads) as pool:
+        pieces = list(pool.map(of_piece, range(0, len(x), PIECE_ROWS)))
+    parts = np.concatenate([np.empty((0, len(sources) + 1)), *pieces])
+    reasons: dict[str, Any] = {"base": parts[:, -1]}
+    for place, source in enumerate(sources):
+        name = f"contribution_{source}"
+        reasons[name] = reasons.get(name, 0) + parts[:, place]
+    return reasons
+
+
+def _contributions(
+    task: str,
+    ensemble: Ensemble[Any],
+    x: np.ndarray,
+    margin: np.ndarray | None,
+    threshold: decision.Threshold,
 ) -> np.ndarray:
-    """Return contributions by row and column. The members must be cut at their last round.
+    """Return contributions by row and column.
 
     A row adds up to its prediction; for two classes to its log-odds; and for several to the
     logarithm of the predicted one's probability.
@@ -33,6 +63,7 @@ def contributions(
     parts = np.asarray(sum(weighted)) * ensemble.scale
     parts[:, :, -1] += (1 - ensemble.scale) * np.array(ensemble.centre)
 
+    predictions = ensemble.predict(x, margin)
     if task == "multiclass":
         chosen = decision.chosen(predictions, threshold)
         log_probabilities = averaging.to_margins("log", predictions)
@@ -44,14 +75,15 @@ def contributions(
 
 
 def _of_member(
-    task: Task, member: Member[boosters.Fitted], x: np.ndarray, margin: np.ndarray | None
+    task: str, member: Member[Any], x: np.ndarray, margin: np.ndarray | None
 ) -> np.ndarray:
     """Return its contributions: for classes on the scale of raw scores, and else of the label."""
-    head = boosters.head(member.booster, member.fitted)
-    expansion = member.expansion
+    head, expansion = member.fitted.head, member.expansion
+    if not member.fitted.contributions:
+        raise ValueError(f"explain: only coord can explain this {member.booster} model. Use that.")
     member_x = expansion.columns(x) if expansion else x
 
-    parts = boosters.contributions(member.booster, member.fitted, member_x) * head.share
+    parts = member.fitted.contributions(member_x) * head.share
     if expansion and expansion.start:
         parts += expansion.start.terms(member_x)
     elif margin is None:
