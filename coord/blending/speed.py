@@ -11,13 +11,13 @@ from coord.schema.recipes import Wanted
 from coord.schema.results import Option
 
 # From a DataFrame, for each feature and more for a category. One core reads while the other waits.
-READING, READING_CATEGORY = 30, 500
+READING, READING_CATEGORY = 30, 200
 COPYING, FORMULA, GROUPING, CODING = 4, 8, 15, 50  # For each column of a member with features.
 MOST_CODED = 20  # Columns, for all of a member's lookups.
-LINEAR, NETWORK = 25, 3000  # The first is for each feature.
+LINEAR, NETWORK = 25, 4500  # The first is for each feature.
 
 # Default CatBoost has 1,000 trees, and looks up several statistics for each category.
-CATBOOST, CATBOOST_CLASS, CATBOOST_CATEGORY = 2400, 700, 1100
+CATBOOST, CATBOOST_CLASS, CATBOOST_CATEGORY = 1600, 700, 800
 
 # One row alone takes so many times as long, and each model adds a call of so many nanoseconds.
 ALONE, CALL = 20, 45_000

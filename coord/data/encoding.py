@@ -246,14 +246,15 @@ class Encoding(Record):
                 x[:, self.places(name)] = text.encode(table[name])
         return x
 
-    def mostly_unseen(self, table: pa.Table) -> list[str]:
+    def mostly_unseen(self, table: pa.Table, x: np.ndarray | None = None) -> list[str]:
         """Return the columns whose cells are mostly categories that train lacks.
 
-        One that names its categories in another way than train does is refused.
+        One that names its categories in another way than train does is refused. `x` is the table
+        `with_gaps`, which spares a look at the columns whose cells all have a code.
         """
         names = []
-        for column in self.features:
-            if column.categories is None:
+        for place, column in enumerate(self.features):
+            if column.categories is None or (x is not None and not np.isnan(x[:, place]).any()):
                 continue
             unseen, filled = column.unseen(table[column.name])
             if unseen and self.is_strict:

@@ -155,7 +155,7 @@ class Reader:
                 x = encoding.with_gaps(features, rows)
                 margin = encoding.margins(table, rows)
                 if unseen is None:
-                    unseen = encoding.mostly_unseen(features)
+                    unseen = encoding.mostly_unseen(features, x)
             if blank_row is None:
                 blank_row = _first_blank_row(x, rows)
             rows += len(table)

@@ -13,10 +13,10 @@ from coord.base import progress
 from coord.data.new_rows import Batch, Reader
 from coord.data.tables import QUERY
 from coord.errors import InputError, quoted
-from coord.model import importance
+from coord.model import blas, importance
 from coord.model.card import Card
 from coord.portable import decision, explaining
-from coord.portable.ensemble import Ensemble
+from coord.portable.ensemble import FEWEST_PIECE_ROWS, Ensemble
 from coord.portable.intervals import Intervals
 from coord.schema import Config
 from coord.schema.spec import Format
@@ -192,7 +192,10 @@ class Model:
 
     def raw(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
         """Predict rows that are already encoded, in the shape that the metrics take."""
-        return self.compiled.predict(x, margin)
+        if x.shape[0] <= FEWEST_PIECE_ROWS:
+            return self.compiled.predict(x, margin)
+        with blas.one_thread():  # The ensemble has a thread for each core already.
+            return self.compiled.predict(x, margin)
 
     @cached_property
     def compiled(self) -> Ensemble[Any]:

@@ -16,7 +16,7 @@ USUAL_ROUNDS, FEWEST_PASSES = 20, 5
 STEP_SECONDS = 1e-3
 WEIGHT_SECONDS = 1.2e-10  # For each weight, head and row.
 INPUTS_PER_COLUMN = 10
-INPUT_NANOSECONDS, WEIGHT_NANOSECONDS = 10, 0.08  # To predict.
+INPUT_NANOSECONDS, WEIGHT_NANOSECONDS = 20, 0.12  # To predict.
 
 
 def batch_rows(rows: int) -> int:

@@ -17,7 +17,7 @@ FORMAT = 1
 REACH = 3  # A standardised number is bent so that it stays below this (Holzmüller et al., 2024).
 FAR = 1e6  # Anything beyond is bent alike, and its square could overflow.
 LEAST_RUN = 1e-9  # A unit that moves less adds nothing, and its slope would be rounding.
-CELLS_AT_ONCE = 250_000  # Of the widest layer.
+CELLS_AT_ONCE = 80_000  # Of the widest layer.
 WEIGHTS = "weights."  # Starts the name of each trained array. Its first axis is the kept rounds.
 
 Arrays = Mapping[str, np.ndarray]
@@ -128,7 +128,8 @@ class Network:
         numbers = inputs.standardised(x)
         rises = (numbers[:, inputs.ramp_numbers] - inputs.ramp_starts) * inputs.ramp_slopes
         wavy = numbers.T[inputs.wavy_numbers, :, None]
-        cosines = np.cos(wavy * weights["frequencies"] + weights["phases"])
+        turns = wavy * weights["frequencies"] + weights["phases"]
+        cosines = np.cos(turns, dtype=np.float32)  # As in training. With 64 bits it is far slower.
         waves = (cosines @ weights["mixing"]).transpose(1, 0, 2)
         embeddings = weights["embeddings"][inputs.embedding_rows(x)]
         blocks = numbers, np.clip(rises, 0, 1) - 0.5, _flat(waves), inputs.flags(x)
@@ -147,7 +148,8 @@ class Network:
     def activated(self, layer: np.ndarray) -> np.ndarray:
         if self.activation == "relu":
             return np.asarray(np.maximum(layer, 0))
-        return np.asarray(layer * (1 + np.tanh(layer / 2)) / 2)  # SiLU, which cannot overflow so.
+        with np.errstate(over="ignore"):  # SiLU is then 0, as it should be.
+            return np.asarray(layer / (1 + np.exp(-layer)))
 
     def output(self, last_layer: np.ndarray) -> np.ndarray:
         by_head = self.activated(last_layer) @ self.weights["output"]
