@@ -1,6 +1,6 @@
 """A trained model: an `Ensemble`, with the encoding that turns a user's rows into its input."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -174,21 +174,46 @@ class Model:
         `interval` adds `lower` and `upper`, `explain` adds the columns of that method, and `keep`
         names columns of `data` to put first.
         """
-        intervals = None if interval is None else self.checked_intervals(interval)
-        rule = self._decision_rule(threshold)
+        answer = self._answering(as_spelt, threshold, interval, explain)
         for batch in self._reader.batches(data, written, keep):
-            scores = self._scores(batch)
-            columns = self._prediction_columns(scores, rule, as_spelt)
-            if intervals and interval:
-                columns["lower"], columns["upper"] = intervals.around(batch.x, scores, interval)
-            if explain:
-                columns |= self.reasons(batch.x, batch.margin)
+            columns = answer(batch)
             clashing = [name for name in batch.kept if name in columns]
             if clashing:
                 raise InputError(
                     f"keep: the output has a column {quoted(clashing[0])}. Rename yours."
                 )
             yield pa.table(batch.kept | columns)
+
+    def predict_dicts(self, data: Any, **options: Any) -> list[dict[str, Any]]:
+        """Return the rows of `predict_table` as plain values. For a few, that is quicker."""
+        answer, rows = self._answering(False, **options), []
+        for batch in self._reader.batches(data):
+            columns = answer(batch)
+            by_row = zip(*(column.tolist() for column in columns.values()), strict=True)
+            rows += [dict(zip(columns, values, strict=True)) for values in by_row]
+        return rows
+
+    def _answering(
+        self,
+        as_spelt: bool,
+        threshold: float | None = None,
+        interval: float | None = None,
+        explain: bool = False,
+    ) -> Callable[[Batch], dict[str, Any]]:
+        """Check the options, and return the function that gives a batch's columns."""
+        intervals = None if interval is None else self.checked_intervals(interval)
+        rule = self._decision_rule(threshold)
+
+        def answer(batch: Batch) -> dict[str, Any]:
+            scores = self._scores(batch)
+            columns = self._prediction_columns(scores, rule, as_spelt)
+            if intervals and interval:
+                columns["lower"], columns["upper"] = intervals.around(batch.x, scores, interval)
+            if explain:
+                columns |= self.reasons(batch.x, batch.margin)
+            return columns
+
+        return answer
 
     def raw(self, x: np.ndarray, margin: np.ndarray | None = None) -> np.ndarray:
         """Predict rows that are already encoded, in the shape that the metrics take."""
@@ -241,11 +266,16 @@ class Model:
         spellings = self.card.encoding.label.categories
         if self.classes is None or spellings is None:
             return {"prediction": scores}
-        labels = pa.array(spellings if as_spelt else self.classes.tolist())
+        labels = pa.array(spellings) if as_spelt else self._labels
         columns = {"prediction": labels.take(decision.chosen(scores, rule))}
         for place, spelling in enumerate(spellings):
             columns[f"proba_{spelling}"] = scores[:, place]
         return columns
+
+    @cached_property
+    def _labels(self) -> pa.Array:
+        assert self.classes is not None
+        return pa.array(self.classes.tolist())
 
     def _decision_rule(self, threshold: float | None) -> decision.Threshold:
         """Return the caller's threshold if there is one, and otherwise the model's."""

@@ -72,7 +72,7 @@ class _Routes:
         return web.json_response(text=text)
 
     def _answer(self, rows: Rows, options: dict[str, Any]) -> str:
-        return json.dumps({"predictions": self.model.predict_table(rows, **options).to_pylist()})
+        return json.dumps({"predictions": self.model.predict_dicts(rows, **options)})
 
     def _has_token(self, request: web.Request) -> bool:
         given = request.headers.get("Authorization", "").encode(errors="replace")
