@@ -3,8 +3,8 @@ BIN := .venv/bin
 UV ?= $(shell command -v uv || echo $(BIN)/uv)
 INSTALL := $(UV) pip install --python .venv --constraint constraints.txt \
 	--build-constraint constraints.txt --editable
-NOT_FOR_THE_DEMO := configspace flower hpbandster plotly prometheus-client pyro4 \
-	python-calamine skops submitit xgboost
+NOT_FOR_THE_DEMO := configspace flower hpbandster lightgbm-ray plotly prometheus-client pyro4 \
+	python-calamine skops submitit tornado xgboost xgboost-ray
 
 # A study starts many Python processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -155,7 +155,7 @@ class Site:
 
 def measured(site: Site, model: str) -> dict[str, Any]:
     """Time a job's start by one round, compare one actor with three, and kill a node in a job."""
-    cold, warm = (site.ended(site.submit(model, 3, 1, rate)).best for rate in (0.2, 0.21))
+    start = site.ended(site.submit(model, 3, 1, 0.2)).best
     one, three = (site.ended(site.submit(model, actors, 30, 0.2)).best for actors in (1, 3))
     study = site.submit(model, 3, 60, 0.2)
     job = site.fleet.until(
@@ -164,13 +164,16 @@ def measured(site: Site, model: str) -> dict[str, Any]:
     key = f"coord/store/studies/{study.state.signature}/{job.job.id}/progress.json"
     site.in_s3(f"assert s.exists({key!r})")
     site.kill(2)
-    site.fleet.until(study, lambda _: job.crashes)
     site.join(2)
     last = site.ended(study).best
     return {
-        "seconds_of_a_round": {"cold": round(cold.seconds, 2), "warm": round(warm.seconds, 2)},
+        "seconds_of_a_round": round(start.seconds, 2),
         "loss": {"one": one.result.value, "three": three.result.value},
-        "after_a_kill": {"resumed_at": last.result.starts, "rounds": last.result.rounds},
+        "after_a_kill": {
+            "resumed_at": last.result.starts,
+            "rounds": last.result.rounds,
+            "attempt": last.attempt,
+        },
         "its_loss": last.result.value,
     }
 
@@ -183,9 +186,7 @@ def spread_by_memory(site: Site) -> dict[str, Any]:
     file = site.fleet.write({"data": DATA, "search": {"max_budget": 5}, "stop": {"trials": 1}})
     assert not site.fleet.spawn([*site.hub, COORD, "submit", file]).wait()
     best = site.ended(site.latest_study()).best
-    actors = [actor for actor in site.fleet.processes() if actor.name().startswith("ray::Trainer")]
-    nodes = sorted(actor.environ()["NODE"] for actor in actors)
-    return {"rows": best.job.rows, "nodes": nodes}
+    return {"rows": best.job.rows, "cpus": best.place.cpus}
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_serve
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from coord.backend import demand
 from coord.base import access
 from coord.errors import InputError
 from coordinator.service import Coordinator
@@ -18,6 +19,7 @@ _BY_POOL = {
     "jobs_running": "Jobs that a worker has claimed.",
     "studies": "Studies that are queued or running.",
     "workers": "Workers that are alive.",
+    "workers_wanted": "Workers that the pool's studies could use.",
     "slots": "Slots of the workers that are alive.",
 }
 
@@ -38,13 +40,20 @@ class Gauges(Collector):
             values["workers", worker.pool] += 1
             values["slots", worker.pool] += worker.slots
         # Copies, because the loop changes these in another thread.
-        for state in [s.state for s in list(coordinator.studies.values()) if s.state.exists]:
-            pool, open_jobs = state.settings.queue, list(state.open.values())
-            values["studies", pool] += 1
+        states = [s.state for s in list(coordinator.studies.values()) if s.state.exists]
+        for state in states:
+            homes, open_jobs = state.settings.home_pools, list(state.open.values())
+            places = coordinator.shares.places_of(state.signature)
+            values.update(("studies", pool) for pool in homes)
             for job in open_jobs:
-                values["queue_depth" if job.state == "queued" else "jobs_running", pool] += 1
+                place = places.get(job.job.id)
+                name = "queue_depth" if job.state == "queued" else "jobs_running"
+                values[name, place.pool if place else homes[0]] += 1
             jobs.add_metric([state.signature], len(state.jobs) - len(open_jobs))
         self._pools |= {pool for _, pool in values}
+        for pool in self._pools:
+            wanted = demand.workers_wanted(pool, states, coordinator.workers, coordinator.quotas)
+            values["workers_wanted", pool] = wanted
         for name, meaning in _BY_POOL.items():
             gauge = GaugeMetricFamily(f"coord_{name}", meaning, labels=["pool"])
             for pool in sorted(self._pools):

@@ -13,6 +13,8 @@ from coordinator.search.steps import Limits, MostRows, Outcome, Search, Step, an
 
 # After two deaths a worker runs a job alone, so the last two cannot be a neighbour's doing.
 MOST_CRASHES = 4
+# Machines also vanish through no fault of their jobs, so those deaths need to be more.
+MOST_LOSSES = 12
 
 
 class Scheduler:
@@ -56,7 +58,7 @@ class Scheduler:
         verdict = stopping.verdict(state, self.search, now)
         if verdict:
             return [verdict]
-        crashed = [job for job in state.open.values() if job.crashes >= MOST_CRASHES]
+        crashed = [job for job in state.open.values() if has_died_too_often(job)]
         if crashed:
             return [_given_up(job) for job in crashed]
         if state.stopping and not state.running():
@@ -164,7 +166,7 @@ class Scheduler:
             seconds=settings.stop.seconds or 0,
             seconds_left=max(0, stopping.seconds_left(self.state, now)),
             slots=max(1, slots),
-            one_cpu=settings.queue == "cpu" and settings.resources.actors == 1,
+            one_cpu=not settings.resources.gpus and settings.resources.actors == 1,
             workers=max(1, workers),
             most_rows=most_rows,
             lacking=lacking,
@@ -240,6 +242,10 @@ class Scheduler:
         return name + tag
 
 
+def has_died_too_often(job: AnyJobState) -> bool:
+    return job.crashes - job.losses >= MOST_CRASHES or job.crashes >= MOST_LOSSES
+
+
 def _given_up(job: AnyJobState) -> events.Finished:
-    error = f"It killed its worker {MOST_CRASHES} times. Check its memory use."
+    error = f"It killed its worker {job.crashes} times. Check its memory use."
     return events.Finished(job=job.job.id, attempt=job.attempt, error=error)

@@ -19,7 +19,7 @@ from coord.schema.plan import HpBandSterPlan
 from coord.storage import Store, StoreError, checkpoints
 from coordinator.dispatch import Dispatcher
 from coordinator.scheduler import Scheduler
-from coordinator.sharing import Shares
+from coordinator.sharing.shares import Shares
 
 if TYPE_CHECKING:
     from coordinator.hpbandster.nameserver import Nameserver
@@ -51,6 +51,7 @@ class Coordinator:
         self.studies: dict[str, Scheduler] = {}
         self.cursors = {WAKE: Cursor()}
         self.workers: list[Worker] = []
+        self.quotas: dict[str, int] = {}
         self._sweeper = ThreadPoolExecutor(1)
         self._keeps_checkpoints = os.environ.get("COORD_KEEP_CHECKPOINTS") == "1"
         self._too_large_since: dict[str, float] = {}
@@ -83,13 +84,16 @@ class Coordinator:
             return
         now = time.monotonic() + self._clock_offset
         ready = self._review(now)
-        proposed = self.shares.fill(ready, self.workers, now)
+        proposed = self.shares.fill(ready, self.workers, now, self.quotas)
         # Journal first: a job lost between these lines is published again on replay.
         for signature, decisions in proposed.events.items():
             self._decide(signature, decisions)
+        for signature, job, is_held in proposed.holds:
+            self.journal.hold(signature, self.token, job, is_held)
         for study in ready:
-            if study.state.signature in self.studies and not _is_for_hpbandster(study):
-                self.dispatcher.publish(study.state)
+            signature = study.state.signature
+            if signature in self.studies and not _is_for_hpbandster(study):
+                self.dispatcher.publish(study.state, self.shares.places_of(signature))
         self._serve_hpbandster()
         for signature, error in proposed.errors.items():
             self._fail(signature, error)
@@ -166,13 +170,15 @@ class Coordinator:
         for signature, study in list(self.studies.items()):
             self.journal.reap(signature)
             if study.state.exists:
-                self.dispatcher.find_lost(study.state, now)
                 self._check_size(study, now)
+        self.dispatcher.find_lost(now)
         self._adopt()
 
     def _adopt(self) -> bool:
         """Take in the workers and the studies that are there now. Say whether any study is new."""
-        self.workers = self.roster.workers()
+        workers, self.quotas = self.roster.workers(), self.roster.quotas()
+        if workers != self.workers:  # What was worked out for this list holds while it stays.
+            self.workers = workers
         new = self.journal.active() - self.studies.keys()
         for signature in new:
             log.info("Running study %s.", signature)
@@ -182,9 +188,10 @@ class Coordinator:
 
     def _check_size(self, study: Scheduler, now: float) -> None:
         state = study.state
-        obstacle = fleet.obstacle(state.plan, state.settings, self.workers)
-        # A study that has run did fit a worker, which may come back.
-        if not obstacle or obstacle.kind != "too large" or state.has_started:
+        obstacle = None
+        if not state.has_started:  # One that has run did fit a worker, which may come back.
+            obstacle = fleet.obstacle(state.plan, state.settings, self.workers)
+        if not obstacle or obstacle.kind != "too large":
             self._too_large_since.pop(state.signature, None)
             return
         since = self._too_large_since.setdefault(state.signature, now)
@@ -217,6 +224,7 @@ class Coordinator:
         for table in self.studies, self.cursors, self._too_large_since:
             table.pop(signature, None)
         self.dispatcher.forget(signature)
+        self.shares.forget(signature)
 
     def _step_down(self) -> None:
         """Memory may now be ahead of the journal or behind it, so none of it is kept."""

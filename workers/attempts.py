@@ -22,10 +22,11 @@ from coord.schema.events import BEAT_SECONDS, FORMAT, Submitted
 from coord.schema.jobs import is_of_final_stage
 from coord.schema.plan import CommandPlan, Plan, Settings, TablePlan, TrainingPlan
 from coord.schema.results import ModelResult
-from coord.storage import StoreError
+from coord.storage import StoreError, checkpoints
 from workers import snapshots
 from workers.assignment import Assignment, Report
 from workers.engines import data
+from workers.engines.checkpointing import Checkpoints
 from workers.engines.processes import STDERR, STDOUT
 from workers.heartbeat import Heartbeat
 from workers.output import Shipper
@@ -43,6 +44,8 @@ FUNCTION_GRACE: dict[Order, float] = {"stop": 5, "pause": 1, "lost": 1}
 # A job whose attempts died this often runs alone, so that it takes no neighbour with it.
 SUSPECT_CRASHES = 2
 STORE_RETRY_SECONDS = 3
+# About what a job trains for: so many rounds, each of which takes this long for a cell.
+USUAL_ROUNDS, CELL_SECONDS = 1000, 2e-8
 
 
 class Outcome(NamedTuple):
@@ -65,6 +68,7 @@ class Attempts:
     def __post_init__(self) -> None:
         self.draining = threading.Event()
         self.lease, self.store = environment.lease_seconds(), environment.store_url()
+        self.shortest_team_job = environment.number("COORD_SHORT_JOB_SECONDS", 60)
         self._submitted = lru_cache(64)(lambda study, revision: self.journal.submitted(study))
 
     def handle(self, message: Message) -> Outcome:
@@ -74,7 +78,7 @@ class Attempts:
             return self._decline(message)
         submitted = self._patiently(lambda: self._submitted(message.study, message.revision))
         # If its study has moved to another pool, the job was published again there.
-        if not submitted or submitted.settings.queue != self.worker.pool:
+        if not submitted or not self.worker.serves(submitted.settings):
             return Outcome("dropped")
         need = Need.of(submitted.plan, submitted.settings, message.config, message.rows)
         need = need.fitted(self.worker)
@@ -84,9 +88,7 @@ class Attempts:
 
     def _in_a_slot(self, message: Message, submitted: Submitted, need: Need) -> Outcome:
         """Wait for a slot, claim the job and run it."""
-        actors = need.actors
-        if is_of_final_stage(message.job) and not need.memory:
-            actors = 1  # Only rows that one machine may not hold are worth starting a team for.
+        actors = need.actors if self._is_worth_a_team(message, submitted.plan, need) else 1
         spare_threads = need.spare_threads(self.worker, message.at_once)
         workload = _workload(submitted, need)
         is_alone = message.crashes >= SUSPECT_CRASHES or bool(need.memory)
@@ -95,11 +97,13 @@ class Attempts:
         ) as slot:
             if not slot:
                 return self._decline(message)
-            attempt = self._patiently(lambda: self._claim(message))
-            if not attempt:
-                return Outcome("dropped")
             each_actor = need.on(self.worker)
             granted = slot.taken if spare_threads and slot.taken else each_actor
+            cpus = actors * granted.get("CPU", 1)
+            gpus = actors * each_actor.get("GPU", 0) or (slot.taken or {}).get("GPU", 0)
+            attempt = self._patiently(lambda: self._claim(message, cpus, gpus))
+            if not attempt:
+                return Outcome("dropped")
             task = Assignment(
                 study=message.study,
                 plan=submitted.plan,
@@ -116,12 +120,46 @@ class Attempts:
                 is_tight=need.share_of_memory(self.worker, is_tight=False) > 1,
             )
             log.debug("Running %s job %s, attempt %d.", message.study, message.job, attempt.number)
+            if message.crashes:
+                self._excuse_if_it_advanced(attempt, task)
             report = self._run(attempt, task, submitted.settings, slot, workload)
             return self._journal(attempt, report)
 
-    def _claim(self, message: Message) -> Attempt | None:
-        name = self.worker.name
-        return self.journal.claim(message.study, message.job, name, self.lease, message.crashes)
+    def _is_worth_a_team(self, message: Message, plan: Plan, need: Need) -> bool:
+        """Say whether a job gets the actors that its study asks for. They take seconds to start."""
+        if need.memory or need.actors == 1:  # One machine may not hold those rows.
+            return True
+        if is_of_final_stage(message.job):
+            return False
+        is_chosen = message.actors is not None or not plan.space
+        needs_other_nodes = not replace(need, actors=1).capacity(self.worker)
+        seconds = need.size * min(message.budget, USUAL_ROUNDS) * CELL_SECONDS / need.actors
+        return is_chosen or needs_other_nodes or seconds >= self.shortest_team_job
+
+    def _claim(self, message: Message, cpus: float, gpus: float) -> Attempt | None:
+        name, pool = self.worker.name, self.worker.pool
+        return self.journal.claim(
+            message.study,
+            message.job,
+            name,
+            self.lease,
+            message.crashes,
+            pool=pool,
+            cpus=cpus,
+            gpus=gpus,
+        )
+
+    def _excuse_if_it_advanced(self, attempt: Attempt, task: Assignment) -> None:
+        """Take back the loss of the last attempt's worker, if that attempt saved a checkpoint."""
+        with suppress(CoordError):
+            progress = Checkpoints(task).progress()
+            last = replace(attempt, number=attempt.number - 1)
+            if (
+                progress
+                and progress.model
+                and checkpoints.attempt_of(progress.model) == last.number
+            ):
+                self.journal.excuse(last)
 
     def _run(
         self, attempt: Attempt, task: Assignment, settings: Settings, slot: SlotState, workload: str
@@ -255,7 +293,7 @@ def _workload(submitted: Submitted, need: Need) -> str:
     """Return what a slot's actor must have loaded. Jobs with the same workload can share one."""
     if submitted.plan.runs_code:
         return f"code in {submitted.settings.snapshot or submitted.settings.code_folder}"
-    return "tables" if need.is_table_job else LEAN
+    return "tables" if need.is_table_job or need.actors > 1 else LEAN  # Both need pandas.
 
 
 def _in_brief(result: Result) -> str:

@@ -72,6 +72,8 @@ def serve(options: Options, node: Node) -> None:
         worker.pool,
         " and ".join(worker.boosters),
     )
+    if worker.on_gpu:
+        log.info("Its GPUs train %s.", " and ".join(worker.on_gpu))
     try:
         consumer.run()
     finally:
@@ -90,7 +92,7 @@ def _prepare_attempts(options: Options, node: Node, journal: Journal) -> Attempt
     gpu_params: ByBooster = {}
     if node.gpus:
         gpu_params = _probe_gpus(node)
-        worker = worker.model_copy(update={"boosters": list(gpu_params)})
+        worker = worker.model_copy(update={"on_gpu": list(gpu_params)})
     allocator = Allocator(node.slots, worker.resources)
     return Attempts(
         journal, worker, allocator, node.actors, gpu_params, node.code_folder, options.keep_scratch
@@ -118,6 +120,8 @@ def _free_memory(options: Options, node: Node) -> float:
 
     COORD_MEMORY_GB is for the worker with its slots, or for all of the local stack.
     """
+    if options.is_in_local_stack and node.gpus:
+        return LEAST_BYTES  # The stack's other worker counts on all of it.
     free = memory.available() - len(node.slots) * SLOT_BYTES
     if options.is_in_local_stack:
         free -= CLIENT_BYTES

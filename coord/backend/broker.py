@@ -10,7 +10,7 @@ from urllib.parse import quote
 from celery import Celery
 from redis.connection import parse_url
 
-from coord.backend.connection import TIMEOUTS
+from coord.backend.connection import TIMEOUTS, Connection
 from coord.schema import ACTORS, MODEL, Config, SelectionJob, TrainingPlan, events, recipes
 from coord.schema.jobs import is_of_final_stage
 from coord.state import StudyState
@@ -119,6 +119,12 @@ def send(celery: Celery, message: Message, pool: str, producer: Any = None) -> N
         producer=producer,
         ignore_result=True,
     )
+
+
+def waiting(connection: Connection, pool: str) -> int:
+    """Return how many messages a pool's queue holds."""
+    with connection.explained() as redis:
+        return int(redis.llen(PREFIX + pool))
 
 
 def _address(url: str) -> dict[str, Any]:

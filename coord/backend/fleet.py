@@ -1,4 +1,4 @@
-"""What a pool's workers can do for a study, or why they can do nothing."""
+"""What the workers can do for a study, or why they can do nothing."""
 
 import math
 from dataclasses import dataclass
@@ -21,23 +21,33 @@ class Obstacle:
     message: str
 
 
-def capacity(need: Need, pool: str, workers: list[Worker]) -> int:
-    """Return how many such jobs a pool can run at once."""
-    allowed = [worker for worker in workers if worker.pool == pool and need.is_allowed(worker)]
-    return sum(need.capacity(worker) for worker in allowed)
+def serving(settings: Settings, workers: list[Worker]) -> list[Worker]:
+    """Return the workers of the pools that a study may use."""
+    return [worker for worker in workers if worker.serves(settings)]
+
+
+def able(need: Need, workers: list[Worker]) -> list[Worker]:
+    """Return the workers that can run such a job."""
+    return [worker for worker in workers if need.is_allowed(worker) and need.capacity(worker)]
+
+
+def by_pool(workers: list[Worker]) -> dict[str, list[Worker]]:
+    pools: dict[str, list[Worker]] = {}
+    for worker in workers:
+        pools.setdefault(worker.pool, []).append(worker)
+    return pools
 
 
 def lacking(plan: Plan, settings: Settings, workers: list[Worker]) -> frozenset[BoosterName]:
-    """Return the plan's optional kinds that some worker lacks, or that need one actor."""
+    """Return the plan's optional kinds that no pool has on all workers, or that need one actor."""
     if not isinstance(plan, TrainingPlan) or not plan.training.optional:
         return frozenset()
     need, optional = Need.of(plan, settings), frozenset(plan.training.optional)
-    able = [worker for worker in workers if capacity(need, settings.queue, [worker])]
-    if not able:
-        return optional
-    usable = optional.intersection(*(worker.boosters for worker in able))
+    usable: set[BoosterName] = set()
+    for members in by_pool(able(need, serving(settings, workers))).values():
+        usable |= optional.intersection(*map(need.usable_boosters, members))
     if need.actors > 1:
-        usable = frozenset(name for name in usable if boosters.kind(name).actors)
+        usable = {name for name in usable if boosters.kind(name).actors}
     return optional - usable
 
 
@@ -47,8 +57,7 @@ def most_rows(plan: Plan, settings: Settings, workers: list[Worker], config: Con
         return math.inf
     rows = plan.training.data.rows
     smallest, whole = Need.of(plan, settings), Need.of(plan, settings, config, rows)
-    able = [worker for worker in workers if capacity(smallest, settings.queue, [worker])]
-    share = _least_share_of_memory(whole, able)
+    share = _least_share_of_memory(whole, able(smallest, serving(settings, workers)))
     return int(MOST_OF_MEMORY * rows / share) if share > 1 else math.inf
 
 
@@ -57,12 +66,12 @@ def obstacle(plan: Plan, settings: Settings, workers: list[Worker]) -> Obstacle 
     configs: list[Config | None] = [None, {}]
     if actor_counts(plan):  # One actor runs on the worker's own machine, and several on any.
         configs.append({ACTORS: min(actor_counts(plan))})
-    pool = settings.queue
-    members = [worker for worker in workers if worker.pool == pool]
     for config in configs:
         need = Need.of(plan, settings, config)
-        if not capacity(need, pool, members):
-            return _why_not(need, pool, members)
+        if not able(need, serving(settings, workers)):
+            # It is refused only if no pool that it waits for could yet bring the right worker.
+            obstacles = [_why_not(need, settings, pool, workers) for pool in settings.home_pools]
+            return min(obstacles, key=lambda obstacle: obstacle.kind == "too large")
     return None
 
 
@@ -82,7 +91,8 @@ def describe(amounts: Amounts) -> str:
     return ", ".join(f"{amount:g} {name}" for name, amount in amounts.items() if amount)
 
 
-def _why_not(need: Need, pool: str, members: list[Worker]) -> Obstacle:
+def _why_not(need: Need, settings: Settings, pool: str, workers: list[Worker]) -> Obstacle:
+    members = [worker for worker in workers if worker.pool == pool]
     if pool.startswith(HPBANDSTER_POOL):
         run_id = pool.removeprefix(HPBANDSTER_POOL)
         message = f"No HpBandSter worker has run id {run_id}. `coord info` shows the nameserver."
@@ -90,6 +100,13 @@ def _why_not(need: Need, pool: str, members: list[Worker]) -> Obstacle:
     if not members:
         message = f"Pool {pool} has no worker. Start one with `coord worker --pool {pool}`."
         return Obstacle("no worker", message)
+    if not members[0].serves(settings):
+        owners = members[0].reserved_for or []
+        if owners and settings.owner not in owners:
+            message = f"Pool {pool} is reserved for {listed(owners, 3)}. Name another with --pool."
+        else:
+            message = f"Pool {pool} is reserved. To use it, add `--pool {pool}`."
+        return Obstacle("no permission", message)
     outdated = [worker.name for worker in members if worker.is_outdated]
     if outdated:
         message = f"Pool {pool} has workers of an earlier coord: {listed(outdated, 3)}."
@@ -119,7 +136,7 @@ def _what_is_lacking(need: Need, pool: str, members: list[Worker]) -> str:
     return (
         f"resources: no worker in pool {pool} can hold {need.actors} actor(s) with "
         f"{describe(need.on(largest))} each ({need.placement}) for {purpose}. The largest has "
-        f"{nodes} and runs {' and '.join(largest.boosters)}. "
+        f"{nodes} and runs {' and '.join(need.usable_boosters(largest))}. "
         "Ask for less, or start a larger worker."
     )
 

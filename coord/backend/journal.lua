@@ -8,6 +8,8 @@
 -- coord:leader              string  the leading coordinator's token; it expires
 -- coord:workers             hash    worker -> its description
 -- coord:workers:until       zset    worker -> when it counts as gone
+-- coord:quotas              hash    owner -> the most slots that their jobs may hold
+-- coord:reserved            hash    pool -> the owners who may name it, as JSON; with none, anyone
 -- coord:boot                string  which start of the local stack last cleaned up
 -- coord:nameserver          string  HOST:PORT of the Pyro nameserver, when it last ran
 -- coord:nameserver:names    hash    an HpBandSter worker's Pyro name -> its URI
@@ -25,6 +27,7 @@
 -- coord:study:S:running     hash    job -> the attempt that owns it, its lease's length, its last beat
 -- coord:study:S:leases      zset    job -> when that attempt's lease ends
 -- coord:study:S:silent      set     `JOB ATTEMPT`, for each attempt whose lease ran out
+-- coord:study:S:held        set     the jobs that give way to urgent ones: they pause, or do not start
 
 local FORMAT, BEAT_SECONDS = 7, 0.5  -- As in events.py.
 local FINAL = 'final-'  -- As in jobs.py.
@@ -116,6 +119,7 @@ local function close(study, job, event)
   if redis.call('HDEL', key(study, 'open'), job) == 0 then return 0 end
   disown(study, job)
   redis.call('HDEL', key(study, 'attempts'), job)
+  redis.call('SREM', key(study, 'held'), job)
   record(study, event)
   return 1
 end
@@ -145,7 +149,7 @@ local function write(study, kind, subject, event)
     end
     if kind == 'ended' then
       hear(study)
-      for _, name in ipairs({'open', 'running', 'leases', 'silent'}) do
+      for _, name in ipairs({'open', 'running', 'leases', 'silent', 'held'}) do
         redis.call('DEL', key(study, name))
       end
     end
@@ -166,7 +170,7 @@ function operations.erase(study)
   redis.call('SREM', 'coord:active', study)
   redis.call('HDEL', key(study, 'meta'), 'submitted')
   redis.call('HSET', key(study, 'meta'), 'order', 'end')
-  for _, name in ipairs({'open', 'attempts', 'crashes', 'running', 'leases', 'silent'}) do
+  for _, name in ipairs({'open', 'attempts', 'crashes', 'running', 'leases', 'silent', 'held'}) do
     redis.call('DEL', key(study, name))
   end
   local revision = redis.call('HINCRBY', key(study, 'meta'), 'revision', 1)
@@ -228,11 +232,21 @@ local function crashes(study, job)
   return tonumber(redis.call('HGET', key(study, 'crashes'), job) or 0)
 end
 
+local function is_held(study, job)
+  return redis.call('SISMEMBER', key(study, 'held'), job) == 1
+end
+
+function operations.hold(study, token, job, holds)
+  if redis.call('GET', 'coord:leader') ~= token then return 'fenced' end
+  if redis.call('HEXISTS', key(study, 'open'), job) == 0 then return end
+  redis.call(holds == '1' and 'SADD' or 'SREM', key(study, 'held'), job)
+end
+
 -- After a crash, the coordinator decides whether the job runs again, and whether alone. So a
 -- claim that knows of fewer crashes than there were is out of date.
-function operations.claim(study, job, worker, lease, known_crashes)
+function operations.claim(study, job, started, lease, known_crashes)
   local queued = redis.call('HGET', key(study, 'open'), job)
-  if not queued or owner(study, job) then return nil end
+  if not queued or owner(study, job) or is_held(study, job) then return nil end
   if known_crashes and tonumber(known_crashes) < crashes(study, job) then return nil end
   local is_of_final_stage = string.sub(job, 1, #FINAL) == FINAL
   local may_start = order(study) == 'run' or (order(study) == 'stop' and is_of_final_stage)
@@ -240,7 +254,9 @@ function operations.claim(study, job, worker, lease, known_crashes)
   local attempt = redis.call('HINCRBY', key(study, 'attempts'), job, 1)
   hear(study)
   renew(study, job, attempt, lease)
-  record(study, cjson.encode({kind = 'started', job = job, attempt = attempt, worker = worker}))
+  started = cjson.decode(started)
+  started.attempt = attempt
+  record(study, cjson.encode(started))
   return {attempt, queued}
 end
 
@@ -249,6 +265,7 @@ function operations.beat(study, job, attempt)
   if current ~= attempt then return 'lost' end
   hear(study)
   renew(study, job, attempt, lease)
+  if order(study) == 'run' and is_held(study, job) then return 'pause' end
   return order(study)
 end
 
@@ -293,6 +310,16 @@ function operations.workers()
     operations.leave(worker)
   end
   return redis.call('HVALS', 'coord:workers')
+end
+
+-- `name` is `quotas` or `reserved`.
+function operations.rule(name, subject, value)
+  if value == '' then
+    redis.call('HDEL', 'coord:' .. name, subject)
+  else
+    redis.call('HSET', 'coord:' .. name, subject, value)
+  end
+  wake()
 end
 
 function operations.nameserver(address)

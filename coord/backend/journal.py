@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from coord.backend.connection import Connection
 from coord.errors import CoordError
@@ -151,6 +151,11 @@ class Journal:
             raise Fenced("Another coordinator has taken over.")
         return bool(answer == "ok")
 
+    def hold(self, study: str, token: str, job: str, is_held: bool) -> None:
+        """Make a job pause and keep it from starting, or let it start again."""
+        if self._call("hold", _checked(study), token, job, int(is_held)) == "fenced":
+            raise Fenced("Another coordinator has taken over.")
+
     def reap(self, study: str) -> None:
         """Release every attempt whose lease has ended."""
         self._call("reap", _checked(study))
@@ -170,14 +175,22 @@ class Journal:
             return bool(is_active and redis.hexists(f"coord:study:{study}:open", job))
 
     def claim(
-        self, study: str, job: str, worker: str, lease: float, crashes: int | None = None
+        self,
+        study: str,
+        job: str,
+        worker: str,
+        lease: float,
+        crashes: int | None = None,
+        **place: Any,
     ) -> Attempt | None:
         """None if the job is running, has an outcome, or its study is not starting jobs.
 
         Also None if the job has crashed more often than `crashes`, the count when it was sent.
+        `place` has the other fields of `Started`.
         """
         known = [] if crashes is None else [crashes]
-        claimed = self._call("claim", _checked(study), job, worker, lease, *known)
+        started = events.Started(job=job, attempt=0, worker=worker, **place).model_dump_json()
+        claimed = self._call("claim", _checked(study), job, started, lease, *known)
         if not claimed:
             return None
         number, queued = claimed[0], json.loads(claimed[1])

@@ -103,7 +103,7 @@ class Need:
         if not self.boosters:
             return self.each
         if self.actors > 1:
-            least: Amounts = {"CPU": 1, "GPU": 1} if worker.has_gpu else {"CPU": 1}
+            least: Amounts = {"CPU": 1, "GPU": 1} if self._shares_gpus_of(worker) else {"CPU": 1}
             return least | self.each
         wanted_threads = 1 if worker.has_gpu else max(1, self.size // SIZE_PER_THREAD)
         jobs = math.ceil(worker.cores / wanted_threads)  # They share out all of the cores.
@@ -124,7 +124,7 @@ class Need:
         spread = self.fitted(worker)
         if spread is not self:
             return spread.capacity(worker)
-        lacks_booster = not self.boosters <= set(worker.boosters)
+        lacks_booster = not self.boosters <= set(self.usable_boosters(worker))
         if lacks_booster or self.share_of_memory(worker, is_tight=True) > 1:
             return 0
         places = [self._actors_on(node, worker) for node in self.nodes(worker)]
@@ -135,10 +135,19 @@ class Need:
             return 0
         return min(worker.slots, sum(places) // self.actors)
 
+    def usable_boosters(self, worker: Worker) -> list[BoosterName]:
+        """Return those that a worker has. A job that asks for a GPU needs one that uses it."""
+        return worker.on_gpu if "GPU" in self.each else worker.boosters
+
     def is_allowed(self, worker: Worker) -> bool:
         if worker.is_outdated:
             return False
         return worker.allow_code or self.is_table_job or (bool(self.boosters) and not self.has_code)
+
+    def _shares_gpus_of(self, worker: Worker) -> bool:
+        """Say whether its several actors would each train on a GPU."""
+        ways = [kind(name).actors for name in self.boosters]
+        return self.boosters <= set(worker.on_gpu) and all(way and way.on_gpus for way in ways)
 
     def _actors_on(self, node: Amounts, worker: Worker) -> int:
         each = self.on(worker)

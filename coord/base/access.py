@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from coord.errors import InputError
 
 FLOWER_LOGIN = "COORD_FLOWER_AUTH"
+DASHBOARD_LOGIN = "COORD_DASHBOARD_AUTH"
 METRICS_TOKEN = "COORD_METRICS_TOKEN"
 SERVE_TOKEN = "COORD_SERVE_TOKEN"
 # Pyro reads these itself, so HpBandSter's workers need no change to log in with a certificate.
@@ -34,18 +35,18 @@ def is_foreign(host: str, origin: str | None) -> bool:
     return not (is_loopback(name) and is_same_origin)
 
 
-def flower_login(host: str) -> str | None:
-    """Return USER:PASSWORD, or None if Flower may do without on this host."""
-    login = _secret(FLOWER_LOGIN)
-    if login:
-        user, _, password = login.partition(":")
+def login(variable: str, service: str, host: str) -> str | None:
+    """Return the variable's USER:PASSWORD, or None if the service may do without on this host."""
+    given = _secret(variable)
+    if given:
+        user, _, password = given.partition(":")
         if not user or not password:
-            raise InputError(f"{FLOWER_LOGIN} is not a login. Set it to USER:PASSWORD.")
+            raise InputError(f"{variable} is not a login. Set it to USER:PASSWORD.")
     elif not is_loopback(host):
         raise InputError(
-            f"--host: off loopback, Flower needs a login. Set {FLOWER_LOGIN}=USER:PASSWORD."
+            f"--host: off loopback, {service} needs a login. Set {variable}=USER:PASSWORD."
         )
-    return login
+    return given
 
 
 def metrics_token(host: str) -> str | None:

@@ -1,5 +1,6 @@
 """What coord takes from the environment and the machine."""
 
+import getpass
 import json
 import math
 import os
@@ -87,6 +88,13 @@ def nameserver(option: str | None = None) -> tuple[str, int | None]:
             access.check_nameserver(where, host)
             return host, port or None
     raise InputError(f"{where} is {text!r}. Write HOST or HOST:PORT, as workers reach it.")
+
+
+def user() -> str:
+    """Return the owner of the studies that name none."""
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return os.environ.get("COORD_OWNER") or getpass.getuser()
+    return str(os.getuid())
 
 
 def usable_cores() -> int:

@@ -12,7 +12,6 @@ M = TypeVar("M", bound=BaseModel)
 
 # pydantic would show these keys' regular expressions.
 _REQUIREMENT_OF_KEY = {
-    "resources.pool": 'be a name of up to 64 letters, digits, "-" and "_"',
     "data.delimiter": "be one character, such as a comma, a semicolon or a space",
     "trial.function": 'be written as "module:name"',
     "data.preprocessor": 'be written as "module:name"',

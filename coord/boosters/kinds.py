@@ -52,6 +52,9 @@ class Gpu:
 
     installation: str  # How to get a build of the library that does.
     dropped: tuple[str, ...] = ()  # Parameters that a fit refuses or ignores there.
+    most_categories: int | None = None  # In one column.
+    spills: bool = True  # It can train on rows whose bins do not fit in memory.
+    faster_from_rows: int = 1_000_000  # Until jobs have been timed.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ encoded rows to raw scores. If it has `explainer(content)`, that returns the lik
 `Explaining.contributions`.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Protocol
 
 import numpy as np
@@ -117,14 +117,13 @@ class GpuProbe(Protocol):
 class Distributed(Protocol):
     """`distributed.py`. Connected actors make each call of `Trainer` and `Fit` together."""
 
-    def meeting(self, host: str, actors: list[tuple[str, int]]) -> tuple[Config, Any]:
-        """Return what `connect` takes, and anything to keep alive while the actors train.
+    def run(self, work: Callable[[Config], None], rows: Any, options: Config, group: Any) -> None:
+        """Have the kind's library for Ray start and connect actors, and each of them call `work`.
 
-        `actors` has a host and a free port for each.
+        `work` gets the parameters that training then needs. It is called again after the library
+        has replaced a lost actor. `rows` is a `RayDMatrix`, `options` are for `RayParams`, and
+        `group` is the placement group.
         """
-
-    def connect(self, meeting: Config, rank: int) -> Config:
-        """Join the other actors, and return the parameters that training then needs."""
 
 
 class Explaining(Protocol):

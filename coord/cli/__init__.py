@@ -19,7 +19,8 @@ COMMANDS = (
     *("status", "info", "trials", "best", "logs", "report", "predict", "evaluate", "package"),
     *("serve", "cancel", "clean", "export", "import"),
     # Run the services.
-    *("workers", "up", "down", "coordinator", "worker", "launch", "flower", "completion"),
+    *("workers", "up", "down", "coordinator", "worker", "launch", "flower", "dashboard"),
+    *("quota", "reserve", "completion"),
 )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from coord.base import progress
+from coord.base import environment, progress
 from coord.client import table_jobs
 from coord.data.large import sizing, sources
 from coord.data.large.orders import Predict, Refusal
@@ -54,7 +54,9 @@ def predict(
     can_send_model = bool(model_files) and not model.card.encoding.preprocessor
     with _whole_or_nothing(out) as folder:
         if can_send_model and sizing.are_large(files):
-            settings = Settings(comment=f"predict {table}", resources=Resources(pool=pool))
+            settings = Settings(
+                comment=f"predict {table}", resources=Resources(pool=pool), user=environment.user()
+            )
             answer = _predict_on_the_pool(order, home, folder, settings)
             if not isinstance(answer, Refusal):
                 return answer

@@ -71,7 +71,9 @@ def decide(link: Link, today: Resolved, retry: bool = False, anew: bool = False)
 
 
 def _action(resolved: Resolved, state: StudyState) -> Action:
-    has_new_settings = resolved.settings != state.settings
+    # A colleague who only follows a study does not become its owner.
+    settings = resolved.settings.model_copy(update={"user": state.settings.user})
+    has_new_settings = settings != state.settings
     if state.phase == "finished":
         if resolved.settings.raises_a_limit(state.settings, resolved.plan):
             return "continue"

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from coord.backend import OUTAGE_SECONDS, Outage, Replay, fleet, patiently
 from coord.backend.nameserver import Book, write_credentials
-from coord.errors import CoordError
+from coord.errors import CoordError, quoted
 from coord.local.link import Link
 from coord.schema import events
 from coord.schema.plan import HpBandSterPlan
@@ -63,9 +63,13 @@ def waiting(link: Link, state: StudyState) -> str | None:
         return f"It {reason}. Submit it again to go on."
     if state.store_problem:
         return state.store_problem
-    if link.stack and state.settings.queue == "cpu":  # The stack starts that pool's worker itself.
-        return None
+    owner = state.settings.owner
+    if link.roster.quotas().get(owner) == 0 and not state.running():
+        return f"Its owner, {quoted(owner)}, may hold no slot. `coord quota` changes that."
     obstacle = fleet.obstacle(state.plan, state.settings, link.roster.workers())
+    is_starting = link.stack and "cpu" in state.settings.home_pools  # The stack has that pool.
+    if is_starting and not (obstacle and obstacle.kind == "no permission"):
+        return None
     has_coordinator = link.stack or link.journal.has_leader()
     # HpBandSter's workers cannot join before a coordinator serves the study.
     if not has_coordinator and (not obstacle or isinstance(state.plan, HpBandSterPlan)):
@@ -97,6 +101,5 @@ def nameserver(link: Link, state: StudyState) -> views.Nameserver | None:
 
 
 def slots(link: Link, state: StudyState) -> int:
-    """Return the slots that the study's pool has."""
-    pool = state.settings.queue
-    return sum(worker.slots for worker in link.roster.workers() if worker.pool == pool)
+    """Return the slots that the study's pools have."""
+    return sum(worker.slots for worker in fleet.serving(state.settings, link.roster.workers()))

@@ -34,13 +34,13 @@ def check(link: Link, launch: Launch) -> None:
     plan, settings = launch.resolved.plan, launch.resolved.settings
     if link.stack:
         boosters.openmp.check(DEFAULT_BOOSTER)
-    workers = [worker for worker in link.roster.workers() if worker.pool == settings.queue]
+    workers = fleet.serving(settings, link.roster.workers())
     if isinstance(plan, TrainingPlan):
         for booster in sorted(plan.needed_boosters):
             warning = fleet.mixed_versions(booster, boosters.versions().get(booster), workers)
             if warning:
                 log.warning("%s", warning)
-    obstacle = fleet.obstacle(plan, settings, workers)
+    obstacle = fleet.obstacle(plan, settings, link.roster.workers())
     if obstacle and obstacle.kind == "too large":
         raise InputError(f"{launch.resolved.where}: {obstacle.message}")
 
@@ -55,7 +55,7 @@ def missed_kinds(link: Link, launch: Launch) -> list[Note]:
     if link.stack:  # Its worker may not have started yet.
         lacking, where = set(plan.training.optional).difference(boosters.installed()), ""
     else:
-        workers = [worker for worker in link.roster.workers() if worker.pool == settings.queue]
+        workers = fleet.serving(settings, link.roster.workers())
         lacking = set(fleet.lacking(plan, settings, workers)) if workers else set()
         where = " on every worker"
     notes = []

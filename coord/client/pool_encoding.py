@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from coord.base import progress
+from coord.base import environment, progress
 from coord.client import table_jobs
 from coord.data import labels, magnitudes, monotone, tables
 from coord.data.encoded_data import Dataset
@@ -70,8 +70,13 @@ def _run_job(
     link: Link, plan: TablePlan, study: StudyFile, data: Data, order: Encode
 ) -> Dataset | Refusal:
     train = specfile.whole(data.train, study.folder, study.frames)
-    resources = Resources(pool=study.spec.resources.queue)
-    settings = Settings(comment=f"encode {train}", resources=resources, sources={"train": train})
+    asked = study.spec.resources
+    settings = Settings(
+        comment=f"encode {train}",
+        resources=Resources(pool=asked.pool, priority=asked.priority, owner=asked.owner),
+        sources={"train": train},
+        user=environment.user(),
+    )
     answer = table_jobs.run(link, plan, settings, order)
     if isinstance(answer, Refusal):
         table_jobs.remove(link, plan)

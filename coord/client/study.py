@@ -118,7 +118,7 @@ class Study:
 
         state = self.snapshot()
         rows = views.dumped(views.rows(state))
-        optional = [key for key in ("fold", "rows") if any(key in row for row in rows)]
+        optional = [key for key in ("pool", "fold", "rows") if any(key in row for row in rows)]
         return pandas.DataFrame(rows, columns=[*views.ROW_KEYS, *optional])
 
     def model(self, allow_code: bool = False) -> Model:

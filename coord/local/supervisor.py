@@ -135,8 +135,19 @@ class Supervisor:
         worker_options = {"allow_code": True, "scratch": str(self._scratch)}
         worker = environment.python_command("workers", json.dumps(worker_options))
         self._services.append(Child(worker, logs / "worker.log", env))
+        if shutil.which("nvidia-smi"):
+            self._services.append(Child(self._gpu_worker(), logs / "gpu-worker.log", env))
         coordinator = environment.python_command("coordinator", "{}")
         self._services.append(Child(coordinator, logs / "coordinator.log", env))
+
+    def _gpu_worker(self) -> list[str]:
+        """Return the command of a worker for this machine's cards. If none works, it idles."""
+        scratch = self._scratch / "g"  # Short, since it holds Ray's sockets.
+        scratch.mkdir(exist_ok=True)
+        options = {"pool": "gpu", "threads": 1, "optional": True, "allow_code": True}
+        return environment.python_command(
+            "workers", json.dumps(options | {"scratch": str(scratch)})
+        )
 
     def _stop_services(self) -> None:
         # They keep nothing that the journal lacks, so they need no gentle stop.

@@ -1,4 +1,4 @@
-"""Refuse what a kind cannot do, or would silently drop, on a GPU or with several actors."""
+"""Refuse a GPU that a kind cannot use, and what it would drop with several actors."""
 
 from coord import boosters
 from coord.errors import InputError
@@ -10,7 +10,7 @@ from coord.schema.spec import Resources
 def check(plan: TrainingPlan, resources: Resources) -> None:
     """Raise InputError unless every job of the plan can run with these resources."""
     is_shared = resources.actors > 1 or ACTORS in plan.space
-    has_gpus = resources.gpus > 0 or resources.pool == "gpu"
+    has_gpus = resources.gpus > 0
     for model in plan.training.boosters:
         is_left_out = is_shared and model in plan.training.optional
         if not is_left_out:
@@ -31,13 +31,10 @@ def _check_kind(plan: TrainingPlan, model: BoosterName, is_shared: bool, has_gpu
             raise InputError(
                 f"resources.actors: a {model} job on a GPU has one actor. Set it to 1."
             )
-    if has_gpus:
-        if kind.gpu is None:
-            raise InputError(
-                f"resources: {model} trains only on CPUs. Ask for no GPU, or take {model} out of "
-                "model."
-            )
-        _refuse(plan, model, kind.gpu.dropped, "on a GPU. Remove it, or train on CPUs.")
+    if has_gpus and kind.gpu is None:
+        raise InputError(
+            f"resources: {model} trains only on CPUs. Ask for no GPU, or take {model} out of model."
+        )
     if is_shared:
         dropped = boosters.refused_on_actors(model)
         _refuse(plan, model, dropped, "with several actors. Remove it, or use one.")

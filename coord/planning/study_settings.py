@@ -36,6 +36,7 @@ def of(study: StudyFile, plan: Plan, data: Dataset | None) -> Settings:
         run_id=_run_id(spec, plan),
         snapshot=_metric_snapshot(study),
         format=data.format if data else Format(),
+        user=environment.user(),
     )
 
 
@@ -90,7 +91,7 @@ def _run_id(spec: Spec, plan: Plan) -> str | None:
     if not (spec.trial and spec.trial.hpbandster):
         return None
     environment.nameserver()  # It refuses a malformed address now, and not in the coordinator.
-    if spec.resources != Resources():
+    if spec.resources != Resources(owner=spec.resources.owner):
         raise InputError("resources: HpBandSter's workers bring their own. Remove it.")
     return spec.trial.run_id or plan.signature()
 

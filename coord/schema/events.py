@@ -65,6 +65,10 @@ class Started(Record):
     job: str
     attempt: int
     worker: str
+    # Where it runs, and what it holds there.
+    pool: str | None = if_set(None)
+    cpus: float = if_set(1)
+    gpus: float = if_set(0)
 
 
 class Released(Record):

@@ -396,11 +396,26 @@ class Settings(Record):
     run_id: str | None = None  # What HpBandSter's workers know the study by.
     snapshot: Snapshot | None = None  # If set, its code is run in place of `code_folder`'s.
     format: Format = Field(default_factory=Format)  # How train was written, for `predict`.
+    user: str | None = if_set(None)  # Who submitted it.
 
     @property
-    def queue(self) -> str:
-        """The pool. No worker of coord's can join that of HpBandSter's, whose name has a colon."""
-        return HPBANDSTER_POOL + self.run_id if self.run_id else self.resources.queue
+    def owner(self) -> str:
+        return self.resources.owner or self.user or "unknown"
+
+    @property
+    def home_pools(self) -> list[str]:
+        """The pools that it waits for, and that should grow for it."""
+        if self.run_id:  # No worker of coord's can join this one, whose name has a colon.
+            return [HPBANDSTER_POOL + self.run_id]
+        return self.resources.pools or ["gpu" if self.resources.gpus else "cpu"]
+
+    def may_use(self, pool: str, reserved_for: list[str] | None = None) -> bool:
+        """Say whether its jobs may run there. A reserved pool must be named, by its owners."""
+        if reserved_for and self.owner not in reserved_for:
+            return False
+        if self.run_id or self.resources.pools:
+            return pool in self.home_pools
+        return reserved_for is None and not pool.startswith(HPBANDSTER_POOL)
 
     @property
     def has_limit(self) -> bool:

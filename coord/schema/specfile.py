@@ -22,7 +22,7 @@ POINTER = "$schema"  # For editors.
 _TABLE_KEYS = ("train", "valid", "test")
 # Their values are text even where they look like numbers.
 _TEXT_KEYS = (
-    *("name", "comment", "trial.run_id", "resources.pool"),
+    *("name", "comment", "trial.run_id", "resources.pool", "resources.owner"),
     *("data.label", "data.weight", "data.group", "data.time", "data.fold", "data.sheet"),
 )
 

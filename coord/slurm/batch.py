@@ -56,7 +56,9 @@ def _confined_environment() -> dict[str, str]:
     """Return an environment that holds a worker to its job's size. Not every cluster does that."""
     env = dict(os.environ)
     env.setdefault("LOKY_MAX_CPU_COUNT", env.get("SLURM_CPUS_PER_TASK", "1"))
-    megabytes = int(env.get("SLURM_MEM_PER_NODE", 0))
+    cpus = int(env.get("SLURM_CPUS_ON_NODE") or env.get("SLURM_CPUS_PER_TASK", "1"))
+    by_cpus = int(env.get("SLURM_MEM_PER_CPU", 0)) * cpus
+    megabytes = int(env.get("SLURM_MEM_PER_NODE", 0)) or by_cpus
     if megabytes:
         env["COORD_MEMORY_GB"] = str(MEMORY_SHARE * megabytes * 2**20 / 1e9)
     return env

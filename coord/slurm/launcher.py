@@ -7,13 +7,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from coord.backend import Replay, Worker, patiently
+from coord.backend import Replay, Worker, demand, patiently
 from coord.errors import CoordError
 from coord.local.link import Link
 from coord.slurm import queue
 from coord.slurm.queue import Job
 from coord.slurm.scaling import Scaler
-from coord.state import StudyState
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +24,11 @@ MOST_FAILURES = 3  # Jobs in a row that end before their worker joins.
 @dataclass(frozen=True)
 class _Pool:
     workers: list[Worker]
-    studies: list[StudyState]
+    busy: set[str | None]  # The workers' names.
+    wanted: int
 
     def is_like(self, other: "_Pool") -> bool:
-        return self.workers == other.workers and len(self.studies) == len(other.studies)
+        return self.workers == other.workers and self.wanted == other.wanted
 
 
 class Launcher:
@@ -41,7 +41,7 @@ class Launcher:
         self._replays: dict[str, Replay] = {}
         self._jobs: list[Job] = []  # All of the pool's, as Slurm last listed them.
         self._listed_at = -math.inf
-        self._pool_when_listed = _Pool([], [])
+        self._pool_when_listed = _Pool([], set(), 0)
         self._submitted: set[str] = set()  # The ids of this launcher's jobs that have not ended.
         self._joined: set[str] = set()  # The ids of those whose worker has been seen.
         self._failures = 0
@@ -62,7 +62,7 @@ class Launcher:
         self._refresh_jobs(pool, now)
         self._note_joined(pool.workers)
         self._forget_ended()
-        decision = self._scaler.decide(self._jobs, pool.workers, pool.studies, now)
+        decision = self._scaler.decide(self._jobs, pool.workers, pool.busy, pool.wanted, now)
         spare = [job_id for job_id in decision.cancel if job_id in self._submitted]
         if spare:
             self._cancel(spare)
@@ -76,9 +76,11 @@ class Launcher:
             study: self._replays.get(study) or Replay(study) for study in journal.active()
         }
         states = [replay.catch_up(journal) for replay in self._replays.values()]
-        studies = [state for state in states if state.exists and state.settings.queue == name]
+        studies = [state for state in states if state.exists]
         workers = [worker for worker in self._link.roster.workers() if worker.pool == name]
-        return _Pool(workers, studies)
+        busy = {job.worker for study in studies for job in study.running()}
+        wanted = demand.workers_wanted(name, studies, workers, self._link.roster.quotas())
+        return _Pool(workers, busy, wanted)
 
     def _refresh_jobs(self, pool: _Pool, now: float) -> None:
         """Ask Slurm for its queue, if that may have changed or was last listed long ago."""

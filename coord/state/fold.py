@@ -46,6 +46,21 @@ class Work:
     refits: int = 0
 
 
+@dataclass(frozen=True)
+class Used:
+    """The seconds for which attempts have held cores and GPUs."""
+
+    cpu_seconds: float = 0
+    gpu_seconds: float = 0
+
+    def with_attempt(self, job: AnyJobState, until: float) -> "Used":
+        assert job.place
+        seconds = max(0, until - job.counted_from)
+        return Used(
+            self.cpu_seconds + seconds * job.place.cpus, self.gpu_seconds + seconds * job.place.gpus
+        )
+
+
 class StudyState:
     """`apply` the journal's events in order. It `exists` from the first `Submitted`."""
 
@@ -100,6 +115,7 @@ class StudyState:
         # Each running job's last beat, which no event holds. Set by whoever can ask Redis.
         self.beats: dict[str, float] | None = None
         self._clock = SearchClock()
+        self._used = Used()
 
     @property
     def training_plan(self) -> TrainingPlan:
@@ -185,7 +201,8 @@ class StudyState:
         return f"{prefix}{number}{self.tag}"
 
     def running(self) -> list[AnyJobState]:
-        return [job for job in self.open.values() if job.state == "running"]
+        # A copy, because a coordinator's metrics ask from another thread.
+        return [job for job in list(self.open.values()) if job.state == "running"]
 
     def may_start(self, job: AnyJobState) -> bool:
         """A study that is stopping starts only the jobs of its final stage."""
@@ -225,6 +242,12 @@ class StudyState:
                 spans.append((job.counted_from, end))
         return self._clock.seconds(spans)
 
+    def used(self, now: float) -> Used:
+        used = self._used
+        for job in self.running():
+            used = used.with_attempt(job, self.alive_until(job, now))
+        return used
+
     def alive_until(self, job: AnyJobState, now: float) -> float:
         """Return `now`, or for a running job that has gone silent the time at which it did."""
         if self.beats is None:
@@ -242,7 +265,7 @@ class StudyState:
                 self._release(event)
             case events.Excused():
                 job = self.jobs[event.job]
-                job.crashes = max(0, job.crashes - 1)
+                job.crashes, job.losses = max(0, job.crashes - 1), max(0, job.losses - 1)
             case events.Stalled():
                 self._stall(event.since, at)
             case events.Finished():
@@ -317,7 +340,7 @@ class StudyState:
     def _start(self, at: float, event: events.Started) -> None:
         job = self.jobs[event.job]
         job.state = "running"
-        job.attempt, job.worker = event.attempt, event.worker
+        job.attempt, job.worker, job.place = event.attempt, event.worker, event
         job.started = job.counted_from = at
         job.stalled = 0
         self.has_started = True
@@ -331,6 +354,8 @@ class StudyState:
             self._stop_clock(job, event.seen)
         if event.cause in ("silent", "crashed"):
             job.crashes += 1
+        if event.cause == "silent":
+            job.losses += 1
         job.state = "queued"
         job.worker = job.started = None
         job.was_interrupted = True
@@ -403,7 +428,10 @@ class StudyState:
         self.cancelled[job.job.id] = job
 
     def _stop_clock(self, job: AnyJobState, at: float) -> None:
-        if job.state == "running" and _is_on_the_clock(job) and job.counted_from <= at:
+        if job.state != "running" or at < job.counted_from:
+            return
+        self._used = self._used.with_attempt(job, at)
+        if _is_on_the_clock(job):
             self._clock.add(job.counted_from, at)
 
 

@@ -29,7 +29,9 @@ class JobState(Generic[J, R]):
     worker: str | None = None
     started: float | None = None
     finished: float | None = None
+    place: events.Started | None = None  # Of its last attempt.
     crashes: int = 0
+    losses: int = 0  # Those of its crashes in which the whole worker fell silent.
     was_interrupted: bool = False  # An attempt was released.
     stalled: float = 0  # Seconds of this attempt in which its study was stalled.
     counted_from: float = 0  # Its start, or the end of the last stall.
@@ -44,6 +46,10 @@ class JobState(Generic[J, R]):
     def seconds(self) -> float:
         """What its last attempt took."""
         return self.elapsed(self.finished or 0)
+
+    @property
+    def pool(self) -> str | None:
+        return self.place.pool if self.place else None
 
     @property
     def is_open(self) -> bool:

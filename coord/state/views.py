@@ -1,5 +1,6 @@
 """A study's state in the shapes that the commands and the Python API promise."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,11 +54,12 @@ class Row(Record):
     metrics: results.Scores | None
     booster_seconds: float | None
     error: str | None
+    pool: str | None = if_set(None)
     fold: int | None = if_set(None)  # Where each fold is a job.
     rows: int = if_set(0)  # That it trained on, where they are the budget.
 
 
-ROW_KEYS = tuple(key for key in Row.model_fields if key not in ("fold", "rows"))
+ROW_KEYS = tuple(key for key in Row.model_fields if key not in ("pool", "fold", "rows"))
 
 
 class Member(Record):
@@ -138,6 +140,11 @@ class Summary(Record):
     baseline: float | None
     counts: dict[str, int]
     seconds: float
+    owner: str = "unknown"
+    priority: int = 0
+    running: dict[str, int] = {}  # Its jobs, by pool.
+    cpu_hours: float = 0
+    gpu_hours: float = 0
     comment: str | None
     provenance: Provenance | None
     waiting: str | None = None
@@ -168,6 +175,7 @@ def summary(state: StudyState, now: float) -> Summary:
     plan = state.plan if isinstance(state.plan, TrainingPlan) else None
     model = state.model
     members = model.members if model else []
+    used = state.used(now)
     return Summary(
         study=state.signature,
         name=state.settings.name,
@@ -190,9 +198,18 @@ def summary(state: StudyState, now: float) -> Summary:
         baseline=baseline(state),
         counts=state.counts(),
         seconds=round(state.search_seconds(now), 3),
+        owner=state.settings.owner,
+        priority=state.settings.resources.priority,
+        running=running_by_pool(state),
+        cpu_hours=round(used.cpu_seconds / 3600, 6),
+        gpu_hours=round(used.gpu_seconds / 3600, 6),
         comment=state.settings.comment,
         provenance=_provenance(state),
     )
+
+
+def running_by_pool(state: StudyState) -> dict[str, int]:
+    return dict(Counter(job.pool or state.settings.home_pools[0] for job in state.running()))
 
 
 def best(state: StudyState) -> Best | None:
@@ -299,6 +316,7 @@ def rows(state: StudyState) -> list[Row]:
 def row(state: TrialState) -> Row:
     job, result, outcome = state.job, state.result, state.outcome
     return Row(
+        pool=state.pool,
         trial=job.trial,
         config=job.config,
         budget=job.budget,

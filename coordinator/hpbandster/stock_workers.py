@@ -117,7 +117,7 @@ class StockWorker:
                     continue
                 tried = offers
                 for offer in offers:
-                    if offer.settings.queue == self._worker.pool and self._take(offer):
+                    if offer.settings.may_use(self._worker.pool) and self._take(offer):
                         next_look = 0
                         break
         self._proxy._pyroRelease()
@@ -143,7 +143,12 @@ class StockWorker:
     def _take(self, offer: Offer) -> bool:
         receiver, job = offer.receiver, offer.receiver.job
         attempt = self._journal.claim(
-            receiver.study, job.id, self._worker.name, self._lease, offer.crashes
+            receiver.study,
+            job.id,
+            self._worker.name,
+            self._lease,
+            offer.crashes,
+            pool=self._worker.pool,
         )
         if not attempt:
             return False

@@ -28,7 +28,7 @@ class Limits:
     seconds: float = 0  # Its stop.seconds, if it has one.
     seconds_left: float = math.inf
     slots: float = math.inf  # How many of the study's jobs can run at once.
-    one_cpu: bool = True  # Each job runs in one actor, with no GPU.
+    one_cpu: bool = True  # Each job runs in one actor, and need not use a GPU.
     workers: int = 1
     most_rows: MostRows = any_rows
     lacking: frozenset[str] = frozenset()  # The optional kinds that the workers cannot train.

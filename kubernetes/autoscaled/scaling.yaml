@@ -1,4 +1,4 @@
-# A threshold a little below a worker's slots lets a pool grow while all of them are busy.
+# Each pool has as many replicas as the coordinator says that its studies could use.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -13,8 +13,8 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus.monitoring:9090
-        query: max(coord_queue_depth{pool="cpu"} + coord_jobs_running{pool="cpu"})
-        threshold: "3"
+        query: max(coord_workers_wanted{pool="cpu"})
+        threshold: "1"
         ignoreNullValues: "false"  # While no coordinator leads, the pool stays as it is.
 ---
 apiVersion: keda.sh/v1alpha1
@@ -31,6 +31,6 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus.monitoring:9090
-        query: max(coord_queue_depth{pool="gpu"} + coord_jobs_running{pool="gpu"})
-        threshold: "0.8"
+        query: max(coord_workers_wanted{pool="gpu"})
+        threshold: "1"
         ignoreNullValues: "false"  # While no coordinator leads, the pool stays as it is.

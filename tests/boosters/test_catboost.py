@@ -254,14 +254,15 @@ def test_wrong_parameter_is_refused_before_any_job(tmp_path, params, message):
         resolve({"data": data, "model": "catboost", "task": "regression", "params": params})
 
 
-def test_actors_and_cpu_only_parameters_are_refused(tmp_path):
+def test_actors_are_refused_and_a_cpu_only_parameter_keeps_a_job_off_the_gpu(tmp_path):
     study = {"data": table(tmp_path, "binary"), "model": "catboost"}
     study["params"] = {"colsample_bylevel": 0.5}
     resolve(study)
     with pytest.raises(InputError, match="a catboost job has one actor"):
         resolve(study | {"resources": {"actors": 2}})
-    with pytest.raises(InputError, match="params.rsm: catboost has no rsm on a GPU"):
-        resolve(study | {"resources": {"gpus": 1}})
+    training = resolve(study | {"resources": {"gpus": 1}}).plan.training
+    _, params = boosters.for_job(training, {}, {"catboost": {"task_type": "GPU"}})
+    assert params["rsm"] == 0.5 and "task_type" not in params
 
 
 def test_worker_without_the_library_neither_offers_nor_gets_its_jobs(tmp_path, request):

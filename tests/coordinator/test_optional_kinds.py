@@ -89,7 +89,7 @@ def test_study_ends_if_its_workers_lose_the_library(default):
     simulation, state = submitted(default, WITH_NETS, trials=12)
     while not networks(trial.first_job.config for trial in state.member_trials()):
         assert simulation.step()
-    simulation.worker = simulation.worker.model_copy(update={"boosters": PLAIN})
+    simulation.workers = [simulation.workers[0].model_copy(update={"boosters": PLAIN})]
     queued = set(state.jobs)
     simulation.run()
     later = [job.job.config for job in training_jobs(state) if job.job.id not in queued]
@@ -99,7 +99,7 @@ def test_study_ends_if_its_workers_lose_the_library(default):
 def test_only_a_worker_with_the_library_takes_a_networks_job(default):
     simulation, state = submitted(default, WITH_NETS, trials=6)
     simulation.run()
-    full = simulation.worker
+    [full] = simulation.workers
     bare = full.model_copy(update={"boosters": PLAIN})
     plan, settings = default.plan, default.settings
     for job in training_jobs(state):

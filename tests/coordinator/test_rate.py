@@ -168,6 +168,8 @@ def test_jobs_that_are_not_on_one_cpu_keep_to_what_lightgbm_has_there(tables, re
     def configs(**keys):
         resolved = resolve(ONE_MODEL | {"data": tables["binary"], "stop": {"trials": 60}, **keys})
         simulation = Simulation(2, with_final_stage(resolved.plan, booster))
+        cards = {"resources": {"CPU": 2, "GPU": 2}, "on_gpu": ["lightgbm"]}
+        simulation.workers = [simulation.workers[0].model_copy(update=cards)]
         state = simulation.submit(resolved.plan, resolved.settings).state
         simulation.run()
         return {(j.job.config["linear_tree"], j.job.config["max_bin"]) for j in done(state)[8:]}

@@ -47,7 +47,7 @@ def train(job):
 def run(plan, memory=None, train=train, **stop):
     simulation = Simulation(2, with_final_stage(plan, train))
     simulation.now = 1
-    simulation.worker = simulation.worker.model_copy(update={"memory": memory})
+    simulation.workers = [simulation.workers[0].model_copy(update={"memory": memory})]
     state = simulation.submit(plan, Settings(stop=Stop(**stop))).state
     simulation.run()
     assert state.phase == "finished", state.ended
@@ -109,7 +109,7 @@ def run_blend(plan, has_use_for_networks=True, memory=None, seconds=300):
 
     simulation = Simulation(2, train_or_select, boosters=["lightgbm", "mlp"])
     simulation.now = 1
-    simulation.worker = simulation.worker.model_copy(update={"memory": memory})
+    simulation.workers = [simulation.workers[0].model_copy(update={"memory": memory})]
     state = simulation.submit(plan, Settings(stop=Stop(seconds=seconds))).state
     simulation.run()
     assert state.phase == "finished", state.ended

@@ -1,4 +1,4 @@
-"""What a booster would drop or override on a GPU or with several actors is refused at submit."""
+"""What a booster would drop with several actors is refused at submit."""
 
 import pytest
 
@@ -17,10 +17,6 @@ LINEAR = {"linear_tree": {"type": "choice", "values": [False, True]}}
         ({"resources": ACTORS, "params": {"linear_tree": True}}, "params.linear_tree.*actors"),
         ({"resources": ACTORS, "params": {"linear_trees": True}}, "linear_tree.*actors"),
         ({"resources": ACTORS, "space": LINEAR}, "space.linear_tree.*actors"),
-        ({"resources": GPU, "params": {"linear_tree": True}}, "params.linear_tree.*GPU"),
-        ({"resources": GPU, "params": {"max_depth": 4}}, "params.max_depth.*GPU"),
-        ({"resources": GPU, "params": {"max_delta_step": 1}}, "params.max_delta_step.*GPU"),
-        ({"resources": {"pool": "gpu"}, "params": {"mc": {"age": 1}}}, "monotone_constraints.*GPU"),
         ({"resources": GPU | ACTORS}, "lightgbm job on a GPU has one actor"),
         ({"model": "xgboost", "resources": ACTORS | {"gpus": 0.5}}, "cannot share a GPU"),
     ],
@@ -36,7 +32,7 @@ def test_refused(keys, expected):
         {"resources": GPU},
         {"resources": ACTORS},
         {"model": "lightgbm", "resources": GPU},
-        {"resources": GPU, "params": {"max_depth": -1, "linear_tree": False}},
+        {"resources": GPU, "params": {"max_depth": 4, "linear_tree": True}},
         {"model": "xgboost", "resources": GPU | ACTORS, "params": {"max_depth": 4}},
         {"model": "xgboost", "resources": ACTORS | {"gpus": 0.5, "placement": "strict_spread"}},
     ],

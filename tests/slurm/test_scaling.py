@@ -2,45 +2,47 @@ from types import SimpleNamespace
 
 import pytest
 
-from coord.slurm import queue, units
+from coord.slurm import batch, queue, units
 from coord.slurm.scaling import Scaler
 
 
-def pool(running, pending=0, busy=None, parallel=None):
-    """Workers of two slots, and one study that has `busy` of those."""
+def pool(running, wanted, pending=0, busy=None):
+    """Workers, of which the first `busy` have a job."""
     jobs = [queue.Job(id=str(n), pool="cpu", state="", reason="") for n in range(running + pending)]
-    workers = [SimpleNamespace(name=f"slurm{n}-ab@node", slots=2) for n in range(running)]
-    taken = [SimpleNamespace(worker=workers[n // 2].name) for n in range(busy or 0)]
-    settings = SimpleNamespace(max_parallel=parallel)
-    study = SimpleNamespace(running=lambda: taken, stopping=None, settings=settings)
-    return jobs, workers, [] if busy is None else [study]
+    workers = [SimpleNamespace(name=f"slurm{n}-ab@node") for n in range(running)]
+    return jobs, workers, {worker.name for worker in workers[:busy]}, wanted
 
 
 @pytest.mark.parametrize(
     ("seen", "more"),
     [
-        (pool(0), 0),
-        (pool(0, busy=0), 1),
-        (pool(0, pending=1, busy=0), 0),
-        (pool(2, busy=4), 2),
-        (pool(2, busy=3), 0),
-        (pool(4, busy=8), 1),
-        (pool(5, busy=10), 0),
-        (pool(2, busy=4, parallel=4), 0),
-        (pool(2, busy=4, parallel=5), 1),
+        (pool(0, 0), 0),
+        (pool(0, 1), 1),
+        (pool(0, 1, pending=1), 0),
+        (pool(2, 4), 2),
+        (pool(4, 8), 1),
     ],
 )
-def test_full_pool_doubles_up_to_the_ceiling(seen, more):
+def test_pool_grows_to_what_is_wanted_up_to_the_ceiling(seen, more):
     assert Scaler(5, 30).decide(*seen, now=0) == (more, [])
 
 
 def test_idle_worker_goes_after_its_time_and_a_pending_one_with_the_last_study():
     scaler = Scaler(5, 30)
-    assert [scaler.decide(*pool(2, busy=1), now)[1] for now in (0, 29, 30)] == [[], [], ["1"]]
-    assert [scaler.decide(*pool(1, pending=2), now)[1] for now in (40, 60)] == [
+    assert [scaler.decide(*pool(2, 1, busy=1), now)[1] for now in (0, 29, 30)] == [[], [], ["1"]]
+    assert [scaler.decide(*pool(1, 0, pending=2, busy=0), now)[1] for now in (40, 60)] == [
         ["1", "2"],
         ["0", "1", "2"],
     ]
+
+
+@pytest.mark.parametrize(
+    "given", [{"SLURM_MEM_PER_NODE": 8000}, {"SLURM_MEM_PER_CPU": 2000, "SLURM_CPUS_ON_NODE": 4}]
+)
+def test_worker_knows_its_jobs_memory(monkeypatch, given):
+    for name, value in given.items():
+        monkeypatch.setenv(name, str(value))
+    assert float(batch._confined_environment()["COORD_MEMORY_GB"]) == pytest.approx(7.13, abs=0.01)
 
 
 @pytest.mark.parametrize(

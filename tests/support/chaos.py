@@ -25,7 +25,7 @@ from coord.schema import SelectionJob, TrainingPlan, events
 from coord.schema.plan import FunctionPlan
 from coord.state import StudyState, views
 from coord.storage import checkpoints
-from coordinator.scheduler import MOST_CRASHES
+from coordinator.scheduler import has_died_too_often
 from tests.support import trials
 from tests.support.proxy import Proxy
 from tests.support.rig import Fleet, free_port, wait_for
@@ -268,7 +268,7 @@ class Chaos:
 
         state = Replay(signature).catch_up(self.fleet.journal)
         failed = [job for job in state.jobs.values() if not job.result]
-        given_up = sum(job.crashes >= MOST_CRASHES for job in failed)
+        given_up = sum(map(has_died_too_often, failed))
         books.given_up += given_up
         books.lost += len(failed) - given_up
         if isinstance(state.plan, FunctionPlan):

@@ -1,7 +1,7 @@
 """Run the real scheduler against simulated slots, on a virtual clock."""
 
 import heapq
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 
 from coord.backend.roster import Worker
@@ -12,7 +12,8 @@ from coord.schema.events import Event
 from coord.schema.plan import Plan, Settings, TrainingPlan
 from coord.schema.results import Member
 from coordinator.scheduler import Scheduler
-from coordinator.sharing import Shares
+from coordinator.sharing.places import Place
+from coordinator.sharing.shares import Shares
 
 # A job's seconds, and its result or None if it fails.
 Trainer = Callable[[Job], tuple[float, Result | None]]
@@ -52,19 +53,26 @@ def with_final_stage(plan: TrainingPlan, trainer: Trainer, refit_seconds: float 
 
 
 class Simulation:
-    """The coordinator looks at the journal once a `tick`, however many events have come."""
+    """The coordinator looks at the journal once a `tick`, however many events have come.
+
+    It begins with one worker. A job on another takes `slowness(job, worker)` times as long.
+    """
 
     def __init__(
         self, slots: int, trainer: Trainer, tick: float = 0, boosters: Iterable[str] = CORE
     ) -> None:
-        self.slots, self.trainer, self.tick = slots, trainer, tick
+        self.trainer, self.tick = trainer, tick
+        self.slowness: Callable[[Job, Worker], float] = lambda job, worker: 1
+        self.quotas: dict[str, int] = {}
         self.now = self.busy_seconds = 0.0
         self.studies: dict[str, Scheduler] = {}
         self.journals: dict[str, list[tuple[float, Event]]] = {}
         self._shares = Shares()
-        self._queue: deque[tuple[str, Job]] = deque()
-        self._running: list[tuple[float, str, str, Result | None]] = []
-        self.worker = Worker(
+        self._queues: dict[str, deque[tuple[str, str]]] = defaultdict(deque)  # By pool.
+        self._sent: set[Place] = set()
+        self._held: set[tuple[str, str]] = set()
+        self._running: list[tuple[float, str, str, str, Result | None]] = []
+        worker = Worker(
             name="virtual",
             pool="cpu",
             host="",
@@ -75,6 +83,7 @@ class Simulation:
             boosters=list(boosters),
             allow_code=True,
         )
+        self.workers = [worker]
 
     def submit(self, plan: Plan, settings: Settings, planning_seconds: float = 0) -> Scheduler:
         study = plan.signature()
@@ -87,16 +96,17 @@ class Simulation:
         """Take over a study whose workers are gone, as the start of a local stack does."""
         self.now = journal[-1][0]
         self.journals[study], self.studies[study] = list(journal), replayed(study, journal)
+        self._shares.forget(study)
         for name, job in self.studies[study].state.open.items():
             if job.state == "running":
                 lost = events.Released(job=name, attempt=1, cause="returned", seen=self.now)
                 self._record(study, lost)
-            self._queue.append((study, job.job))
 
     def restart(self) -> None:
         """Forget all, and replay the journals."""
         for study, journal in self.journals.items():
             self.studies[study] = replayed(study, journal)
+            self._shares.forget(study)
 
     def run(self, until: float = float("inf")) -> None:
         while self.now < until and self.step():
@@ -112,15 +122,14 @@ class Simulation:
         horizon = self.now + self.tick if self.tick else self._running[0][0]
         while self._running and self._running[0][0] <= horizon:
             self._advance(self._running[0][0])
-            _, study, job, result = heapq.heappop(self._running)
+            _, study, job, worker, result = heapq.heappop(self._running)
             if job in self.studies[study].state.open:
                 error = None if result else "it failed"
-                self._record(
-                    study,
-                    events.Finished(
-                        job=job, attempt=1, worker="virtual", result=result, error=error
-                    ),
+                attempt = self.studies[study].state.open[job].attempt
+                outcome = events.Finished(
+                    job=job, attempt=attempt, worker=worker, result=result, error=error
                 )
+                self._record(study, outcome)
             self._claim()
         self._advance(horizon)
         return True
@@ -136,26 +145,66 @@ class Simulation:
                 decisions[study] = reviewed
             elif not scheduler.state.ended:
                 ready.append(scheduler)
-        filled = self._shares.fill(ready, [self.worker], self.now)
+            else:
+                self._shares.forget(study)
+        filled = self._shares.fill(ready, self.workers, self.now, self.quotas)
         proposed = filled.events
         for error in filled.errors.values():
             raise error
         for study, decided in (decisions | proposed).items():
             for event in decided:
                 self._record(study, event)
-                if isinstance(event, events.Queued):
-                    self._queue.append((study, event.job))
-        return bool(decisions or proposed)
+        for study, job, is_held in filled.holds:
+            (self._held.add if is_held else self._held.discard)((study, job))
+        self._publish()
+        return bool(decisions or proposed or self._pause_held_jobs())
+
+    def _publish(self) -> None:
+        places = {
+            p: study for study in self.studies for p in self._shares.places_of(study).values()
+        }
+        for place, study in places.items():
+            if place.is_waiting and place not in self._sent:
+                self._queues[place.pool].append((study, place.job.job.id))
+        self._sent = set(places)
+
+    def _pause_held_jobs(self) -> bool:
+        paused = [running for running in self._running if running[1:3] in self._held]
+        for running in paused:
+            _, study, job, _, _ = running
+            self._running.remove(running)
+            attempt = self.studies[study].state.jobs[job].attempt
+            self._record(
+                study, events.Released(job=job, attempt=attempt, cause="returned", seen=self.now)
+            )
+        heapq.heapify(self._running)
+        return bool(paused)
 
     def _claim(self) -> None:
-        while self._queue and len(self._running) < self.slots:
-            study, job = self._queue.popleft()
-            state = self.studies[study].state
-            is_open = job.id in state.open and state.open[job.id].state == "queued"
-            if is_open and state.may_start(state.open[job.id]):
-                self._record(study, events.Started(job=job.id, attempt=1, worker="virtual"))
-                seconds, result = self.trainer(job)
-                heapq.heappush(self._running, (self.now + seconds, study, job.id, result))
+        for worker in self.workers:
+            queue = self._queues[worker.pool]
+            free = worker.slots - sum(running[3] == worker.name for running in self._running)
+            while queue and free > 0:
+                free -= self._start(*queue.popleft(), worker)
+
+    def _start(self, study: str, name: str, worker: Worker) -> bool:
+        state = self.studies[study].state
+        job = state.open.get(name)
+        if (
+            not job
+            or job.state != "queued"
+            or not state.may_start(job)
+            or (study, name) in self._held
+        ):
+            return False
+        started = events.Started(
+            job=name, attempt=job.attempt + 1, worker=worker.name, pool=worker.pool
+        )
+        self._record(study, started)
+        seconds, result = self.trainer(job.job)
+        end = self.now + seconds * self.slowness(job.job, worker)
+        heapq.heappush(self._running, (end, study, name, worker.name, result))
+        return True
 
     def _record(self, study: str, event: Event) -> None:
         self.journals.setdefault(study, []).append((self.now, event))

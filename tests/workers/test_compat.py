@@ -3,8 +3,10 @@
 import inspect
 
 import lightgbm
+import lightgbm_ray
 import numpy as np
 import pytest
+import xgboost_ray
 from ray._private import services
 from ray._private.node import Node
 
@@ -26,6 +28,20 @@ def is_defined_and_called(owner, name):
 )
 def test_library_calls_the_name_that_is_patched(owner, name):
     assert is_defined_and_called(owner, name)
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        (lightgbm_ray.main, "_create_placement_group"),
+        (xgboost_ray.main, "_create_placement_group"),
+        (xgboost_ray.main, "_start_rabit_tracker"),
+        (xgboost_ray.main, "_stop_rabit_tracker"),
+        (xgboost_ray.main, "_RabitContext"),
+    ],
+)
+def test_library_for_ray_looks_up_the_name_that_is_patched(module, name):
+    assert hasattr(module, name) and f" {name}(" in inspect.getsource(module).replace("def ", "def")
 
 
 def test_raylet_is_given_the_agents_commands_that_are_replaced():

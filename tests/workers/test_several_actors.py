@@ -1,5 +1,6 @@
 """Jobs that train on several actors, in a Ray cluster that a worker joins."""
 
+import json
 import shutil
 import sys
 from contextlib import suppress
@@ -42,7 +43,11 @@ def cluster(tmp_path_factory):
         options += ["--temp-dir", scratch]
         process = fleet.spawn([ray, "start", *head, *options], **quiet)
         wait_for(lambda: "Ray runtime started" in fleet.log(process), "Ray")
-        fleet.ready(fleet.worker("--ray-address", f"127.0.0.1:{port}", **quiet))
+        fleet.ready(
+            fleet.worker(
+                "--ray-address", f"127.0.0.1:{port}", COORD_SHORT_JOB_SECONDS="0.005", **quiet
+            )
+        )
         yield fleet
     shutil.rmtree(scratch)
 
@@ -51,12 +56,12 @@ def trainers(cluster):
     found = set()
     for process in cluster.processes():
         with suppress(psutil.Error, IndexError):
-            found |= {process} if "ray::Trainer" in process.cmdline()[0] else set()
+            found |= {process} if "ray::_RemoteRay" in process.cmdline()[0] else set()
     return found
 
 
 @both
-def test_folds_and_queries_train_on_a_team_that_stays(cluster, tables, model):
+def test_folds_and_queries_train_through_the_boosters_library(cluster, tables, model):
     frame = samples.frame("multiclass", 2000, 0)
     grades = frame.y.map({"low": 0, "mid": 1, "top": 2})
     frame.assign(y=grades, query=frame.index // 10).to_csv(cluster.folder / "q.csv", index=False)
@@ -64,15 +69,22 @@ def test_folds_and_queries_train_on_a_team_that_stays(cluster, tables, model):
     ranking = {"data": {"train": "q.csv", "label": "y", "group": "query"}, "task": "ranking"}
     same = {"model": model, "params": {"learning_rate": 0.1, "max_depth": 3}}
     same |= {"search": {"algorithm": "grid", "max_budget": 30}}
-    teams = []
     for spec in folds, ranking:
         spaces = ({"actors": {"type": "choice", "values": [n]}} for n in (1, 2))
         each = (spec | same | {"space": space} for space in spaces)
         one, two = (cluster.ended(cluster.detach(study)) for study in each)
         assert two.phase == "finished", two.ended
         assert two.best.result.value == pytest.approx(one.best.result.value, rel=0.02)
-        teams.append(trainers(cluster))
-    assert teams[0] == teams[1] != set()
+        assert f"{model}_ray has started 2" in cluster.run("logs", two.signature).stdout
+    wait_for(lambda: not trainers(cluster), "the actors to end")
+
+
+def test_short_jobs_of_a_search_get_one_actor(cluster):
+    spec = {"data": {"train": "sklearn:iris"}, "model": "lightgbm", "resources": {"actors": 2}}
+    state = cluster.ended(
+        cluster.detach(spec | {"search": {"max_budget": 5}, "stop": {"trials": 2}})
+    )
+    assert {job.place.cpus for job in state.search_jobs()} == {1} and not state.failed()
 
 
 def test_default_blend_with_its_features_matches_one_actors(cluster, tables):
@@ -125,10 +137,10 @@ def test_job_survives_an_actors_death_and_reports_when_time_ends(cluster, tables
     )
     wait_for(progress.exists, "a checkpoint")
     max(trainers(cluster), key=psutil.Process.create_time).kill()
-    wait_for(lambda: "/2-" in progress.read_text(), "the second attempt's checkpoint")
+    wait_for(lambda: json.loads(progress.read_text())["result"]["starts"], "a resumed checkpoint")
     cluster.detach(spec | {"stop": {"trials": 1, "seconds": 1}})
     outcome = cluster.ended(study).best.outcome
-    assert outcome.attempt == 2 and 0 < outcome.resumed_from < outcome.result.rounds
+    assert outcome.attempt == 1 and 0 < outcome.resumed_from < outcome.result.rounds
 
 
 def test_failed_job_frees_its_actors_for_the_next(cluster, tables):
@@ -138,7 +150,8 @@ def test_failed_job_frees_its_actors_for_the_next(cluster, tables):
         "data": tables["binary"] | {"drop": ["city"]},
         "model": "xgboost",
         "space": methods,
-        "search": {"algorithm": "random", "max_budget": 5},
+        "params": {"max_depth": 2},
+        "search": {"algorithm": "random", "max_budget": 200},
         "resources": {"actors": 2},
         "stop": {"trials": 2},
     }

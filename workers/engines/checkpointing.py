@@ -12,8 +12,9 @@ from workers.assignment import ScoredTask
 from workers.engines import data
 
 PROGRESS_FORMAT = 1
-# Any one of its machines may fail a job on several actors, so it checkpoints at least this often.
-SHARED_JOB_SECONDS = 3
+# A job checkpoints at least this often if it has several actors, since any one of their machines
+# may fail it, or if it has been interrupted twice.
+FRAIL_JOB_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,13 @@ class Checkpoints:
         self._progress_key = checkpoints.progress(task.study, task.job.id)
         self._last_key: str | None = None
         self.interval = environment.number("COORD_CHECKPOINT_SECONDS", 20)
-        if task.actors > 1:
-            self.interval = min(self.interval, SHARED_JOB_SECONDS)
+        if task.actors > 1 or task.attempt > 2:
+            self.interval = min(self.interval, FRAIL_JOB_SECONDS)
         self.due = time.monotonic() + self.interval
 
-    def newest(self) -> Checkpoint | None:
-        """Return an earlier attempt's checkpoint, or else that of the rung below."""
-        progress = self.progress() if self._task.attempt > 1 else None
+    def newest(self, is_again: bool) -> Checkpoint | None:
+        """Return an earlier try's checkpoint, or else that of the rung below."""
+        progress = self.progress() if is_again or self._task.attempt > 1 else None
         if progress:
             checkpoint = self._read(progress, progress.rounds)
             if checkpoint:

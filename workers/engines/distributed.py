@@ -3,10 +3,9 @@
 The slot runs the training loop either way. With actors, each step is a call to all of them.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from workers.assignment import Orders
 from workers.engines.fits import Share
 
 if TYPE_CHECKING:
-    from workers.teams import Team
+    from workers.teams.team import Team
 
 
 @dataclass(frozen=True)
@@ -28,17 +27,12 @@ class InSlot:
     def start(self, name: BoosterName, params: Config, model: Model, seed: int) -> Fit:
         return self.share.start(name, params, model, seed)
 
-    def cpu_seconds(self) -> float:
-        """Return the time of other processes than the slot's, which measures its own."""
-        return 0
-
 
 class OnActors:
     """Once started, it is the `Fit` too."""
 
     def __init__(self, team: "Team", share: Share) -> None:
         self._team, self._share = team, share
-        self._cpu_seconds_before = sum(team.call("cpu_seconds"))
 
     def start(self, name: BoosterName, params: Config, model: Model, seed: int) -> Fit:
         # Planning refuses these too, but a trial may be older than the study's actors.
@@ -47,9 +41,6 @@ class OnActors:
             raise CoordError(f"{name} has no {' or '.join(refused)} with several actors.")
         self._team.call("start", self._share, name, params, model, seed)
         return self
-
-    def cpu_seconds(self) -> float:
-        return float(sum(self._team.call("cpu_seconds")) - self._cpu_seconds_before)
 
     @property
     def fitted(self) -> Fitted:
@@ -63,15 +54,31 @@ class OnActors:
         return [np.array(of_set) for of_set in self._team.call("predict")[0]]
 
 
-@contextmanager
-def trainer(share: Share, booster: BoosterName, orders: Orders) -> Iterator[InSlot | OnActors]:
+Trainer = InSlot | OnActors
+T = TypeVar("T")
+
+
+def trained(
+    share: Share, booster: BoosterName, orders: Orders, train: Callable[[Trainer, bool], T]
+) -> tuple[T, float]:
+    """Return what `train` does, and the CPU time of any actors.
+
+    If an actor is lost, `train` is called again, with True as its second argument.
+    """
     task = share.task
     if task.actors == 1:
-        yield InSlot(share)
-        return
+        return train(InSlot(share), False), 0
     if task.plan.training.data.rows < task.actors:
         raise CoordError(f"{task.actors} actors cannot share so few rows. Lower resources.actors.")
-    from workers import teams  # It imports Ray, which `coord run` needs only here.
+    from workers.teams import team as teams  # It imports Ray, which `coord run` needs only here.
 
-    with teams.placed(task, booster, orders) as team:
-        yield OnActors(team, share)
+    with teams.started(task, booster, orders) as team:
+        is_again = False
+        while True:
+            team.gather(orders)
+            print(f"{booster}_ray has started {task.actors} actors.", flush=True)
+            try:
+                return train(OnActors(team, share), is_again), sum(team.call("cpu_seconds"))
+            except teams.LostActor:
+                print("An actor was lost.", flush=True)
+                is_again = True

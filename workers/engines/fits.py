@@ -31,6 +31,10 @@ class _Bins:
 _kept: dict[Hashable, _Bins] = {}
 
 
+def forget_bins() -> None:
+    _kept.clear()
+
+
 @dataclass(frozen=True)
 class Share:
     """A job's rows, of which each of its actors takes a share. A refit's include the held-out."""
@@ -59,7 +63,7 @@ class Share:
             return data.binned(tables, training, name, params, task.threads)
         key = self._key(name, params, rank, rows)
         if key not in _kept:
-            _kept.clear()
+            forget_bins()
             memory.return_free()
             if is_batched:
                 _kept[key] = self._bin_batches(name, params, rank)

@@ -3,11 +3,12 @@
 import time
 
 from coord import boosters
+from coord.boosters import Fitted
 from coord.portable.ensemble import Member
 from coord.schema import RefitJob, RefitResult, TrainingPlan
 from coord.storage import checkpoints
-from workers.assignment import Assignment, Orders, Report
-from workers.engines import data, distributed, inputs, predictions, refit_check
+from workers.assignment import Assignment, Orders, Released, Report
+from workers.engines import data, distributed, gpus, inputs, predictions, refit_check
 
 
 def execute(task: Assignment[TrainingPlan, RefitJob], orders: Orders) -> Report:
@@ -15,19 +16,21 @@ def execute(task: Assignment[TrainingPlan, RefitJob], orders: Orders) -> Report:
     inputs.load(task)
     began = time.perf_counter()
     given = inputs.for_refit(task)
-    name, params = boosters.for_job(given.task.plan.training, job.config, task.devices)
+    name, params = boosters.for_job(given.task.plan.training, job.config, gpus.usable(task))
     seed = boosters.job_seed(task.plan.search.seed, job.trial, 0, None)
-    with distributed.trainer(given.share, name, orders) as trainer:
+
+    def train(trainer: distributed.Trainer, is_again: bool) -> tuple[Fitted, int]:
         fit = trainer.start(name, params, None, seed)
         rounds = 0
         while rounds < job.budget and fit.step():
             rounds += 1
             if orders.order == "lost":
-                return Report(released="returned")
+                raise Released("returned")
             if orders.order == "stop":
                 break
-        fitted = fit.fitted
-        actors_seconds = trainer.cpu_seconds()
+        return fit.fitted, rounds
+
+    (fitted, rounds), actors_seconds = distributed.trained(given.share, name, orders, train)
     booster_seconds = time.perf_counter() - began
 
     rounds = max(1, rounds)

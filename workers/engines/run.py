@@ -15,6 +15,7 @@ from coord.training.evaluation import Evaluation
 from coord.training.loop import Loop
 from coord.training.stopping import EarlyStopping, fold_patience_share
 from workers.assignment import Orders, ScoredTask
+from workers.engines import gpus
 from workers.engines.checkpointing import Checkpoints
 
 PRINT_SECONDS = 2.0
@@ -35,7 +36,9 @@ class Run:
         """`features` is the key of the generated features that its rows have."""
         self.task, self._valid, self._features = task, valid, features
         self.held_out = next(iter(valid.values()))
-        self.name, self.params = boosters.for_job(task.plan.training, task.job.config, task.devices)
+        self.name, self.params = boosters.for_job(
+            task.plan.training, task.job.config, gpus.usable(task)
+        )
         self.checkpoints = Checkpoints(task)
 
         # Where it resumes from, if it does.
@@ -65,11 +68,11 @@ class Run:
         )
         self._next_print = time.monotonic() + PRINT_SECONDS
 
-    def find_start(self) -> None:
+    def find_start(self, is_again: bool = False) -> None:
         """Resume from an earlier attempt's checkpoint or the rung below's, if there is one."""
         if not boosters.kind(self.name).can_resume(self.params):
             return
-        checkpoint = self.checkpoints.newest()
+        checkpoint = self.checkpoints.newest(is_again)
         # A model fits only the features that it was trained on.
         if checkpoint and checkpoint.result.features == self._features:
             self.resumed_from = checkpoint.resumed_from

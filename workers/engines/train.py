@@ -21,12 +21,15 @@ def execute(task: ScoredTask, orders: Orders) -> Report:
     inputs.load(task)
     began = time.perf_counter()
     given = inputs.for_trial(task)
-    run = Run(given.task, given.valid, orders, given.features)
-    run.find_start()
-    with distributed.trainer(given.share, run.name, orders) as trainer:
-        fitted = run.loop.run(trainer.start(run.name, run.params, run.start, run.seed))
-        booster_seconds = time.perf_counter() - began - run.loop.own_seconds
-        actors_seconds = trainer.cpu_seconds()
+
+    def train(trainer: distributed.Trainer, is_again: bool) -> tuple[Run, Fitted]:
+        run = Run(given.task, given.valid, orders, given.features)
+        run.find_start(is_again)
+        return run, run.loop.run(trainer.start(run.name, run.params, run.start, run.seed))
+
+    name, _ = task.plan.training.choose(task.job.config)
+    (run, fitted), actors_seconds = distributed.trained(given.share, name, orders, train)
+    booster_seconds = time.perf_counter() - began - run.loop.own_seconds
     if run.stopping.rounds_left and orders.order in ("pause", "lost"):
         if orders.order == "pause":
             run.checkpoint(fitted)

@@ -1,4 +1,4 @@
-"""All use of LightGBM's private names. A test fails when a release moves one."""
+"""All use of LightGBM's and lightgbm_ray's private names. A test fails if a release moves one."""
 
 import ctypes
 from typing import Any
@@ -24,6 +24,21 @@ def aliases() -> dict[str, list[str]]:
 def join_network(machines: str, port: int, minutes: int, count: int) -> None:
     """Connect all of this thread's boosters. The public call is for one, and ends with it."""
     basic._safe_call(basic._LIB.LGBM_NetworkInit(machines.encode(), port, minutes, count))
+
+
+def place_actors_in(group: Any) -> None:
+    """Give lightgbm_ray a placement group. Its own always spreads, and outlives a failure."""
+    from lightgbm_ray import main
+
+    main._create_placement_group = lambda *_: group
+
+
+class ModelOfRay:
+    """What lightgbm_ray reads of a model that it has fitted."""
+
+    def __init__(self) -> None:
+        self.evals_result_: Config = {}
+        self._other_params: Config = {}
 
 
 def model_text(booster: lightgbm.Booster, rounds: int) -> bytes:

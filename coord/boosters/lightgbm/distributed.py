@@ -1,20 +1,30 @@
-"""Connect the actors that train one LightGBM model together."""
+"""Train one LightGBM model on several actors, through lightgbm_ray."""
 
+from collections.abc import Callable
 from typing import Any
+
+import lightgbm_ray
 
 from coord.boosters.lightgbm import compat
 from coord.schema import Config
 
-SILENT_MINUTES = 120  # An actor may wait this long for the others' bins.
+Work = Callable[[Config], None]
 
 
-def meeting(host: str, actors: list[tuple[str, int]]) -> tuple[Config, Any]:
-    return {"actors": actors}, None
+class _Model(compat.ModelOfRay):
+    """Takes the place of LGBMModel, which would number the classes anew in each actor's rows."""
+
+    def __init__(self, work: Work, **params: Any) -> None:
+        super().__init__()
+        self._work, self._params = work, params
+
+    def fit(self, *_: Any, **__: Any) -> None:
+        keys = "machines", "local_listen_port", "time_out", "num_machines"
+        compat.join_network(*(self._params[key] for key in keys))
+        self._work({key: self._params[key] for key in ("tree_learner", "num_machines")})
 
 
-def connect(meeting: Config, rank: int) -> Config:
-    actors = meeting["actors"]
-    machines = ",".join(f"{host}:{port}" for host, port in actors)
-    _, own_port = actors[rank]
-    compat.join_network(machines, own_port, SILENT_MINUTES, len(actors))
-    return {"tree_learner": "data", "num_machines": len(actors)}
+def run(work: Work, rows: Any, options: Config, group: Any) -> None:
+    compat.place_actors_in(group)
+    ray_params = lightgbm_ray.RayParams(**options, allow_less_than_two_cpus=True)
+    lightgbm_ray.train({"work": work}, rows, _Model, ray_params=ray_params)

@@ -48,11 +48,15 @@ KIND = Kind(
     can_cut=_can_cut,
     gpu=Gpu(
         installation=(
-            "LightGBM's wheel has no CUDA. To build it, run `pip install --force-reinstall "
+            "LightGBM's wheel has no CUDA. To build it, install the CUDA toolkit and NCCL with "
+            "its headers (libnccl-dev), and run `pip install --force-reinstall "
             "--no-deps --no-binary lightgbm -C cmake.define.USE_CUDA=ON lightgbm`."
         ),
         # Its CUDA learner ignores the first three. For linear leaves, it moves to one actor's CPU.
         dropped=("monotone_constraints", "max_depth", "max_delta_step", "linear_tree"),
+        # Its set of a split's categories is a word short if the highest code is a multiple of 32,
+        # and with over 256 it reads past a buffer.
+        most_categories=32,
     ),
     actors=Actors(dropped=("linear_tree",)),
     explains=True,

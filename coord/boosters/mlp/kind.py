@@ -65,7 +65,7 @@ KIND = Kind(
     takes_batches=True,
     can_resume=always,
     can_cut=always,
-    gpu=Gpu(installation="Install a CUDA build of PyTorch."),
+    gpu=Gpu(installation="Install a CUDA build of PyTorch.", faster_from_rows=0),
     explains=True,
     has_graph=True,
 )

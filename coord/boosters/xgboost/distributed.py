@@ -1,18 +1,29 @@
-"""Connect the actors that train one XGBoost model together."""
+"""Train one XGBoost model on several actors, through xgboost_ray."""
 
+from collections.abc import Callable
 from typing import Any
 
 import xgboost
+import xgboost_ray
 
+from coord.boosters.xgboost import compat
 from coord.schema import Config
 
-
-def meeting(host: str, actors: list[tuple[str, int]]) -> tuple[Config, Any]:
-    tracker = xgboost.tracker.RabitTracker(len(actors), host, sortby="task")
-    tracker.start()
-    return dict(tracker.worker_args()), tracker
+Work = Callable[[Config], None]
 
 
-def connect(meeting: Config, rank: int) -> Config:
-    xgboost.collective.init(**meeting, dmlc_task_id=f"{rank:06}")
-    return {}
+class _Rounds(xgboost.callback.TrainingCallback):
+    """Runs all rounds, since `xgboost.train` has neither folds side by side nor other units."""
+
+    def __init__(self, work: Work) -> None:
+        self._work = work
+
+    def before_training(self, model: Any) -> Any:
+        self._work({})
+        return model
+
+
+def run(work: Work, rows: Any, options: Config, group: Any) -> None:
+    compat.adapt_driver(group)
+    ray_params = xgboost_ray.RayParams(**options, distributed_callbacks=[compat.AdaptActor()])
+    xgboost_ray.train({}, rows, 0, ray_params=ray_params, callbacks=[_Rounds(work)])

@@ -46,7 +46,10 @@ KIND = Kind(
     takes_batches=True,
     can_resume=always,
     can_cut=_can_cut,
-    gpu=Gpu("XGBoost 3.5 needs a CUDA 13 driver. With CUDA 12, install xgboost-cu12 in its place."),
+    gpu=Gpu(
+        "XGBoost 3.5 needs a CUDA 13 driver. With CUDA 12, install xgboost-cu12 in its place.",
+        spills=False,  # On CUDA, its external memory takes no batches of NumPy's.
+    ),
     actors=Actors(on_gpus=True),
     explains=True,
     has_trees=True,

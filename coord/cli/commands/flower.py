@@ -13,7 +13,7 @@ def command(host: str, port: int, wait: float) -> None:
 
     Off loopback it needs a login: set COORD_FLOWER_AUTH to USER:PASSWORD.
     """
-    login = access.flower_login(host)
+    login = access.login(access.FLOWER_LOGIN, "Flower", host)
     with connect(wait) as link:
         from coord.backend import flower
 

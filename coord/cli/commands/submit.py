@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 @click.option("--retry", is_flag=True, help="Run the study's failed jobs again.")
 @click.option("--replace", is_flag=True, help="Start over. The old results go to an archive.")
 @click.option("--git-save", is_flag=True, help="Refuse a dirty tree, and run the commit's code.")
-@click.option("--pool", help="Short for resources.pool=POOL.")
+@click.option("--pool", help="Short for resources.pool=POOL. Put commas between several.")
+@click.option("--priority", help="Short for resources.priority: low, high, urgent or a number.")
+@click.option("--owner", help="Short for resources.owner=OWNER.")
 @click.option("--gpus", type=float, help="Short for resources.gpus=GPUS.")
 @click.option("--comment", help="Short for comment=COMMENT.")
 @click.option("--keep-scratch", is_flag=True, help="Keep each job's folder, in COORD_HOME/scratch.")
@@ -34,6 +36,8 @@ def command(
     replace: bool,
     git_save: bool,
     pool: str | None,
+    priority: str | None,
+    owner: str | None,
     gpus: float | None,
     comment: str | None,
     keep_scratch: bool,
@@ -44,7 +48,13 @@ def command(
     Run it again to attach, to resume, or to go on with a higher limit such as stop.seconds=600.
     """
     file, overrides = split_arguments(arguments, source)
-    shorthands = {"resources.pool": pool, "resources.gpus": gpus, "comment": comment}
+    shorthands = {
+        "resources.pool": pool,
+        "resources.priority": priority,
+        "resources.owner": owner,
+        "resources.gpus": gpus,
+        "comment": comment,
+    }
     overrides += [f"{key}={value}" for key, value in shorthands.items() if value is not None]
     with activity.shown(), ExitStack() as head_start:
         if source:

@@ -45,7 +45,9 @@ def command(as_json: bool) -> None:
 def _worker_row(worker: "Worker", busy_slots: int) -> list[object]:
     from coord.backend import fleet
 
-    runs: list[str] = list(worker.boosters)
+    runs: list[str] = [
+        f"{name} (GPU)" if name in worker.on_gpu else name for name in worker.boosters
+    ]
     if worker.allow_code:
         runs.append("code")
     busy = f"{busy_slots}/{worker.slots}"

@@ -10,13 +10,20 @@ from coord.storage.store import output
 
 
 def write(subjects: Sequence[Subject], out: Path) -> Path:
-    """Write a section for each study, after a comparison if there are several."""
+    page = html(subjects)
+    with output(out) as file:
+        file.write(page.encode(errors="replace"))
+    return out
+
+
+def html(subjects: Sequence[Subject]) -> str:
+    """Return a section for each study, after a comparison if there are several."""
     from plotly.offline import get_plotlyjs
 
     distinct = list({subject.info.study: subject for subject in subjects}.values())
     if not distinct:
         raise InputError("There is no study to report. Name one.")
-    page = templates.render(
+    return templates.render(
         "page.html",
         comparison=comparison.of(distinct) if len(distinct) > 1 else None,
         sections=[section.of(subject) for subject in distinct],
@@ -24,6 +31,3 @@ def write(subjects: Sequence[Subject], out: Path) -> Path:
         fewest_pairs=analysis.FEWEST_PAIRS,
         plotly=get_plotlyjs(),
     )
-    with output(out) as file:
-        file.write(page.encode(errors="replace"))
-    return out

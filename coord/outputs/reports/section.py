@@ -68,7 +68,7 @@ def of(subject: Subject) -> dict[str, Any]:
         "has_rungs": analysis.has_rungs(state),
         "trials": trials[:LISTED_TRIALS],
         "code": _code(state, trials[0]) if trials else None,
-        "failures": _failures(state),
+        "failures": failures(state),
         "charts": {"features": features, **_model_charts(subject), **_search_charts(state, trials)},
         "why_no_features": why_no_features,
     }
@@ -153,7 +153,7 @@ def _code(state: StudyState, best: RankedTrial) -> Code | None:
     return Code(parameters, script, needs_features, plain.job.trial, plain_parameters)
 
 
-def _failures(state: StudyState) -> list[tuple[str, list[AnyJobState]]]:
+def failures(state: StudyState) -> list[tuple[str, list[AnyJobState]]]:
     """Return each error with its jobs, the most common first."""
     by_error: dict[str, list[AnyJobState]] = defaultdict(list)
     for job in state.failed():

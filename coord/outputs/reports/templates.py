@@ -3,10 +3,11 @@
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from coord.schema.templates import text
 
+_PACKAGE = "coord.outputs.reports"
 DASH = "\u2013"  # Stands for a value that there is not.
 
 
@@ -43,13 +44,14 @@ def counted(count: int, noun: str) -> str:
 
 
 @cache
-def _environment() -> Environment:
-    loader = PackageLoader("coord.outputs.reports", "html")
+def _environment(package: str) -> Environment:
+    loader = ChoiceLoader([PackageLoader(name, "html") for name in (package, _PACKAGE)])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     for function in shown, score, rough, signed, counted:
         environment.filters[function.__name__] = function
     return environment
 
 
-def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+def render(template: str, package: str = _PACKAGE, **values: Any) -> str:
+    """Fill in a template of that package's folder `html`, which may include the report's."""
+    return _environment(package).get_template(template).render(**values)

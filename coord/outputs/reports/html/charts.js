@@ -19,8 +19,12 @@ function keepFingersFromZooming(chart) {
   }
 }
 
-for (const chart of document.querySelectorAll(".chart")) {
-  const figure = JSON.parse(chart.nextElementSibling.textContent);
-  keepFingersFromZooming(chart);
-  Plotly.newPlot(chart, figure.data, figure.layout, options);
+function drawCharts(within) {
+  for (const chart of within.querySelectorAll(".chart")) {
+    const figure = JSON.parse(chart.nextElementSibling.textContent);
+    keepFingersFromZooming(chart);
+    Plotly.newPlot(chart, figure.data, figure.layout, options);
+  }
 }
+
+drawCharts(document);

@@ -1,0 +1,1 @@
+"""`coord dashboard`: read-only pages of a fleet."""

@@ -1,0 +1,1 @@
+"""How studies share the pools: whose job goes next, and where."""

@@ -1,0 +1,1 @@
+"""Several Ray actors that train one job, each on its share of the rows."""
