@@ -40,7 +40,7 @@ def main() -> None:
         recovery = seconds_to_recover(Path(folder, "recovery"))
     print(f"A killed worker's job runs elsewhere after {recovery:.1f} s (target 15)")
     print(f"{books.faults.total()} faults: {dict(books.faults)}")
-    print(f"{books.given_up} jobs failed after the faults had hit them four times")
+    print(f"{books.given_up} jobs failed because the faults hit them too often")
     print(f"Damaged files: {dict(books.damaged)}")
     print(f"{books.jobs} jobs, {books.retried} of them finished by a later attempt")
     print(

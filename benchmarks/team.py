@@ -8,6 +8,7 @@ import time
 import urllib.request
 from base64 import b64decode
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from tests.support import trials
 from tests.support.rig import COORD, Fleet, free_port, wait_for
 
 LEASE = 8
+LOOPS, IDLE_SECONDS = 5, 0.01  # One loop would spend its time waiting for Redis's disk.
 
 
 def _submit(fleet: Fleet, study: dict) -> str:
@@ -79,17 +81,38 @@ def urgency(fleet: Fleet, options: argparse.Namespace) -> None:
     worker.wait()
 
 
+def churn(fleet: Fleet, options: argparse.Namespace) -> None:
+    """Kill the only worker 20 s after each start, under a job that needs several such lives."""
+    params = {"learning_rate": 1e-5, "max_depth": 2}
+    keys = {"data": {"train": "sklearn:diabetes"}, "model": "lightgbm", "params": params}
+    search = {"algorithm": "none", "max_budget": 10**7}
+    study = fleet.detach(keys | {"search": search, "stop": {"seconds": 45}})
+    killed = 0
+    while not study.state.ended:
+        worker, deadline = fleet.worker("--slots", 1), time.monotonic() + 20
+        while time.monotonic() < deadline and not study.catch_up(fleet.journal).ended:
+            time.sleep(0.5)
+        worker.kill()
+        worker.wait()
+        killed += not study.state.ended
+    state = study.state
+    attempts = max(job.attempt for job in state.jobs.values())
+    print(
+        f"{killed} workers lost: {state.phase}, {len(state.failed())} failed, {attempts} attempts"
+    )
+
+
 class Crowd:
     """Workers of one slot in one loop. They make a real worker's calls, and each job takes 1 s."""
 
-    def __init__(self, fleet: Fleet, size: int) -> None:
+    def __init__(self, fleet: Fleet, numbers: range) -> None:
         self._fleet = fleet
         shape = {"pool": "cpu", "host": "", "pid": 0, "slots": 1, "threads": 1, "allow_code": True}
-        self._idle = [Worker(name=f"w{n}", resources={"CPU": 1}, **shape) for n in range(size)]
+        self._idle = [Worker(name=f"w{n}", resources={"CPU": 1}, **shape) for n in numbers]
         self._due: list[tuple] = []
         self._order = count()
         for place, worker in enumerate(self._idle):
-            self._later(place / size, self._announce, worker)
+            self._later(place / len(numbers), self._announce, worker)
 
     def _later(self, seconds: float, *call: object) -> None:
         heapq.heappush(self._due, (time.monotonic() + seconds, next(self._order), *call))
@@ -102,7 +125,7 @@ class Crowd:
                 _, _, function, *arguments = heapq.heappop(self._due)
                 function(*arguments)
             if not (self._idle and self._take()) and not is_due:
-                time.sleep(0.001)
+                time.sleep(min(IDLE_SECONDS, self._due[0][0] - now))
 
     def _announce(self, worker: Worker) -> None:
         self._fleet.roster.announce(worker, LEASE)
@@ -130,19 +153,24 @@ class Crowd:
         self._idle.append(worker)
 
 
+def _run(crowds: list[Crowd], seconds: float) -> None:
+    with ThreadPoolExecutor(len(crowds)) as threads:
+        list(threads.map(lambda crowd: crowd.run(seconds), crowds))
+
+
 def crowd(fleet: Fleet, options: argparse.Namespace) -> None:
     """Count the jobs that simulated workers end. All share the cores with Redis and the leader."""
     processes = {"crowd": psutil.Process()}
     processes |= {process.name(): process for process in fleet.processes()}
     for size in options.workers:
-        workers = Crowd(fleet, size)
-        workers.run(2)
+        crowds = [Crowd(fleet, range(first, size, LOOPS)) for first in range(LOOPS)]
+        _run(crowds, 2)
         study = _submit(fleet, trials.study("random", {"seconds": 9999}, size))
-        workers.run(5)
+        _run(crowds, 5)
         began = fleet.connection.now()
         for process in processes.values():
             process.cpu_percent()
-        workers.run(20)
+        _run(crowds, 20)
         cpu = {name: round(process.cpu_percent()) for name, process in processes.items()}
         _cancel(fleet)
         ends = [one.at for one in fleet.entries(study) if isinstance(one.event, events.Finished)]
@@ -153,7 +181,7 @@ def crowd(fleet: Fleet, options: argparse.Namespace) -> None:
 
 def dashboard(fleet: Fleet, options: argparse.Namespace) -> None:
     """Time the pages with 1,000 studies, each a copy of one that has 200 jobs."""
-    workers = Crowd(fleet, 100)
+    workers = Crowd(fleet, range(100))
     first = _submit(fleet, trials.study("random", {"trials": 200}, 1))
     workers.run(6)
     history = [(entry.at, entry.event) for entry in fleet.entries(first)]
@@ -169,14 +197,20 @@ def dashboard(fleet: Fleet, options: argparse.Namespace) -> None:
         print(f"/{path}: {time.perf_counter() - began:.2f} s, {size / 1000:.0f} kB")
 
 
-PARTS = {"fairness": fairness, "urgency": urgency, "crowd": crowd, "dashboard": dashboard}
+PARTS = {
+    "fairness": fairness,
+    "urgency": urgency,
+    "churn": churn,
+    "crowd": crowd,
+    "dashboard": dashboard,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--seconds", type=float, default=40, help="for fairness")
-    parser.add_argument("--workers", type=int, nargs="+", default=[500], help="for crowd")
+    parser.add_argument("--workers", type=int, nargs="+", default=[500, 350], help="for crowd")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet:
         trials.install(fleet.folder)

@@ -114,6 +114,7 @@ def send(celery: Celery, message: Message, pool: str, producer: Any = None) -> N
         TASK,
         kwargs=vars(message),
         argsrepr=message.caption,
+        kwargsrepr=repr(vars(message)),  # Celery's own takes a third of the time to send.
         task_id=f"{message.study}-{message.job}-{uuid.uuid4().hex[:6]}",
         queue=pool,
         producer=producer,

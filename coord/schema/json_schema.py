@@ -113,6 +113,7 @@ _OTHER_FORMS: dict[tuple[str, ...], Json] = {
     ("data.valid", "search.ignore", "space"): {"type": "string"},
     ("trial.command", "trial.before"): {"type": "array"},
     ("search.algorithm",): {"enum": list(spec.ALIASES)},
+    ("resources.priority",): {"enum": list(spec.PRIORITIES)},
 }
 
 

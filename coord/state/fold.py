@@ -61,6 +61,13 @@ class Used:
         )
 
 
+@dataclass(frozen=True)
+class _Reading:
+    now: float
+    beats: dict[str, float] | None
+    seconds: float
+
+
 class StudyState:
     """`apply` the journal's events in order. It `exists` from the first `Submitted`."""
 
@@ -115,6 +122,7 @@ class StudyState:
         # Each running job's last beat, which no event holds. Set by whoever can ask Redis.
         self.beats: dict[str, float] | None = None
         self._clock = SearchClock()
+        self._last_reading: _Reading | None = None
         self._used = Used()
 
     @property
@@ -235,6 +243,14 @@ class StudyState:
         return counts
 
     def search_seconds(self, now: float) -> float:
+        # A coordinator asks for each job that it draws, and a large fleet has many that run.
+        last = self._last_reading
+        if not last or last.now != now or last.beats != self.beats:
+            beats = self.beats and dict(self.beats)
+            self._last_reading = last = _Reading(now, beats, self._read_clock(now))
+        return last.seconds
+
+    def _read_clock(self, now: float) -> float:
         spans = []
         for job in self.running():
             end = self.alive_until(job, now)
@@ -256,6 +272,8 @@ class StudyState:
         return min(now, last_sign + SILENT_SECONDS)
 
     def apply(self, at: float, event: Event) -> None:
+        if not isinstance(event, events.Queued):
+            self._last_reading = None
         match event:
             case events.Queued():
                 self._queue(event.job)

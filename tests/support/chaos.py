@@ -13,14 +13,16 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 import redis
 
-from coord.backend import broker
+from coord.backend import broker, patiently
 from coord.backend.journal import Replay
+from coord.base import environment
 from coord.schema import SelectionJob, TrainingPlan, events
 from coord.schema.plan import FunctionPlan
 from coord.state import StudyState, views
@@ -32,6 +34,7 @@ from tests.support.rig import Fleet, free_port, wait_for
 
 LEASE = 3
 DISK_MB = 400
+POOLS = "cpu", "other"
 FAULTS = (
     *("kill_worker", "kill_actor", "kill_coordinator", "kill_redis"),
     *("freeze_worker", "freeze_coordinator", "double_deliveries"),
@@ -39,6 +42,7 @@ FAULTS = (
 )
 # These need a proxy, a replica and a small disk, and take longer.
 OUTAGES = "fill_disk", "silence_connections", "fail_over"
+SHARING = "preempt", "cap_owner", "reserve_pool"
 
 
 @dataclass
@@ -81,7 +85,8 @@ class Chaos:
         return self.fleet.redis()
 
     def _worker(self) -> subprocess.Popen[bytes]:
-        return self.fleet.worker("--slots", 2, "--allow-code")
+        """Start one in either of two pools, so that a pool may lose its last worker."""
+        return self.fleet.worker("--slots", 2, "--allow-code", "--pool", self.rng.choice(POOLS))
 
     def run(self, faults: int) -> Books:
         order = [self.faults[i % len(self.faults)] for i in range(faults)]
@@ -203,6 +208,21 @@ class Chaos:
     def freeze_coordinator(self) -> None:
         _freeze(self._leader())
 
+    def preempt(self) -> None:
+        study = trials.study("random", {"trials": 4}, len(self.studies), seconds=0.4)
+        self._submit(study | {"resources": {"priority": "urgent", "owner": "other"}})
+
+    def cap_owner(self) -> None:
+        self._for_a_while(partial(self.fleet.roster.cap, environment.user()), 0)
+
+    def reserve_pool(self) -> None:
+        self._for_a_while(partial(self.fleet.roster.reserve, self.rng.choice(POOLS)), [])
+
+    def _for_a_while(self, set_rule: Callable[[Any], None], value: Any) -> None:
+        patiently(lambda: set_rule(value))
+        time.sleep(1)
+        patiently(lambda: set_rule(None))
+
     def double_deliveries(self) -> None:
         """Publish again the newest jobs, be they queued, running or done."""
         with broker.app(self.fleet.connection.url) as app:
@@ -290,7 +310,7 @@ class Chaos:
 class Outages(Chaos):
     """The store and Redis are on a small disk. Redis is behind a proxy, and has a replica."""
 
-    faults = *FAULTS, *OUTAGES
+    faults = *FAULTS, *OUTAGES, *SHARING
 
     def __init__(self, fleet: Fleet, seed: int, disk: Path, proxy: Proxy) -> None:
         self._disk = disk
