@@ -11,7 +11,7 @@ from coord.backend import broker
 from coord.cli import COMMANDS
 from coord.local.link import Link
 from tests.support import samples
-from tests.support.machines import echo_study
+from tests.support.machines import echo_study, idle_worker
 from tests.support.rig import COORD, wait_for
 
 pytestmark = pytest.mark.stack
@@ -130,7 +130,7 @@ def test_logs_follow_a_running_job_and_a_task_id_finds_it(warm, tmp_path):
 
     waiting = echo_study(tmp_path.name, resources={"pool": "unread"})
     study = warm.json("submit", warm.write(waiting), "search.seed=1", "--detach")["study"]
-    with Link() as link:
+    with Link() as link, idle_worker(link.roster, "unread"):
         _, message = link.connection.redis.brpop(f"{broker.PREFIX}unread", 15)
     found = warm.json("info", json.loads(message)["headers"]["id"])
     assert (found["study"], found["job"]["trial"]) == (study, 0)

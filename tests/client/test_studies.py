@@ -20,7 +20,8 @@ pytestmark = pytest.mark.stack
 def assert_predict_reproduces(machine, info, table, part="valid"):
     machine.run("predict", info["study"], table, "--out", "out.csv")
     expected = info["best"]["metrics"][part][info["metric"]]
-    assert samples.loss(machine.folder / "out.csv", table) == pytest.approx(expected, abs=1e-6)
+    loss = samples.loss(machine.folder / "out.csv", table)
+    assert loss == pytest.approx(expected, abs=1e-6, rel=2e-7)  # XGBoost sums in 32 bits.
 
 
 @pytest.mark.parametrize("model", ["lightgbm", "xgboost"])

@@ -32,7 +32,8 @@ def test_its_files_find_its_studies_which_predict_as_they_did_and_go_on(machine)
     for name in "finished", "ensemble":
         machine.run("predict", f"{name}.json", "table.csv", "--out", "out.csv")
         now, then = (pd.read_csv(machine.folder / file) for file in ("out.csv", f"{name}.csv"))
-        pd.testing.assert_frame_equal(now, then, rtol=1e-12)
+        # The ensemble has XGBoost's trees, which that library summed in 32 bits.
+        pd.testing.assert_frame_equal(now, then, rtol=1e-6 if name == "ensemble" else 1e-12)
 
     was, done = expected["info"]["interrupted"], machine.json("submit", "interrupted.json")
     assert (done["study"], done["state"]) == (was["study"], "finished")

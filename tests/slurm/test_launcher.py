@@ -12,7 +12,7 @@ from coord.slurm.scaling import Decision
 
 REQUEST = queue.Request(pool="cpu", minutes=10, cpus=1)
 EMPTY_FLEET = SimpleNamespace(
-    journal=SimpleNamespace(active=set), roster=SimpleNamespace(workers=list)
+    journal=SimpleNamespace(active=set), roster=SimpleNamespace(workers=list, quotas=dict)
 )
 
 

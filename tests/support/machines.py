@@ -17,6 +17,7 @@ from click.testing import CliRunner
 
 from coord import cli
 from tests.support import rig
+from workers.service import Options, describe
 
 
 def call(*arguments, stdin=None):
@@ -81,3 +82,14 @@ def echo_study(tag, trials=2, script='echo "loss=$1"', **keys):
         "search": {"algorithm": "grid", "points": 9},
         "stop": {"trials": trials},
     } | keys
+
+
+@contextmanager
+def idle_worker(roster, pool):
+    """Put a worker on the roster that reads no message, so that its pool's queue keeps them."""
+    worker = describe(Options(pool=pool, slots=1, allow_code=True), cores=1, gpus=0)
+    roster.announce(worker, 60)
+    try:
+        yield
+    finally:
+        roster.leave(worker)

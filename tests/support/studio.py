@@ -18,9 +18,8 @@ class Studio:
         self.resolved, self.store = resolve(spec), Store(str(tmp_path / "store"))
         self.data, self.signature = self.resolved.dataset, self.resolved.plan.signature()
         self.data.upload(self.resolved.plan.training.data, self.store)
-        self.simulation = Simulation(
-            2, self.train, boosters=boosters.installed() if nets else BOOSTED
-        )
+        kinds = boosters.installed() if nets else [*BOOSTED, *self.resolved.plan.needed_boosters]
+        self.simulation = Simulation(2, self.train, boosters=kinds)
         self.simulation.now = 1
 
     def train(self, job):

@@ -14,7 +14,7 @@ from coord.backend import broker
 from coord.base import environment
 from coord.schema import events
 from tests.support import trials
-from tests.support.machines import Fleet
+from tests.support.machines import Fleet, idle_worker
 from tests.support.rig import COORD, free_port, wait_for
 
 PASSWORD = "s3cr3t-pw"
@@ -49,6 +49,7 @@ def shared(tmp_path_factory):
         fleet.coordinator("--metrics-port", fleet.metrics_port)
         workers = fleet.worker("--slots", 1), fleet.worker("--pool", "code", "--allow-code")
         fleet.cpu_worker, fleet.code_worker = map(fleet.ready, workers)
+        fleet.roster.reserve("code", [])
         yield fleet
 
 
@@ -81,6 +82,7 @@ def test_jobs_go_to_their_pool_and_a_gpu_study_waits_and_says_why(shared, tables
     assert "coord worker --pool gpu" in shared.run("doctor").stdout
     metrics = get(shared.metrics_port, "/metrics")[1]
     assert 'coord_queue_depth{pool="gpu"} 1.0' in metrics
+    assert 'coord_workers_wanted{pool="gpu"} 1.0' in metrics
     assert 'coord_slots{pool="cpu"} 1.0' in metrics
     assert [w["pool"] for w in shared.json("workers")] == ["code", "cpu"]
 
@@ -137,8 +139,9 @@ def test_long_job_runs_once_and_celery_holds_no_copy_to_deliver_again(shared):
 
 def test_job_whose_message_is_lost_is_published_again(shared):
     study = shared.detach(code_study({"trials": 1}, 8) | {"resources": {"pool": "nobody"}})
-    for _ in range(2):
-        assert shared.connection.redis.brpop(f"{broker.PREFIX}nobody", 15)
+    with idle_worker(shared.roster, "nobody"):
+        for _ in range(2):
+            assert shared.connection.redis.brpop(f"{broker.PREFIX}nobody", 15)
     shared.run("cancel", study.state.signature)
 
 

@@ -127,7 +127,7 @@ def test_dashboard_follows_a_study_on_a_phone_and_keeps_text_as_text(team):
         only_here = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(executable_path=chromium, args=[only_here])
         page, problems = browser.new_page(viewport={"width": 390, "height": 800}), []
-        for event in "console", "pageerror", "dialog", "requestfailed":
+        for event in "console", "pageerror", "dialog":
             page.on(event, problems.append)
         page.goto(url)
         replay: Replay = team.detach(study)

@@ -17,7 +17,7 @@ from workers.assignment import Orders
 from workers.engines.fits import Share
 
 if TYPE_CHECKING:
-    from workers.teams.team import Team
+    from workers.engines.teams.team import Team
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,9 @@ def trained(
         return train(InSlot(share), False), 0
     if task.plan.training.data.rows < task.actors:
         raise CoordError(f"{task.actors} actors cannot share so few rows. Lower resources.actors.")
-    from workers.teams import team as teams  # It imports Ray, which `coord run` needs only here.
+    from workers.engines.teams import (
+        team as teams,  # It imports Ray, which `coord run` needs only here.
+    )
 
     with teams.started(task, booster, orders) as team:
         is_again = False

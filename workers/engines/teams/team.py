@@ -15,9 +15,9 @@ from ray.util.placement_group import PlacementGroup
 from coord import boosters
 from coord.schema import BoosterName
 from workers.assignment import Orders, Released, TrainingTask
-from workers.teams.compat import OwnRows
-from workers.teams.door import Door
-from workers.teams.trainer import Work
+from workers.engines.teams.compat import OwnRows
+from workers.engines.teams.door import Door
+from workers.engines.teams.trainer import Work
 
 PLACEMENT_SECONDS = 60
 GATHERING_SECONDS = 90  # For all actors to start, or for a lost one to be replaced.
