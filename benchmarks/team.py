@@ -3,6 +3,7 @@
 import argparse
 import heapq
 import json
+import sys
 import tempfile
 import time
 import urllib.request
@@ -22,7 +23,7 @@ from tests.support import trials
 from tests.support.rig import COORD, Fleet, free_port, wait_for
 
 LEASE = 8
-LOOPS, IDLE_SECONDS = 5, 0.01  # One loop would spend its time waiting for Redis's disk.
+LOOPS, IDLE_SECONDS = 20, 0.01  # One loop would spend its time waiting for Redis's disk.
 
 
 def _submit(fleet: Fleet, study: dict) -> str:
@@ -210,10 +211,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--seconds", type=float, default=40, help="for fairness")
-    parser.add_argument("--workers", type=int, nargs="+", default=[500, 350], help="for crowd")
+    parser.add_argument("--workers", type=int, nargs="+", default=[500, 450], help="for crowd")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet:
         trials.install(fleet.folder)
+        sys.path.append(folder)
         fleet.redis()
         fleet.coordinator()
         wait_for(fleet.journal.has_leader, "the coordinator")

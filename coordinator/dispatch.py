@@ -33,16 +33,18 @@ class Dispatcher:
 
     def publish(self, state: StudyState, places: Mapping[str, Place]) -> None:
         """Send what has not been sent. A doubled message is harmless: only one claim succeeds."""
-        before, sent = self._sent.get(state.signature, {}), {}
+        before, sent, due = self._sent.get(state.signature, {}), {}, []
         for name, place in places.items():
             if not place.is_waiting:
                 continue
             last = before.get(name)
             if last is None or last.place is not place or last.revision != state.revision:
-                self._send(state, place)
+                due.append(place)
                 self._count[place.pool] += 1
                 last = _Sent(place, state.revision, self._count[place.pool])
             sent[name] = last
+        if due:
+            self._send(state, due)
         self._sent[state.signature] = sent
 
     def find_lost(self, now: float) -> None:
@@ -59,13 +61,15 @@ class Dispatcher:
     def forget(self, study: str) -> None:
         self._sent.pop(study, None)
 
-    def _send(self, state: StudyState, place: Place) -> None:
-        message = broker.Message.about(state, place.job)
+    def _send(self, state: StudyState, places: list[Place]) -> None:
         try:
             with self._connection.explained():
                 if not self._producer:
                     self._producer = self._app.amqp.Producer(self._app.connection_for_write())
-                broker.send(self._app, message, place.pool, self._producer)
+                with self._producer.batch():  # Redis then waits for its disk once.
+                    for place in places:
+                        message = broker.Message.about(state, place.job)
+                        broker.send(self._app, message, place.pool, self._producer)
         except (KombuError, Outage) as error:
             self._producer = None
             raise Outage(f"Cannot publish a job: {error}") from None

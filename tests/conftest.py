@@ -12,6 +12,7 @@ from tests.support.machines import Fleet, Machine
 # Tests share the cores, and a thread that spins while it waits would starve its own partner.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin in every new process.
+os.environ.setdefault("RAY_worker_niceness", "0")  # Or the tests beside them starve Ray's actors.
 
 settings.register_profile(
     "seeded",

@@ -11,6 +11,7 @@ class Entrant(NamedTuple):
 
 ENTRANTS = {
     "coord": Entrant("ours", "coord"),
+    "best": Entrant("ours", "coord, whole blend"),
     "single": Entrant("ours", "coord, one model"),
     "xgboost": Entrant("ours", "coord, XGBoost"),
     "released": Entrant("ours", "an earlier coord", "released"),

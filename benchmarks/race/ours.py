@@ -8,6 +8,7 @@ import coord
 from benchmarks.race.heat import Heat
 
 KEYS = {
+    "best": {"final": {"speed": "best"}},
     "single": {"final": {"ensemble": 1}},
     "xgboost": {"model": "xgboost", "final": {"ensemble": 1}},
 }

@@ -24,6 +24,7 @@ def is_defined_and_called(owner, name):
     [
         *((Node, starter) for starter in compat.UNUSED_STARTERS),
         (lightgbm.Dataset, "_set_init_score_by_predictor"),
+        (xgboost_ray.main.RayXGBoostActor, "_save_checkpoint_callback"),
     ],
 )
 def test_library_calls_the_name_that_is_patched(owner, name):

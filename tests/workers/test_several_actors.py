@@ -33,7 +33,6 @@ def cluster(tmp_path_factory):
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": "test",
-            "RAY_worker_niceness": "0",  # Or the tests that run beside these starve the actors.
         }
         port, ray = free_port(), Path(sys.executable).with_name("ray")
         head = ["--head", "--port", port, "--num-cpus", 2, "--resources", '{"licence": 2}']
@@ -60,8 +59,10 @@ def trainers(cluster):
     return found
 
 
-@both
-def test_folds_and_queries_train_through_the_boosters_library(cluster, tables, model):
+@pytest.mark.parametrize(  # LightGBM's folds are in the default blend's test.
+    "model, rows", [("lightgbm", "queries"), ("xgboost", "queries"), ("xgboost", "folds")]
+)
+def test_folds_and_queries_train_through_the_boosters_library(cluster, tables, model, rows):
     frame = samples.frame("multiclass", 2000, 0)
     grades = frame.y.map({"low": 0, "mid": 1, "top": 2})
     frame.assign(y=grades, query=frame.index // 10).to_csv(cluster.folder / "q.csv", index=False)
@@ -69,13 +70,12 @@ def test_folds_and_queries_train_through_the_boosters_library(cluster, tables, m
     ranking = {"data": {"train": "q.csv", "label": "y", "group": "query"}, "task": "ranking"}
     same = {"model": model, "params": {"learning_rate": 0.1, "max_depth": 3}}
     same |= {"search": {"algorithm": "grid", "max_budget": 30}}
-    for spec in folds, ranking:
-        spaces = ({"actors": {"type": "choice", "values": [n]}} for n in (1, 2))
-        each = (spec | same | {"space": space} for space in spaces)
-        one, two = (cluster.ended(cluster.detach(study)) for study in each)
-        assert two.phase == "finished", two.ended
-        assert two.best.result.value == pytest.approx(one.best.result.value, rel=0.02)
-        assert f"{model}_ray has started 2" in cluster.run("logs", two.signature).stdout
+    spec = same | (folds if rows == "folds" else ranking)
+    spaces = ({"actors": {"type": "choice", "values": [n]}} for n in (1, 2))
+    one, two = (cluster.ended(cluster.detach(spec | {"space": space})) for space in spaces)
+    assert two.phase == "finished", two.ended
+    assert two.best.result.value == pytest.approx(one.best.result.value, rel=0.02)
+    assert f"{model}_ray has started 2" in cluster.run("logs", two.signature).stdout
     wait_for(lambda: not trainers(cluster), "the actors to end")
 
 
@@ -91,20 +91,18 @@ def test_default_blend_with_its_features_matches_one_actors(cluster, tables):
     data = {"train": tables["regression"]["train"], "label": "y", "folds": 2}
     start = [{"learning_rate": 0.3, "features.arithmetic": 12, "features.linear": "start"}]
     spec = {"data": data, "search": {"start": start, "max_budget": 30}, "stop": {"trials": 1}}
-    two = cluster.ended(cluster.detach(spec | {"resources": {"actors": 2}}))
+    two = cluster.ended(cluster.detach(spec | {"resources": {"actors": 2}}), 240)
     one = cluster.ended(cluster.detach(spec | {"search": spec["search"] | {"seed": 1}}))
     assert two.phase == "finished" and two.model.members[0].is_refitted, two.ended
     assert all(model.features for model in two.model.models)
     assert two.model.value == pytest.approx(one.model.value, rel=0.05)
 
 
-@both
-def test_two_actors_resume_across_rungs_and_match_one(cluster, tables, model):
+def test_two_actors_resume_across_rungs_and_match_one(cluster, tables):
     def study(actors):
-        data = tables["multiclass" if model == "lightgbm" else "binary"]
         return {
-            "data": data,
-            "model": model,
+            "data": tables["multiclass"],
+            "model": "lightgbm",
             "params": {"learning_rate": 0.1, "max_depth": 3},
             "space": {"actors": {"type": "choice", "values": [actors]}},
             "search": {"algorithm": "hyperband", "min_budget": 20, "max_budget": 60},

@@ -70,9 +70,8 @@ def trained(
         return train(InSlot(share), False), 0
     if task.plan.training.data.rows < task.actors:
         raise CoordError(f"{task.actors} actors cannot share so few rows. Lower resources.actors.")
-    from workers.engines.teams import (
-        team as teams,  # It imports Ray, which `coord run` needs only here.
-    )
+    # It imports Ray, which `coord run` needs only here.
+    from workers.engines.teams import team as teams
 
     with teams.started(task, booster, orders) as team:
         is_again = False

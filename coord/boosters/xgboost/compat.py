@@ -27,10 +27,10 @@ def _start_tracker(actors: int) -> tuple[Any, Config]:
 
 
 class AdaptActor(DistributedCallback):
-    """Connect through XGBoost's own context. xgboost_ray's drops the path of pip's NCCL."""
-
     def on_init(self, actor: Any, *_: Any, **__: Any) -> None:
-        main._RabitContext = _context
+        main._RabitContext = _context  # xgboost_ray's own drops the path of pip's NCCL.
+        # The slot writes the checkpoints. The library's first would take seconds to receive.
+        actor._save_checkpoint_callback = xgboost.callback.TrainingCallback
 
 
 def _context(actor_id: str, meeting: Config) -> xgboost.collective.CommunicatorContext:

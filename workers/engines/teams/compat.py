@@ -5,8 +5,14 @@ from typing import Any
 
 import numpy as np
 import xgboost_ray
+from ray import cloudpickle
 
 from coord.schema import Config
+
+
+def lighten_stop_event() -> None:
+    """Spare the actor that holds the libraries' stop flag from importing them, for seconds."""
+    cloudpickle.register_pickle_by_value(xgboost_ray.util)
 
 
 class Disbanded(Exception):

@@ -15,12 +15,13 @@ from ray.util.placement_group import PlacementGroup
 from coord import boosters
 from coord.schema import BoosterName
 from workers.assignment import Orders, Released, TrainingTask
-from workers.engines.teams.compat import OwnRows
+from workers.engines.teams.compat import OwnRows, lighten_stop_event
 from workers.engines.teams.door import Door
 from workers.engines.teams.trainer import Work
 
 PLACEMENT_SECONDS = 60
-GATHERING_SECONDS = 90  # For all actors to start, or for a lost one to be replaced.
+STARTING_SECONDS = 600  # Ray gives its actors a low priority, so a busy machine starves them.
+REPLACING_SECONDS = 90  # A lost actor's node may be gone for good.
 DOUBT_SECONDS = 2  # After one actor's error, for it to show that another has died.
 PARTING_SECONDS = 5  # For the library to end its actors.
 POLL_SECONDS = 0.25
@@ -54,6 +55,7 @@ class Team:
             "max_actor_restarts": MOST_RESTARTS,
             "verbose": False,
         }
+        lighten_stop_event()
         work = Work(self._door.address, self._door.key)
         try:
             boosters.distributed(self.booster).run(work, self._rows, options, group)
@@ -63,12 +65,15 @@ class Team:
     def gather(self, orders: Orders) -> None:
         """Wait until all actors have started and are connected."""
         by_rank: dict[int, Connection] = {}
-        deadline = time.monotonic() + GATHERING_SECONDS
+        began = time.monotonic()
         while len(by_rank) < self._task.actors:
             if orders.order != "run":
                 raise Released("returned")
-            if not self._library.is_alive() or time.monotonic() > deadline:
-                raise Released("crashed", f"Its actors did not start: {self._error or 'no room'}.")
+            if not self._library.is_alive():
+                raise Released("crashed", f"Its actors did not start: {self._error}.")
+            limit = REPLACING_SECONDS if self._rows.starts > 1 else STARTING_SECONDS
+            if time.monotonic() > began + limit:
+                raise Released("crashed", f"Its actors did not start within {limit} s.")
             with suppress(queue.Empty):
                 rank, actor = self._door.arrivals.get(timeout=POLL_SECONDS)
                 by_rank[rank] = actor
