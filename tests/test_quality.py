@@ -14,6 +14,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 
 import coord
+from coord.training import descent
 from tests.support.studio import Studio
 
 pytestmark = pytest.mark.slow
@@ -88,7 +89,7 @@ def default_lightgbm(table):
 def default_model(table, trials, tmp_path):
     train = table.features[TRAIN].assign(y=table.labels[TRAIN])
     study = {"data": {"train": train, "label": "y", "folds": 3}, "search": {"max_budget": 100}}
-    _, folder = Studio(tmp_path, study).run(trials)
+    _, folder = Studio(tmp_path, study, steps=descent.STEPS).run(trials)
     return coord.load_model(folder)
 
 

@@ -15,7 +15,7 @@ import pytest
 
 import coord
 from coord import cli
-from tests.support.machines import Machine
+from tests.support.machines import Machine, without_pytorch
 from tests.support.rig import free_port
 
 ROOT = Path(__file__).parents[2]
@@ -61,7 +61,8 @@ def tutorial(tmp_path_factory):
     """Follow the tutorial. Its last step, which stops the stack, waits for the how-to pages."""
     folder = tmp_path_factory.mktemp("docs")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with Machine(folder, PATH=path, PORT=str(free_port()), **USER) as machine:
+    env = USER | without_pytorch(folder)
+    with Machine(folder, PATH=path, PORT=str(free_port()), **env) as machine:
         (folder / "docs").symlink_to(ROOT / "docs")
         *others, last = steps(ROOT / "docs/tutorial.md")
         for step in others:

@@ -23,6 +23,7 @@ def scored(machine, study, table):
 
 def test_blend_is_reported_run_again_cleaned_shared_and_continued(warm, tables):
     data = {key: value for key, value in tables["binary"].items() if key != "valid"}
+    data["folds"] = 3
     file = warm.write({"data": data, "search": {"max_budget": 60}, "stop": {"trials": 5}})
     said = warm.run("submit", file).stdout
     assert "on new rows (90%" in said and "by fold" in said and "from trials" in said

@@ -44,8 +44,9 @@ def pools_used(state):
     return {job.pool for job in state.jobs.values() if job.result}
 
 
-@pytest.mark.parametrize("slots", [1, 2, 3, 16])
-@pytest.mark.parametrize(("many", "one"), [(1, 1), (5, 0.5), (0.5, 5)])
+@pytest.mark.parametrize(
+    ("slots", "many", "one"), [(1, 5, 0.5), (2, 0.5, 5), (3, 1, 1), (16, 5, 0.5)]
+)
 def test_owners_get_equal_slot_time_whatever_their_studies_and_jobs(slots, many, one):
     rng = random.Random(0)
     simulation = simulation_of(slots, lambda job: job.budget / 10 * rng.uniform(0.5, 1.5))

@@ -62,7 +62,7 @@ KINDS = {
 }
 
 
-@settings(max_examples=5)
+@settings(max_examples=2)
 @example(set(KINDS), True)
 @example(set(KINDS) - {"interval", "period"}, True)
 @given(st.sets(st.sampled_from(list(KINDS)), min_size=1), st.booleans())

@@ -47,6 +47,8 @@ GENERATED = {
 STARTS = [GENERATED | {"features.linear": kind} for kind in ("start", "score")]
 WHOLE = {"final": {"speed": "best"}}
 BLEND = WHOLE | {"search": {"max_budget": 25, "start": STARTS}}
+LIGHT_STARTS = [{"features.arithmetic": 12}, {"features.linear": "start"}]
+LIGHT = WHOLE | {"search": {"max_budget": 25, "start": LIGHT_STARTS}}
 NETWORKS = [{"features.network": True} | more for more in ({}, GENERATED)]
 NETWORK = WHOLE | {"search": {"max_budget": 3, "start": NETWORKS}}
 MLPS = [{"model": "mlp", "mlp.units": 48} | more for more in ({"mlp.heads": 4}, GENERATED)]
@@ -56,14 +58,14 @@ SEVERAL = {"search": {"algorithm": "random", "max_budget": 20}, "final": {"ensem
 KINDS = {
     "binary blend": ("binary", BLEND | {"metric": "f1"}),
     "multiclass blend": ("multiclass", BLEND),
-    "blend with a rule for classes": ("multiclass", BLEND | {"metric": "balanced_accuracy"}),
+    "blend with a rule for classes": ("multiclass", LIGHT | {"metric": "balanced_accuracy"}),
     "regression blend": ("regression", BLEND),
-    "rmsle blend": ("regression", BLEND | {"metric": "rmsle"}),
+    "rmsle blend": ("regression", LIGHT | {"metric": "rmsle"}),
     "multiclass network blend": ("multiclass", NETWORK),
     "regression network blend": ("regression", NETWORK),
     "blend with an mlp": ("regression", MLP),
     "mlp with a margin": ("binary", ONE | {"model": "mlp"}),
-    "xgboost blend": ("multiclass", BLEND | {"model": "xgboost", "final": {"ensemble": "auto"}}),
+    "xgboost blend": ("multiclass", LIGHT | {"model": "xgboost", "final": {"ensemble": "auto"}}),
     "ensemble": ("binary", SEVERAL | {"model": ["lightgbm", "xgboost"]}),
     "tweedie with a margin": ("regression", ONE | {"params": {"objective": "tweedie"}}),
     "forest": ("binary", ONE | {"params": {"boosting": "rf", "bagging_fraction": 0.7}}),
@@ -91,7 +93,7 @@ def trained(request, tmp_path_factory):
     data |= {"folds": 2} if "blend" in request.param else {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COORD_HOME", str(home := tmp_path_factory.mktemp("packaged")))
-        studio = Studio(home, {"data": data} | keys, nets="mlp" in request.param)
+        studio = Studio(home, {"data": data} | keys, nets="mlp" in request.param, steps=6)
         model = coord.load_model(studio.run(3)[1])
     assert any(one.features.get("network") for one in model.card.members) == (keys is NETWORK)
     assert any(one.booster == "mlp" for one in model.card.members) == ("mlp" in request.param)

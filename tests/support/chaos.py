@@ -143,12 +143,10 @@ class Chaos:
     def _booster_study(self, seed: int) -> dict[str, Any]:
         """Return a study of one model and a blend in turn."""
         if len(self._states(TrainingPlan)) % 2:
-            table = "sklearn:breast_cancer"
-            search = {"seed": seed}
-        else:
-            table = "sklearn:digits"
-            search = {"algorithm": "hyperband", "max_budget": 90, "seed": seed}
-        return {"data": {"train": table}, "search": search, "stop": {"trials": 9}}
+            data = {"train": "sklearn:breast_cancer", "folds": 3}
+            return {"data": data, "search": {"seed": seed, "max_budget": 60}, "stop": {"trials": 5}}
+        search = {"algorithm": "hyperband", "max_budget": 90, "seed": seed}
+        return {"data": {"train": "sklearn:digits"}, "search": search, "stop": {"trials": 9}}
 
     def _submit(self, study: dict[str, Any]) -> None:
         file = self.fleet.write(study)

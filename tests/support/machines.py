@@ -19,6 +19,12 @@ from coord import cli
 from tests.support import rig
 from workers.service import Options, describe
 
+HIDING_PYTORCH = """
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *more: None if name == "torch" else find(name, *more)
+"""
+
 
 def call(*arguments, stdin=None):
     """Return what `coord ARGUMENTS` would print and exit with."""
@@ -58,6 +64,13 @@ class Machine(rig.Machine):
 
 class Fleet(Machine, rig.Fleet):
     pass
+
+
+def without_pytorch(folder):
+    """Return the environment of a plain install, whose blends have no networks and end sooner."""
+    (plain := folder / "plain").mkdir()
+    (plain / "sitecustomize.py").write_text(HIDING_PYTORCH)
+    return {"PYTHONPATH": str(plain)}
 
 
 @contextmanager

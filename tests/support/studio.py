@@ -1,20 +1,25 @@
 """A study with the real scheduler, engines and store, in this process."""
 
+from unittest import mock
+
 import coord
 from coord import boosters
 from coord.client import resolve
 from coord.outputs import folder
 from coord.storage import checkpoints
 from coord.storage.store import Store
+from coord.training import descent
 from tests.support.virtual import Simulation
 from workers import engines
 from workers.assignment import Assignment, Orders
 
 BOOSTED = "lightgbm", "xgboost", "catboost"
+FEW_STEPS = 2  # For the network that boosting may start from, which would take half of the time.
 
 
 class Studio:
-    def __init__(self, tmp_path, spec, nets=False):
+    def __init__(self, tmp_path, spec, nets=False, steps=FEW_STEPS):
+        self.steps = steps
         self.resolved, self.store = resolve(spec), Store(str(tmp_path / "store"))
         self.data, self.signature = self.resolved.dataset, self.resolved.plan.signature()
         self.data.upload(self.resolved.plan.training.data, self.store)
@@ -25,7 +30,8 @@ class Studio:
     def train(self, job):
         plan, folders = self.resolved.plan, (str(self.resolved.folder),)
         task = Assignment(self.signature, plan, job, 1, self.store.name, code_folders=folders)
-        return 1, engines.choose(task)(task, Orders()).result
+        with mock.patch.object(descent, "STEPS", self.steps):
+            return 1, engines.choose(task)(task, Orders()).result
 
     def run(self, trials):
         stop = self.resolved.settings.stop.model_copy(update={"trials": trials, "seconds": None})

@@ -65,7 +65,7 @@ def test_blend_predicts_its_test_score_and_beats_the_untuned_booster(tmp_path, t
 
 
 def test_folder_and_summary_hold_no_model_but_the_blend(tmp_path, tables, capsys):
-    data = {"train": tables["regression"]["train"]}
+    data = {"train": tables["regression"]["train"], "folds": 3}
     info, model, path, state = blended(tmp_path, data, trials=4)
     assert resolve(path / "study.json").plan.signature() == state.signature
     assert [file.name for file in path.glob("model.*")] == ["model.json"]
@@ -85,7 +85,7 @@ def test_folder_and_summary_hold_no_model_but_the_blend(tmp_path, tables, capsys
 def test_no_gain_is_claimed_on_labels_that_are_noise(tmp_path, keys, seed):
     frame = samples.frame("binary", 400, seed)
     frame["y"] = np.random.default_rng(seed).permutation(frame.y)
-    info, *_ = blended(tmp_path, {"train": frame}, trials=10, **keys)
+    info, *_ = blended(tmp_path, {"train": frame, "folds": 3}, trials=10, **keys)
     share = (frame.y == "yes").mean()
     entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
     assert info.expected.value >= info.expected.constant == pytest.approx(entropy, abs=0.002)
@@ -115,7 +115,7 @@ def test_label_that_only_its_group_explains_earns_nothing(tmp_path):
     person = np.repeat(np.arange(100), 8)
     frame = pd.DataFrame({"person": person, "badge": [f"b{n}" for n in person]})
     frame = frame.assign(height=rng.normal(size=100)[person], y=rng.normal(size=100)[person])
-    info, *_ = blended(tmp_path, {"train": frame, "group": "person"}, trials=12)
+    info, *_ = blended(tmp_path, {"train": frame, "group": "person", "folds": 3}, trials=12)
     assert info.expected.value >= frame.y.std(ddof=0) - 1e-9
 
 
@@ -133,7 +133,9 @@ def test_weights_and_margin_reach_every_member(tmp_path):
 def test_every_member_obeys_monotone_constraints(tmp_path):
     frame = samples.frame("regression", 800, 0)
     keys = {"model": ["lightgbm", "xgboost"], "params": {"monotone_constraints": {"spend": 1}}}
-    _, model, *_ = blended(tmp_path, {"train": frame}, final={"ensemble": "auto"}, **keys)
+    _, model, *_ = blended(
+        tmp_path, {"train": frame, "folds": 3}, final={"ensemble": "auto"}, **keys
+    )
     sweep = frame.iloc[[0] * 50].assign(spend=np.linspace(-3, 3, 50))
     steps = np.diff(model.predict(sweep))
     assert steps.min() >= 0 and steps.max() > 0
@@ -143,7 +145,7 @@ def test_every_member_obeys_monotone_constraints(tmp_path):
 def test_row_far_outside_train_gets_a_prediction_within_the_labels_range(tmp_path, keys):
     frame = samples.frame("regression", 800, 0)
     frame["y"] = 100 * frame.age + 300 * frame.noise
-    _, model, *_ = blended(tmp_path, {"train": frame}, trials=10, **keys)
+    _, model, *_ = blended(tmp_path, {"train": frame, "folds": 3}, trials=10, **keys)
     found = model.predict(frame[:4].assign(age=[-1e6, 1e6, 50, 50], noise=[0, 0, -1e9, 1e9]))
     assert found.min() > 0 and found.max() < 1.2 * frame.y.max()
 

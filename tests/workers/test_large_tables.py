@@ -9,7 +9,7 @@ import pytest
 
 from coord.backend.journal import Replay
 from tests.support import samples
-from tests.support.machines import Fleet
+from tests.support.machines import Fleet, without_pytorch
 from tests.support.rig import COORD, wait_for
 
 pytestmark = pytest.mark.stack
@@ -34,7 +34,8 @@ def pool(tmp_path_factory):
     (folder / "train").mkdir()
     for place in range(FILES):
         samples.frame("binary", ROWS, place).to_parquet(folder / f"train/{place}.parquet")
-    with Fleet(folder, COORD_LARGE_CELLS="15000", COORD_LEASE_SECONDS="3") as fleet:
+    env = without_pytorch(folder)
+    with Fleet(folder, COORD_LARGE_CELLS="15000", COORD_LEASE_SECONDS="3", **env) as fleet:
         fleet.redis()
         fleet.coordinator()
         yield fleet
