@@ -32,6 +32,7 @@ ENV = {
     "AWS_SECRET_ACCESS_KEY": "test",
     "AWS_EC2_METADATA_DISABLED": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",  # With 0, Ray refuses a second node.
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": "test",
     "RAY_worker_niceness": "0",
