@@ -7,6 +7,7 @@ import datetime
 import re
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,11 +104,16 @@ def _moment(value: Any, count: str | None) -> _Moment:
     if isinstance(value, str) and re.match(instants.COUNTED, value, re.ASCII):
         value = float(value.replace(",", "."))
     if is_number(value):
-        ticks, is_unix = instants.counted(np.array([float(value)]), count)
-        return _Moment(int(ticks[0]), 0 if is_unix[0] else None)
+        return _counted_moment(float(value), count)
     value = instants.as_datetime(value, _DATE)
     as_written = (value.replace(tzinfo=None) - instants.EPOCH) // instants.MICROSECOND
     if value.utcoffset() is None:
         return _Moment(as_written, None)
     ahead = value.utcoffset() // instants.MICROSECOND
     return _Moment(as_written - ahead, ahead)
+
+
+@lru_cache(1)  # A cell is read once for each part of its date.
+def _counted_moment(number: float, count: str | None) -> _Moment:
+    ticks, is_unix = instants.counted(np.array([number]), count)
+    return _Moment(int(ticks[0]), 0 if is_unix[0] else None)

@@ -67,8 +67,8 @@ class Inputs:
         """Return the numbers, centred, scaled and bent. A gap is 0."""
         with np.errstate(over="ignore"):
             scaled = (x[:, self.numbers] - self.centres) / self.spreads
-        scaled = np.nan_to_num(np.clip(scaled, -FAR, FAR))
-        return bent(scaled)
+        scaled[np.isnan(scaled)] = 0
+        return bent(scaled.clip(-FAR, FAR))
 
     def flags(self, x: np.ndarray) -> np.ndarray:
         columns, categories = self.indicators.T
