@@ -162,7 +162,7 @@ class ModelResult(Record):
     intervals: str | None = if_set(None)  # Their key.
     profile: str | None = if_set(None)  # The key of how train's columns are spread.
     diagnostics: Diagnostics | None = if_set(None)
-    front: list[Option] = if_set([])  # The fastest first. Each is better than all before it.
+    front: list[Option] = if_set([])  # The fastest first, and the whole blend last.
     choice: Option | None = if_set(None)  # The one that ships, unless that is the whole blend.
     student: Student | None = if_set(None)
     latency_ms: float | None = if_set(None)  # As it was timed, under final.max_latency_ms.

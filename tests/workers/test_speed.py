@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 import coord
+from coord.blending.fitting import Fitter
 from coord.client import resolve
 from coord.errors import InputError
 from coord.outputs import folder
@@ -62,9 +63,23 @@ def test_balanced_ships_a_part_of_the_best_blend_that_loses_little(searched, tmp
     assert best.speed is None and info.speed.times_as_fast > 2
     assert len(model.ensemble.members) < len(of_best.ensemble.members) / 2
     gap = best.expected.untuned - best.expected.value
-    assert (
-        loss - best_loss < 0.2 * gap and abs(info.expected.value - best.expected.value) < 0.2 * gap
-    )
+    assert loss - best_loss < 0.2 * gap
+    assert 0 <= info.expected.value - best.expected.value < 0.2 * gap
+
+
+def test_a_part_that_seems_to_gain_is_expected_to_be_no_better(searched, tmp_path, monkeypatch):
+    def weights_that_spoil_the_blend(self, margins, halvings):
+        fitted = fit(self, margins, halvings)
+        if len(margins) < 5:
+            return fitted
+        return replace(fitted, weights=dict.fromkeys(margins, 1 / len(margins)))
+
+    fit = Fitter.fit
+    monkeypatch.setattr(Fitter, "fit", weights_that_spoil_the_blend)
+    best, _, _ = ended_with(searched, tmp_path, speed="best")
+    info, _, _ = ended_with(searched, tmp_path, speed="balanced")
+    assert info.speed.best_value == pytest.approx(best.expected.value)
+    assert info.expected.value >= best.expected.value
 
 
 def test_fast_ships_a_student_where_no_member_is_fast_enough(searched, tmp_path, monkeypatch):

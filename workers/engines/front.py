@@ -27,6 +27,7 @@ Counts = dict[int, int]  # Of models, by trial.
 class Point:
     option: Option
     excess: float  # Over the whole blend's loss, in the metric that guides the study.
+    estimate: float  # As `Weighing` has it, and no better than the whole blend's.
 
 
 class Front:
@@ -55,6 +56,15 @@ class Front:
             if not kept or point.excess < kept[-1].excess:
                 kept.append(point)
         return kept
+
+    def curve(self) -> list[Option]:
+        """Return the unbeaten models that lose something, and last the whole blend."""
+        counts = self.whole.model_counts
+        whole = next((one.option for one in self._points if one.option.models == counts), None)
+        if not whole:
+            return []
+        losing = [point.option for point in self.unbeaten() if point.excess > 0]
+        return [*(option for option in losing if option.microseconds < whole.microseconds), whole]
 
     def balanced(self) -> Point | None:
         """Return the fastest model that loses next to nothing."""
@@ -101,15 +111,19 @@ class Front:
 
         nanoseconds = sum(self._nanoseconds(trial, count) for trial, count in counts.items())
         option = speed.option(whole.plan.training.data, counts, nanoseconds, value * (1 - bagging))
-        return Point(option, excess + max(0, lost_bagging))
+        return Point(option, excess + max(0, lost_bagging), value)
 
     def _score(self, trials: tuple[int, ...]) -> tuple[float, float]:
-        """Return what to expect of one model of each of those trials, and their `_excess`."""
+        """Return what to expect of one model of each of those trials, and their `_excess`.
+
+        The same rows choose among the parts, so one that seems to gain on the blend is lucky.
+        """
         whole, shared = self.whole, self._shared(trials)
         rows = whole.rows.take(shared)
         own = whole.score(rows, self._predicted(trials)[shared])
         of_whole = whole.score(rows, self._predicted(self._members)[shared])
-        return whole.estimate + own - of_whole, self._excess(trials)
+        lost = max(own, of_whole, key=whole.plan.loss) - of_whole
+        return whole.estimate + lost, self._excess(trials)
 
     def _nanoseconds(self, trial: int, count: int) -> float:
         """Its first model is its refit, which has more rounds than a fold's."""

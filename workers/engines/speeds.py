@@ -20,7 +20,7 @@ def chosen(
 ) -> ModelResult:
     """Return the model as it ships. `check_files` is given the jobs whose models it will read."""
     plan, front = whole.plan, Front(whole, untuned)
-    described: dict[str, object] = {"front": [point.option for point in front.unbeaten()]}
+    described: dict[str, object] = {"front": front.curve()}
     for point in _choices(front):
         weighing = _weighing_of(whole, point)
         check_files(weighing.shipped_jobs())
@@ -75,7 +75,9 @@ def _weighing_of(whole: Weighing, point: Point | None) -> Weighing:
     if not point or point.option.models == whole.model_counts:
         return whole
     candidates = [whole.candidates[trial] for trial in point.option.models]
-    return Weighing(whole.task, candidates, point.option.models)
+    part = Weighing(whole.task, candidates, point.option.models)
+    part.estimate = point.estimate  # Its own would not allow for the choice among all trials.
+    return part
 
 
 def _latency_ms(weighing: Weighing) -> float:
