@@ -30,7 +30,7 @@ def seconds_to_recover(folder: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=204)
+    parser.add_argument("--faults", type=int, default=210)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="A new folder in which to leave the logs.")
     options = parser.parse_args()
