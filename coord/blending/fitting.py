@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coord.blending import baseline, margins, weights
+from coord.blending import baseline, expectation, margins, weights
 from coord.blending.expectation import Score
 from coord.blending.weights import Margins, Weights
 from coord.metrics import aims
@@ -20,6 +20,7 @@ from coord.storage import Matrix
 MOST_SCORES = 15_000  # Rows times classes, in a selection on one half.
 LEAST_WEIGHT = 0.04  # A member with less is not worth its time to predict.
 MOST_OF_THE_WEIGHT = 0.7  # A fold stands for the model if this much of its weight predicted it.
+LUCK = 2  # Standard errors of a gain on some folds, which are not credited to the others.
 SCALES = 1, 0.97, 1.03, 0.93, 1.07, 0.85, 1.12, 0.7, 1.2, 0.4, 0
 
 
@@ -54,18 +55,30 @@ class Fitter:
     def value(self, by_trial: Margins, fitted: Fitted) -> float:
         """Return the score of the unseen predictions.
 
-        The last folds may have been predicted by only a small part of the weight. Those rows show
-        only how much harder they are than the others, for the member that has the most folds.
+        The last folds may have been predicted by only a small part of the weight. They are
+        credited with what the other members gained on the first folds, less that gain's luck.
         """
-        by_length = sorted(fitted.weights, key=lambda trial: -len(by_trial[trial]))
-        summed_weights = np.cumsum([fitted.weights[trial] for trial in by_length])
-        shortest_needed = by_length[np.argmax(summed_weights >= MOST_OF_THE_WEIGHT)]
-        covered = slice(len(by_trial[shortest_needed]))
-        covered_rows = self.rows.take(covered)
-        longest = self._predictions(by_trial[by_length[0]], fitted.calibration)
-        harder = self.score(self.rows, longest) - self.score(covered_rows, longest[covered])
-        value = self.score(covered_rows, fitted.unseen[covered]) + harder
-        return value if math.isfinite(value) else self.score(self.rows, fitted.unseen)
+        plain = self.score(self.rows, fitted.unseen)
+        count, covered = len(fitted.unseen), _covered_rows(by_trial, fitted.weights)
+        if covered == count:
+            return plain
+        longest = {
+            trial: weight
+            for trial, weight in fitted.weights.items()
+            if len(by_trial[trial]) == count
+        }
+        by_longest = self._predictions(weights.blended(by_trial, longest), fitted.calibration)
+        rows = self.rows.take(slice(covered))
+
+        def gain(part: np.ndarray | slice) -> float:
+            some, own, of_longest = rows.take(part), fitted.unseen[:covered], by_longest[:covered]
+            return self.score(some, own[part]) - self.score(some, of_longest[part])
+
+        credit = self.score(self.rows, by_longest) + gain(slice(None)) - plain
+        luck = LUCK * expectation.error(rows, gain) * (1 - covered / count)
+        if not math.isfinite(credit) or abs(credit) <= luck:
+            return plain
+        return plain + credit - math.copysign(luck, credit)
 
     def ambiguity(self, by_trial: Margins, fitted: Fitted) -> float:
         """Return how far the members' mean loss is above the model's, as a share of that."""
@@ -160,6 +173,13 @@ def _centre(aim: Aim, rows: Matrix, mean: np.ndarray, scale: float) -> float:
     """Return the centre with which the aim's share of the labels lies below the scaled mean."""
     weight = aims.relative_weights(rows.y, rows.weight) if aim.kind == "relative" else rows.weight
     return aims.quantile(rows.y - scale * mean, aim.level, weight) / (1 - scale)
+
+
+def _covered_rows(by_trial: Margins, shares: Weights) -> int:
+    """Return how many of the first rows were predicted by most of the weight."""
+    by_length = sorted(shares, key=lambda trial: -len(by_trial[trial]))
+    summed = np.cumsum([shares[trial] for trial in by_length])
+    return len(by_trial[by_length[np.argmax(summed >= MOST_OF_THE_WEIGHT)]])
 
 
 def _heaviest(total: Counter[int], by_trial: Margins, most: int) -> Weights:

@@ -4,22 +4,35 @@ import numpy as np
 import pytest
 
 from coord.blending import expectation, fitting, shipping
+from coord.blending.weights import blended
 from coord.schema.jobs import Candidate
 from coord.schema.plan import MemberRules
 from coord.schema.results import Calibration, StoredModel
 from coord.storage import Matrix
 
 
-def test_rows_that_only_a_light_member_predicted_do_not_stand_for_the_blend():
+def value_with_a_short_member(its_errors, its_weight):
+    """One member errs by 5 on the first half of the rows, and by 7 on the other."""
     plan = SimpleNamespace(training=SimpleNamespace(task="regression"), members=MemberRules())
-    rows = Matrix(np.empty((4, 0)), np.zeros(4))
+    half = len(its_errors)
+    rows = Matrix(np.empty((2 * half, 0)), np.zeros(2 * half))
     fitter = fitting.Fitter(plan, rows, lambda some, found: np.abs(found - some.y).mean())
-    each = {0: np.array([5.0, 5, 7, 7]), 1: np.array([1.0, 1])}
-    unseen = np.array([1.4, 1.4, 7, 7])
-    light = fitting.Fitted({0: 0.1, 1: 0.9}, Calibration(), unseen)
-    assert fitter.value(each, light) == pytest.approx(1.4 + 6 - 5)
-    heavy = fitting.Fitted({0: 0.9, 1: 0.1}, Calibration(), unseen)
-    assert fitter.value(each, heavy) == pytest.approx(unseen.mean())
+    each = {0: np.repeat([5.0, 7], half), 1: np.array(its_errors, float)}
+    shares = {0: 1 - its_weight, 1: its_weight}
+    unseen = blended(each, shares)
+    return fitter.value(each, fitting.Fitted(shares, Calibration(), unseen)), unseen.mean()
+
+
+def test_rows_that_only_a_light_member_predicted_do_not_stand_for_the_blend():
+    value, _ = value_with_a_short_member([1] * 20, 0.9)
+    assert value == pytest.approx(1.4 + 6 - 5)
+    value, on_all_rows = value_with_a_short_member([1] * 20, 0.1)
+    assert value == pytest.approx(on_all_rows)
+
+
+def test_a_gain_that_may_be_luck_is_not_credited_to_the_other_folds():
+    value, on_all_rows = value_with_a_short_member([0] * 9 + [9] * 7, 0.9)
+    assert value == pytest.approx(on_all_rows) and value < 6
 
 
 def test_bagging_gains_nothing_with_one_model_each_and_is_capped():
