@@ -1,5 +1,7 @@
 import math
 
+import pytest
+
 from coord.training.stopping import EarlyStopping
 
 
@@ -31,3 +33,16 @@ def test_patience_grows_with_the_best_round():
     losses = [*range(50, 30, -1), *[40] * 7, 0, *[40] * 50]  # The best are rounds 20 and 28.
     assert stopped(losses) == (24, 20, True)
     assert stopped(losses, patience_share=0.5) == (42, 28, True)
+
+
+@pytest.mark.parametrize("offset", [0, -2, 1e6])
+def test_patient_fit_that_gains_only_a_trace_stops_whatever_its_metric_adds(offset):
+    losses = [offset + 1 + 0.5**rounds for rounds in range(1, 31)]
+    rounds, best_round, converged = stopped(losses, patience_share=0.4)
+    assert (rounds, best_round, converged) == (25, 25, True)
+    assert stopped(losses) == (30, 30, False)
+
+
+def test_patient_fit_goes_on_while_a_tiny_loss_still_shrinks():
+    losses = [0.7**rounds for rounds in range(1, 101)]
+    assert stopped(losses, patience_share=0.4) == (100, 100, False)
