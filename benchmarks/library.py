@@ -99,7 +99,7 @@ def train_fold(
     loop = Loop(
         evaluation,
         stopping,
-        interval=lambda rounds: min(patience // 5, 1 + rounds // 10),
+        interval=lambda rounds: min(patience // 5, 1 + rounds // 10) if patience else MOST_ROUNDS,
         on_evaluation=lambda _: None,
     )
     fitted = loop.run(fit)
@@ -108,7 +108,7 @@ def train_fold(
     predictions = fitted.predict(test.x, stopping.best_round, test.margin)
     return Fold(
         held=evaluation.best_predictions,
-        unbiased=evaluation.unbiased(),
+        unbiased=evaluation.unbiased() if patience else evaluation.best_predictions,
         test=predictions,
         seconds=trained - began,
         rounds=stopping.best_round,
@@ -138,7 +138,12 @@ def train_members(table: tables.Table, members: dict[str, Config], folder: Path)
     has_logarithm = table.task == "regression" and rows.y.min() >= 0
     for name, config in members.items():
         path = folder / f"{name}.npz"
-        if path.exists() or ("objective" in config and not has_logarithm):
+        tasks = boosters.kind(config.get("model", "lightgbm")).objectives.by_task
+        if (
+            path.exists()
+            or table.task not in tasks
+            or ("objective" in config and not has_logarithm)
+        ):
             continue
         save([train_fold(plan, rows, test, config, fold, rankings[fold]) for fold in folds], path)
 

@@ -155,6 +155,7 @@ def ablation(tables: list[Table], members: dict[str, Config]) -> str:
         "no target means, counts or crosses": without("means", "crosses"),
         "no subsets": without("subsets"),
         "no network members": without("mlp"),
+        "no forests": without("forest"),
         "no network to start from": without("network"),
         "no linear start": without("start"),
         "no linear scores or principal components": without("score", "components"),

@@ -1,8 +1,8 @@
 """What a kind of member declares about itself, as `KIND` in its folder's `kind.py`.
 
-Every folder also has `training.py` and `portable.py`. It needs another module only for what it
-declares here, and protocol.py says what each module holds. Planning refuses a study that asks a
-kind for anything else.
+Every folder also has `training.py`, and `portable.py` unless the engine holds all of its models. It
+needs another module only for what it declares here, and protocol.py says what each module holds.
+Planning refuses a study that asks a kind for anything else.
 """
 
 from collections.abc import Callable
@@ -81,13 +81,13 @@ class Memory:
 class OptionalMember:
     """How a kind joins a default blend, where the workers have its library and there is time.
 
-    It must take categories, gaps and margins, and predict without its library.
+    It must take categories and gaps, and predict without its library.
     """
 
     fit_seconds: Callable[[DataPlan, Config], float]  # About, on one core, with those parameters.
     import_seconds: float
     import_bytes: float
-    gain: str  # It completes "A blend would also try ...".
+    gain: str = ""  # For a kind with an extra. It completes "A blend would also try ...".
 
 
 @dataclass(frozen=True)

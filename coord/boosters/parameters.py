@@ -74,6 +74,29 @@ class Override:
         return self.passes(*values)
 
 
+@dataclass(frozen=True)
+class Range:
+    """The values that a parameter may have, for a kind whose library does not check them."""
+
+    low: float
+    high: float
+    is_whole: bool = False
+
+    def has(self, value: object) -> bool:
+        if isinstance(value, bool) or not isinstance(value, int if self.is_whole else int | float):
+            return False
+        return self.low <= value <= self.high
+
+
+def range_problem(params: Config, ranges: Mapping[str, Range]) -> str | None:
+    """Return what is wrong with the first value that is outside its range."""
+    for name, allowed in ranges.items():
+        if not allowed.has(params[name]):
+            number = "a whole number" if allowed.is_whole else "a number"
+            return f"{name} is {number} from {allowed.low:g} to {allowed.high:g}"
+    return None
+
+
 def _as_given(training: Training, params: Config) -> Config:
     return params
 

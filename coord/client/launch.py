@@ -59,7 +59,7 @@ def missed_kinds(link: Link, launch: Launch) -> list[Note]:
         lacking = set(fleet.lacking(plan, settings, workers)) if workers else set()
         where = " on every worker"
     notes = []
-    for name in sorted(lacking):
+    for name in sorted(lacking.difference(boosters.CORE)):
         optional = boosters.kind(name).optional
         assert optional
         command = boosters.installation(name)

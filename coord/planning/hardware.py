@@ -12,8 +12,7 @@ def check(plan: TrainingPlan, resources: Resources) -> None:
     is_shared = resources.actors > 1 or ACTORS in plan.space
     has_gpus = resources.gpus > 0
     for model in plan.training.boosters:
-        is_left_out = is_shared and model in plan.training.optional
-        if not is_left_out:
+        if model not in plan.training.optional:  # The search skips one that cannot run so.
             _check_kind(plan, model, is_shared, has_gpus)
     if is_shared and 0 < resources.gpus < 1 and resources.placement != "strict_spread":
         raise InputError(

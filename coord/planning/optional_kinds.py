@@ -31,6 +31,8 @@ def of(spec: Spec, data: Dataset, metric: str) -> list[BoosterName]:
 def _joins(kind: Kind, data: Dataset) -> bool:
     if not kind.optional or data.task not in kind.objectives.by_task:
         return False
+    if data.train.margin is not None and not kind.takes_margins:
+        return False
     if data.train.is_sparse:
         return kind.takes_sparse
     return kind.takes_batches or not data.parts

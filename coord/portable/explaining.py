@@ -4,8 +4,9 @@ Contributions are arrays by row, output and column. The columns are the features
 margin, and last the base.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ def _contributions(
 def _of_member(
     task: str, member: Member[Any], x: np.ndarray, margin: np.ndarray | None
 ) -> np.ndarray:
-    """Return its contributions: for classes on the scale of raw scores, and else of the label."""
+    """Return its contributions: for classes on the scale of margins, and else of the label."""
     head, expansion = member.fitted.head, member.expansion
     if not member.fitted.contributions:
         raise ValueError(f"explain: only coord can explain this {member.booster} model. Use that.")
@@ -96,9 +97,13 @@ def _of_member(
     blocks.append(parts[:, :, -1:])
     parts = head.steepness * np.concatenate(blocks, axis=2)
 
-    if task in ("binary", "multiclass") or head.link == "identity":
+    has_classes = task in ("binary", "multiclass")
+    if has_classes and head.link == "identity":  # Its raw scores are probabilities.
+        link: averaging.Link = "logit" if task == "binary" else "log"
+        return _through(partial(averaging.to_margins, link), parts)
+    if has_classes or head.link == "identity":
         return parts
-    return _through_link(head.link, parts)
+    return _through(partial(links.applied, head.link), parts)
 
 
 def _on_sources(expansion: Expansion, parts: np.ndarray, width: int) -> np.ndarray:
@@ -110,16 +115,16 @@ def _on_sources(expansion: Expansion, parts: np.ndarray, width: int) -> np.ndarr
     return by_feature
 
 
-def _through_link(link: links.Link, parts: np.ndarray) -> np.ndarray:
+def _through(curve: Callable[[np.ndarray], np.ndarray], parts: np.ndarray) -> np.ndarray:
     """Return contributions that each keep their share of the way from the base to the score."""
-    base = parts[:, 0, -1]
-    rise = parts[:, 0, :-1].sum(axis=1)
+    base = parts[:, :, -1]
+    rise = parts[:, :, :-1].sum(axis=2)
     rise = np.where(np.abs(rise) < LEAST_RISE, LEAST_RISE, rise)
-    linked_base = links.applied(link, base)
-    slope = (links.applied(link, base + rise) - linked_base) / rise
-    linked = parts * slope[:, None, None]
-    linked[:, 0, -1] = linked_base
-    return np.asarray(linked)
+    curved_base = curve(base)
+    slope = (curve(base + rise) - curved_base) / rise
+    curved = parts * slope[:, :, None]
+    curved[:, :, -1] = curved_base
+    return np.asarray(curved)
 
 
 def _to_log_probability(parts: np.ndarray, chosen: np.ndarray) -> np.ndarray:

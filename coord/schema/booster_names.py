@@ -9,6 +9,7 @@ BoosterName = Literal[
     "xgboost",
     "catboost",
     "mlp",
+    "forest",
 ]
 BOOSTERS: tuple[BoosterName, ...] = get_args(BoosterName)
 

@@ -36,6 +36,11 @@ class Wanted(Record):
         }
         return cls.model_validate(asked)
 
+    @property
+    def has_start(self) -> bool:
+        """Whether the member starts from another model, whose scores it gets as a margin."""
+        return self.network or self.linear == "start"
+
     def most_columns(self, features: int, classes: int) -> int:
         """Return the most columns that its formulas, means and crosses add to such a table."""
         groupings = self.crosses + (min(features, MOST_MEANS) if self.means else 0)

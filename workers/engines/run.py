@@ -48,11 +48,12 @@ class Run:
         self.seed = self._seed(start=0)
 
         plan = self._with_class_weights()
-        evaluation = Evaluation if task.job.fold is None else halves.CrossFitted
+        patience = boosters.patience(self.name, self.params)
+        # Without a patience, a model's last round is its best, so no rows choose one.
+        evaluation = halves.CrossFitted if patience and task.job.fold is not None else Evaluation
         self.evaluation = evaluation(plan, valid, task.code_folders)
         stops_by_own_metric = self.evaluation.guide is plan
         pruning_threshold = task.job.pruning_threshold if stops_by_own_metric else None
-        patience = boosters.patience(self.name, self.params)
         self.stopping = EarlyStopping(task.job.budget, patience, pruning_threshold)
         if task.job.fold is not None:
             self.stopping.patience_share = fold_patience_share(self.params)

@@ -34,7 +34,7 @@ class Slot:
                 self._import_lean()
 
     def _import_lean(self) -> None:
-        sys.modules.update(sklearn=None, pandas=None)  # type: ignore[call-overload]
+        imports.hide_slow_libraries()
         for engine in "train", "refit", "selection":
             import_module(f"workers.engines.{engine}")
         try:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from coord import boosters
 from coord.sampling.protocol import Draw, Observation, Parent, Request, Sampler
 from coord.sampling.space import Space
 from coord.schema import MODEL, Config, TrainingPlan
-from coord.schema.recipes import PREFIX
+from coord.schema.recipes import PREFIX, Wanted
 from coordinator.search import configs
 
 CHANGES = 3  # Dimensions. A near copy of a member would add little to the model.
@@ -32,7 +33,7 @@ class Mutation(Sampler):
             config = self._mutate(parent.config, fresh, rng)
             if not request.one_cpu:
                 config = configs.for_any_device(self._plan, config)
-            if self.is_new(config) and request.can_afford(config):
+            if self.is_new(config) and self._is_possible(config) and request.can_afford(config):
                 return Draw(configs.at_rate(self._plan, config, request.rate), "model")
         return None
 
@@ -44,6 +45,10 @@ class Mutation(Sampler):
 
     def observe(self, observation: Observation) -> None:
         pass
+
+    def _is_possible(self, config: Config) -> bool:
+        name, _ = self._plan.training.choose(config)
+        return boosters.kind(name).takes_margins or not Wanted.of(config).has_start
 
     def _mutate(self, parent: Config, fresh: np.ndarray, rng: np.random.Generator) -> Config:
         """Move a few of a parent's ranges, or give its choices the values of a `fresh` vector."""
