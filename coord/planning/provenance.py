@@ -19,7 +19,7 @@ from coord.storage import Store
 log = logging.getLogger(__name__)
 
 _LIBRARIES = (
-    *("coord", "numpy", "pyarrow", "scikit-learn"),
+    *("coord", "numpy", "pyarrow"),
     *("ray", "celery", "hpbandster", "ConfigSpace"),
 )
 _GIT_SECONDS = 120

@@ -14,6 +14,7 @@ from coord.boosters import protocol
 from coord.schema import BOOSTERS
 
 ROOT = Path(coord.__file__).parents[1]
+PORTABLE_MODULES = list(ROOT.glob("coord/boosters/*/portable.py"))
 PROTOCOLS = {
     "training": protocol.Trainer,
     "batches": protocol.Batched,
@@ -79,7 +80,7 @@ def test_folder_has_the_modules_that_it_declares_and_they_follow_the_protocol(na
                 assert list(inspect.signature(getattr(module, key)).parameters) == parameters
 
 
-@pytest.mark.parametrize("name", BOOSTERS)
+@pytest.mark.parametrize("name", [file.parent.name for file in sorted(PORTABLE_MODULES)])
 def test_portable_module_imports_nothing_of_coords(name):
     imported = imported_packages(source_nodes()[Path(f"coord/boosters/{name}/portable.py")])
     assert "numpy" in imported and "coord" not in imported

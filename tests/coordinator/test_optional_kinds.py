@@ -1,4 +1,4 @@
-"""Networks join a default blend where the workers have PyTorch and the study has time."""
+"""Networks and forests join a default blend where the workers can train them, and there is time."""
 
 from functools import partial
 
@@ -8,10 +8,12 @@ from coord.backend import Need, fleet
 from coord.backend.broker import Message
 from coord.client import resolve
 from coord.schema import RefitResult, SelectionJob, TrialResult
+from coord.schema.recipes import Wanted
 from tests.support import samples
 from tests.support.virtual import Simulation, model_of
 
-PLAIN, WITH_NETS = ["lightgbm", "xgboost"], ["lightgbm", "xgboost", "mlp"]
+PLAIN = ["lightgbm", "xgboost"]
+WITH_NETS, WITH_FORESTS = [*PLAIN, "mlp"], [*PLAIN, "forest"]
 
 
 def study(task="binary", **keys):
@@ -57,9 +59,9 @@ def networks(configs):
 
 
 def test_networks_come_between_the_trees_that_a_plain_install_tries(default):
-    plain, mixed = (configs(default, boosters, trials=16) for boosters in (PLAIN, WITH_NETS))
+    plain, mixed = (configs(default, boosters, trials=18) for boosters in (PLAIN, WITH_NETS))
     assert not networks(plain) and len(networks(mixed)) == 3
-    assert [config for config in mixed if config not in networks(mixed)] == plain[:13]
+    assert [config for config in mixed if config not in networks(mixed)] == plain[:15]
 
 
 def test_best_trial_is_one_whose_parameters_the_booster_takes(default):
@@ -106,7 +108,7 @@ def test_only_a_worker_with_the_library_takes_a_networks_job(default):
         need = Need.of(plan, settings, Message.about(state, job).config)
         assert need.capacity(full) and bool(need.capacity(bare)) != bool(networks([job.job.config]))
     assert fleet.obstacle(plan, settings, [bare]) is None
-    assert fleet.lacking(plan, settings, [full, bare]) == {"mlp"}
+    assert fleet.lacking(plan, settings, [full, bare]) == {"mlp", "forest"}
 
     started = study(search={"start": [{"model": "mlp"}]})
     assert "coord[nets]" in fleet.obstacle(started.plan, started.settings, [bare]).message
@@ -123,3 +125,26 @@ def test_only_a_worker_with_the_library_takes_a_networks_job(default):
 )
 def test_no_network_joins_a_study_whose_keys_it_could_not_obey(keys):
     assert list(study("regression", **keys).plan.training.boosters) == ["lightgbm"]
+
+
+def forests(configs):
+    return [config for config in configs if config.get("model") == "forest"]
+
+
+def test_forests_join_where_there_is_time(default):
+    short, long = (configs(default, WITH_FORESTS, seconds=time, trials=16) for time in (5, 60))
+    assert forests(long) and not forests(short)
+
+
+def test_forest_that_is_a_member_never_gets_a_model_to_start_from():
+    resolved = study(search={"start": [{"model": "forest"}]})
+    tried = forests(configs(resolved, WITH_FORESTS, trials=60))
+    assert len(tried) > 10
+    assert not any(Wanted.of(config).has_start for config in tried)
+
+
+def test_no_forest_joins_for_numbers_or_with_a_margin():
+    assert study("regression").plan.training.optional == ["mlp"]
+    table = samples.frame("binary", 500, 0).assign(m=0.1)
+    with_margin = resolve({"data": {"train": table, "label": "y", "margin": "m"}})
+    assert with_margin.plan.training.optional == ["mlp"]

@@ -16,8 +16,7 @@ from coord.base import limits
 from coord.client import resolve
 from coord.data import tables
 from coord.errors import InputError
-from coord.schema import BOOSTERS
-from tests.support.studio import tuned
+from tests.support.studio import REGRESSORS, tuned
 
 K = np.arange(120) % 6
 Y = K + np.random.default_rng(0).normal(size=len(K))
@@ -83,7 +82,7 @@ def test_every_container_gives_the_same_matrix_and_predictions(tmp_path, kinds, 
         others += [pl.read_parquet(columnar), pl.scan_parquet(columnar)]
     for other in others:
         np.testing.assert_array_equal(encoded(encoding, other), expected, str(type(other)))
-    for name in BOOSTERS:  # Each reads the same matrix in a way of its own.
+    for name in REGRESSORS:  # Each reads the same matrix in a way of its own.
         model = tuned(tmp_path / uuid.uuid4().hex, {"train": table, "label": "y"}, name).model()
         predicted = model.predict(table)
         assert np.ptp(predicted) > 0

@@ -5,14 +5,13 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from coord.schema import BOOSTERS
 from tests.support.cells import encoded, loaded
-from tests.support.studio import tuned
+from tests.support.studio import REGRESSORS, tuned
 
 N = np.arange(1, 61)
 
 
-@pytest.mark.parametrize("booster", BOOSTERS)
+@pytest.mark.parametrize("booster", REGRESSORS)
 def test_a_gap_where_train_had_none_gets_a_typical_rows_prediction(tmp_path, booster):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"age": rng.integers(20, 81, 300), "member": rng.random(300) < 0.8})

@@ -53,6 +53,8 @@ NETWORKS = [{"features.network": True} | more for more in ({}, GENERATED)]
 NETWORK = WHOLE | {"search": {"max_budget": 3, "start": NETWORKS}}
 MLPS = [{"model": "mlp", "mlp.units": 48} | more for more in ({"mlp.heads": 4}, GENERATED)]
 MLP = WHOLE | {"search": {"max_budget": 6, "start": MLPS}}
+FORESTS = [{"model": "forest", "forest.min_data_in_leaf": 4} | more for more in ({}, GENERATED)]
+FOREST = WHOLE | {"search": {"max_budget": 25, "start": FORESTS}}
 ONE = {"search": {"algorithm": "none", "max_budget": 20}}
 SEVERAL = {"search": {"algorithm": "random", "max_budget": 20}, "final": {"ensemble": 3}}
 KINDS = {
@@ -65,10 +67,13 @@ KINDS = {
     "regression network blend": ("regression", NETWORK),
     "blend with an mlp": ("regression", MLP),
     "mlp with a margin": ("binary", ONE | {"model": "mlp"}),
+    "binary blend with a forest": ("binary", FOREST),
+    "multiclass blend with a forest": ("multiclass", FOREST),
+    "a forest alone": ("multiclass", ONE | {"model": "forest"}),
     "xgboost blend": ("multiclass", LIGHT | {"model": "xgboost", "final": {"ensemble": "auto"}}),
     "ensemble": ("binary", SEVERAL | {"model": ["lightgbm", "xgboost"]}),
     "tweedie with a margin": ("regression", ONE | {"params": {"objective": "tweedie"}}),
-    "forest": ("binary", ONE | {"params": {"boosting": "rf", "bagging_fraction": 0.7}}),
+    "bagged trees": ("binary", ONE | {"params": {"boosting": "rf", "bagging_fraction": 0.7}}),
     "dart": (
         "regression",
         ONE | {"model": "xgboost", "params": {"booster": "dart", "rate_drop": 0.2}},
@@ -96,7 +101,8 @@ def trained(request, tmp_path_factory):
         studio = Studio(home, {"data": data} | keys, nets="mlp" in request.param, steps=6)
         model = coord.load_model(studio.run(3)[1])
     assert any(one.features.get("network") for one in model.card.members) == (keys is NETWORK)
-    assert any(one.booster == "mlp" for one in model.card.members) == ("mlp" in request.param)
+    for kind in "mlp", "forest":
+        assert any(one.booster == kind for one in model.card.members) == (kind in request.param)
     rows = new_rows(task)
     if "rule" in request.param:
         likeliest = model.classes[model.predict_proba(rows).argmax(axis=1)]
@@ -222,7 +228,7 @@ def test_wheel_and_mlflow_model_run_without_coord(trained, tmp_path):
     assert label == model.predict(rows)[0]
 
 
-@pytest.mark.parametrize("trained", ["forest"], indirect=True)
+@pytest.mark.parametrize("trained", ["bagged trees"], indirect=True)
 def test_package_that_differs_from_predict_is_not_written(trained, tmp_path, monkeypatch):
     _, model, held, *_ = trained
     right = model.raw

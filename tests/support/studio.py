@@ -6,6 +6,7 @@ import coord
 from coord import boosters
 from coord.client import resolve
 from coord.outputs import folder
+from coord.schema import BOOSTERS
 from coord.storage import checkpoints
 from coord.storage.store import Store
 from coord.training import descent
@@ -14,6 +15,7 @@ from workers import engines
 from workers.assignment import Assignment, Orders
 
 BOOSTED = "lightgbm", "xgboost", "catboost"
+REGRESSORS = [name for name in BOOSTERS if "regression" in boosters.kind(name).objectives.by_task]
 FEW_STEPS = 2  # For the network that boosting may start from, which would take half of the time.
 
 

@@ -7,10 +7,12 @@ from sklearn.tree import ExtraTreeClassifier
 
 from coord.boosters.forest.examples import Examples
 from coord.boosters.forest.models import FORMAT, Fitted, head_of
-from coord.boosters.forest.parameters import MOST_ROWS
+from coord.boosters.forest.parameters import MOST_SPLITS, tree_rows
 from coord.schema import Config
 
 Arrays = dict[str, np.ndarray]
+
+BEYOND_CHANCE = 10  # A split on noise gains about as much as the impurity of one of its rows.
 
 
 class Fit:
@@ -19,6 +21,7 @@ class Fit:
         self._rng = np.random.default_rng(seed)
         # Of two classes, only the second has an output.
         self._voted = range(examples.classes) if examples.is_multiclass else range(1, 2)
+        self._tree_rows = tree_rows(len(examples.labels), examples.classes)
         self._rounds = 0
         self._trees: list[Arrays] = []
         self._gains = np.zeros(examples.x.shape[1])
@@ -39,9 +42,12 @@ class Fit:
         shares = shares[:, self._voted]
 
         self._rounds += 1
-        self._gains += nodes.compute_feature_importances(normalize=False)
-        for output, own_shares in enumerate(shares.T):
-            self._trees.append(self._tree_for(output, nodes, own_shares))
+        self._gains += _gains(nodes)
+        trees = [self._tree_for(output, nodes, own) for output, own in enumerate(shares.T)]
+        self._trees += trees
+        splits = sum(len(tree["features"]) for tree in trees)
+        if splits > MOST_SPLITS:
+            self._tree_rows = self._tree_rows * MOST_SPLITS // splits
         for votes, x in zip(self._votes, examples.valid, strict=True):
             votes += shares[nodes.apply(x)]
         return True
@@ -58,6 +64,7 @@ class Fit:
         arrays |= {
             "format": np.array(FORMAT),
             "gains": self._gains.copy(),
+            "has_shap": np.array(False),
             "width": np.array(len(self._gains)),
             "category_counts": np.zeros(len(arrays["features"]), np.int8),
             "categories": np.zeros(0, np.int8),
@@ -67,10 +74,9 @@ class Fit:
     def _drawn_rows(self) -> np.ndarray:
         """Draw rows by their weights, which would change nothing in a leaf of one class."""
         count, weights = len(self._examples.labels), self._examples.weights
-        size = min(count, MOST_ROWS)
         if weights is None:
-            return self._rng.choice(count, size, replace=False)
-        return self._rng.choice(count, size, p=weights / weights.sum())
+            return self._rng.choice(count, self._tree_rows, replace=False)
+        return self._rng.choice(count, self._tree_rows, p=weights / weights.sum())
 
     def _tree_for(self, output: int, nodes: Any, shares: np.ndarray) -> Arrays:
         """Return a tree as the arrays of `Trees`. A branch without the class becomes one leaf."""
@@ -92,3 +98,13 @@ class Fit:
             "passed_shares": (rows[left] / rows[is_split]).astype(np.float32),
             "leaves": shares[is_leaf],
         }
+
+
+def _gains(nodes: Any) -> np.ndarray:
+    """Return each feature's gain in purity. A full tree also splits on noise, which is left out."""
+    is_split = nodes.children_left >= 0
+    impurities = nodes.impurity * nodes.n_node_samples
+    left, right = nodes.children_left[is_split], nodes.children_right[is_split]
+    gains = impurities[is_split] - impurities[left] - impurities[right]
+    gains[gains < BEYOND_CHANCE * nodes.impurity[is_split]] = 0
+    return np.bincount(nodes.feature[is_split], gains, nodes.n_features)

@@ -3,8 +3,16 @@
 import math
 
 from coord.boosters.dimensions import Spaces, choice, number
-from coord.boosters.forest.parameters import DEFAULTS, MOST_ROWS
-from coord.boosters.kinds import BINNING, LEAF, MOST_SWEPT_LEAVES, TREE, Kind, OptionalMember
+from coord.boosters.forest.parameters import DEFAULTS, MOST_SPLITS, tree_rows
+from coord.boosters.kinds import (
+    BINNING,
+    LEAF,
+    MOST_SWEPT_LEAVES,
+    TREE,
+    WALKED_TREE,
+    Kind,
+    OptionalMember,
+)
 from coord.boosters.objectives import Objectives
 from coord.schema import Config, DataPlan
 
@@ -14,22 +22,27 @@ _SPACE = {"feature_fraction_bynode": number(0.1, 0.9), "min_data_in_leaf": choic
 TREE_SECONDS = 1e-3
 CELL_SECONDS = 5e-9  # For each row, level and feature that a split tries.
 OWN_COLUMNS = 6  # A split's other work is worth so many of those features.
+OUTPUT_SECONDS, OUTPUT_ROW_SECONDS = 6e-5, 1.5e-8  # To cut it down to one class's tree.
 
 LEAF_ROWS = 4  # On average.
-DEEP_TREE = 120  # Nanoseconds for a row to reach its leaf.
+DEPTH = 2  # Against a boosted tree. One that is cut down to one of several classes is no deeper.
 
 
 def _fit_seconds(data: DataPlan, params: Config) -> float:
-    params, rows = DEFAULTS | params, min(data.rows, MOST_ROWS)
+    params, rows = DEFAULTS | params, tree_rows(data.rows, data.classes)
     columns = OWN_COLUMNS + params["feature_fraction_bynode"] * data.features
     tree = TREE_SECONDS + CELL_SECONDS * rows * math.log2(rows) * columns
+    tree += data.outputs * (OUTPUT_SECONDS + OUTPUT_ROW_SECONDS * rows)
     return float(params["trees"] * tree)
 
 
 def _row_nanoseconds(data: DataPlan, params: Config, rounds: int) -> float:
-    leaves = data.rows / LEAF_ROWS / data.outputs
-    tree = TREE + LEAF * leaves if leaves <= MOST_SWEPT_LEAVES else DEEP_TREE
-    return rounds * data.outputs * tree + BINNING * data.features
+    leaves = min(MOST_SPLITS, data.rows / LEAF_ROWS * math.sqrt(data.outputs))  # Of a round.
+    if leaves <= MOST_SWEPT_LEAVES * data.outputs:
+        one_round = TREE * data.outputs + LEAF * leaves
+    else:
+        one_round = WALKED_TREE * max(DEPTH, data.outputs)
+    return rounds * one_round + BINNING * data.features
 
 
 KIND = Kind(

@@ -1,10 +1,11 @@
-"""Raw scores and their SHAP values, from a model's trees."""
+"""Raw scores and their reasons, from a model's trees."""
 
 from functools import cached_property
 
 import numpy as np
 
 from . import kernel, layout, paths
+from .descents import Descents
 from .layout import BLOCK_ROWS
 from .trees import Trees
 
@@ -41,8 +42,13 @@ class Forest:
         return scores.transpose(0, 2, 1).reshape(-1, outputs)[:rows]
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
-        """Return SHAP values by row, output and feature. The base comes last."""
-        x, own, explain = self._checked(x), self._paths, kernel.function("explain")
+        """Return them by row, output and feature. The base comes last."""
+        if self._trees.has_shap:
+            return self._shap_values(self._checked(x))
+        return self._descents.contributions(self._checked(x), self._layout.outputs)
+
+    def _shap_values(self, x: np.ndarray) -> np.ndarray:
+        own, explain = self._paths, kernel.function("explain")
         outputs, header = self._layout.outputs, own.header()
         contributions = np.empty((len(x), outputs, self._width + 1))
         contributions[:, :, -1] = own.bases
@@ -61,6 +67,10 @@ class Forest:
     @cached_property
     def _paths(self) -> paths.Paths:
         return paths.of(self._trees, self._layout)
+
+    @cached_property
+    def _descents(self) -> Descents:
+        return Descents.of(self._trees)
 
     def _checked(self, x: np.ndarray) -> np.ndarray:
         if x.shape[1] != self._width:

@@ -81,13 +81,9 @@ def of(trees: Trees, layout: Layout) -> Paths:
 def _tests_by_leaf(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each pair of a leaf and a split above it, and whether its rows fail that split."""
     split_count = len(trees.features)
-    first_split = trees.first_splits[trees.tree_of_split]
-    first_leaf = split_count + trees.first_leaves[trees.tree_of_split]
-    # By node: first the splits, and then the leaves.
-    parents = np.full(split_count + len(trees.leaves), -1)
+    parents = np.full(split_count + len(trees.leaves), -1)  # By node.
     is_failed_side = np.zeros(len(parents), bool)
-    for children, has_failed in (trees.passed, False), (trees.failed, True):
-        nodes = np.where(children < 0, first_leaf + ~children, first_split + children)
+    for nodes, has_failed in zip(trees.children, (False, True), strict=True):
         parents[nodes], is_failed_side[nodes] = np.arange(split_count), has_failed
 
     leaves = np.arange(len(trees.leaves))

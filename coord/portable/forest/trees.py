@@ -1,7 +1,7 @@
 """A model's trees, in terms that no booster owns."""
 
 import io
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Self
 
@@ -27,6 +27,7 @@ class Trees:
     category_counts: np.ndarray
     categories: np.ndarray  # Those of all splits, one after another.
     leaves: np.ndarray
+    has_shap: np.ndarray = field(default_factory=lambda: np.array(True))  # Else see descents.py.
 
     @cached_property
     def first_splits(self) -> np.ndarray:
@@ -44,8 +45,24 @@ class Trees:
     def tree_of_split(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
+    @cached_property
+    def roots(self) -> np.ndarray:
+        """Each tree's first node. Nodes count all trees' splits first, and then their leaves."""
+        return np.where(self.sizes > 0, self.first_splits, len(self.features) + self.first_leaves)
+
+    @cached_property
+    def children(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each split, the node of the rows that pass, and that of those that fail."""
+        first_split = self.first_splits[self.tree_of_split]
+        first_leaf = len(self.features) + self.first_leaves[self.tree_of_split]
+        passed, failed = (
+            np.where(places < 0, first_leaf + ~places, first_split + places)
+            for places in (self.passed, self.failed)
+        )
+        return passed, failed
+
     def save(self) -> bytes:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {one.name: getattr(self, one.name) for one in fields(self)}
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)
         return buffer.getvalue()
