@@ -15,7 +15,7 @@ from sklearn import metrics
 
 import coord
 from coord import boosters
-from coord.backend import Worker, fleet
+from coord.backend import fleet
 from coord.boosters.catboost import training as trainer
 from coord.client import diagnosis, resolve
 from coord.errors import InputError
@@ -268,10 +268,8 @@ def test_actors_are_refused_and_a_cpu_only_parameter_keeps_a_job_off_the_gpu(tmp
 def test_worker_without_the_library_neither_offers_nor_gets_its_jobs(tmp_path, request):
     study = resolve({"data": table(tmp_path, "binary"), "model": "catboost"})
     full = describe(Options(), 2, 0)
-    earlier = Worker.model_validate(full.model_dump(exclude={"boosters"}))
     request.getfixturevalue("without_catboost")
     bare = describe(Options(), 2, 0)
-    assert earlier.boosters == ["lightgbm", "xgboost"]
     assert set(full.boosters) - set(bare.boosters) == {"catboost"}
     assert fleet.obstacle(study.plan, study.settings, [bare, full]) is None
     assert "coord[catboost]" in fleet.obstacle(study.plan, study.settings, [bare]).message

@@ -24,7 +24,7 @@ def scored(machine, study, table):
 def test_blend_is_reported_run_again_cleaned_shared_and_continued(warm, tables):
     data = {key: value for key, value in tables["binary"].items() if key != "valid"}
     data["folds"] = 3
-    file = warm.write({"data": data, "search": {"max_budget": 60}, "stop": {"trials": 5}})
+    file = warm.write({"data": data, "search": {"max_budget": 60}, "stop": {"trials": 6}})
     said = warm.run("submit", file).stdout
     assert "on new rows (90%" in said and "by fold" in said and "from trials" in said
     info = warm.json("info", file)
@@ -33,9 +33,10 @@ def test_blend_is_reported_run_again_cleaned_shared_and_continued(warm, tables):
     job = next(job for job in jobs if any(key.startswith("features.") for key in job["config"]))
     again = warm.json("run", "--from", f"{study}:{job['trial']}")
     assert again["ensemble"]["single"] == pytest.approx(job["value"])
-    [network] = [job for job in jobs if job["config"].get("model") == "mlp"]
-    again = warm.json("run", "--from", f"{study}:{network['trial']}")
-    assert again["ensemble"]["single"] == pytest.approx(network["value"])
+    for kind in "forest", "mlp":
+        [job] = [job for job in jobs if job["config"].get("model") == kind]
+        again = warm.json("run", "--from", f"{study}:{job['trial']}")
+        assert again["ensemble"]["single"] == pytest.approx(job["value"])
     warm.run("report", file, "--out", "report.html")
     assert "The blend&#39;s members" in (warm.folder / "report.html").read_text().replace(
         "'", "&#39;"

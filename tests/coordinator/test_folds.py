@@ -119,6 +119,7 @@ def by_rate(reach):
 )
 def test_more_slots_and_seconds_lower_the_learning_rate(plans, slots, seconds, reach, rate):
     simulation, scheduler = simulate(plans["folds"], by_rate(reach), slots, seconds=seconds)
+    simulation.workers = [simulation.workers[0].model_copy(update={"boosters": ["lightgbm"]})]
     while scheduler.state.trials < 25 + slots and simulation.step():
         pass
     last = max(scheduler.state.search_jobs(), key=lambda job: job.job.trial)

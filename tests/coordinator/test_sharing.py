@@ -176,7 +176,7 @@ def test_each_kind_of_job_goes_where_it_was_timed_to_be_faster(fast, slow):
 
 
 def test_default_blend_trains_its_networks_on_the_card_and_its_trees_beside_it():
-    simulation, state = submitted(study(), WITH_NETS, trials=20)
+    simulation, state = submitted(study(), WITH_NETS, trials=40)
     add_worker(simulation, "card", **CARD)
 
     def slowness(job, worker):

@@ -51,7 +51,7 @@ def test_what_coord_takes_is_valid(study):
         {"data": {"label": "y"}},
         {"data": DATA | {"lable": "y"}},
         {"data": DATA, "stop": {"seconds": 0}},
-        {"data": DATA, "model": "forest"},
+        {"data": DATA, "model": "jungle"},
         {"data": DATA, "space": {"a": {"type": "float", "low": 1, "high": "2"}}},
     ],
 )
