@@ -23,7 +23,7 @@ from tests.support.rig import COORD, Machine, peak_memory
 GIB = 2**30
 MODELS = "lightgbm", "xgboost"
 START_AND_END_SECONDS = 10
-BLEND_SECONDS = 300
+BLEND_SECONDS, REAL_SECONDS = 300, 120
 RAYS_OWN = re.compile(r"raylet|gcs_server|ray::(_Stats|_Auto|ActorLoc)|standby|^sleep")
 
 
@@ -150,6 +150,14 @@ def measure_blend(root: Path) -> None:
     step(root / "blend-one", study, root, train, test, BLEND_SECONDS, "final.ensemble=1")
 
 
+def measure_real(root: Path) -> None:
+    """Run on flights-3m.parquet, which must be in the folder, in memory and as a large table."""
+    run = study, root, *tables.flights(root, root / "flights-3m.parquet"), REAL_SECONDS
+    for name, env in ("in-memory", {}), ("large", {"COORD_LARGE_CELLS": "5e6"}):
+        step(root / f"real-{name}-blend", *run, "data.split=random", **env)
+        step(root / f"real-{name}-one", *run, "data.split=random", "final.ensemble=1", **env)
+
+
 def measure_sparse(root: Path) -> None:
     train = tables.wide(root, rows=200_000, columns=200_000, values=50, seed=1)
     test = tables.wide(root, rows=50_000, columns=200_000, values=50, seed=2)
@@ -162,6 +170,7 @@ PARTS = {
     "memory": measure_memory,
     "time": measure_time,
     "blend": measure_blend,
+    "real": measure_real,
     "sparse": measure_sparse,
 }
 

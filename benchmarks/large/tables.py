@@ -1,8 +1,9 @@
-"""Made-up tables of any size, with a signal that more rows and larger trees both help to learn."""
+"""Large tables. The made-up ones have a signal that more rows and larger trees help to learn."""
 
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pyarrow as pa
 from pyarrow import parquet
 from scipy import sparse
@@ -10,6 +11,7 @@ from scipy import sparse
 FILE_ROWS = 500_000
 GROUP_ROWS = 125_000
 TEST_ROWS = 200_000
+LATE_MINUTES = 15
 TERMS = 60
 USEFUL_COLUMNS = 20
 USEFUL_SPARSE_COLUMNS = 2000
@@ -52,6 +54,17 @@ def long(root: Path, rows: int, columns: int) -> tuple[Path, Path]:
     if not test.exists():
         parquet.write_table(_rows(TEST_ROWS, columns, 0), test)
     return folder, test
+
+
+def flights(root: Path, source: Path) -> tuple[Path, Path]:
+    """Return a random split of real flights. The label says whether one's `delay` made it late."""
+    train, test = (root / f"{source.stem}-{part}.parquet" for part in ("train", "test"))
+    if not test.exists():
+        table = pandas.read_parquet(source).sample(frac=1, random_state=0)
+        table["y"] = (table.pop("delay") > LATE_MINUTES).astype(np.int8)
+        table[TEST_ROWS:].to_parquet(train, index=False)
+        table[:TEST_ROWS].to_parquet(test, index=False)
+    return train, test
 
 
 def wide(root: Path, rows: int, columns: int, values: int, seed: int) -> Path:

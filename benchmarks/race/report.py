@@ -28,6 +28,7 @@ class Column(NamedTuple):
 
 DUELS = [
     *((Column("coord"), Column(rival)) for rival in ("released", *PEERS)),
+    (Column("coord", 10), Column("released", 10)),
     (Column("coord", 10), Column("autogluon")),
     (Column("coord", 10), Column("autogluon", 100)),
     (Column("single"), Column("released")),
