@@ -1,17 +1,15 @@
 """A trained forest, and its file: NumPy's zip of its trees' arrays."""
 
-import io
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 
+from coord.boosters import array_files
 from coord.portable.forest.engine import Forest
 from coord.portable.forest.trees import Trees
 from coord.portable.heads import Head, Headed
-from coord.schema import require_format
 
 FORMAT = 1
 
@@ -48,9 +46,7 @@ class Fitted:
         return Headed(self.engine, self.head).predict(x)
 
     def save(self, rounds: int | None = None) -> bytes:
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **self.arrays)
-        return buffer.getvalue()
+        return array_files.save(self.arrays)
 
     def gains(self) -> np.ndarray:
         return self.arrays["gains"]
@@ -64,12 +60,7 @@ def _widened(array: np.ndarray) -> np.ndarray:
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:
-    try:
-        arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
-    except (zipfile.BadZipFile, EOFError) as error:
-        raise ValueError(f"it is cut short: {error}") from None
-    require_format(int(arrays["format"]), FORMAT, "A forest")
-    return Fitted(arrays)
+    return Fitted(array_files.load(content, FORMAT, "A forest"))
 
 
 def head(fitted: Fitted) -> Head:

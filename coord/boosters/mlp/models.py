@@ -1,16 +1,14 @@
 """A trained network, and its file: NumPy's zip of named arrays."""
 
-import io
-import zipfile
 from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
 
-from coord.boosters.mlp.portable import FORMAT, WEIGHTS, Arrays, Network, read_arrays
+from coord.boosters import array_files
+from coord.boosters.mlp.portable import FORMAT, WEIGHTS, Arrays, Network
 from coord.portable import links
 from coord.portable.heads import Head
-from coord.schema import require_format
 
 STATE = "state."  # Starts the name of each array that is only for training to go on from.
 
@@ -48,9 +46,7 @@ class Fitted:
                     del arrays[name]
                 elif name == "rounds" or name.startswith(WEIGHTS):
                     arrays[name] = array[place : place + 1]
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **arrays)
-        return buffer.getvalue()
+        return array_files.save(arrays)
 
     def gains(self) -> np.ndarray:
         """Return the variance that each column gives the scores of a sample of train."""
@@ -62,12 +58,7 @@ class Fitted:
 
 
 def load(content: bytes, threads: int = 0) -> Fitted:
-    try:
-        arrays = read_arrays(content)
-    except (zipfile.BadZipFile, EOFError) as error:
-        raise ValueError(f"it is cut short: {error}") from None
-    require_format(int(arrays["format"]), FORMAT, "A network")
-    return Fitted(arrays)
+    return Fitted(array_files.load(content, FORMAT, "A network"))
 
 
 def head(fitted: Fitted) -> Head:

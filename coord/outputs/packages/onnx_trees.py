@@ -24,12 +24,11 @@ def attributes_of(trees: Trees) -> dict[str, Any]:
         "nodes_modes": np.where(is_categorical, _AMONG, _AT_MOST).astype(np.uint8),
         "nodes_splits": np.where(is_categorical, 0, trees.thresholds),
     }
-    first_splits = trees.first_splits[trees.tree_of_split]
-    first_leaves = trees.first_leaves[trees.tree_of_split]
-    for side, children in ("true", trees.passed), ("false", trees.failed):
-        places = np.where(children < 0, first_leaves + ~children, first_splits + children)
-        attributes[f"nodes_{side}leafs"] = (children < 0).astype(int).tolist()
-        attributes[f"nodes_{side}nodeids"] = places.tolist()
+    split_count = len(trees.features)
+    for side, nodes in zip(("true", "false"), trees.children, strict=True):
+        is_leaf = nodes >= split_count
+        attributes[f"nodes_{side}leafs"] = is_leaf.astype(int).tolist()
+        attributes[f"nodes_{side}nodeids"] = np.where(is_leaf, nodes - split_count, nodes).tolist()
     if is_categorical.any():
         sets = np.split(trees.categories, trees.first_categories[is_categorical][1:])
         ended = [np.append(codes if len(codes) else _NO_CATEGORY, np.nan) for codes in sets]
