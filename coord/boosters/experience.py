@@ -13,6 +13,15 @@ MEMBERS_ROWS = 12_000  # The size of the tables that a blend's members were chos
 LEAVES_POWER = 0.4  # On a larger table, their leaves grow with this power of the rows.
 LONG_TABLE = 50_000  # Rows.
 LONG_TABLE_CHANGES = {"features.arithmetic": 12, "num_leaves": 48}
+# The members draw few columns for a split, against overfitting. On a long table time runs out
+# first, so one member sees nearly all of them, and splits categories into larger sets.
+QUICK_CHANGES = {
+    "num_leaves": 64,
+    "feature_fraction": 1.0,
+    "feature_fraction_bynode": 0.85,
+    "max_cat_threshold": 16,
+    "path_smooth": 200,
+}
 RATE = 0.08  # A member's learning rate is scaled by as much as a study's differs from this.
 
 
@@ -49,8 +58,8 @@ def members(rows: int, is_sparse: bool = False) -> list[Config]:
     by_name = json.loads(MEMBERS_FILE.read_bytes())
     configs = list(by_name.values())
     if rows >= LONG_TABLE:  # There is time for few members, so those that learn fast go first.
-        fast = [by_name["large"] | LONG_TABLE_CHANGES, by_name["arith12"], by_name["means"]]
-        configs = fast + configs
+        large_trees = [by_name["plain"] | QUICK_CHANGES, by_name["large"] | LONG_TABLE_CHANGES]
+        configs = [*large_trees, by_name["arith12"], by_name["means"], *configs]
     if is_sparse:
         configs = [by_name["start"], *configs]
     growth = max(1, rows / MEMBERS_ROWS) ** LEAVES_POWER

@@ -20,7 +20,7 @@ from coord.schema.plan import DataPlan, MemberRules, Promotion
 
 DEFAULT_ROUNDS = 2700
 PACED_ROUNDS = 10_800  # Its slowest fits need more.
-MOST_REFIT_CELLS = 5_000_000  # On a larger table, one model gains more from the time for rounds.
+MOST_REFIT_CELLS = 5_000_000  # On a larger table, a model may gain more from the time for rounds.
 SHORTLIST_PER_MEMBER = 3  # The trials that are kept for each place in an ensemble.
 
 BLEND = MemberRules(
@@ -144,15 +144,15 @@ def _refits(spec: Spec, data: Dataset, is_paced: bool) -> bool:
         return True
     if data.train.fold is not None:
         return False
-    if is_blend:
-        return not data.parts  # There, the time goes to more of train's rows.
-    return is_paced and spec.final.ensemble == 1 and data.is_quick_to_refit(MOST_REFIT_CELLS)
+    is_one_paced_model = is_paced and spec.final.ensemble == 1
+    return (is_blend or is_one_paced_model) and data.is_quick_to_refit(MOST_REFIT_CELLS)
 
 
 def _refit_weight(spec: Spec, data: Dataset) -> int:
     """Return how many folds a refit counts for if it ships beside them, or 0 if none does."""
-    leaves_refit_to_coord = "refit" not in spec.final.model_fields_set
-    has_folds = data.train.fold is not None
-    if blend_choice.is_blend(spec) and has_folds and leaves_refit_to_coord:
-        return REFIT_WEIGHT
-    return 0
+    if not blend_choice.is_blend(spec) or "refit" in spec.final.model_fields_set:
+        return 0
+    if data.parts:  # There, the time goes to more of train's rows.
+        return 0
+    has_own_valid = spec.data is not None and bool(spec.data.valid)
+    return REFIT_WEIGHT if data.train.fold is not None or not has_own_valid else 0

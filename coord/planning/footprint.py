@@ -20,7 +20,10 @@ _PER_BIN = 16  # Its sums of gradients and of Hessians.
 _PER_COLUMN = 40_000  # As measured in a slot, beyond what its cells and its histograms explain.
 _PER_SPARSE_VALUE = 40
 _PER_SPARSE_COLUMN = 20_000
+_PER_LEAF = 600  # As measured while a model is saved, which holds its text several times.
 
+# A model's size shows only in training. These are about the largest that default studies gave.
+_ROWS_PER_LEAF, _MOST_LEAVES = 3, 1_000_000
 _GENERATED_COLUMNS = 60
 _SAMPLE_COPIES = 4  # Of a large table: its samples of train and of the held-out rows, and batches.
 _MOST_LOCAL_SLOTS = 8
@@ -29,11 +32,13 @@ _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 200
 
 def per_slot(plan: TrainingPlan, data: Dataset) -> float:
     """Return the bytes that a slot needs for the largest of the plan's first configurations."""
-    return _per_slot(plan, data, plan.portfolio)
+    training = plan.training
+    leaves = min(_MOST_LEAVES, training.data.rows * training.round_trees / _ROWS_PER_LEAF)
+    return without_model(plan, data, plan.portfolio) + _PER_LEAF * leaves
 
 
-def _per_slot(plan: TrainingPlan, data: Dataset, configs: Sequence[Config]) -> float:
-    """Return the bytes that a slot needs for the defaults, or for the largest of `configs`."""
+def without_model(plan: TrainingPlan, data: Dataset, configs: Sequence[Config]) -> float:
+    """Return the bytes that a slot needs for the defaults or `configs`, without the model."""
     training = plan.training
     table = training.data
     kinds = {boosters.kind(training.choose(config)[0]).optional for config in configs}
@@ -103,7 +108,7 @@ def warnings(plan: TrainingPlan, data: Dataset) -> list[Note]:
     if environment.redis_url() or plan.training.data.parts or needed < _WORTH_CHECKING:
         return []
     free = memory.available()
-    least = _per_slot(plan, data, configs=())
+    least = without_model(plan, data, configs=())
     if least > free:
         raise InputError(
             f"data.train: a job needs about {memory.spelt(least)} of memory, and "

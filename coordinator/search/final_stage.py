@@ -47,6 +47,11 @@ def reserve(state: StudyState, now: float) -> float:
     return for_refits + _reserve_after_refits(state, seconds)
 
 
+def reading_seconds(state: StudyState, seconds: float) -> float:
+    """Return the part of a study's seconds that counts as spent on reading its table."""
+    return min(state.planning_seconds, MOST_FOR_ENDING * seconds)
+
+
 def _needs_selection(state: StudyState) -> bool:
     """Say whether there is a choice of members that no selection has made."""
     if len(state.candidates.ranked()) == 1:

@@ -1,11 +1,13 @@
 """The search for a blend, on a virtual clock, with made-up results."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from coord.client import resolve
+from coord.planning import booster_plan
 from coord.schema import RefitResult, SelectionJob, TrialResult
 from coord.state import views
 from tests.support import samples
@@ -124,6 +126,42 @@ def test_more_slots_and_seconds_lower_the_learning_rate(plans, slots, seconds, r
         pass
     last = max(scheduler.state.search_jobs(), key=lambda job: job.job.trial)
     assert last.job.config["learning_rate"] == pytest.approx(rate, rel=0.02)
+
+
+def with_rows(resolved, rows):
+    training = resolved.plan.training
+    data = training.data.model_copy(update={"rows": rows})
+    plan = resolved.plan.model_copy(update={"training": training.model_copy(update={"data": data})})
+    return replace(resolved, plan=plan)
+
+
+@pytest.mark.parametrize(("slots", "is_run"), [(2, False), (64, True)])
+def test_untuned_booster_is_left_out_where_it_would_take_much_of_the_time(plans, slots, is_run):
+    long_table = with_rows(plans["folds"], 3_000_000)
+    simulation, scheduler = simulate(long_table, trainer(40), slots, seconds=100)
+    simulation.run()
+    configs = [job.job.config for job in scheduler.state.search_jobs()]
+    assert len(configs) >= 2 and ({} in configs) == is_run
+
+
+@pytest.mark.parametrize(("fold_seconds", "trials"), [(33, 4), (45, 2)])
+def test_idle_slot_starts_a_long_fold_that_has_half_of_its_time(plans, fold_seconds, trials):
+    long_table = with_rows(plans["folds"], 3_000_000)
+    simulation, scheduler = simulate(long_table, trainer(fold_seconds), seconds=60)
+    simulation.run()
+    assert scheduler.state.trials == trials
+
+
+@pytest.mark.parametrize(("seconds", "are_refits"), [(40, {False}), (1000, {True, False})])
+def test_long_table_with_a_holdout_is_refitted_only_if_there_is_time(
+    monkeypatch, seconds, are_refits
+):
+    monkeypatch.setattr(booster_plan, "MOST_REFIT_CELLS", 1000)
+    data = {"train": samples.frame("binary", 2000, 0), "label": "y", "holdout": 0.2}
+    simulation, scheduler = simulate(resolve({"data": data}), trainer(35), seconds=seconds)
+    simulation.run()
+    state = scheduler.state
+    assert {model.is_refit for model in state.model.models} == are_refits
 
 
 def test_refit_counts_as_five_folds(plans):

@@ -44,11 +44,11 @@ def train(job):
     return seconds, TrialResult(value=loss, rounds=100, best_round=90, converged=True, model="m")
 
 
-def run(plan, memory=None, train=train, **stop):
+def run(plan, memory=None, train=train, reading=0, **stop):
     simulation = Simulation(2, with_final_stage(plan, train))
     simulation.now = 1
     simulation.workers = [simulation.workers[0].model_copy(update={"memory": memory})]
-    state = simulation.submit(plan, Settings(stop=Stop(**stop))).state
+    state = simulation.submit(plan, Settings(stop=Stop(**stop)), reading).state
     simulation.run()
     assert state.phase == "finished", state.ended
     return state, simulation
@@ -71,6 +71,51 @@ def test_last_fit_is_as_large_as_the_time_allows(plan, seconds):
     first = min(job.finished for job in state.search_jobs())
     assert first == 2 and simulation.now < 1.2 * seconds
     assert state.best.job.rows == ROWS if seconds > 150 else state.best.seconds > 0.3 * seconds
+
+
+def rates_on_all_rows(state):
+    jobs = [one.job for one in state.search_jobs() if one.job.rows == ROWS]
+    return [job.config["learning_rate"] for job in jobs]
+
+
+def test_rate_is_lowered_only_once_a_fit_has_shown_what_it_needs(plan):
+    def still_learning_on_the_rungs(job):
+        seconds, result = train(job)
+        return seconds, result.model_copy(update={"converged": job.rows == ROWS})
+
+    state, _ = run(plan, train=still_learning_on_the_rungs, seconds=1000)
+    first, second = rates_on_all_rows(state)
+    assert first == 0.2 and second < 0.05
+
+
+def test_last_fit_is_not_too_slow_for_the_most_rounds(plan):
+    def many_rounds(job):
+        seconds, result = train(job)
+        rounds = round(540 / job.config["learning_rate"])
+        return seconds, result.model_copy(update={"rounds": rounds})
+
+    state, _ = run(plan, train=many_rounds, seconds=100_000)
+    assert rates_on_all_rows(state) == [540 / 10_800]
+
+
+def test_sample_has_its_share_of_the_time_that_the_encoding_left(plan):
+    state, _ = run(plan, seconds=300, reading=100)
+    on_sample = [one for one in state.search_jobs() if not one.job.rung]
+    assert max(one.finished for one in on_sample) - 1 == pytest.approx(0.15 * 200, abs=2)
+
+
+def test_blends_first_member_leaves_the_sample_whatever_its_place_there(blend):
+    def first_is_worst(job):
+        if isinstance(job, SelectionJob):
+            return 1, model_of(blend, job, [job.candidates[0].trial], value=0)
+        seconds, result = train(job)
+        return seconds, result.model_copy(update={"value": result.value + (job.trial == 0)})
+
+    simulation = Simulation(2, first_is_worst, boosters=["lightgbm"])
+    state = simulation.submit(blend, Settings(stop=Stop(seconds=300))).state
+    simulation.run()
+    families = [one.job.bracket for one in state.search_jobs() if one.job.rung == 1]
+    assert families.index(0) == 1 and families.count(0) == 1
 
 
 def test_summary_says_when_more_rows_did_not_help(plan):

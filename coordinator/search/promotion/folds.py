@@ -22,6 +22,9 @@ from coordinator.search.steps import Limits, Outcome, Proposal, Search, Step
 PORTFOLIO_SHARE = 0.6
 DRAWS_SHARE = 0.3
 LAST_SHARE = 0.15  # In this last part of the time, a trial starts only if a slot would be idle.
+# Where a fold takes over this share of stop.seconds, a slot would be idle for long. A trial then
+# starts with time for only so much of its fold, since the first rounds learn most.
+LONG_SHARE, LEAST_OF_A_FOLD = 0.2, 0.5
 SELECTION_SHARE = 0.03  # Of the time that the folds take, what selections may take.
 UNTIMED_RESULTS = 8  # Between two selections, where there is no clock to go by.
 LAST_SELECTIONS = 3  # A last selection runs only if there is time for this many.
@@ -100,7 +103,11 @@ class MoreFolds(Search):
         if self._is_new_trial_due(limits):
             step = self._new_trial(number, limits, seconds_left)
         step = step or self._promotion(limits, seconds_left)
-        return step or self._new_trial(number, limits, seconds_left)
+        if step:
+            return step
+        if self._new_trials.fold_seconds(limits) > LONG_SHARE * limits.seconds:
+            seconds_left /= LEAST_OF_A_FOLD
+        return self._new_trial(number, limits, seconds_left)
 
     def _is_new_trial_due(self, limits: Limits) -> bool:
         """Say whether first rungs have had less than their share of the work."""

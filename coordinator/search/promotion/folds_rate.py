@@ -40,7 +40,11 @@ class Rate:
 
     def fold_seconds(self, limits: Limits) -> float:
         """Return about how long a new trial's fold takes."""
-        return self._pace.expected(limits.is_timed).seconds_at(self.of_new_trial(limits))
+        return self.seconds_at(self.of_new_trial(limits), limits)
+
+    def seconds_at(self, rate: float, limits: Limits) -> float:
+        """Return about how long a fold takes at that learning rate."""
+        return self._pace.expected(limits.is_timed).seconds_at(rate)
 
     def _lowest(self, pace: Pace, limits: Limits) -> float:
         """Return the usual rate, or with time to spare a lower one.

@@ -13,9 +13,11 @@ from coordinator.search import configs
 from coordinator.search.promotion.folds_rate import Rate, slot_seconds
 from coordinator.search.steps import Limits, Outcome
 
-# Of all slots' time, the most that an optional kind's trial may take to judge.
-OPTIONAL_SHARE = 0.1
-OPTIONAL_FOLDS = 2  # It counts as needing at least so many, since a member must get more.
+# The search cannot set the pace of an optional kind, or of the untuned booster. Judging the first,
+# or a fold of the second, may take this share of all slots' time.
+UNPACED_SHARE = 0.1
+OPTIONAL_FOLDS = 2  # An optional kind counts as needing so many, since a member must get more.
+UNTUNED_RATE = 0.1  # About that of the boosters' defaults.
 
 
 class NewTrials:
@@ -39,8 +41,7 @@ class NewTrials:
         """Return the next start, or else what the sampler draws."""
         if not self._plan.space:  # The study's fixed params are its only trial.
             return Draw({}, "user") if trial == 0 else None
-        # The model is set beside the untuned booster, so a study that time may end starts there.
-        start = self.starts.next(untuned_after=0 if limits.is_timed else 1)
+        start = self.starts.next(self._untuned_place(limits))
         if start and (start.origin == "user" or not start.config):
             return start
         can_afford = partial(self._can_afford, limits=limits)
@@ -79,6 +80,16 @@ class NewTrials:
         """Return about how long a new trial's fold takes."""
         return self._rate.fold_seconds(limits)
 
+    def _untuned_place(self, limits: Limits) -> int | None:
+        """Return how many trials go before the untuned booster, or None if it takes too long.
+
+        The model is set beside it, so a study that time may end starts there.
+        """
+        if not limits.is_timed:
+            return 1
+        fold_seconds = self._rate.seconds_at(UNTUNED_RATE, limits)
+        return 0 if fold_seconds <= UNPACED_SHARE * slot_seconds(limits) else None
+
     def _can_afford(self, config: Config, limits: Limits) -> bool:
         """Say whether to try a configuration. An optional kind needs its library, and time."""
         if not self._plan.training.is_optional(config):
@@ -93,7 +104,7 @@ class NewTrials:
         waves = math.ceil(self._plan.first_rung / limits.slots)
         # After its first rung, a member needs as long again for a refit.
         ends_in_time = optional.import_seconds + (waves + 2) * fit < limits.seconds_left
-        is_worth_it = judging <= OPTIONAL_SHARE * slot_seconds(limits)
+        is_worth_it = judging <= UNPACED_SHARE * slot_seconds(limits)
         return ends_in_time and is_worth_it
 
     def _adapted(self, config: Config, limits: Limits) -> Config:

@@ -14,7 +14,7 @@ from coord.sampling.starts import Starts, without_repeats
 from coord.schema import Config, SelectionJob, TrialJob
 from coord.schema.recipes import without_unused
 from coord.state import StudyState
-from coordinator.search import configs, costs, steps
+from coordinator.search import configs, costs, final_stage, steps
 from coordinator.search.costs import Pace
 from coordinator.search.promotion.rows_optional import SAMPLE_ROUNDS, OptionalFits
 from coordinator.search.steps import Limits, Outcome, Proposal, Search, Step
@@ -22,7 +22,7 @@ from coordinator.search.steps import Limits, Outcome, Proposal, Search, Step
 RATE = 0.2  # Until a fit has all rows.
 UNTIMED_LAST_RATE = 0.07  # Then, if there is no limit on time.
 
-# The shares of stop.seconds after which the sample's time is over, and the rungs'.
+# The shares of the search's time after which the sample's is over, and the rungs'.
 SAMPLE_SHARE = 0.15
 RUNGS_SHARE = 0.35
 # The most trials on the sample.
@@ -47,6 +47,8 @@ class _Trial:
     family: int  # The trial on the sample that it comes from.
     loss: float = math.inf
     seconds: float = 0
+    rounds: int = 0
+    has_converged: bool = False
     is_running: bool = True
 
 
@@ -109,6 +111,8 @@ class MoreRows(Search):
         trial.is_running = False
         trial.loss = outcome.loss
         trial.seconds = outcome.cost.above_zero().seconds
+        trial.rounds = outcome.cost.rounds
+        trial.has_converged = outcome.converged
         if outcome.job.rung == 0:
             self._sampler.observe(outcome.observation())
         return [outcome.job.trial]
@@ -121,7 +125,14 @@ class MoreRows(Search):
     def _is_sampling(self, limits: Limits) -> bool:
         """Say whether the search on the sample has trials and time left."""
         most = TIMED_SAMPLE_TRIALS if limits.is_timed else UNTIMED_SAMPLE_TRIALS
-        return len(self._on_rung(0)) < most and _seconds_until(SAMPLE_SHARE, limits) > 0
+        return len(self._on_rung(0)) < most and self._seconds_until(SAMPLE_SHARE, limits) > 0
+
+    def _seconds_until(self, share: float, limits: Limits) -> float:
+        """Return the time until that share is spent, of what the encoding left of stop.seconds."""
+        if not limits.is_timed:
+            return math.inf
+        seconds = limits.seconds - final_stage.reading_seconds(self._state, limits.seconds)
+        return limits.seconds_left - (1 - share) * seconds
 
     def _has_unselected_results(self) -> bool:
         seen = next(reversed(self._state.work_seen_by.values()), None)
@@ -163,7 +174,7 @@ class MoreRows(Search):
 
     def _promotion(self, trial: int, limits: Limits) -> Step | None:
         """Take one of a rung's best to the next rung, if that fits in the rungs' time."""
-        spare_seconds = _seconds_until(RUNGS_SHARE, limits)
+        spare_seconds = self._seconds_until(RUNGS_SHARE, limits)
         for rung, rows in enumerate(self._rung_rows(limits)[1:], start=1):
             below = self._on_rung(rung - 1)
             ranked = _ranked(below)
@@ -172,7 +183,7 @@ class MoreRows(Search):
             if rung > 1 and (places < 2 or len(ranked) < len(below)):
                 return None
             promoted = {other.family for other in self._trials.values() if other.job.rung >= rung}
-            for source in ranked[: max(1, places)]:
+            for source in self._with_quick_member(ranked[: max(1, places)], rung):
                 if source.family in promoted:
                     continue
                 if self._seconds(source, rows, limits) >= spare_seconds:
@@ -182,6 +193,16 @@ class MoreRows(Search):
                     budget = self._rung_budget(config, limits)
                     return Step(trial, budget, config, "model", source.family, rung, rows=rows)
         return None
+
+    def _with_quick_member(self, best: list[_Trial], rung: int) -> list[_Trial]:
+        """Put a blend's first member second among those that leave the sample.
+
+        It is made for many rows, and overfits few, so its place on the sample says little.
+        """
+        if rung > 1 or not self._plan.blend:
+            return best
+        members = [other for other in self._on_rung(0) if other.job.origin == "portfolio"]
+        return [*best[:1], *_ranked(members[:1]), *best[1:]]
 
     def _last_fit(self, trial: int, limits: Limits) -> Step | None:
         """Train the best trial once more, and beside or after it the other members of a blend."""
@@ -220,14 +241,14 @@ class MoreRows(Search):
     def _best_fit(
         self, trial: int, source: _Trial, limits: Limits, is_beside_others: bool
     ) -> Step | None:
-        """Give a trial as many rows as end in time. With all of them, lower its rate."""
+        """Give a trial as many rows as end in time. With all of them, its rate may be lower."""
         rows = most_rows = self._most_rows(source.job.config, limits)
         rate = UNTIMED_LAST_RATE
         if limits.is_timed:
             own_seconds = limits.seconds_left * (1 - self._optional.time_share(limits))
             seconds = own_seconds / costs.with_refit(self._plan)
             time_share = seconds / self._seconds(source, most_rows, limits)
-            rate = RATE / max(1, time_share)
+            rate = self._rate_that_fills(time_share, source, most_rows)
             if time_share <= NEARLY:
                 rows = costs.rows_within(time_share, most_rows)
 
@@ -242,6 +263,18 @@ class MoreRows(Search):
             return None
         budget, rung = self._plan.search.max_budget, self._last_rung(limits)
         return Step(trial, budget, config, "model", source.family, rung, rows=rows)
+
+    def _rate_that_fills(self, time_share: float, source: _Trial, rows: int) -> float:
+        """Return the rate of a last fit that has so many times the time that it needs at `RATE`.
+
+        A source that was still learning shows only the least that it needs, and a rate that is too
+        low costs far more than one that is too high. If the fit ends early, a slower one follows.
+        """
+        if not source.has_converged and source.job.rows < rows:
+            return RATE
+        reach = source.rounds * self._rate(source.job.config)
+        within_budget = reach / self._plan.search.max_budget
+        return min(RATE, max(RATE / time_share, within_budget))
 
     def _is_slower(self, config: Config, rows: int, rivals: list[_Trial]) -> bool:
         """Say whether a fit has a much lower rate than each rival with as many rows."""
@@ -309,11 +342,3 @@ def _ranked(trials: list[_Trial]) -> list[_Trial]:
     """Return those that have a result, the best first."""
     finished = [trial for trial in trials if trial.loss < math.inf]
     return sorted(finished, key=lambda trial: trial.loss)
-
-
-def _seconds_until(share: float, limits: Limits) -> float:
-    """Return the time until that share of stop.seconds is spent."""
-    if not limits.is_timed:
-        return math.inf
-    spent = 1 - limits.seconds_left / limits.seconds
-    return (share - spent) * limits.seconds
