@@ -20,7 +20,7 @@ from coord.storage import Matrix
 MOST_SCORES = 15_000  # Rows times classes, in a selection on one half.
 LEAST_WEIGHT = 0.04  # A member with less is not worth its time to predict.
 MOST_OF_THE_WEIGHT = 0.7  # A fold stands for the model if this much of its weight predicted it.
-LUCK = 2  # Standard errors of a gain on some folds, which are not credited to the others.
+LUCK = 2  # So many standard errors of a gain are not credited, if the same rows chose it.
 SCALES = 1, 0.97, 1.03, 0.93, 1.07, 0.85, 1.12, 0.7, 1.2, 0.4, 0
 
 
@@ -37,7 +37,7 @@ class Fitter:
     rows: Matrix
     score: Score
 
-    def fit(self, by_trial: Margins, halvings: int) -> Fitted:
+    def fit(self, by_trial: Margins, halvings: int, extra_members: int = 0) -> Fitted:
         """Weigh the trials. The rows are halved up to `halvings` times, and at least once."""
         rules = self.plan.members
         if len(by_trial) == 1:
@@ -46,7 +46,7 @@ class Fitter:
         else:
             total, unseen = self._select_on_halves(by_trial, max(1, min(halvings, rules.halvings)))
             if rules.halvings:
-                chosen = _heaviest(total, by_trial, rules.most)
+                chosen = _heaviest(total, by_trial, rules.most + extra_members)
             else:
                 chosen = self._select(by_trial, np.arange(len(unseen)), rules.most)
         calibration = self._calibration(unseen)
@@ -79,6 +79,19 @@ class Fitter:
         if not math.isfinite(credit) or abs(credit) <= luck:
             return plain
         return plain + credit - math.copysign(luck, credit)
+
+    def lucky_gain(self, before: np.ndarray, after: np.ndarray) -> float:
+        """Return the part of the loss between two sets of predictions that may be luck."""
+        shared = slice(min(len(before), len(after)))
+        rows = self.rows.take(shared)
+
+        def gain(part: np.ndarray | slice) -> float:
+            some = rows.take(part)
+            old, new = self.score(some, before[shared][part]), self.score(some, after[shared][part])
+            return self.plan.loss(old) - self.plan.loss(new)
+
+        lucky = min(gain(slice(None)), LUCK * expectation.error(rows, gain))
+        return lucky if 0 < lucky < math.inf else 0
 
     def ambiguity(self, by_trial: Margins, fitted: Fitted) -> float:
         """Return how far the members' mean loss is above the model's, as a share of that."""

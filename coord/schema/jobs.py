@@ -82,6 +82,7 @@ class Candidate(Record):
     refit_config: Config = if_set({})  # With a lower learning rate, if it has one.
     is_refit_refused: bool = if_set(False)
     is_spare: bool = if_set(False)  # If its files are lost, it is not worth training again.
+    is_drawn: bool = if_set(False)  # It was drawn near members that the held-out rows had chosen.
 
     @property
     def models(self) -> list[StoredModel]:
@@ -105,6 +106,7 @@ class SelectionJob(Record):
     candidates: list[Candidate]
     untuned: Candidate | None = None
     optimism: float = 0  # By how much choosing among all trials has lowered the best loss.
+    extra_members: int = if_set(0)  # That the model may have, beyond the plan's most.
 
     @property
     def is_final(self) -> bool:

@@ -8,6 +8,9 @@ from coord.state.trials import Trial
 
 # Without a shortlist, this many trials stay that had a weight once. They are the latest.
 MOST_FORMER_MEMBERS = 16
+# The more trials there are to choose from, the more the heaviest owe to luck. So a blend may have
+# one member more for so many drawn trials.
+DRAWS_PER_MEMBER, MOST_EXTRA_MEMBERS = 10, 3
 
 Rank = tuple[int, float]  # Lower is better.
 
@@ -26,6 +29,8 @@ class Candidates:
         self.untuned: Trial | None = None  # The booster's defaults, where each fold is a job.
         self._ranks: dict[int, tuple[float, ...]] = {}  # Of each trial that has a result.
         self._selections = 0
+        # The blend from before any draw. Its members stay, since the draws' gain is measured by it.
+        self._undrawn_members: list[Trial] = []
         # For each half of the validation set, both halves' losses of the job that is best on it.
         self._half_winners: dict[int, list[float]] = {}
 
@@ -69,6 +74,8 @@ class Candidates:
         retrained = {model.job: model for model in selection.result.retrained}
         for trial in self.live.values():
             trial.retrained |= {job: retrained[job] for job in trial.job_ids if job in retrained}
+        if not any(candidate.is_drawn for candidate in selection.job.candidates):
+            self._undrawn_members = [self.trials[one.trial] for one in selection.result.members]
         if not self._rules.shortlist:
             self._drop_unused(selection.job)
 
@@ -122,7 +129,9 @@ class Candidates:
         judged = [trial for trial in trials if len(trial.scored) >= enough]
         needed = self._rules.most if self._rules.shortlist else len(judged)
         return [
-            trial.as_candidate(self._has_refits, is_spare=place >= needed)
+            trial.as_candidate(
+                self._has_refits, is_spare=place >= needed, is_drawn=self._is_drawn(trial)
+            )
             for place, trial in enumerate(judged)
         ]
 
@@ -130,13 +139,19 @@ class Candidates:
         untuned = None
         if self.untuned and self.untuned.scored:
             untuned = self.untuned.as_candidate(with_refit=False)
+        draws = sum(map(self._is_drawn, self.trials.values()))
         return SelectionJob(
             id=job_id,
             kind="final" if is_final else "selection",
             candidates=self.offered(is_final),
             untuned=untuned,
             optimism=self._optimism(),
+            extra_members=min(MOST_EXTRA_MEMBERS, draws // DRAWS_PER_MEMBER),
         )
+
+    def _is_drawn(self, trial: Trial) -> bool:
+        """With a shortlist, no selection guides the draws, and `_optimism` allows for them."""
+        return trial.first_job.origin == "model" and not self._rules.shortlist
 
     def _is_plain(self, trial: Trial) -> bool:
         is_optional = self._training and self._training.is_optional(trial.first_job.config)
@@ -158,7 +173,7 @@ class Candidates:
         """Drop each trial that the selection saw as it is now, and that no recent one has used."""
         selected = [trial for trial in self.live.values() if trial.last_selected >= 0]
         selected.sort(key=lambda trial: -trial.last_selected)
-        kept = {*selected[:MOST_FORMER_MEMBERS], self.untuned, self.best()}
+        kept = {*selected[:MOST_FORMER_MEMBERS], *self._undrawn_members, self.untuned, self.best()}
         for offered in selection.candidates:
             trial = self.live.get(offered.trial)
             if not trial or trial in kept or not trial.is_settled:

@@ -113,7 +113,9 @@ class Trial:
             features=result.features,
         )
 
-    def as_candidate(self, with_refit: bool, is_spare: bool = False) -> Candidate:
+    def as_candidate(
+        self, with_refit: bool, is_spare: bool = False, is_drawn: bool = False
+    ) -> Candidate:
         config = self.first_job.config
         refit, refit_config = None, {}
         if with_refit and self.refit:
@@ -129,6 +131,7 @@ class Trial:
             refit_config=refit_config if refit else {},
             is_refit_refused=with_refit and self.is_refit_refused,
             is_spare=is_spare,
+            is_drawn=is_drawn,
         )
 
 

@@ -35,6 +35,16 @@ def test_a_gain_that_may_be_luck_is_not_credited_to_the_other_folds():
     assert value == pytest.approx(on_all_rows) and value < 6
 
 
+@pytest.mark.parametrize(("gain", "lucky"), [(-1, 0), (0.1, 0.1), (3, 2 * (1 / 15) ** 0.5)])
+def test_two_standard_errors_of_a_gain_count_as_luck(gain, lucky):
+    """Each of 16 rows gains 1 more or 1 less than `gain`. The later predictions have more rows."""
+    rows = Matrix(np.empty((20, 0)), np.zeros(20))
+    plan = SimpleNamespace(loss=lambda value: value)
+    fitter = fitting.Fitter(plan, rows, lambda some, found: np.abs(found - some.y).mean())
+    after = 10 - gain + np.tile([1.0, -1], 10)
+    assert fitter.lucky_gain(np.full(16, 10.0), after) == pytest.approx(lucky)
+
+
 def test_bagging_gains_nothing_with_one_model_each_and_is_capped():
     weights = {0: 0.5, 1: 0.5}
     assert expectation.bagging_gain(0.1, weights, {0: 1, 1: 1}) == 0

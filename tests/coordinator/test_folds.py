@@ -128,6 +128,24 @@ def test_more_slots_and_seconds_lower_the_learning_rate(plans, slots, seconds, r
     assert last.job.config["learning_rate"] == pytest.approx(rate, rel=0.02)
 
 
+def test_long_search_allows_more_members_and_keeps_the_blend_from_before_its_draws(plans):
+    def newest_is_best(plan, job):
+        if not isinstance(job, SelectionJob):
+            return trainer()(plan, job)
+        return 0.02, model_of(plan, job, [max(one.trial for one in job.candidates)], value=1)
+
+    simulation, scheduler = simulate(plans["folds"], newest_is_best, trials=70)
+    simulation.run()
+    selections = scheduler.state.selections
+    undrawn = [one for one in selections if not any(c.is_drawn for c in one.job.candidates)]
+    [member] = undrawn[-1].result.members
+    last = selections[-1].job
+    kept = {one.trial for one in last.candidates if not one.is_drawn}
+    candidates = scheduler.state.candidates
+    assert kept == {candidates.untuned.number, candidates.best().number, member.trial}
+    assert (undrawn[-1].job.extra_members, last.extra_members) == (0, 3)
+
+
 def with_rows(resolved, rows):
     training = resolved.plan.training
     data = training.data.model_copy(update={"rows": rows})

@@ -67,9 +67,22 @@ def test_balanced_ships_a_part_of_the_best_blend_that_loses_little(searched, tmp
     assert 0 <= info.expected.value - best.expected.value < 0.2 * gap
 
 
+def test_what_drawn_trials_gain_is_expected_only_beyond_its_luck(searched):
+    studio, _ = searched
+    job = replayed(studio.signature, studio.history).state.candidates.selection_job("s", False)
+
+    def expected_with(candidates):
+        return studio.train(job.model_copy(update={"candidates": candidates}))[1].expected.value
+
+    untuned, *others = job.candidates
+    drawn = [one.model_copy(update={"is_drawn": True}) for one in others]
+    undrawn_value, drawn_value = expected_with(job.candidates), expected_with([untuned, *drawn])
+    assert undrawn_value < drawn_value < expected_with([untuned])
+
+
 def test_a_part_that_seems_to_gain_is_expected_to_be_no_better(searched, tmp_path, monkeypatch):
-    def weights_that_spoil_the_blend(self, margins, halvings):
-        fitted = fit(self, margins, halvings)
+    def weights_that_spoil_the_blend(self, margins, *arguments):
+        fitted = fit(self, margins, *arguments)
         if len(margins) < 5:
             return fitted
         return replace(fitted, weights=dict.fromkeys(margins, 1 / len(margins)))

@@ -45,8 +45,8 @@ class Weighing:
 
         guide = scoring.guide(self.plan)
         self._fitter = Fitter(guide, self.rows, scoring.pooled(guide, task.code_folders))
-        halvings = FINAL_SCORES // longest.size if task.job.is_final else 1
-        self.fitted = self._fitter.fit(self.unbiased, halvings)
+        self._halvings = FINAL_SCORES // longest.size if task.job.is_final else 1
+        self.fitted = self._fitter.fit(self.unbiased, self._halvings, task.job.extra_members)
         self.parts = shipping.parts(self.plan, self.fitted.weights, self.candidates, most_models)
         self.threshold = scoring.threshold_for(self.plan, self.rows, self.fitted.unseen)
         self.score = scoring.pooled(self.plan, task.code_folders, self.threshold)
@@ -74,8 +74,10 @@ class Weighing:
     @cached_property
     def estimate(self) -> float:
         """The score on new rows of one fold's models, without what each choice flattered."""
-        value = Fitter(self.plan, self.rows, self.score).value(self.unbiased, self.fitted)
-        value = self.plan.loss(self.plan.loss(value) + self.task.job.optimism)
+        fitter = Fitter(self.plan, self.rows, self.score)
+        value = fitter.value(self.unbiased, self.fitted)
+        optimism = self.task.job.optimism + self._luck_of_draws(fitter)
+        value = self.plan.loss(self.plan.loss(value) + optimism)
         unseen = self.fitted.unseen
         return value - expectation.threshold_gain(self.plan, self.rows, unseen, self.score)
 
@@ -105,6 +107,21 @@ class Weighing:
     def model_counts(self) -> dict[int, int]:
         """How many models ship, by trial."""
         return {trial: len(parts) for trial, parts in self.parts.items()}
+
+    def _luck_of_draws(self, fitter: Fitter) -> float:
+        """Return what the drawn trials may owe to the rows that chose their parents and kept them.
+
+        Halving the rows cannot show that, since both halves had a part in it.
+        """
+        undrawn = {
+            trial: self.unbiased[trial]
+            for trial, candidate in self.candidates.items()
+            if not candidate.is_drawn
+        }
+        if not undrawn or len(undrawn) == len(self.candidates):
+            return 0
+        without_draws = self._fitter.fit(undrawn, self._halvings)
+        return fitter.lucky_gain(without_draws.unseen, self.fitted.unseen)
 
     @cached_property
     def _ambiguity(self) -> float:
