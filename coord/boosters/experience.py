@@ -13,8 +13,9 @@ MEMBERS_ROWS = 12_000  # The size of the tables that a blend's members were chos
 LEAVES_POWER = 0.4  # On a larger table, their leaves grow with this power of the rows.
 LONG_TABLE = 50_000  # Rows.
 LONG_TABLE_CHANGES = {"features.arithmetic": 12, "num_leaves": 48}
-# The members draw few columns for a split, against overfitting. On a long table time runs out
+# The members draw few columns for a split, against overfitting. From so many rows time runs out
 # first, so one member sees nearly all of them, and splits categories into larger sets.
+QUICK_ROWS = 200_000
 QUICK_CHANGES = {
     "num_leaves": 64,
     "feature_fraction": 1.0,
@@ -53,16 +54,21 @@ def load() -> Experience:
     return Experience.model_validate_json(FILE.read_bytes())
 
 
-def members(rows: int, is_sparse: bool = False) -> list[Config]:
-    """Return a blend's portfolio, in the order to try it. `benchmarks/portfolio.py` chooses it."""
+def members(rows: int, first_rows: int, is_sparse: bool = False) -> list[Config]:
+    """Return a blend's portfolio, in the order to try it. `benchmarks/portfolio.py` chooses it.
+
+    The table has `rows`. Its trees are sized for `first_rows`, which may be a sample of those.
+    """
     by_name = json.loads(MEMBERS_FILE.read_bytes())
     configs = list(by_name.values())
     if rows >= LONG_TABLE:  # There is time for few members, so those that learn fast go first.
-        large_trees = [by_name["plain"] | QUICK_CHANGES, by_name["large"] | LONG_TABLE_CHANGES]
-        configs = [*large_trees, by_name["arith12"], by_name["means"], *configs]
+        fast = [by_name["large"] | LONG_TABLE_CHANGES, by_name["arith12"], by_name["means"]]
+        configs = fast + configs
+    if rows >= QUICK_ROWS:
+        configs = [by_name["plain"] | QUICK_CHANGES, *configs]
     if is_sparse:
         configs = [by_name["start"], *configs]
-    growth = max(1, rows / MEMBERS_ROWS) ** LEAVES_POWER
+    growth = max(1, first_rows / MEMBERS_ROWS) ** LEAVES_POWER
     return [_grown(config, growth) for config in configs]
 
 

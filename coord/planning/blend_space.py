@@ -15,7 +15,6 @@ from coord.planning import spaces
 from coord.planning.spaces import ObjectiveChoices
 from coord.schema import DEFAULT_BOOSTER, MODEL, BoosterName, ByBooster, Config, Dimensions, Spec
 from coord.schema.recipes import PREFIX
-from coord.storage import Matrix
 
 ARITHMETIC = PREFIX + "arithmetic"
 CHAINS = PREFIX + "chains"
@@ -158,14 +157,14 @@ def portfolio(
     models: list[BoosterName],
     optional: list[BoosterName],
     space: Dimensions,
-    train: Matrix,
+    data: Dataset,
     objectives: ObjectiveChoices,
 ) -> list[Config]:
     """Return a blend's first trials: the defaults, and then the learned members."""
     configs: list[Config] = []
     place = 0  # Among the default kind's members.
-    rows = len(train.y)
-    for member in experience.members(rows, train.is_sparse):
+    rows = len(data.train.y)
+    for member in experience.members(data.rows, rows, data.train.is_sparse):
         if TIMELESS in space and place % 2 == 0:
             member = member | {TIMELESS: True}
         if member.get(MODEL) in optional:

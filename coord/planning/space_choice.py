@@ -80,7 +80,7 @@ def _scaled(
     if blend_choice.is_blend(spec):
         dimensions = blend_space.space(spec, fixed, shape, data, objectives)
         dimensions = optional_kinds.added_to(dimensions, models, optional)
-        portfolio = blend_space.portfolio(models, optional, dimensions, data.train, objectives)
+        portfolio = blend_space.portfolio(models, optional, dimensions, data, objectives)
     else:
         dimensions = spaces.scaled(fixed, shape, objectives)
         portfolio = spaces.scaled_portfolio(models, dimensions, len(data.train.y), objectives)
