@@ -87,6 +87,8 @@ class NewTrials:
         """
         if not limits.is_timed:
             return 1
+        if self._plan.training.data.rows < experience.LONG_TABLE:
+            return 0  # Its small trees then make a good member for their time.
         fold_seconds = self._rate.seconds_at(UNTUNED_RATE, limits)
         return 0 if fold_seconds <= UNPACED_SHARE * slot_seconds(limits) else None
 
