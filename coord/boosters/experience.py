@@ -64,7 +64,7 @@ def members(rows: int, first_rows: int, is_sparse: bool = False) -> list[Config]
     if rows >= LONG_TABLE:  # There is time for few members, so those that learn fast go first.
         fast = [by_name["large"] | LONG_TABLE_CHANGES, by_name["arith12"], by_name["means"]]
         configs = fast + configs
-    if rows >= QUICK_ROWS:
+    if rows >= QUICK_ROWS and not is_sparse:
         configs = [by_name["plain"] | QUICK_CHANGES, *configs]
     if is_sparse:
         configs = [by_name["start"], *configs]
