@@ -10,6 +10,7 @@ from sklearn import metrics
 import coord
 from coord.cli import output
 from coord.client import resolve
+from coord.planning import booster_plan
 from coord.state import views
 from tests.support import samples
 from tests.support.studio import Studio
@@ -203,3 +204,15 @@ def test_members_are_also_trained_on_all_rows_more_slowly(tmp_path):
     assert model.card.members[at].weight == pytest.approx(member.weight * 5 / 7)
     first_tree = model.ensemble.members[at].fitted.booster.dump_model(1)["tree_info"][0]
     assert first_tree["tree_structure"]["internal_count"] == 400
+
+
+def test_refits_of_a_long_table_with_a_holdout_ship_beside_the_scored_models(tmp_path, monkeypatch):
+    monkeypatch.setattr(booster_plan, "MOST_REFIT_CELLS", 1000)
+    train, test = samples.frame("binary", 1500, 0), samples.frame("binary", 1000, 1)
+    data = {"train": train, "test": test, "holdout": 0.2}
+    info, model, _, state = blended(tmp_path, data, trials=4, final={"speed": "best"})
+    assert loss(model, test) == pytest.approx(info.best.metrics["test"]["logloss"], rel=1e-6)
+    assert info.expected.low < loss(model, test) < info.expected.high
+    parts = state.model.members[0].parts
+    assert [part.model.is_refit for part in parts] == [True, False]
+    assert [part.share for part in parts] == pytest.approx([5 / 6, 1 / 6])
