@@ -15,6 +15,7 @@ from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 from sklearn import metrics
 
@@ -25,6 +26,7 @@ from tests.support import shared_tables
 
 METRICS = {"binary": "auc", "multiclass": "logloss", "regression": "rmse"}  # TabArena's.
 SPEED = "best"  # The published entries are not held to any.
+RESAMPLES = 200
 COMMAND = Path(sys.executable).with_name("coord")
 
 
@@ -39,14 +41,30 @@ def warm_stack() -> Iterator[None]:
             subprocess.run([COMMAND, "down"], check=True)
 
 
-def error_on_test(model: coord.Model, task: str, test: pd.DataFrame, label: str) -> float:
+def error_of(task: str, y: np.ndarray, predicted: np.ndarray) -> float:
+    """Return TabArena's error. A class is given as its column in `predicted`."""
+    if task == "regression":
+        return float(metrics.root_mean_squared_error(y, predicted))
+    if task == "binary":
+        return float(1 - metrics.roc_auc_score(y, predicted[:, 1]))
+    return float(metrics.log_loss(y, predicted, labels=range(predicted.shape[1])))
+
+
+def noise_of(task: str, y: np.ndarray, predicted: np.ndarray) -> float:
+    """Return the error's standard error: its spread over bootstrap samples of the rows."""
+    samples = np.random.default_rng(0).integers(len(y), size=(RESAMPLES, len(y)))
+    return float(np.std([error_of(task, y[rows], predicted[rows]) for rows in samples], ddof=1))
+
+
+def predict_test(
+    model: coord.Model, task: str, test: pd.DataFrame, label: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the test set's labels and the model's predictions, as `error_of` takes them."""
     x, y = test.drop(columns=label), test[label]
     if task == "regression":
-        return float(metrics.root_mean_squared_error(y, model.predict(x)))
-    chances = model.predict_proba(x)
-    if task == "binary":
-        return float(1 - metrics.roc_auc_score(y == model.classes[1], chances[:, 1]))
-    return float(metrics.log_loss(y, chances, labels=model.classes))
+        return y.to_numpy(), np.asarray(model.predict(x))
+    columns = {name: column for column, name in enumerate(model.classes)}
+    return np.array([columns[name] for name in y]), np.asarray(model.predict_proba(x))
 
 
 def run(folder: Path, task: str, label: str, seconds: float) -> Run:
@@ -59,13 +77,15 @@ def run(folder: Path, task: str, label: str, seconds: float) -> Run:
     weights: dict[str, float] = {}
     for member in model.ensemble.members:
         weights[member.booster] = round(weights.get(member.booster, 0) + member.weight, 3)
+    y, predicted = predict_test(model, task, pd.read_csv(folder / "test.csv.gz"), label)
     return Run(
         table=folder.name,
         seconds=seconds,
-        error=error_on_test(model, task, pd.read_csv(folder / "test.csv.gz"), label),
+        error=error_of(task, y, predicted),
         expected=1 - expected if task == "binary" else expected,
         trials=info["counts"]["trials"],
         weights=weights,
+        noise=noise_of(task, y, predicted),
     )
 
 

@@ -39,6 +39,7 @@ class Run:
     expected: float  # What coord said that it would be.
     trials: int
     weights: dict[str, float]  # By the kind of member.
+    noise: float | None = None  # The standard error of `error`, where it was measured.
 
 
 def read(path: Path) -> list[Run]:
