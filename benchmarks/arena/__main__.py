@@ -86,6 +86,7 @@ def run(folder: Path, task: str, label: str, seconds: float) -> Run:
         trials=info["counts"]["trials"],
         weights=weights,
         noise=noise_of(task, y, predicted),
+        tenfold_gain=info["tenfold_gain"],
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -40,6 +41,7 @@ class Run:
     trials: int
     weights: dict[str, float]  # By the kind of member.
     noise: float | None = None  # The standard error of `error`, where it was measured.
+    tenfold_gain: float | None = None  # What coord said that ten times the time would gain.
 
 
 def read(path: Path) -> list[Run]:
@@ -88,6 +90,32 @@ def _standing(runs: list[Run], entries: pd.DataFrame) -> list[object]:
     ]
 
 
+def more_time(shorter: list[Run], longer: list[Run]) -> str:
+    """Compare two time limits on the tables that have run with both."""
+    later = {run.table: run for run in longer}
+    rows, better, worse = [], 0, 0
+    for old in sorted(shorter, key=lambda run: run.table.lower()):
+        new = later.get(old.table)
+        if not new:
+            continue
+        gain = 1 - new.error / old.error
+        noise = old.noise / old.error if old.noise else None
+        if gain > 0:
+            better += 1
+        elif -gain > (noise or 0):
+            worse += 1
+        rows.append([old.table, f"{gain:+.1%}", _share(old.tenfold_gain), _share(noise)])
+    return (
+        f"{longer[0].seconds:g} s beat {shorter[0].seconds:g} s on {better} of {len(rows)} tables, "
+        f"and are worse by more than the test set's noise on {worse}.\n\n"
+        + markdown(["table", "gain", "outlook", "noise"], rows)
+    )
+
+
+def _share(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
 def text(runs: list[Run], entries: pd.DataFrame) -> str:
     limits = sorted({run.seconds for run in runs})
     by_limit = [[run for run in runs if run.seconds == seconds] for seconds in limits]
@@ -111,4 +139,6 @@ def text(runs: list[Run], entries: pd.DataFrame) -> str:
         cells = [f"{error:.5g} ({1 - error / rival:+.1%})" if error else "" for error in ours]
         rows.append([table, f"{rival:.5g}", *cells])
     captions = [f"coord, {seconds:g} s (gain)" for seconds in limits]
-    return f"{summary}\n{markdown(['table', RIVAL, *captions], rows)}"
+    by_table = markdown(["table", RIVAL, *captions], rows)
+    steps = [more_time(shorter, longer) for shorter, longer in pairwise(by_limit)]
+    return "\n".join([summary, by_table, *steps])
