@@ -29,10 +29,10 @@ def blend(tables):
     return as_large(small).model_copy(update={"members": members})
 
 
-def as_large(small):
-    sizes = {"train": ROWS, "valid": ROWS // 4}
-    parts = Parts(folder="0" * 64, content="0" * 64, sizes=sizes, sampled=SAMPLED)
-    data = small.training.data.model_copy(update={"rows": ROWS, "features": 48, "parts": parts})
+def as_large(small, rows=ROWS, sampled=SAMPLED):
+    sizes = {"train": rows, "valid": rows // 4}
+    parts = Parts(folder="0" * 64, content="0" * 64, sizes=sizes, sampled=sampled)
+    data = small.training.data.model_copy(update={"rows": rows, "features": 48, "parts": parts})
     training = small.training.model_copy(update={"data": data})
     return small.model_copy(update={"training": training, "promotion": "rows"})
 
@@ -104,7 +104,10 @@ def test_sample_has_its_share_of_the_time_that_the_encoding_left(plan):
     assert max(one.finished for one in on_sample) - 1 == pytest.approx(0.15 * 200, abs=2)
 
 
-def test_blends_first_member_leaves_the_sample_whatever_its_place_there(blend):
+@pytest.mark.parametrize(("rows", "places"), [(ROWS, [1]), (199_999, [])])
+def test_member_for_long_tables_leaves_the_sample_whatever_its_place_there(blend, rows, places):
+    blend = as_large(blend, rows, sampled=rows // 80)
+
     def first_is_worst(job):
         if isinstance(job, SelectionJob):
             return 1, model_of(blend, job, [job.candidates[0].trial], value=0)
@@ -115,7 +118,8 @@ def test_blends_first_member_leaves_the_sample_whatever_its_place_there(blend):
     state = simulation.submit(blend, Settings(stop=Stop(seconds=300))).state
     simulation.run()
     families = [one.job.bracket for one in state.search_jobs() if one.job.rung == 1]
-    assert families.index(0) == 1 and families.count(0) == 1
+    assert len(families) > 2
+    assert [place for place, family in enumerate(families) if family == 0] == places
 
 
 def test_summary_says_when_more_rows_did_not_help(plan):

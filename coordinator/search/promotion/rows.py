@@ -8,6 +8,7 @@ trial, whose `bracket` is its family. Every job is scored on the same rows, and 
 import math
 from dataclasses import dataclass
 
+from coord.boosters.experience import QUICK_ROWS
 from coord.sampling.protocol import Parent, Request, Sampler
 from coord.sampling.space import identity
 from coord.sampling.starts import Starts, without_repeats
@@ -199,7 +200,8 @@ class MoreRows(Search):
 
         It is made for many rows, and overfits few, so its place on the sample says little.
         """
-        if rung > 1 or not self._plan.blend:
+        has_quick_member = self._plan.blend and self._plan.training.data.rows >= QUICK_ROWS
+        if rung > 1 or not has_quick_member:
             return best
         members = [other for other in self._on_rung(0) if other.job.origin == "portfolio"]
         return [*best[:1], *_ranked(members[:1]), *best[1:]]
@@ -270,7 +272,8 @@ class MoreRows(Search):
         A source that was still learning shows only the least that it needs, and a rate that is too
         low costs far more than one that is too high. If the fit ends early, a slower one follows.
         """
-        if not source.has_converged and source.job.rows < rows:
+        is_still_learning = not source.has_converged and source.job.rows < rows
+        if is_still_learning or time_share <= 1:
             return RATE
         reach = source.rounds * self._rate(source.job.config)
         within_budget = reach / self._plan.search.max_budget
