@@ -68,14 +68,9 @@ class Fitter:
             if len(by_trial[trial]) == count
         }
         by_longest = self._predictions(weights.blended(by_trial, longest), fitted.calibration)
-        rows = self.rows.take(slice(covered))
-
-        def gain(part: np.ndarray | slice) -> float:
-            some, own, of_longest = rows.take(part), fitted.unseen[:covered], by_longest[:covered]
-            return self.score(some, own[part]) - self.score(some, of_longest[part])
-
-        credit = self.score(self.rows, by_longest) + gain(slice(None)) - plain
-        luck = LUCK * expectation.error(rows, gain) * (1 - covered / count)
+        change, luck = self._change(by_longest[:covered], fitted.unseen[:covered])
+        credit = self.score(self.rows, by_longest) + change - plain
+        luck *= 1 - covered / count
         if not math.isfinite(credit) or abs(credit) <= luck:
             return plain
         return plain + credit - math.copysign(luck, credit)
@@ -83,14 +78,8 @@ class Fitter:
     def lucky_gain(self, before: np.ndarray, after: np.ndarray) -> float:
         """Return the part of the loss between two sets of predictions that may be luck."""
         shared = slice(min(len(before), len(after)))
-        rows = self.rows.take(shared)
-
-        def gain(part: np.ndarray | slice) -> float:
-            some = rows.take(part)
-            old, new = self.score(some, before[shared][part]), self.score(some, after[shared][part])
-            return self.plan.loss(old) - self.plan.loss(new)
-
-        lucky = min(gain(slice(None)), LUCK * expectation.error(rows, gain))
+        change, luck = self._change(before[shared], after[shared])
+        lucky = min(-self.plan.loss(change), luck)
         return lucky if 0 < lucky < math.inf else 0
 
     def ambiguity(self, by_trial: Margins, fitted: Fitted) -> float:
@@ -104,6 +93,16 @@ class Fitter:
         )
         together = self._loss(rows, weights.blended(on_shared, fitted.weights), fitted.calibration)
         return max(0, apart / together - 1) if 0 < together < math.inf else 0
+
+    def _change(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+        """Return how the first rows' score changes, and by how much luck could change it."""
+        rows = self.rows.take(slice(len(before)))
+
+        def change(part: np.ndarray | slice) -> float:
+            some = rows.take(part)
+            return self.score(some, after[part]) - self.score(some, before[part])
+
+        return change(slice(None)), LUCK * expectation.error(rows, change)
 
     def _select_on_halves(
         self, by_trial: Margins, halvings: int
