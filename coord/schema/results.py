@@ -155,6 +155,7 @@ class ModelResult(Record):
     metrics: Scores = {}
     untuned: float | None = None  # The untuned booster's `value`, where it has other folds.
     folds: list[float | None] = []  # Each fold's part in `expected`.
+    luck: float = if_set(0)  # By how much the drawn trials may flatter those folds' loss.
     expected: Expected | None = None
     retrained: list[StoredModel] = if_set([])  # They take the place of lost models.
 

@@ -9,13 +9,16 @@ FEWEST_TRIALS = 8
 
 
 def between(state: StudyState, earlier: SelectionState, later: SelectionState) -> float:
-    """Return the share by which the loss fell, on the folds that both selections have scored."""
+    """Return the share by which the loss fell, on the folds that both selections have scored.
+
+    What the drawn trials may owe to luck does not count.
+    """
     assert earlier.result and later.result
     before, after = [], []
     for old, new in zip(earlier.result.folds, later.result.folds, strict=False):
         if old is not None and new is not None:
-            before.append(state.plan.loss(old))
-            after.append(state.plan.loss(new))
+            before.append(state.plan.loss(old) + earlier.result.luck)
+            after.append(state.plan.loss(new) + later.result.luck)
     if not before or not fmean(before):
         return 0
     return (fmean(before) - fmean(after)) / abs(fmean(before))

@@ -259,6 +259,22 @@ def test_outlook_is_what_the_second_half_of_the_work_gained(plans, gain, said):
     assert said in views.summary(scheduler.state, simulation.now).outlook
 
 
+def test_luck_of_the_draws_neither_prolongs_a_study_nor_raises_its_outlook(plans):
+    def train(plan, job):
+        """The loss falls with every trial, and all of that is luck."""
+        seconds, result = trainer(gain=0.002)(plan, job)
+        if isinstance(job, SelectionJob):
+            gain = 0.002 * max(candidate.trial for candidate in job.candidates)
+            update = {"folds": [1 - gain] * len(result.folds), "luck": gain}
+            result = result.model_copy(update=update)
+        return seconds, result
+
+    simulation, scheduler = simulate(plans["folds"], train)
+    simulation.run()
+    assert scheduler.state.trials < 30
+    assert views.summary(scheduler.state, simulation.now).tenfold_gain == 0
+
+
 def test_target_ends_the_search_after_the_refits(plans):
     simulation, scheduler = simulate(plans["time"], trainer(gain=0.01), target=0.9)
     simulation.run()

@@ -71,13 +71,15 @@ def test_what_drawn_trials_gain_is_expected_only_beyond_its_luck(searched):
     studio, _ = searched
     job = replayed(studio.signature, studio.history).state.candidates.selection_job("s", False)
 
-    def expected_with(candidates):
-        return studio.train(job.model_copy(update={"candidates": candidates}))[1].expected.value
+    def result_with(candidates):
+        return studio.train(job.model_copy(update={"candidates": candidates}))[1]
 
     untuned, *others = job.candidates
     drawn = [one.model_copy(update={"is_drawn": True}) for one in others]
-    undrawn_value, drawn_value = expected_with(job.candidates), expected_with([untuned, *drawn])
-    assert undrawn_value < drawn_value < expected_with([untuned])
+    planned, lucky = result_with(job.candidates), result_with([untuned, *drawn])
+    assert planned.expected.value < lucky.expected.value < result_with([untuned]).expected.value
+    assert planned.luck == 0 and planned.folds == lucky.folds
+    assert lucky.luck == pytest.approx(lucky.expected.value - planned.expected.value, rel=0.06)
 
 
 def test_a_part_that_seems_to_gain_is_expected_to_be_no_better(searched, tmp_path, monkeypatch):

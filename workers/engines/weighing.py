@@ -50,6 +50,7 @@ class Weighing:
         self.parts = shipping.parts(self.plan, self.fitted.weights, self.candidates, most_models)
         self.threshold = scoring.threshold_for(self.plan, self.rows, self.fitted.unseen)
         self.score = scoring.pooled(self.plan, task.code_folders, self.threshold)
+        self._judge = Fitter(self.plan, self.rows, self.score)  # In the study's own metric.
 
     def result(self, untuned: Candidate | None, test_rows: int = 0) -> ModelResult:
         """Describe the model, with its scores on the held-out rows."""
@@ -65,6 +66,7 @@ class Weighing:
             metrics={name: scores},
             untuned=self._beside(predicted, untuned, HELD),
             folds=self._fold_scores(),
+            luck=self._luck_of_draws,
             expected=self._expected(untuned, test_rows),
         )
 
@@ -74,9 +76,8 @@ class Weighing:
     @cached_property
     def estimate(self) -> float:
         """The score on new rows of one fold's models, without what each choice flattered."""
-        fitter = Fitter(self.plan, self.rows, self.score)
-        value = fitter.value(self.unbiased, self.fitted)
-        optimism = self.task.job.optimism + self._luck_of_draws(fitter)
+        value = self._judge.value(self.unbiased, self.fitted)
+        optimism = self.task.job.optimism + self._luck_of_draws
         value = self.plan.loss(self.plan.loss(value) + optimism)
         unseen = self.fitted.unseen
         return value - expectation.threshold_gain(self.plan, self.rows, unseen, self.score)
@@ -108,7 +109,8 @@ class Weighing:
         """How many models ship, by trial."""
         return {trial: len(parts) for trial, parts in self.parts.items()}
 
-    def _luck_of_draws(self, fitter: Fitter) -> float:
+    @cached_property
+    def _luck_of_draws(self) -> float:
         """Return what the drawn trials may owe to the rows that chose their parents and kept them.
 
         Halving the rows cannot show that, since both halves had a part in it.
@@ -121,7 +123,7 @@ class Weighing:
         if not undrawn or len(undrawn) == len(self.candidates):
             return 0
         without_draws = self._fitter.fit(undrawn, self._halvings)
-        return fitter.lucky_gain(without_draws.unseen, self.fitted.unseen)
+        return self._judge.lucky_gain(without_draws.unseen, self.fitted.unseen)
 
     @cached_property
     def _ambiguity(self) -> float:
