@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,7 +38,14 @@ class Fitter:
     score: Score
 
     def fit(self, by_trial: Margins, halvings: int, extra_members: int = 0) -> Fitted:
-        """Weigh the trials. The rows are halved up to `halvings` times, and at least once."""
+        """Weigh the trials, on the rows that any of them covers.
+
+        Those rows are halved up to `halvings` times, and at least once.
+        """
+        covered = max(len(own) for own in by_trial.values())
+        if covered < len(self.rows.y):
+            on_covered = replace(self, rows=self.rows.take(slice(covered)))
+            return on_covered.fit(by_trial, halvings, extra_members)
         rules = self.plan.members
         if len(by_trial) == 1:
             [(trial, unseen)] = by_trial.items()

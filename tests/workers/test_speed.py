@@ -82,6 +82,22 @@ def test_what_drawn_trials_gain_is_expected_only_beyond_its_luck(searched):
     assert lucky.luck == pytest.approx(lucky.expected.value - planned.expected.value, rel=0.06)
 
 
+@pytest.mark.parametrize("is_final", [False, True])
+@pytest.mark.parametrize("undrawn", [1, 2])
+def test_drawn_trials_may_have_more_folds_than_all_the_others(searched, undrawn, is_final):
+    studio, _ = searched
+    job = replayed(studio.signature, studio.history).state.candidates.selection_job("s", is_final)
+    short = [one.model_copy(update={"scored": one.scored[:2]}) for one in job.candidates[:undrawn]]
+
+    def result_with(is_drawn):
+        others = [one.model_copy(update={"is_drawn": is_drawn}) for one in job.candidates[undrawn:]]
+        return studio.train(job.model_copy(update={"candidates": short + others}))[1]
+
+    planned, lucky = result_with(False), result_with(True)
+    assert len(lucky.folds) == 4 and lucky.folds == planned.folds and lucky.luck > 0
+    assert lucky.luck == pytest.approx(lucky.expected.value - planned.expected.value, rel=0.1)
+
+
 def test_a_part_that_seems_to_gain_is_expected_to_be_no_better(searched, tmp_path, monkeypatch):
     def weights_that_spoil_the_blend(self, margins, *arguments):
         fitted = fit(self, margins, *arguments)
